@@ -1,0 +1,1 @@
+"""Live objects to safe JSON, and edits back into live objects."""

@@ -1,0 +1,147 @@
+"""Finds credentials by whole key name and by shape, and replaces only the match."""
+
+import functools
+import itertools
+import os
+import re
+from collections.abc import Iterable
+
+from agent_hook.protocol.values import REDACTED
+
+_NAMES = {
+    "accesskey", "accesstoken", "apikey", "apitoken", "authorization", "authtoken", "bearertoken", "bottoken",
+    "clientsecret", "cookie", "githubtoken", "hftoken", "idtoken", "passphrase", "passwd", "password", "privatekey",
+    "proxyauthorization", "refreshtoken", "secret", "secretkey", "sessiontoken", "setcookie", "token",
+}  # fmt: skip
+# `OPENAI_API_KEY` and `db_password` are credentials. `next_page_token` and `max_tokens` are not.
+_ENDINGS = ("_api_key", "_password", "_secret", "_secret_key", "_access_key", "_access_token", "_auth_token")
+
+# Each pattern runs only on text that holds one of its cues, which halves the cost of a call.
+_SHAPES = [
+    (("sk-",), r"\b(?P<secret>sk-(?=[\w-]{0,200}[\dA-Z])[\w-]{16,})"),
+    (("k_live_", "k_test_"), r"\b(?P<secret>[sr]k_(?:live|test)_\w{16,})"),
+    (("ghp_", "gho_", "ghs_", "ghu_", "github_pat_"), r"\b(?P<secret>(?:gh[posu]|github_pat)_\w{20,})"),
+    (("hf_", "gsk_", "lsv2_"), r"\b(?P<secret>(?:hf_|gsk_|lsv2_\w\w_)[A-Za-z0-9]{30}\w*)"),
+    (("xox",), r"\b(?P<secret>xox[abprs]-[\w-]{10,})"),
+    (("AKIA", "ASIA"), r"\b(?P<secret>A[KS]IA[A-Z0-9]{16})\b"),
+    (("AIza",), r"\b(?P<secret>AIza[\w-]{35})"),
+    (("eyJ",), r"(?<![\w-])(?P<secret>eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,})"),
+    (("earer ",), r"\b[Bb]earer (?P<secret>(?=[\w.~+/-]{0,64}[\d_-]|[\w.~+/-]{20})[\w.~+/-]{8,}=*)"),
+    (("://",), r"://[^\s:/@]{0,256}:(?P<secret>[^\s/]{1,256})@"),
+    (("PRIVATE KEY",), r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?P<secret>.+?)(?=-----END|\Z)"),
+]
+_PATTERNS = [(cue, re.compile(pattern)) for cues, pattern in _SHAPES for cue in cues]
+
+_NAME_BEFORE = re.compile(r"[\w-]*\Z")
+_ASSIGNED = re.compile(
+    r"""(?x)
+      (?:\\?["'])?\ ?[:=]\ ?b?(?:\\"(?P<escaped>[^"\\\n]+)|"(?P<double>(?:[^"\\\n]|\\.)+)|'(?P<single>[^'\n]+))
+    | =(?P<bare>[^\s&"',;)(\[{=\\]++)(?![(\[])
+    | :\ (?:(?:Basic|Bearer|Token)\ )?(?P<header>[^\s"']{6,})
+    | \ (?P<flag>[^\s-]\S*)
+    """
+)
+_name_cues = ["key", "token", "secret", "passw", "passphrase", "authorization", "cookie"]
+
+
+def _normal(name: str) -> str:
+    return name.lower().replace("-", "_").strip("_").removeprefix("x_")
+
+
+def add_names(names: Iterable[str]) -> None:
+    for name in filter(None, map(_normal, names)):
+        if name.replace("_", "") not in _NAMES:
+            _NAMES.add(name.replace("_", ""))
+            _name_cues.append(name.rpartition("_")[2])
+    is_secret_name.cache_clear()
+
+
+@functools.lru_cache(maxsize=4096)
+def is_secret_name(name: str) -> bool:
+    normal = _normal(name)
+    return normal.replace("_", "") in _NAMES or normal.endswith(_ENDINGS) or name.endswith("_TOKEN")
+
+
+def redact(text: str) -> str:
+    """`text` without credentials; the very same object when it holds none."""
+    if len(text) < 9:
+        return text
+    spans = [match.span("secret") for cue, pattern in _PATTERNS if cue in text for match in pattern.finditer(text)]
+    lower = text.lower() if text.isascii() else text.encode("ascii", "replace").decode().lower()
+    for cue in _name_cues:
+        if cue in lower:
+            spans += _assigned_secrets(text, lower, cue)
+    if not spans:
+        return text
+    pieces, position = [], 0
+    for start, end in sorted(spans):
+        if start >= position:
+            pieces += [text[position:start], REDACTED]
+        position = max(position, end)
+    return "".join([*pieces, text[position:]])
+
+
+def _assigned_secrets(text: str, lower: str, cue: str) -> Iterable[tuple[int, int]]:
+    """The values in `api_key=…`, `"password": "…"`, `X-Api-Key: …` and `--token …`."""
+    covered = 0
+    for found in re.finditer(re.escape(cue) + r"[a-z]{0,3}(?=[\\\"' :=])", lower):
+        value = _ASSIGNED.match(text, found.end()) if found.start() >= covered else None
+        if value is None or value.lastgroup is None:
+            continue
+        start = _NAME_BEFORE.search(text, max(0, found.start() - 40), found.end())
+        name = start.group() if start else ""
+        in_query = name == "key" and text[found.start() - 1] in "?&" and len(value[value.lastgroup]) >= 20
+        if (is_secret_name(name) or in_query) and _reads_as_credential(name, value.lastgroup, value[value.lastgroup]):
+            covered = value.end()
+            yield value.span(value.lastgroup)
+
+
+def _reads_as_credential(name: str, form: str, value: str) -> bool:
+    if form == "flag":
+        return name.startswith("--")
+    if form == "header":  # Prose ("the secret: patience") and annotations ("token: Optional[str]") look like headers.
+        return "-" in name or name.lower() == "authorization" or any(character.isdigit() for character in value)
+    return value not in ("None", "null", "True", "False", name)
+
+
+def redact_command_line(argv: Iterable[str]) -> list[str]:
+    words: list[str] = []
+    for word in argv:
+        after_flag = bool(words) and words[-1].startswith("--") and is_secret_name(words[-1])
+        words.append(REDACTED if after_flag else redact(os.fsencode(word).decode(errors="replace")))
+    return words
+
+
+class StreamRedactor:
+    """Redacts text that arrives in pieces, by holding back the word that is still being written."""
+
+    _CONTEXT = 128
+    _LONGEST_WORD = 4096
+    _WORD_CHARACTERS = "".join(map(chr, range(33, 127)))
+
+    def __init__(self) -> None:
+        self._context = ""
+        self._pending = ""
+
+    def feed(self, text: str) -> str:
+        self._pending += text
+        finished = len(self._pending.rstrip(self._WORD_CHARACTERS))
+        return self._release(finished if len(self._pending) - finished < self._LONGEST_WORD else len(self._pending))
+
+    def flush(self) -> str:
+        return self._release(len(self._pending))
+
+    def _release(self, length: int) -> str:
+        if not length:
+            return ""
+        whole = self._context + self._pending[:length]
+        self._pending = self._pending[length:]
+        before, after = redact(self._context), redact(whole)
+        key_start = whole.rfind("-----BEGIN")
+        in_key = key_start >= 0 and "-----END" not in whole[key_start:]
+        self._context = whole[key_start : key_start + self._CONTEXT] if in_key else whole[-self._CONTEXT :]
+        shared = sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, before, after)))
+        return after[shared:]
+
+
+add_names(os.environ.get("AGDBG_REDACT", "").split(","))

@@ -1,0 +1,132 @@
+"""Captures the values that have no members."""
+
+import base64
+import datetime
+import enum
+import math
+import threading
+import types
+from typing import Any
+
+from agent_hook.capture.redact import redact
+from agent_hook.capture.shapes import TEXTUAL_TYPES, type_name
+from agent_hook.protocol.values import ABSENT, TAG, Json, placeholder, typed
+
+LONG_TEXT = 160
+MAX_TEXT = 32 * 2**20
+MAX_BYTES = 16 * 2**20
+_CUT_TEXT_KEPT = 4096
+_REMEMBERED_CHARACTERS = 48 * 2**20
+_LONGEST_INT_BITS = 8192
+
+
+class LongText(str):
+    """A redacted string that the journal writes once and refers to after that."""
+
+    written: tuple[object, int] | None = None
+    """The journal that holds it, and its id there."""
+
+
+class _LongTexts:
+    """The long strings seen lately, so that a prompt sent on every turn is searched and written once."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, LongText] = {}
+        self._characters = 0
+        self.lock = threading.RLock()
+
+    def get(self, text: str) -> LongText:
+        known = self._known.get(text)
+        if known is None:
+            known = LongText(redact(text))
+            with self.lock:
+                self._characters += len(text) + 200
+                if self._characters > _REMEMBERED_CHARACTERS:
+                    self._known.clear()
+                    self._characters = len(text)
+                self._known[text] = known
+        return known
+
+
+long_texts = _LongTexts()
+
+
+def encodable(text: str) -> str:
+    """`text` with lone surrogates escaped, which UTF-8 cannot hold."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def safe_text(text: object) -> str:
+    """A name or message that is fit to record."""
+    return redact(encodable(str.__str__(str(text))[:MAX_TEXT]))
+
+
+def capture_text(text: str) -> Json:
+    if len(text) > MAX_TEXT:
+        return placeholder("cut", "str", size=len(text), text=safe_text(text[: 2 * _CUT_TEXT_KEPT])[:_CUT_TEXT_KEPT])
+    if len(encodable(text)) != len(text):
+        return typed("str", safe_text(text))
+    return long_texts.get(text) if len(text) >= LONG_TEXT else redact(text)
+
+
+def capture_scalar(value: Any) -> Json:
+    """The captured form of an immutable value, or `ABSENT` if it is not one."""
+    cls = type(value)
+    if cls is str:
+        return capture_text(value)
+    if value is None or cls is bool:
+        return value
+    if issubclass(cls, enum.Enum):
+        inner = capture_scalar(value._value_)
+        return typed(cls.__name__, value._name_ if inner is ABSENT else inner)
+    if issubclass(cls, int):
+        bits = int.bit_length(value)
+        if bits > _LONGEST_INT_BITS:
+            return placeholder("cut", "int", size=bits // 8)
+        return int.__int__(value) if bits < 64 else typed("int", int.__repr__(value))
+    if issubclass(cls, float):
+        return float.__float__(value) if math.isfinite(value) else typed("float", float.__repr__(value))
+    if issubclass(cls, str):
+        return capture_text(str.__str__(value))
+    if issubclass(cls, bytes):
+        return capture_bytes(value)
+    if issubclass(cls, datetime.date | datetime.time):
+        return typed(cls.__name__, value.isoformat())
+    if issubclass(cls, TEXTUAL_TYPES):
+        return typed(cls.__name__, safe_text(value))
+    return ABSENT
+
+
+def capture_bytes(data: bytes | bytearray) -> Json:
+    if len(data) > MAX_BYTES:
+        return placeholder("cut", "bytes", size=len(data))
+    try:
+        return typed("bytes", capture_text(data.decode()))
+    except UnicodeDecodeError:
+        cleaned = redact(data.decode("latin-1")).encode("latin-1", "replace")
+        return typed("base64", capture_text(base64.b64encode(cleaned).decode()))
+
+
+def capture_opaque(value: Any) -> Json:
+    cls = type(value)
+    if issubclass(cls, type | types.FunctionType):
+        return placeholder("opaque", cls.__name__, text=safe_text(value.__qualname__))
+    if issubclass(cls, BaseException):
+        return placeholder("opaque", type_name(cls), text=safe_text(value))
+    if cls.__module__ == "numpy":
+        if value.shape == () and (number := capture_scalar(value.item())) is not ABSENT:
+            return number
+        return placeholder("opaque", type_name(cls), text=f"{value.dtype}{list(value.shape)}")
+    return placeholder("opaque", type_name(cls))
+
+
+def key_text(key: Any) -> str:
+    """A dict key as JSON can hold it. Other keys than strings are spelled as Python would."""
+    if issubclass(type(key), str):
+        return repr(TAG) if key == TAG else redact(encodable(str.__str__(key)))
+    if type(key) is tuple:
+        return f"({', '.join(repr(safe_text(part)) if type(part) is str else key_text(part) for part in key[:16])})"
+    captured = capture_scalar(key)
+    if isinstance(captured, dict):
+        captured = captured.get("value", ABSENT)
+    return f"<{type_name(type(key))}>" if captured is ABSENT else str(captured)

@@ -1,0 +1,124 @@
+"""Reads the members of live objects without running their code: no property, `repr` or iterator."""
+
+import collections
+import dataclasses
+import datetime
+import decimal
+import enum
+import fractions
+import functools
+import pathlib
+import sys
+import types
+import uuid
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from agent_hook.locations import is_program_file
+
+Members: TypeAlias = dict[Any, Any] | list[Any] | tuple[Any, ...]
+Reader: TypeAlias = Callable[[Any], Members]
+
+TEXTUAL_TYPES = (
+    decimal.Decimal, datetime.date, datetime.time, datetime.timedelta, uuid.UUID, pathlib.PurePath,
+    fractions.Fraction, complex, range,
+)  # fmt: skip
+_SIMPLE_TYPES = (str, int, float, bytes, type(None), enum.Enum, *TEXTUAL_TYPES)
+
+
+def is_pydantic_model(cls: object) -> bool:
+    return isinstance(cls, type) and any(base.__module__ == "pydantic.main" for base in cls.__mro__)
+
+
+def type_name(cls: type) -> str:
+    module = str(cls.__module__).partition(".")[0].lstrip("_")
+    return cls.__name__ if module in ("builtins", "main__") else f"{module}.{cls.__name__}"
+
+
+@functools.lru_cache(maxsize=2048)
+def reader_for(cls: type) -> Reader | None:
+    """How to list the members of a container or record type. None for any other type."""
+    if issubclass(cls, collections.OrderedDict):
+        return lambda value: dict(collections.OrderedDict.items(value))
+    if issubclass(cls, dict):
+        return lambda value: dict(dict.items(value))
+    if issubclass(cls, tuple) and hasattr(cls, "_fields"):
+        return lambda value: dict(zip(value._fields, value, strict=False))
+    for sequence in (list, tuple, collections.deque, set, frozenset):
+        if issubclass(cls, sequence):
+            return functools.partial(_items, sequence)
+    if issubclass(cls, collections.UserDict | collections.UserList):
+        return lambda value: value.data.copy()
+    if cls is types.MappingProxyType:
+        return dict
+    if is_pydantic_model(cls):
+        return _model_fields
+    if cls is types.SimpleNamespace:
+        return public_attributes
+    names = field_names(cls)
+    return None if names is None else functools.partial(_attributes, names)
+
+
+def field_names(cls: type) -> tuple[str, ...] | None:
+    if dataclasses.is_dataclass(cls):
+        # `repr=False` is how a dataclass says that a field is a secret or a handle.
+        return tuple(field.name for field in dataclasses.fields(cls) if field.repr and field.name[0] != "_")
+    if hasattr(cls, "__attrs_attrs__"):
+        return tuple(attribute.name for attribute in cls.__attrs_attrs__ if attribute.repr)
+    return getattr(cls, "__struct_fields__", None)
+
+
+def _items(sequence: Any, value: Any) -> Members:
+    return tuple(sequence.__iter__(value))
+
+
+def _model_fields(model: Any) -> Members:
+    extra = model.__pydantic_extra__
+    return {**model.__dict__, **extra} if extra else model.__dict__
+
+
+def _attributes(names: tuple[str, ...], value: Any) -> dict[str, Any]:
+    found = {}
+    for name in names:
+        try:
+            found[name] = object.__getattribute__(value, name)
+        except AttributeError:
+            continue
+    return found
+
+
+def public_attributes(value: Any) -> dict[str, Any]:
+    stored = _attributes(("__dict__",), value).get("__dict__", {})
+    members = {**stored, **_attributes(_slots(type(value)), value)}  # type: ignore[arg-type]
+    return {name: member for name, member in members.items() if not name.startswith("_")}
+
+
+@functools.lru_cache(maxsize=2048)
+def _slots(cls: type) -> tuple[str, ...]:
+    members = (item for base in cls.__mro__ for item in vars(base).items())
+    return tuple(name for name, member in members if isinstance(member, types.MemberDescriptorType))
+
+
+def is_plain_data(value: Any) -> bool:
+    """Whether an instance of one of the program's own classes is a record, rather than a client or a resource."""
+    if not _is_plain_class(type(value)):  # type: ignore[arg-type]
+        return False
+    stored = _attributes(("__dict__",), value).get("__dict__", {})
+    held: list[Any] = [type(member) for member in list(stored.values())]
+    return bool(public_attributes(value)) and all(
+        issubclass(cls, _SIMPLE_TYPES) or reader_for(cls) or _is_plain_class(cls) for cls in held
+    )
+
+
+@functools.lru_cache(maxsize=2048)
+def _is_plain_class(cls: type) -> bool:
+    for base in cls.__mro__[:-1]:
+        if base.__module__ in ("abc", "typing"):
+            continue
+        filename = getattr(sys.modules.get(base.__module__), "__file__", None)
+        if not (base.__module__ == "__main__" or (filename and is_program_file(filename))):
+            return False
+        for name, member in vars(base).items():
+            if name in ("__getattr__", "__del__", "__next__", "__enter__") or isinstance(member, property):
+                return False
+    return cls is not object

@@ -1,0 +1,48 @@
+"""Records a value that is captured again and again, such as the state or a prompt, as deltas."""
+
+from typing import Any, Protocol
+
+from agent_hook.capture.walk import Shadow, walk
+from agent_hook.protocol.deltas import delta
+from agent_hook.protocol.events import Value
+from agent_hook.protocol.values import Json, reference
+
+_INLINE_MEMBERS = 16
+_LEAST_BYTES_BETWEEN_WHOLE_VALUES = 64 * 1024
+
+
+class ValueWriter(Protocol):
+    def write_value(self, value: Value) -> int:
+        """Gives the value its id, and returns the bytes written."""
+
+
+class Tracker:
+    def __init__(self, writer: ValueWriter) -> None:
+        self._writer = writer
+        self._shadow: Shadow | None = None
+        self._base: int | None = None
+        self._bytes_until_whole = 0
+        self.json: Json = None
+        self.recorded: Json = None
+        """What an event should hold for the value: itself when small, else a reference."""
+
+    def update(self, live: Any, *, open_instance: bool = False) -> bool:
+        """Captures `live`, and says whether it changed."""
+        first = self._shadow is None
+        self._shadow = walk(live, self._shadow, open_instance=open_instance)
+        operations = delta(self.json, self._shadow.json)
+        self.json = self._shadow.json
+        if not operations and not first:
+            return False
+        if self._shadow.size <= _INLINE_MEMBERS:
+            self._base, self.recorded = None, self.json
+            return True
+        if self._base is None or self._bytes_until_whole <= 0:
+            # A whole value now and then bounds the work of seeking; spacing by bytes keeps the file linear.
+            value = Value(id=0, value=self.json)
+            self._bytes_until_whole = max(_LEAST_BYTES_BETWEEN_WHOLE_VALUES, 2 * self._writer.write_value(value))
+        else:
+            value = Value(id=0, base=self._base, operations=operations)
+            self._bytes_until_whole -= self._writer.write_value(value)
+        self._base, self.recorded = value.id, reference(value.id)
+        return True

@@ -1,0 +1,42 @@
+"""Tells the program's own code from libraries, and finds the line that made a call."""
+
+import functools
+import os
+import sys
+from types import FrameType
+
+_HOOK = os.path.dirname(__file__) + os.sep
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_SCHEDULERS = tuple(f"{os.sep}{name}{os.sep}" for name in ("asyncio", "_core", "concurrent"))
+_DEEPEST_SEARCH = 40
+
+
+def is_hook_file(filename: str) -> bool:
+    return filename.startswith(_HOOK)
+
+
+@functools.lru_cache(maxsize=4096)
+def is_program_file(filename: str) -> bool:
+    if f"agdbg{os.sep}demo{os.sep}" in filename:
+        return True
+    return not (filename.startswith((_HOOK, _STANDARD_LIBRARY, "<frozen")) or "-packages" + os.sep in filename)
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_scheduler_file(filename: str) -> bool:
+    return any(folder in filename for folder in _SCHEDULERS)
+
+
+def calling_line() -> str | None:
+    """`file:line` of the nearest frame of the program, short of the scheduler that started this task."""
+    frame: FrameType | None = sys._getframe(1)
+    for _ in range(_DEEPEST_SEARCH):
+        if frame is None:
+            break
+        filename = frame.f_code.co_filename
+        if is_program_file(filename):
+            return f"{filename}:{frame.f_lineno}"
+        if _is_scheduler_file(filename):
+            break
+        frame = frame.f_back
+    return None

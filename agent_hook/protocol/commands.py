@@ -1,0 +1,135 @@
+"""What a client asks of the hook, and what the hook answers."""
+
+from typing import TypeAlias
+
+from msgspec import field
+
+from agent_hook.protocol.events import Hold, Record, Tagged
+from agent_hook.protocol.values import Json
+
+
+class Pause(Tagged):
+    pass
+
+
+class Unpause(Tagged):
+    """Ends a pause that has not held anything yet."""
+
+
+class Resume(Tagged):
+    how: str
+    """`continue`, `step`, `next` or `finish`."""
+    hold: int | None = None
+    """None, with `continue`, releases every hold that allows it."""
+
+
+class Abort(Tagged):
+    hold: int | None = None
+    run: int | None = None
+
+
+class Detach(Tagged):
+    pass
+
+
+class Break(Tagged):
+    spec: str
+    """The words after `break`, or `watch PATH`."""
+
+
+class Delete(Tagged):
+    breakpoint: int | None = None
+    """None deletes them all."""
+
+
+class ListTools(Tagged):
+    pass
+
+
+class Entered(Record):
+    """A value as the user typed it. The hook knows the type it must have, so it decides whether it is JSON or text."""
+
+    text: str
+
+
+class Set(Tagged):
+    hold: int
+    path: list[str | int]
+    value: Entered
+
+
+class Return(Tagged):
+    hold: int
+    value: Entered
+
+
+class Raise(Tagged):
+    hold: int
+    text: str
+
+
+class Retry(Tagged):
+    hold: int
+
+
+class Send(Tagged):
+    hold: int
+    event: str
+    data: Entered | None = None
+    confirmed: bool = False
+
+
+class Say(Tagged):
+    hold: int
+    text: str
+
+
+class CallTool(Tagged):
+    tool: str
+    args: dict[str, Json]
+    hold: int | None = None
+
+
+BranchCommand: TypeAlias = Set | Return | Raise | Retry | Send | Say | CallTool
+"""These touch live objects, so they run on the held branch's own thread or loop."""
+Command: TypeAlias = Pause | Unpause | Resume | Abort | Detach | Break | Delete | ListTools | BranchCommand
+
+
+class Request(Record):
+    id: int
+    command: Command
+
+
+class Ack(Tagged, kw_only=True):
+    id: int = 0
+    ok: bool = True
+    message: str = ""
+    warning: str | None = None
+    data: Json = None
+
+
+class BreakpointStatus(Record):
+    id: int
+    spec: str
+    hits: int = 0
+
+
+class Status(Tagged, kw_only=True):
+    """Control's memory. Sent on connecting, once caught up, and after each change."""
+
+    holds: list[Hold] = field(default_factory=list)
+    breakpoints: list[BreakpointStatus] = field(default_factory=list)
+    paused: bool = False
+    names: dict[str, list[str]] = field(default_factory=dict)
+    """The known names of each of `tool`, `model` and `state`, for completion."""
+    lost_events: int = 0
+    caught_up: bool = False
+    """Every line recorded before this status has been sent."""
+
+    @property
+    def word(self) -> str:
+        kinds = {hold.kind for hold in self.holds}
+        return "held" if "hold" in kinds else "idle" if kinds else "pausing" if self.paused else "running"
+
+
+Message: TypeAlias = Ack | Status

@@ -1,0 +1,86 @@
+"""The operations that turn one captured value into the next.
+
+`["set", path, value]`, `["delete", path]` and `["splice", path, start, removed, items]`.
+"""
+
+from typing import TypeAlias
+
+from agent_hook.protocol.values import Json, Path, is_object, same
+
+Operation: TypeAlias = list[Json]
+
+
+def common_ends(old: list[Json], new: list[Json]) -> tuple[int, int]:
+    """How many items the two lists share at their start, and then at their end."""
+    shortest = min(len(old), len(new))
+    head = 0
+    while head < shortest and (old[head] is new[head] or same(old[head], new[head])):
+        head += 1
+    tail = 0
+    while tail < shortest - head and same(old[-1 - tail], new[-1 - tail]):
+        tail += 1
+    return head, tail
+
+
+def delta(old: Json, new: Json, path: Path = ()) -> list[Operation]:
+    if old is new:
+        return []
+    if is_object(old) and is_object(new) and _keeps_key_order(old, new):
+        operations: list[Operation] = [["delete", [*path, key]] for key in old if key not in new]
+        for key, value in new.items():
+            operations += delta(old[key], value, (*path, key)) if key in old else [["set", [*path, key], value]]
+        return operations
+    if isinstance(old, list) and isinstance(new, list):
+        return _list_delta(old, new, path)
+    return [] if not is_object(old) and same(old, new) else [["set", list(path), new]]
+
+
+def _keeps_key_order(old: dict[str, Json], new: dict[str, Json]) -> bool:
+    kept = [key for key in old if key in new]
+    return kept == list(new)[: len(kept)]
+
+
+def _list_delta(old: list[Json], new: list[Json], path: Path) -> list[Operation]:
+    head, tail = common_ends(old, new)
+    old_end, new_end = len(old) - tail, len(new) - tail
+    operations: list[Operation] = []
+    if head < new_end:
+        # A sliding window drops its oldest items; comparing by position would rewrite them all.
+        kept = next((index for index in range(head + 1, old_end) if old[index] is new[head]), None)
+        if kept is not None and isinstance(new[head], dict):
+            operations.append(["splice", list(path), head, kept - head, []])
+            old = old[:head] + old[kept:]
+            old_end -= kept - head
+    paired = min(old_end, new_end)
+    for index in range(head, paired):
+        operations += delta(old[index], new[index], (*path, index))
+    if old_end != new_end:
+        operations.append(["splice", list(path), paired, old_end - paired, new[paired:new_end]])
+    return operations
+
+
+def apply(value: Json, operations: list[Operation]) -> Json:
+    """The changed value. It shares what did not change with `value`, which is left as it was."""
+    root = [value]
+    copied: dict[int, Json] = {}
+
+    def writable(path: list[str | int]) -> Json:
+        container: Json = root
+        for part in path:
+            if id(container[part]) not in copied:
+                container[part] = container[part].copy()
+                copied[id(container[part])] = container[part]
+            container = container[part]
+        return container
+
+    for verb, path, *rest in operations:
+        place = [0, *path]
+        parent, last = place[:-1], place[-1]
+        if verb == "set":
+            writable(parent)[last] = rest[0]
+        elif verb == "delete":
+            del writable(parent)[last]
+        else:
+            start, removed, items = rest
+            writable(place)[start : start + removed] = items
+    return root[0]

@@ -1,0 +1,232 @@
+"""The lines of a recording."""
+
+from typing import TypeAlias
+
+import msgspec
+from msgspec import Struct
+
+from agent_hook.protocol.values import Json
+
+FORMAT_VERSION = 1
+
+
+class Record(Struct, omit_defaults=True, kw_only=True):
+    """Base of everything that is written down. A reader ignores fields it does not know."""
+
+
+class Tagged(Record, tag_field="type", tag=str.lower, kw_only=True):
+    """A record whose `type` is its class name in lower case."""
+
+
+class Usage(Record, kw_only=True):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    model: str | None = None
+
+    @property
+    def tokens(self) -> int | None:
+        if self.input_tokens is None and self.output_tokens is None:
+            return None
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
+
+class Failure(Record, kw_only=True):
+    type: str
+    message: str
+    traceback: str = ""
+
+
+class Node(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    id: str
+    """Unique in its graph. A nested node's id is its parent's id, a dot, and its name."""
+    name: str
+    parent: str | None = None
+    kind: str = "state"
+    """`state` is visited by steps and `enter`; `tool`, `model` and `run` by calls of that kind and name."""
+    initial: bool = False
+    final: bool = False
+
+
+class Edge(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    source: str
+    target: str
+    event: str | None = None
+    guard: str | None = None
+
+
+class Hold(Record, kw_only=True):
+    """A branch that waits: at a stop point (`kind` is `hold`) or for an event (`idle`)."""
+
+    id: int = 0
+    kind: str
+    run: int
+    call: int
+    subject: str
+    """What it waits at: `step`, `model`, `tool`, `run`, `state`, `breakpoint` or `event`."""
+    name: str
+    phase: str
+    """`before`, `after`, `error` or `at`."""
+    reason: str = ""
+    stepped_from: int | None = None
+    """The hold whose `step`, `next` or `finish` led here."""
+    allows: list[str] = []
+    where: str | None = None
+    source_line: str | None = None
+    warning: str | None = None
+    prompt: Json = None
+    accepts: dict[str, Json] = {}
+    """Event name to the JSON Schema of its payload, or to null when it takes none."""
+    confirm: str | None = None
+    """What the user must agree to before `send` applies."""
+    values: dict[str, Json] = {}
+    """The current `args`, `result` and `error`. Sent to clients, not recorded."""
+
+
+class Header(Tagged, kw_only=True):
+    format: str
+    version: int
+    pid: int
+    name: str
+    time: float
+    argv: list[str] = []
+    cwd: str = ""
+
+
+class Value(Tagged, kw_only=True):
+    """A large value that events refer to: whole, or as operations on the value `base`."""
+
+    id: int
+    value: Json = None
+    base: int | None = None
+    operations: list[list[Json]] = []
+
+
+class Event(Tagged, kw_only=True):
+    seq: int = 0
+    time: float = 0.0
+    call: int | None = None
+    """The `seq` of the `Start` this happened in."""
+
+
+class Start(Event, kw_only=True):
+    kind: str
+    """`run`, `step`, `model`, `tool` or `function`."""
+    name: str
+    args: Json = None
+    where: str | None = None
+    retry_of: int | None = None
+    thread_id: str | None = None
+    test: str | None = None
+    sources: list[str] | None = None
+    """The nodes that led to this step, where a framework knows; otherwise they are learned from the order."""
+
+
+class End(Event, kw_only=True):
+    status: str = "ok"
+    """`ok`, `error`, `cancelled`, `aborted` or `interrupted`."""
+    result: Json = None
+    error: Failure | None = None
+    usage: Usage | None = None
+
+
+class Chunk(Event, kw_only=True):
+    text: str = ""
+    value: Json = None
+
+
+class Spent(Event, kw_only=True):
+    """Usage reported outside a model call."""
+
+    usage: Usage
+
+
+class Snapshot(Event, kw_only=True):
+    state: Json = None
+    label: str | None = None
+
+
+class Graph(Event, kw_only=True):
+    nodes: list[Node] = []
+    edges: list[Edge] = []
+
+
+class Enter(Event, kw_only=True):
+    state: str
+    event: str | None = None
+    where: str | None = None
+
+
+class Emit(Event, kw_only=True):
+    name: str
+    data: Json = None
+
+
+class Log(Event, kw_only=True):
+    level: str
+    logger: str
+    message: str
+    error: Failure | None = None
+
+
+class Held(Event, kw_only=True):
+    hold: Hold
+
+
+class Released(Event, kw_only=True):
+    hold: int
+    how: str
+    """The console word that ended it, or `program`, `timeout` or `withdrawn`."""
+    event: str | None = None
+    data: Json = None
+
+
+class Intervention(Event, kw_only=True):
+    word: str
+    subject: str = ""
+    before: Json = None
+    after: Json = None
+    args: Json = None
+    """All the arguments, when this changed those of a call that had not run yet."""
+
+
+class Fault(Event, kw_only=True):
+    """The hook failed at something and let the agent go on."""
+
+    message: str
+
+
+class Exit(Event, kw_only=True):
+    pass
+
+
+class Unknown(Event, kw_only=True):
+    """An event from a newer hook."""
+
+    name: str
+    fields: dict[str, Json] = {}
+
+
+Line: TypeAlias = Header | Value | Event
+
+_decoder = msgspec.json.Decoder(
+    Header | Value | Start | End | Chunk | Spent | Snapshot | Graph | Enter | Emit | Log
+    | Held | Released | Intervention | Fault | Exit
+)  # fmt: skip
+
+
+class _Envelope(Struct):
+    type: str
+    seq: int = 0
+    time: float = 0.0
+    call: int | None = None
+
+
+def decode_line(line: bytes) -> Line:
+    """Raises `msgspec.DecodeError` for a line that is no event at all."""
+    try:
+        decoded: Line = _decoder.decode(line)
+    except msgspec.ValidationError:
+        head = msgspec.json.decode(line, type=_Envelope)
+        fields = {key: value for key, value in msgspec.json.decode(line).items() if key not in head.__struct_fields__}
+        return Unknown(seq=head.seq, time=head.time, call=head.call, name=head.type, fields=fields)
+    return decoded
