@@ -1,0 +1,36 @@
+"""The part of agdbg that runs inside an agent's process.
+
+It does nothing until `listen()` is called, `AGDBG=1` is set, or the program is started by `agdbg run`.
+"""
+
+from agent_hook import switch as _switch
+from agent_hook.decorators import model, step, tool, trace
+from agent_hook.errors import Aborted, InjectedError, Refused
+from agent_hook.idle import wait_for_event, wait_for_event_async
+from agent_hook.marks import breakpoint, emit, enter, snapshot, usage
+from agent_hook.questions import Event
+from agent_hook.runs import Run, run
+from agent_hook.switch import listen
+
+__all__ = [
+    "Aborted",
+    "Event",
+    "InjectedError",
+    "Refused",
+    "Run",
+    "breakpoint",
+    "emit",
+    "enter",
+    "listen",
+    "model",
+    "run",
+    "snapshot",
+    "step",
+    "tool",
+    "trace",
+    "usage",
+    "wait_for_event",
+    "wait_for_event_async",
+]
+
+_switch.start_from_environment()

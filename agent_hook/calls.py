@@ -1,0 +1,276 @@
+"""One step, model call or tool call: its record, and its way through the stop points.
+
+Decorators and adapters both describe their work as a `Call`, and then `run` or `run_async` it.
+"""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self
+
+from agent_hook import catalog
+from agent_hook.capture.failures import capture_failure
+from agent_hook.capture.scalars import safe_text
+from agent_hook.capture.walk import capture
+from agent_hook.chunks import AFTER_CHUNKS, ChunkRecorder
+from agent_hook.control.stops import Frame, Stop
+from agent_hook.control.waiting import Verdict, Waiting
+from agent_hook.errors import Aborted
+from agent_hook.interventions import CallSite
+from agent_hook.locations import calling_line
+from agent_hook.position import current_branch, current_call
+from agent_hook.protocol.events import End, Start, Usage
+from agent_hook.protocol.replies import read_usage
+from agent_hook.protocol.values import Json
+from agent_hook.shield import shielded
+
+if TYPE_CHECKING:
+    from agent_hook.recorded_run import RecordedRun
+    from agent_hook.session import Session
+
+
+class Call:
+    refusals: Mapping[str, str] = {}
+    """Console words that cannot take effect on this call, each with the reason."""
+    warning: str | None = None
+    """Shown on each of its holds."""
+    sources: list[str] | None = None
+    defined_at: str | None = None
+    """The place to show when no line of the program is on the stack."""
+
+    def __init__(
+        self, session: "Session", kind: str, name: str, args: dict[str, Any], *, parent: "Call | None" = None
+    ) -> None:
+        self.session = session
+        self.kind = kind
+        self.name = name
+        self.args = args
+        self.parent = parent or (None if kind == "run" else session.enclosing_call())
+        self.frame: Frame = Frame(self.parent.frame if self.parent else None, current_branch(session.journal.seq))
+        self.id = 0
+        self.where: str | None = None
+        self.captured_args: Json = None
+        self.result: Any = None
+        self.captured_result: Json = None
+        self.error: BaseException | None = None
+        self.usage: Usage | None = None
+        self.args_edited = False
+        self.pending = True
+        """Whether the function is still to be called: false once skipped or done, true again on `retry`."""
+        self._recorded_result: Json = None
+        self._usage_counted = False
+        self._chunks: ChunkRecorder | None = None
+        self._outer: Call | None = None
+        self._errors_inside: tuple[tuple[int, int], ...] = ()
+        if self.parent is not None:
+            self.run_record: RecordedRun = self.parent.run_record
+
+    # What a decorator or an adapter may override.
+
+    def argument_types(self) -> Any:
+        """A `Fields`, a JSON Schema, or `Any`."""
+        return Any
+
+    def result_type(self) -> Any:
+        return Any
+
+    def check_arguments(self, edited: dict[str, Any]) -> None:
+        """Sees a copy of `args` with an edit before it applies, and may raise `Refused`."""
+
+    def is_interrupt(self, error: BaseException) -> bool:
+        """Whether the exception is a framework's way to pause or to route, rather than a failure."""
+        return False
+
+    def stands_for(self, kind: str, name: str, function: Callable[..., Any]) -> bool:
+        """Whether a decorated function called directly inside is this very call, not to be counted twice."""
+        return False
+
+    # The way through the stop points.
+
+    def run(self, invoke: Callable[[], Any]) -> Any:
+        """`invoke` must read `self.args` when it is called, since the user may have edited them."""
+        with self:
+            self.hold("before")
+            while self.pending:
+                try:
+                    result = invoke()
+                except Exception as error:
+                    self.hold(self.fail(error))
+                    if self.error is error:
+                        raise
+                else:
+                    self.hold(self.succeed(result))
+            return self.result
+
+    async def run_async(self, invoke: Callable[[], Awaitable[Any]]) -> Any:
+        with self:
+            await self.hold_async("before")
+            while self.pending:
+                try:
+                    result = await invoke()
+                except Exception as error:
+                    await self.hold_async(self.fail(error))
+                    if self.error is error:
+                        raise
+                else:
+                    await self.hold_async(self.succeed(result))
+            return self.result
+
+    def succeed(self, result: Any) -> str:
+        self.pending = False
+        self.set_result(result)
+        self._count_usage()
+        return "after"
+
+    def finish_stream(self) -> str:
+        """Like `succeed`, with the chunks so far as the result."""
+        self.pending, self.refusals = False, {**self.refusals, **AFTER_CHUNKS}
+        self.chunks.flush()
+        self.captured_result = self._recorded_result = self.chunks.whole()
+        self._count_usage()
+        return "after"
+
+    def fail(self, error: BaseException) -> str | None:
+        self.pending, self.error = False, error
+        if self.parent is not None and (self.kind != "function" or not self.raised_it(error)):
+            self.parent._errors_inside = (*self.parent._errors_inside[-15:], _error_identity(error))
+        return None if self.is_interrupt(error) else "error"
+
+    def raised_it(self, error: BaseException) -> bool:
+        """False for an exception on its way out of a call inside, where it already met `break error`."""
+        return _error_identity(error) not in self._errors_inside
+
+    def hold(self, phase: str | None) -> None:
+        if arrival := self._arrive(phase, "blocking"):
+            self.obey(arrival.wait() if isinstance(arrival, Waiting) else arrival)
+
+    async def hold_async(self, phase: str | None) -> None:
+        if arrival := self._arrive(phase, "awaiting"):
+            self.obey(await arrival.wait_async() if isinstance(arrival, Waiting) else arrival)
+
+    @shielded
+    def _arrive(self, phase: str | None, mode: str) -> Waiting | Verdict | None:
+        if phase is None or self.kind == "function":
+            return None
+        if phase != "before":
+            self.run_record.snapshot(self)
+        return self.run_record.arrive(self, self.frame, self.kind, self.name, phase, mode, self.site)
+
+    def site(self, stop: Stop) -> CallSite:
+        return CallSite(self, stop)
+
+    def obey(self, verdict: Verdict) -> None:
+        if verdict.how == "abort":
+            raise Aborted
+        if verdict.how == "raise":
+            raise verdict.value
+        if verdict.how == "return":
+            self.pending, self.error = False, None
+            self.set_result(verdict.value)
+        elif verdict.how == "retry":
+            self.end(self.error)
+            self.pending, self.error, self.usage, self._chunks, self._usage_counted = True, None, None, None, False
+            self.result = self.captured_result = self._recorded_result = self.frame.ended = None
+            self.begin()
+
+    # The record.
+
+    def __enter__(self) -> Self:
+        self.begin()
+        self._outer = current_call.get()
+        current_call.set(self)
+        return self
+
+    def __exit__(self, cls: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        # Not `reset`: a generator or a fixture may leave in another context than it entered in.
+        current_call.set(self._outer)
+        self.end(error)
+
+    @contextlib.contextmanager
+    def inside(self) -> Iterator[None]:
+        """Makes this the current call for a while, between `begin` and `end`."""
+        outer = current_call.get()
+        current_call.set(self)
+        try:
+            yield
+        finally:
+            current_call.set(outer)
+
+    @shielded
+    def begin(self) -> None:
+        catalog.note(self.kind, self.name)
+        self.where = self.where or calling_line() or self.defined_at
+        self.run_record.note_start(self)
+        self.captured_args, recorded = self.run_record.capture_args(self)
+        start = Start(
+            call=self.parent.id if self.parent else None,
+            kind=self.kind,
+            name=safe_text(self.name),
+            args=recorded,
+            where=self.where,
+            retry_of=self.id or None,
+            sources=self.sources,
+        )
+        self.id = self.frame.started = self.session.journal.write(start)
+
+    @shielded
+    def set_result(self, result: Any) -> None:
+        self.result = result
+        if self.kind == "step":
+            self.captured_result, self._recorded_result = self.run_record.capture_tracked(("step", "→"), result)
+        else:
+            self.captured_result = self._recorded_result = capture(result)
+
+    @property
+    def chunks(self) -> ChunkRecorder:
+        self._chunks = self._chunks or ChunkRecorder(self.session.journal, self.id)
+        return self._chunks
+
+    @shielded
+    def _count_usage(self) -> None:
+        if self.kind == "model" and not self._usage_counted:
+            self._usage_counted = True
+            streamed = self._chunks.usage if self._chunks else None
+            self.usage = self.usage or read_usage(self.captured_result) or streamed
+            self.run_record.count_usage(self.usage)
+
+    @shielded
+    def end(self, error: BaseException | None = None) -> None:
+        if self.frame.ended is not None:
+            return
+        if self._chunks is not None:
+            self._chunks.flush()
+            if self._recorded_result is None:
+                self._recorded_result = self._chunks.whole()
+        if error is None or (self._chunks and self._chunks.usage):
+            self._count_usage()
+        self.run_record.snapshot(self)
+        status = self._status(error)
+        end = End(
+            call=self.id,
+            status=status,
+            result=self._recorded_result,
+            error=capture_failure(error) if error is not None and status != "ok" else None,
+            usage=self.usage,
+        )
+        self.frame.ended = self.session.journal.write(end)
+        self.error = None  # Its traceback holds this call, and that cycle would delay the program's finalizers.
+        if status == "aborted" and self.parent is self.session.implicit_run:
+            self.session.end_implicit_run(error)
+
+    def _status(self, error: BaseException | None) -> str:
+        if error is None or (isinstance(error, SystemExit) and not error.code):
+            return "ok"
+        if isinstance(error, Aborted) or (self.frame.root.aborted and not isinstance(error, Exception)):
+            return "aborted"
+        if self.is_interrupt(error):
+            return "interrupted"
+        return "error" if isinstance(error, Exception | SystemExit) else "cancelled"
+
+
+def _error_identity(error: BaseException) -> tuple[int, int]:
+    """Stands for an exception without keeping it alive. An address alone is soon reused, so add where it began."""
+    origin = error.__traceback__
+    while origin is not None and origin.tb_next is not None:
+        origin = origin.tb_next
+    return id(error), hash((origin.tb_frame.f_code, origin.tb_lasti)) if origin else 0

@@ -1,0 +1,78 @@
+"""Records the chunks of a streamed call as they arrive."""
+
+from typing import Any
+
+from agent_hook.capture.redact import StreamRedactor
+from agent_hook.capture.scalars import capture_text, encodable
+from agent_hook.capture.walk import capture
+from agent_hook.journal import Journal
+from agent_hook.protocol.events import Chunk, Usage
+from agent_hook.protocol.replies import chunk_text, read_usage
+from agent_hook.protocol.values import Json, placeholder
+from agent_hook.shield import shielded
+
+_MOST_CHUNKS_KEPT = 100_000
+_DELIVERED = "the program already has the chunks of this stream"
+AFTER_CHUNKS = dict.fromkeys(("set args", "set result", "return", "retry"), _DELIVERED)
+
+
+class ChunkRecorder:
+    def __init__(self, journal: Journal, call: int) -> None:
+        self.usage: Usage | None = None
+        self._journal = journal
+        self._call = call
+        self._redactor = StreamRedactor()
+        self._texts: list[str] = []
+        self._values: list[Json] = []
+        self._count = 0
+
+    @shielded
+    def add(self, chunk: Any, *, is_reply: bool = True) -> None:
+        """Any chunk. In a model's reply, the text inside a provider's chunk is what is recorded."""
+        if isinstance(chunk, str):
+            self.add_text(chunk)
+            return
+        captured = capture(chunk)
+        if is_reply:
+            self._add_usage(read_usage(captured))
+        if is_reply and (text := chunk_text(captured)) is not None:
+            self.add_text(text)
+        else:
+            self._keep(self._values, captured)
+            self._journal.write(Chunk(call=self._call, value=captured))
+
+    @shielded
+    def add_text(self, text: str) -> None:
+        self._keep(self._texts, text)
+        self._write_text(self._redactor.feed(encodable(str.__str__(text))))
+
+    @shielded
+    def flush(self) -> None:
+        self._write_text(self._redactor.flush())
+
+    @shielded
+    def whole(self) -> Json:
+        """The result of the stream: its text, or else its items."""
+        if self._count > _MOST_CHUNKS_KEPT:
+            return placeholder("cut", "chunks", size=self._count)
+        text = capture_text("".join(self._texts))
+        return {"text": text, "chunks": self._values} if self._texts and self._values else self._values or text
+
+    def _keep(self, kept: list[Any], chunk: Any) -> None:
+        self._count += 1
+        if self._count <= _MOST_CHUNKS_KEPT:
+            kept.append(chunk)
+
+    def _write_text(self, text: str) -> None:
+        if text:
+            self._journal.write(Chunk(call=self._call, text=text))
+
+    def _add_usage(self, usage: Usage | None) -> None:
+        # Providers send running totals, and may split input and output over two chunks.
+        if usage is not None:
+            earlier = self.usage or Usage()
+            self.usage = Usage(
+                input_tokens=usage.input_tokens or earlier.input_tokens,
+                output_tokens=usage.output_tokens or earlier.output_tokens,
+                model=usage.model or earlier.model,
+            )

@@ -1,0 +1,1 @@
+"""Holds, stepping and breakpoints, and the gate that blocks on them."""

@@ -1,0 +1,106 @@
+"""Breakpoints: their grammar, and whether one fires at a stop point."""
+
+import re
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from agent_hook.control.expressions import Expression, Undecidable
+from agent_hook.control.stops import Stop
+from agent_hook.errors import Refused
+from agent_hook.protocol.paths import format_path, lookup, parse_path, suggest
+from agent_hook.protocol.values import ABSENT, Path, is_placeholder, same
+
+KINDS = ("tool", "model", "state", "error", "interrupt", "if", "watch")
+_SUBJECTS = {"tool": ("tool",), "model": ("model",), "state": ("state", "step")}
+_USAGE = "tool|model|state [GLOB] [after] [if EXPR], error [TYPE], interrupt, or if EXPR"
+
+
+@dataclass
+class Breakpoint:
+    kind: str
+    spec: str
+    glob: str = "*"
+    after: bool = False
+    condition: Expression | None = None
+    path: Path = ()
+    aborts: bool = False
+    id: int = 0
+    hits: int = 0
+    fired_runs: set[int] = field(default_factory=set)
+
+    def matches_name(self, name: str) -> bool:
+        # A nested state is `parent.child`, and answers to `child` as well.
+        spellings = (name, name.rpartition(".")[2])
+        return any(spelling == self.glob or fnmatchcase(spelling, self.glob) for spelling in spellings)
+
+    def fires(self, stop: Stop) -> bool:
+        """Raises `Undecidable` when that cannot be told."""
+        if self.kind == "watch":
+            return self._watched_changed(stop)
+        if not self._applies(stop):
+            return False
+        fired = True
+        try:
+            fired = self.condition is None or self.condition.test(stop.scope())
+        finally:
+            if fired and self.kind == "if":
+                self.fired_runs.add(stop.run)
+        return fired
+
+    def _applies(self, stop: Stop) -> bool:
+        if self.kind == "if":
+            return stop.run not in self.fired_runs
+        if self.kind == "error":
+            return any(map(self.matches_name, stop.error_types))
+        if self.kind == "interrupt":
+            return stop.subject == "event"
+        if stop.subject not in _SUBJECTS[self.kind] or not self.matches_name(stop.name):
+            return False
+        if stop.phase == "error":  # A failure is also "after", unless the condition is about the result it lacks.
+            return self.after and not (self.condition and self.condition.names & {"result", "error"} == {"result"})
+        return self.after == (stop.phase == "after")
+
+    def _watched_changed(self, stop: Stop) -> bool:
+        if stop.previous_state is ABSENT or stop.state is stop.previous_state:
+            return False
+        for length in range(2, len(self.path) + 1):
+            value = lookup(stop.state, self.path[1:length])
+            if is_placeholder(value) and stop.run not in self.fired_runs:
+                self.fired_runs.add(stop.run)
+                raise Undecidable(f"{format_path(self.path[:length])} is a placeholder, so its changes cannot be seen")
+        return not same(lookup(stop.previous_state, self.path[1:]), lookup(stop.state, self.path[1:]))
+
+
+def parse_breakpoint(spec: str) -> Breakpoint:
+    spec = spec.strip()
+    body, aborts = re.subn(r"\s+then\s+abort$", "", spec)
+    if body.split()[:1] == ["watch"]:
+        path = parse_path(body.removeprefix("watch").strip() or "?")
+        if path[0] != "state":
+            raise Refused(f"watch takes a path into the state, such as state.{format_path(path)}")
+        return Breakpoint("watch", spec, path=path, aborts=bool(aborts))
+
+    head, *condition = re.split(r"(?:^|\s)if(?:\s+|$|(?=\())", body, maxsplit=1)
+    kind, *words = head.split() or ["if" if condition else ""]
+    kind = "state" if kind == "step" else kind
+    if kind not in KINDS:
+        hint = suggest(kind, KINDS) or (f"; for a tool of that name: break tool {kind}" if kind else "")
+        raise Refused(f"break takes {_USAGE}{hint}")
+    parsed = Breakpoint(kind, spec, aborts=bool(aborts), condition=Expression(condition[0]) if condition else None)
+    if kind in _SUBJECTS and words and words[-1] in ("before", "after"):
+        parsed.after = words.pop() == "after"
+    quoted = re.fullmatch(r"""(["'])(.+)\1""", " ".join(words))
+    if words and kind != "interrupt":
+        parsed.glob, words = (quoted[2], []) if quoted else (words[0], words[1:])
+    if words:
+        raise Refused(f"unexpected {words[0]!r}: break takes {_USAGE}")
+    _refuse_names_never_set(parsed)
+    return parsed
+
+
+def _refuse_names_never_set(parsed: Breakpoint) -> None:
+    names = parsed.condition.names if parsed.condition else set()
+    if parsed.kind == "if" and (of_a_call := sorted(names & {"args", "result", "error"})):
+        raise Refused(f"{of_a_call[0]} belongs to a call: use break tool|model|state [GLOB] [after] if …")
+    if parsed.kind in _SUBJECTS and not parsed.after and (of_an_outcome := sorted(names & {"result", "error"})):
+        raise Refused(f"there is no {of_an_outcome[0]} before a call: break {parsed.kind} {parsed.glob} after if …")

@@ -1,0 +1,193 @@
+"""Python expressions over captured JSON, for conditions, `print` and `filter`."""
+
+import ast
+import re
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import simpleeval
+
+from agent_hook.errors import Refused
+from agent_hook.protocol.paths import explain_missing, lookup, suggest
+from agent_hook.protocol.values import ABSENT, Json, children, is_placeholder, leaves, tag_of
+
+COUNTERS = ("steps", "steps_since_new_tool", "model_calls", "tool_calls", "tokens", "elapsed")
+NAMES = ("args", "result", "error", "state", "name", "run", *COUNTERS)
+_LITERALS = {"true": True, "false": False, "null": None}
+_LONGEST_SOURCE = 2000
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{
+        function.__name__: function for function in (abs, all, any, bool, float, int, len, max, min, round, sorted, str)
+    },
+    "sum": lambda numbers: sum(numbers),
+    "keys": lambda mapping: list(dict.keys(mapping)),
+    "lower": str.lower,
+    "matches": lambda text, pattern: re.search(pattern, str(text)) is not None,
+}
+FUNCTION_NAMES = tuple(sorted(_FUNCTIONS))
+_SYNTAX = (
+    ast.Expression, ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.UnaryOp, ast.BinOp, ast.BoolOp,
+    ast.Compare, ast.IfExp, ast.Call, ast.List, ast.Tuple, ast.Dict, ast.Load, ast.boolop, ast.cmpop, ast.unaryop,
+    ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod,
+)  # fmt: skip
+
+
+class Undecidable(Refused):
+    """The expression has no value here."""
+
+
+class _NotInState(Undecidable):
+    """A state path that does not exist yet, which makes the test around it false."""
+
+
+class Unknown:
+    """Stands in a scope for a value that is not known, and says why."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+
+class Expression:
+    def __init__(self, source: str, names: Collection[str] = NAMES) -> None:
+        self.source = source = source.strip()
+        if len(source) > _LONGEST_SOURCE:
+            raise Refused(f"an expression may have {_LONGEST_SOURCE} characters at most")
+        if not source:
+            raise Refused("an expression is missing")
+        try:
+            self._tree = ast.parse(source, mode="eval").body
+        except SyntaxError as error:
+            raise self._malformed(error.msg, (error.offset or len(source) + 1) - 1) from None
+        except (ValueError, RecursionError, MemoryError) as error:
+            raise self._malformed(str(error) or "nested too deeply", 0) from None
+        self.names: set[str] = set()
+        self._check(self._tree, names)
+
+    def _malformed(self, problem: str, column: int) -> Refused:
+        return Refused(f"{problem} at column {column + 1}\n  {self.source}\n  {' ' * column}^")
+
+    def _check(self, tree: ast.expr, names: Collection[str]) -> None:
+        called = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+        for node in ast.walk(tree):
+            column = getattr(node, "col_offset", 0)
+            if not isinstance(node, _SYNTAX):
+                raise self._malformed(f"{type(node).__name__} is not supported", column)
+            if id(node) in called:
+                if getattr(node, "id", None) not in _FUNCTIONS:
+                    raise self._malformed(f"only these can be called: {', '.join(FUNCTION_NAMES)}; not this", column)
+                continue
+            if isinstance(node, ast.Name) and node.id not in _LITERALS:
+                if node.id not in names:
+                    hint = suggest(node.id, names) or f" (known: {', '.join(names)})"
+                    raise self._malformed(f"unknown name {node.id!r}{hint}", column)
+                self.names.add(node.id)
+
+    def value(self, scope: Mapping[str, Json]) -> Json:
+        return self._evaluate(scope, _Evaluator.captured)
+
+    def test(self, scope: Mapping[str, Json]) -> bool:
+        return bool(self._evaluate(scope, _Evaluator.truth))
+
+    def _evaluate(self, scope: Mapping[str, Json], read: Callable[["_Evaluator", ast.expr], Any]) -> Any:
+        try:
+            return read(_Evaluator(scope), self._tree)
+        except Undecidable:
+            raise
+        except Exception as error:  # The user's own expression may fail in any way Python can.
+            raise Undecidable(f"{type(error).__name__}: {error}") from None
+
+
+def _plain(value: Json) -> Any:
+    """A captured value as operators should see it: a `Decimal` is a number, an enum its value."""
+    if tag_of(value) == "typed":
+        number = {"Decimal": float, "float": float, "int": int}.get(value["type"], _plain)
+        return number(value["value"])
+    if isinstance(value, dict):
+        return {key: _plain(child) for key, child in children(value)}
+    return [_plain(item) for item in value] if isinstance(value, list) else value
+
+
+class _Evaluator(simpleeval.SimpleEval):  # type: ignore[misc]
+    """Paths yield captured JSON untouched; whatever an operator or function consumes is made plain first."""
+
+    def __init__(self, scope: Mapping[str, Json]) -> None:
+        super().__init__(functions=_FUNCTIONS, names={})
+        self._scope = scope
+        self.nodes |= {
+            ast.List: self._eval_list,
+            ast.Tuple: self._eval_list,
+            ast.Dict: lambda node: dict(zip(map(self._eval, node.keys), map(self._eval, node.values), strict=True)),
+        }
+
+    def captured(self, node: ast.expr) -> Json:
+        if isinstance(node, ast.Name):
+            value = _LITERALS[node.id] if node.id in _LITERALS else self._scope.get(node.id, ABSENT)
+            if isinstance(value, Unknown):
+                raise Undecidable(value.reason)
+            if value is ABSENT:
+                raise Undecidable(f"there is no {node.id} here")
+            return value
+        if not isinstance(node, ast.Attribute | ast.Subscript):
+            return self.nodes[type(node)](node)
+        container = self._shallow(node.value)
+        key = node.attr if isinstance(node, ast.Attribute) else self._eval(node.slice)
+        if isinstance(key, slice) or (isinstance(container, str) and isinstance(key, int)):
+            return container[key]
+        value = lookup(container, (key,))
+        if value is ABSENT:
+            place = ast.unparse(node.value)
+            in_state = re.match(r"state\b", place) is not None
+            raise (_NotInState if in_state else Undecidable)(explain_missing(container, key, place))
+        return value
+
+    def truth(self, node: ast.expr) -> Any:
+        try:
+            return self._shallow(node)
+        except _NotInState:
+            return False
+
+    def _shallow(self, node: ast.expr) -> Json:
+        value = self.captured(node)
+        if is_placeholder(value):
+            raise Undecidable(f"{ast.unparse(node)} is a placeholder: it was redacted or not captured")
+        return _plain(value) if tag_of(value) else value
+
+    def _eval(self, node: ast.expr) -> Any:
+        value = self._shallow(node)
+        if not isinstance(value, dict | list):
+            return value
+        if any(is_placeholder(leaf) for _, leaf in leaves(value)):
+            raise Undecidable(f"{ast.unparse(node)} holds a placeholder: part of it was redacted or not captured")
+        return _plain(value)
+
+    def _eval_list(self, node: ast.List) -> list[Any]:
+        return [self._eval(item) for item in node.elts]
+
+    def _eval_call(self, node: Any) -> Any:
+        if node.func.id in ("len", "keys") and len(node.args) == 1:
+            value = self._shallow(node.args[0])
+            if isinstance(value, list) and value and tag_of(value[-1]) == "cut":
+                raise Undecidable(f"{ast.unparse(node.args[0])} was cut when it was captured")
+            return _FUNCTIONS[node.func.id](value)
+        return super()._eval_call(node)
+
+    def _eval_compare(self, node: ast.Compare) -> Any:
+        try:
+            left, right = node.left, node.comparators[0]
+            if len(node.ops) == 1 and isinstance(node.ops[0], ast.In | ast.NotIn):
+                container = self._shallow(right)
+                if isinstance(container, dict):  # Its values may be placeholders; its keys are known.
+                    return (self._eval(left) in container) == isinstance(node.ops[0], ast.In)
+            return super()._eval_compare(node)
+        except _NotInState:
+            return False
+
+    def _eval_boolop(self, node: ast.BoolOp) -> Any:
+        for operand in node.values:
+            value = self.truth(operand)
+            if bool(value) == isinstance(node.op, ast.Or):
+                break
+        return value
+
+    def _eval_unaryop(self, node: ast.UnaryOp) -> Any:
+        return not self.truth(node.operand) if isinstance(node.op, ast.Not) else super()._eval_unaryop(node)

@@ -1,0 +1,173 @@
+"""Puts control's decisions into effect: one lock around the state machine, the waiting branches, and the record."""
+
+import contextlib
+import linecache
+import os
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from agent_hook import catalog
+from agent_hook.capture.scalars import safe_text
+from agent_hook.control.machine import Control, Decision, OpenHold
+from agent_hook.control.mailbox import current_task
+from agent_hook.control.plan import SharedPlan
+from agent_hook.control.stops import Frame, Stop
+from agent_hook.control.waiting import Job, Site, Verdict, Waiting, finish_on_thread
+from agent_hook.errors import Refused
+from agent_hook.journal import Journal
+from agent_hook.protocol.commands import Status
+from agent_hook.protocol.events import Held, Hold, Intervention, Released
+from agent_hook.shield import say
+
+_MOST_NAMES_SENT = 500
+_BLOCKS_LOOP = "this is a sync call on an event loop's thread, so the loop's other tasks wait too"
+
+
+class Gate:
+    def __init__(self, journal: Journal, plan: SharedPlan | None) -> None:
+        self.control = Control()
+        self.lock = threading.RLock()
+        self.on_change: Callable[[], None] = lambda: None
+        self.version = 0
+        self._journal = journal
+        self._plan = plan
+        self._waiting: dict[int, Waiting] = {}
+        self._screens = 0
+        self._told_how_to_attach = False
+        if plan is not None:
+            first = plan.read()
+            self.control.paused = first.paused
+            self.control.adopt_breakpoints(first.breakpoints, first.next_id)
+
+    @property
+    def is_armed(self) -> bool:
+        if self._plan is not None:
+            self.follow_plan()
+        return self.control.is_armed
+
+    @property
+    def is_attached(self) -> bool:
+        # `agdbg run` counts from the start, before its screen has found this process.
+        return self._screens > 0 or (self._plan is not None and self._plan.has_screen())
+
+    def follow_plan(self) -> None:
+        if self._plan is not None and self._plan.has_changed():
+            with self.changing():
+                plan = self._plan.read()
+                self.control.adopt_breakpoints(plan.breakpoints, plan.next_id)
+
+    def publish_plan(self, *, ends_pause: bool = False) -> None:
+        if self._plan is not None:
+            self._plan.publish(self.control, ends_pause=ends_pause)
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[Control]:
+        with self.lock:
+            try:
+                yield self.control
+            finally:
+                self.version += 1
+                self.on_change()
+
+    def status(self) -> Status:
+        with self.lock:
+            names = {kind: catalog.names(kind)[:_MOST_NAMES_SENT] for kind in ("tool", "model", "state")}
+            return replace(self.control.status(), names=names, lost_events=self._journal.lost)
+
+    def count_screen(self, change: int) -> None:
+        with self.lock:
+            self._screens += change
+            self._told_how_to_attach = False
+            if change < 0:
+                self._tell_how_to_attach()
+
+    def decide(self, stop: Stop) -> Decision | None:
+        with self.lock:
+            decision = self.control.arrive(stop)
+            if decision is not None and decision.aborts and not stop.frame.root.aborted:
+                self.abort(stop.frame, decision.reason)
+            return decision
+
+    def open(
+        self, stop: Stop, site: Site, decision: Decision, *, kind: str = "hold", mode: str = "blocking"
+    ) -> Waiting:
+        """`mode` says how the branch will wait: `blocking`, `awaiting`, or `absent` when none will."""
+        hold = Hold(
+            kind=kind,
+            run=stop.run,
+            call=stop.frame.started,
+            subject=stop.subject,
+            name=stop.name,
+            phase=stop.phase,
+            reason=safe_text(decision.reason),
+            stepped_from=decision.stepped_from,
+        )
+        refusals = site.describe(hold)
+        if hold.where:
+            filename, _, line = hold.where.rpartition(":")
+            hold.source_line = safe_text(linecache.getline(filename, int(line)).strip()) or None
+        waiting = Waiting(self, hold, site)
+        if mode == "absent":
+            waiting.thread = None
+        elif mode == "blocking" and current_task() is not None:
+            waiting.blocks_loop = True
+            hold.warning = "; ".join(filter(None, [hold.warning, _BLOCKS_LOOP]))
+        with self.changing() as control:
+            control.open(hold, stop, refusals)
+            self._waiting[hold.id] = waiting
+            self._journal.write(Held(call=hold.call, hold=replace(hold, values={})))
+            if stop.frame.root.aborted:
+                self.release(hold.id, Verdict("abort"))
+            self._tell_how_to_attach()
+        return waiting
+
+    def _tell_how_to_attach(self) -> None:
+        hold = next((each.hold for each in self._waiting.values() if each.thread is not None), None)
+        if hold is not None and not self._told_how_to_attach and not self.is_attached:
+            self._told_how_to_attach = True
+            doing = f"held {hold.phase} {hold.subject} {hold.name}" if hold.kind == "hold" else "idle"
+            waits = f", waiting for {', '.join(hold.accepts)}" if hold.accepts else ""
+            say(f"{doing}{waits}. To attach: agdbg attach {os.getpid()}")
+
+    def require(self, hold_id: int, word: str | None = None) -> OpenHold:
+        with self.lock:
+            return self.control.require(hold_id, word)
+
+    def release(self, hold_id: int, verdict: Verdict, **recorded: Any) -> None:
+        with self.changing() as control:
+            held = control.close(hold_id, verdict.how)
+            self._journal.write(Released(call=held.hold.call, hold=hold_id, how=verdict.how, **recorded))
+            self._waiting.pop(hold_id).mailbox.put(verdict)
+            self._told_how_to_attach = self._told_how_to_attach and bool(self._waiting)
+
+    def resume(self, hold_id: int, how: str) -> None:
+        with self.lock:
+            self.control.require(hold_id, how)
+            if self._waiting[hold_id].has_unread_edit:  # The call would run without it.
+                raise Refused(f"hold {hold_id} has an edit that its busy loop has not applied yet; try again")
+            self.release(hold_id, Verdict(how))
+
+    def release_if_open(self, hold_id: int, verdict: Verdict) -> None:
+        with contextlib.suppress(Refused):
+            self.release(hold_id, verdict)
+
+    def abort(self, frame: Frame, reason: str) -> None:
+        with self.changing() as control:
+            self._journal.write(Intervention(call=frame.started, word="abort", subject=reason))
+            for hold_id in control.abort(frame):
+                self.release(hold_id, Verdict("abort"))
+
+    def hand_to_branch(self, hold_id: int, word: str, job: Job) -> None:
+        with self.lock:
+            self.control.require(hold_id, word)
+            waiting = self._waiting[hold_id]
+            for other in self._waiting.values():
+                if other is not waiting and other.blocks_loop and other.thread == waiting.thread:
+                    raise Refused(f"hold {other.hold.id} blocks the loop that hold {hold_id} runs on; release it first")
+            if waiting.thread is None:
+                finish_on_thread(lambda: waiting.site.carry_out(job.command, waiting), job.reply)
+            else:
+                waiting.mailbox.put(job)

@@ -1,0 +1,161 @@
+"""Holds, the pause, steppers and breakpoints as a state machine. No I/O, no locks, no waiting."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from agent_hook.control.breakpoints import Breakpoint, parse_breakpoint
+from agent_hook.control.expressions import Undecidable
+from agent_hook.control.stepping import Stepper
+from agent_hook.control.stops import Frame, Stop
+from agent_hook.errors import Refused
+from agent_hook.protocol.commands import BreakpointStatus, Status
+from agent_hook.protocol.events import Hold
+from agent_hook.protocol.paths import format_path
+
+WORDS = ("continue", "step", "next", "finish", "abort", "set args", "set result", "set state", "return", "raise",
+         "retry", "send", "say")  # fmt: skip
+_GONE_HOLDS_REMEMBERED = 256
+
+
+@dataclass
+class Decision:
+    """Why a branch may not pass."""
+
+    reason: str
+    aborts: bool = False
+    stepped_from: int | None = None
+
+
+@dataclass
+class OpenHold:
+    hold: Hold
+    stop: Stop
+    refusals: Mapping[str, str] = field(default_factory=dict)
+    """Why each word that does not apply here does not."""
+
+
+class Control:
+    def __init__(self) -> None:
+        self.holds: dict[int, OpenHold] = {}
+        self.breakpoints: dict[int, Breakpoint] = {}
+        self.next_breakpoint_id = 1
+        self.paused = False
+        self._steppers: list[Stepper] = []
+        self._hold_ids = itertools.count(1)
+        self._gone: dict[int, str] = {}
+
+    @property
+    def is_armed(self) -> bool:
+        return self.paused or bool(self.breakpoints) or bool(self._steppers)
+
+    def arrive(self, stop: Stop) -> Decision | None:
+        """None lets the branch pass."""
+        if stop.frame.root.aborted:
+            return Decision("the run was aborted", aborts=True) if stop.phase in ("before", "at") else None
+        decision = self._fire_breakpoints(stop)
+        self._steppers = [stepper for stepper in self._steppers if not stepper.is_stale]
+        following = [stepper for stepper in self._steppers if stepper.follows(stop)]
+        for stepper in following:
+            if decision is None and stepper.ends_at(stop):
+                decision = Decision(stepper.how)
+        if decision is not None and following:
+            decision.stepped_from = following[-1].hold
+            self._steppers = [stepper for stepper in self._steppers if stepper not in following]
+        if decision is None and self.paused and not following and not stop.passive:
+            return Decision("paused")
+        return decision
+
+    def _fire_breakpoints(self, stop: Stop) -> Decision | None:
+        reasons, aborts = [], False
+        for armed in self.breakpoints.values():
+            try:
+                if not armed.fires(stop):
+                    continue
+                detail = f": {format_path(armed.path)} changed" if armed.path else ""
+                reasons.append(f"breakpoint {armed.id}{detail}")
+                aborts = aborts or armed.aborts
+            except Undecidable as why:
+                reasons.append(f"breakpoint {armed.id} cannot be decided: {why}")
+            armed.hits += 1
+        return Decision("; ".join(reasons), aborts) if reasons else None
+
+    def open(self, hold: Hold, stop: Stop, refusals: Mapping[str, str]) -> None:
+        hold.id = next(self._hold_ids)
+        hold.allows = [word for word in WORDS if word not in refusals]
+        self.holds[hold.id] = OpenHold(hold, stop, refusals)
+
+    def require(self, hold_id: int, word: str | None = None) -> OpenHold:
+        """The open hold, if it allows `word`."""
+        if hold_id not in self.holds:
+            how = self._gone.get(hold_id)
+            raise Refused(f"hold {hold_id} has gone ({how})" if how else f"there is no hold {hold_id}")
+        held = self.holds[hold_id]
+        if word is not None and word in held.refusals:
+            raise Refused(f"cannot {word} here: {held.refusals[word]}")
+        return held
+
+    def close(self, hold_id: int, how: str) -> OpenHold:
+        """Ends a hold. It succeeds once for each, so whoever calls it owns the branch's next move."""
+        held = self.require(hold_id, how)
+        del self.holds[hold_id]
+        self._gone[hold_id] = how if how in ("withdrawn", "timeout") else f"ended by {how}"
+        if len(self._gone) > _GONE_HOLDS_REMEMBERED:
+            del self._gone[next(iter(self._gone))]
+        if how == "continue":
+            self.paused = False
+        elif how in ("step", "next", "finish"):
+            self._steppers.append(Stepper(how, held.stop, hold_id))
+        elif how == "retry" and held.stop.phase == "after":  # The user wants to see the second result too.
+            before = Stop(held.stop.frame, held.stop.run, held.stop.subject, held.stop.name, "before")
+            self._steppers.append(Stepper("finish", before, hold_id))
+        return held
+
+    def continuable(self) -> list[int]:
+        return [hold_id for hold_id, held in self.holds.items() if "continue" not in held.refusals]
+
+    def abort(self, frame: Frame) -> list[int]:
+        """Marks the outermost run around `frame`, and returns its holds, which the caller ends."""
+        frame.root.aborted = True
+        return [hold_id for hold_id, held in self.holds.items() if held.stop.frame.root is frame.root]
+
+    def clear(self) -> None:
+        self.breakpoints.clear()
+        self._steppers.clear()
+        self.paused = False
+
+    def add_breakpoint(self, spec: str) -> Breakpoint:
+        added = parse_breakpoint(spec)
+        for existing in self.breakpoints.values():
+            if existing.spec == added.spec:
+                return existing
+        added.id = self.next_breakpoint_id
+        self.next_breakpoint_id += 1
+        self.breakpoints[added.id] = added
+        return added
+
+    def delete_breakpoint(self, breakpoint_id: int | None) -> None:
+        if breakpoint_id is None:
+            self.breakpoints.clear()
+        elif self.breakpoints.pop(breakpoint_id, None) is None:
+            known = ", ".join(map(str, self.breakpoints)) or "none"
+            raise Refused(f"there is no breakpoint {breakpoint_id} (armed: {known})")
+
+    def adopt_breakpoints(self, specs: Mapping[int, str], next_id: int) -> None:
+        """Makes the breakpoints exactly `specs`, keeping the counts of those that stay."""
+        kept = self.breakpoints
+        self.breakpoints = {key: kept.get(key) or parse_breakpoint(spec) for key, spec in specs.items()}
+        for key, armed in self.breakpoints.items():
+            armed.id = key
+        self.next_breakpoint_id = next_id
+
+    def forget_run(self, run: int) -> None:
+        for armed in self.breakpoints.values():
+            armed.fired_runs.discard(run)
+
+    def status(self) -> Status:
+        return Status(
+            holds=[held.hold for held in self.holds.values()],
+            breakpoints=[BreakpointStatus(each.id, each.spec, each.hits) for each in self.breakpoints.values()],
+            paused=self.paused,
+        )

@@ -1,0 +1,55 @@
+"""The breakpoints that all processes of one `agdbg run` share, as a file in that launch's folder."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from agent_hook.control.machine import Control
+from agent_hook.home import is_locked, write_private
+from agent_hook.shield import shielded
+
+
+class Plan(msgspec.Struct):
+    breakpoints: dict[int, str] = {}
+    next_id: int = 1
+    paused: bool = False
+    """New processes start paused, until the first `continue`."""
+
+
+class SharedPlan:
+    def __init__(self, folder: Path) -> None:
+        self._path = str(folder / "plan.json")
+        self.screen_lock = folder / "screen.lock"
+        self._plan = Plan()
+        self._seen: tuple[int, int] | None = None
+
+    def _stamp(self) -> tuple[int, int] | None:
+        try:
+            stat = os.stat(self._path)
+        except OSError:
+            return self._seen
+        return stat.st_ino, stat.st_mtime_ns
+
+    def has_changed(self) -> bool:
+        return self._stamp() != self._seen
+
+    def has_screen(self) -> bool:
+        return is_locked(self.screen_lock)
+
+    def read(self) -> Plan:
+        stamp = self._stamp()
+        self._plan = msgspec.json.decode(Path(self._path).read_bytes(), type=Plan)
+        self._seen = stamp
+        return self._plan
+
+    def write(self, plan: Plan) -> None:
+        self._plan = plan
+        write_private(Path(self._path), msgspec.json.encode(plan))
+
+    @shielded
+    def publish(self, control: Control, *, ends_pause: bool = False) -> None:
+        specs = {key: armed.spec for key, armed in control.breakpoints.items()}
+        plan = Plan(specs, control.next_breakpoint_id, self._plan.paused and not ends_pause)
+        if plan != self._plan:
+            self.write(plan)

@@ -1,0 +1,58 @@
+"""Where a branch of the agent is when it reaches a stop point."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from agent_hook.protocol.values import ABSENT, Json
+
+
+@dataclass(eq=False, slots=True)
+class Branch:
+    """A thread or a task. Times here and in `Frame` are the journal's `seq`."""
+
+    born: int
+    parent: "Branch | None" = None
+    is_alive: Callable[[], bool] = lambda: True
+    """False when it has ended, and also when that cannot be told."""
+    owner: int = 0
+
+
+@dataclass(eq=False, slots=True)
+class Frame:
+    """A run, a call, or a moment such as `enter`."""
+
+    parent: "Frame | None"
+    branch: Branch
+    started: int = 0
+    ended: int | None = None
+    aborted: bool = False
+    """Set on the outermost run's frame."""
+
+    def lineage(self) -> Iterator["Frame"]:
+        frame: Frame | None = self
+        while frame is not None:
+            yield frame
+            frame = frame.parent
+
+    @property
+    def root(self) -> "Frame":
+        frame = self
+        while frame.parent is not None:
+            frame = frame.parent
+        return frame
+
+
+@dataclass(slots=True)
+class Stop:
+    frame: Frame
+    run: int
+    subject: str
+    name: str
+    phase: str
+    scope: Callable[[], Mapping[str, Json]] = dict
+    passive: bool = False
+    """Only breakpoints and `finish` hold here: the end of a run, or the leaving of a state."""
+    error_types: tuple[str, ...] = ()
+    """The exception's classes, at the first stop point it passes."""
+    state: Json = ABSENT
+    previous_state: Json = ABSENT

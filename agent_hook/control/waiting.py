@@ -1,0 +1,142 @@
+"""A branch that waits at a hold, and carries out there the commands that touch its live objects."""
+
+import math
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+from agent_hook.control.mailbox import Mailbox, deadline_after
+from agent_hook.errors import Aborted, Refused
+from agent_hook.protocol.commands import Ack, BranchCommand, Set
+from agent_hook.protocol.events import Hold
+from agent_hook.shield import report
+
+if TYPE_CHECKING:
+    from agent_hook.control.gate import Gate
+    from agent_hook.questions import Event
+
+Reply: TypeAlias = Callable[[Ack], None]
+
+
+@dataclass
+class Verdict:
+    """How a hold ended, with the result, exception or event that goes with it."""
+
+    how: str
+    value: Any = None
+
+    def event(self) -> "Event | None":
+        """The answer that ended an idle wait, if one did."""
+        if self.how == "abort":
+            raise Aborted
+        return self.value if self.how in ("send", "program") else None
+
+
+@dataclass
+class Job:
+    command: BranchCommand
+    reply: Reply
+
+
+class Site(Protocol):
+    """What a branch is held at."""
+
+    def describe(self, hold: Hold) -> Mapping[str, str]:
+        """Fills in the hold, and returns why each word that does not apply does not."""
+
+    def carry_out(self, command: BranchCommand, waiting: "Waiting") -> Ack | Coroutine[Any, Any, Ack]: ...
+
+
+def failed_ack(error: Exception) -> Ack:
+    if isinstance(error, Refused):
+        return Ack(ok=False, message=str(error))
+    return Ack(ok=False, message=f"the command failed in the agent: {report('a command', error)}")
+
+
+def finish_on_thread(pending: Awaitable[Ack] | Callable[[], Ack | Awaitable[Ack]], reply: Reply) -> None:
+    """For work that has no branch to run on, or an awaitable whose branch cannot await."""
+
+    async def awaited(outcome: Awaitable[Ack]) -> Ack:
+        return await outcome
+
+    def work() -> None:
+        import asyncio
+
+        try:
+            outcome = pending() if callable(pending) else pending
+            reply(outcome if isinstance(outcome, Ack) else asyncio.run(awaited(outcome)))
+        except Exception as error:
+            reply(failed_ack(error))
+
+    threading.Thread(target=work, name="agdbg-command", daemon=True).start()
+
+
+class Waiting:
+    def __init__(self, gate: "Gate", hold: Hold, site: Site) -> None:
+        self.gate = gate
+        self.hold = hold
+        self.site = site
+        self.mailbox: Mailbox[Verdict | Job] = Mailbox()
+        self.thread: int | None = threading.get_ident()
+        """None when no branch waits here, as for an interrupt that the program already got."""
+        self.blocks_loop = False
+
+    @property
+    def has_unread_edit(self) -> bool:
+        return any(isinstance(letter, Job) and isinstance(letter.command, Set) for letter in self.mailbox.unread())
+
+    def wait(self, timeout: float | None = None) -> Verdict:
+        deadline = deadline_after(timeout)
+        try:
+            while not isinstance(letter := self.mailbox.get(deadline), Verdict):
+                if letter is None:
+                    deadline = self._time_out()
+                elif pending := self._start(letter):
+                    finish_on_thread(pending, letter.reply)
+        except BaseException:
+            self.withdraw()
+            raise
+        return letter
+
+    async def wait_async(self, timeout: float | None = None) -> Verdict:
+        deadline = deadline_after(timeout)
+        try:
+            while not isinstance(letter := await self.mailbox.get_async(deadline), Verdict):
+                if letter is None:
+                    deadline = self._time_out()
+                elif pending := self._start(letter):
+                    ack = Ack(ok=False, message="the held task was cancelled")
+                    try:
+                        ack = await pending
+                    finally:
+                        letter.reply(ack)
+        except BaseException:
+            self.withdraw()
+            raise
+        return letter
+
+    def release(self, how: str, value: Any = None, **recorded: Any) -> None:
+        self.gate.release(self.hold.id, Verdict(how, value), **recorded)
+
+    def withdraw(self, how: str = "withdrawn") -> None:
+        self.gate.release_if_open(self.hold.id, Verdict(how))
+        while letter := self.mailbox.take():
+            if isinstance(letter, Job):
+                letter.reply(Ack(ok=False, message=f"hold {self.hold.id} has gone ({how})"))
+
+    def _time_out(self) -> float:
+        # Either this or an answer that won the race leaves a verdict in the mailbox.
+        self.gate.release_if_open(self.hold.id, Verdict("timeout"))
+        return math.inf
+
+    def _start(self, job: Job) -> Coroutine[Any, Any, Ack] | None:
+        try:
+            self.gate.require(self.hold.id)
+            outcome = self.site.carry_out(job.command, self)
+        except Exception as error:
+            outcome = failed_ack(error)
+        if not isinstance(outcome, Ack):
+            return outcome
+        job.reply(outcome)
+        return None

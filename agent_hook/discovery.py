@@ -1,0 +1,48 @@
+"""How a listening process announces itself, and how the debugger finds it."""
+
+import os
+import secrets
+
+import msgspec
+
+from agent_hook.home import home, is_locked, private_folder, write_locked
+
+
+class Announcement(msgspec.Struct, kw_only=True, frozen=True):
+    pid: int
+    name: str
+    url: str
+    token: str
+    recording: str | None = None
+    started: float = 0.0
+    parent_pid: int = 0
+    launch: str | None = None
+    """The folder of the `agdbg run` that this process belongs to."""
+
+
+class DiscoveryFile:
+    def __init__(self, announcement: Announcement) -> None:
+        # Containers that share a home repeat pids.
+        self._path = private_folder("live") / f"{announcement.pid}-{secrets.token_hex(4)}.json"
+        self._lock = write_locked(self._path, msgspec.json.encode(announcement))
+
+    def remove(self) -> None:
+        self._path.unlink(missing_ok=True)
+
+    def disown(self) -> None:
+        """In a forked child, which must not keep its parent looking alive."""
+        os.close(self._lock)
+
+
+def live_processes() -> list[Announcement]:
+    """Oldest first. The files of dead processes are removed on the way."""
+    found = []
+    for path in (home() / "live").glob("[!.]*.json"):
+        try:
+            if is_locked(path):
+                found.append(msgspec.json.decode(path.read_bytes(), type=Announcement))
+            else:
+                path.unlink(missing_ok=True)
+        except (OSError, msgspec.DecodeError):
+            continue
+    return sorted(found, key=lambda announcement: announcement.started)

@@ -1,0 +1,145 @@
+"""A decorated function: its arguments by name, its types, and the calls made to it."""
+
+import contextlib
+import functools
+import inspect
+import typing
+import weakref
+from collections.abc import AsyncGenerator, Callable, Generator
+from inspect import Parameter
+from typing import TYPE_CHECKING, Any
+
+from agent_hook import streams
+from agent_hook.calls import Call
+from agent_hook.capture.edits import Fields, build
+from agent_hook.capture.schemas import json_schema, type_hints
+from agent_hook.errors import Refused
+from agent_hook.protocol.paths import explain_missing
+from agent_hook.protocol.values import Json
+
+if TYPE_CHECKING:
+    from agent_hook.session import Session
+
+_ANY_SIGNATURE = inspect.signature(lambda *args, **kwargs: None)
+
+
+class Function:
+    def __init__(self, kind: str, name: str, target: Callable[..., Any]) -> None:
+        self.kind = kind
+        self.name = name
+        self.target = target
+        self.streams = inspect.isgeneratorfunction(target) or inspect.isasyncgenfunction(target)
+        try:
+            parameters = list(inspect.signature(target).parameters.values())
+        except ValueError:
+            parameters = list(_ANY_SIGNATURE.parameters.values())
+        self.is_method = bool(parameters) and parameters[0].name in ("self", "cls")
+        parameters = parameters[self.is_method :]
+        self.positional = [each.name for each in parameters if each.kind <= Parameter.POSITIONAL_OR_KEYWORD]
+        self.positional_only = sum(each.kind is Parameter.POSITIONAL_ONLY for each in parameters)
+        self.rest = next((each.name for each in parameters if each.kind is Parameter.VAR_POSITIONAL), "*")
+        self.takes_any_name = any(each.kind is Parameter.VAR_KEYWORD for each in parameters)
+        self.named = [each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+        self.defaults = {each.name: each.default for each in parameters if each.default is not Parameter.empty}
+        code = getattr(inspect.unwrap(target), "__code__", None)
+        self.defined_at = code and f"{code.co_filename}:{code.co_firstlineno}"
+        self._last_receiver: Callable[[], Any] = lambda: None
+
+    @functools.cached_property
+    def hints(self) -> dict[str, Any]:
+        return type_hints(inspect.unwrap(getattr(self.target, "func", self.target)))
+
+    def argument_types(self) -> Fields:
+        fields = Fields({name: self.hints.get(name, Any) for name in self.named})
+        fields.open = self.takes_any_name
+        return fields
+
+    def new_call(self, session: "Session", args: tuple[Any, ...], kwargs: dict[str, Any]) -> "FunctionCall | None":
+        parent = session.enclosing_call()
+        if parent.stands_for(self.kind, self.name, self.target):
+            return None
+        if self.is_method and args and self.kind == "tool":
+            with contextlib.suppress(TypeError):
+                self._last_receiver = weakref.ref(args[0])
+        return FunctionCall(session, self, args, kwargs, parent)
+
+    # As a `catalog.Tool`.
+
+    def describe(self) -> tuple[str, Json]:
+        properties = {name: dict(json_schema(hint)) for name, hint in self.argument_types().items()}
+        definitions = {key: part for each in properties.values() for key, part in each.pop("$defs", {}).items()}
+        for name, default in self.defaults.items():
+            properties[name]["default"] = default
+        required = [name for name in self.named if name not in self.defaults]
+        schema = {"type": "object", "properties": properties, "required": required}
+        return inspect.getdoc(self.target) or "", schema | ({"$defs": definitions} if definitions else {})
+
+    def prepare(self, args: dict[str, Json]) -> tuple[dict[str, Any], Callable[[], Any]]:
+        types = self.argument_types()
+        for name in args:
+            if name not in types and not types.open:
+                raise Refused(explain_missing(dict(types), name, self.name).replace("no key", "no argument"))
+        if missing := [name for name in self.named if name not in args and name not in self.defaults]:
+            raise Refused(f"{self.name} needs {', '.join(missing)}")
+        receiver = [self._last_receiver()] if self.is_method else []
+        if self.is_method and receiver[0] is None:
+            raise Refused(f"{self.name} is a method, and the program has not called it on an object that still lives")
+        live = {name: build(value, types.get(name, Any), ("args", name)) for name, value in args.items()}
+        keywords = dict(live)
+        leading = [keywords.pop(name, self.defaults.get(name)) for name in self.positional[: self.positional_only]]
+
+        def invoke() -> Any:
+            outcome = self.target(*receiver, *leading, **keywords)
+            if inspect.isasyncgen(outcome):
+                return _collect(outcome)
+            return list(outcome) if self.streams else outcome
+
+        return live, invoke
+
+
+async def _collect(chunks: AsyncGenerator[Any, Any]) -> list[Any]:
+    return [chunk async for chunk in chunks]
+
+
+class FunctionCall(Call):
+    def __init__(
+        self, session: "Session", function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], parent: Call
+    ) -> None:
+        # Not `Signature.bind`: a call with a wrong argument is just what the user needs to see recorded.
+        self._receiver, given = args[: function.is_method], args[function.is_method :]
+        named = dict(zip(function.positional, given, strict=False))
+        if len(given) > len(function.positional):
+            named[function.rest] = given[len(function.positional) :]
+        named |= kwargs
+        for name, default in function.defaults.items():
+            named.setdefault(name, default)
+        super().__init__(session, function.kind, function.name, named, parent=parent)
+        self.defined_at = function.defined_at
+        self._function = function
+        self._given = args, kwargs
+
+    def argument_types(self) -> Any:
+        return self._function.argument_types()
+
+    def result_type(self) -> Any:
+        declared = self._function.hints.get("return", Any)
+        if not self._function.streams:
+            return declared
+        return list[next(iter(typing.get_args(declared)), Any)]  # type: ignore[misc]
+
+    def invoke(self) -> Any:
+        function = self._function
+        args, kwargs = self._given
+        if self.args_edited:
+            by_position = max(len(args) - len(self._receiver), function.positional_only)
+            keywords = dict(self.args)
+            leading = [keywords.pop(name) for name in function.positional[:by_position]]
+            rest = keywords.pop(function.rest, ()) if by_position > len(function.positional) else ()
+            args, kwargs = (*self._receiver, *leading, *rest), keywords
+        return function.target(*args, **kwargs)
+
+    def stream(self) -> Generator[Any, Any, Any]:
+        return streams.stream(self, self.invoke)
+
+    def stream_async(self) -> AsyncGenerator[Any, Any]:
+        return streams.stream_async(self, self.invoke)

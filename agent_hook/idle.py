@@ -1,0 +1,61 @@
+"""`wait_for_event`: a run waits for a person, or for another part of the program."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from agent_hook import switch
+from agent_hook.position import current_run
+from agent_hook.questions import Event, Question
+from agent_hook.shield import shielded
+
+
+def wait_for_event(
+    accepts: Mapping[str, Any] | Iterable[str], prompt: Any = None, timeout: float | None = None
+) -> Event:
+    """Makes the run idle until the debugger's `send`, or the program's `run.send`, answers.
+
+    `accepts` maps each event name to None, a type or a JSON Schema. Raises `TimeoutError` after `timeout` seconds.
+    """
+    with _asking(accepts, prompt, "blocking") as question:
+        return question.wait(timeout) or _time_out(question)
+
+
+async def wait_for_event_async(
+    accepts: Mapping[str, Any] | Iterable[str], prompt: Any = None, timeout: float | None = None
+) -> Event:
+    """`wait_for_event` for asyncio and trio."""
+    with _asking(accepts, prompt, "awaiting") as question:
+        return await question.wait_async(timeout) or _time_out(question)
+
+
+def _time_out(question: Question) -> Event:
+    raise TimeoutError(f"none of these events came in time: {', '.join(question.accepts)}")
+
+
+@contextlib.contextmanager
+def _asking(accepts: Mapping[str, Any] | Iterable[str], prompt: Any, mode: str) -> Iterator[Question]:
+    if not isinstance(accepts, Mapping):
+        accepts = dict.fromkeys([accepts] if isinstance(accepts, str) else accepts)
+    if not accepts:
+        raise ValueError("wait_for_event needs at least one event name")
+    question, run = Question(accepts, prompt), current_run.get()
+    if switch.is_on:
+        _announce(question, mode)
+    try:
+        if run is not None:
+            run.ask(question)
+        yield question
+    finally:
+        if run is not None:
+            run.stop_asking(question)
+        if question.waiting is not None:
+            question.waiting.withdraw()
+
+
+@shielded
+def _announce(question: Question, mode: str) -> None:
+    if session := switch.session():
+        from agent_hook.idle_site import IdleSite
+
+        question.waiting = IdleSite(session.enclosing_call(), question).open(mode)

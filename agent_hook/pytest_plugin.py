@@ -1,0 +1,20 @@
+"""Ends the implicit run with each pytest test. pytest loads this through an entry point."""
+
+from typing import Any
+
+from agent_hook import switch
+
+_failure: BaseException | None = None
+
+
+def pytest_runtest_makereport(call: Any) -> None:
+    global _failure
+    if switch.is_on and call.excinfo is not None and isinstance(call.excinfo.value, Exception):
+        _failure = call.excinfo.value
+
+
+def pytest_runtest_logfinish() -> None:
+    global _failure
+    failure, _failure = _failure, None
+    if session := switch.started_session():
+        session.end_implicit_run(failure)

@@ -1,0 +1,274 @@
+"""A run while the hook is on: its state, its counters, and the stop points that lie in it."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from agent_hook import catalog
+from agent_hook.calls import Call
+from agent_hook.capture.edits import Fields, edit
+from agent_hook.capture.failures import capture_failure
+from agent_hook.capture.machines import read_machine
+from agent_hook.capture.redact import is_secret_name
+from agent_hook.capture.scalars import capture_scalar, safe_text
+from agent_hook.capture.tracker import Tracker
+from agent_hook.capture.walk import capture_named
+from agent_hook.control.expressions import Unknown
+from agent_hook.control.machine import Decision
+from agent_hook.control.stops import Frame, Stop
+from agent_hook.control.waiting import Site, Verdict, Waiting
+from agent_hook.errors import Refused
+from agent_hook.locations import calling_line
+from agent_hook.protocol.events import Graph, Snapshot, Start, Usage
+from agent_hook.protocol.replies import message_list_key
+from agent_hook.protocol.values import ABSENT, Json, Path, same
+from agent_hook.shield import shielded
+
+if TYPE_CHECKING:
+    from agent_hook.session import Session
+
+_MOST_TRACKERS = 64
+_reading_state = threading.local()
+
+
+class RecordedRun(Call):
+    say: Callable[[str], None] | None = None
+    """Adds a user message, where a framework has a place for one."""
+
+    def __init__(
+        self,
+        session: "Session",
+        name: str,
+        *,
+        state: Any = None,
+        thread_id: str | None = None,
+        parent: Call | None = None,
+        apart: bool = False,
+    ) -> None:
+        """A run that is `apart` has no stop points."""
+        super().__init__(session, "run", name, {}, parent=parent)
+        self.run_record = self
+        self.thread_id = None if thread_id is None else safe_text(thread_id)
+        self.apart: bool = apart or (parent is not None and parent.run_record.apart)
+        self.entered: str | None = None
+        self.state = state
+        self.captured_state: Json = ABSENT
+        self._state_is_implied = state is None
+        self._state_at_last_stop: Json = ABSENT
+        self._last_live_state = 0
+        self._lock = threading.RLock()
+        self._state_tracker = Tracker(session.journal)
+        self._trackers: dict[tuple[str, str], Tracker] = {}
+        self._started = time.monotonic()
+        self._counts = dict.fromkeys(("steps", "steps_since_new_tool", "model_calls", "tool_calls", "tokens"), 0)
+        self._replies_without_usage = 0
+        self._tools_seen: set[str] = set()
+
+    @shielded
+    def begin(self) -> None:
+        self.where = calling_line()
+        test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
+        start = Start(
+            call=self.parent.id if self.parent else None,
+            kind="run",
+            name=safe_text(self.name),
+            where=self.where,
+            thread_id=self.thread_id,
+            test=safe_text(test) or None,
+        )
+        self.id = self.frame.started = self.session.journal.write(start)
+        self.session.open_runs[self.id] = self
+        self.snapshot(self)
+        self._state_at_last_stop = self.captured_state
+
+    @shielded
+    def end(self, error: BaseException | None = None) -> None:
+        super().end(error)
+        self.session.open_runs.pop(self.id, None)
+        with self.session.gate.lock:
+            self.session.gate.control.forget_run(self.id)
+            holds = self.session.gate.control.holds.values()
+            if isinstance(error, KeyboardInterrupt) and any(held.hold.run == self.id for held in holds):
+                self.session.gate.abort(self.frame, "Ctrl-C")  # Held threads would keep the process from exiting.
+        self._trackers.clear()
+
+    def last_phase(self, error: BaseException | None) -> str | None:
+        """The stop point at the end of the run, where a last change of state or an error can still be caught."""
+        if error is None:
+            return "after"
+        return self.fail(error) if isinstance(error, Exception) else None
+
+    @shielded
+    def declare_machine(self, machine: Mapping[str, Any]) -> None:
+        self.declare(read_machine(machine))
+
+    @shielded
+    def declare(self, graph: Graph) -> None:
+        for node in graph.nodes:
+            catalog.note(node.kind, node.id if node.kind == "state" else node.name)
+        self.session.journal.write(Graph(call=self.id, nodes=graph.nodes, edges=graph.edges))
+
+    # Counters.
+
+    def _with_enclosing_runs(self) -> Iterator["RecordedRun"]:
+        run: RecordedRun | None = self
+        while run is not None:
+            yield run
+            run = run.parent.run_record if run.parent else None
+
+    def note_start(self, call: Call) -> None:
+        if call.kind == "model" and self._state_is_implied:
+            self._imply_state(call.args)
+        self.snapshot(call.parent or self)
+        self.count(call.kind, call.name)
+
+    def count(self, kind: str, name: str) -> None:
+        for run in self._with_enclosing_runs():
+            with run._lock:
+                if kind == "step":
+                    run._counts["steps"] += 1
+                    run._counts["steps_since_new_tool"] += 1
+                elif kind in ("model", "tool"):
+                    run._counts[f"{kind}_calls"] += 1
+                if kind == "tool" and name not in run._tools_seen:
+                    run._tools_seen.add(name)
+                    run._counts["steps_since_new_tool"] = 0
+
+    def count_usage(self, usage: Usage | None, *, of_reply: bool = True) -> None:
+        tokens = usage.tokens if usage else None
+        for run in self._with_enclosing_runs():
+            with run._lock:
+                run._counts["tokens"] += tokens or 0
+                if of_reply:
+                    run._replies_without_usage += tokens is None
+                else:  # Reported by hand just after the call.
+                    run._replies_without_usage = max(0, run._replies_without_usage - 1)
+
+    # State and arguments.
+
+    def _imply_state(self, args: dict[str, Any]) -> None:
+        key = message_list_key(args)
+        if key is None:
+            key = message_list_key({name: capture_named(name, v[:1]) for name, v in args.items() if type(v) is list})
+        if key is not None:
+            self.state = self.state or {}
+            self.state["messages"] = args[key]
+
+    def live_state(self) -> Any:
+        return self.state() if _is_function(self.state) else self.state
+
+    @shielded
+    def snapshot(self, writer: Call, label: str | None = None) -> None:
+        """Records the state if it changed, as the work of `writer`."""
+        if (self.state is None and label is None) or getattr(_reading_state, "busy", False):
+            return
+        _reading_state.busy = True  # The program's state function may itself call something traced.
+        try:
+            live = self.live_state()
+        finally:
+            _reading_state.busy = False
+        with self._lock:
+            self._last_live_state = id(live)
+            if self._state_tracker.update(live, open_instance=True) or label is not None:
+                self.captured_state = self._state_tracker.json
+                self.session.journal.write(Snapshot(call=writer.id, state=self._state_tracker.recorded, label=label))
+
+    def edit_state(self, path: Path, value: Json, writer: Call) -> None:
+        before = self.captured_state
+        live = self.live_state()
+        edit(live, path, value, Fields(messages=Any) if self._state_is_implied else Any, in_place=True)
+        self.snapshot(writer)
+        if same(before, self.captured_state) and self.live_state() is not live:
+            raise Refused("the state function returns a copy, so this edit did not reach the agent")
+        self._state_at_last_stop = self.captured_state
+
+    def capture_args(self, call: Call) -> tuple[Json, Json]:
+        """The arguments as JSON, and as they are recorded."""
+        captured, recorded = {}, {}
+        for name, value in call.args.items():
+            key = safe_text(name) if not name.isidentifier() else name
+            if is_secret_name(name):
+                captured[key] = recorded[key] = capture_named(name, value)
+            else:
+                captured[key], recorded[key] = self.capture_tracked((call.kind, name), value)
+        return captured, recorded
+
+    def capture_tracked(self, slot: tuple[str, str], value: Any) -> tuple[Json, Json]:
+        """A value that may be passed again, a little changed, in the same slot of a later call."""
+        scalar = capture_scalar(value)
+        if scalar is not ABSENT:
+            return scalar, scalar
+        with self._lock:
+            tracker = self._state_tracker
+            if value is not self.state:
+                if slot not in self._trackers and len(self._trackers) >= _MOST_TRACKERS:
+                    self._trackers.clear()
+                tracker = self._trackers.setdefault(slot, Tracker(self.session.journal))
+                tracker.update(value, open_instance=id(value) == self._last_live_state)
+            return tracker.json, tracker.recorded
+
+    # Stop points.
+
+    def arrive(
+        self,
+        call: Call,
+        frame: Frame,
+        subject: str,
+        name: str,
+        phase: str,
+        mode: str,
+        site: Callable[[Stop], Site],
+        insist: str | None = None,
+    ) -> Waiting | Verdict | None:
+        """A hold to wait at, a verdict to obey at once, or None to pass. `insist` is a reason to hold regardless."""
+        gate = self.session.gate
+        previous_state, self._state_at_last_stop = self._state_at_last_stop, self.captured_state
+        if self.apart or not (gate.is_armed or insist or frame.root.aborted):
+            return None
+        stop = self.stop(call, frame, subject, name, phase)
+        stop.previous_state = previous_state
+        with gate.lock:
+            decision = gate.decide(stop) or (Decision(insist) if insist else None)
+        if decision is None:
+            return None
+        return Verdict("abort") if decision.aborts else gate.open(stop, site(stop), decision, mode=mode)
+
+    def stop(self, call: Call, frame: Frame, subject: str, name: str, phase: str) -> Stop:
+        error = call.error if phase == "error" else None
+        return Stop(
+            frame,
+            self.id,
+            subject,
+            safe_text(name),
+            phase,
+            scope=lambda: self.scope(call, frame, name, phase),
+            passive=subject in ("run", "event") or (subject == "state" and phase == "after"),
+            error_types=tuple(cls.__name__ for cls in type(error).__mro__) if error and call.raised_it(error) else (),
+            state=self.captured_state,
+        )
+
+    def scope(self, call: Call, frame: Frame, name: str, phase: str) -> dict[str, Json]:
+        """What a condition sees."""
+        scope: dict[str, Json] = {
+            **self._counts,
+            "elapsed": time.monotonic() - self._started,
+            "name": name,
+            "run": {"name": self.name, "thread_id": self.thread_id},
+            "state": None if self.captured_state is ABSENT else self.captured_state,
+            "args": call.captured_args if frame is call.frame else {},
+            "result": call.captured_result if phase == "after" and frame is call.frame else None,
+            "error": None,
+        }
+        if phase == "error" and call.error is not None:
+            failure = capture_failure(call.error, with_traceback=False)
+            scope["error"] = {"type": failure.type, "message": failure.message}
+        # One reply's grace, because `usage()` may follow the call that it describes.
+        if self._replies_without_usage > (call.kind == "model" and phase == "after"):
+            scope["tokens"] = Unknown("a model call reported no usage; report it with agent_hook.usage()")
+        return scope
+
+
+def _is_function(state: Any) -> bool:
+    return callable(state) and (hasattr(state, "__name__") or hasattr(state, "func"))

@@ -1,0 +1,143 @@
+"""Everything that exists once in a process whose hook is on."""
+
+import atexit
+import os
+import sys
+import threading
+import time
+from pathlib import Path
+
+import msgspec
+
+from agent_hook import dispatch, shield
+from agent_hook.calls import Call
+from agent_hook.capture.redact import redact_command_line
+from agent_hook.capture.scalars import long_texts, safe_text
+from agent_hook.control.gate import Gate
+from agent_hook.control.plan import SharedPlan
+from agent_hook.discovery import Announcement, DiscoveryFile
+from agent_hook.home import write_private
+from agent_hook.journal import Journal
+from agent_hook.position import current_call
+from agent_hook.protocol.events import FORMAT_VERSION, Exit, Fault, Header
+from agent_hook.recorded_run import RecordedRun
+from agent_hook.server import Server
+from agent_hook.shield import say, shielded
+
+
+class Session:
+    def __init__(self, name: str, launch: str | None) -> None:
+        """Raises `OSError` when it cannot listen, since then nothing could ever release a hold."""
+        self.name = safe_text(name)
+        self.open_runs: dict[int, RecordedRun] = {}
+        self.implicit_run: RecordedRun | None = None
+        self._implicit_lock = threading.RLock()
+        self._pid = os.getpid()
+        self._closed = False
+        self._launch = launch
+        self._started = time.time()
+        header = Header(
+            format="agdbg",
+            version=FORMAT_VERSION,
+            pid=self._pid,
+            name=self.name,
+            time=self._started,
+            argv=redact_command_line(sys.orig_argv),
+            cwd=safe_text(os.getcwd()),
+        )
+        self.journal = Journal(header)
+        self.gate = Gate(self.journal, SharedPlan(Path(launch)) if launch else None)
+        self._server = Server(self.journal, self.gate, lambda command, reply: dispatch.execute(self, command, reply))
+        self._discovery = self._announce()
+        shield.on_fault = lambda message: self.journal.write(Fault(message=safe_text(message)))
+        atexit.register(self.close)
+        multiprocessing = sys.modules.get("multiprocessing.util")
+        if multiprocessing is not None and sys.modules["multiprocessing"].parent_process() is not None:
+            multiprocessing.Finalize(None, self.close, exitpriority=-100)  # Its workers leave without `atexit`.
+
+    def _announce(self) -> DiscoveryFile:
+        announcement = Announcement(
+            pid=self._pid,
+            name=self.name,
+            url=self._server.url,
+            token=self._server.token,
+            recording=self.journal.path,
+            started=self._started,
+            parent_pid=os.getppid(),
+            launch=self._launch,
+        )
+        if self._launch is not None:  # This copy outlives the process, so a screen finds even one that was brief.
+            write_private(Path(self._launch, f"process-{self._started}.json"), msgspec.json.encode(announcement))
+        return DiscoveryFile(announcement)
+
+    @shielded
+    def rename(self, name: str) -> None:
+        if safe_text(name) != self.name:
+            self.name, earlier = safe_text(name), self._discovery
+            self._discovery = self._announce()
+            earlier.remove()
+            earlier.disown()
+
+    def open_call(self) -> Call | None:
+        """The call that the running code is in. Work that outlives its call belongs to the nearest open one."""
+        call = current_call.get()
+        if call is None or call.session is not self:
+            return None
+        while call.frame.ended is not None and call.parent is not None:
+            call = call.parent
+        return None if isinstance(call, _ImplicitRun) and call.frame.ended and not call.frame.aborted else call
+
+    def enclosing_call(self) -> Call:
+        call = self.open_call()
+        if call is not None:
+            return call
+        with self._implicit_lock:
+            if self.implicit_run is None:
+                self.implicit_run = _ImplicitRun(self, self.name)
+                self.implicit_run.begin()
+                self._end_implicit_runs_with_cells()
+            return self.implicit_run
+
+    @shielded
+    def _end_implicit_runs_with_cells(self) -> None:
+        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        if shell is not None and self._after_cell not in shell.events.callbacks["post_run_cell"]:
+            shell.events.register("post_run_cell", self._after_cell)
+
+    def _after_cell(self, result: object) -> None:
+        self.end_implicit_run(getattr(result, "error_in_exec", None))
+
+    def end_implicit_run(self, error: BaseException | None = None) -> None:
+        with self._implicit_lock:
+            run, self.implicit_run = self.implicit_run, None
+        if run is not None:
+            run.end(error)
+
+    @shielded
+    def close(self) -> None:
+        if self._closed or os.getpid() != self._pid:
+            return
+        self._closed = True
+        self.end_implicit_run(getattr(sys, "last_value", None))
+        for armed in list(self.gate.control.breakpoints.values()):
+            # `--break` is typed before any name is known, so this is the first moment to say it never matched.
+            if self._launch and self.journal.seq and not armed.hits and (warning := dispatch.unmatched(armed)):
+                say(f"breakpoint {armed.id} never fired: {warning}")
+                self.journal.write(Fault(message=safe_text(f"breakpoint {armed.id} never fired: {warning}")))
+        self.journal.write(Exit())
+        self._discovery.remove()
+        self._server.flush()
+
+    @shielded
+    def disown(self) -> None:
+        """In a forked child: lets go of the parent's files, sockets, locks and holds without touching them."""
+        long_texts.lock = threading.RLock()
+        self._implicit_lock = threading.RLock()
+        self.journal.disown()
+        self._server.disown()
+        self._discovery.disown()
+        self.gate = Gate(self.journal, None)
+
+
+class _ImplicitRun(RecordedRun):
+    """Holds the calls made outside any `run(...)`."""
