@@ -1,0 +1,140 @@
+import pytest
+
+from agdbg.console.registry import COMMANDS, completions
+from tests.programs import ONE_RUN, SHOP
+
+
+@pytest.fixture
+def client(lab):
+    return lab.record([SHOP, ONE_RUN])[1]
+
+
+def seq_of(client, name):
+    return next(entry.seq for entry in client.history.entries if entry.name == name)
+
+
+def test_goto_moves_print_to_that_moment(client):
+    assert client.data("print state.attempts") == 1
+    client.do(f"goto {seq_of(client, 'find_order')}")
+    assert client.data("print [state.attempts, len(state.messages), args.order, result.total]") == [0, 2, "8812", 900]
+    assert client.data("print [tool_calls, tokens]") == [1, 120]
+    client.do("goto now")
+    assert client.data("print tool_calls") == 2
+    assert "runs from 1 to" in client.refusal("goto 999")
+
+
+def test_diff_compares_any_two_moments(client):
+    moments = f"{seq_of(client, 'triage')} {seq_of(client, 'refund')}"
+    assert [(each["change"], each["path"]) for each in client.data(f"diff {moments}")] == [
+        ("changed", "state.attempts"),
+        ("added", "state.messages[1]"),
+        ("added", "state.order"),
+    ]
+    assert "+1 message · ≈ +" in client.do(f"diff {moments}")
+    assert "120 tokens spent" in client.do(f"diff {moments}")
+
+
+def test_diff_takes_snapshot_labels(lab):
+    _, client = lab.record(
+        """
+        import agent_hook
+        state = {"note": "the quick brown fox", "items": ["a", "c"]}
+        with agent_hook.run("r", state=state):
+            agent_hook.snapshot("one")
+            state["note"] = "the slow brown fox"
+            state["items"].insert(1, "b")
+            agent_hook.snapshot("two")
+        """
+    )
+    assert client.do("diff one two").splitlines()[1:] == ["~ note  the [-quick-]{+slow+} brown fox", '+ items[1]  "b"']
+
+
+def test_blame_names_the_steps_that_wrote_a_path(client):
+    assert [(each["writer"], each["after"]) for each in client.data("blame state.attempts")] == [("at the start", 0), ("act", 1)]
+    assert [each["writer"] for each in client.data("blame state.order.total")] == ["triage"]
+    assert "never had a value" in client.refusal("blame state.nothing")
+
+
+def test_blame_tells_an_edit_from_a_step(lab):
+    _, client = lab.debug([SHOP, ONE_RUN], "tool refund")
+    client.do("set state.attempts 7")
+    assert [each["writer"] for each in client.data("blame state.attempts")] == ["at the start", "act", "set by hand"]
+
+
+def test_lineage_follows_a_whole_value(client):
+    seen = {(each["name"], path) for each in client.data("lineage 8812") for path in each["paths"]}
+    assert {("find_order", "args.order"), ("find_order", "result.order"), ("refund", "args.order")} <= seen
+    assert {("triage", "state.order.order"), ("ask", "args.messages[0].content"), ("act", "args.state.order.order")} <= seen
+    assert "not in this history" in client.refusal("lineage 881")
+
+
+def test_find_searches_logs_too_and_moves_the_cursor(client):
+    assert [each["kind"] for each in client.data("find PAYING")] == ["log"]
+    assert client.debugger.cursor.kind == "log"
+
+
+def test_filter_keeps_matches_inside_their_parents(client):
+    assert [each["name"] for each in client.data("filter args.amount > 500")] == ["refund"]
+    assert client.outline() == ["run support ok", "  step act ok", "    tool refund ok"]
+    client.do("filter")
+    assert len(client.outline()) == 7
+
+
+def test_where_shows_the_source_line(lab):
+    _, client = lab.debug([SHOP, ONE_RUN], "tool refund")
+    frames = client.data("where")
+    assert [frame["name"] for frame in frames] == ["run support", "act", "tool refund"]
+    assert frames[1]["source_line"] == "act(state)"
+    assert frames[2]["source_line"].startswith('state["receipt"] = refund(')
+
+
+def test_a_model_call_reads_as_a_conversation(lab):
+    _, client = lab.record(
+        """
+        import agent_hook
+        TOOLS = [{"type": "function", "function": {"name": "add", "description": "Adds.", "parameters": {"type": "object", "properties": {"a": {"type": "integer"}}}}}]
+        @agent_hook.model
+        def ask(messages, tools, temperature):
+            message = {"role": "assistant", "content": "line one\\nline two", "reasoning_content": "thinking hard"}
+            return {"choices": [{"message": message, "finish_reason": "stop"}], "usage": {"prompt_tokens": 7, "completion_tokens": 3}}
+        messages = [{"role": "user", "content": "old question"}]
+        ask(messages, TOOLS, 0.2)
+        messages.append({"role": "user", "content": "new question"})
+        ask(messages, TOOLS, 0.2)
+        """
+    )
+    shown = client.do("show")
+    expected = ["temperature  0.2", "add  {a?: integer}", "Adds.", "old question", "new since call", "new question",
+                "reply · stop · 7 in · 3 out", "thinking hard", "  line one\n  line two", "raw response"]  # fmt: skip
+    positions = [shown.index(text) for text in expected]
+    assert positions == sorted(positions)
+
+
+def test_runs_are_grouped_by_thread_and_can_be_switched_to(lab):
+    _, client = lab.record(
+        """
+        import agent_hook
+        for thread in ("ann", "bob", "ann"):
+            with agent_hook.run("chat", thread_id=thread, state={"who": thread}): pass
+        """
+    )
+    assert [(each["group"], each["run"]) for each in client.data("runs")] == [("thread ann", 1), ("thread ann", 3), ("thread bob", 2)]
+    client.do("switch 2")
+    assert client.data("print state.who") == "bob"
+
+
+def test_completion_offers_commands_paths_and_names(client):
+    assert completions(client.debugger, "fi") == ["finish", "find", "filter"]
+    assert completions(client.debugger, "print state.u") == ["state.user"]
+    assert completions(client.debugger, "break tool re") == ["refund"]
+    assert completions(client.debugger, "nonsense x") == []
+
+
+def test_help_names_every_command(client):
+    assert set(COMMANDS) <= set(client.do("help").split())
+    assert "next stop point" in client.do("help pause")
+
+
+def test_a_recording_refuses_to_act(client):
+    for line in ("continue", "pause", "send X", "break tool", "call refund"):
+        assert "recording" in client.refusal(line)

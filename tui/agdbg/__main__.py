@@ -1,0 +1,3 @@
+from agdbg.cli.main import main
+
+main()

@@ -1,0 +1,114 @@
+"""`agdbg exec`: console commands without a screen."""
+
+import os
+import sys
+from collections.abc import Awaitable, Callable
+
+import anyio
+import anyio.to_thread
+import click
+
+from agdbg.cli.output import print_error, print_json, print_line
+from agdbg.console.debugger import Debugger
+from agdbg.console.registry import execute
+from agdbg.errors import BadInput
+from agdbg.sources.targets import NoProcess, Target, resolve_target
+from agent_hook.errors import Refused
+
+_LOOK_AGAIN_SECONDS = 0.05
+
+
+class Terminal:
+    """What stands in for the screen's dialogs."""
+
+    is_screen = False
+
+    def __init__(self, agrees: bool = False) -> None:
+        self._agrees = agrees
+
+    async def edit_json(self, title: str, text: str, apply: Callable[[str], Awaitable[object]]) -> bool:
+        if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+            raise Refused("edit needs a terminal or $EDITOR; `set PATH JSON` needs neither")
+        edited = await anyio.to_thread.run_sync(lambda: click.edit(text, extension=".json", require_save=False))
+        await apply(edited or text)
+        return True
+
+    async def choose(self, title: str, options: list[tuple[str, str]]) -> int | None:
+        raise Refused(f"name one of: {', '.join(f'{label} {detail}'.strip() for label, detail in options)}")
+
+    async def confirm(self, question: str) -> bool:
+        if not self._agrees:
+            raise Refused(f"{question} Pass --yes to agree.")
+        return True
+
+    def copy(self, text: str) -> None:
+        raise Refused("there is no clipboard without the screen; pipe `print` instead")
+
+
+@click.command("exec")
+@click.argument("target", required=False)
+@click.option("-c", "--command", "commands", multiple=True, required=True, help="A console command. Repeatable.")
+@click.option("--timeout", type=click.FloatRange(min=0, min_open=True), help="Give up after this many seconds in all.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each command.")
+@click.option("--yes", is_flag=True, help="Agree to what the screen would ask to confirm.")
+def exec_(target: str | None, commands: tuple[str, ...], timeout: float | None, as_json: bool, yes: bool) -> None:
+    """Run console commands in order, stopping at the first refusal.
+
+    Holds and breakpoints stay in place afterwards.
+
+    \b
+      agdbg exec -c wait -c 'send APPROVE'
+      agdbg exec 4121 -c 'break tool refund' -c wait -c 'print args' --timeout 60
+    """
+    sys.exit(anyio.run(_run, target, commands, timeout, as_json, Debugger(Terminal(yes))))
+
+
+async def _find(target: str | None, *, patiently: bool) -> Target:
+    while True:
+        try:
+            return resolve_target(target)
+        except NoProcess:
+            if not patiently:
+                raise
+        await anyio.sleep(_LOOK_AGAIN_SECONDS)
+
+
+async def load(debugger: Debugger, target: Target) -> None:
+    """Waits until the target's history is all there."""
+    await debugger.until(lambda: all(source.condition != "loading" for source in debugger.sources))
+    if target.source.problem:
+        raise BadInput(target.source.problem)
+    if target.run is not None:
+        try:
+            debugger.pin(target.source, debugger.find_run(target.run))
+        except Refused as refusal:
+            raise BadInput(str(refusal)) from None
+
+
+async def _run(
+    name: str | None, commands: tuple[str, ...], timeout: float | None, as_json: bool, debugger: Debugger
+) -> int:
+    line = commands[0]
+    try:
+        with anyio.fail_after(timeout):
+            # A script that has just started the program in the background waits for it to listen, too.
+            target = await _find(name, patiently=timeout is not None and line.strip() == "wait")
+            debugger.add(target.source)
+            debugger.scan()
+            async with debugger.running():
+                await load(debugger, target)
+                for line in commands:
+                    reply = await execute(debugger, line)
+                    if as_json:
+                        text = "\n".join(each.plain for each in reply.lines)
+                        print_json({"command": line, "ok": True, "text": text, "data": reply.data})
+                    for each in () if as_json else reply.lines:
+                        print_line(each)
+                    sys.stdout.flush()
+    except (Refused, TimeoutError) as error:
+        problem = str(error) if isinstance(error, Refused) else f"timed out after {timeout:g} s, at `{line}`"
+        if as_json:
+            print_json({"command": line, "ok": False, "text": problem, "data": None})
+        print_error(problem)
+        return 1
+    return 0

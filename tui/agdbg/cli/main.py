@@ -1,0 +1,34 @@
+"""The `agdbg` command."""
+
+import sys
+
+import click
+
+from agdbg.cli import exec_, log, ps, run, screen
+from agdbg.cli.output import print_error
+from agdbg.errors import BadInput
+from agent_hook.errors import Refused
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="agdbg", message="agdbg %(version)s")
+def cli() -> None:
+    """A terminal debugger for live LLM-agent runs.
+
+    \b
+      agdbg demo                                  try it, with no key or network
+      agdbg run --break 'tool refund' app.py      start your agent under the debugger
+      agdbg attach                                join an agent that is already running
+    """
+
+
+for each in (screen.demo, run.run, screen.attach, screen.open_, ps.ps, exec_.exec_, log.log):
+    cli.add_command(each)
+
+
+def main() -> None:
+    try:
+        cli(prog_name="agdbg")
+    except (BadInput, Refused) as error:
+        print_error(error)
+        sys.exit(2 if isinstance(error, BadInput) else 1)

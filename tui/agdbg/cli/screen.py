@@ -1,0 +1,81 @@
+"""The commands that open the screen: `attach`, `open` and `demo`."""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+import click
+
+from agdbg.cli.output import print_line
+from agdbg.errors import BadInput
+from agdbg.launch.environment import environment_for
+from agdbg.launch.folder import Launch
+from agdbg.sources.recording import recordings
+from agdbg.sources.targets import NoProcess, SeveralProcesses, Target, open_file, resolve_target
+from agdbg.text.safe import styled_lines
+
+DEMOS: dict[str, tuple[str, ...]] = {"support": ()}
+"""Each demo's module in `agdbg.demo`, and the packages it needs."""
+
+
+def require_terminal(instead: str) -> None:
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        raise BadInput(f"the screen needs a terminal; {instead}")
+
+
+def show(target: Target | None = None, *, launch: Launch | None = None, is_demo: bool = False) -> None:
+    from agdbg.ui.app import DebuggerApp
+
+    app = DebuggerApp(target, launch=launch, is_demo=is_demo)
+    farewell = app.run()
+    for line in styled_lines(farewell) if farewell else ():
+        print_line(line, stderr=True)
+    sys.exit(app.return_code)
+
+
+@click.command()
+@click.argument("target", required=False)
+def attach(target: str | None) -> None:
+    """Open the debugger on a live agent.
+
+    TARGET is a pid, a name or a ws:// address. Without one: the one live process, a list of several, or
+    a screen that waits for the first.
+    """
+    try:
+        found = resolve_target(target, as_screen=True)
+    except (NoProcess, SeveralProcesses):
+        if target is not None:
+            raise
+        found = None
+    require_terminal("`agdbg exec` and `agdbg log` do not")
+    show(found)
+
+
+@click.command("open")
+@click.argument("file", required=False)
+def open_(file: str | None) -> None:
+    """Open the debugger on a recording: FILE, FILE#RUN, or the latest."""
+    if file is None and not recordings():
+        raise BadInput("there are no recordings yet; `agdbg demo` makes one")
+    target = open_file(file or str(recordings()[-1]))
+    require_terminal("`agdbg log FILE` does not")
+    show(target)
+
+
+def start_demo(name: str) -> Launch:
+    if missing := [package for package in DEMOS[name] if importlib.util.find_spec(package) is None]:
+        raise BadInput(f"this demo needs more: {sys.executable} -m pip install {' '.join(missing)}")
+    launch = Launch.create(["interrupt"], paused=False)
+    script = Path(__file__).parent.parent / "demo" / f"{name}_agent.py"
+    launch.start_keeper(
+        [sys.executable, str(script)], environment_for(launch.folder, must_listen=True), ends_with_debugger=True
+    )
+    return launch
+
+
+@click.command()
+@click.argument("name", type=click.Choice(list(DEMOS)), default="support")
+def demo(name: str) -> None:
+    """Start a bundled agent and attach to it. No key, no network."""
+    require_terminal("run it in one")
+    show(launch=start_demo(name), is_demo=True)

@@ -1,0 +1,92 @@
+"""Setting, listing and deleting breakpoints."""
+
+from collections.abc import Iterable
+
+from msgspec import to_builtins
+
+from agdbg.console.completion import known_names, paths
+from agdbg.console.debugger import Debugger
+from agdbg.console.registry import Reply, command, is_live, whole_number
+from agdbg.text import units
+from agdbg.text.safe import styled
+from agent_hook.control.breakpoints import KINDS, Breakpoint, parse_breakpoint
+from agent_hook.control.expressions import NAMES
+from agent_hook.protocol.commands import Ack, Break, BreakpointStatus, Delete
+
+
+def armed(debugger: Debugger) -> list[BreakpointStatus]:
+    if debugger.launch is not None and not is_live(debugger):
+        with debugger.launch.planned_control() as control:
+            return control.status().breakpoints
+    return debugger.current.status.breakpoints if debugger.current else []
+
+
+def armed_on(breakpoints: Iterable[BreakpointStatus], kind: str, name: str) -> list[Breakpoint]:
+    """The breakpoints that name this tool, model or state."""
+    parsed = []
+    for status in breakpoints:
+        parsed.append(parse_breakpoint(status.spec))
+        parsed[-1].id = status.id
+    return [each for each in parsed if each.kind == kind and each.matches_name(name)]
+
+
+def toggle_line(debugger: Debugger, kind: str, name: str) -> str:
+    """The console line that sets a breakpoint on this name, or deletes the ones it has."""
+    existing = [each for each in armed_on(armed(debugger), kind, name) if each.glob == name]
+    if existing:
+        return "delete " + " ".join(str(each.id) for each in existing)
+    return f"break {kind} {name if name.split() == [name] and name not in ('after', 'before', 'if') else repr(name)}"
+
+
+async def _change(debugger: Debugger, request: Break | Delete) -> Ack:
+    if debugger.launch is None or is_live(debugger):
+        return await debugger.source.request(request)
+    with debugger.launch.planned_control() as control:  # For the next process, such as after `restart`.
+        if isinstance(request, Delete):
+            control.delete_breakpoint(request.breakpoint)
+            return Ack(message="deleted")
+        added = control.add_breakpoint(request.spec)
+        return Ack(message=f"breakpoint {added.id}: {added.spec}", data={"id": added.id})
+
+
+def _complete_break(debugger: Debugger, words: list[str], typing: str) -> Iterable[str]:
+    if "if" in words:
+        return paths(NAMES)(debugger, words, typing)
+    if not words:
+        return [kind for kind in KINDS if kind != "watch"]
+    if words[-1] == "then":
+        return ["abort"]
+    return known_names(debugger, words[0]) if len(words) == 1 else ["after", "if", "then"]
+
+
+@command("break", "break SPEC", alias="b", applies=is_live, complete=_complete_break)
+async def break_(debugger: Debugger, text: str) -> Reply:
+    """Hold at `tool|model|state [GLOB] [after] [if EXPR]`, `error [TYPE]`, `interrupt` or `if EXPR`.
+    Add `then abort` to end the run instead."""
+    return Reply.of_ack(await _change(debugger, Break(text)))
+
+
+@command("break", "watch PATH", applies=is_live, complete=paths(["state"]))
+async def watch(debugger: Debugger, text: str) -> Reply:
+    """Hold when the value at a path of the state changes."""
+    return Reply.of_ack(await _change(debugger, Break(f"watch {text}")))
+
+
+@command("break", "breaks")
+async def breaks(debugger: Debugger, text: str) -> Reply:
+    """List the breakpoints."""
+    listed = armed(debugger)
+    lines = [
+        styled((f"{each.id:>3}  ", "bold"), each.spec, (f"  {units.plural(each.hits, 'hit')}", "dim"))
+        for each in listed
+    ]
+    return Reply(lines or [styled("no breakpoints")], [{"hits": 0} | each for each in to_builtins(listed)])
+
+
+@command(
+    "break", "delete ID...|all", applies=armed, complete=lambda each, *_: [*(str(b.id) for b in armed(each)), "all"]
+)
+async def delete(debugger: Debugger, text: str) -> Reply:
+    """Delete breakpoints."""
+    ids = [None] if text == "all" else [whole_number(word, "a breakpoint's id") for word in text.split()]
+    return Reply([styled((await _change(debugger, Delete(each))).message) for each in ids])

@@ -1,0 +1,94 @@
+"""Changing what a held call gets, gives or does."""
+
+import json
+
+from agdbg.console.completion import paths
+from agdbg.console.debugger import Debugger
+from agdbg.console.registry import Reply, allows, command
+from agdbg.model.changes import changes
+from agdbg.text.changes import change_text
+from agdbg.text.safe import styled
+from agent_hook.errors import Refused
+from agent_hook.protocol.commands import Entered, Raise, Retry, Return, Set
+from agent_hook.protocol.events import Hold
+from agent_hook.protocol.paths import format_path, lookup, parse_path, split_path
+from agent_hook.protocol.values import ABSENT, Path
+
+_ROOTS = ("args", "result", "state")
+_MOST_CHANGES_ECHOED = 10
+
+
+async def _set(debugger: Debugger, hold: Hold, path: Path, value: str) -> Reply:
+    ack = await debugger.source.request(Set(hold.id, list(path), Entered(value)))
+    made = list(changes(ack.data["before"], ack.data["after"], path))[:_MOST_CHANGES_ECHOED]
+    lines = [styled(f"set {format_path(change.path)}  ", change_text(change)) for change in made]
+    return Reply([*(lines or [styled(f"{format_path(path)} is unchanged")]), *Reply.of_ack(ack).lines[1:]], ack.data)
+
+
+def _editable(path: Path) -> Path:
+    if path[0] not in _ROOTS:
+        raise Refused(f"the path must start with args, result or state, such as args.{format_path(path)}")
+    return path
+
+
+@command("change", "set PATH JSON", applies=allows("set args", "set result", "set state"), complete=paths(_ROOTS))
+async def set_(debugger: Debugger, text: str) -> Reply:
+    """Change one value of the held call's args or result, or of the state."""
+    path, value = split_path(text)
+    value = value.removeprefix("=").strip()
+    if not value:
+        raise Refused(f"set {format_path(path)} needs a value; `edit {format_path(path)}` opens an editor")
+    return await _set(debugger, debugger.require_hold(), _editable(path), value)
+
+
+def _can_edit(debugger: Debugger) -> bool:
+    return allows("set args", "set result", "set state")(debugger) and not allows("send")(debugger)
+
+
+@command("change", "edit [PATH]", alias="e", key="e", applies=_can_edit, complete=paths(_ROOTS))
+async def edit(debugger: Debugger, text: str) -> Reply:
+    """Open the held call's arguments or result, or any PATH, in a JSON editor."""
+    hold = debugger.require_hold()
+    debugger.look_at(None)
+    default = next((root for root in ("result", "args") if f"set {root}" in hold.allows), "state")
+    path = _editable(parse_path(text or default))
+    if f"set {path[0]}" not in hold.allows:  # The agent has the reason.
+        return await _set(debugger, hold, path, "null")
+    value = lookup(debugger.scope().get(str(path[0]), ABSENT), path[1:])
+    if value is ABSENT:
+        raise Refused(f"there is no {format_path(path)} to edit; `set` can add it")
+    replies: list[Reply] = []
+
+    async def apply(edited: str) -> None:
+        replies.append(await _set(debugger, hold, path, edited))
+
+    title = f"{format_path(path)} · {hold.subject} {hold.name}"
+    applied = await debugger.frontend.edit_json(title, json.dumps(value, indent=2, ensure_ascii=False), apply)
+    return replies[-1] if applied else Reply.of("nothing was changed")
+
+
+async def _release(debugger: Debugger, hold: Hold, request: Return | Raise | Retry) -> Reply:
+    ack = await debugger.source.request(request)
+    debugger.released(hold)
+    return Reply.of_ack(ack)
+
+
+@command("change", "return JSON", applies=allows("return"))
+async def return_(debugger: Debugger, text: str) -> Reply:
+    """Skip the call, or replace its result or error, with this result."""
+    hold = debugger.require_hold()
+    return await _release(debugger, hold, Return(hold.id, Entered(text)))
+
+
+@command("change", "raise TEXT", applies=allows("raise"))
+async def raise_(debugger: Debugger, text: str) -> Reply:
+    """Make the call fail. `raise TimeoutError: slow` names the exception's type."""
+    hold = debugger.require_hold()
+    return await _release(debugger, hold, Raise(hold.id, text))
+
+
+@command("change", "retry", key="R", applies=allows("retry"))
+async def retry(debugger: Debugger, text: str) -> Reply:
+    """Run the call again, with its arguments as they now are."""
+    hold = debugger.require_hold()
+    return await _release(debugger, hold, Retry(hold.id))

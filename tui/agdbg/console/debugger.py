@@ -1,0 +1,247 @@
+"""What one client knows and has chosen: its sources, the selected hold, and the cursor."""
+
+import contextlib
+from collections import ChainMap
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+import anyio
+from anyio.abc import TaskGroup
+
+from agdbg.launch.folder import Launch, Progress
+from agdbg.model.entries import NOW, Entry, Run
+from agdbg.model.payloads import Scope
+from agdbg.sources.live import LiveProcess
+from agdbg.sources.source import Source
+from agent_hook.discovery import Announcement, live_processes
+from agent_hook.errors import Refused
+from agent_hook.protocol.events import Hold
+from agent_hook.protocol.values import Json
+
+_SCAN_SECONDS = 0.1
+
+
+class Frontend(Protocol):
+    """What commands need from the screen, or from `exec` in its place."""
+
+    is_screen: bool
+
+    async def edit_json(self, title: str, text: str, apply: Callable[[str], Awaitable[object]]) -> bool:
+        """Lets the user edit until `apply` stops refusing. False if they gave up."""
+
+    async def choose(self, title: str, options: list[tuple[str, str]]) -> int | None:
+        """The index of the chosen (label, detail), or None."""
+
+    async def confirm(self, question: str) -> bool: ...
+
+    def copy(self, text: str) -> None: ...
+
+
+class Debugger:
+    def __init__(self, frontend: Frontend, launch: Launch | None = None) -> None:
+        self.frontend = frontend
+        self.launch = launch
+        self.progress = Progress()
+        self.sources: list[Source] = []
+        self.current: Source | None = None
+        self.cursor: Entry | None = None
+        """None follows the agent."""
+        self.cursor_seq = NOW
+        self.pinned_run: Run | None = None
+        self.filter: str | None = None
+        self.matches: list[tuple[Entry, int]] = []
+        """Where the last `find`, `lineage` or `blame` points."""
+        self.comparison: tuple[tuple[Run, int], tuple[Run, int]] | None = None
+        self.revision = 0
+        self._chosen_hold: int | None = None
+        self._stepping_from: int | None = None
+        self._pinned_among = 0
+        self._holds_seen: set[tuple[Source, int]] = set()
+        self._changed: anyio.Event | None = None
+        self._tasks: TaskGroup | None = None
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        failure = None
+        async with anyio.create_task_group() as self._tasks:
+            for source in self.sources:
+                self._tasks.start_soon(source.follow)
+            self._tasks.start_soon(self._scan_forever)
+            try:
+                yield
+            except Exception as error:  # Raised outside the group, so that callers need not unwrap it.
+                failure = error
+            self._tasks.cancel_scope.cancel()
+        if failure is not None:
+            raise failure
+
+    # Sources.
+
+    def add(self, source: Source) -> Source:
+        source.on_change = self.notify
+        self.sources.append(source)
+        self.current = self.current or source
+        if self.launch is None and source.launch:
+            self.launch = Launch(Path(source.launch))
+        if self._tasks is not None:
+            self._tasks.start_soon(source.follow)
+        self.notify()
+        return source
+
+    def attach(self, process: Announcement) -> Source:
+        known = (each for each in self.sources if isinstance(each, LiveProcess) and each.process.token == process.token)
+        return next(known, None) or self.add(LiveProcess(process, as_screen=self.frontend.is_screen))
+
+    def switch_to(self, source: Source) -> None:
+        if source is not self.current:
+            if self.current is not None:
+                self.current.outline.set_filter(None)
+            self.current, self.pinned_run, self.filter, self.matches = source, None, None, []
+            self._chosen_hold = self._stepping_from = None
+            self.look_at(None)
+
+    def pin(self, source: Source, run: Run | None) -> None:
+        """The user's own choice, which newer processes and runs do not take away."""
+        self.switch_to(source)
+        self.pinned_run, self._chosen_hold, self._pinned_among = run, None, len(self.sources)
+        self.look_at(None)
+
+    @property
+    def source(self) -> Source:
+        if self.current is None:
+            raise Refused("no process is attached yet")
+        return self.current
+
+    @property
+    def live_sources(self) -> list[Source]:
+        return [source for source in self.sources if not source.is_over]
+
+    async def _scan_forever(self) -> None:
+        while True:
+            self.scan()
+            await anyio.sleep(_SCAN_SECONDS)
+
+    def scan(self) -> None:
+        """Attaches to the processes that belong with those already attached."""
+        if self.launch is not None:
+            progress = self.launch.progress()
+            for process in self.launch.processes() if self.frontend.is_screen else live_processes():
+                if process.launch == str(self.launch.folder):
+                    self.attach(process)
+            if progress != self.progress:
+                self.progress = progress
+                self.notify()
+        elif self.frontend.is_screen:
+            for process in filter(self._is_related, live_processes()):
+                self.attach(process)
+
+    def _is_related(self, process: Announcement) -> bool:
+        """A child of an attached process, or the same program started again, by hand or by a reloader."""
+        attached = [source for source in self.sources if isinstance(source, LiveProcess)]
+        return any(
+            (process.parent_pid == source.pid and not source.is_over)
+            or (source.is_over and process.name == source.name and process.started > source.history.last_time)
+            for source in attached
+        )
+
+    def notify(self) -> None:
+        self._follow_the_work()
+        self.revision += 1
+        if self._changed is not None:
+            self._changed.set()
+            self._changed = None
+
+    def _follow_the_work(self) -> None:
+        current, ready = self.current, [each for each in self.sources if each.condition == "live"]
+        waiting = {(source, hold.id) for source in ready for hold in source.status.holds}
+        fresh, self._holds_seen = waiting - self._holds_seen, waiting
+        if current is None or current.status.holds or self.cursor is not None or current.condition == "loading":
+            return
+        newest = self.sources[-1]
+        if fresh:
+            self.switch_to(next(iter(fresh))[0])
+        elif len(self.sources) > self._pinned_among and (current.is_over or not current.history.runs):
+            busy = [each for each in self.sources[self.sources.index(current) + 1 :] if each.history.runs]
+            if busy or (current.is_over and newest.condition == "live"):
+                self.switch_to(busy[-1] if busy else newest)
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            self._changed = self._changed or anyio.Event()
+            await self._changed.wait()
+
+    # Holds.
+
+    @property
+    def hold(self) -> Hold | None:
+        """The chosen hold, else where the stepped branch arrived, else the oldest hold, else the oldest idle run."""
+        holds = self.current.status.holds if self.current else []
+        chosen = [hold for hold in holds if hold.id == self._chosen_hold]
+        stepped = [hold for hold in holds if self._stepping_from and hold.stepped_from == self._stepping_from]
+        in_pinned = [hold for hold in holds if self.pinned_run and hold.run == self.pinned_run.entry.seq]
+        return next(
+            iter([*chosen, *stepped, *in_pinned, *(hold for hold in holds if hold.kind == "hold"), *holds]), None
+        )
+
+    @property
+    def has_chosen_hold(self) -> bool:
+        return self._chosen_hold is not None
+
+    def choose_hold(self, hold: Hold) -> None:
+        self._chosen_hold, self._stepping_from = hold.id, None
+        self.look_at(None)
+
+    def require_hold(self) -> Hold:
+        source, hold = self.source, self.hold
+        if source.is_over:
+            raise Refused("this is a recording" if source.condition == "recording" else "the process has ended")
+        if self._chosen_hold is not None and (hold is None or hold.id != self._chosen_hold):
+            gone, self._chosen_hold = self._chosen_hold, None
+            raise Refused(f"hold {gone} has gone; `holds` lists what is left")
+        if hold is None:
+            raise Refused("nothing is held or idle; `pause` holds the agent at its next stop point")
+        if hold.kind == "hold":  # What follows a `set` must reach the same hold, or none.
+            self._chosen_hold = hold.id
+        return hold
+
+    def released(self, hold: Hold | None) -> None:
+        """This client let the hold go, so it follows that branch to its next one."""
+        self._chosen_hold, self._stepping_from = None, hold.id if hold else None
+        self.look_at(None)
+
+    # The cursor.
+
+    def look_at(self, entry: Entry | None, seq: int | None = None) -> None:
+        self.cursor, self.cursor_seq = entry, NOW if entry is None else seq or entry.seq
+        self.comparison = None
+        self.revision += 1
+
+    @property
+    def entry(self) -> Entry | None:
+        """What the panes describe: the cursor's entry, else the selected hold's, else the latest call."""
+        if self.cursor is not None or self.current is None:
+            return self.cursor
+        held = self.current.entry_of(self.hold) if self.hold else None
+        if held is not None and self.pinned_run is not None and not self.has_chosen_hold:
+            held = held if self.pinned_run.entry in held.lineage() else None
+        run = self.pinned_run or self.current.history.latest_run
+        return held or (run.latest_call if run else None)
+
+    @property
+    def run(self) -> Run | None:
+        entry = self.entry
+        return entry.run if entry and entry.run else self.current.history.latest_run if self.current else None
+
+    def scope(self) -> Mapping[str, Json]:
+        recorded: Any = Scope(self.source.history, self.run, self.entry, self.cursor_seq, self.source.now)
+        hold = self.hold if self.cursor is None else self.source.hold_at(self.cursor)
+        return ChainMap(hold.values, recorded) if hold else recorded
+
+    def find_run(self, word: str) -> Run:
+        runs = self.source.history.runs
+        named = [run for run in runs if word in (str(run.number), run.name, run.thread_id)]
+        if not named:
+            listed = ", ".join(f"{run.number} ({run.name})" for run in runs[-20:])
+            raise Refused(f"there is no run {word}; there are: {listed or 'none'}")
+        return named[-1]

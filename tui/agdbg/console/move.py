@@ -1,0 +1,147 @@
+"""Pausing, stepping and going on."""
+
+from msgspec import to_builtins
+
+from agdbg.console.debugger import Debugger
+from agdbg.console.registry import Reply, allows, command, is_live, whole_number
+from agdbg.text.safe import styled
+from agdbg.text.summaries import hold_lines
+from agent_hook.errors import Refused
+from agent_hook.protocol.commands import Abort, Detach, Pause, Resume, Unpause
+
+
+def _can_pause(debugger: Debugger) -> bool:
+    return is_live(debugger) and not debugger.source.status.paused and not allows("continue")(debugger)
+
+
+def _can_continue(debugger: Debugger) -> bool:
+    return allows("continue")(debugger) or (is_live(debugger) and debugger.source.status.paused)
+
+
+@command("move", "pause", key="p", applies=_can_pause)
+async def pause(debugger: Debugger, text: str) -> Reply:
+    """Hold every branch at its next stop point."""
+    return Reply.of_ack(await debugger.source.request(Pause()))
+
+
+@command("move", "continue [all]", alias="c", key="c", applies=_can_continue, complete=lambda *_: ["all"])
+async def continue_(debugger: Debugger, text: str) -> Reply:
+    """Release the selected hold, or all of them, and end the pause."""
+    if text not in ("", "all"):
+        raise Refused("continue takes nothing or `all`; `select ID` picks a hold")
+    if debugger.source.status.paused and not (text or debugger.has_chosen_hold or allows("continue")(debugger)):
+        return Reply.of_ack(await debugger.source.request(Unpause()))
+    if text == "all":
+        ack = await debugger.source.request(Resume("continue"))
+        debugger.released(None)
+        return Reply.of_ack(ack)
+    return await _resume(debugger, "continue")
+
+
+async def _resume(debugger: Debugger, how: str) -> Reply:
+    hold = debugger.require_hold()
+    ack = await debugger.source.request(Resume(how, hold.id))
+    debugger.released(hold)
+    return Reply.of_ack(ack)
+
+
+@command("move", "step", alias="s", key="s", applies=allows("step"))
+async def step(debugger: Debugger, text: str) -> Reply:
+    """Go on to the next call or step about to start in this branch."""
+    return await _resume(debugger, "step")
+
+
+@command("move", "next", alias="n", key="n", applies=allows("next"))
+async def next_(debugger: Debugger, text: str) -> Reply:
+    """Like step, but over the calls nested in this one."""
+    return await _resume(debugger, "next")
+
+
+@command("move", "finish", alias="f", key="f", applies=allows("finish"))
+async def finish(debugger: Debugger, text: str) -> Reply:
+    """Go on to just after this call."""
+    return await _resume(debugger, "finish")
+
+
+@command("move", "abort", applies=is_live)
+async def abort(debugger: Debugger, text: str) -> Reply:
+    """End the selected run by raising agent_hook.Aborted in it."""
+    if debugger.hold is not None or debugger.source.is_over:
+        ack = await debugger.source.request(Abort(hold=debugger.require_hold().id))
+    else:
+        active = [run for run in debugger.source.history.runs if run.entry.status == "running" and run.parent is None]
+        chosen = [debugger.pinned_run] if debugger.pinned_run else active
+        if len(chosen) != 1:
+            raise Refused(f"{len(chosen)} runs are active; `switch RUN` picks one" if chosen else "no run is active")
+        ack = await debugger.source.request(Abort(run=chosen[0].entry.seq))
+    debugger.released(None)
+    return Reply.of_ack(ack)
+
+
+@command("move", "detach", applies=is_live)
+async def detach(debugger: Debugger, text: str) -> Reply:
+    """Clear every hold and breakpoint, and let the agent go on."""
+    acks = [await source.request(Detach()) for source in debugger.live_sources or [debugger.source]]
+    debugger.released(None)
+    return Reply.of_ack(acks[-1])
+
+
+@command("move", "wait", applies=lambda debugger: False)
+async def wait(debugger: Debugger, text: str) -> Reply:
+    """Wait until something is held or idle, or the process ends."""
+
+    def program_goes_on() -> bool:
+        # Under a reloader or a restart, another process is still to come.
+        launch = debugger.launch
+        return launch is not None and launch.is_running(debugger.progress)
+
+    def is_done() -> bool:
+        held = debugger.hold is not None and is_live(debugger)
+        return held or (debugger.current is not None and not debugger.live_sources and not program_goes_on())
+
+    await debugger.until(is_done)
+    if debugger.hold is not None:
+        return Reply(hold_lines(debugger.hold), to_builtins(debugger.hold))
+    condition = debugger.source.condition
+    return Reply.of(
+        "this is a recording" if condition == "recording" else f"the process {condition}", {"kind": condition}
+    )
+
+
+@command("look", "holds", applies=lambda debugger: debugger.hold)
+async def holds(debugger: Debugger, text: str) -> Reply:
+    """List what is held or idle. The selected one is starred."""
+    listed = debugger.source.status.holds
+    lines = [
+        styled("* " if hold is debugger.hold and not number else "  ", line)
+        for hold in listed
+        for number, line in enumerate(hold_lines(hold))
+    ]
+    for other in debugger.live_sources:
+        if other is not debugger.source and other.status.holds:
+            lines.append(
+                styled((f"  {len(other.status.holds)} more in pid {other.pid}: switch pid {other.pid}", "dim"))
+            )
+    return Reply(lines or [styled("nothing is held or idle")], to_builtins(listed))
+
+
+def _has_several(debugger: Debugger) -> bool:
+    return debugger.current is not None and len(debugger.current.status.holds) > 1
+
+
+def _hold_ids(debugger: Debugger, words: list[str], typing: str) -> list[str]:
+    return [str(hold.id) for hold in debugger.source.status.holds]
+
+
+@command("move", "select [ID]", key="H", applies=_has_several, complete=_hold_ids)
+async def select(debugger: Debugger, text: str) -> Reply:
+    """Pick the hold that commands act on; without an id, the next one."""
+    listed = debugger.source.status.holds
+    if not text:
+        chosen = listed[(listed.index(debugger.hold) + 1) % len(listed)] if debugger.hold else None
+    else:
+        chosen = next((hold for hold in listed if hold.id == whole_number(text, "a hold's id")), None)
+    if chosen is None:
+        raise Refused(f"there is no hold {text} (open: {', '.join(str(hold.id) for hold in listed) or 'none'})")
+    debugger.choose_hold(chosen)
+    return Reply(hold_lines(chosen), to_builtins(chosen))

@@ -1,0 +1,106 @@
+"""The program around the runs: switching between runs and processes, restarting, and its input."""
+
+from agdbg.console.debugger import Debugger
+from agdbg.console.registry import Reply, command, split_word, whole_number
+from agdbg.launch.folder import Launch
+from agdbg.model.entries import Run
+from agdbg.sources.source import Source
+from agdbg.text import units
+from agdbg.text.safe import styled
+from agdbg.text.summaries import STATUS_MARKS
+from agent_hook.discovery import live_processes
+from agent_hook.errors import Refused
+
+
+def grouped_runs(source: Source) -> dict[str | None, list[Run]]:
+    """By conversation thread or pytest test. A nested run stays with the run around it."""
+    groups: dict[str | None, list[Run]] = {}
+    for run in source.history.runs:
+        groups.setdefault(next((each.group for each in run.lineage() if each.group), None), []).append(run)
+    return dict(sorted(groups.items(), key=lambda item: item[0] is not None))
+
+
+def run_status(source: Source, run: Run) -> str:
+    kinds = {hold.kind for hold in source.status.holds if hold.run == run.entry.seq}
+    return "held" if "hold" in kinds else "idle" if kinds else source.status_of(run.entry)
+
+
+def run_facts(source: Source, run: Run) -> str:
+    tokens = f" · {units.count(run.entry.tokens)} tok" if run.entry.tokens else ""
+    calls = units.plural(run.total("model_calls") + run.total("tool_calls"), "call")
+    return f"{run_status(source, run)} · {calls}{tokens} · {units.duration(run.entry.worked(source.now))}"
+
+
+def process_facts(source: Source) -> str:
+    return f"pid {source.pid} · {source.status.word if source.condition == 'live' else source.condition}"
+
+
+@command("look", "runs")
+async def runs(debugger: Debugger, text: str) -> Reply:
+    """List the processes and their runs, grouped by conversation thread or pytest test."""
+    lines, data = [], []
+    for source in debugger.sources:
+        lines.append(styled((source.name, "bold"), (f"  {process_facts(source)}", "dim")))
+        for group, members in grouped_runs(source).items():
+            lines += [styled((f"  {group}", "blue"))] if group else []
+            for run in members:
+                status, star = run_status(source, run), "*" if run is debugger.run else " "
+                facts = (f"  {run_facts(source, run)}", "dim")
+                lines.append(styled(f"  {star} ", STATUS_MARKS.get(status, "•"), f" {run.number} {run.name}", facts))
+                data.append({"pid": source.pid, "run": run.number, "name": run.name, "status": status, "group": group})
+    return Reply(lines or [styled("no process is attached yet")], data)
+
+
+@command(
+    "look",
+    "switch RUN|pid PID",
+    complete=lambda each, *_: ["pid", *(str(run.number) for run in each.source.history.runs)],
+)
+async def switch(debugger: Debugger, text: str) -> Reply:
+    """Follow one run, by number, name or thread, or go to another process."""
+    word, rest = split_word(text)
+    if word != "pid" or not rest:
+        run = debugger.find_run(text)
+        debugger.pin(debugger.source, run)
+        return Reply.of(f"run {run.number} {run.name}", {"run": run.number})
+    pid = whole_number(rest, "a pid")
+    source = next((each for each in reversed(debugger.sources) if each.pid == pid), None)
+    source = source or next((debugger.attach(each) for each in live_processes() if each.pid == pid), None)
+    if source is None:
+        raise Refused(f"no process with pid {pid} is listening")
+    debugger.pin(source, None)
+    await debugger.until(lambda: source.condition != "loading")
+    return Reply.of(f"{source.name}, {process_facts(source)}", {"pid": pid})
+
+
+def _launch(debugger: Debugger) -> Launch:
+    if debugger.launch is None:
+        raise Refused("agdbg did not start this program; start it with `agdbg run` for that")
+    return debugger.launch
+
+
+def has_keeper(debugger: Debugger) -> bool:
+    return debugger.launch is not None and debugger.launch.has_keeper
+
+
+@command("move", "restart", applies=has_keeper)
+async def restart(debugger: Debugger, text: str) -> Reply:
+    """Stop the program and run it again, with the breakpoints kept."""
+    launch = _launch(debugger)
+    starts, earlier = launch.progress().starts, debugger.live_sources
+    launch.order("restart")
+    debugger.pinned_run = None
+    debugger.released(None)
+    own = [source for source in earlier if source.launch == str(launch.folder)]
+    await debugger.until(lambda: debugger.progress.starts > starts and all(source.is_over for source in own))
+    return Reply.of("restarted")
+
+
+@command("answer", "input [TEXT]", applies=has_keeper)
+async def input_(debugger: Debugger, text: str) -> Reply:
+    """Type a line into the program's standard input."""
+    launch = _launch(debugger)
+    if launch.progress().exit_code is not None:
+        raise Refused("the program has ended")
+    launch.order("input", text)
+    return Reply()

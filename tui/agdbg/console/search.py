@@ -1,0 +1,154 @@
+"""Looking through the whole history: `find`, `filter`, `lineage` and `blame`."""
+
+import contextlib
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import anyio.lowlevel
+from rich.text import Text
+
+from agdbg.console.completion import paths
+from agdbg.console.debugger import Debugger
+from agdbg.console.look import change_data, entry_line
+from agdbg.console.registry import Reply, command
+from agdbg.model import search
+from agdbg.model.entries import Entry
+from agdbg.model.payloads import ENTRY_NAMES, Scope
+from agdbg.sources.source import Source
+from agdbg.text import units
+from agdbg.text.changes import change_text, diff_lines
+from agdbg.text.safe import styled
+from agdbg.text.summaries import title
+from agdbg.text.values import preview
+from agent_hook.control.expressions import Expression, Undecidable
+from agent_hook.errors import Refused
+from agent_hook.protocol.paths import format_path, parse_path
+from agent_hook.protocol.values import ABSENT
+
+T = TypeVar("T")
+_BATCHES_PER_TURN = 200
+
+
+async def _gather(batches: Iterator[list[T]]) -> list[T]:
+    """Collects a search's results, and lets the screen repaint on the way."""
+    found: list[T] = []
+    for number, batch in enumerate(batches):
+        found += batch
+        if number % _BATCHES_PER_TURN == 0:
+            await anyio.lowlevel.checkpoint()
+    return found
+
+
+def _unquoted(text: str) -> str:
+    with contextlib.suppress(ValueError):
+        if isinstance(value := json.loads(text), str) and value:
+            return value
+    return text
+
+
+def _excerpt(value: object, text: str) -> Text:
+    found = re.search(re.escape(text), value, re.IGNORECASE) if isinstance(value, str) else None
+    if found is None:
+        return styled(preview(value, 60))
+    before, after = (
+        found.string[max(0, found.start() - 24) : found.start()],
+        found.string[found.end() : found.end() + 36],
+    )
+    return styled(("…" * (found.start() > 24) + before, "dim"), (found[0], "bold yellow"), (after, "dim"))
+
+
+def _report(debugger: Debugger, sightings: list[search.Sighting], text: str) -> Reply:
+    if not sightings:
+        debugger.matches = []
+        raise Refused(f"{text} is not in this history")
+    sightings.sort(key=lambda sighting: sighting.seq)
+    lines, data, debugger.matches = [], [], []
+    for (seq, entry), group in itertools.groupby(sightings, lambda sighting: (sighting.seq, sighting.entry)):
+        seen = list(group)
+        places = [format_path(sighting.path) for sighting in seen]
+        shown = ", ".join(places[:3]) + (f" +{len(places) - 3}" if len(places) > 3 else "")
+        lines.append(
+            styled(
+                (f"{seq:>5} ", "dim"), (title(entry), "bold"), (f"  {shown}  ", "blue"), _excerpt(seen[0].value, text)
+            )
+        )
+        data.append({"seq": seq, "kind": entry.kind, "name": entry.name, "paths": places})
+        debugger.matches.append((entry, seq))
+    return Reply(lines, data)
+
+
+def go_to_match(debugger: Debugger, direction: int) -> int:
+    """Moves the cursor to the next or previous match, wrapping around. Returns its number."""
+    if not debugger.matches:
+        raise Refused("there are no matches; `find TEXT` makes some")
+    ordered = list(enumerate(debugger.matches))[::direction]
+    beyond = (pair for pair in ordered if (pair[1][1] - debugger.cursor_seq) * direction > 0)
+    index, (entry, seq) = next(beyond, ordered[0])
+    debugger.source.outline.reveal(entry)
+    debugger.look_at(entry, seq)
+    return index + 1
+
+
+@command("look", "find TEXT")
+async def find(debugger: Debugger, text: str) -> Reply:
+    """List where TEXT appears in names, values, logs and the state, and go to the next place."""
+    text = _unquoted(text)
+    reply = _report(debugger, await _gather(search.find(debugger.source.history, text)), text)
+    number = go_to_match(debugger, 1)
+    keys = ": ] goes to the next, [ to the one before" if debugger.frontend.is_screen else ""
+    reply.lines.append(styled((f"at match {number} of {len(debugger.matches)}{keys}", "dim")))
+    return reply
+
+
+@command("look", "lineage VALUE")
+async def lineage(debugger: Debugger, text: str) -> Reply:
+    """List every step and call that a value, such as a record's id, passed through."""
+    text = _unquoted(text)
+    return _report(debugger, await _gather(search.lineage(debugger.source.history, text)), text)
+
+
+@command("look", "blame PATH", complete=paths(["state"]))
+async def blame(debugger: Debugger, text: str) -> Reply:
+    """List the steps that wrote a path of this run's state."""
+    path, run = parse_path(text), debugger.run
+    path = path[1:] if path[0] == "state" else path
+    writes = await _gather(search.blame(debugger.source.history, run, path)) if run else []
+    if not writes:
+        raise Refused(f"{format_path(('state', *path))} never had a value in this run")
+    lines, data = [], []
+    for record, change in writes:
+        is_first = run is not None and record is run.states[0]
+        writer = "set by hand" if record.by_hand else "at the start" if is_first else title(record.writer)
+        nested = isinstance(change.new, dict | list) and change.old is not ABSENT
+        shown = next(diff_lines(change.old, change.new, width=80)).whole() if nested else change_text(change, 100)
+        lines.append(styled((f"{record.seq:>5} ", "dim"), (writer, "bold"), "  ", shown))
+        data.append({"seq": record.seq, "writer": writer, "call": record.writer.seq, **change_data(change)})
+    debugger.matches = [(record.writer, record.seq) for record, _ in writes]
+    return Reply(lines, data)
+
+
+def entry_test(source: Source, text: str) -> Callable[[Entry], bool]:
+    expression = Expression(text, ENTRY_NAMES)
+
+    def keep(entry: Entry) -> bool:
+        try:
+            return expression.test(Scope(source.history, entry.run, entry, entry.seq, source.now))
+        except Undecidable:  # Such as `args.amount` of a call that has none.
+            return False
+
+    return keep
+
+
+@command("look", "filter [EXPR]", complete=paths(ENTRY_NAMES))
+async def filter_(debugger: Debugger, text: str) -> Reply:
+    """Show only the entries for which EXPR is true, such as `status == "error"`. Alone, show all again."""
+    matching = debugger.source.outline.set_filter(entry_test(debugger.source, text) if text else None)
+    debugger.filter = text or None
+    if not text:
+        return Reply.of("showing everything")
+    lines = [] if debugger.frontend.is_screen else [entry_line(debugger, entry) for entry in matching]
+    count = styled((f"{units.plural(len(matching), 'row')} matched", "dim"))
+    return Reply([*lines, count], [{"seq": entry.seq, "kind": entry.kind, "name": entry.name} for entry in matching])

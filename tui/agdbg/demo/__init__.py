@@ -1,0 +1,1 @@
+"""Bundled agents that need no key and no network."""

@@ -1,0 +1,1 @@
+"""A graph to tagged cells. Nothing here knows of the screen."""

@@ -1,0 +1,1 @@
+"""`agdbg run`: starting a program with the hook on."""

@@ -1,0 +1,69 @@
+"""Turns the hook on in every Python that `agdbg run` starts, directly or not.
+
+It is found through PYTHONPATH by any interpreter, so it keeps to old syntax and the standard library.
+"""
+
+import os
+import sys
+
+# These are Python programs that only start the real one, from an environment of their own.
+_RUNNERS = ("conda", "hatch", "nox", "pdm", "pip", "pipenv", "pipx", "poe", "poetry", "tox", "uv", "uvx")
+
+
+def _run_the_shadowed_sitecustomize() -> None:
+    here = os.path.dirname(os.path.abspath(__file__))
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
+    this = sys.modules.pop("sitecustomize")
+    try:
+        __import__("sitecustomize")
+    except ImportError as error:
+        if error.name != "sitecustomize":
+            raise
+    finally:
+        sys.modules.setdefault("sitecustomize", this)
+
+
+def _explain_missing(error: Exception) -> str:
+    import shlex
+
+    python, source = shlex.quote(sys.executable), shlex.quote(os.environ.get("AGDBG_SOURCE", "agdbg"))
+    if sys.version_info < (3, 11):  # noqa: UP036
+        return "agdbg: " + python + " is Python " + sys.version.split()[0] + ", and agdbg needs 3.11 or later.\n"
+    lines = [
+        "agdbg: " + python + " cannot load the hook (" + str(error) + "). Install agdbg there:",
+        "    " + python + " -m pip install " + source,
+        "or: uv pip install --python " + python + " " + source,
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _hook() -> None:
+    launch = os.environ.get("AGDBG_LAUNCH", "")
+    argv = getattr(sys, "orig_argv", sys.argv)
+    program = argv[2] if argv[1:2] == ["-m"] and len(argv) > 2 else sys.argv[0]
+    if not os.path.isdir(launch) or os.path.basename(program) in _RUNNERS:
+        return
+    # Only the first Python listens from its start. Its children appear once they run an agent.
+    first = os.environ.pop("AGDBG_FIRST", None)
+    try:
+        from agent_hook import switch
+
+        if first:
+            __import__("agent_hook.session")
+    except (ImportError, SyntaxError) as error:
+        if first:
+            os.write(2, _explain_missing(error).encode())
+            os._exit(2)
+        # A child's stderr may be a tool's result, which the hook must not change.
+        with open(os.path.join(launch, "output.log"), "a") as output:
+            output.write(_explain_missing(error))
+        return
+    if first and switch.session() is None and first == "required":
+        os.write(2, b"agdbg: --break and --pause cannot be honoured, so the program was not started.\n")
+        os._exit(2)
+
+
+try:
+    _run_the_shadowed_sitecustomize()
+finally:
+    _hook()

@@ -1,0 +1,73 @@
+"""The command and the environment that start a program with the hook on."""
+
+import importlib.metadata
+import json
+import os
+import shlex
+import shutil
+import sys
+import urllib.parse
+from pathlib import Path
+
+from agdbg.errors import BadInput
+
+_BOOTSTRAP = Path(__file__).parent / "bootstrap"
+
+
+def python_for(script: Path | None) -> str:
+    """The active virtual environment's Python, else the project's, else the one that runs agdbg."""
+    active = [Path(os.environ["VIRTUAL_ENV"])] if os.environ.get("VIRTUAL_ENV") else []
+    if os.environ.get("CONDA_PREFIX") and os.environ.get("CONDA_DEFAULT_ENV") != "base":
+        active.append(Path(os.environ["CONDA_PREFIX"]))
+    starts = [*([script.absolute().parent] if script else []), Path.cwd()]
+    projects = [folder / name for start in starts for folder in (start, *start.parents) for name in (".venv", "venv")]
+    # Like git, trust only what this user or root owns: anyone can put a `.venv` in a shared parent such as /tmp.
+    projects = [each for each in projects if (each / "pyvenv.cfg").exists() and each.stat().st_uid in (0, os.getuid())]
+    pythons = (folder / "bin" / "python" for folder in [*active, *projects])
+    return next((str(python) for python in pythons if python.exists()), sys.executable)
+
+
+def command_for(form: str, words: list[str]) -> list[str]:
+    """`form` is `script`, `module` or `command`."""
+    if form == "module":
+        return [python_for(None), "-m", *words]
+    if form == "script":
+        if not os.path.exists(words[0]):
+            hint = f"; to run a command: agdbg run -- {shlex.join(words)}" if shutil.which(words[0]) else ""
+            raise BadInput(f"there is no script {words[0]}{hint}")
+        return [python_for(Path(words[0])), *words]
+    if shutil.which(words[0]) is None:
+        raise BadInput(f"there is no command {words[0]}")
+    if Path(words[0]).name.startswith("python") and (flag := _isolating_flag(words[1:])):
+        raise BadInput(f"python {flag} keeps the hook from loading; leave that flag out")
+    return words
+
+
+def _isolating_flag(arguments: list[str]) -> str | None:
+    for word in arguments:
+        if not word.startswith("-") or word[:2] in ("-m", "-c", "--"):
+            break
+        if word[:2] not in ("-X", "-W") and set(word) & set("IES"):
+            return word
+    return None
+
+
+def environment_for(launch: Path, *, must_listen: bool) -> dict[str, str]:
+    python_path = os.pathsep.join(filter(None, [str(_BOOTSTRAP), os.environ.get("PYTHONPATH")]))
+    return os.environ | {
+        "AGDBG": "1",
+        "AGDBG_HOME": str(launch.parent.parent),
+        "AGDBG_LAUNCH": str(launch),
+        "AGDBG_FIRST": "required" if must_listen else "optional",
+        "AGDBG_SOURCE": _installed_from(),
+        "PYTHONPATH": python_path,
+    }
+
+
+def _installed_from() -> str:
+    """What to give pip to get this same agdbg into another environment."""
+    origin = json.loads(importlib.metadata.distribution("agdbg").read_text("direct_url.json") or "{}")
+    url = origin.get("url", "agdbg")
+    if url.startswith("file://"):
+        return urllib.parse.unquote(url.removeprefix("file://"))
+    return f"git+{url}" if "vcs_info" in origin else str(url)

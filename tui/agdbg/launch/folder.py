@@ -1,0 +1,149 @@
+"""The folder that ties one `agdbg run` together: its breakpoints, processes, output and keeper."""
+
+import codecs
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from agdbg.errors import BadInput
+from agent_hook.control.machine import Control
+from agent_hook.control.plan import Plan, SharedPlan
+from agent_hook.discovery import Announcement, live_processes
+from agent_hook.errors import Refused
+from agent_hook.home import is_locked, private_folder, write_locked, write_private
+
+_KEPT_SECONDS = 7 * 24 * 3600
+
+
+class Order(msgspec.Struct):
+    """To the keeper: `input`, `eof`, `interrupt`, `restart` or `stop`."""
+
+    word: str
+    text: str = ""
+
+
+class Progress(msgspec.Struct):
+    """From the keeper."""
+
+    starts: int = 0
+    exit_code: int | None = None
+
+
+class Launch:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.plan = SharedPlan(folder)
+        self.output_file = folder / "output.log"
+        self.orders_pipe = folder / "orders"
+        self.progress_file = folder / "progress.json"
+        self.keeper_lock = folder / "keeper.lock"
+        self._output_offset = 0
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._keeper: subprocess.Popen[bytes] | None = None
+
+    @classmethod
+    def create(cls, specs: list[str], *, paused: bool) -> "Launch":
+        control = Control()
+        for spec in specs:
+            try:
+                control.add_breakpoint(spec)
+            except Refused as refusal:
+                raise BadInput(f"--break {spec}: {refusal}") from None
+        try:
+            launches = private_folder("launches")
+            _remove_old(launches)
+            launch = cls(Path(tempfile.mkdtemp(dir=launches, prefix="launch-")))
+            launch.plan.write(Plan(paused=paused))
+            write_private(launch.output_file, b"")
+        except OSError as error:
+            raise BadInput(
+                f"cannot write to {error.filename}: {error.strerror}. Set AGDBG_HOME to another folder."
+            ) from None
+        launch.plan.publish(control)
+        return launch
+
+    def start_keeper(self, command: list[str], environment: dict[str, str], *, ends_with_debugger: bool) -> None:
+        write_locked(self.plan.screen_lock, b"")
+        os.mkfifo(self.orders_pipe, 0o600)
+        # Its own session, so that neither Ctrl-C nor the terminal's closing reaches the program.
+        self._keeper = subprocess.Popen(
+            [sys.executable, "-P", "-m", "agdbg.launch.keeper", str(self.folder)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"AGDBG": "0"},
+            start_new_session=True,
+        )
+        assert self._keeper.stdin is not None
+        # Through the pipe, because the environment holds credentials. The pipe's closing is also our death notice.
+        self._keeper.stdin.write(
+            msgspec.json.encode([_bytes(command), _bytes(environment), ends_with_debugger]) + b"\n"
+        )
+        self._keeper.stdin.flush()
+
+    @property
+    def has_keeper(self) -> bool:
+        return self.orders_pipe.exists()
+
+    def is_running(self, progress: Progress) -> bool:
+        return self.has_keeper and progress.exit_code is None and (not progress.starts or is_locked(self.keeper_lock))
+
+    def order(self, word: str, text: str = "") -> None:
+        if not self.has_keeper:
+            raise Refused("this program was started with --no-ui, so its own terminal has its input and restarts it")
+        try:
+            descriptor = os.open(self.orders_pipe, os.O_WRONLY | os.O_NONBLOCK)
+        except OSError:
+            raise Refused("the program has ended, and so has the `agdbg run` that started it") from None
+        os.set_blocking(descriptor, True)
+        with open(descriptor, "wb") as pipe:
+            pipe.write(msgspec.json.encode(Order(word, text)) + b"\n")
+
+    def progress(self) -> Progress:
+        try:
+            return msgspec.json.decode(self.progress_file.read_bytes(), type=Progress)
+        except OSError:
+            return Progress()
+
+    def processes(self) -> list[Announcement]:
+        """Every process that has listened, ended ones too, oldest first."""
+        files = sorted(self.folder.glob("process-*.json"), key=lambda path: float(path.stem.partition("-")[2]))
+        return [msgspec.json.decode(path.read_bytes(), type=Announcement) for path in files]
+
+    def new_output(self, most: int = 2**20) -> str:
+        with contextlib.suppress(OSError), self.output_file.open("rb") as file:
+            self._output_offset = file.seek(max(self._output_offset, self.output_file.stat().st_size - most))
+            data = file.read(most)
+            self._output_offset += len(data)
+            return self._decoder.decode(data)
+        return ""
+
+    @contextlib.contextmanager
+    def planned_control(self) -> Iterator[Control]:
+        """The breakpoints that the next process will start with, to read or change while none is live."""
+        plan, control = self.plan.read(), Control()
+        control.adopt_breakpoints(plan.breakpoints, plan.next_id)
+        yield control
+        self.plan.publish(control)
+
+
+def _bytes(words: list[str] | dict[str, str]) -> list[bytes]:
+    flat = [f"{name}={value}" for name, value in words.items()] if isinstance(words, dict) else words
+    return [os.fsencode(word) for word in flat]
+
+
+def _remove_old(launches: Path) -> None:
+    in_use = {process.launch for process in live_processes()}
+    for folder in launches.iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            is_old = time.time() - folder.stat().st_mtime > _KEPT_SECONDS
+            if is_old and str(folder) not in in_use and not is_locked(Launch(folder).keeper_lock):
+                shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,153 @@
+"""The parent of a program that runs under the screen.
+
+It owns the program's pipes, so the program survives the debugger: it redacts the output into a file,
+passes input on, and restarts or stops the program when told to.
+"""
+
+import asyncio
+import codecs
+import contextlib
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from agdbg.launch.folder import Launch, Order, Progress
+from agent_hook.capture.redact import StreamRedactor
+from agent_hook.home import write_locked, write_private
+
+_GRACE_SECONDS = 3
+_QUIET_SECONDS = 0.25
+_MOST_OUTPUT_BYTES = 256 * 2**20
+
+
+class Keeper:
+    def __init__(self, launch: Launch, command: list[bytes], environment: list[bytes]) -> None:
+        self._launch = launch
+        self._command = command
+        self._environment = dict(entry.split(b"=", 1) for entry in environment) | {b"PYTHONUNBUFFERED": b"1"}
+        self._starts_paused = launch.plan.read().paused
+        self._output = launch.output_file.open("ab", buffering=0)
+        self._redactor = StreamRedactor()
+        self._starts = 0
+        self._program: asyncio.subprocess.Process | None = None
+        self.finished: asyncio.Future[None] = asyncio.Future()
+
+    async def start(self) -> None:
+        self._starts += 1
+        # Not the subprocess's own pipe: waiting on that would also wait for every grandchild that inherits it.
+        read_end, write_end = os.pipe()
+        try:
+            self._program = await asyncio.create_subprocess_exec(
+                *self._command,
+                stdin=asyncio.subprocess.PIPE,
+                stdout=write_end,
+                stderr=write_end,
+                env=self._environment,
+                process_group=0,
+            )
+        except OSError as error:
+            self._write(f"agdbg: cannot start the program: {error}\n")
+            self._report(2)
+            self.finished = asyncio.ensure_future(asyncio.sleep(0))
+            return
+        finally:
+            os.close(write_end)
+        self._report(None)
+        self.finished = asyncio.ensure_future(self._watch(self._program, await _reader(os.fdopen(read_end, "rb"))))
+
+    async def _watch(self, program: asyncio.subprocess.Process, output: asyncio.StreamReader) -> None:
+        copying = asyncio.ensure_future(self._copy_output(output))
+        code = await program.wait()
+        await asyncio.wait([copying], timeout=_QUIET_SECONDS)
+        self._report(code)
+        await copying
+
+    async def _copy_output(self, output: asyncio.StreamReader) -> None:
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        while not output.at_eof():
+            try:
+                data = await asyncio.wait_for(output.read(65536), _QUIET_SECONDS)
+            except TimeoutError:  # A prompt such as `name>` has no space to end its last word.
+                self._write(self._redactor.flush())
+            else:
+                self._write(self._redactor.feed(decoder.decode(data)))
+        self._write(self._redactor.flush())
+
+    def _write(self, text: str) -> None:
+        with contextlib.suppress(OSError):  # A full disk must not stop the draining of the program's pipe.
+            if text and self._output.tell() < _MOST_OUTPUT_BYTES:
+                self._output.write(text.encode())
+                if self._output.tell() >= _MOST_OUTPUT_BYTES:
+                    self._output.write(b"\nagdbg: the output has reached 256 MiB; the rest is not kept.\n")
+
+    def _report(self, exit_code: int | None) -> None:
+        with contextlib.suppress(OSError):
+            write_private(self._launch.progress_file, msgspec.json.encode(Progress(self._starts, exit_code)))
+
+    def _signal(self, number: int) -> None:
+        if self._program is not None and not self.finished.done():
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._program.pid, number)
+
+    async def stop(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            self._signal(number)
+            await asyncio.wait([self.finished], timeout=_GRACE_SECONDS)
+
+    async def obey(self, order: Order) -> None:
+        stdin = self._program.stdin if self._program else None
+        if order.word == "input" and stdin is not None and not stdin.is_closing():
+            self._write(self._redactor.feed(order.text + "\n"))
+            stdin.write(order.text.encode() + b"\n")
+        elif order.word == "eof" and stdin is not None:
+            stdin.close()
+        elif order.word == "interrupt":
+            self._signal(signal.SIGINT)
+        elif order.word == "stop":
+            await self.stop()
+        elif order.word == "restart":
+            await self.stop()
+            self._launch.plan.write(msgspec.structs.replace(self._launch.plan.read(), paused=self._starts_paused))
+            self._write("\n── restarted ──\n")
+            await self.start()
+
+
+async def _reader(pipe: IO[bytes]) -> asyncio.StreamReader:
+    reader = asyncio.StreamReader(limit=2**26)
+    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), pipe)
+    return reader
+
+
+async def keep(launch: Launch) -> None:
+    write_locked(launch.keeper_lock, b"")
+    debugger = await _reader(sys.stdin.buffer)
+    # Open for writing too, so that it never reads an end of file between two clients.
+    orders = await _reader(os.fdopen(os.open(launch.orders_pipe, os.O_RDWR), "rb"))
+    request = msgspec.json.decode(await debugger.readline(), type=tuple[list[bytes], list[bytes], bool])
+    keeper, busy = Keeper(launch, *request[:2]), asyncio.Lock()
+    await keeper.start()
+
+    async def take_orders() -> None:
+        async for line in orders:
+            async with busy:
+                with contextlib.suppress(msgspec.DecodeError):
+                    await keeper.obey(msgspec.json.decode(line, type=Order))
+
+    taking = asyncio.ensure_future(take_orders())
+    await debugger.read()
+    if request[2]:
+        await keeper.stop()
+    while True:
+        await keeper.finished
+        async with busy:  # A restart may be under way.
+            if keeper.finished.done():
+                break
+    taking.cancel()
+
+
+if __name__ == "__main__":
+    asyncio.run(keep(Launch(Path(sys.argv[1]))))

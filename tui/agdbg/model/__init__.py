@@ -1,0 +1,1 @@
+"""Events to runs, calls, states and diffs. Nothing here knows of the screen."""

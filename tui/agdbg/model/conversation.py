@@ -1,0 +1,133 @@
+"""Reads a model call as a conversation, whichever provider's or framework's shapes it uses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from agent_hook.protocol.paths import lookup
+from agent_hook.protocol.replies import first_text, message_list_key
+from agent_hook.protocol.values import ABSENT, Json, Path, is_object
+
+_SYSTEM_KEYS = ("system", "instructions", "system_instructions", "system_prompt")
+_PROMPT_KEYS = ("input", "prompt", "contents", "query", "question")
+_ROLES = {"human": "user", "ai": "assistant", "request": "user", "response": "assistant"}
+_FINISH_PATHS: tuple[Path, ...] = (
+    ("choices", 0, "finish_reason"), ("finish_reason",), ("stop_reason",), ("response_metadata", "finish_reason"),
+    ("response_metadata", "stop_reason"), ("incomplete_details", "reason"), ("done_reason",), ("status",),
+)  # fmt: skip
+_REASONING_PATHS: tuple[Path, ...] = (
+    ("reasoning_content",), ("reasoning",), ("thinking",), ("additional_kwargs", "reasoning_content"),
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Part:
+    kind: str
+    """`text`, `reasoning`, `call`, `result` or `other`."""
+    value: Json
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Message:
+    role: str
+    parts: list[Part]
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: list[Json]
+    """The raw messages, a separate system prompt first."""
+    tools: list[Json]
+    parameters: dict[str, Json]
+
+
+def read_request(args: dict[str, Json]) -> Request:
+    rest = dict(args)
+    if len(rest) == 1 and message_list_key(only := next(iter(rest.values()))):
+        rest = dict(only)
+    prompt = [{"role": "system", "content": rest.pop(key)} for key in _SYSTEM_KEYS if rest.get(key)]
+    key = message_list_key(rest) or next((key for key in _PROMPT_KEYS if isinstance(rest.get(key), str | list)), None)
+    if key is not None:
+        given = rest.pop(key)
+        prompt += given if isinstance(given, list) else [{"role": "user", "content": given}]
+    tools = rest.pop("tools") if isinstance(rest.get("tools"), list) else []
+    return Request(prompt, tools, rest)
+
+
+def read_tool(tool: Json) -> tuple[str, str, Json]:
+    """Its name, description and schema."""
+    if not is_object(tool):
+        return str(tool.get("text", tool.get("type")) if isinstance(tool, dict) else tool), "", None
+    tool = tool["function"] if is_object(tool.get("function")) else tool
+    keys = ("parameters", "input_schema", "parameters_json_schema", "params_json_schema", "schema")
+    schema = next((tool[key] for key in keys if tool.get(key)), None)
+    return str(tool.get("name") or tool.get("type") or "tool"), str(tool.get("description") or ""), schema
+
+
+def read_message(raw: Json) -> Message:
+    if isinstance(raw, list) and len(raw) == 2 and isinstance(raw[0], str):
+        raw = {"role": raw[0], "content": raw[1]}
+    if not is_object(raw):
+        return Message("user" if isinstance(raw, str) else "?", list(_parts(raw)))
+    role = first_text(raw, (("role",), ("kind",), ("type",))) or "assistant"
+    if role in ("function_call", "function_call_output", "reasoning"):
+        return Message("tool" if role.endswith("output") else "assistant", list(_parts(raw)))
+    if role == "tool" and "content" in raw:
+        return Message(role, [Part("result", raw["content"], first_text(raw, (("name",), ("tool_call_id",))) or "")])
+    parts = [Part("reasoning", text) for text in [first_text(raw, _REASONING_PATHS)] if text]
+    for key in ("content", "parts", "text", "refusal"):
+        parts += _parts(raw.get(key))
+    for key in ("tool_calls", "invalid_tool_calls"):
+        parts += [_call(call) for call in raw[key]] if isinstance(raw.get(key), list) else []
+    if not parts and not raw.keys() & {"content", "parts"}:
+        parts = [Part("other", raw)]
+    return Message(_ROLES.get(role, role), parts)
+
+
+def read_reply(result: Json) -> list[Message]:
+    choices, output = lookup(result, ("choices",)), lookup(result, ("output",))
+    if isinstance(choices, list):
+        return [read_message(choice.get("message", choice) if is_object(choice) else choice) for choice in choices]
+    if isinstance(output, list):
+        return [Message("assistant", [part for item in output for part in read_message(item).parts])]
+    if is_object(lookup(result, ("message",))):
+        return [read_message(result["message"])]
+    return [Message("assistant", read_message(result).parts)]
+
+
+def finish_reason(result: Json) -> str | None:
+    return first_text(result, _FINISH_PATHS)
+
+
+def _call(raw: Json) -> Part:
+    if not is_object(raw):
+        return Part("other", raw)
+    call = raw["function"] if is_object(raw.get("function")) else raw
+    arguments = next((call[key] for key in ("arguments", "args", "input") if key in call), None)
+    return Part("call", arguments, first_text(call, (("name",), ("tool_name",))) or "?")
+
+
+def _parts(content: Json) -> Iterator[Part]:
+    if isinstance(content, list):
+        for block in content:
+            yield from _parts(block)
+    elif isinstance(content, str):
+        yield from [Part("text", content)] if content else []
+    elif is_object(content):
+        yield _block(content)
+    elif content is not None and content is not ABSENT:
+        yield Part("other", content)
+
+
+def _block(block: dict[str, Json]) -> Part:
+    kind = first_text(block, (("type",), ("part_kind",))) or ""
+    text = first_text(block, (("text",), ("thinking",), ("reasoning",), ("content",), ("summary", 0, "text")))
+    if kind in ("tool_use", "tool_call", "tool-call", "function_call"):
+        return _call(block)
+    if kind in ("tool_result", "tool-return", "retry-prompt", "function_call_output"):
+        name = first_text(block, (("tool_name",), ("tool_use_id",), ("call_id",))) or ""
+        return Part("result", block.get("content", block.get("output")), name)
+    if text is not None:
+        label = "system" if kind == "system-prompt" else ""
+        return Part("reasoning" if kind in ("thinking", "reasoning") else "text", text, label)
+    return Part("other", block)

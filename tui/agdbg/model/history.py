@@ -1,0 +1,240 @@
+"""Folds one process's events into entries and runs."""
+
+import bisect
+import sys
+from collections.abc import Callable
+
+import msgspec
+
+from agdbg.errors import BadInput
+from agdbg.model.entries import NOW, Entry, Run, StateRecord
+from agdbg.model.store import Store
+from agent_hook.protocol import events
+from agent_hook.protocol.events import FORMAT_VERSION, Event, Header, Hold, Usage, Value, decode_line
+from agent_hook.protocol.values import ABSENT, Json
+
+
+class History:
+    def __init__(self) -> None:
+        self.store = Store()
+        self.header: Header | None = None
+        self.entries: list[Entry] = []
+        self.top_level: list[Entry] = []
+        self.tool_calls: list[Entry] = []
+        self.runs: list[Run] = []
+        self.latest_run: Run | None = None
+        """The run of the latest event."""
+        self.open_holds: dict[int, tuple[Hold, Entry | None]] = {}
+        self.last_seq = 0
+        self.last_time = 0.0
+        self.exited = False
+        self.listeners: list[Callable[[Event, Entry | None], None]] = []
+        self._line_number = 0
+
+    def feed(self, data: bytes) -> None:
+        for offset, line in self.store.append(data):
+            self._line_number += 1
+            if not line.strip():
+                continue
+            try:
+                decoded = decode_line(line)
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+                self.note_fault(f"line {self._line_number} of the recording cannot be read: {error}")
+                continue
+            if isinstance(decoded, Value):
+                self.store.index_value(decoded.id, offset)
+            elif isinstance(decoded, Header):
+                self._begin(decoded)
+            else:
+                self.last_seq, self.last_time = decoded.seq, decoded.time
+                self._announce(decoded, self._add(decoded, offset))
+
+    def finish(self) -> None:
+        """Nothing more will come."""
+        if self.store.unfinished_line.strip():
+            self.feed(b"\n")
+
+    def note_fault(self, message: str) -> None:
+        fault = events.Fault(seq=self.last_seq, time=self.last_time, message=message)
+        self._announce(fault, self._new_entry(fault, "fault", message, -1))
+
+    def entry(self, seq: int | None) -> Entry | None:
+        index = bisect.bisect_left(self.entries, seq or 0, key=lambda entry: entry.seq)
+        return self.entries[index] if index < len(self.entries) and self.entries[index].seq == seq else None
+
+    def entry_at(self, seq: int) -> Entry | None:
+        """The entry that the event `seq` began or ended, or else the last one before it."""
+        index = bisect.bisect_right(self.entries, seq, key=lambda entry: entry.seq)
+        if index == 0:
+            return None
+        return next(
+            (each for each in self.entries[index - 1].lineage() if each.end_seq == seq), self.entries[index - 1]
+        )
+
+    def state(self, run: Run, seq: int = NOW) -> Json:
+        """The run's state as of `seq`, or `ABSENT`."""
+        index = run.state_index(seq)
+        return ABSENT if index < 0 else self.store.resolve(self.store.event(run.states[index].offset).state)
+
+    def _announce(self, event: Event, entry: Entry | None) -> None:
+        if entry is not None and entry.run is not None:
+            self.latest_run = entry.run
+        for listener in self.listeners:
+            listener(event, entry)
+
+    def _begin(self, header: Header) -> None:
+        if header.version > FORMAT_VERSION:
+            raise BadInput(f"this is format {header.version}, and this agdbg reads up to {FORMAT_VERSION}: upgrade it")
+        if self.header is not None:
+            raise BadInput(f"line {self._line_number} begins a second recording: keep one recording in each file")
+        self.header, self.last_time = header, header.time
+
+    def _add(self, event: Event, offset: int) -> Entry | None:
+        """Returns the entry that the event made or changed."""
+        call = self.entry(event.call)
+        match event:
+            case events.Start():
+                return self._start(event, offset)
+            case events.End() if call is not None:
+                self._end(call, event, offset, event.status)
+                self._spend(call, event.seq, event.usage)
+            case events.Chunk() if call is not None:
+                call.chunks = call.chunks or []
+                call.chunks.append(offset)
+            case events.Spent() if call is not None:
+                self._spend(call, event.seq, event.usage)
+            case events.Snapshot() if call is not None and call.run is not None:
+                is_edit = any(hold.call == call.seq for hold, _ in self.open_holds.values())
+                call.run.states.append(StateRecord(event.seq, offset, call, is_edit))
+                if event.label is not None:
+                    return self._new_entry(event, "snapshot", event.label, offset)
+            case events.Graph() if call is not None and call.run is not None:
+                call.run.state_trail.declare(event.nodes, event.edges)
+            case events.Enter():
+                return self._enter(event, offset)
+            case events.Held():
+                return self._hold(event, call, offset)
+            case events.Released():
+                return self._release(event, call, offset)
+            case events.Intervention():
+                if call is not None:
+                    call.changed_by_hand = True
+                return self._new_entry(event, "intervention", event.word, offset)
+            case events.Emit():
+                return self._new_entry(event, "emit", event.name, offset)
+            case events.Log():
+                return self._new_entry(event, "log", event.level, offset)
+            case events.Fault():
+                return self._new_entry(event, "fault", event.message, offset)
+            case events.Unknown():
+                return self._new_entry(event, "unknown", event.name, offset)
+            case events.Exit():
+                self.exited = True
+        return call
+
+    def _new_entry(self, event: Event, kind: str, name: str, offset: int) -> Entry:
+        parent = self.entry(event.call)
+        entry = Entry(event.seq, sys.intern(kind), sys.intern(name), event.time, offset, parent)
+        if parent is None:
+            self.top_level.append(entry)
+        else:
+            entry.run, entry.depth, entry.began = parent.run, parent.depth + 1, parent.root.worked(event.time)
+            if isinstance(parent.children, list):
+                parent.children.append(entry)
+            else:
+                parent.children = [entry]
+        self.entries.append(entry)
+        return entry
+
+    def _start(self, event: events.Start, offset: int) -> Entry:
+        entry = self._new_entry(event, event.kind, event.name, offset)
+        entry.status, entry.retry_of = "running", self.entry(event.retry_of)
+        run = entry.run
+        if run is not None:
+            self._follow_trails(run, entry, event.sources)
+            self._count(run, entry)
+        if event.kind == "run":
+            entry.run = Run(len(self.runs) + 1, entry, run, event.thread_id, event.test)
+            self.runs.append(entry.run)
+        elif event.kind == "tool":
+            self.tool_calls.append(entry)
+        elif event.kind == "model" and run is not None:
+            entry.previous, run.last_model_call = run.last_model_call, entry
+        if entry.run is not None and (event.kind in ("model", "tool") or not entry.run.has_calls):
+            entry.run.latest_call = entry
+        return entry
+
+    def _follow_trails(self, run: Run, entry: Entry, sources: list[str] | None) -> None:
+        if entry.retry_of is not None and entry.kind == "step":
+            sources = []
+        trail = run.state_trail
+        inside = next((outer.seq for outer in entry.lineage() if trail.is_open(outer.seq)), None)
+        if entry.kind == "step":
+            trail.start(entry.seq, "state", entry.name, inside, sources)
+        elif trail.find(entry.kind, entry.name) is not None:
+            trail.start(entry.seq, entry.kind, entry.name, inside, sources)
+        if entry.kind in ("model", "tool") and not trail.nodes:
+            inside = next((outer.seq for outer in entry.lineage() if run.call_trail.is_open(outer.seq)), None)
+            run.call_trail.start(entry.seq, entry.kind, entry.name, inside)
+
+    def _count(self, run: Run, entry: Entry) -> None:
+        if entry.kind in ("step", "enter"):
+            run.count("steps", entry.seq)
+        elif entry.kind in ("model", "tool"):
+            run.count(f"{entry.kind}_calls", entry.seq)
+        for outer in run.lineage() if entry.kind == "tool" else ():
+            if entry.name not in outer.tools_seen:
+                outer.tools_seen.add(entry.name)
+                outer.mark_new_tool(entry.seq)
+
+    def _end(self, entry: Entry, event: Event, offset: int, status: str) -> None:
+        entry.seconds = entry.worked(event.time)
+        entry.status, entry.end_seq, entry.end_offset = sys.intern(status), event.seq, offset
+        run = entry.parent.run if entry.parent else None
+        if run is not None:
+            run.state_trail.end(event.seq, entry.seq)
+            run.call_trail.end(event.seq, entry.seq)
+
+    def _spend(self, call: Entry, seq: int, usage: Usage | None) -> None:
+        if usage is not None and usage.tokens is not None:
+            for entry in call.lineage():
+                entry.tokens = (entry.tokens or 0) + usage.tokens
+            if call.run is not None:
+                call.run.count("tokens", seq, usage.tokens)
+
+    def _enter(self, event: events.Enter, offset: int) -> Entry:
+        entry = self._new_entry(event, "enter", event.state, offset)
+        if entry.run is not None:
+            trail = entry.run.state_trail
+            inside = next((outer.seq for outer in entry.lineage() if trail.is_open(outer.seq)), None)
+            trail.enter(event.seq, event.state, event.event, inside)
+            self._count(entry.run, entry)
+        return entry
+
+    def _hold(self, event: events.Held, call: Entry | None, offset: int) -> Entry | None:
+        for outer in call.lineage() if call else ():
+            if not outer.open_holds:
+                outer.waiting_since = event.time
+            outer.open_holds += 1
+        entry = call
+        if event.hold.kind == "idle":
+            entry = self._new_entry(event, "idle", " | ".join(event.hold.accepts), offset)
+            entry.status = "running"
+        self.open_holds[event.hold.id] = event.hold, entry
+        return entry
+
+    def _release(self, event: events.Released, call: Entry | None, offset: int) -> Entry | None:
+        if event.hold not in self.open_holds:
+            return None
+        for outer in call.lineage() if call else ():
+            outer.open_holds -= 1
+            if not outer.open_holds:
+                outer.waited += event.time - outer.waiting_since
+        _, entry = self.open_holds.pop(event.hold)
+        if entry is not None and entry.kind == "idle":
+            status = {"abort": "aborted", "timeout": "error", "withdrawn": "cancelled"}.get(event.how, "ok")
+            self._end(entry, event, offset, status)
+            if entry.run is not None and event.event is not None:
+                entry.run.state_trail.answered(event.event)
+                entry.run.call_trail.answered(event.event)
+        return entry

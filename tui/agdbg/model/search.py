@@ -1,0 +1,91 @@
+"""`find`, `lineage` and `blame`: questions about the whole history."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from agdbg.model.changes import Change, changes
+from agdbg.model.entries import Entry, Run, StateRecord
+from agdbg.model.history import History
+from agdbg.model.payloads import Payload
+from agent_hook.protocol.deltas import common_ends
+from agent_hook.protocol.paths import lookup
+from agent_hook.protocol.values import ABSENT, Json, Path, children, leaves, same
+
+
+@dataclass(frozen=True)
+class Sighting:
+    entry: Entry
+    seq: int
+    path: Path
+    value: Json
+
+
+def find(history: History, text: str) -> Iterator[list[Sighting]]:
+    """Where `text` appears, in any letter case. One list for each entry or snapshot, empty if it has none."""
+    pattern = re.compile(re.escape(text), re.IGNORECASE)
+    return _sightings(history, lambda leaf: pattern.search(leaf) is not None, in_names=True)
+
+
+def lineage(history: History, value: str) -> Iterator[list[Sighting]]:
+    """Where the whole value appears: `881` is not seen in `8812`."""
+    pattern = re.compile(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])")
+    return _sightings(history, lambda leaf: pattern.search(leaf) is not None, in_names=False)
+
+
+def _sightings(history: History, matches: Callable[[str], bool], *, in_names: bool) -> Iterator[list[Sighting]]:
+    def hits(value: Json, path: Path) -> Iterator[tuple[Path, Json]]:
+        for place, leaf in leaves(value, path):
+            key = place[-1] if len(place) > len(path) and isinstance(place[-1], str) else ""
+            if (leaf is not None and not isinstance(leaf, dict) and matches(str(leaf))) or (key and matches(key)):
+                yield place, leaf
+
+    # A prompt or a state is passed again and again. Only what is new in it is searched, which keeps this linear.
+    last_seen: dict[tuple[Run | None, str, Path], Json] = {}
+    for entry in history.entries[:]:
+        found: list[Sighting] = []
+        if in_names and matches(entry.name):
+            found.append(Sighting(entry, entry.seq, ("name",), entry.name))
+        contents = Payload(history, entry).contents()
+        parts: list[tuple[Path, Json]] = [(("args", key), value) for key, value in children(contents.pop("args", None))]
+        for path, value in [*parts, *(((name,), value) for name, value in contents.items())]:
+            earlier = last_seen.get((entry.run, entry.kind, path), ABSENT)
+            if entry.kind in ("model", "step"):
+                last_seen[entry.run, entry.kind, path] = value
+            for place, part in _unseen(earlier, value, path):
+                found += [Sighting(entry, entry.seq, *hit) for hit in hits(part, place)]
+        yield found
+    for run in history.runs[:]:
+        for record, old, new in _successive_states(history, run):
+            written = [change for change in changes(old, new) if change.new is not ABSENT]
+            yield [
+                Sighting(record.writer, record.seq, *hit)
+                for each in written
+                for hit in hits(each.new, ("state", *each.path))
+            ]
+
+
+def _unseen(earlier: Json, value: Json, path: Path) -> Iterator[tuple[Path, Json]]:
+    """`value` without the leading messages that `earlier` already had."""
+    if isinstance(earlier, list) and isinstance(value, list) and value and isinstance(value[0], dict):
+        yield from (((*path, index), value[index]) for index in range(common_ends(earlier, value)[0], len(value)))
+    elif isinstance(earlier, dict) and isinstance(value, dict) and "messages" in value:
+        yield from _unseen(earlier.get("messages"), value["messages"], (*path, "messages"))
+        yield path, {key: child for key, child in value.items() if key != "messages"}
+    else:
+        yield path, value
+
+
+def _successive_states(history: History, run: Run) -> Iterator[tuple[StateRecord, Json, Json]]:
+    old = ABSENT
+    for record in run.states[:]:
+        new = history.state(run, record.seq)
+        yield record, old, new
+        old = new
+
+
+def blame(history: History, run: Run, path: Path) -> Iterator[list[tuple[StateRecord, Change]]]:
+    """The snapshots in which the value at `path`, a path below the state, changed."""
+    for record, old, new in _successive_states(history, run):
+        before, after = lookup(old, path), lookup(new, path)
+        yield [] if same(before, after) else [(record, Change(path, before, after))]

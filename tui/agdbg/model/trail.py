@@ -1,0 +1,193 @@
+"""A run's graph, declared and learned, and the way the run took through it."""
+
+import bisect
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from agent_hook.protocol.events import Edge, Node
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    seq: int = 0
+    active: tuple[str, ...] = ()
+    """Oldest first."""
+    arrived_by: tuple[Edge, ...] = ()
+
+
+@dataclass(slots=True)
+class _Order:
+    """Learns what follows what among the visits directly inside one call."""
+
+    sources: list[str]
+    finished: list[str] = field(default_factory=list)
+
+
+class Trail:
+    def __init__(self) -> None:
+        self.nodes: dict[str, Node] = {}
+        self.edges: dict[Edge, None] = {}
+        self.declared: set[Node | Edge] = set()
+        self.version = 0
+        """Changes only when the graph does."""
+        self._visits: dict[str | Edge, list[int]] = {}
+        self._positions: list[Position] = []
+        self._by_name: dict[tuple[str, str], list[str]] = {}
+        self._between: dict[tuple[str, str], list[Edge]] = {}
+        self._open: dict[int, tuple[str, int | None]] = {}
+        self._orders: dict[int | None, _Order] = {}
+        self._superseded: set[int] = set()
+        self._entered: str | None = None
+        self._last_declared: str | None = None
+        self._answer: str | None = None
+
+    def declare(self, nodes: Sequence[Node], edges: Sequence[Edge]) -> None:
+        self.declared |= {*nodes, *edges}
+        for node in nodes:
+            self._add_node(node)
+        for edge in edges:
+            for end in (edge.source, edge.target):
+                if end not in self.nodes:
+                    self._add_node(Node(id=end, name=end))
+            self._add_edge(edge)
+
+    def find(self, kind: str, name: str, inside: int | None = None) -> str | None:
+        """The node that a call of this kind and name visits."""
+        candidates = self._by_name.get((kind, name), [])
+        near = self._open[inside][0] if inside in self._open else self._last_declared
+        for parent in [*self.lineage(near), None]:
+            for candidate in candidates:
+                if self.nodes[candidate].parent == parent:
+                    return candidate
+        if candidates:
+            return candidates[0]
+        return name if kind == "state" and name in self.nodes else None
+
+    def is_open(self, call: int) -> bool:
+        return call in self._open
+
+    def lineage(self, node: str | None) -> Iterator[str]:
+        seen = set()
+        while node is not None and node in self.nodes and node not in seen:
+            seen.add(node)
+            yield node
+            node = self.nodes[node].parent
+
+    def start(self, seq: int, kind: str, name: str, inside: int | None, sources: Sequence[str] | None = None) -> None:
+        """A call visits a node. `inside` is the open visit around it."""
+        node = self._node_for(kind, name, inside)
+        outer = self._open[inside][0] if inside in self._open else None
+        order = self._orders.setdefault(inside, _Order([outer] if outer else []))
+        if order.finished:
+            order.sources, order.finished = order.finished, []
+        self._open[seq] = node, inside
+        if node == self._entered:  # `enter("review")` and then the step `review` are one visit.
+            self._entered = None
+            self._mark(seq)
+            return
+        if not self.declared or self.nodes[node] in self.declared:
+            self._entered = None
+        if sources is None:
+            sources = [outer] if outer and self.nodes[node].kind != "state" else order.sources
+        self._visit(seq, node, sources, None)
+
+    def end(self, seq: int, call: int) -> None:
+        if call not in self._open:
+            return
+        node, inside = self._open.pop(call)
+        self._orders.pop(call, None)
+        order = self._orders.get(inside)
+        if order is not None and call not in self._superseded and node not in order.finished:
+            order.finished.append(node)
+        self._superseded.discard(call)
+        self._mark(seq, resting=node)
+
+    def enter(self, seq: int, name: str, event: str | None, inside: int | None) -> None:
+        node = self._node_for("state", name, inside)
+        while child := next((n.id for n in self.nodes.values() if n.parent == node and n.initial), None):
+            node = child
+        outer = self._open[inside][0] if inside in self._open else None
+        if node == outer and self._entered is None:
+            return
+        order = self._orders.get(inside) or _Order([outer] if outer else [])
+        sources = order.finished or order.sources
+        self._superseded |= self._open.keys()
+        self._orders = {call: _Order([node]) for call in (None, *self._open)}
+        self._entered = node
+        self._visit(seq, node, sources, event)
+
+    def answered(self, event: str) -> None:
+        """The event that ended an idle wait labels the next transition."""
+        self._answer = event
+
+    def position(self, seq: int) -> Position:
+        count = bisect.bisect_right(self._positions, seq, key=lambda position: position.seq)
+        return self._positions[count - 1] if count else Position()
+
+    def visits(self, part: str | Edge, seq: int) -> int:
+        return bisect.bisect_right(self._visits.get(part, ()), seq)
+
+    def last_visit(self, node: str, seq: int) -> int | None:
+        count = self.visits(node, seq)
+        return self._visits[node][count - 1] if count else None
+
+    def _node_for(self, kind: str, name: str, inside: int | None) -> str:
+        node = self.find(kind, name, inside)
+        if node is None:
+            node = name if name not in self.nodes else f"{kind}:{name}"
+            self._add_node(Node(id=node, name=name, kind=kind, initial=not self.nodes))
+        return node
+
+    def _add_node(self, node: Node) -> None:
+        if node.id not in self.nodes:
+            self._by_name.setdefault((node.kind, node.name), []).append(node.id)
+        if self.nodes.get(node.id) != node:
+            self.nodes[node.id] = node
+            self.version += 1
+
+    def _add_edge(self, edge: Edge) -> Edge:
+        if edge not in self.edges:
+            self.edges[edge] = None
+            self._between.setdefault((edge.source, edge.target), []).append(edge)
+            self.version += 1
+        return edge
+
+    def _visit(self, seq: int, node: str, sources: Sequence[str], event: str | None) -> None:
+        around = list(self.lineage(node))[1:]
+        edges = tuple(
+            self._edge(source, node, event) for source in sources if source in self.nodes and source not in around
+        )
+        already_in = {each for active in self.position(seq).active for each in self.lineage(active)}
+        visited: list[str | Edge] = [node, *(each for each in around if each not in already_in), *edges]
+        for part in visited:
+            self._visits.setdefault(part, []).append(seq)
+        self._answer = None
+        if self.nodes[node] in self.declared and self.nodes[node].kind == "state":
+            self._last_declared = node
+        self._mark(seq, edges)
+
+    def _edge(self, source: str, target: str, event: str | None) -> Edge:
+        # A helper step between two declared states must not hide the declared transition.
+        skips_helper = self.nodes[source] not in self.declared and self._last_declared is not None
+        for start in (source, self._last_declared) if skips_helper else (source,):
+            known = [
+                edge
+                for outer_source in self.lineage(start)
+                for outer_target in self.lineage(target)
+                for edge in self._between.get((outer_source, outer_target), ())
+            ]
+            declared = [edge for edge in known if edge in self.declared]
+            for edge in declared:
+                if edge.event == (event or self._answer):
+                    return edge
+            fitting = [edge for edge in declared if event is None or edge.event is None]
+            if len(fitting) == 1:
+                return fitting[0]
+        return self._add_edge(Edge(source=source, target=target, event=event or self._answer))
+
+    def _mark(self, seq: int, arrived_by: tuple[Edge, ...] | None = None, resting: str | None = None) -> None:
+        active = [node for call, (node, _) in self._open.items() if call not in self._superseded]
+        active = [*([self._entered] if self._entered else []), *active] or ([resting] if resting else [])
+        if arrived_by is None:
+            arrived_by = self.position(seq).arrived_by
+        self._positions.append(Position(seq, tuple(dict.fromkeys(active)), arrived_by))

@@ -1,0 +1,61 @@
+"""What every source of events offers the debugger."""
+
+import time
+from collections.abc import Callable
+
+from agdbg.model.entries import Entry
+from agdbg.model.history import History
+from agdbg.model.outline import Outline
+from agent_hook.errors import Refused
+from agent_hook.protocol.commands import Ack, Command, Status
+from agent_hook.protocol.events import Hold
+
+
+class Source:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.history = History()
+        self.outline = Outline(self.history)
+        self.status = Status()
+        self.condition = "loading"
+        """`loading`, `live`, `reconnecting`, `exited`, `died`, `recording` or `failed`."""
+        self.launch: str | None = None
+        self.problem: str | None = None
+        self.on_change: Callable[[], None] = lambda: None
+
+    @property
+    def pid(self) -> int | None:
+        return self.history.header.pid if self.history.header else None
+
+    @property
+    def is_over(self) -> bool:
+        return self.condition in ("exited", "died", "recording", "failed")
+
+    @property
+    def now(self) -> float:
+        return self.history.last_time if self.is_over else time.time()
+
+    def hold_at(self, entry: Entry) -> Hold | None:
+        return next((hold for hold in self.status.holds if self.entry_of(hold) is entry), None)
+
+    def entry_of(self, hold: Hold) -> Entry | None:
+        return self.history.open_holds[hold.id][1] if hold.id in self.history.open_holds else None
+
+    def status_of(self, entry: Entry) -> str:
+        """An entry's status, with what only its source knows: that it is held, or will never finish."""
+        if entry.kind != "idle" and entry.open_holds and self.hold_at(entry):
+            return "held"
+        return "unfinished" if entry.status == "running" and self.is_over else entry.status
+
+    def become(self, condition: str, problem: str | None = None) -> None:
+        self.condition, self.problem = condition, problem
+        if self.is_over:
+            self.status = Status(lost_events=self.status.lost_events)
+        self.on_change()
+
+    async def follow(self) -> None:
+        """Feeds the history until nothing more can come."""
+        raise NotImplementedError
+
+    async def request(self, command: Command) -> Ack:
+        raise Refused("this is a recording, so there is no agent to act on")

@@ -1,0 +1,61 @@
+"""Turns a TARGET from the command line into a source."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from agdbg.errors import BadInput
+from agdbg.sources.live import LiveProcess
+from agdbg.sources.recording import Recording
+from agdbg.sources.source import Source
+from agent_hook.discovery import Announcement, live_processes
+from agent_hook.protocol.paths import suggest
+
+HOW_TO_START = "Start one with `agdbg run app.py`, or call agent_hook.listen() in it."
+
+
+class NoProcess(BadInput):
+    pass
+
+
+class SeveralProcesses(BadInput):
+    pass
+
+
+@dataclass
+class Target:
+    source: Source
+    run: str | None = None
+    """The RUN of `FILE#RUN`."""
+
+
+def resolve_target(target: str | None, *, as_screen: bool = False) -> Target:
+    if target is not None and target.startswith("ws://"):
+        token = os.environ.get("AGDBG_TOKEN")
+        known = next((each for each in live_processes() if each.url == target.rstrip("/")), None)
+        if token is None and known is None:
+            raise BadInput("a ws:// address needs its token in AGDBG_TOKEN")
+        process = known if known and token is None else Announcement(pid=0, name=target, url=target, token=token or "")
+        return Target(LiveProcess(process, as_screen=as_screen))
+    processes = live_processes()
+    matching = [each for each in processes if target in (None, str(each.pid), each.name, Path(each.name).stem)]
+    if target is not None and not matching:
+        if os.path.exists(target) or os.sep in target or "#" in target or target.endswith((".jsonl", ".json")):
+            return open_file(target)
+        hint = suggest(target, [each.name for each in processes])
+        raise NoProcess(f"no live process or file is called {target}{hint}\n{_listing(processes) or HOW_TO_START}")
+    if not matching:
+        raise NoProcess(f"no agent is listening. {HOW_TO_START}")
+    if len(matching) > 1 and len({each.launch or each.pid for each in matching}) > 1:
+        raise SeveralProcesses(f"several processes are listening; name one by its pid:\n{_listing(matching)}")
+    # The processes of one launch are followed together, starting from its newest worker.
+    return Target(LiveProcess(matching[-1], as_screen=as_screen))
+
+
+def open_file(target: str) -> Target:
+    name, _, run = (target, "", "") if os.path.exists(target) or "#" not in target else target.rpartition("#")
+    return Target(Recording(Path(name)), run or None)
+
+
+def _listing(processes: list[Announcement]) -> str:
+    return "\n".join(f"  {each.pid}  {each.name}" for each in processes)

@@ -1,0 +1,1 @@
+"""The model as styled text, shared by the screen, `exec` and `log`."""

@@ -1,0 +1,141 @@
+"""Everything about one entry, as a document."""
+
+from collections.abc import Iterator
+
+from agdbg.model.conversation import Message, finish_reason, read_message, read_reply, read_request, read_tool
+from agdbg.model.entries import CALL_KINDS, Entry
+from agdbg.model.history import History
+from agdbg.model.payloads import Payload
+from agdbg.text import units
+from agdbg.text.document import Line, rule
+from agdbg.text.safe import styled
+from agdbg.text.schemas import signature
+from agdbg.text.summaries import place, title
+from agdbg.text.values import embedded_json, member_lines, text_lines, value_lines
+from agent_hook.protocol.deltas import common_ends
+from agent_hook.protocol.events import Hold
+from agent_hook.protocol.replies import read_usage
+from agent_hook.protocol.values import ABSENT, Json, is_object
+
+_ROLE_STYLES = {"system": "bold magenta", "user": "bold green", "assistant": "bold cyan", "tool": "bold yellow"}
+
+
+def details(history: History, entry: Entry, hold: Hold | None = None) -> Iterator[Line]:
+    """`hold` supplies what the recording does not have yet: the outcome of a call that is held after it ran."""
+    payload, live = Payload(history, entry), hold.values if hold else {}
+    args, result = live.get("args", payload.args), live.get("result", payload.result)
+    yield rule(styled((title(entry), "bold"), (f"  {place(payload.where)}" if payload.where else "", "dim")))
+    if entry.kind == "model":
+        yield from _model_call(history, payload, args, result)
+    elif entry.kind in CALL_KINDS:
+        yield from _run_facts(entry) if entry.kind == "run" else member_lines(args)
+        if result is not ABSENT and (result is not None or entry.kind == "tool"):
+            yield rule("result", "bold green")
+            yield from _body(result)
+    elif entry.kind == "idle":
+        yield from _idle(history, payload)
+    elif entry.kind == "fault":
+        yield from text_lines(entry.name, 0, "red")
+    else:
+        yield from member_lines({key: value for key, value in payload.contents().items() if key != "error"})
+    if result is ABSENT and entry.chunks:
+        text, values = payload.streamed()
+        yield rule("streaming" if entry.status == "running" else "streamed", "bold cyan")
+        yield from text_lines(text, 0)
+        yield from member_lines(values)
+        yield Line("", is_anchor=entry.status == "running")
+    if payload.error is not None:
+        yield rule(entry.status or "error", "bold red", is_anchor=entry.kind == "model")
+        yield from text_lines(f"{payload.error.type}: {payload.error.message}", 0, "red")
+        yield from text_lines(payload.error.traceback, 0, name="traceback")
+    elif error := live.get("error"):
+        yield rule("error", "bold red", is_anchor=entry.kind == "model")
+        yield from text_lines(f"{error['type']}: {error['message']}", 0, "red")
+        yield from text_lines(live.get("traceback", ""), 0, name="traceback")
+
+
+def _body(value: Json, indent: int = 0) -> Iterator[Line]:
+    parsed = embedded_json(value)
+    value = value if parsed is ABSENT else parsed
+    if isinstance(value, str) and value:
+        return text_lines(value, indent)
+    return member_lines(value, indent) if is_object(value) and value else value_lines("", value, indent)
+
+
+def _run_facts(entry: Entry) -> Iterator[Line]:
+    if run := entry.run:
+        facts = {"thread": run.thread_id, "test": run.test}
+        totals = {name.replace("_", " "): run.total(name) for name in ("steps", "model_calls", "tool_calls")}
+        yield from member_lines(
+            {key: v for key, v in (facts | totals | {"tokens": entry.tokens}).items() if v is not None}
+        )
+
+
+def _idle(history: History, payload: Payload) -> Iterator[Line]:
+    hold = payload.first.hold
+    if hold.prompt is not None:
+        yield from _body(history.store.resolve(hold.prompt))
+    yield rule("accepts", "bold cyan")
+    for name, schema in history.store.resolve(hold.accepts).items():
+        yield Line(styled((name, "bold"), ("" if schema is None else f"  {signature(schema)}", "dim")))
+    if payload.last is not None:
+        yield rule("answer", "bold green")
+        yield from value_lines(payload.last.event or payload.last.how, payload.result)
+
+
+def _model_call(history: History, payload: Payload, args: dict[str, Json], result: Json) -> Iterator[Line]:
+    request, entry = read_request(args), payload.entry
+    yield from member_lines(request.parameters)
+    if request.tools:
+        yield rule(f"{units.plural(len(request.tools), 'tool')} offered")
+    for name, description, schema in map(read_tool, request.tools):
+        yield Line(styled((name, "bold"), (f"  {signature(schema)}" if schema else "", "dim")))
+        yield from text_lines(description, 2) if description else ()
+        yield from value_lines("schema", schema, 2) if schema else ()
+
+    earlier = read_request(Payload(history, entry.previous).args).prompt if entry.previous else []
+    seen, _ = common_ends(earlier, request.prompt)
+    if request.prompt:
+        yield rule(f"prompt · {units.plural(len(request.prompt), 'message')}", is_anchor=not seen)
+    for index, raw in enumerate(request.prompt):
+        if index == seen and entry.previous is not None:
+            word = "new" if seen == len(earlier) else "different"
+            yield rule(f"{word} since call {entry.previous.seq}", "bold yellow", is_anchor=True)
+        yield from _message(read_message(raw), f"[{index}]", dim=index < seen)
+
+    if entry.retry_of is not None and (first := Payload(history, entry.retry_of).result) is not ABSENT:
+        yield rule(f"reply before the retry ({entry.retry_of.seq})", "bold magenta", is_anchor=True)
+        for message in read_reply(first):
+            yield from _message(message)
+    if result is not ABSENT:
+        yield rule(styled(("reply", "bold cyan"), (_reply_facts(payload, result), "dim")), is_anchor=not request.prompt)
+        for message in read_reply(result):
+            yield from _message(message)
+        if not isinstance(result, str):
+            yield rule("raw response")
+            yield from _body(result)
+
+
+def _reply_facts(payload: Payload, result: Json) -> str:
+    usage = payload.usage or read_usage(result)
+    facts = [finish_reason(result)]
+    if usage is not None:
+        counts = (("in", usage.input_tokens), ("out", usage.output_tokens))
+        facts += [*(f"{number} {word}" for word, number in counts if number is not None), usage.model]
+    return "".join(f" · {fact}" for fact in facts if fact)
+
+
+def _message(message: Message, number: str = "", *, dim: bool = False) -> Iterator[Line]:
+    yield Line(styled((message.role, _ROLE_STYLES.get(message.role, "bold")), (f" {number}", "dim")))
+    for part in message.parts:
+        if part.kind == "text":
+            yield from [Line(part.name, "magenta", 2)] if part.name else []
+            yield from text_lines(part.value, 2, "dim" if dim else "")
+        elif part.kind == "reasoning":
+            yield Line("reasoning", "magenta", 2)
+            yield from text_lines(part.value, 4, "dim italic")
+        elif part.kind == "other":
+            yield from _body(part.value, 2)
+        else:
+            yield Line(styled(("→ " if part.kind == "call" else "← ", "dim"), (part.name, "bold")), indent=2)
+            yield from _body(part.value, 4)

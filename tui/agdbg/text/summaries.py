@@ -1,0 +1,144 @@
+"""An entry or a hold in one line."""
+
+import os
+
+from rich.text import Text
+
+from agdbg.model.changes import Change
+from agdbg.model.conversation import read_reply
+from agdbg.model.entries import Entry
+from agdbg.model.history import History
+from agdbg.model.payloads import Payload
+from agdbg.text.changes import change_text
+from agdbg.text.safe import styled
+from agdbg.text.values import embedded_json, preview, preview_arguments
+from agent_hook.protocol.events import Hold
+from agent_hook.protocol.values import ABSENT, Json
+
+STATUS_MARKS = {
+    "ok": ("✓", "green"), "error": ("✗", "red"), "cancelled": ("⊘", "yellow"), "aborted": ("■", "red"),
+    "interrupted": ("◇", "cyan"), "running": ("…", "blue"), "held": ("‖", "bold yellow"), "idle": ("◆", "bold cyan"),
+    "unfinished": ("?", "yellow"),
+}  # fmt: skip
+_KIND_MARKS = {
+    "enter": ("→", "blue"), "emit": ("•", "magenta"), "log": ("≡", "dim"), "snapshot": ("□", "blue"),
+    "intervention": ("✎", "bold magenta"), "fault": ("!", "bold red"), "unknown": ("?", "dim"),
+}  # fmt: skip
+_LOG_STYLES = {"WARNING": "yellow", "ERROR": "red", "CRITICAL": "bold red"}
+
+
+def mark(entry: Entry, status: str | None = None) -> Text:
+    status = entry.status if status is None else status
+    if status == "running" and entry.kind == "idle":
+        status = "idle"
+    return styled(STATUS_MARKS.get(status) or _KIND_MARKS.get(entry.kind, ("•", "")))
+
+
+def title(entry: Entry) -> str:
+    return entry.name if entry.kind == "step" else f"{entry.kind} {entry.name}"
+
+
+def summary(history: History, entry: Entry, width: int = 80) -> Text:
+    payload, name = Payload(history, entry), entry.name
+    again = (f" ↻ retry of {entry.retry_of.seq}", "magenta") if entry.retry_of else ""
+    match entry.kind:
+        case "run":
+            run = entry.run
+            group = f"  {run.group}" if run and run.group else ""
+            head = styled((f"run {run.number if run else ''} ", "dim"), (name, "bold"), (group, "dim"))
+        case "step":
+            head = styled((name, "bold"), again)
+        case "model":
+            head = styled(("model ", "dim"), (name, "cyan"), again, (f"  {_reply(payload, width)}", "dim italic"))
+        case "tool" | "function":
+            arguments = "" if payload.error else f"({preview_arguments(payload.args, width)})"
+            head = styled(name, again, (arguments, "dim"))
+        case "idle":
+            return _idle(payload, width)
+        case _:
+            return _moment(payload, width)
+    if payload.error is not None and entry.status == "error":
+        return styled(head, (f"  {payload.error.type}: {payload.error.message[:width]}", "red"))
+    return styled(head, (f"  {entry.status}" if entry.status not in ("ok", "running") else "", "yellow"))
+
+
+def _reply(payload: Payload, width: int) -> str:
+    if payload.result is ABSENT:
+        text = payload.streamed(last=40)[0]
+        return text if len(text) < width // 2 else "…" + text[-(width // 2) :]
+    parts = [part for message in read_reply(payload.result) for part in message.parts]
+    if calls := [part.name for part in parts if part.kind == "call"]:
+        return "→ " + ", ".join(calls)
+    said = next((part.value for part in parts if part.kind == "text"), None)
+    return preview(payload.result, width) if said is None else str(said[:width])
+
+
+def _idle(payload: Payload, width: int) -> Text:
+    answer = payload.last
+    if answer is None:
+        return styled(("waiting for ", "cyan"), (payload.entry.name, "bold cyan"))
+    if answer.event is None:
+        return styled(("waited for ", "dim"), payload.entry.name, (f"  {answer.how}", "yellow"))
+    data = "" if payload.result is None else f" {preview(payload.result, width)}"
+    sender = "  from the program" if answer.how == "program" else "  sent by hand"
+    return styled((answer.event, "bold cyan"), data, (sender, "dim"))
+
+
+def _moment(payload: Payload, width: int) -> Text:
+    entry, event = payload.entry, payload.first
+    match entry.kind:
+        case "enter":
+            return styled((entry.name, "bold"), (f"  on {event.event}" if event.event else "", "dim"))
+        case "emit":
+            data = payload.field("data")
+            return styled((entry.name, "magenta"), ("" if data is None else f"  {preview(data, width)}", "dim"))
+        case "log":
+            style = _LOG_STYLES.get(entry.name, "dim")
+            return styled((f"{entry.name.lower()} ", style), (event.message[:width], "dim"))
+        case "snapshot":
+            return styled(("snapshot ", "dim"), entry.name)
+        case "intervention":
+            head = styled((f"{entry.name} {event.subject}".strip(), "magenta"))
+            before, after = payload.field("before"), payload.field("after")
+            if entry.name not in ("set", "return", "raise", "say"):
+                return head
+            change = Change((), before if before is not None or entry.name == "set" else ABSENT, after)
+            return styled(head, "  ", change_text(change, width))
+        case "fault":
+            return styled((entry.name, "red"))
+    return styled(entry.name, (f"  {preview(payload.field('fields'), width)}", "dim"))
+
+
+def call_signature(name: str, args: Json, width: int) -> str:
+    parsed = embedded_json(args)
+    args = args if parsed is ABSENT else parsed
+    return f"{name}({preview_arguments(args, width) if isinstance(args, dict) else preview(args, width)})"
+
+
+def place(where: str | None) -> str:
+    return os.path.basename(where) if where else ""
+
+
+def hold_text(hold: Hold) -> str:
+    """`before tool refund`, or `waiting for APPROVE | REJECT`."""
+    if hold.kind == "idle":
+        return f"waiting for {' | '.join(hold.accepts)}"
+    if hold.subject == "breakpoint":
+        return f"in {hold.name}"
+    if hold.subject == "state":
+        return f"{'leaving' if hold.phase == 'after' else 'entering'} state {hold.name}"
+    return f"{'on an error in' if hold.phase == 'error' else hold.phase} {hold.subject} {hold.name}"
+
+
+def hold_lines(hold: Hold) -> list[Text]:
+    style = "cyan" if hold.kind == "idle" else "yellow"
+    at = f" at {place(hold.where)}" if hold.where else ""
+    reason = f" ({hold.reason})" if hold.reason else ""
+    lines = [styled((f"{hold.kind} {hold.id}: ", f"bold {style}"), (hold_text(hold), style), at, (reason, "dim"))]
+    if error := hold.values.get("error"):
+        lines.append(styled((f"  {error['type']}: {str(error['message'])[:400]}", "red")))
+    if hold.prompt is not None:
+        lines.append(styled("  ", hold.prompt[:2000] if isinstance(hold.prompt, str) else preview(hold.prompt, 400)))
+    if hold.warning:
+        lines.append(styled((f"  warning: {hold.warning}", "yellow")))
+    return lines

@@ -1,0 +1,55 @@
+"""The indented enter/exit/fail trace that `agdbg log` prints."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from agdbg.model.entries import Entry
+from agdbg.model.history import History
+from agdbg.model.payloads import Payload
+from agdbg.text import units
+from agdbg.text.changes import diff_lines
+from agdbg.text.safe import styled
+from agdbg.text.summaries import hold_text, summary
+from agdbg.text.values import preview, preview_arguments
+from agent_hook.protocol import events
+from agent_hook.protocol.values import ABSENT
+
+_WIDTH = 200
+
+
+def trace_lines(history: History, event: events.Event, entry: Entry | None, *, diffs: bool) -> Iterator[Text]:
+    if entry is None:
+        return
+
+    def line(depth: int, *pieces: str | Text | tuple[str, str]) -> Text:
+        return styled((f"{event.seq:>5} ", "dim"), "  " * depth, *pieces)
+
+    payload, name = Payload(history, entry), f"{entry.kind} {entry.name}"
+    match event:
+        case events.Start():
+            shown = f"({preview_arguments(payload.args, _WIDTH)})" if entry.kind in ("tool", "function") else ""
+            group = f"  {entry.run.group}" if entry.kind == "run" and entry.run and entry.run.group else ""
+            yield line(entry.depth, ("enter ", "blue"), name, shown, (group, "dim"))
+        case events.End():
+            facts = f"  {units.duration(entry.seconds)}" + (f"  {entry.tokens} tok" if entry.tokens else "")
+            if event.error is not None:
+                word = "fail" if event.status == "error" else event.status
+                problem = f"  {event.error.type}: {event.error.message[:_WIDTH]}"
+                yield line(entry.depth, (f"{word:<5} ", "red"), name, (problem, "red"), (facts, "dim"))
+            else:
+                result = "" if payload.result in (None, ABSENT) else f" → {preview(payload.result, _WIDTH)}"
+                yield line(entry.depth, ("exit  ", "green"), name, result, (facts, "dim"))
+        case events.Held():
+            reason = f" ({event.hold.reason})" if event.hold.reason else ""
+            depth = entry.depth + (entry.kind != "idle")
+            yield line(depth, (f"{event.hold.kind:<5} ", "yellow"), hold_text(event.hold), (reason, "dim"))
+        case events.Released():
+            answer = summary(history, entry, _WIDTH) if entry.kind == "idle" else event.how
+            yield line(entry.depth + (entry.kind != "idle"), ("go on ", "yellow"), answer)
+        case _ if entry.seq == event.seq:
+            word = {"enter": "state", "intervention": "user", "snapshot": "mark"}.get(entry.kind, entry.kind)
+            yield line(entry.depth, (f"{word:<5} ", "magenta"), summary(history, entry, _WIDTH))
+    if diffs and isinstance(event, events.Snapshot) and entry.run is not None:
+        for change in diff_lines(history.state(entry.run, event.seq - 1), history.state(entry.run, event.seq)):
+            yield line(entry.depth + 1, change.whole())
