@@ -26,8 +26,8 @@ class IdleSite(CallSite):
         super().__init__(call, call.run_record.stop(call, frame, "event", call.name, "at"), calling_line())
         self.question = question
 
-    def open(self, mode: str, decision: Decision | None = None) -> Waiting:
-        return self.call.session.gate.open(self.stop, self, decision or Decision(""), kind="idle", mode=mode)
+    def open(self, mode: str) -> Waiting:
+        return self.call.session.gate.open(self.stop, self, Decision(""), kind="idle", mode=mode)
 
     def describe(self, hold: Hold) -> Mapping[str, str]:
         accepts = self.question.accepts

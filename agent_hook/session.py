@@ -118,6 +118,7 @@ class Session:
         if self._closed or os.getpid() != self._pid:
             return
         self._closed = True
+        self.gate.withdraw_parked()
         self.end_implicit_run(getattr(sys, "last_value", None))
         for armed in list(self.gate.control.breakpoints.values()):
             # `--break` is typed before any name is known, so this is the first moment to say it never matched.

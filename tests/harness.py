@@ -143,7 +143,10 @@ class Client:
         return [Payload(self.history, entry) for entry in self.history.entries if entry.kind in kinds]
 
     def outline(self):
-        return [f"{'  ' * entry.depth}{entry.kind} {entry.name} {entry.status}".rstrip() for entry in self.source.outline.rows]
+        return [
+            f"{'  ' * entry.depth}{entry.kind} {entry.name} {entry.status}".rstrip()
+            for entry in self.source.outline.rows
+        ]
 
     def close(self):
         if self._running is not None:

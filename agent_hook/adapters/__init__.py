@@ -11,7 +11,13 @@ from typing import Any
 
 from agent_hook.shield import shielded
 
-ADAPTERS: dict[str, str] = {}
+ADAPTERS = {
+    "langgraph.pregel": "langgraph",
+    "pydantic_ai": "pydantic_ai",
+    "agents.run": "openai_agents",
+    "openai": "clients.openai",
+    "anthropic": "clients.anthropic",
+}
 """The module whose import brings each adapter in. An adapter's module has an `install()`."""
 
 _installed: set[str] = set()

@@ -92,9 +92,16 @@ class Gate:
             return decision
 
     def open(
-        self, stop: Stop, site: Site, decision: Decision, *, kind: str = "hold", mode: str = "blocking"
+        self,
+        stop: Stop,
+        site: Site,
+        decision: Decision,
+        *,
+        kind: str = "hold",
+        mode: str = "blocking",
+        parked: Callable[[Verdict], object] | None = None,
     ) -> Waiting:
-        """`mode` says how the branch will wait: `blocking`, `awaiting`, or `absent` when none will."""
+        """`mode` says how the branch will wait: `blocking`, `awaiting`, or `elsewhere` if not on this hold alone."""
         hold = Hold(
             kind=kind,
             run=stop.run,
@@ -110,7 +117,8 @@ class Gate:
             filename, _, line = hold.where.rpartition(":")
             hold.source_line = safe_text(linecache.getline(filename, int(line)).strip()) or None
         waiting = Waiting(self, hold, site)
-        if mode == "absent":
+        waiting.parked = parked
+        if mode == "elsewhere":
             waiting.thread = None
         elif mode == "blocking" and current_task() is not None:
             waiting.blocks_loop = True
@@ -125,7 +133,7 @@ class Gate:
         return waiting
 
     def _tell_how_to_attach(self) -> None:
-        hold = next((each.hold for each in self._waiting.values() if each.thread is not None), None)
+        hold = next((each.hold for each in self._waiting.values() if each.parked is None), None)
         if hold is not None and not self._told_how_to_attach and not self.is_attached:
             self._told_how_to_attach = True
             doing = f"held {hold.phase} {hold.subject} {hold.name}" if hold.kind == "hold" else "idle"
@@ -140,7 +148,8 @@ class Gate:
         with self.changing() as control:
             held = control.close(hold_id, verdict.how)
             self._journal.write(Released(call=held.hold.call, hold=hold_id, how=verdict.how, **recorded))
-            self._waiting.pop(hold_id).mailbox.put(verdict)
+            waiting = self._waiting.pop(hold_id)
+            (waiting.parked or waiting.mailbox.put)(verdict)
             self._told_how_to_attach = self._told_how_to_attach and bool(self._waiting)
 
     def resume(self, hold_id: int, how: str) -> None:
@@ -153,6 +162,13 @@ class Gate:
     def release_if_open(self, hold_id: int, verdict: Verdict) -> None:
         with contextlib.suppress(Refused):
             self.release(hold_id, verdict)
+
+    def withdraw_parked(self, *, keep: int = 0) -> None:
+        """All but the newest `keep`."""
+        with self.lock:
+            parked = [hold_id for hold_id, waiting in self._waiting.items() if waiting.parked is not None]
+            for hold_id in parked[: max(0, len(parked) - keep)]:
+                self.release_if_open(hold_id, Verdict("withdrawn"))
 
     def abort(self, frame: Frame, reason: str) -> None:
         with self.changing() as control:

@@ -79,7 +79,9 @@ class Waiting:
         self.site = site
         self.mailbox: Mailbox[Verdict | Job] = Mailbox()
         self.thread: int | None = threading.get_ident()
-        """None when no branch waits here, as for an interrupt that the program already got."""
+        """None when no branch serves this hold's mailbox, so that its commands run on a thread of the hook."""
+        self.parked: Callable[[Verdict], object] | None = None
+        """Set when the program is not waiting at all. Called with the verdict, under control's lock."""
         self.blocks_loop = False
 
     @property

@@ -74,7 +74,11 @@ def test_retry_after_a_failure_runs_with_the_edited_arguments(lab):
     assert "`retry` runs it with this" in client.do("set args.b 2")
     assert client.at("retry") == "the end"
     assert program.finish() == "got 3.0\n"
-    assert [(call.args["b"], call.entry.status) for call in client.calls("tool")] == [(0, "error"), (0, "error"), (2, "ok")]
+    assert [(call.args["b"], call.entry.status) for call in client.calls("tool")] == [
+        (0, "error"),
+        (0, "error"),
+        (2, "ok"),
+    ]
 
 
 def test_retry_of_a_model_call_holds_again_and_shows_both_replies(lab):
@@ -112,7 +116,10 @@ def test_edits_keep_types_and_never_write_placeholders_back(lab):
         """,
         "tool if args.order.total > 9.25",
     )
-    editor = lab.write("import sys, pathlib\np = pathlib.Path(sys.argv[1])\np.write_text(p.read_text().replace('9.50', '1.25'))", "editor.py")
+    editor = lab.write(
+        "import sys, pathlib\np = pathlib.Path(sys.argv[1])\np.write_text(p.read_text().replace('9.50', '1.25'))",
+        "editor.py",
+    )
     lab.agdbg("exec", "-c", "edit", env={"VISUAL": f"{sys.executable} {editor}"})
     assert "placeholder" in client.refusal('set args.order.items[0] "‹redacted›"')
     client.do('set args.order.items ["a", "b"]', "continue")

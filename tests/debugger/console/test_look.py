@@ -50,7 +50,10 @@ def test_diff_takes_snapshot_labels(lab):
 
 
 def test_blame_names_the_steps_that_wrote_a_path(client):
-    assert [(each["writer"], each["after"]) for each in client.data("blame state.attempts")] == [("at the start", 0), ("act", 1)]
+    assert [(each["writer"], each["after"]) for each in client.data("blame state.attempts")] == [
+        ("at the start", 0),
+        ("act", 1),
+    ]
     assert [each["writer"] for each in client.data("blame state.order.total")] == ["triage"]
     assert "never had a value" in client.refusal("blame state.nothing")
 
@@ -64,7 +67,11 @@ def test_blame_tells_an_edit_from_a_step(lab):
 def test_lineage_follows_a_whole_value(client):
     seen = {(each["name"], path) for each in client.data("lineage 8812") for path in each["paths"]}
     assert {("find_order", "args.order"), ("find_order", "result.order"), ("refund", "args.order")} <= seen
-    assert {("triage", "state.order.order"), ("ask", "args.messages[0].content"), ("act", "args.state.order.order")} <= seen
+    assert {
+        ("triage", "state.order.order"),
+        ("ask", "args.messages[0].content"),
+        ("act", "args.state.order.order"),
+    } <= seen
     assert "not in this history" in client.refusal("lineage 881")
 
 
@@ -92,11 +99,13 @@ def test_a_model_call_reads_as_a_conversation(lab):
     _, client = lab.record(
         """
         import agent_hook
-        TOOLS = [{"type": "function", "function": {"name": "add", "description": "Adds.", "parameters": {"type": "object", "properties": {"a": {"type": "integer"}}}}}]
+        SCHEMA = {"type": "object", "properties": {"a": {"type": "integer"}}}
+        TOOLS = [{"type": "function", "function": {"name": "add", "description": "Adds.", "parameters": SCHEMA}}]
         @agent_hook.model
         def ask(messages, tools, temperature):
             message = {"role": "assistant", "content": "line one\\nline two", "reasoning_content": "thinking hard"}
-            return {"choices": [{"message": message, "finish_reason": "stop"}], "usage": {"prompt_tokens": 7, "completion_tokens": 3}}
+            usage = {"prompt_tokens": 7, "completion_tokens": 3}
+            return {"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage}
         messages = [{"role": "user", "content": "old question"}]
         ask(messages, TOOLS, 0.2)
         messages.append({"role": "user", "content": "new question"})
@@ -118,7 +127,11 @@ def test_runs_are_grouped_by_thread_and_can_be_switched_to(lab):
             with agent_hook.run("chat", thread_id=thread, state={"who": thread}): pass
         """
     )
-    assert [(each["group"], each["run"]) for each in client.data("runs")] == [("thread ann", 1), ("thread ann", 3), ("thread bob", 2)]
+    assert [(each["group"], each["run"]) for each in client.data("runs")] == [
+        ("thread ann", 1),
+        ("thread ann", 3),
+        ("thread bob", 2),
+    ]
     client.do("switch 2")
     assert client.data("print state.who") == "bob"
 

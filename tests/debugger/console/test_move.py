@@ -163,7 +163,9 @@ def test_a_cancelled_task_withdraws_its_hold(lab):
     assert "ran" not in program.stdout
 
 
-@pytest.mark.parametrize("call", ["refund('1', 1)", "import asyncio\nasync def main(): refund('1', 1)\nasyncio.run(main())"])
+@pytest.mark.parametrize(
+    "call", ["refund('1', 1)", "import asyncio\nasync def main(): refund('1', 1)\nasyncio.run(main())"]
+)
 def test_ctrl_c_ends_a_hold(lab, call):
     program, _ = lab.debug([SHOP, call])
     program.process.send_signal(signal.SIGINT)

@@ -1,5 +1,7 @@
 """Setting, listing and deleting breakpoints."""
 
+import dataclasses
+import functools
 from collections.abc import Iterable
 
 from msgspec import to_builtins
@@ -23,11 +25,13 @@ def armed(debugger: Debugger) -> list[BreakpointStatus]:
 
 def armed_on(breakpoints: Iterable[BreakpointStatus], kind: str, name: str) -> list[Breakpoint]:
     """The breakpoints that name this tool, model or state."""
-    parsed = []
-    for status in breakpoints:
-        parsed.append(parse_breakpoint(status.spec))
-        parsed[-1].id = status.id
+    parsed = (_parsed(each.id, each.spec) for each in breakpoints)
     return [each for each in parsed if each.kind == kind and each.matches_name(name)]
+
+
+@functools.lru_cache(maxsize=256)
+def _parsed(breakpoint_id: int, spec: str) -> Breakpoint:
+    return dataclasses.replace(parse_breakpoint(spec), id=breakpoint_id)
 
 
 def toggle_line(debugger: Debugger, kind: str, name: str) -> str:

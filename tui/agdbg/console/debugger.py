@@ -217,6 +217,10 @@ class Debugger:
         self.comparison = None
         self.revision += 1
 
+    def return_to_now(self) -> None:
+        self.pinned_run = None
+        self.look_at(None)
+
     @property
     def entry(self) -> Entry | None:
         """What the panes describe: the cursor's entry, else the selected hold's, else the latest call."""

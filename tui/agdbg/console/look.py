@@ -9,7 +9,7 @@ from agdbg.console.completion import paths
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import COMMANDS, GROUPS, Reply, command, lookup_command, whole_number
 from agdbg.model.changes import Change, changes
-from agdbg.model.entries import NOW, Entry, Run
+from agdbg.model.entries import NOW, Entry, Run, tokens_between
 from agdbg.model.payloads import ENTRY_NAMES, Payload
 from agdbg.text import units
 from agdbg.text.changes import diff_lines
@@ -118,8 +118,7 @@ def _moment(debugger: Debugger, word: str) -> tuple[Entry, int]:
 async def goto(debugger: Debugger, text: str) -> Reply:
     """Move the cursor, and with it every pane, to a moment."""
     if text == "now":
-        debugger.pinned_run = None
-        debugger.look_at(None)
+        debugger.return_to_now()
         return Reply.of("following the agent")
     entry, seq = _moment(debugger, text)
     debugger.source.outline.reveal(entry)
@@ -163,8 +162,7 @@ async def diff(debugger: Debugger, text: str) -> Reply:
             raise Refused("this run has no state")
         first, second = ((run, seq) for seq in run.change_around(debugger.cursor, debugger.cursor_seq))
     old, new = history.state(*first), history.state(*second)
-    spent = second[0].total("tokens", second[1]) - first[0].total("tokens", first[1]) if first[0] is second[0] else 0
-    lines = [line.whole() for line in diff_lines(old, new, spent)] or [styled("no change")]
+    lines = [line.whole() for line in diff_lines(old, new, tokens_between(first, second))] or [styled("no change")]
     heading = styled((f"state {first[1]} → {'now' if second[1] == NOW else second[1]}", "bold"))
     return Reply([heading, *lines], [change_data(change) for change in changes(old, new)])
 

@@ -150,3 +150,9 @@ class Run:
     def state_index(self, seq: int) -> int:
         """The position in `states` of the snapshot in force at `seq`, or -1."""
         return bisect.bisect_right(self.states, seq, key=lambda record: record.seq) - 1
+
+
+def tokens_between(first: tuple[Run, int], second: tuple[Run, int]) -> int:
+    """The tokens spent between two moments of one run."""
+    (run, start), (other, end) = first, second
+    return run.total("tokens", end) - run.total("tokens", start) if run is other else 0

@@ -25,6 +25,7 @@ class History:
         self.latest_run: Run | None = None
         """The run of the latest event."""
         self.open_holds: dict[int, tuple[Hold, Entry | None]] = {}
+        self.open_runs = 0
         self.last_seq = 0
         self.last_time = 0.0
         self.exited = False
@@ -136,7 +137,8 @@ class History:
         parent = self.entry(event.call)
         entry = Entry(event.seq, sys.intern(kind), sys.intern(name), event.time, offset, parent)
         if parent is None:
-            self.top_level.append(entry)
+            # `pause` and `break` change no call: `log` lists them, the timeline does not.
+            self.top_level += [entry] if kind != "intervention" else []
         else:
             entry.run, entry.depth, entry.began = parent.run, parent.depth + 1, parent.root.worked(event.time)
             if isinstance(parent.children, list):
@@ -156,6 +158,7 @@ class History:
         if event.kind == "run":
             entry.run = Run(len(self.runs) + 1, entry, run, event.thread_id, event.test)
             self.runs.append(entry.run)
+            self.open_runs += 1
         elif event.kind == "tool":
             self.tool_calls.append(entry)
         elif event.kind == "model" and run is not None:
@@ -173,6 +176,8 @@ class History:
             trail.start(entry.seq, "state", entry.name, inside, sources)
         elif trail.find(entry.kind, entry.name) is not None:
             trail.start(entry.seq, entry.kind, entry.name, inside, sources)
+        elif entry.kind in ("model", "tool"):
+            trail.note_call(entry.kind, entry.name)
         if entry.kind in ("model", "tool") and not trail.nodes:
             inside = next((outer.seq for outer in entry.lineage() if run.call_trail.is_open(outer.seq)), None)
             run.call_trail.start(entry.seq, entry.kind, entry.name, inside)
@@ -188,6 +193,7 @@ class History:
                 outer.mark_new_tool(entry.seq)
 
     def _end(self, entry: Entry, event: Event, offset: int, status: str) -> None:
+        self.open_runs -= entry.kind == "run"
         entry.seconds = entry.worked(event.time)
         entry.status, entry.end_seq, entry.end_offset = sys.intern(status), event.seq, offset
         run = entry.parent.run if entry.parent else None

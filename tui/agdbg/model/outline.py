@@ -68,7 +68,7 @@ class Outline:
                     pending += reversed(entry.children)
 
     def _on_event(self, event: Event, entry: Entry | None) -> None:
-        if entry is None:
+        if entry is None or (entry.kind == "intervention" and entry.parent is None):
             return
         is_new = entry.seq == event.seq
         if self._keep is not None:

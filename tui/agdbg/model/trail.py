@@ -28,6 +28,7 @@ class Trail:
         self.nodes: dict[str, Node] = {}
         self.edges: dict[Edge, None] = {}
         self.declared: set[Node | Edge] = set()
+        self.calls_made_in: dict[str, set[tuple[str, str]]] = {}
         self.version = 0
         """Changes only when the graph does."""
         self._visits: dict[str | Edge, list[int]] = {}
@@ -115,6 +116,11 @@ class Trail:
         self._orders = {call: _Order([node]) for call in (None, *self._open)}
         self._entered = node
         self._visit(seq, node, sources, event)
+
+    def note_call(self, kind: str, name: str) -> None:
+        """A call that has no node of its own was made in the active one."""
+        for node in self._positions[-1].active[-1:] if self._positions else ():
+            self.calls_made_in.setdefault(node, set()).add((kind, name))
 
     def answered(self, event: str) -> None:
         """The event that ended an idle wait labels the next transition."""

@@ -1,0 +1,307 @@
+"""The app: wires the panes to the debugger, and routes keys."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from rich.terminal_theme import TerminalTheme
+from textual import events
+from textual.app import App, ComposeResult
+from textual.command import Provider
+from textual.widgets import Static
+
+from agdbg.console.breaks import toggle_line
+from agdbg.console.debugger import Debugger
+from agdbg.console.registry import Reply
+from agdbg.console.search import go_to_match
+from agdbg.launch.folder import Launch
+from agdbg.sources.targets import Target
+from agdbg.text import units
+from agdbg.text.safe import styled, styled_lines
+from agdbg.text.values import as_plain_text
+from agdbg.ui import demo_hints
+from agdbg.ui.announcer import Announcer
+from agdbg.ui.arrangement import Arrangement
+from agdbg.ui.dialogs import ChoiceDialog, HelpDialog
+from agdbg.ui.frontend import CommandQueue, ScreenFrontend
+from agdbg.ui.header import footer_line, header_line
+from agdbg.ui.keys import BY_CHARACTER, KEYS, help_lines
+from agdbg.ui.leaving import ways_to_leave
+from agdbg.ui.palette import ConsoleCommands
+from agdbg.ui.run_picker import run_picker
+from agent_hook.discovery import live_processes
+from agent_hook.errors import Refused
+from agent_hook.protocol.values import ABSENT
+
+_TICK_SECONDS = 1 / 20
+_HOW_TO_START = """Waiting for an agent. In another terminal, start yours in one of these ways:
+  AGDBG=1 python app.py          if it imports agent_hook
+  agdbg run --no-ui app.py       with no change to it
+Or quit and try: agdbg demo"""
+
+
+def _palette(*colours: int) -> list[tuple[int, int, int]]:
+    return [(colour >> 16, colour >> 8 & 255, colour & 255) for colour in colours]
+
+
+# All text is styled with the eight ANSI names, which `exec` and `log` share; these are their colours on the screen.
+_DARK = _palette(0x121212, 0xF07178, 0x9ECE6A, 0xE5C07B, 0x7AA2F7, 0xC792EA, 0x5CCFE6, 0xD8DEE9)
+_LIGHT = _palette(0x1C1C1C, 0xB3261E, 0x2E6B1F, 0x8A5A00, 0x1F4FB8, 0x7A2FA3, 0x00697A, 0xF7F7F7)
+
+
+class DebuggerApp(App[str | None]):
+    CSS_PATH = "app.tcss"
+    TITLE = "agdbg"
+    AUTO_FOCUS = "TimelinePane, .dialog OptionList, .dialog TextArea, .dialog DocumentView, CommandInput"
+    COMMANDS: ClassVar[set[type[Provider] | Callable[[], type[Provider]]]] = {ConsoleCommands}
+
+    def __init__(self, target: Target | None, *, launch: Launch | None = None, is_demo: bool = False) -> None:
+        super().__init__()
+        self.ansi_theme_dark = TerminalTheme(_DARK[0], _DARK[7], _DARK, [*_palette(0x666C78), *_DARK[1:]])
+        self.ansi_theme_light = TerminalTheme(_LIGHT[7], _LIGHT[0], _LIGHT, [*_palette(0x8C8C8C), *_LIGHT[1:]])
+        self.frontend = ScreenFrontend(self)
+        self.debugger = Debugger(self.frontend, launch)
+        self.arrangement = Arrangement(self.debugger)
+        self.commands = CommandQueue(self, self.debugger, self._show_reply)
+        self._target = target
+        self._started_program = launch is not None
+        self._is_demo = is_demo
+        self._announcer = Announcer(self.debugger)
+        self._bars = {name: Static(id=name) for name in ("header", "hint", "footer")}
+        self._synced_revision = -1
+        self._ticks = 0
+        self._zoomed_from: Any = None
+        self._offered_picker = False
+        if target is not None:
+            self.debugger.add(target.source)
+
+    def compose(self) -> ComposeResult:
+        yield self._bars["header"]
+        yield from self.arrangement.compose()
+        yield from [self._bars["hint"]] if self._is_demo else ()
+        yield self._bars["footer"]
+
+    def on_mount(self) -> None:
+        if self._target is None and not self._started_program:
+            self.arrangement.console.write(styled_lines(_HOW_TO_START))
+        if self._started_program and not self._is_demo:
+            self._say("`break interrupt` is armed: a framework's approvals wait here for you. `breaks` lists it.")
+        self.run_worker(self._follow_sources())
+        self.set_interval(_TICK_SECONDS, self._tick)
+
+    async def _follow_sources(self) -> None:
+        debugger, target = self.debugger, self._target
+        async with debugger.running():
+            if target is not None and target.run is not None:
+                await debugger.until(lambda: target.source.condition != "loading")
+                self.commands.submit(f"switch {target.run}")
+            await debugger.until(lambda: False)
+
+    # Painting: on a timer, so that its cost does not follow the rate of events.
+
+    def _tick(self) -> None:
+        self._ticks += 1
+        source = self.debugger.current
+        if self._ticks % 2 == 0:
+            self.arrangement.console.read_output()
+            if source is None and not self._started_program:
+                self._look_for_agents()
+        is_working = source is not None and not source.is_over and source.history.open_runs > len(source.status.holds)
+        if self.debugger.revision != self._synced_revision or (is_working and self._ticks % 2 == 0):
+            self.sync()
+
+    def _look_for_agents(self) -> None:
+        processes = live_processes()
+        if len({process.launch or process.pid for process in processes}) == 1:
+            self.debugger.attach(processes[-1])
+        elif processes and not self._offered_picker:
+            self._offered_picker = True
+            self._say("Several agents are listening: r lists them.")
+            self.action_runs()
+
+    def sync(self) -> None:
+        if not self.screen_stack or not self.arrangement.console.prompt.is_attached:
+            return
+        debugger, screen, console = self.debugger, self.screen_stack[0], self.arrangement.console
+        self._synced_revision = debugger.revision
+        if not self.commands.is_busy or self.screen is not screen:  # A reply comes before what it led to.
+            console.write(self._announcer.news())
+            if self._announcer.take_failure() and screen.focused is not console.prompt:
+                console.show_output(True)
+        else:
+            self._synced_revision = -1
+        self.arrangement.sync(screen)
+        keys = [(key.character, key.word) for key in KEYS if key.applies(debugger)]
+        always = [("?", "help"), ("q", "quit")]
+        if screen.focused is console.prompt:
+            keys, always = console.KEYS[: 1 if console.shows_output else None], [("?", "help")]
+            keys += [("ctrl+d", "end the input"), ("ctrl+c", "interrupt the program")] if console.shows_output else []
+        self._bars["header"].update(header_line(debugger, self.size.width), layout=False)
+        self._bars["footer"].update(footer_line(keys, always, self.size.width), layout=False)
+        self._bars["hint"].update(styled(demo_hints.hint(debugger)), layout=False)
+
+    def on_resize(self) -> None:
+        self._synced_revision = -1
+
+    def on_descendant_focus(self) -> None:
+        self._synced_revision = -1
+
+    def _show_reply(self, reply: Reply) -> None:
+        console = self.arrangement.console
+        console.transcript.follow()
+        console.rows_of_last_reply = console.write(reply.lines)
+        self.debugger.revision += 1
+
+    def _say(self, message: str, style: str = "dim") -> None:
+        self.arrangement.console.write(styled_lines(message, style))
+
+    # Keys: each is dealt with here, in order, before the next is read. Left to bubble up through the focused
+    # widget, the letters of `:set args.amount 9` typed in one burst would fire as keys and release the call.
+
+    async def on_event(self, event: events.Event) -> None:
+        is_ours = isinstance(event, events.Key) and not event.is_forwarded and len(self.screen_stack) == 1
+        if is_ours and isinstance(event, events.Key) and await self._take_key(event):
+            self._synced_revision = -1
+        else:
+            await super().on_event(event)
+
+    async def _take_key(self, event: events.Key) -> bool:
+        if event.key in ("ctrl+p", "ctrl+q"):
+            return False
+        try:
+            if self.screen.focused is self.arrangement.console.prompt:
+                await self._type(event)
+            elif event.character in BY_CHARACTER:
+                await self.run_action(BY_CHARACTER[event.character].action)
+            elif event.key in ("escape", "ctrl+c"):
+                await self.run_action("step_back" if event.key == "escape" else "leave")
+            elif event.key in ("tab", "shift+tab"):
+                self._focus_next(1 if event.key == "tab" else -1)
+            elif active := self.screen.active_bindings.get(event.key):
+                await self.run_action(active.binding.action, active.node)
+        except Refused as refusal:
+            self._say(f"✗ {refusal}", "red")
+        return True
+
+    async def _type(self, event: events.Key) -> None:
+        console, launch = self.arrangement.console, self.debugger.launch
+        prompt, to_program = console.prompt, console.shows_output
+        if event.key == "escape" or (event.key == "ctrl+c" and not to_program and not prompt.value):
+            prompt.set_line("")
+            self.arrangement.focus(self.arrangement.last_focused)
+            console.show_output(False)
+        elif event.key in ("pageup", "pagedown"):
+            console.view.action_page(-1 if event.key == "pageup" else 1)
+        elif to_program and launch is not None and event.key in ("enter", "ctrl+c", "ctrl+d"):
+            order = {"enter": "input", "ctrl+c": "interrupt", "ctrl+d": "eof"}[event.key]
+            launch.order(order, prompt.take_line(remember=False))
+        elif event.key in ("enter", "ctrl+c"):
+            if (line := prompt.take_line(remember=event.key == "enter").strip()) and event.key == "enter":
+                self.commands.submit(line)
+        elif not prompt.value and not to_program and event.character in (":", "/", "?"):
+            await self.run_action(BY_CHARACTER[event.character].action)
+        else:
+            await prompt.take_key(event)
+
+    def _focus_next(self, direction: int) -> None:
+        arrangement, calls = self.arrangement, self.arrangement.calls
+        if self.screen.focused is calls.calls and direction > 0:
+            self.screen.set_focus(calls.details)
+        else:
+            upper = arrangement.panes[:-1]
+            arrangement.focus(upper[(upper.index(arrangement.last_focused) + direction) % len(upper)])
+
+    @property
+    def _pane(self) -> Any:
+        return self.arrangement.pane_of(self.screen_stack[0].focused)
+
+    def action_command(self, line: str) -> None:
+        self.arrangement.console.show_output(False)
+        self.commands.submit(line)
+
+    def action_type(self, text: str) -> None:
+        console = self.arrangement.console
+        console.show_output(False)
+        console.rows_of_last_reply = 0
+        self.arrangement.focus(console)
+        console.prompt.set_line(text)
+
+    def action_output(self) -> None:
+        if self.debugger.launch is None or not self.debugger.launch.has_keeper:
+            raise Refused("the program's output is in its own terminal; `agdbg run` shows it here")
+        self.arrangement.console.show_output(True)
+        self.arrangement.focus(self.arrangement.console)
+
+    def action_pane(self, index: int) -> None:
+        self.arrangement.focus(self.arrangement.panes[index])
+
+    def action_now(self) -> None:
+        self.arrangement.timeline.action_last()
+
+    def action_step_back(self) -> None:
+        if self.arrangement.zoomed:
+            self.action_zoom()
+        else:
+            self.action_now()
+
+    def action_zoom(self) -> None:
+        self.arrangement.zoomed = not self.arrangement.zoomed
+        if not self.arrangement.zoomed and self._zoomed_from is not None:
+            self.arrangement.focus(self._zoomed_from)
+        self._zoomed_from = None
+
+    def action_read_in_full(self) -> None:
+        self._zoomed_from, self.arrangement.zoomed = self._pane, True
+        self.arrangement.focus(self.arrangement.calls)
+        self.screen.set_focus(self.arrangement.calls.details)
+
+    def action_tree(self) -> None:
+        self.arrangement.state.toggle_tree()
+        self.arrangement.focus(self.arrangement.state)
+
+    def action_match(self, direction: int) -> None:
+        go_to_match(self.debugger, direction)
+
+    def action_toggle_breakpoint(self) -> None:
+        selected = self._pane.selected_name()
+        if selected is None:
+            raise Refused("select a step, a model call or a tool call first")
+        self.action_command(toggle_line(self.debugger, *selected))
+
+    def action_copy(self) -> None:
+        value = self._pane.selected_value()
+        if value is ABSENT:
+            raise Refused("nothing is selected here; `copy EXPR` copies any value")
+        self.frontend.copy(as_plain_text(value))
+        self._say(f"copied {units.plural(len(as_plain_text(value)), 'character')}")
+
+    def action_help(self) -> None:
+        self.push_screen(HelpDialog(list(help_lines(self._pane))))
+
+    def action_runs(self) -> None:
+        dialog, choices = run_picker(self.debugger)
+        if not choices:
+            raise Refused("no agent is listening")
+
+        def switch(index: int | None) -> None:
+            if index is not None and (choose := choices[index]):
+                choose()
+
+        self.push_screen(dialog, switch)
+
+    async def action_quit(self) -> None:
+        if len(self.screen_stack) == 1:
+            self.action_leave()
+
+    def action_leave(self) -> None:
+        question, ways = ways_to_leave(self.debugger, started_it=self._started_program)
+        if self._is_demo or not ways:
+            self.exit()
+            return
+
+        async def leave(index: int | None) -> None:
+            if index is not None:
+                self.exit(await ways[index].take())
+
+        rows = [styled((f"{way.key} ", "bold yellow"), (way.label, "bold"), (f"  {way.detail}", "dim")) for way in ways]
+        dialog = ChoiceDialog("Quit", rows, question=question, keys="".join(way.key for way in ways))
+        self.push_screen(dialog, leave)

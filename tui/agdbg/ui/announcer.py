@@ -1,0 +1,69 @@
+"""Tells the console what happened without being asked: a new hold, a new process, an ending."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from agdbg.console.debugger import Debugger
+from agdbg.sources.source import Source
+from agdbg.text.safe import styled
+from agdbg.text.schemas import signature
+from agdbg.text.summaries import hold_lines
+
+_ENDINGS = {
+    "exited": ("has ended", ""),
+    "died": ("died without a word. Its history stays open", "red"),
+    "reconnecting": ("cannot be reached; trying again. Its holds stay as they are", "yellow"),
+}
+
+
+class Announcer:
+    def __init__(self, debugger: Debugger) -> None:
+        self._debugger = debugger
+        self._holds: set[tuple[Source, int]] = set()
+        self._conditions: dict[Source, str] = {}
+        self._current: Source | None = None
+        self._exit_code: int | None = None
+        self._failed = False
+
+    def news(self) -> Iterator[Text]:
+        debugger = self._debugger
+        for source in debugger.sources:
+            if self._conditions.get(source) != source.condition:
+                self._conditions[source] = source.condition
+                text, style = (source.problem, "red") if source.problem else _ENDINGS.get(source.condition, ("", ""))
+                yield from [styled((f"{source.name} (pid {source.pid}) {text}.", style))] if text else ()
+        if debugger.current is not self._current:
+            if self._current is not None and debugger.current is not None:
+                yield styled(
+                    (f"following {debugger.current.name} (pid {debugger.current.pid}); r lists earlier runs", "dim")
+                )
+            self._current = debugger.current
+        if debugger.progress.exit_code != self._exit_code:
+            self._exit_code = code = debugger.progress.exit_code
+            if code is not None:
+                self._failed = code > 0
+                ending = f"exited with code {code}" if code >= 0 else f"was ended by signal {-code}"
+                yield styled(
+                    (f"the program {ending}; o shows its output, `restart` runs it again", "red" if code else "dim")
+                )
+        yield from self._new_holds()
+
+    def take_failure(self) -> bool:
+        """True once after the program has failed, when its output is what the user needs to see."""
+        failed, self._failed = self._failed, False
+        return failed
+
+    def _new_holds(self) -> Iterator[Text]:
+        waiting = {(source, hold.id): hold for source in self._debugger.live_sources for hold in source.status.holds}
+        for (source, hold_id), hold in waiting.items():
+            if (source, hold_id) not in self._holds:
+                first, *rest = hold_lines(hold)
+                yield first if source is self._debugger.current else styled(f"pid {source.pid} ", first)
+                yield from rest
+                if hold.accepts:
+                    ways = (
+                        f"send {name} {'' if s is None else signature(s)}".strip() for name, s in hold.accepts.items()
+                    )
+                    yield styled(("  " + "   ".join(ways), "bold"))
+        self._holds = set(waiting)

@@ -1,0 +1,103 @@
+"""Which panes are on the screen: all of them, tabs beside the timeline when narrow, or one when zoomed."""
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.screen import Screen
+from textual.widget import Widget
+
+from agdbg.console.debugger import Debugger
+from agdbg.text.safe import styled
+from agdbg.ui.calls import CallsPane
+from agdbg.ui.console import ConsolePane
+from agdbg.ui.diagram import DiagramPane
+from agdbg.ui.pane import Pane, set_titles
+from agdbg.ui.state import StatePane
+from agdbg.ui.timeline import TimelinePane
+
+_NARROW_BELOW = 110
+_SHORT_BELOW = 32
+_NARROWEST_DIAGRAM = 24
+
+AnyPane = DiagramPane | TimelinePane | CallsPane | StatePane | ConsolePane
+
+
+class Arrangement:
+    def __init__(self, debugger: Debugger) -> None:
+        self.debugger = debugger
+        self.diagram = DiagramPane(debugger)
+        self.timeline = TimelinePane(debugger)
+        self.calls = CallsPane(debugger)
+        self.state = StatePane(debugger)
+        self.console = ConsolePane(debugger)
+        self.panes: list[AnyPane] = [self.diagram, self.timeline, self.calls, self.state, self.console]
+        self.zoomed = False
+        self.last_focused: AnyPane = self.timeline
+        """The last pane to have the focus, the console apart."""
+        self._tab: AnyPane = self.diagram
+        self._tab_was_chosen = False
+        self._side = Vertical(self.calls, self.state, id="side")
+        self._upper = Horizontal(self.diagram, self.timeline, self._side, id="panes")
+
+    def compose(self) -> ComposeResult:
+        yield self._upper
+        yield self.console
+
+    def pane_of(self, widget: Widget | None) -> AnyPane:
+        return next((pane for pane in self.panes if widget and pane in widget.ancestors_with_self), self.last_focused)
+
+    def focus(self, pane: AnyPane) -> None:
+        if pane is not self.console:
+            self.last_focused = pane
+        if pane in (self.diagram, self.calls, self.state):
+            self._tab, self._tab_was_chosen = pane, True
+        self._show(pane.screen, pane)
+        pane.focus_pane()
+
+    def sync(self, screen: Screen[object]) -> None:
+        focused = self.pane_of(screen.focused)
+        if focused is not self.console:
+            self.last_focused = focused
+        if not self._tab_was_chosen:  # Until the user picks a tab, show the call whenever they stop at one.
+            hold = self.debugger.hold
+            self._tab = self.calls if self.debugger.cursor or (hold and hold.kind == "hold") else self.diagram
+        self._show(screen, focused)
+        narrow = screen.has_class("narrow") and not self.zoomed
+        for pane in self.panes:
+            if pane.display and (pane is self.console or self._upper.display):
+                pane.sync()
+            if pane is not self.console:
+                self._title(pane, as_tabs=narrow and pane is not self.timeline)
+        if not narrow and not self.zoomed:
+            widest = screen.size.width * 3 // 10
+            self.diagram.styles.width = max(_NARROWEST_DIAGRAM, min(widest, self.diagram.drawn.width + 4))
+        else:
+            self.diagram.styles.width = "1fr"
+
+    def _show(self, screen: Screen[object], focused: Pane) -> None:
+        narrow = screen.size.width < _NARROW_BELOW
+        is_typing = focused is self.console
+        needs_room = is_typing and (self.console.shows_output or self.console.rows_of_last_reply > 4)
+        classes = {"narrow": narrow, "short": screen.size.height < _SHORT_BELOW, "zoomed": self.zoomed}
+        classes |= {"tall-console": needs_room, "past": self.debugger.cursor is not None}
+        for name, is_on in classes.items():
+            screen.set_class(is_on, name)
+        for pane in self.panes[:-1]:
+            pane.display = (
+                pane is self.last_focused if self.zoomed else not narrow or pane in (self.timeline, self._tab)
+            )
+        self._side.display = self.calls.display or self.state.display
+        self.console.display = is_typing or not self.zoomed
+        wanted = [self.timeline, self.diagram] if narrow else [self.diagram, self.timeline]
+        if list(self._upper.children[:2]) != wanted:
+            self._upper.move_child(wanted[0], before=wanted[1])
+
+    def _title(self, pane: AnyPane, *, as_tabs: bool) -> None:
+        title = styled((f"{self.panes.index(pane) + 1} ", "dim"), pane.TITLE_WORD)
+        if as_tabs:
+            title = styled()
+            for tab in (self.diagram, self.calls, self.state):
+                word = f"{self.panes.index(tab) + 1} {tab.TITLE_WORD.split()[-1].title()}"
+                title += styled(" " * bool(title), (word, "bold reverse") if tab is pane else (word, "not bold dim"))
+        elif pane.detail:
+            title += styled((" · ", "dim"), pane.detail)
+        set_titles(pane, title)

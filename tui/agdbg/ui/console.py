@@ -1,0 +1,167 @@
+"""The console, and in its second tab the program's own output."""
+
+import collections
+from collections.abc import Iterable
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.widgets import Static
+
+from agdbg.console.debugger import Debugger
+from agdbg.text.document import Line
+from agdbg.text.safe import styled
+from agdbg.ui.line_list import LineList
+from agdbg.ui.pane import Pane, set_titles
+from agdbg.ui.prompt import Prompt
+from agent_hook.protocol.values import Json
+
+_LINES_KEPT = 10_000
+_LONGEST_OUTPUT_LINE = 4000
+
+
+class Transcript(LineList, can_focus=False):
+    """Lines that only grow, and stay scrolled to their end unless the user scrolls away."""
+
+    has_cursor = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: collections.deque[Line] = collections.deque(maxlen=_LINES_KEPT)
+        self._rows: list[tuple[Line, int, int]] = []
+        self._wrapped_at = 0
+        self._follows = True
+
+    def write(self, lines: Iterable[Line], *, replace_last: bool = False) -> int:
+        """Returns how many rows the lines took."""
+        if replace_last and self.lines:
+            last = self.lines.pop()
+            while self._rows and self._rows[-1][0] is last:
+                self._rows.pop()
+        added = list(lines)[-_LINES_KEPT:]
+        self.lines += added
+        rows = [(line, *span) for line in added for span in line.wrap(self._wrapped_at or 80)]
+        self._rows += rows
+        del self._rows[: -4 * _LINES_KEPT]
+        self.set_row_count(len(self._rows))
+        if self._follows:
+            self.scroll_to_row(self.row_count)
+        return len(rows)
+
+    def follow(self) -> None:
+        self._follows = True
+        self.scroll_to_row(self.row_count)
+
+    def action_move(self, rows: int) -> None:
+        super().action_move(rows)
+        self._follows = self.scroll_offset.y >= self.max_scroll_y
+
+    def on_mouse_scroll_up(self) -> None:
+        self._follows = False
+
+    def on_mouse_scroll_down(self) -> None:
+        self._follows = self.scroll_offset.y + 3 >= self.max_scroll_y
+
+    def on_resize(self) -> None:
+        lines: list[Line] = []
+        if self.size.width - 1 != self._wrapped_at:
+            lines, self._rows, self._wrapped_at = list(self.lines), [], self.size.width - 1
+            self.lines.clear()
+        self.write(lines)
+
+    def row(self, index: int) -> Text:
+        line, start, end = self._rows[index]
+        return line.row(start, end, self.width)
+
+
+class ConsolePane(Pane, Vertical):
+    TITLE_WORD = "Console"
+    KEYS: ClassVar[list[tuple[str, str]]] = [
+        ("esc", "leave"),
+        ("tab", "complete"),
+        ("↑↓", "history"),
+        ("pgup", "scroll"),
+    ]
+
+    def __init__(self, debugger: Debugger) -> None:
+        super().__init__(classes="pane")
+        self.debugger = debugger
+        self.transcript = Transcript()
+        self.output = Transcript()
+        self.output.empty_text = "What the program prints appears here."
+        self.output.display = False
+        self.prompt = Prompt(debugger)
+        self.rows_of_last_reply = 0
+        self._sign = Static(styled("> "), id="prompt-sign")
+        self._completions = Static(id="completions")
+        self._unfinished_line: str | None = None
+        self._has_unseen_output = False
+
+    def compose(self) -> ComposeResult:
+        yield self.transcript
+        yield self.output
+        yield self._completions
+        with Horizontal(id="prompt-row"):
+            yield self._sign
+            yield self.prompt
+
+    @property
+    def shows_output(self) -> bool:
+        return self.output.display
+
+    @property
+    def view(self) -> Transcript:
+        return self.output if self.shows_output else self.transcript
+
+    def on_click(self) -> None:
+        self.focus_pane()
+
+    def focus_pane(self) -> None:
+        self.screen.set_focus(self.prompt, scroll_visible=False)
+
+    def show_output(self, shown: bool) -> None:
+        if shown != self.shows_output:
+            self.output.display, self.transcript.display = shown, not shown
+            self._sign.update(styled("stdin> " if shown else "> "))
+            self.prompt.set_line("")
+
+    def write(self, lines: Iterable[Text]) -> int:
+        return self.transcript.write(map(Line, lines))
+
+    def read_output(self) -> None:
+        text = self.debugger.launch.new_output() if self.debugger.launch else ""
+        if not text:
+            return
+        *whole, unfinished = ((self._unfinished_line or "") + text).split("\n")
+        shown = [line.removesuffix("\r").rpartition("\r")[2][:_LONGEST_OUTPUT_LINE] for line in (*whole, unfinished)]
+        self.output.write(
+            map(Line, shown if unfinished else shown[:-1]), replace_last=self._unfinished_line is not None
+        )
+        self._unfinished_line = unfinished[-_LONGEST_OUTPUT_LINE:] or None
+        self._has_unseen_output = True
+        self.debugger.revision += 1
+
+    @property
+    def program_prompt(self) -> str | None:
+        """The output's unfinished last line, which is how `input("name? ")` looks from outside."""
+        return self._unfinished_line if self.debugger.progress.exit_code is None else None
+
+    def sync(self) -> None:
+        is_typing = self.screen.focused is self.prompt
+        offered = self.prompt.offered() if is_typing and self.prompt.value and not self.shows_output else styled()
+        self._completions.display = bool(offered)
+        self._completions.update(offered, layout=False)
+        self.prompt.placeholder = (
+            "" if is_typing else "press o to type" if self.shows_output else "press : to type a command"
+        )
+        self._has_unseen_output &= not self.shows_output
+        title = styled(("Console", "not bold dim" if self.shows_output else ""))
+        if self.debugger.launch is not None and self.debugger.launch.has_keeper:
+            title += styled((" │ ", "dim"), ("Output", "" if self.shows_output else "not bold dim"))
+            title += styled((" ●" * self._has_unseen_output, "yellow"))
+        asks = self.program_prompt if not self.shows_output else None
+        set_titles(self, title, styled((f"the program asks: {asks[-60:]} (o answers)" if asks else "", "yellow")))
+
+    def selected_value(self) -> Json:
+        return "\n".join(line.plain for line in self.view.lines)

@@ -1,0 +1,191 @@
+"""The diagram pane. It lays out off the UI loop when the graph changes; anything else only restyles."""
+
+from typing import ClassVar
+
+from anyio import to_thread
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Region, Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from agdbg.console.breaks import armed, armed_on
+from agdbg.console.debugger import Debugger
+from agdbg.diagram.layout import BOX_HEIGHT, Layout, PlacedBox, lay_out
+from agdbg.diagram.paint import Painter
+from agdbg.diagram.picture import Picture, picture_of
+from agdbg.model.trail import Trail
+from agdbg.text.safe import styled
+from agdbg.ui.pane import Pane, set_titles
+from agent_hook.protocol.events import Node
+
+_LAYOUTS_KEPT = 32
+_EMPTY = "States appear here as the agent moves through them."
+
+
+class DiagramPane(Pane, ScrollView, can_focus=True):
+    TITLE_WORD = "Diagram"
+    KEYS: ClassVar[list[tuple[str, str]]] = [
+        ("arrows", "select a node"),
+        ("enter", "open a ⊞ node, or go to the node's last visit"),
+        ("backspace", "out of a nested graph"),
+        ("shift+arrows", "scroll"),
+    ]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "select(0, -1)"),
+        Binding("down,j", "select(0, 1)"),
+        Binding("left,h", "select(-1, 0)"),
+        Binding("right,l", "select(1, 0)"),
+        Binding("enter", "open"),
+        Binding("backspace", "leave"),
+        *(Binding(f"shift+{way}", f"scroll_{way}") for way in ("up", "down", "left", "right")),
+    ]
+
+    def __init__(self, debugger: Debugger) -> None:
+        super().__init__(classes="pane follows-cursor")
+        self.debugger = debugger
+        self.drawn = Layout([], {}, 0)
+        self.layouts_made = 0
+        self._layouts: dict[Picture, Layout] = {}
+        self._graph: tuple[Trail, int, str | None] | None = None
+        self._is_laying_out = False
+        self._painter: Painter | None = None
+        self._level: str | None = None
+        self._selected: str | None = None
+        self._active: tuple[Trail, str | None] | None = None
+        self._scrolled_for: object = None
+
+    def _trail(self) -> Trail | None:
+        run = self.debugger.run
+        return next((each.trail for each in run.lineage() if each.trail.nodes), None) if run else None
+
+    def sync(self) -> None:
+        trail, debugger = self._trail(), self.debugger
+        if trail is None:
+            self.drawn, self._graph, self._painter, self.detail = Layout([], {}, 0), None, None, styled()
+            self.refresh()
+            return
+        active = next(reversed(trail.position(debugger.cursor_seq).active), None)
+        if (trail, active) != self._active:
+            self._active, self._selected = (trail, active), None
+            self._level = trail.nodes[active].parent if active else None
+        if (trail, trail.version, self._level) != self._graph:
+            self._redraw(trail)
+        if self._graph is None or self._graph[0] is not trail:
+            return
+        hold, breakpoints = debugger.hold, armed(debugger)
+        style = "bold green" if hold is None else "bold cyan" if hold.kind == "idle" else "bold yellow"
+
+        def has_breakpoint(node: Node) -> bool:
+            own = node.kind, node.id if node.kind == "state" else node.name
+            return any(armed_on(breakpoints, *named) for named in (own, *trail.calls_made_in.get(node.id, ())))
+
+        selected = self._current() if self.has_focus else None
+        style = "bold magenta" if debugger.cursor else style
+        self._painter = Painter(self.drawn, trail, debugger.cursor_seq, style, selected, has_breakpoint)
+        self.detail = styled(" › ".join(trail.nodes[node].name for node in reversed(list(trail.lineage(self._level)))))
+        is_mixed = trail.declared and len(trail.declared) < len(trail.nodes) + len(trail.edges)
+        set_titles(self, subtitle=styled("╌ not declared" if is_mixed else ""))
+        self.virtual_size = Size(self.drawn.width, len(self.drawn.rows))
+        self._keep_in_view(self.drawn.boxes.get(self._current() or ""))
+        self.refresh()
+
+    def _redraw(self, trail: Trail) -> None:
+        if self._is_laying_out:
+            return
+        graph, picture = (trail, trail.version, self._level), picture_of(trail, self._level)
+        if picture in self._layouts:
+            self._graph, self.drawn = graph, self._layouts[picture]
+        else:
+            self._is_laying_out = True
+            self.run_worker(self._lay_out(graph, picture))
+
+    async def _lay_out(self, graph: tuple[Trail, int, str | None], picture: Picture) -> None:
+        if len(self._layouts) >= _LAYOUTS_KEPT:
+            self._layouts.clear()
+        self.drawn = self._layouts[picture] = await to_thread.run_sync(lay_out, picture, abandon_on_cancel=True)
+        self._graph, self._is_laying_out = graph, False
+        self.layouts_made += 1
+        self.debugger.notify()
+
+    def _current(self) -> str | None:
+        """The selected node, else the active one as this level shows it."""
+        if self._selected in self.drawn.boxes or self._active is None:
+            return self._selected
+        trail, active = self._active
+        return next(
+            (node for node in trail.lineage(active) if node in self.drawn.boxes), next(iter(self.drawn.boxes), None)
+        )
+
+    def _keep_in_view(self, placed: PlacedBox | None) -> None:
+        if placed is not None and (id(placed), self.size) != self._scrolled_for:
+            self._scrolled_for = id(placed), self.size
+            region = Region(placed.left - 2, placed.top - 2, placed.width + 4, BOX_HEIGHT + 4)
+            self.scroll_to_region(region, animate=False, immediate=True, force=True)
+
+    def on_resize(self) -> None:
+        self.sync()
+
+    @property
+    def _margin(self) -> int:
+        return max(0, (self.scrollable_content_region.width - self.drawn.width) // 2)
+
+    def render_line(self, y: int) -> Strip:
+        (left, top), width, style = self.scroll_offset, self.scrollable_content_region.width, self.rich_style
+        if self._painter is None:
+            wrapped = styled((_EMPTY, "dim")).wrap(self.app.console, max(1, width), no_wrap=False)
+            line = wrapped[y] if y < len(wrapped) else styled()
+        else:
+            in_drawing = top + y < len(self._painter.layout.rows)
+            line = styled(" " * self._margin, self._painter.row(top + y) if in_drawing else "")
+        return Strip(line.render(self.app.console)).apply_style(style).crop_extend(left, left + width, style)
+
+    def action_select(self, dx: int, dy: int) -> None:
+        here = self.drawn.boxes.get(self._current() or "")
+        if here is None:
+            return
+
+        def offset(other: PlacedBox) -> tuple[int, int]:
+            return other.left + other.width // 2 - here.left - here.width // 2, other.top - here.top
+
+        that_way = {node: offset(each) for node, each in self.drawn.boxes.items()}
+        that_way = {node: (x, y) for node, (x, y) in that_way.items() if x * dx + y * dy > 0}
+        self._selected = min(
+            that_way, key=lambda n: (abs(that_way[n][1]), abs(that_way[n][0])), default=here.box.node.id
+        )
+        self.sync()
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        x, y = (offset + self.scroll_offset) if offset is not None else (-1, -1)
+        if placed := self.drawn.box_at(x - self._margin, y):
+            self._selected = placed.box.node.id
+            if event.chain == 2:
+                self.action_open()
+            self.sync()
+
+    def action_open(self) -> None:
+        placed, trail = self.drawn.boxes.get(self._current() or ""), self._trail()
+        if placed is None or trail is None:
+            return
+        if placed.box.opens:
+            self._level, self._selected = placed.box.node.id, None
+        else:
+            node, history = placed.box.node.id, self.debugger.source.history
+            # Pressed again, it goes to the visit before.
+            seq = trail.last_visit(node, self.debugger.cursor_seq - 1) or trail.last_visit(node, history.last_seq)
+            if entry := history.entry(seq):
+                self.debugger.source.outline.reveal(entry)
+                self.debugger.look_at(entry)
+        self.sync()
+
+    def action_leave(self) -> None:
+        if self._level is not None and (trail := self._trail()):
+            self._selected, self._level = self._level, trail.nodes[self._level].parent
+            self.sync()
+
+    def selected_name(self) -> tuple[str, str] | None:
+        placed = self.drawn.boxes.get(self._current() or "")
+        if placed is None or placed.box.node.kind not in ("state", "tool", "model"):
+            return None
+        return placed.box.node.kind, placed.box.node.name

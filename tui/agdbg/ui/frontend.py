@@ -1,0 +1,81 @@
+"""Runs console lines in order, and gives commands the screen's dialogs."""
+
+import asyncio
+import collections
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from textual.app import App
+from textual.screen import Screen
+
+from agdbg.console.debugger import Debugger
+from agdbg.console.registry import Reply, execute
+from agdbg.text.safe import styled, styled_lines
+from agdbg.ui.dialogs import ChoiceDialog, EditorDialog
+from agent_hook.errors import Refused
+
+T = TypeVar("T")
+_PATIENCE_SECONDS = 2
+
+
+class ScreenFrontend:
+    is_screen = True
+
+    def __init__(self, app: App[Any]) -> None:
+        self._app = app
+
+    async def ask(self, dialog: Screen[T]) -> T | None:
+        answer: asyncio.Future[T | None] = asyncio.Future()
+        self._app.push_screen(dialog, answer.set_result)
+        return await answer
+
+    async def edit_json(self, title: str, text: str, apply: Callable[[str], Awaitable[object]]) -> bool:
+        return bool(await self.ask(EditorDialog(title, text, apply)))
+
+    async def choose(self, title: str, options: list[tuple[str, str]]) -> int | None:
+        rows = [styled((label, "bold"), (f"  {detail}", "dim")) for label, detail in options]
+        return await self.ask(ChoiceDialog("Answer", rows, question=title[:600]))
+
+    async def confirm(self, question: str) -> bool:
+        rows = [styled(("n ", "bold yellow"), "No"), styled(("y ", "bold yellow"), "Yes")]
+        return await self.ask(ChoiceDialog("Are you sure?", rows, question=question, keys="ny")) == 1
+
+    def copy(self, text: str) -> None:
+        self._app.copy_to_clipboard(text.encode(errors="replace").decode())
+
+
+class CommandQueue:
+    def __init__(self, app: App[Any], debugger: Debugger, show: Callable[[Reply], None]) -> None:
+        self._app = app
+        self._debugger = debugger
+        self._show = show
+        self._lines: collections.deque[str] = collections.deque()
+        self._running: set[asyncio.Task[None]] = set()
+        self.is_busy = False
+
+    def submit(self, line: str) -> None:
+        self._lines.append(line)
+        if not self.is_busy:
+            self.is_busy = True
+            self._app.run_worker(self._drain())
+
+    async def _drain(self) -> None:
+        while self._lines:
+            task = asyncio.create_task(self._run(self._lines.popleft()))
+            self._running.add(task)
+            task.add_done_callback(self._running.discard)
+            # A long `wait` or `call` goes on in the background, so that `pause` and `abort` still work.
+            await asyncio.wait([task], timeout=_PATIENCE_SECONDS)
+        self.is_busy = False
+
+    async def _run(self, line: str) -> None:
+        self._show(Reply([styled(("> ", "bold blue"), (line, "bold"))]))
+        try:
+            self._show(await execute(self._debugger, line))
+        except Exception as error:  # A fault in one command must not close the screen on a held agent.
+            problem = str(error) if isinstance(error, Refused) else f"agdbg failed: {type(error).__name__}: {error}"
+            lines = styled_lines(f"✗ {problem}", "red")
+            # A `continue` typed ahead of a refused `set` would run the call unchanged.
+            lines += [styled((f"not run, because of that: {dropped}", "yellow")) for dropped in self._lines]
+            self._lines.clear()
+            self._show(Reply(lines))

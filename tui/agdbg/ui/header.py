@@ -1,0 +1,83 @@
+"""The top line, which always says what the agent is doing, and the bottom line of keys."""
+
+from rich.text import Text
+
+from agdbg.console.debugger import Debugger
+from agdbg.model.entries import CALL_KINDS
+from agdbg.text import units
+from agdbg.text.safe import styled
+from agdbg.text.summaries import hold_text, title
+
+_ENDINGS = {
+    "loading": ("… LOADING", "bold reverse"),
+    "reconnecting": ("… RECONNECTING", "bold reverse yellow"),
+    "exited": ("■ ENDED", "bold reverse"),
+    "died": ("✗ DIED", "bold reverse red"),
+    "recording": ("□ RECORDING", "bold reverse"),
+    "failed": ("✗ FAILED", "bold reverse red"),
+}
+
+
+def _badge(word: str, style: str, detail: str = "") -> Text:
+    return styled((f" {word} ", style), (f" {detail}" if detail else "", style.replace("reverse", "")))
+
+
+def activity(debugger: Debugger) -> Text:
+    source, hold, code = debugger.current, debugger.hold, debugger.progress.exit_code
+    ending = "" if code is None else f"exit code {code}" if code >= 0 else f"signal {-code}"
+    if source is None:
+        return _badge(*_ENDINGS["exited"], ending) if ending else _badge("… WAITING", "bold reverse", "for an agent")
+    if source.condition != "live":
+        detail = source.problem or ending or ("the history stays open" if source.condition == "died" else "")
+        return _badge(*_ENDINGS[source.condition], detail)
+    if hold is not None:
+        others = len(source.status.holds) - 1
+        detail = (
+            hold_text(hold) + (f" ({hold.reason})" if hold.reason else "") + (f" · {others} more" if others else "")
+        )
+        return (
+            _badge("◆ IDLE", "bold reverse cyan", detail)
+            if hold.kind == "idle"
+            else _badge("‖ HELD", "bold reverse yellow", detail)
+        )
+    if source.status.paused:
+        return _badge("‖ PAUSING", "bold reverse yellow", "at the next stop point")
+    latest = source.history.entries[-1].lineage() if source.history.entries else ()
+    doing = next((entry for entry in latest if entry.status == "running" and entry.kind in CALL_KINDS), None)
+    if doing is None and not source.history.open_runs:
+        return _badge("● LISTENING", "bold reverse green", "no run is active")
+    return _badge("▶ RUNNING", "bold reverse green", title(doing) if doing else "")
+
+
+def header_line(debugger: Debugger, width: int) -> Text:
+    source, run, middle = debugger.current, debugger.run, activity(debugger)
+    if debugger.cursor is not None:
+        middle = styled((f" ◀ PAST {debugger.cursor_seq} ", "bold reverse magenta"), " ", middle)
+    if source is None:
+        return styled((" agdbg  ", "bold"), middle)
+    if source.status.lost_events:
+        middle += styled((f"  {source.status.lost_events} events not recorded", "bold red"))
+    facts, totals = [f"pid {source.pid}"], []
+    if run is not None:
+        facts.append(f"run {run.number}/{len(source.history.runs)}")
+        totals = [f"{units.count(run.entry.tokens)} tok"] if run.entry.tokens else []
+        totals.append(units.duration(run.entry.worked(source.now)))
+    if armed := len(source.status.breakpoints):
+        totals.insert(0, f"● {armed}")
+    name, right = styled((f" {source.name[:28]}", "bold")), styled((" · ".join(totals) + " ", "dim"))
+    # On a narrow screen the facts go first; what the agent is doing stays.
+    while facts and name.cell_len + len(" · ".join(facts)) + middle.cell_len + right.cell_len + 7 > width:
+        facts.pop(0)
+    line = styled(name, ("".join(f" · {fact}" for fact in facts), "dim"), "  ", middle)
+    if line.cell_len + right.cell_len >= width:
+        return line
+    return styled(line, " " * (width - line.cell_len - right.cell_len), right)
+
+
+def footer_line(keys: list[tuple[str, str]], always: list[tuple[str, str]], width: int) -> Text:
+    def spell(pairs: list[tuple[str, str]]) -> Text:
+        return styled(*(styled((f" {key} ", "bold yellow"), f"{word} ") for key, word in pairs))
+
+    while keys and spell(keys + always).cell_len > width:
+        keys = keys[:-1]
+    return spell(keys + always)

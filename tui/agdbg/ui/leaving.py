@@ -1,0 +1,54 @@
+"""Quitting: what is still held, armed or running, and the ways to leave it."""
+
+import contextlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from agdbg.console.debugger import Debugger
+from agdbg.console.registry import execute
+from agdbg.text import units
+from agent_hook.errors import Refused
+
+
+@dataclass(frozen=True)
+class Way:
+    key: str
+    label: str
+    detail: str
+    take: Callable[[], Awaitable[str | None]]
+    """Returns what to print once the screen has closed."""
+
+
+def ways_to_leave(debugger: Debugger, *, started_it: bool) -> tuple[str, list[Way]]:
+    """The question and its answers. No answers means that there is nothing to ask."""
+    live, launch = debugger.live_sources, debugger.launch
+    holds = sum("continue" in hold.allows for source in live for hold in source.status.holds)
+    armed = max((len(source.status.breakpoints) for source in live), default=0)
+    paused = any(source.status.paused for source in live)
+    runs_program = started_it and launch is not None and launch.is_running(debugger.progress)
+    come_back = f"Attach again with: agdbg attach {live[-1].pid}" if live else ""
+
+    async def detach() -> str:
+        with contextlib.suppress(Refused):  # It ended meanwhile.
+            await execute(debugger, "detach")
+        return f"Detached; the program goes on. {come_back}"
+
+    async def leave() -> str:
+        return f"Left as it is. {come_back}"
+
+    async def stop() -> None:
+        if launch is not None:
+            launch.order("stop")
+            await debugger.until(lambda: not launch.is_running(debugger.progress))
+
+    ways = [Way("s", "Stop the program", "", stop)] if runs_program else []
+    if holds or armed or paused or ways:
+        ways.append(Way("l", "Leave it as it is", "holds and breakpoints stay for the next attach", leave))
+        ways.append(Way("d", "Detach", "clear them and let the agent go on", detach))
+    facts = [
+        units.plural(holds, "hold") if holds else "",
+        units.plural(armed, "breakpoint") if armed else "",
+        "a pause" * paused,
+    ]
+    has = " and ".join(filter(None, facts))
+    return f"The agent has {has}." if has else "The program is still running.", ways

@@ -1,0 +1,153 @@
+"""The timeline: every run, step, call and event, nested and foldable."""
+
+import time
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+
+from agdbg.console.debugger import Debugger
+from agdbg.model.entries import CALL_KINDS, Entry
+from agdbg.model.payloads import Payload
+from agdbg.text import units
+from agdbg.text.safe import styled
+from agdbg.text.summaries import mark, summary
+from agdbg.ui.line_list import LineList
+from agdbg.ui.pane import Pane, set_titles
+from agent_hook.protocol.values import ABSENT, Json
+
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_BAR_STYLES = {"model": "cyan", "tool": "green"}
+_DEEPEST_INDENT = 12
+
+
+def status_mark(debugger: Debugger, entry: Entry) -> Text:
+    status = debugger.source.status_of(entry)
+    if status == "running" and entry.kind != "idle" and not entry.open_holds:
+        return styled((_SPINNER[int(time.time() * 10) % len(_SPINNER)], "blue"))
+    return mark(entry, status)
+
+
+def time_bar(began: float, seconds: float, total: float, cells: int) -> str:
+    scale = cells / total if total > 0 else 0
+    start, eighths = min(cells - 1, int(began * scale)), max(1, round(seconds * scale * 8))
+    return (" " * start + "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8])[:cells].ljust(cells)
+
+
+class TimelinePane(Pane, LineList):
+    TITLE_WORD = "Timeline"
+    KEYS: ClassVar[list[tuple[str, str]]] = [
+        ("↑↓", "look back"),
+        ("space", "fold or unfold"),
+        ("← →", "fold or go to the parent; unfold"),
+        ("enter", "read the call in full"),
+        ("G", "back to now"),
+    ]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("space", "toggle_fold"),
+        Binding("left,h", "fold"),
+        Binding("right,l", "unfold"),
+        Binding("enter", "app.read_in_full"),
+    ]
+    empty_text = "Runs, steps and calls appear here as the agent makes them."
+
+    def __init__(self, debugger: Debugger) -> None:
+        super().__init__(classes="pane follows-cursor")
+        self.debugger = debugger
+        self._rows: list[Entry] = []
+        self._summaries: dict[Entry, tuple[object, Text]] = {}
+        self._shown: object = None
+        self._followed_to = 0
+
+    def sync(self) -> None:
+        debugger, source = self.debugger, self.debugger.current
+        self._rows = source.outline.rows if source else []
+        was_left_alone = self.scroll_offset.y in (self._followed_to, self.max_scroll_y)
+        self.set_row_count(len(self._rows))
+        target = debugger.cursor or (debugger.entry if debugger.hold or debugger.pinned_run else None)
+        self.cursor_row = source.outline.index_of(target, self.cursor_row or -1) if source and target else None
+        moved, self._shown = (source, target) != self._shown, (source, target)
+        if target is None and (moved or was_left_alone):
+            # With several runs at once, the newest row need not be the last.
+            newest = source.outline.index_of(source.history.entries[-1]) if source and self._rows else None
+            self.show_row(len(self._rows) - 1 if newest is None else newest)
+        elif self.cursor_row is not None and (moved or (was_left_alone and debugger.cursor is None)):
+            self.show_row(min(len(self._rows) - 1, self.cursor_row + 2))
+            self.show_row(self.cursor_row)
+        if moved or was_left_alone:
+            self._followed_to = self.scroll_offset.y
+        below = len(self._rows) - self.scroll_offset.y - self.size.height
+        self.detail = styled((f"filter {debugger.filter}" if debugger.filter else "", "yellow"))
+        set_titles(self, subtitle=styled(f"↓ {below} more" if below > 0 and self.size.height else ""))
+
+    def on_resize(self) -> None:
+        self._shown = None
+        self.sync()
+
+    def row(self, index: int) -> Text:
+        if index >= len(self._rows):
+            return styled()
+        entry, source, width = self._rows[index], self.debugger.source, self.width
+        fold = " " if not entry.children else "▸" if source.outline.is_folded(entry) else "▾"
+        digits = len(str(source.history.last_seq))
+        line = styled(
+            (f"{entry.seq:>{digits}} ", "bright_black"),
+            " " * min(entry.depth, _DEEPEST_INDENT),
+            (fold, "dim"),
+            status_mark(self.debugger, entry),
+            " ",
+            self._summary(entry),
+        )
+        if entry.kind not in CALL_KINDS:
+            return line
+        seconds, root = entry.worked(source.now), entry.root
+        columns = styled((f" {units.count(entry.tokens)}" if entry.tokens and width >= 34 else "", "dim cyan"))
+        columns.append(f" {units.duration(seconds):>5}", "dim")
+        if width >= 34:
+            bar = time_bar(entry.began, seconds, root.worked(source.now), max(3, min(24, (width - 20) // 5)))
+            columns.append(f" {bar}", "red" if entry.status == "error" else _BAR_STYLES.get(entry.kind, "bright_black"))
+        line.truncate(max(1, width - columns.cell_len), overflow="ellipsis", pad=True)
+        return line + columns
+
+    def _summary(self, entry: Entry) -> Text:
+        version = entry.end_seq, len(entry.chunks or ()), entry.changed_by_hand and len(entry.children), self.width
+        if entry not in self._summaries or self._summaries[entry][0] != version:
+            if len(self._summaries) > 2000:
+                self._summaries.clear()
+            self._summaries[entry] = version, summary(self.debugger.source.history, entry, max(20, self.width))
+        return self._summaries[entry][1]
+
+    def choose(self, index: int) -> None:
+        self.cursor_row = index
+        self.debugger.look_at(self._rows[index])
+
+    def activate(self) -> None:
+        self.action_toggle_fold()
+
+    def action_last(self) -> None:
+        self._shown = None
+        self.debugger.return_to_now()
+
+    def _entry(self) -> Entry | None:
+        return None if self.cursor_row is None else self._rows[self.cursor_row]
+
+    def action_toggle_fold(self) -> None:
+        if (entry := self._entry()) and entry.children:
+            self.debugger.source.outline.fold(entry, not self.debugger.source.outline.is_folded(entry))
+            self.sync()
+
+    def action_fold(self) -> None:
+        entry = self._entry()
+        if entry and entry.children and not self.debugger.source.outline.is_folded(entry):
+            self.action_toggle_fold()
+        elif entry and entry.parent:
+            self.debugger.look_at(entry.parent)
+            self.sync()
+
+    def action_unfold(self) -> None:
+        if (entry := self._entry()) and self.debugger.source.outline.is_folded(entry):
+            self.action_toggle_fold()
+
+    def selected_value(self) -> Json:
+        entry = self.debugger.entry
+        return ABSENT if entry is None else Payload(self.debugger.source.history, entry).contents()
