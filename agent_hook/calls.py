@@ -35,6 +35,9 @@ class Call:
     warning: str | None = None
     """Shown on each of its holds."""
     sources: list[str] | None = None
+    args_are_copies = False
+    usage_inside: Usage | None = None
+    """What the requests made inside a model call used, in case it has no usage of its own."""
     defined_at: str | None = None
     """The place to show when no line of the program is on the stack."""
 
@@ -170,7 +173,7 @@ class Call:
         elif verdict.how == "retry":
             self.end(self.error)
             self.pending, self.error, self.usage, self._chunks, self._usage_counted = True, None, None, None, False
-            self.result = self.captured_result = self._recorded_result = self.frame.ended = None
+            self.result = self.captured_result = self._recorded_result = self.usage_inside = self.frame.ended = None
             self.begin()
 
     # The record.
@@ -231,7 +234,7 @@ class Call:
         if self.kind == "model" and not self._usage_counted:
             self._usage_counted = True
             streamed = self._chunks.usage if self._chunks else None
-            self.usage = self.usage or read_usage(self.captured_result) or streamed
+            self.usage = self.usage or read_usage(self.captured_result) or streamed or self.usage_inside
             self.run_record.count_usage(self.usage)
 
     @shielded

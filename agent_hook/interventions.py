@@ -47,6 +47,10 @@ class CallSite:
             refusals["say"] = "this agent has no place for a user message; `set` one into its messages"
         if call.run_record.state is None:
             refusals["set state"] = "this run has no state; pass state= to agent_hook.run"
+        elif call.run_record.state_is_copy:
+            refusals["set state"] = (
+                "it is a copy of the last prompt; before a model call, `set args` changes what is sent"
+            )
         if self.stop.frame is not call.frame or call.kind == "run":
             return refusals | dict.fromkeys(_OF_A_CALL, "this hold is not at a call")
         if phase == "before":

@@ -54,6 +54,8 @@ class RecordedRun(Call):
         self.apart: bool = apart or (parent is not None and parent.run_record.apart)
         self.entered: str | None = None
         self.state = state
+        self.state_is_copy = False
+        self.on_end: list[Callable[[], object]] = []
         self.captured_state: Json = ABSENT
         self._state_is_implied = state is None
         self._state_at_last_stop: Json = ABSENT
@@ -85,6 +87,8 @@ class RecordedRun(Call):
 
     @shielded
     def end(self, error: BaseException | None = None) -> None:
+        while self.on_end:
+            self.on_end.pop()()
         super().end(error)
         self.session.open_runs.pop(self.id, None)
         with self.session.gate.lock:
@@ -120,6 +124,7 @@ class RecordedRun(Call):
 
     def note_start(self, call: Call) -> None:
         if call.kind == "model" and self._state_is_implied:
+            self.state_is_copy = call.args_are_copies
             self._imply_state(call.args)
         self.snapshot(call.parent or self)
         self.count(call.kind, call.name)

@@ -16,7 +16,7 @@ from agent_hook.capture.scalars import long_texts, safe_text
 from agent_hook.control.gate import Gate
 from agent_hook.control.plan import SharedPlan
 from agent_hook.discovery import Announcement, DiscoveryFile
-from agent_hook.home import write_private
+from agent_hook.home import private_folder, write_private
 from agent_hook.journal import Journal
 from agent_hook.position import current_call
 from agent_hook.protocol.events import FORMAT_VERSION, Exit, Fault, Header
@@ -28,6 +28,7 @@ from agent_hook.shield import say, shielded
 class Session:
     def __init__(self, name: str, launch: str | None) -> None:
         """Raises `OSError` when it cannot listen, since then nothing could ever release a hold."""
+        private_folder("live")  # Fail here, before a recording or a socket is opened for nothing.
         self.name = safe_text(name)
         self.open_runs: dict[int, RecordedRun] = {}
         self.implicit_run: RecordedRun | None = None

@@ -23,7 +23,7 @@ from agdbg.sources.recording import Recording, recordings
 from agent_hook.discovery import live_processes
 from agent_hook.errors import Refused
 
-PATIENCE = 60
+PATIENCE = float(os.environ.get("TEST_PATIENCE", "60"))
 AGDBG = [sys.executable, "-m", "agdbg"]
 SHARED_RUNS = Path(__file__).parents[2] / "shared" / "runs"
 

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from agent_hook.protocol.values import REDACTED
 
 _NAMES = {
-    "accesskey", "accesstoken", "apikey", "apitoken", "authorization", "authtoken", "bearertoken", "bottoken",
+    "accesskey", "accesstoken", "apikey", "apitoken", "authorization", "authorizationtoken", "authtoken",
+    "bearertoken", "bottoken",
     "clientsecret", "cookie", "githubtoken", "hftoken", "idtoken", "passphrase", "passwd", "password", "privatekey",
     "proxyauthorization", "refreshtoken", "secret", "secretkey", "sessiontoken", "setcookie", "token",
 }  # fmt: skip
@@ -100,7 +101,8 @@ def _reads_as_credential(name: str, form: str, value: str) -> bool:
     if form == "flag":
         return name.startswith("--")
     if form == "header":  # Prose ("the secret: patience") and annotations ("token: Optional[str]") look like headers.
-        return "-" in name or name.lower() == "authorization" or any(character.isdigit() for character in value)
+        is_header = "-" in name or name.lower() == "authorization"
+        return value != "Bearer" and (is_header or any(character.isdigit() for character in value))
     return value not in ("None", "null", "True", "False", name)
 
 

@@ -47,7 +47,11 @@ class Control:
 
     @property
     def is_armed(self) -> bool:
-        return self.paused or bool(self.breakpoints) or bool(self._steppers)
+        return bool(self.breakpoints) or self.is_stepping
+
+    @property
+    def is_stepping(self) -> bool:
+        return self.paused or bool(self._steppers)
 
     def arrive(self, stop: Stop) -> Decision | None:
         """None lets the branch pass."""

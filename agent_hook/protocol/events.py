@@ -123,7 +123,7 @@ class Start(Event, kw_only=True):
 
 class End(Event, kw_only=True):
     status: str = "ok"
-    """`ok`, `error`, `cancelled`, `aborted` or `interrupted`."""
+    """`ok`, `error`, `cancelled`, `aborted`, `interrupted`, or `unfinished` when its outcome was never seen."""
     result: Json = None
     error: Failure | None = None
     usage: Usage | None = None

@@ -14,7 +14,7 @@ from agdbg.sources.recording import recordings
 from agdbg.sources.targets import NoProcess, SeveralProcesses, Target, open_file, resolve_target
 from agdbg.text.safe import styled_lines
 
-DEMOS: dict[str, tuple[str, ...]] = {"support": ()}
+DEMOS: dict[str, tuple[str, ...]] = {"support": (), "langgraph": ("langgraph",)}
 """Each demo's module in `agdbg.demo`, and the frameworks it needs."""
 
 

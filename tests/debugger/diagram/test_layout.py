@@ -1,0 +1,120 @@
+import itertools
+
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.cells import cell_len
+
+from agdbg.diagram.layout import DOWN, LEFT, RIGHT, UP, lay_out
+from agdbg.diagram.paint import Painter
+from agdbg.diagram.picture import picture_of
+from agdbg.model.trail import Trail
+from agent_hook.capture.machines import read_machine
+from agent_hook.protocol.events import Edge, Node
+
+STEPS = {UP: (0, -1, DOWN), DOWN: (0, 1, UP), LEFT: (-1, 0, RIGHT), RIGHT: (1, 0, LEFT)}
+NAMES = ["a", "review", "a_rather_long_name", "日本語", "b", "pay", "[bold]", "c", "d", "e"]
+EVENTS = [None, None, "GO", "A_LONG_EVENT", "是"]
+
+
+def trail_of(edges):
+    trail = Trail()
+    trail.declare(
+        [Node(id="a", name="a", initial=True)], [Edge(source=s, target=t, event=event) for s, t, event in edges]
+    )
+    return trail
+
+
+def drawing(trail, seq=0, level=None):
+    layout = lay_out(picture_of(trail, level))
+    painter = Painter(layout, trail, seq)
+    return [painter.row(y).plain for y in range(len(layout.rows))]
+
+
+def follow(layout, x, y):
+    """Walks down from a port as the eye would, straight over crossings, and returns the cells passed."""
+    heading, cells = DOWN, []
+    while True:
+        dx, dy, back = STEPS[heading]
+        x, y = x + dx, y + dy
+        cells.append((x, y))
+        if layout.box_at(x, y):
+            return cells
+        shapes = [directions for _, directions in layout.rows[y].strokes[x]]
+        assert len(shapes) == 1 or sorted(shapes) == [UP | DOWN, LEFT | RIGHT], "two arrows overlap"
+        (shape,) = [shape for shape in shapes if shape & back]
+        heading = shape - back
+
+
+@given(st.lists(st.tuples(st.sampled_from(NAMES), st.sampled_from(NAMES), st.sampled_from(EVENTS)), max_size=24))
+def test_every_arrow_can_be_traced_from_its_source_to_its_target(edges):
+    trail = trail_of(edges)
+    picture = picture_of(trail, None)
+    layout, traced = lay_out(picture), []
+    for placed in layout.boxes.values():
+        traced += placed.loops
+        for (x, y), (arrow, head_here) in placed.ports.items():
+            assert placed.left < x < placed.left + placed.width - 1
+            if y == placed.top:
+                continue
+            *cells, end = follow(layout, x, y)
+            other = layout.box_at(*end)
+            assert other.ports[end][0] == arrow
+            heads = {placed.box.node.id: head_here, other.box.node.id: other.ports[end][1]}
+            assert heads == {arrow.source: arrow.is_two_way, arrow.target: True}
+            labels = [
+                (range(left, left + cell_len(owner.label)), row, owner)
+                for row in {row for _, row in cells}
+                for left, owner in layout.rows[row].labels.items()
+            ]
+            crossed = [owner for span, row, owner in labels if any((column, row) in cells for column in span)]
+            assert crossed == [arrow] * bool(arrow.label)
+            traced.append(arrow)
+    assert sorted(traced, key=repr) == sorted(picture.arrows, key=repr)
+    assert {edge for arrow in traced for edge in arrow.edges} == set(trail.edges)
+    for row, line in zip(layout.rows, drawing(trail), strict=True):
+        boxes = sorted(row.boxes, key=lambda placed: placed.left)
+        assert all(left.left + left.width < right.left for left, right in itertools.pairwise(boxes))
+        assert cell_len(line) <= layout.width
+
+
+def test_a_chain_is_drawn_straight_with_the_active_state_and_last_move_in_heavy_lines():
+    trail = trail_of([("a", "b", "GO"), ("b", "b", "AGAIN"), ("b", "c", None)])
+    for seq, (state, event) in enumerate([("a", None), ("b", "GO"), ("b", "AGAIN")], 1):
+        trail.enter(seq, state, event, None)
+    assert [line.strip() for line in drawing(trail, seq=3)] == [
+        "╭───────╮",
+        "│   a   │",
+        "╰───┬───╯",
+        "GO",
+        "┏━━━━━━▼━━━━━━┓",
+        "┃ b ×2 ↻AGAIN ┃",
+        "┗━━━━━━┯━━━━━━┛",
+        "│",
+        "╭───▽───╮",
+        "│   c   │",
+        "╰───────╯",
+    ]
+
+
+def test_what_the_machine_did_not_declare_is_dashed():
+    trail = trail_of([("a", "b", None)])
+    for seq, state in enumerate(["a", "surprise", "b"], 1):
+        trail.enter(seq, state, None, None)
+    assert "╎ " in next(line for line in drawing(trail, seq=3) if "surprise" in line)
+
+
+def test_a_nested_graph_is_a_box_to_open():
+    inner = {"initial": "draft", "states": {"draft": {"on": {"OK": "#m.done"}}}}
+    graph = read_machine({"id": "m", "initial": "work", "states": {"work": inner, "done": {}}})
+    trail = Trail()
+    trail.declare(graph.nodes, graph.edges)
+    trail.enter(1, "work", None, None)
+    outer = "\n".join(drawing(trail, seq=1))
+    assert "┃  ⊞ work   ┃" in outer and "OK" in outer and "draft" not in outer
+    assert "draft" in "".join(drawing(trail, seq=1, level="work"))
+
+
+def test_a_long_cycle_needs_no_recursion():
+    names = [f"n{index}" for index in range(1500)]
+    layout = lay_out(picture_of(trail_of((a, b, None) for a, b in itertools.pairwise(["a", *names, "a"])), None))
+    assert len(layout.boxes) == 1501 and layout.width < 25

@@ -1,0 +1,74 @@
+from agent_hook.discovery import live_processes
+from tests.harness import eventually
+from tests.programs import ONE_RUN, SHOP, WITH_APPROVAL
+from tests.terminal import Terminal
+
+
+def test_the_demo_runs_to_its_approval_and_ends_with_the_debugger(lab):
+    terminal = lab.enter_context(Terminal(lab, "demo", env={"AGDBG_DEMO_PACE": "0"}))
+    terminal.shows("IDLE  waiting for APPROVE | REJECT", "scripted model", "press a to answer")
+    terminal.type(":send APPROVE\r")
+    terminal.shows("pay ×3", "✗ refund", "waiting for NEXT_TICKET")
+    terminal.escape()
+    terminal.type("q")
+    assert terminal.finish() == 0
+    eventually(lambda: not live_processes())
+
+
+def test_attach_then_open_the_recording(lab):
+    program = lab.start([SHOP, "agent_hook.listen(pause=True)", WITH_APPROVAL])
+    program.printed("agdbg attach")
+    terminal = lab.enter_context(Terminal(lab, "attach", size=(80, 24)))
+    terminal.shows("HELD  before step triage")
+    terminal.type("c")
+    terminal.shows("IDLE")
+    terminal.type(":send APPROVE\r")
+    assert "refunded" in program.finish()
+    lab.enter_context(Terminal(lab, "open")).shows("RECORDING", "✓ refund", "APPROVE  sent by hand")
+
+
+def test_run_shows_output_answers_input_and_restarts_with_the_breakpoints(lab, private_home):
+    key = "sk-" + "Zz9" * 12
+    script = lab.write([SHOP, f"print('hello', input('name? '), {key!r})", ONE_RUN])
+    terminal = lab.enter_context(Terminal(lab, "run", script))
+    terminal.shows("`break interrupt` is armed", "the program asks: name?")
+    terminal.type(":break tool refund\r")
+    terminal.shows("breakpoint 2: tool refund")
+    terminal.escape()
+    terminal.type("oAda\r")
+    terminal.shows("hello Ada ‹redacted›", "HELD  before tool refund")
+    (first,) = live_processes()
+    terminal.escape()
+    terminal.type(":restart\r")
+    terminal.shows("restarted", "the program asks: name?")
+    lab.agdbg("exec", "-c", "input Bob", "-c", "wait")
+    (second,) = live_processes()
+    terminal.shows("HELD  before tool refund", f"pid {second.pid}")
+    assert second.pid != first.pid
+    terminal.type("continue\r")
+    terminal.shows("ENDED  exit code 0")
+    (output,) = private_home.glob("launches/*/output.log")
+    assert output.read_text().count("refunded") == 1 and key not in output.read_text()
+
+
+def test_the_program_survives_the_debuggers_death(lab):
+    script = lab.write([SHOP, ONE_RUN, "print('x' * 300_000)\nopen('finished', 'w')"])
+    with Terminal(lab, "run", "--break", "tool refund", script) as terminal:
+        terminal.shows("HELD")
+    assert "before tool refund" in lab.agdbg("exec", "-c", "holds", "-c", "continue").stdout
+    eventually((lab.folder / "finished").exists)
+
+
+def test_quitting_can_stop_the_program(lab):
+    terminal = lab.enter_context(Terminal(lab, "run", "--pause", lab.write([SHOP, ONE_RUN])))
+    terminal.shows("HELD")
+    terminal.type("q")
+    terminal.shows("Stop the program")
+    terminal.type("s")
+    assert terminal.finish() == 0
+    assert live_processes() == []
+
+
+def test_a_program_that_fails_at_once_shows_its_output(lab):
+    terminal = lab.enter_context(Terminal(lab, "run", lab.write("import not_installed")))
+    terminal.shows("exit code 1", "No module named 'not_installed'")

@@ -1,0 +1,64 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agent_hook.capture.redact import StreamRedactor, redact, redact_command_line
+from agent_hook.capture.walk import capture
+
+R = "‹redacted›"
+KEY = "sk-" + "Ab1" * 12
+TEXTS = [
+    (f"bad key {KEY}, sorry", f"bad key {R}, sorry"),
+    ("postgres://ann:hunter2@db/x", f"postgres://ann:{R}@db/x"),
+    ("GET /v1?api_key=abc123&page=2", f"GET /v1?api_key={R}&page=2"),
+    ("Authorization: Bearer abc.def.123 next", f"Authorization: Bearer {R} next"),
+    ("Authorization: Basic dXNlcjpwYXNz", f"Authorization: Basic {R}"),
+    ("X-Api-Key: abcdefgh", f"X-Api-Key: {R}"),
+    ('{"password": "two words", "user": "ann"}', f'{{"password": "{R}", "user": "ann"}}'),
+    ('"{\\"token\\": \\"abc\\"}"', f'"{{\\"token\\": \\"{R}\\"}}"'),
+    ("Client(api_key='abc', max_tokens=5)", f"Client(api_key='{R}', max_tokens=5)"),
+    ("OPENAI_API_KEY=abc app --token xyz", f"OPENAI_API_KEY={R} app --token {R}"),
+    (
+        "-----BEGIN PRIVATE KEY-----\n" + "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n" * 9 + "-----END PRIVATE KEY----- ok",
+        f"-----BEGIN PRIVATE KEY-----{R}-----END PRIVATE KEY----- ok",
+    ),
+]
+
+
+@pytest.mark.parametrize(("text", "clean"), TEXTS)
+def test_only_the_credential_is_replaced(text, clean):
+    assert redact(text) == clean
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "max_tokens=500 and next_page_token=abc",
+        "the secret: patience is key",
+        "def login(token: Optional[str], password=None): f(password=password)",
+        "use scikit's sk-learn-compatible-estimator-interface",
+        "the bearer of bad news at http://localhost:8000/a@b",
+    ],
+)
+def test_the_agents_own_text_is_left_alone(text):
+    assert redact(text) is text
+
+
+def test_keys_match_whole_names_in_any_spelling():
+    secret = {"X-API-Key": "a", "apiKey": "b", "db_password": 1234, "GITHUB_TOKEN": "c", "secret": {"value": "d"}}
+    kept = {"max_tokens": 5, "tokens": ["a"], "key": "k", "token": None, "password": {"type": "string"}}
+    assert capture(secret | kept) == dict.fromkeys(secret, R) | kept
+    assert capture([("Cookie", "a=b"), ("Accept", "*")]) == [["Cookie", R], ["Accept", "*"]]
+
+
+def test_a_flags_value_is_redacted_on_the_command_line():
+    assert redact_command_line(["app", "--api-key", "abc", "--password=x", "--n", "1"]) == [
+        "app", "--api-key", R, f"--password={R}", "--n", "1",
+    ]  # fmt: skip
+
+
+@given(st.sampled_from(TEXTS), st.integers(1, 40))
+def test_a_stream_is_redacted_however_it_is_cut(pair, size):
+    (text, clean), redactor = pair, StreamRedactor()
+    pieces = [redactor.feed(text[start : start + size]) for start in range(0, len(text), size)]
+    assert "".join(pieces) + redactor.flush() == clean

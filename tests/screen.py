@@ -1,0 +1,58 @@
+"""Drives the real app through Textual's Pilot, and reads what it shows."""
+
+import asyncio
+import contextlib
+import time
+
+from textual import events
+
+from agdbg.sources.live import LiveProcess
+from agdbg.sources.targets import Target
+from agdbg.ui.app import DebuggerApp
+from tests.harness import PATIENCE
+
+NAMED_KEYS = {"\n": "enter", "\t": "tab", "\b": "backspace", " ": "space"}
+
+
+class Screen:
+    def __init__(self, app, pilot):
+        self.app, self.pilot, self.panes = app, pilot, app.arrangement
+
+    def lines(self, pane=None):
+        strips = self.app.screen._compositor.render_strips()
+        if pane is None:
+            return [strip.text for strip in strips]
+        x, y, width, height = pane.region
+        return [strip.crop(x, x + width).text for strip in strips[y : y + height]]
+
+    def text(self, pane=None):
+        return "\n".join(self.lines(pane))
+
+    async def until(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            assert time.monotonic() < deadline and self.app.is_running, f"gave up waiting. The screen:\n{self.text()}"
+            await asyncio.sleep(0.02)
+
+    async def shows(self, *texts, pane=None):
+        await self.until(lambda: all(text in self.text(pane) for text in texts))
+
+    async def hides(self, text, pane=None):
+        await self.until(lambda: text not in self.text(pane))
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+
+    def burst(self, text):
+        """Keys that arrive together, as over SSH: nothing gets to run between them."""
+        for character in text:
+            self.app.post_message(events.Key(NAMED_KEYS.get(character, character), character))
+
+
+@contextlib.asynccontextmanager
+async def screen(program=None, size=(140, 40), *, target=None, **options):
+    if program is not None:
+        target = Target(LiveProcess(program.announcement(), as_screen=True))
+    app = DebuggerApp(target, **options)
+    async with app.run_test(size=size) as pilot:
+        yield Screen(app, pilot)
