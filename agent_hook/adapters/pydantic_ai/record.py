@@ -1,0 +1,134 @@
+"""One agent run as the debugger knows it, and what its steps and calls have in common."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from pydantic_ai import AgentRun, RunContext
+from pydantic_ai.exceptions import (
+    ApprovalRequired,
+    CallDeferred,
+    RetryModelRequest,
+    SkipModelRequest,
+    SkipToolExecution,
+)
+from pydantic_ai.messages import ModelMessage
+from pydantic_ai.toolsets import ToolsetTool
+
+from agent_hook.adapters.framework_call import FrameworkCall
+from agent_hook.adapters.pydantic_ai import diagram
+from agent_hook.calls import Call
+from agent_hook.capture.edits import Fields, edit
+from agent_hook.errors import Refused
+from agent_hook.protocol.values import Json, Path
+from agent_hook.recorded_run import RecordedRun
+
+if TYPE_CHECKING:
+    from agent_hook.adapters.pydantic_ai.nodes import NodeStep
+    from agent_hook.adapters.pydantic_ai.requests import ModelCall
+    from agent_hook.session import Session
+
+_CONTROL_FLOW = (ApprovalRequired, CallDeferred, RetryModelRequest, SkipModelRequest, SkipToolExecution)
+_RUN_TIMEOUT = "the run's timeout= keeps ticking while it is held"
+
+_running: dict[int, "AgentRecord"] = {}
+"""By the identity of the run's message queue, which its graph and all its contexts share. A `run_id` may repeat."""
+
+
+def record_of(holder: Any) -> "AgentRecord | None":
+    """The record behind a `RunContext`, or behind a graph's state."""
+    return _running.get(id(getattr(holder, "pending_messages", None)))
+
+
+class AgentRecord(RecordedRun):
+    """It outlives its `AgentRun` when that ends on deferred tools, so that the program's resume can join it."""
+
+    def __init__(self, session: "Session", name: str, thread_id: str | None) -> None:
+        super().__init__(session, name, state={}, thread_id=thread_id, parent=session.open_call())
+        self.state = None
+        self.agent_run: AgentRun[Any, Any] | None = None
+        self.step: NodeStep | None = None
+        self.request: ModelCall | None = None
+        self.has_committed = False
+        """Whether the outcome is settled, so that no request can follow."""
+        self.approved_by_hand: set[str] = set()
+        self._tools_drawn: set[str] = set()
+
+    def follow(self, agent_run: AgentRun[Any, Any]) -> None:
+        graph = agent_run.ctx
+        self.agent_run, self.has_committed, self.say = agent_run, False, self._say
+        self.state = lambda: {"deps": graph.deps.user_deps, "messages": graph.state.message_history}
+        outer = self.parent.warning if isinstance(self.parent, AgentCall) else None
+        self.warning = _RUN_TIMEOUT if graph.deps.deadline is not None else outer
+        if isinstance(self.parent, AgentCall) and self.parent.timeout is not None:
+            self.warning = f"the timeout of the tool {self.parent.name}, which runs this agent, keeps ticking"
+        _running[id(graph.state.pending_messages)] = self
+        self.snapshot(self)
+
+    def let_go(self) -> None:
+        """Keeps none of the program's objects alive."""
+        if self.agent_run is not None:
+            _running.pop(id(self.agent_run.ctx.state.pending_messages), None)
+        self.snapshot(self)
+        self.agent_run = self.state = self.step = self.request = self.say = self.result = None
+
+    @property
+    def context(self) -> RunContext[Any] | None:
+        """What a tool would be given now. There is none before the first request."""
+        return self.agent_run.ctx.deps.tool_manager.ctx if self.agent_run is not None else None
+
+    @property
+    def tools(self) -> dict[str, ToolsetTool[Any]]:
+        """Those offered in the latest request."""
+        return (self.agent_run.ctx.deps.tool_manager.tools if self.agent_run is not None else None) or {}
+
+    def is_interrupt(self, error: BaseException) -> bool:
+        return isinstance(error, _CONTROL_FLOW)
+
+    def draw_tools(self, names: Iterable[str]) -> None:
+        if new := [name for name in names if name not in self._tools_drawn]:
+            self._tools_drawn.update(new)
+            self.declare(diagram.tools(new))
+
+    def edit_state(self, path: Path, value: Json, writer: Call) -> None:
+        if self.request is not None and self.request.is_unsent and path[1:2] != ("deps",):
+            raise Refused("this request was already built from the history; set args.messages changes it")
+        live, kept = self.live_state(), self.live_state()
+        edit(live, path, value, Fields(deps=Any, messages=list[ModelMessage]), in_place=True)
+        if live["deps"] is not kept["deps"] or live["messages"] is not kept["messages"]:
+            raise Refused("a run keeps the deps and the list it was given; only what is mutable inside can change")
+        self.snapshot(writer)
+        self._state_at_last_stop = self.captured_state
+
+    def _say(self, text: str) -> None:
+        if self.agent_run is None or self.has_committed or (self.step is not None and self.step.error is not None):
+            raise Refused("this run makes no more requests, so the model would never see it")
+        if self.request is not None and self.request.is_unsent:
+            self.request.add_user_message(text, self.agent_run.all_messages())
+        else:
+            self.agent_run.enqueue(text)
+
+
+class AgentCall(FrameworkCall):
+    timeout: float | None = None
+    """A tool's own. Its holds lie outside it, but those of an agent that it runs do not."""
+
+    def __init__(self, record: AgentRecord, kind: str, name: str, args: dict[str, Any], parent: Call) -> None:
+        super().__init__(record.session, kind, name, args, parent=parent)
+        self.record = record
+        self.warning, self.defined_at = record.warning, record.where
+
+    def is_interrupt(self, error: BaseException) -> bool:
+        return isinstance(error, _CONTROL_FLOW)
+
+    @contextlib.contextmanager
+    def ending_on_error(self) -> Iterator[None]:
+        """For a call that spans several of the framework's, so that no one `with` can hold it."""
+        try:
+            yield
+        except BaseException as error:
+            self.end(error)
+            raise
+
+    def warn(self, warning: str) -> None:
+        self.warning = "; ".join(filter(None, [self.record.warning, warning]))
