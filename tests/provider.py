@@ -21,6 +21,10 @@ class Scripted:
     tool_calls: list = field(default_factory=list)
     """(id, name, arguments as JSON text)."""
     status: int = 200
+    stalls_until: threading.Event | None = None
+    """A stream waits for this after the last piece of text or arguments."""
+    breaks_off: bool = False
+    """A stream reports an error there, and ends."""
 
 
 _ids = itertools.count(1)
@@ -108,7 +112,8 @@ def _responses(reply, body):
         "output_tokens_details": {"reasoning_tokens": 0},
     }
     response = {"id": "resp_1", "object": "response", "created_at": 1, "model": body["model"], "status": "completed",
-                "output": output, "parallel_tool_calls": True, "tool_choice": "auto", "tools": [], "usage": usage}  # fmt: skip
+                "output": output, "parallel_tool_calls": True, "tool_choice": "auto", "tools": [],
+                "usage": usage}  # fmt: skip
     if not body.get("stream"):
         return response
     events = [("created", {"response": {**response, "status": "in_progress", "output": [], "usage": None}})]
@@ -145,8 +150,8 @@ def _messages(reply, body):
         {"type": "tool_use", "id": key, "name": name, "input": json.loads(args)} for key, name, args in reply.tool_calls
     ]
     stop = {"stop_reason": "tool_use" if reply.tool_calls else "end_turn", "stop_sequence": None}
-    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": body["model"], "content": content, **stop,
-               "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}}  # fmt: skip
+    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": body["model"], "content": content,
+               **stop, "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}}  # fmt: skip
     if not body.get("stream"):
         return message
     opening = {
@@ -172,6 +177,38 @@ def _messages(reply, body):
     ]
 
 
+def _embeddings(reply, body):
+    return {"object": "list", "model": body["model"], "data": [{"object": "embedding", "index": 0, "embedding": [0.5]}]}
+
+
+def _count_tokens(reply, body):
+    return {"input_tokens": INPUT_TOKENS}
+
+
+_ENDPOINTS = {
+    "completions": _chat,
+    "responses": _responses,
+    "messages": _messages,
+    "embeddings": _embeddings,
+    "count_tokens": _count_tokens,
+}
+_FAILURE = {"type": "error", "error": {"type": "api_error", "message": "scripted failure"}}
+
+
+def _is_piece(event):
+    if isinstance(event, dict) and "type" in event:
+        return event["type"].endswith(".delta") or event["type"] == "content_block_delta"
+    return isinstance(event, dict) and any(choice["delta"] for choice in event["choices"])
+
+
+def _paced(events, reply):
+    last_piece = max((at for at, event in enumerate(events) if _is_piece(event)), default=0)
+    yield from events[: last_piece + 1]
+    if reply.stalls_until is not None:
+        reply.stalls_until.wait()
+    yield from [_FAILURE] if reply.breaks_off else events[last_piece + 1 :]
+
+
 class Provider:
     """A context manager: `lab.enter_context(Provider([...]))`."""
 
@@ -185,20 +222,20 @@ class Provider:
                 provider.requests.append(body)
                 reply = script[min(len(provider.requests), len(script)) - 1]
                 reply = reply(body) if callable(reply) else reply
-                answer = {"type": "error", "error": {"type": "api_error", "message": "scripted failure"}}
+                answer = _FAILURE
                 if reply.status == 200:
                     endpoint = self.path.partition("?")[0].rpartition("/")[2]
-                    answer = {"completions": _chat, "responses": _responses, "messages": _messages}[endpoint](
-                        reply, body
-                    )
+                    answer = _ENDPOINTS[endpoint](reply, body)
                 self.send_response(reply.status)
                 self.send_header(
                     "Content-Type", "text/event-stream" if isinstance(answer, list) else "application/json"
                 )
+                for name in ("x-request-id", "request-id"):
+                    self.send_header(name, "req_1")
                 self.end_headers()
                 if isinstance(answer, dict):
                     self.wfile.write(json.dumps(answer).encode())
-                for event in answer if isinstance(answer, list) else ():
+                for event in _paced(answer, reply) if isinstance(answer, list) else ():
                     name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
                     self.wfile.write(
                         f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()

@@ -1,0 +1,127 @@
+"""The wire formats: where each keeps tool calls and their results, and how its streams add up to a reply.
+
+Everything here reads plain JSON, and expects compatible servers to leave out or null any part of it.
+"""
+
+import abc
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from agent_hook.protocol.paths import lookup
+from agent_hook.protocol.values import Json, Path
+
+Object = dict[str, Any]
+FORGED_ID = "agdbg"
+
+
+@dataclass
+class ToolRequest:
+    """The model asks for a tool. The arguments are `holder[key]`, and `holder` lies at `place` in the reply."""
+
+    id: Json
+    name: str
+    holder: Object
+    key: str
+    place: Path = ()
+    is_free_text: bool = False
+
+
+@dataclass
+class ToolResult:
+    """The program tells the model what a tool gave: `holder[key]`."""
+
+    id: Json
+    holder: Object
+    key: str
+
+
+@dataclass
+class Slot:
+    """Where a stream's event carries the arguments of the tool request at `place`: a piece of them, or all."""
+
+    place: Path
+    holder: Object
+    key: str
+    is_piece: bool = True
+
+
+@dataclass
+class Progress:
+    """What one event of a stream brought."""
+
+    text: str = ""
+    slots: list[Slot] = field(default_factory=list)
+    asks_for_tool: bool = False
+    is_last: bool = False
+    failure: str | None = None
+
+
+class Assembly(abc.ABC):
+    """A streamed reply, growing into the one that the same request would have got without streaming."""
+
+    def __init__(self, request: Object) -> None:
+        self.request = request
+        self.reply: Object = {}
+
+    @abc.abstractmethod
+    def add(self, event: Object) -> Progress: ...
+
+
+class Dialect(abc.ABC):
+    assembly: ClassVar[type[Assembly]]
+    reply_key: ClassVar[str]
+    """The list that every reply has."""
+
+    @abc.abstractmethod
+    def requests(self, reply: Json) -> Iterator[ToolRequest]: ...
+
+    @abc.abstractmethod
+    def history(self, request: Object) -> Iterator[ToolRequest | ToolResult | None]:
+        """The tool traffic in a request's messages, in order. None stands for each turn of the model."""
+
+    @abc.abstractmethod
+    def complete(self, given: str | Object, model: str) -> Object:
+        """A whole reply from what the user typed: its text, or a reply that may lack the routine fields."""
+
+    @abc.abstractmethod
+    def events(self, reply: Object, request: Object) -> Iterator[Json]:
+        """A stream that adds up to `reply`."""
+
+
+def objects(owner: Json, key: str) -> list[Object]:
+    return [item for _, item in numbered(owner, key)]
+
+
+def numbered(owner: Json, key: str) -> list[tuple[int, Object]]:
+    items = owner.get(key) if isinstance(owner, dict) else None
+    return [(at, item) for at, item in enumerate(items) if isinstance(item, dict)] if isinstance(items, list) else []
+
+
+def offered_tools(request: Object) -> Iterator[tuple[str, str, Json]]:
+    """The name, description and schema of each tool that the model may ask for."""
+    for tool in objects(request, "tools"):
+        spec = next((tool[key] for key in ("function", "custom") if isinstance(tool.get(key), dict)), tool)
+        if isinstance(spec.get("name"), str):
+            yield spec["name"], spec.get("description") or "", spec.get("parameters") or spec.get("input_schema")
+
+
+def failure_in(event: Object) -> str | None:
+    """What a provider reports in the middle of a stream."""
+    error = event if event.get("type") == "error" and "error" not in event else event.get("error")
+    if event.get("type") == "response.failed":
+        error = lookup(event, ("response", "error"))
+        error = error if isinstance(error, dict) else "the response failed"
+    if not error:
+        return None
+    return str(error.get("message") or error) if isinstance(error, dict) else str(error)
+
+
+def as_text(value: Json) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def announcement(tool: Json) -> str:
+    """How a tool request begins in the text of a stream."""
+    return f"\n→ {tool} "

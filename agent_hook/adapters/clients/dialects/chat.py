@@ -1,0 +1,142 @@
+"""OpenAI's chat completions."""
+
+import copy
+import time
+from collections.abc import Iterator
+
+from agent_hook.adapters.clients import sse
+from agent_hook.adapters.clients.dialects import (
+    FORGED_ID,
+    Assembly,
+    Dialect,
+    Object,
+    Progress,
+    Slot,
+    ToolRequest,
+    ToolResult,
+    announcement,
+    numbered,
+    objects,
+)
+from agent_hook.protocol.paths import lookup
+from agent_hook.protocol.values import Json, Path
+
+_ARGUMENT_KEYS = {"function": "arguments", "custom": "input"}
+_TEXT_KEYS = ("reasoning_content", "reasoning", "content", "refusal")
+_SENT_WHOLE = ("role", "id", "type", "name", "index")
+
+
+class ChatAssembly(Assembly):
+    def __init__(self, request: Object) -> None:
+        super().__init__(request)
+        self.reply = {"choices": []}
+        self._choices: dict[Json, int] = {}
+        self._calls: dict[tuple[int, Json], int] = {}
+
+    def add(self, event: Object) -> Progress:
+        progress = Progress()
+        self.reply |= {key: value for key, value in event.items() if value and key not in ("choices", "obfuscation")}
+        self.reply["object"] = "chat.completion"
+        for piece in objects(event, "choices"):
+            self._add_to_choice(piece, progress)
+        finished = sum(choice["finish_reason"] is not None for choice in self.reply["choices"])
+        awaits_usage = _wants_usage(self.request) and not event.get("usage")
+        progress.is_last = finished >= (self.request.get("n") or 1) and not awaits_usage
+        return progress
+
+    def _add_to_choice(self, piece: Object, progress: Progress) -> None:
+        choices, index = self.reply["choices"], piece.get("index") or 0
+        at = self._choices.setdefault(index, len(choices))
+        if at == len(choices):
+            choices.append({"index": index, "message": {"role": "assistant", "content": None}, "finish_reason": None})
+        choice, delta = choices[at], piece.get("delta") or {}
+        choice["finish_reason"] = piece.get("finish_reason") or choice["finish_reason"]
+        _merge(choice, {"logprobs": piece.get("logprobs")})
+        _merge(choice["message"], {key: value for key, value in delta.items() if key != "tool_calls" and value})
+        if at == 0:
+            progress.text += "".join(delta[key] for key in _TEXT_KEYS if isinstance(delta.get(key), str))
+        for call_piece in objects(delta, "tool_calls"):
+            self._add_to_call(at, call_piece, progress)
+
+    def _add_to_call(self, choice: int, piece: Object, progress: Progress) -> None:
+        calls = self.reply["choices"][choice]["message"].setdefault("tool_calls", [])
+        kind = "custom" if piece.get("custom") else "function"
+        body, key = piece.get(kind) or {}, _ARGUMENT_KEYS[kind]
+        at = self._calls.get((choice, piece.get("index")))
+        # Some servers number every call 0, or not at all.
+        if at is None or (body.get("name") and piece.get("id") and piece["id"] != calls[at].get("id")):
+            at = self._calls[choice, piece.get("index")] = len(calls)
+            calls.append({})
+            progress.text += announcement(body.get("name"))
+        _merge(calls[at], {name: value for name, value in piece.items() if name != "index"})
+        progress.asks_for_tool = True
+        if body:
+            progress.text += body[key] if isinstance(body.get(key), str) else ""
+            progress.slots.append(Slot(("choices", choice, "message", "tool_calls", at, kind), body, key))
+
+
+def _merge(whole: Object, piece: Object) -> None:
+    for key, value in piece.items():
+        known = whole.get(key)
+        if isinstance(known, dict) and isinstance(value, dict):
+            _merge(known, value)
+        elif isinstance(known, str | list) and type(value) is type(known) and key not in _SENT_WHOLE:
+            whole[key] += value
+        elif value is not None and not (known and key in _SENT_WHOLE):
+            whole[key] = copy.deepcopy(value)
+
+
+def _wants_usage(request: Object) -> bool:
+    return lookup(request, ("stream_options", "include_usage")) is True
+
+
+def _requests_in(message: Json, place: Path) -> Iterator[ToolRequest]:
+    for at, call in numbered(message, "tool_calls"):
+        for kind, key in _ARGUMENT_KEYS.items():
+            if isinstance(body := call.get(kind), dict):
+                name = str(body.get("name") or "?")
+                yield ToolRequest(call.get("id"), name, body, key, (*place, "tool_calls", at, kind), kind == "custom")
+
+
+class Chat(Dialect):
+    assembly = ChatAssembly
+    reply_key = "choices"
+
+    def requests(self, reply: Json) -> Iterator[ToolRequest]:
+        for at, choice in numbered(reply, "choices"):
+            yield from _requests_in(choice.get("message"), ("choices", at, "message"))
+
+    def history(self, request: Object) -> Iterator[ToolRequest | ToolResult | None]:
+        for message in objects(request, "messages"):
+            if message.get("role") == "assistant":
+                yield None
+                yield from _requests_in(message, ())
+            elif message.get("role") == "tool":
+                yield ToolResult(message.get("tool_call_id"), message, "content")
+
+    def complete(self, given: str | Object, model: str) -> Object:
+        reply: Object = {"choices": [{"message": {"content": given}}]} if isinstance(given, str) else given
+        choices = []
+        for at, choice in numbered(reply, "choices"):
+            message = {"role": "assistant", "content": None, **(choice.get("message") or {})}
+            if calls := numbered(message, "tool_calls"):
+                message["tool_calls"] = [{"id": f"call_{FORGED_ID}_{n}", "type": "function", **c} for n, c in calls]
+            choices.append(
+                {"index": at, "finish_reason": "tool_calls" if calls else "stop", **choice, "message": message}
+            )
+        usage = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
+        routine = {"id": FORGED_ID, "object": "chat.completion", "created": int(time.time()), "model": model}
+        return {**routine, "usage": usage, **reply, "choices": choices}
+
+    def events(self, reply: Object, request: Object) -> Iterator[Json]:
+        head = {key: reply[key] for key in ("id", "created", "model")} | {"object": "chat.completion.chunk"}
+        for choice in reply["choices"]:
+            said = dict(choice["message"])
+            calls = [{"tool_calls": [{"index": at, **call}]} for at, call in enumerate(said.pop("tool_calls", 0) or ())]
+            for delta in ({"role": said.pop("role")}, said, *calls):
+                yield {**head, "choices": [{"index": choice["index"], "delta": delta, "finish_reason": None}]}
+            last = {"index": choice["index"], "delta": {}, "finish_reason": choice["finish_reason"]}
+            yield {**head, "choices": [last]}
+        if _wants_usage(request):
+            yield {**head, "choices": [], "usage": reply["usage"]}
+        yield sse.DONE

@@ -1,0 +1,49 @@
+"""A request to a model, as a call."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from agent_hook.adapters.clients.dialects import Dialect
+from agent_hook.calls import Call
+from agent_hook.errors import Refused
+from agent_hook.protocol.replies import read_usage
+from agent_hook.protocol.values import Json
+
+if TYPE_CHECKING:
+    from agent_hook.session import Session
+
+
+class ModelCall(Call):
+    args_are_copies = True
+
+    def __init__(self, session: "Session", dialect: Dialect, body: dict[str, Any], lost: Mapping[str, str]) -> None:
+        super().__init__(session, "model", str(body.get("model") or "model"), body)
+        self.dialect = dialect
+        self.refusals = self.lost = lost
+        self.received: Json = None
+        """The provider's own reply. `result` is another object once the user has changed it."""
+
+    def check_arguments(self, edited: dict[str, Any]) -> None:
+        if bool(edited.get("stream")) != bool(self.args.get("stream")):
+            raise Refused("args.stream cannot change: it decides what kind of object the program gets")
+
+    def result_type(self) -> Any:
+        key = self.dialect.reply_key
+        items = {"type": "object"} | ({} if key == "choices" else {"required": ["type"]})
+        parts = {"type": "array", "items": items}
+        return {"type": ["string", "object"], "required": [key], "properties": {key: parts}}
+
+    def receive(self, reply: Json) -> str:
+        self.received = reply
+        return self.succeed(reply)
+
+    def set_result(self, result: Any) -> None:
+        if result is not self.received:
+            result = self.dialect.complete(result, str(self.args.get("model") or self.name))
+        super().set_result(result)
+
+    def count_unfinished(self, reply: Json) -> None:
+        """A reply that the program never got whole was paid for all the same."""
+        self.usage = read_usage(reply)
+        if self.usage is not None:
+            self._count_usage()

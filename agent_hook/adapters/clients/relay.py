@@ -1,0 +1,129 @@
+"""A streamed reply on its way to the program: recorded as it arrives, and held back only where an edit needs that."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from agent_hook.adapters.clients import sse
+from agent_hook.adapters.clients.dialects import Progress, Slot, as_text, failure_in
+from agent_hook.adapters.clients.enclosed import spend_late
+from agent_hook.adapters.clients.flow import Flow, hold
+from agent_hook.adapters.clients.ledger import ledger_of
+from agent_hook.adapters.clients.model_call import ModelCall
+from agent_hook.adapters.clients.taps import Piece, Relay
+from agent_hook.adapters.clients.tool_call import ReportedError
+from agent_hook.chunks import AFTER_CHUNKS
+from agent_hook.protocol.replies import read_usage
+from agent_hook.protocol.values import Json, Path
+from agent_hook.shield import shielded
+
+_DELIVERED = "the program already has these chunks: they are held back only while a tool breakpoint is armed"
+
+
+@dataclass
+class _HeldBack:
+    piece: Piece
+    slots: list[Slot] = field(default_factory=list)
+
+
+class ReplyRelay(Relay):
+    def __init__(self, call: ModelCall) -> None:
+        self._call = call
+        self._assembly = call.dialect.assembly(call.args)
+        self._held: list[_HeldBack] = []
+        self._delivered: dict[Path, str] = {}
+        call.refusals = {**call.refusals, **AFTER_CHUNKS}
+
+    @property
+    def _has_ended(self) -> bool:
+        return self._call.frame.ended is not None
+
+    def take(self, piece: Piece, encode: Callable[[Json], Any]) -> Flow[list[Any]]:
+        if self._has_ended:
+            self._count_late_usage(piece.event)
+            return [piece.original]
+        progress = self._read(piece.event) or Progress()
+        if self._held or (progress.asks_for_tool and self._may_hold_at_a_tool()):
+            self._held.append(_HeldBack(piece, progress.slots))
+            passing = []
+        else:
+            self._delivered |= {slot.place: _DELIVERED for slot in progress.slots}
+            passing = [piece.original]
+        if progress.is_last or progress.failure:
+            error = ReportedError(progress.failure) if progress.failure else None
+            return (yield from self.finish(encode, error)) + passing
+        return passing
+
+    @shielded
+    def _read(self, event: Json) -> Progress:
+        if not isinstance(event, dict):
+            return Progress(is_last=event == sse.DONE)
+        progress = self._assembly.add(event)
+        progress.failure = failure_in(event)
+        if progress.text:
+            self._call.chunks.add_text(progress.text)
+        return progress
+
+    @shielded
+    def _may_hold_at_a_tool(self) -> bool:
+        gate = self._call.session.gate
+        if self._call.run_record.apart or not gate.is_armed:
+            return False
+        with gate.lock:
+            armed = gate.control.breakpoints.values()
+            return gate.control.is_stepping or any(each.kind == "tool" and not each.after for each in armed)
+
+    def finish(self, encode: Callable[[Json], Any], error: Exception | None = None) -> Flow[list[Any]]:
+        if self._has_ended:
+            return []
+        call = self._call
+        call.chunks.flush()
+        try:
+            yield hold(call, call.receive(self._assembly.reply) if error is None else self._fail(error))
+        except BaseException as interruption:
+            call.end(interruption)
+            raise
+        call.end(error)
+        if error is None or self._held:  # Even a reply that broke off may hold a whole request for a tool.
+            edits = yield from ledger_of(call.session).ask(call, self._delivered)
+            self._rewrite(edits, encode)
+        held, self._held = self._held, []
+        return [each.piece.original for each in held]
+
+    def _fail(self, error: Exception) -> str | None:
+        self._keep_what_came()
+        return self._call.fail(error)
+
+    def _keep_what_came(self) -> None:
+        self._call.received = self._assembly.reply
+        self._call.set_result(self._assembly.reply)
+        self._call.count_unfinished(self._assembly.reply)
+
+    def _rewrite(self, edits: dict[Path, tuple[str, Json]], encode: Callable[[Json], Any]) -> None:
+        """The first piece of each tool's arguments takes them all, so the stream keeps its events."""
+        has_pieces = {slot.place for each in self._held for slot in each.slots if slot.is_piece}
+        written = set()
+        for each in self._held:
+            slots = [slot for slot in each.slots if slot.place in edits]
+            for slot in slots:
+                arguments = edits[slot.place][1]
+                if slot.is_piece:
+                    slot.holder[slot.key] = "" if slot.place in written else as_text(arguments)
+                    written.add(slot.place)
+                elif slot.holder.get(slot.key) != {} or slot.place not in has_pieces:  # Anthropic opens with `{}`.
+                    slot.holder[slot.key] = copy.deepcopy(arguments)
+            if slots:
+                each.piece = Piece(each.piece.event, encode(each.piece.event))
+
+    @shielded
+    def _count_late_usage(self, event: Json) -> None:
+        """Some servers add usage after the reply's end, unasked."""
+        if self._call.usage is None and (usage := read_usage(event)) is not None:
+            spend_late(self._call, usage)
+
+    @shielded
+    def abandon(self) -> None:
+        if not self._has_ended:
+            self._keep_what_came()
+            self._call.end(GeneratorExit("the program stopped reading the stream"))

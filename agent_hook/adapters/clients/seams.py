@@ -1,0 +1,69 @@
+"""Where the adapter enters a client: `request`, which every style of call passes once, whatever its retries."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from agent_hook import switch
+from agent_hook.adapters.abilities import Abilities, patch
+from agent_hook.adapters.clients.dialects import Dialect
+from agent_hook.adapters.clients.enclosed import report_usage
+from agent_hook.adapters.clients.exchange import Exchange
+from agent_hook.adapters.clients.flow import Flow, drive, drive_async
+from agent_hook.adapters.clients.turn import take_turn
+from agent_hook.adapters.framework_call import enclosing_model_call
+from agent_hook.shield import shielded
+
+_PARSING = ("_process_response", "_process_response_data", "_maybe_override_cast_to")
+
+
+def abilities_of(name: str) -> Abilities:
+    return Abilities(
+        name,
+        diagram="learned",
+        hold="model; tool, where it is asked for and where its result is sent",
+        edit="request, reply, tool arguments and results",
+        resume="none of their own",
+    )
+
+
+def watch_requests(package: Any, abilities: Abilities, dialects: Mapping[str, Dialect]) -> None:
+    blind = "see its model calls"
+    if not abilities.require(package, "_base_client", without=blind):
+        return
+    if not abilities.require(package._base_client, "SyncAPIClient", "AsyncAPIClient", without=blind):
+        return
+    clients = package._base_client.SyncAPIClient, package._base_client.AsyncAPIClient
+    if not all(abilities.require(client, "request", without=blind) for client in clients):
+        return
+    all(
+        abilities.require(client, *_PARSING, without="change a reply", loses=("set result", "return"))
+        for client in clients
+    )
+
+    @shielded
+    def flow_for(send: Any, client: Any, cast_to: Any, options: Any, keywords: dict[str, Any]) -> Flow[Any] | None:
+        dialect = dialects.get(str(options.url).partition("?")[0])
+        if dialect is None or options.method.lower() != "post" or not isinstance(options.json_data, Mapping):
+            return None
+        session = switch.session()
+        if session is None:
+            return None
+        exchange = Exchange(package, dialect, send, client, cast_to, options, keywords)
+        outer = enclosing_model_call()
+        return take_turn(session, exchange, abilities.lost) if outer is None else report_usage(outer, exchange)
+
+    @patch(clients[0], "request")
+    def _(send: Any) -> Any:
+        def request(client: Any, cast_to: Any, options: Any, **keywords: Any) -> Any:
+            flow = flow_for(send, client, cast_to, options, keywords)
+            return send(client, cast_to, options, **keywords) if flow is None else drive(flow)
+
+        return request
+
+    @patch(clients[1], "request")
+    def _(send: Any) -> Any:
+        async def request(client: Any, cast_to: Any, options: Any, **keywords: Any) -> Any:
+            flow = flow_for(send, client, cast_to, options, keywords)
+            return await (send(client, cast_to, options, **keywords) if flow is None else drive_async(flow))
+
+        return request

@@ -1,0 +1,146 @@
+"""A tool call that is known only from the messages: it starts with the model's request, and ends with its result."""
+
+import copy
+import json
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from agent_hook import catalog
+from agent_hook.adapters.clients.dialects import ToolRequest, ToolResult, as_text, offered_tools
+from agent_hook.adapters.clients.model_call import ModelCall
+from agent_hook.calls import Call
+from agent_hook.control.stops import Frame
+from agent_hook.control.waiting import Verdict
+from agent_hook.errors import Refused
+from agent_hook.protocol.values import Json
+
+UNPARSED = "unparsed"
+"""The one argument of a call whose arguments are not a JSON object."""
+
+_OUT_OF_REACH = "runs in the program's own code, which agdbg sees only through the messages"
+_DECORATE = "decorate it with @agent_hook.tool"
+_BEFORE = {
+    "return": f"this tool {_OUT_OF_REACH}, so it cannot be skipped. `abort` keeps it from running; or {_DECORATE}",
+    "raise": f"this tool {_OUT_OF_REACH}, so it cannot be made to fail. `abort` keeps it from running; or {_DECORATE}",
+    "set result": "there is no result yet; `finish` holds where the program sends it to the model",
+}
+_AFTER = dict.fromkeys(
+    ("set args", "retry", "raise"), f"this tool has run, and it {_OUT_OF_REACH}; only its result can still change"
+)
+
+
+class ReportedError(Exception):
+    """A failure that was told in a message, and never raised."""
+
+
+@dataclass
+class OfferedTool:
+    """For `tools`."""
+
+    name: str
+    description: str
+    schema: Json
+
+    def describe(self) -> tuple[str, Any]:
+        return self.description, self.schema
+
+    def prepare(self, args: dict[str, Any]) -> NoReturn:
+        raise Refused(f"{self.name} {_OUT_OF_REACH}; {_DECORATE}")
+
+    def __call__(self) -> "OfferedTool":
+        return self
+
+
+def list_tools(request: dict[str, Any]) -> None:
+    for name, description, schema in offered_tools(request):
+        if not records_itself(name):
+            catalog.add_tool(name, OfferedTool(name, description, schema))
+
+
+def records_itself(name: str) -> bool:
+    """Whether a decorator or a framework has a tool of this name, and so records its calls where they run."""
+    find = catalog.tools.get(name)
+    return find is not None and not isinstance(find, OfferedTool) and find() is not None
+
+
+def arguments_of(request: ToolRequest) -> dict[str, Any]:
+    given = request.holder.get(request.key)
+    if request.is_free_text:
+        return {request.key: given}
+    if given is None or given == "":
+        return {}
+    parsed = _parsed(given) if isinstance(given, str) else copy.deepcopy(given)
+    return parsed if isinstance(parsed, dict) else {UNPARSED: as_text(given)}
+
+
+def _parsed(text: str) -> Json:
+    """The object or list that the text spells, or else the text."""
+    try:
+        return json.loads(text) if text.lstrip()[:1] in ("{", "[") else text
+    except (ValueError, RecursionError):
+        return text
+
+
+class ToolCall(Call):
+    def __init__(self, model: ModelCall, request: ToolRequest, fixed: str | None = None) -> None:
+        """`fixed` is the reason why the arguments cannot be edited, if there is one."""
+        super().__init__(model.session, "tool", request.name, arguments_of(request), parent=model.parent)
+        self.request = request
+        self.defined_at = model.where
+        self.refusals = _BEFORE | ({"set args": fixed} if fixed else {})
+        self._schema: Json = next((schema for name, _, schema in offered_tools(model.args) if name == self.name), None)
+        self._was_unparsed = self.args.keys() == {UNPARSED}
+        self._reported: Json = None
+        self._is_answered = False
+
+    def argument_types(self) -> Any:
+        properties = self._schema.get("properties") if isinstance(self._schema, dict) else None
+        if not properties or not all(isinstance(part, dict) for part in properties.values()):
+            return Any
+        # Closed, so that a misspelt name is refused and not sent along.
+        return {"additionalProperties": False, **self._schema}
+
+    def check_arguments(self, edited: dict[str, Any]) -> None:
+        if self._was_unparsed and UNPARSED in edited and len(edited) > 1:
+            raise Refused("the model's arguments are not a JSON object: replace them whole, with `set args {…}`")
+        if self.request.is_free_text and edited.keys() != {self.request.key}:
+            raise Refused(f"this tool takes only text: `set args.{self.request.key} TEXT`")
+
+    def written_arguments(self) -> Json:
+        """In the form that the reply had them."""
+        if self.request.is_free_text or (self._was_unparsed and UNPARSED in self.args):
+            return as_text(*self.args.values())
+        return self.args if isinstance(self.request.holder.get(self.request.key), dict) else as_text(self.args)
+
+    def obey(self, verdict: Verdict) -> None:
+        if verdict.how in ("step", "next") and self.pending:
+            # A step ends at a call that starts after this one ended, but the reply's next tool starts before that.
+            stepped, self.frame = self.frame, Frame(self.frame.parent, self.frame.branch, self.frame.started)
+            stepped.ended = self.session.journal.seq
+        super().obey(verdict)
+
+    def answer(self, result: ToolResult) -> str | None:
+        """Takes the result that the program is about to send, and returns the phase to hold at."""
+        self.refusals, self._is_answered = _AFTER, True
+        content = result.holder.get(result.key)
+        match content:
+            case [{"type": "text" | "input_text", "text": str(text)}]:
+                content = text
+        if result.holder.get("is_error"):
+            return self.fail(ReportedError(as_text(content)))
+        self._reported = _parsed(content) if isinstance(content, str) else content
+        return self.succeed(self._reported)
+
+    def edited_result(self) -> Json:
+        """What to send in place of the program's own result; None if that stands."""
+        if self.error is not None or self.result is self._reported:
+            return None
+        was_blocks = isinstance(self._reported, list) and _are_blocks(self._reported)
+        return self.result if was_blocks and _are_blocks(self.result) else as_text(self.result)
+
+    def _status(self, error: BaseException | None) -> str:
+        return "unfinished" if error is None and not self._is_answered else super()._status(error)
+
+
+def _are_blocks(value: Json) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(each, dict) and "type" in each for each in value)

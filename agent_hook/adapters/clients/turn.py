@@ -1,0 +1,68 @@
+"""One turn of a conversation: the results that a request carries, the model call, and the tools that it asks for."""
+
+import copy
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from agent_hook.adapters.clients.exchange import Exchange
+from agent_hook.adapters.clients.flow import Flow, hold
+from agent_hook.adapters.clients.ledger import ledger_of
+from agent_hook.adapters.clients.model_call import ModelCall
+from agent_hook.adapters.clients.relay import ReplyRelay
+from agent_hook.adapters.clients.taps import tap
+from agent_hook.adapters.clients.tool_call import list_tools
+from agent_hook.protocol.paths import lookup
+from agent_hook.shield import shielded
+
+if TYPE_CHECKING:
+    from agent_hook.session import Session
+
+
+def take_turn(session: "Session", exchange: Exchange, lost: Mapping[str, str]) -> Flow[Any]:
+    """Returns what the program gets."""
+    yield from exchange.prepare()
+    call = _new_call(session, exchange, lost)
+    if call is None:
+        return (yield from exchange.send())
+    ledger = ledger_of(session)
+    yield from ledger.answer(call)
+    answer = None
+    call.begin()
+    try:
+        yield hold(call, "before")
+        while call.pending:
+            try:
+                with call.inside():
+                    answer = yield from exchange.send(call.args if call.args_edited else None)
+                    if not exchange.streams:
+                        yield from exchange.read_body(answer)
+            except Exception as error:
+                call.count_unfinished(exchange.reply_in(None))
+                yield hold(call, call.fail(error))
+                if call.error is error:
+                    raise
+            else:
+                if exchange.streams:
+                    tap(answer, exchange.client, ReplyRelay(call))
+                    return answer
+                yield hold(call, call.receive(exchange.reply_in(answer)))
+    except BaseException as error:
+        call.end(error)
+        raise
+    call.end()
+    edits = yield from ledger.ask(call, {})
+    if call.result is call.received and not edits:
+        return answer
+    reply = copy.deepcopy(call.result)
+    for place, (key, arguments) in edits.items():
+        lookup(reply, place)[key] = arguments
+    return (yield from exchange.forge(reply, answer))
+
+
+@shielded
+def _new_call(session: "Session", exchange: Exchange, lost: Mapping[str, str]) -> ModelCall | None:
+    body = exchange.copy_body()
+    if body is None:
+        return None
+    list_tools(body)
+    return ModelCall(session, exchange.dialect, body, lost)

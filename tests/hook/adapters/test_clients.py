@@ -1,0 +1,428 @@
+"""The bare clients, in every style of call: what is recorded, and that the program gets what it would have got."""
+
+import importlib.util
+import itertools
+import json
+from dataclasses import replace
+
+import pytest
+
+from tests.provider import INPUT_TOKENS, OUTPUT_TOKENS, Provider, calls, fails, says
+
+needs_clients = pytest.mark.skipif(
+    not all(map(importlib.util.find_spec, ("openai", "anthropic"))), reason="openai or anthropic is not installed"
+)
+pytestmark = needs_clients
+
+APIS = ("chat", "responses", "messages", "beta")
+WHOLE = ("create", "parse", "raw", "unread")
+STREAMED = ("stream", "helper", "raw_stream", "lines")
+MODES = ("sync", "async")
+
+# A hand-written agent. `Talk(api, style, mode)` speaks to a model in one of the ways a client offers.
+TALK = """
+import asyncio, contextlib, inspect, json
+import agent_hook  # Only for AGDBG=1 to act on.
+import anthropic, openai
+
+SCHEMA = {"type": "object", "properties": {"order": {"type": "string"}, "amount": {"type": "number"}},
+          "required": ["order", "amount"], "additionalProperties": False}
+REFUND = {"name": "refund", "description": "Pays money back."}
+
+async def got(value):
+    return await value if inspect.isawaitable(value) else value
+
+async def each(stream):
+    if hasattr(stream, "__aiter__"):
+        async for item in stream:
+            yield item
+    else:
+        for item in stream:
+            yield item
+
+@contextlib.asynccontextmanager
+async def entered(manager):
+    async with contextlib.AsyncExitStack() as stack:
+        enter = stack.enter_async_context if hasattr(manager, "__aenter__") else stack.enter_context
+        yield await got(enter(manager))
+
+def plain(value):
+    return value.model_dump(mode="json", exclude_unset=True, warnings=False)
+
+class Talk:
+    def __init__(self, api, style="create", mode="sync"):
+        self.api, self.style, self.mode, self.seen = api, style, mode, []
+        self.messages = [{"role": "user", "content": "Refund order 8812."}]
+        prefix = "Async" * (mode == "async")
+        if api in ("chat", "responses"):
+            self.client = getattr(openai, prefix + "OpenAI")(max_retries=0, http_client=HTTP["openai", mode])
+            self.resource = self.client.chat.completions if api == "chat" else self.client.responses
+        else:
+            self.client = getattr(anthropic, prefix + "Anthropic")(max_retries=0, http_client=HTTP["anthropic", mode])
+            self.resource = self.client.messages if api == "messages" else self.client.beta.messages
+
+    def request(self):
+        function = {**REFUND, "parameters": SCHEMA, "strict": True}
+        if self.api == "chat":
+            usage = {"stream_options": {"include_usage": True}} if self.style in STREAMED else {}
+            return {"messages": self.messages, "tools": [{"type": "function", "function": function}], **usage}
+        if self.api == "responses":
+            return {"input": self.messages, "tools": [{"type": "function", **function}]}
+        return {"messages": self.messages, "tools": [{**REFUND, "input_schema": SCHEMA}], "max_tokens": 99}
+
+    def note(self, value):
+        self.seen.append([type(value).__name__, getattr(value, "_request_id", None), plain(value)])
+        return plain(value)
+
+    async def ask(self, model="small"):
+        resource, request, style = self.resource, {"model": model, **self.request()}, self.style
+        if style in ("create", "parse"):
+            return self.read(self.note(await got(getattr(resource, style)(**request))))
+        if style == "raw":
+            raw = await got(resource.with_raw_response.create(**request))
+            self.seen.append([type(raw).__name__, raw.headers.get("x-request-id"), raw.http_response.json()])
+            return self.read(self.note(await got(raw.parse())))
+        if style == "unread":
+            async with entered(resource.with_streaming_response.create(**request)) as raw:
+                return self.read(self.note(await got(raw.parse())))
+        if style == "helper":
+            async with entered(resource.stream(**request)) as stream:
+                async for event in each(stream):
+                    self.seen.append(event.type)
+                final = {"chat": "completion", "responses": "response"}.get(self.api, "message")
+                return self.read(self.note(await got(getattr(stream, "get_final_" + final)())))
+        if style == "lines":
+            async with entered(resource.with_streaming_response.create(**request, stream=True)) as raw:
+                async for line in each(raw.iter_lines()):
+                    self.seen.append(line)
+            lines, self.seen = [line for line in self.seen if isinstance(line, str)], [self.seen]
+            return self.add_up([json.loads(line[5:]) for line in lines if line.startswith("data: {")])
+        if style == "raw_stream":
+            stream = await got((await got(resource.with_raw_response.create(**request, stream=True))).parse())
+        else:
+            stream = await got(resource.create(**request, stream=True))
+        self.seen.append(type(stream).__name__)
+        return self.add_up([self.note(chunk) async for chunk in each(stream)])
+
+    def read(self, reply):
+        if self.api == "chat":
+            message = reply["choices"][0]["message"]
+            wanted = [(c["id"], c["function"]) for c in message.get("tool_calls") or []]
+            assert all(f.get("parsed_arguments") in (None, json.loads(f["arguments"])) for _, f in wanted)
+            return message["content"] or "", [[key, f["name"], f["arguments"]] for key, f in wanted]
+        if self.api == "responses":
+            text = "".join(part["text"] for item in reply["output"] for part in item.get("content") or [])
+            return text, [[c["call_id"], c["name"], c["arguments"]] for c in reply["output"] if "call_id" in c]
+        text = "".join(block.get("text", "") for block in reply["content"])
+        return text, [[b["id"], b["name"], json.dumps(b["input"])] for b in reply["content"] if "input" in b]
+
+    def add_up(self, events):
+        text, wanted = "", []
+        for event in events:
+            kind, delta = event.get("type"), (event.get("choices") or [event])[0].get("delta", {})
+            opened = event.get("item" if kind == "response.output_item.added" else "content_block") or {}
+            if "name" in opened:
+                wanted.append([opened.get("call_id") or opened["id"], opened["name"], ""])
+            elif kind == "response.completed":
+                assert self.read(event["response"]) == (text, wanted)
+            elif kind == "response.output_text.delta":
+                text += delta
+            elif kind == "response.function_call_arguments.delta":
+                wanted[-1][2] += delta
+            elif "partial_json" in delta:
+                wanted[-1][2] += delta["partial_json"]
+            elif isinstance(delta, dict):
+                text += delta.get("content") or delta.get("text") or ""
+                for call in delta.get("tool_calls") or []:
+                    wanted += [[call["id"], call["function"]["name"], ""]] if "id" in call else []
+                    wanted[-1][2] += call["function"]["arguments"]
+        return text, wanted
+
+    def tell(self, wanted, results):
+        pairs = [(key, result) for (key, _, _), result in zip(wanted, results)]
+        if self.api == "chat":
+            asked = [{"id": k, "type": "function", "function": {"name": n, "arguments": a}} for k, n, a in wanted]
+            self.messages.append({"role": "assistant", "content": None, "tool_calls": asked})
+            self.messages += [{"role": "tool", "tool_call_id": key, "content": result} for key, result in pairs]
+        elif self.api == "responses":
+            for (key, name, arguments), result in zip(wanted, results):
+                self.messages.append({"type": "function_call", "call_id": key, "name": name, "arguments": arguments})
+                self.messages.append({"type": "function_call_output", "call_id": key, "output": result})
+        else:
+            asked = [{"type": "tool_use", "id": k, "name": n, "input": json.loads(a)} for k, n, a in wanted]
+            told = [{"type": "tool_result", "tool_use_id": key, "content": result} for key, result in pairs]
+            self.messages += [{"role": "assistant", "content": asked}, {"role": "user", "content": told}]
+
+    async def loop(self, model="small"):
+        paid = []
+        while True:
+            text, wanted = await self.ask(model)
+            if not wanted:
+                return {"text": text, "paid": paid}
+            results = [refund(**json.loads(arguments)) for _, _, arguments in wanted]
+            paid += [result["paid"] for result in results]
+            self.tell(wanted, [json.dumps(result) for result in results])
+
+    def run(self, work):
+        if self.mode == "async":
+            return LOOP.run_until_complete(work)
+        try:
+            work.send(None)  # Nothing in it really waits, so it needs no event loop.
+        except StopIteration as stop:
+            return stop.value
+
+def refund(order, amount):
+    return {"paid": amount}
+
+def show(value):
+    print(json.dumps(value))
+
+LOOP = asyncio.new_event_loop()
+HTTP = {(package.__name__, mode): getattr(package, f"Default{prefix}HttpxClient")()
+        for package in (openai, anthropic) for mode, prefix in (("sync", ""), ("async", "Async"))}
+STREAMED = ("stream", "helper", "raw_stream", "lines")
+"""
+REFUND_900 = {"order": "8812", "amount": 900}
+
+
+def ways(styles=WHOLE + STREAMED, apis=APIS):
+    return list(itertools.product(apis, styles, MODES))
+
+
+def for_each(chosen, body):
+    return [TALK, f"for way in {chosen}:\n    talk = Talk(*way)\n    {body}"]
+
+
+def shown(program, code=0):
+    lines = [json.loads(line) for line in program.finish(code).splitlines()]
+    assert "The program goes on" not in program.stderr, program.stderr
+    return lines
+
+
+def messages_of(body):
+    return body.get("messages") or body["input"]
+
+
+def results_in(body):
+    parts = [part for m in messages_of(body) for part in (m["content"] if type(m.get("content")) is list else [m])]
+    told = [part for part in parts if part.keys() & {"tool_call_id", "tool_use_id", "output"}]
+    return [part.get("output", part.get("content")) for part in told]
+
+
+def shop(body):
+    """A model that asks for one refund. Its name can make it misbehave."""
+    if body["model"] == "down":
+        return fails(500)
+    reply = says("All done here.") if results_in(body) else calls(("refund", REFUND_900, "c1"), text="One moment.")
+    return replace(reply, breaks_off=body["model"] == "flaky")
+
+
+def serve(lab, *script):
+    return lab.enter_context(Provider(script or [shop]))
+
+
+def test_every_style_gets_the_same_with_the_hook_on_and_is_recorded_once(lab):
+    source = for_each(ways(), "show([talk.run(talk.loop()), talk.seen])")
+    off, on = serve(lab), serve(lab)
+    unwatched = lab.start(source, env=off.env, name="off.py")
+    program, client = lab.record(source, env=on.env)
+    assert shown(program) == shown(unwatched)
+    assert on.requests == off.requests
+    assert [each for each, _ in shown(program)] == [{"text": "All done here.", "paid": [900]}] * len(ways())
+
+    turn = ["model small ok", "tool refund ok", "model small ok"]
+    assert [row.strip() for row in client.outline()[1:]] == turn * len(ways())
+    assert all((tool.args, tool.result) == (REFUND_900, {"paid": 900}) for tool in client.calls("tool"))
+    models = client.calls("model")
+    assert [model.args for model in models] == on.requests
+    assert {(each.usage.input_tokens, each.usage.output_tokens) for each in models} == {(INPUT_TOKENS, OUTPUT_TOKENS)}
+    whole = {}
+    for (api, style, _), asking, closing in zip(ways(), models[::2], models[1::2], strict=True):
+        assert whole.setdefault(api, (asking.result, closing.result)) == (asking.result, closing.result), style
+        if style in STREAMED:
+            assert asking.streamed()[0] == f"One moment.\n→ refund {json.dumps(REFUND_900)}"
+            assert closing.streamed()[0] == "All done here."
+    assert {model.where.rpartition("/")[2].partition(":")[0] for model in models} == {"agent.py"}
+    edges = {(edge.source, edge.target) for edge in client.history.runs[0].trail.edges}
+    assert edges == {("small", "refund"), ("refund", "small"), ("small", "small")}
+
+
+FAILING = """
+for way in {ways}:
+    for model in ("down", "flaky"):
+        talk = Talk(*way)
+        try:
+            show([talk.run(talk.ask(model)), talk.seen])
+        except Exception as error:
+            show([type(error).__name__, str(error), talk.seen])
+"""
+
+
+def test_failures_reach_the_program_unchanged_and_are_recorded(lab):
+    chosen = ways(apis=APIS[:3])
+    source, provider = [TALK, FAILING.format(ways=chosen)], serve(lab)
+    unwatched = lab.start(source, env=provider.env, name="off.py")
+    program, client = lab.record(source, env=provider.env)
+    assert shown(program) == shown(unwatched)
+    models = client.calls("model")
+    for (_, style, _), down, flaky in zip(chosen, models[::2], models[1::2], strict=True):
+        assert down.error.type.endswith("InternalServerError")
+        if style in STREAMED:
+            assert "scripted failure" in flaky.error.message
+            assert "One moment." in json.dumps(flaky.result)
+
+
+LEAVING = """
+import gc
+gc.disable()
+
+async def leave(talk, how):
+    stream = await got(talk.resource.create(model="small", stream=True, **talk.request()))
+    response = stream.response
+    if how != "unread":
+        await got(anext(stream) if talk.mode == "async" else next(stream))
+    if how == "close":
+        await got(stream.close())
+    del stream
+    for _ in range(20 * (talk.mode == "async")):  # The loop finalizes a dropped generator, one layer a turn.
+        await asyncio.sleep(0)
+    return response.is_closed
+
+for api in ("chat", "messages"):
+    for mode in ("sync", "async"):
+        for how in ("close", "drop", "unread"):
+            talk = Talk(api, "stream", mode)
+            show([api, mode, how, talk.run(leave(talk, how))])
+gc.collect()
+
+for chunk in Talk("chat").resource.create(model="small", stream=True, messages=[{"role": "user", "content": "Hi"}]):
+    if chunk.choices[0].finish_reason:
+        break
+"""
+
+
+def test_a_stream_that_is_left_early_is_closed_as_without_the_hook_and_its_call_ends(lab):
+    provider = serve(lab)
+    unwatched = lab.start([TALK, LEAVING], env=provider.env, name="off.py")
+    program, client = lab.record([TALK, LEAVING], env=provider.env)
+    assert shown(program) == shown(unwatched)
+    rows = [row.strip() for row in client.outline()[1:]]
+    assert rows == [*["model small cancelled"] * 12, "model small ok", "tool refund unfinished"]
+
+
+SECRETS = """
+import anthropic, openai
+import agent_hook
+agent_hook.listen()
+
+hello = [{"role": "user", "content": "Hi"}]
+gpt = openai.OpenAI(api_key="hush1", default_headers={"X-Team": "hush2"})
+claude = anthropic.Anthropic(api_key="hush3")
+gpt.embeddings.create(model="vectors", input="Hi", encoding_format="float")
+claude.messages.count_tokens(model="counter", messages=hello)
+gpt.responses.create(
+    model="small", input="Hi", extra_headers={"X-Trace": "hush4"}, extra_query={"sig": "hush5"},
+    extra_body={"top_k": 3},
+    tools=[{"type": "mcp", "server_label": "crm", "authorization": "hush6", "headers": {"X-Crm": "hush7"}}],
+)
+claude.beta.messages.create(
+    model="small", max_tokens=9, messages=[{"role": "user", "content": iter([{"type": "text", "text": "Hi"}])}],
+    mcp_servers=[{"type": "url", "name": "crm", "url": "http://127.0.0.1", "authorization_token": "hush8"}],
+)
+"""
+
+
+def test_other_requests_are_left_alone_and_no_credential_or_header_is_recorded(lab, private_home):
+    provider = serve(lab, says("Hello."))
+    program, client = lab.debug(SECRETS, "model", env=provider.env)
+    assert len(provider.requests) == 2
+    assert client.data("print args.top_k") == 3
+    assert client.at("set args.input Hello", "continue") == "before model small"
+    assert client.at("continue") == "the end"
+    program.finish()
+    responses, messages = provider.requests[2:]
+    assert (responses["input"], responses["top_k"]) == ("Hello", 3)
+    assert responses["tools"][0] | {"authorization": "hush6", "headers": {"X-Crm": "hush7"}} == responses["tools"][0]
+    said = [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}]
+    assert messages["messages"] == client.calls("model")[1].args["messages"] == said
+    recorded = "".join(path.read_text() for path in private_home.rglob("*.jsonl"))
+    assert "Hello." in recorded
+    assert not any(word in recorded for word in ("hush", "vectors", "counter"))
+
+
+DECORATED = """
+import agent_hook
+refund = agent_hook.tool(refund)
+talk = Talk("chat")
+show(talk.run(talk.loop()))
+
+@agent_hook.model
+def two_requests():
+    return [each.run(each.ask())[0] for each in (Talk("messages"), Talk("responses", "stream"))]
+
+@agent_hook.model
+def own_usage():
+    talk.run(talk.ask())
+    agent_hook.usage(input_tokens=1, output_tokens=1)
+
+@agent_hook.model
+def returns_a_stream():
+    return talk.resource.create(model="small", stream=True, **Talk("chat", "stream").request())
+
+two_requests(), own_usage(), list(returns_a_stream())
+"""
+
+
+def test_decorated_functions_count_once_and_get_the_usage_that_they_lack(lab):
+    program, client = lab.debug([TALK, DECORATED], "tool refund", env=serve(lab).env)
+    assert client.at('return {"paid": 0}') == "the end"
+    assert shown(program) == [{"text": "All done here.", "paid": [0]}]
+    one = INPUT_TOKENS + OUTPUT_TOKENS
+    assert [(each.entry.name, each.entry.tokens) for each in client.calls("model", "tool")] == [
+        ("small", one), ("refund", None), ("small", one),
+        ("two_requests", 2 * one), ("own_usage", 2), ("returns_a_stream", one),
+    ]  # fmt: skip
+
+
+UNDER_A_FRAMEWORK = """
+import agent_hook
+agent_hook.listen()
+from langchain_openai import ChatOpenAI
+
+model = ChatOpenAI(model="small", stream_usage=True)
+print(model.invoke("Hi").content, "".join(chunk.content for chunk in model.stream("Hi")))
+"""
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("langchain_openai"), reason="langchain-openai is not installed")
+def test_a_library_on_top_of_the_client_counts_once(lab):
+    program, client = lab.record(UNDER_A_FRAMEWORK, env=serve(lab, says("Hello.")).env)
+    assert program.stdout == "Hello. Hello.\n"
+    assert [each.entry.tokens for each in client.calls("model")] == [INPUT_TOKENS + OUTPUT_TOKENS] * 2
+
+
+SEAM_GONE = """
+from openai import _base_client
+moved = _base_client.BaseClient._maybe_override_cast_to
+del _base_client.BaseClient._maybe_override_cast_to
+openai.OpenAI._maybe_override_cast_to = moved
+
+import agent_hook
+agent_hook.listen(pause=True)
+talk = Talk("chat")
+show(talk.run(talk.loop()))
+"""
+
+
+def test_without_a_seam_it_says_so_once_refuses_what_it_lost_and_keeps_observing(lab):
+    provider = serve(lab)
+    program = lab.start([TALK, SEAM_GONE], env=provider.env)
+    client = lab.attach(program)
+    assert client.at() == "before model small"
+    assert "can no longer change a reply" in client.refusal('return "No."')
+    assert client.at("set args.temperature 0", "step") == "before tool refund"
+    assert "can no longer change a reply" in client.refusal("set args.amount 1")
+    assert client.at("continue") == "the end"
+    assert shown(program) == [{"text": "All done here.", "paid": [900]}]
+    assert provider.requests[0]["temperature"] == 0
+    assert program.stderr.count("can no longer") == 1
