@@ -1,0 +1,13 @@
+"""LangGraph and LangChain's `create_agent`: graphs as runs, nodes as steps, and the models and tools they call."""
+
+from agent_hook.adapters.langgraph.seams import ABILITIES
+
+__all__ = ["ABILITIES", "install"]
+
+
+def install() -> None:
+    from agent_hook.adapters.langgraph import models, nodes, streaming, timeouts, tools
+    from agent_hook.shield import shielded
+
+    for part in (streaming, nodes, timeouts, models, tools):
+        shielded(part.install)()

@@ -1,0 +1,73 @@
+"""A call whose edits never touch LangGraph's own objects, and whose new result is checked before it applies."""
+
+import copy
+import dataclasses
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from langgraph.errors import GraphBubbleUp
+
+from agent_hook.adapters.framework_call import FrameworkCall
+from agent_hook.capture.edits import build, edit
+from agent_hook.capture.shapes import is_pydantic_model
+from agent_hook.control.stops import Stop
+from agent_hook.interventions import CallSite
+from agent_hook.locations import is_program_file
+from agent_hook.protocol.values import Json, Path
+
+
+class EditableCall(FrameworkCall):
+    def is_interrupt(self, error: BaseException) -> bool:
+        return isinstance(error, GraphBubbleUp)
+
+    def check_arguments(self, edited: dict[str, Any]) -> None:
+        # The edit that follows is made in place, and the arguments share their insides with the graph's state.
+        self.args = _copied(self.args, {})
+
+    def edited_result(self, path: Path, value: Json) -> Any:
+        """Raises `Refused`."""
+        return edit(self.result, path, value, Any, in_place=False)
+
+    def forged_result(self, value: Json) -> Any:
+        """What `return` makes the call return. Raises `Refused`."""
+        return build(value, Any, ("result",))
+
+    def site(self, stop: Stop) -> CallSite:
+        return _CheckingSite(self, stop)
+
+    def stands_in_for(self, function: Callable[..., Any] | None) -> None:
+        """Holds show the function's own line: the one that started the graph says little."""
+        self.function = function
+        code = getattr(inspect.unwrap(function), "__code__", None) if function else None
+        if code is not None and is_program_file(code.co_filename):
+            self.where = f"{code.co_filename}:{code.co_firstlineno}"
+
+
+class _CheckingSite(CallSite):
+    call: EditableCall
+
+    def _new_result(self, value: Json) -> Any:
+        return self.call.forged_result(value)
+
+    def _write(self, path: Path, value: Json) -> None:
+        if path[0] == "result":
+            self.call.set_result(self.call.edited_result(path, value))
+        else:
+            super()._write(path, value)
+
+
+def _copied(value: Any, made: dict[int, Any]) -> Any:
+    """Copies containers and records. Anything else, such as a client, is shared."""
+    if id(value) in made:
+        return made[id(value)]
+    if type(value) is tuple:
+        return tuple(_copied(item, made) for item in value)
+    is_record = is_pydantic_model(type(value)) or (dataclasses.is_dataclass(value) and not isinstance(value, type))
+    if not (isinstance(value, dict | list) or (is_record and hasattr(value, "__dict__"))):
+        return value
+    made[id(value)] = duplicate = copy.copy(value)
+    members: Any = vars(duplicate) if is_record else duplicate
+    for key in range(len(members)) if isinstance(members, list) else list(members):
+        members[key] = _copied(members[key], made)
+    return duplicate

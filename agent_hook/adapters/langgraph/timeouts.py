@@ -1,0 +1,77 @@
+"""Stops the clock of a node's `timeout=` while anything inside the node is held."""
+
+import asyncio
+from typing import Any
+
+from agent_hook.adapters.abilities import patch
+from agent_hook.adapters.langgraph.nodes import WatchedTask, current_task
+from agent_hook.adapters.langgraph.seams import ABILITIES, internal
+
+_LONGEST_TICK_SECONDS = 0.05
+
+
+def install() -> None:
+    retry = internal("_retry")
+    without, loses = "stop a node's timeout during a hold", ("timeout",)
+    if ABILITIES.require(retry, "_run_timeout_watchdog", "_TimedAttemptScope", without=without, loses=loses):
+        scope = retry._TimedAttemptScope
+        if ABILITIES.require(scope, "wait_for_idle_timeout", "touch", without=without, loses=loses):
+            patch(retry, "_run_timeout_watchdog")(_pause_run_timeout)
+            patch(scope, "wait_for_idle_timeout")(_pause_idle_timeout)
+
+
+def _pause_run_timeout(original: Any) -> Any:
+    async def watchdog(seconds: float) -> None:
+        watched, clock = current_task.get(), asyncio.get_running_loop().time
+        if watched is None:
+            await original(seconds)
+            return
+        deadline = clock() + seconds
+        while (now := clock()) < deadline:
+            was_held, tick = _is_held(watched), _tick(seconds)
+            await asyncio.sleep(min(tick, deadline - now))
+            if was_held or _is_held(watched):
+                deadline += clock() - now
+        _note_timeout(watched, seconds)
+        await original(0)
+
+    return watchdog
+
+
+def _pause_idle_timeout(original: Any) -> Any:
+    async def wait_for_idle_timeout(scope: Any, seconds: float) -> None:
+        watched = current_task.get()
+
+        async def count_holds_as_progress() -> None:
+            while watched is not None:
+                await asyncio.sleep(_tick(seconds))
+                if _is_held(watched):
+                    scope.touch()
+
+        counting = asyncio.create_task(count_holds_as_progress())
+        try:
+            await original(scope, seconds)
+        except TimeoutError:
+            _note_timeout(watched, seconds)
+            raise
+        finally:
+            counting.cancel()
+
+    return wait_for_idle_timeout
+
+
+def _tick(seconds: float) -> float:
+    return min(_LONGEST_TICK_SECONDS, seconds / 10)
+
+
+def _is_held(watched: WatchedTask) -> bool:
+    call = watched.call
+    if call is None:
+        return False
+    with call.session.gate.lock:
+        return any(call.frame in held.stop.frame.lineage() for held in call.session.gate.control.holds.values())
+
+
+def _note_timeout(watched: WatchedTask | None, seconds: float) -> None:
+    if watched is not None and watched.call is not None:
+        watched.call.timed_out_after = seconds

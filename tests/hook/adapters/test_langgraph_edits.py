@@ -1,0 +1,253 @@
+"""Holds in a LangGraph program, and what the program really does after an edit."""
+
+import json
+
+from tests.hook.adapters.langgraph_programs import AGENT, BASICS, RUN, both_ways, finished, lines, needs_langgraph
+
+pytestmark = needs_langgraph
+
+
+ROUTED = """
+class Order(TypedDict, total=False):
+    log: Annotated[list, operator.add]
+    amount: int
+    tier: str
+
+def price(state):
+    out("price saw", state)
+    return {"amount": 900, "log": ["priced"]}
+
+def noting(name):
+    return name, lambda state: {"log": [name]}
+
+builder = StateGraph(Order).add_node(price).add_edge(START, "price")
+for name in ("small", "large", "vip"):
+    builder.add_node(*noting(name))
+builder.add_conditional_edges(
+    "price", lambda state: "vip" if state["tier"] == "gold" else "large" if state["amount"] > 500 else "small")
+graph = builder.compile(checkpointer=InMemorySaver())
+for name in "abcd":
+    run(graph, {"log": ["start"], "tier": "plain"}, thread(name))
+    out("saved", graph.get_state(thread(name)).values)
+"""
+
+
+@both_ways
+def test_edits_of_state_and_results_are_saved_and_routing_follows(lab, way):
+    program, client = lab.debug([BASICS, RUN[way], ROUTED], "state price")
+    assert "def price" in client.debugger.hold.source_line
+    assert "set state" in client.refusal("set args.tier 1")
+    assert "teir" in client.refusal('set state.teir "gold"')
+    assert "string" in client.refusal("set state.tier [1]")
+    client.do('set state.tier "gold"', 'set state.log ["replaced"]')
+
+    assert client.at("continue") == "before step price"
+    assert client.at("finish") == "after step price"
+    assert "set result.amount" in client.refusal("set state.amount 5")
+    assert "no key amuont" in client.refusal("set result.amuont 5")
+    client.do("set result.amount 5")
+
+    assert client.at("continue") == "before step price"
+    assert "a node returns an update" in client.refusal("return 5")
+    assert "no node nowhere" in client.refusal('return {"goto": "nowhere"}')
+    assert client.at('return {"amount": 1}') == "before step price"
+    client.do('return {"goto": "vip", "update": {"amount": 2}}')
+
+    finished(program)
+    assert list(map(json.loads, lines(program, "price saw"))) == [
+        {"log": ["replaced"], "tier": "gold"},
+        {"log": ["start"], "tier": "plain"},
+    ]
+    assert list(map(json.loads, lines(program, "saved"))) == [
+        {"log": ["replaced", "priced", "vip"], "amount": 900, "tier": "gold"},
+        {"log": ["start", "priced", "small"], "amount": 5, "tier": "plain"},
+        {"log": ["start", "small"], "amount": 1, "tier": "plain"},
+        {"log": ["start", "small", "vip"], "amount": 2, "tier": "plain"},
+    ]
+
+
+KEPT = """
+from pydantic import BaseModel, Field
+from langgraph.channels.delta import DeltaChannel
+
+class Checked(BaseModel):
+    amount: int = Field(900, gt=0)
+    notes: Annotated[list, DeltaChannel(lambda old, writes: old + sum(writes, []))] = []
+
+def ask(state):
+    return {"notes": [f"{interrupt('ok?')} {state.amount}"]}
+
+for durability in ("async", "exit"):
+    graph = chain(Checked, ("first", lambda state: {"notes": ["first"]}), ask, checkpointer=InMemorySaver())
+    graph.invoke({"amount": 900}, thread("t"), durability=durability)
+    out("waiting", graph.get_state(thread("t")).values)
+    graph.invoke(Command(resume="yes"), thread("t"), durability=durability)
+    history = list(graph.get_state_history(thread("t")))
+    out("done", history[0].values)
+    assert [each.parent_config for each in history] == [each.config for each in history[1:]] + [None]
+
+class Inner(TypedDict):
+    item: str
+    private: int
+
+def work(state):
+    out("worked", state)
+
+inner = chain(Inner, ("prepare", lambda state: {"private": 1}), work)
+builder = StateGraph(Log).add_node("sub", inner).add_node("report", lambda state: out("outer", state["amount"]))
+builder.add_conditional_edges(START, lambda state: [Send("sub", {"item": item}) for item in "ab"])
+builder.add_edge("sub", "report").compile().invoke({"amount": 1})
+"""
+
+
+def test_a_state_edit_outlives_an_interrupt_and_reaches_its_own_subgraph(lab):
+    program, client = lab.debug([BASICS, KEPT], "state ask if state.amount == 900", "state work if state.item == 'b'")
+    assert "greater than 0" in client.refusal("set state.amount -1")
+    for _ in range(2):
+        assert client.at() == "before step ask"
+        client.do("set state.amount 7", "set state.amount 5", 'set state.notes ["mine"]', "continue")
+        client.until(lambda: any(hold.kind == "hold" for hold in client.source.status.holds))
+    assert client.at() == "before step sub.work"
+    assert client.do("print state.item") == '"b"'
+    client.do("set state.private 2", "set state.amount 3", "continue")
+    finished(program)
+    assert lines(program, "waiting") == ['{"amount": 5, "notes": ["mine"]}'] * 2
+    assert lines(program, "done") == ['{"amount": 5, "notes": ["mine", "yes 5"]}'] * 2
+    assert sorted(lines(program, "worked")) == ['{"item": "a", "private": 1}', '{"item": "b", "private": 2}']
+    assert lines(program, "outer") == ["3"]
+
+
+CONVERSATIONS = """
+graph = agent("1", checkpointer=InMemorySaver())
+for name in "abcd":
+    run(graph, ASK, thread(name))
+    out("said", [each.text for each in graph.get_state(thread(name)).values["messages"]])
+"""
+
+
+@both_ways
+def test_models_and_tools_can_be_edited_skipped_and_spoken_to(lab, way):
+    program, client = lab.debug([BASICS, AGENT, RUN[way], CONVERSATIONS], "model if model_calls == 1")
+    client.do('set args.messages[0].content "edited"')
+    assert client.at("finish") == "after model scripted"
+    client.do("set result.tool_calls[0].args.amount 90", "break tool refund")
+    assert client.at("continue") == "before tool refund"
+    assert "amout" in client.refusal("set args.amout 9")
+    assert "integer" in client.refusal('set args.amount "nine"')
+    assert "Pays an amount back." in client.do("tools")
+    assert client.data('call refund {"order": "by hand", "amount": 1}') == {"result": {"paid": 1}}
+    client.do('set args.order "2"', "say be brief")
+    assert client.at("finish") == "after tool refund"
+    client.do("set result.paid 0")
+
+    assert client.at("continue") == "before model scripted"
+    assert "a reply is" in client.refusal("return [1]")
+    assert client.at('return {"tool_calls": [{"name": "refund", "args": {"order": "3", "amount": 3}}]}').endswith(
+        "refund"
+    )
+    assert client.at('return "skipped"') == "before model scripted"
+    client.do('set state.messages[0].content "rewritten"', "say too late")
+    assert client.at('return "No."') == "before model scripted"
+    assert client.at("continue") == "before tool refund"
+    assert client.at("finish") == "after tool refund"
+    assert client.at("set args.amount 4", "retry") == "before tool refund"
+    client.do("detach")
+
+    finished(program)
+    assert lines(program, "refunded") == ["by hand 1", "2 90", "1 900", "1 4"]
+    assert list(map(json.loads, lines(program, "said"))) == [
+        ["help", "heard: edited", '{"paid": 0}', "be brief", 'heard: help; {"paid": 0}; be brief'],
+        ["help", "", "skipped", "heard: help; skipped"],
+        ["rewritten", "No."],
+        ["help", "heard: help", '{"paid": 4}', 'heard: help; {"paid": 4}'],
+    ]
+    client.until(lambda: client.history.exited)
+    assert [each.entry.name for each in client.calls("fault")] == [
+        "no model call followed, so the model never saw: say too late"
+    ]
+
+
+STREAMS_AND_TASKS = """
+from langgraph.func import entrypoint, task
+
+def talk(state):
+    out("chunks", [chunk.text for chunk in Scripted().stream("hi")])
+
+chain(Log, talk).invoke({"log": []})
+graph = agent(checkpointer=InMemorySaver())
+out("streamed", [message.text for message, _ in graph.stream(ASK, thread("t"), stream_mode="messages")][0])
+out("kept", graph.get_state(thread("t")).values["messages"][-1].text)
+
+@task
+def divide(number, by):
+    return number / by
+
+@entrypoint()
+def workflow(number):
+    return [divide(number, by=2).result(), divide(number, 0).result()]
+
+out("result", workflow.invoke(8))
+try:
+    chain(Log, ("last", lambda state: out("ran"))).invoke({"log": []})
+except BaseException as error:
+    out("ended by", type(error).__name__)
+"""
+
+
+def test_streamed_replies_functional_tasks_errors_and_abort(lab):
+    breaks = "model", "state divide if args.by == 2", "error", "state last"
+    program, client = lab.debug([BASICS, STREAMS_AND_TASKS], *breaks)
+    assert client.at('return "forged"') == "before model scripted"
+    assert client.at("finish") == "after model scripted"
+    assert "has been streamed" in client.debugger.hold.warning
+    assert client.at('set result.content "edited"', "continue") == "before step divide"
+    assert "no state of its own" in client.refusal("set state.x 1")
+    assert client.at("set args.by 4", "continue") == "error step divide"
+    assert client.at("return 0") == "before step last"
+    client.do("abort")
+    assert finished(program) == [
+        'chunks ["forged"]', "streamed heard: ", "kept edited", "result [2.0, 0]", "ended by Aborted",
+    ]  # fmt: skip
+
+
+TIMED = """
+from langgraph.types import TimeoutPolicy
+
+async def pay(state):
+    await refund.ainvoke({"order": "1", "amount": 1})
+
+async def stall(state):
+    await asyncio.Event().wait()
+
+def timed(node, timeout):
+    return StateGraph(Log).add_node("timed", node, timeout=timeout).add_edge(START, "timed").compile()
+
+async def main():
+    timeouts = [1, TimeoutPolicy(idle_timeout=1)]
+    held = asyncio.gather(*(timed(pay, timeout).ainvoke({"log": []}) for timeout in timeouts))
+    await asyncio.to_thread(input)
+    for timeout in timeouts:
+        try:
+            await timed(stall, timeout).ainvoke({"log": []})
+        except Exception as error:
+            out("stalled", type(error).__name__, error.kind)
+    await held
+    graph = chain(Log, pay)
+    graph.step_timeout = 600
+    await graph.ainvoke({"log": []})
+
+asyncio.run(main())
+"""
+
+
+def test_a_hold_stops_the_clock_of_a_node_timeout_and_leaves_the_loop_free(lab):
+    program, client = lab.debug([BASICS, TIMED], "tool refund")
+    assert [hold.warning for hold in client.holds(2)] == [None, None]
+    program.type()
+    program.printed("stalled NodeTimeoutError idle")  # Twice the timeout has passed.
+    client.holds(2)
+    assert client.at("continue all") == "before tool refund"
+    assert "step_timeout" in client.debugger.hold.warning
+    client.do("continue")
+    assert finished(program) == ["stalled NodeTimeoutError run", "stalled NodeTimeoutError idle", *["refunded 1 1"] * 3]
+    assert client.outline().count("  step timed error") == 2
