@@ -70,7 +70,7 @@ class RecordedRun(Call):
 
     @shielded
     def begin(self) -> None:
-        self.where = calling_line()
+        self.where = calling_line() or self.defined_at
         test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
         start = Start(
             call=self.parent.id if self.parent else None,
@@ -234,11 +234,11 @@ class RecordedRun(Call):
             return None
         stop = self.stop(call, frame, subject, name, phase)
         stop.previous_state = previous_state
-        with gate.lock:
+        with gate.lock:  # In one piece, or a hold could open just after a `detach` had cleared them all.
             decision = gate.decide(stop) or (Decision(insist) if insist else None)
-        if decision is None:
-            return None
-        return Verdict("abort") if decision.aborts else gate.open(stop, site(stop), decision, mode=mode)
+            if decision is None:
+                return None
+            return Verdict("abort") if decision.aborts else gate.open(stop, site(stop), decision, mode=mode)
 
     def stop(self, call: Call, frame: Frame, subject: str, name: str, phase: str) -> Stop:
         error = call.error if phase == "error" else None

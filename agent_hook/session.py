@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from agent_hook import dispatch, shield
+from agent_hook import catalog, dispatch, shield
 from agent_hook.calls import Call
 from agent_hook.capture.redact import redact_command_line
 from agent_hook.capture.scalars import long_texts, safe_text
@@ -19,7 +19,7 @@ from agent_hook.discovery import Announcement, DiscoveryFile
 from agent_hook.home import private_folder, write_private
 from agent_hook.journal import Journal
 from agent_hook.position import current_call
-from agent_hook.protocol.events import FORMAT_VERSION, Exit, Fault, Header
+from agent_hook.protocol.events import FORMAT_VERSION, Exit, Fault, Header, Renamed
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.server import Server
 from agent_hook.shield import say, shielded
@@ -71,11 +71,16 @@ class Session:
             write_private(Path(self._launch, f"process-{self._started}.json"), msgspec.json.encode(announcement))
         return DiscoveryFile(announcement)
 
+    @property
+    def _ran_an_agent(self) -> bool:
+        return any(catalog.names(kind) for kind in ("tool", "model", "state"))
+
     @shielded
     def rename(self, name: str) -> None:
         if safe_text(name) != self.name:
             self.name, earlier = safe_text(name), self._discovery
             self._discovery = self._announce()
+            self.journal.write(Renamed(name=self.name))
             earlier.remove()
             earlier.disown()
 
@@ -123,7 +128,7 @@ class Session:
         self.end_implicit_run(getattr(sys, "last_value", None))
         for armed in list(self.gate.control.breakpoints.values()):
             # `--break` is typed before any name is known, so this is the first moment to say it never matched.
-            if self._launch and self.journal.seq and not armed.hits and (warning := dispatch.unmatched(armed)):
+            if self._launch and self._ran_an_agent and not armed.hits and (warning := dispatch.unmatched(armed)):
                 say(f"breakpoint {armed.id} never fired: {warning}")
                 self.journal.write(Fault(message=safe_text(f"breakpoint {armed.id} never fired: {warning}")))
         self.journal.write(Exit())

@@ -8,6 +8,7 @@ from textual import events
 
 from agdbg.sources.live import LiveProcess
 from agdbg.sources.targets import Target
+from agdbg.ui import faults
 from agdbg.ui.app import DebuggerApp
 from tests.harness import PATIENCE
 
@@ -56,3 +57,6 @@ async def screen(program=None, size=(140, 40), *, target=None, **options):
     app = DebuggerApp(target, **options)
     async with app.run_test(size=size) as pilot:
         yield Screen(app, pilot)
+    contained = list(faults.seen.values())
+    faults.seen.clear()
+    assert contained == []

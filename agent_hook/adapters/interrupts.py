@@ -94,10 +94,11 @@ class Interrupt(IdleSite):
     def offer(self) -> Waiting | Verdict | None:
         """Opens a hold if `break interrupt` is armed."""
         gate = self.call.session.gate
-        decision = gate.decide(self.stop) if not self.call.run_record.apart and gate.is_armed else None
-        if decision is None or decision.aborts:
-            return Verdict("abort") if decision else None
-        self.waiting = gate.open(self.stop, self, decision, kind="idle", mode="elsewhere")
+        with gate.lock:
+            decision = gate.decide(self.stop) if not self.call.run_record.apart and gate.is_armed else None
+            if decision is None or decision.aborts:
+                return Verdict("abort") if decision else None
+            self.waiting = gate.open(self.stop, self, decision, kind="idle", mode="elsewhere")
         return self.waiting
 
 

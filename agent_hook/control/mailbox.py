@@ -73,10 +73,13 @@ class Mailbox(Generic[T]):
 
         arrived, loop = asyncio.Event(), asyncio.get_running_loop()
         self._wake = lambda: loop.call_soon_threadsafe(arrived.set)
-        if not self._letters:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(None if seconds == math.inf else seconds):
-                    await arrived.wait()
+        # Never for long: a notebook's interrupt only queues a callback, which a sleeping loop would not run.
+        timer = loop.call_later(min(seconds, _SIGNAL_CHECK_SECONDS), arrived.set)
+        try:
+            if not self._letters:
+                await arrived.wait()
+        finally:
+            timer.cancel()
 
     async def _sleep_in_trio(self, seconds: float) -> None:
         trio = sys.modules["trio"]

@@ -195,6 +195,10 @@ class Fault(Event, kw_only=True):
     message: str
 
 
+class Renamed(Event, kw_only=True):
+    name: str
+
+
 class Exit(Event, kw_only=True):
     pass
 
@@ -210,7 +214,7 @@ Line: TypeAlias = Header | Value | Event
 
 _decoder = msgspec.json.Decoder(
     Header | Value | Start | End | Chunk | Spent | Snapshot | Graph | Enter | Emit | Log
-    | Held | Released | Intervention | Fault | Exit
+    | Held | Released | Intervention | Fault | Renamed | Exit
 )  # fmt: skip
 
 

@@ -39,16 +39,16 @@ def test_run_shows_output_answers_input_and_restarts_with_the_breakpoints(lab, p
     terminal.shows("hello Ada ‹redacted›", "HELD  before tool refund")
     (first,) = live_processes()
     terminal.escape()
-    terminal.type(":restart\r")
-    terminal.shows("restarted", "the program asks: name?")
-    lab.agdbg("exec", "-c", "input Bob", "-c", "wait")
+    lab.agdbg("exec", "-c", "restart", "-c", "input Bob", "-c", "wait")
     (second,) = live_processes()
     terminal.shows("HELD  before tool refund", f"pid {second.pid}")
     assert second.pid != first.pid
-    terminal.type("continue\r")
+    terminal.type("c")
     terminal.shows("ENDED  exit code 0")
     (output,) = private_home.glob("launches/*/output.log")
     assert output.read_text().count("refunded") == 1 and key not in output.read_text()
+    terminal.type(":break tool find_order\rrestart\rinput Cy\r")
+    terminal.shows("HELD  before tool find_order")
 
 
 def test_the_program_survives_the_debuggers_death(lab):

@@ -1,6 +1,7 @@
 """Changing what a held call gets, gives or does."""
 
 import json
+from itertools import takewhile
 
 from agdbg.console.completion import paths
 from agdbg.console.debugger import Debugger
@@ -12,7 +13,7 @@ from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Entered, Raise, Retry, Return, Set
 from agent_hook.protocol.events import Hold
 from agent_hook.protocol.paths import format_path, lookup, parse_path, split_path
-from agent_hook.protocol.values import ABSENT, Path
+from agent_hook.protocol.values import ABSENT, Json, Path
 
 _ROOTS = ("args", "result", "state")
 _MOST_CHANGES_ECHOED = 10
@@ -41,6 +42,17 @@ async def set_(debugger: Debugger, text: str) -> Reply:
     return await _set(debugger, debugger.require_hold(), _editable(path), value)
 
 
+def _edited_part(old: Json, edited: str) -> tuple[Path, str]:
+    """The smallest part that holds every change, so that what other branches wrote meanwhile is not undone."""
+    try:
+        new = json.loads(edited)
+    except ValueError as error:
+        raise Refused(f"not valid JSON: {error}") from None
+    places = [change.path[: None if change.kind == "changed" else -1] for change in changes(old, new)]
+    shared = tuple(parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, zip(*places, strict=False)))
+    return shared, json.dumps(lookup(new, shared))
+
+
 def _can_edit(debugger: Debugger) -> bool:
     return allows("set args", "set result", "set state")(debugger) and not allows("send")(debugger)
 
@@ -60,7 +72,8 @@ async def edit(debugger: Debugger, text: str) -> Reply:
     replies: list[Reply] = []
 
     async def apply(edited: str) -> None:
-        replies.append(await _set(debugger, hold, path, edited))
+        inner, new = _edited_part(value, edited)
+        replies.append(await _set(debugger, hold, (*path, *inner), new))
 
     title = f"{format_path(path)} · {hold.subject} {hold.name}"
     applied = await debugger.frontend.edit_json(title, json.dumps(value, indent=2, ensure_ascii=False), apply)

@@ -57,7 +57,11 @@ def _excerpt(value: object, text: str) -> Text:
         found.string[max(0, found.start() - 24) : found.start()],
         found.string[found.end() : found.end() + 36],
     )
-    return styled(("…" * (found.start() > 24) + before, "dim"), (found[0], "bold yellow"), (after, "dim"))
+    return styled(
+        ("…" * (found.start() > 24) + before, "dim"),
+        (found[0], "bold yellow"),
+        (after + "…" * (len(found.string) > found.end() + 36), "dim"),
+    )
 
 
 def _report(debugger: Debugger, sightings: list[search.Sighting], text: str) -> Reply:

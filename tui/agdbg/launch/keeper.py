@@ -101,7 +101,7 @@ class Keeper:
     async def obey(self, order: Order) -> None:
         stdin = self._program.stdin if self._program else None
         if order.word == "input" and stdin is not None and not stdin.is_closing():
-            self._write(self._redactor.feed(order.text + "\n"))
+            self._write(self._redactor.feed("\n"))  # Not the text itself: it may be a password.
             stdin.write(order.text.encode() + b"\n")
         elif order.word == "eof" and stdin is not None:
             stdin.close()

@@ -129,6 +129,8 @@ class History:
                 return self._new_entry(event, "fault", event.message, offset)
             case events.Unknown():
                 return self._new_entry(event, "unknown", event.name, offset)
+            case events.Renamed() if self.header is not None:
+                self.header.name = event.name
             case events.Exit():
                 self.exited = True
         return call

@@ -76,7 +76,8 @@ class Trail:
 
     def start(self, seq: int, kind: str, name: str, inside: int | None, sources: Sequence[str] | None = None) -> None:
         """A call visits a node. `inside` is the open visit around it."""
-        node = self._node_for(kind, name, inside)
+        is_exact = kind == "state" and sources is not None and name in self.nodes  # A framework names it by id.
+        node = name if is_exact else self._node_for(kind, name, inside)
         outer = self._open[inside][0] if inside in self._open else None
         order = self._orders.setdefault(inside, _Order([outer] if outer else []))
         if order.finished:

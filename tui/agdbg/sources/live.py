@@ -96,8 +96,6 @@ class LiveProcess(Source):
     def _take(self, frame: str | bytes) -> None:
         if isinstance(frame, bytes):
             self.history.feed(frame)
-            if not self.process.pid and self.history.header is not None:
-                self.name = self.history.header.name
         else:
             with contextlib.suppress(msgspec.ValidationError):  # A message from a newer hook.
                 self._take_message(_decode_message(frame))

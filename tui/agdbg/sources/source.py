@@ -13,7 +13,7 @@ from agent_hook.protocol.events import Hold
 
 class Source:
     def __init__(self, name: str) -> None:
-        self.name = name
+        self._name_until_loaded = name
         self.history = History()
         self.outline = Outline(self.history)
         self.status = Status()
@@ -22,6 +22,10 @@ class Source:
         self.launch: str | None = None
         self.problem: str | None = None
         self.on_change: Callable[[], None] = lambda: None
+
+    @property
+    def name(self) -> str:
+        return self.history.header.name if self.history.header else self._name_until_loaded
 
     @property
     def pid(self) -> int | None:

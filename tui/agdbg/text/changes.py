@@ -27,7 +27,7 @@ def diff_lines(old: Json, new: Json, spent: int = 0, width: int = 200) -> Iterat
     for change in itertools.islice(found, _MOST_CHANGES_SHOWN):
         mark, colour = _MARKS[change.kind]
         path = format_path(change.path) or "state"
-        yield Line(styled((f"{mark} ", f"bold {colour}"), (path, colour), "  ", change_text(change, width)))
+        yield Line(styled((f"{mark} ", f"bold {colour}"), (path, colour), "  ", change_text(change, width)), hang=4)
     if more := sum(1 for _ in found):
         yield Line(f"… and {more} more", "dim")
     totals = []
@@ -47,7 +47,8 @@ def change_text(change: Change, width: int = 200) -> Text:
         return highlight(preview(new if change.kind == "added" else old, width))
     if isinstance(old, str) and isinstance(new, str) and " " in old[:1024] and " " in new[:1024]:
         return word_diff(old, new)
-    return styled(highlight(preview(old, width // 2)), (" → ", "dim"), highlight(preview(new, width // 2)))
+    before = preview(old, max(width // 2, width - len(preview(new, width))))
+    return styled(highlight(before), (" → ", "dim"), highlight(preview(new, max(width // 2, width - len(before)))))
 
 
 def word_diff(old: str, new: str) -> Text:

@@ -11,11 +11,11 @@ from agdbg.text.document import Line, rule
 from agdbg.text.safe import styled
 from agdbg.text.schemas import signature
 from agdbg.text.summaries import place, title
-from agdbg.text.values import embedded_json, member_lines, text_lines, value_lines
+from agdbg.text.values import embedded_json, member_lines, preview, text_lines, value_lines
 from agent_hook.protocol.deltas import common_ends
 from agent_hook.protocol.events import Hold
 from agent_hook.protocol.replies import read_usage
-from agent_hook.protocol.values import ABSENT, Json, is_object
+from agent_hook.protocol.values import ABSENT, Json, is_object, same
 
 _ROLE_STYLES = {"system": "bold magenta", "user": "bold green", "assistant": "bold cyan", "tool": "bold yellow"}
 
@@ -28,7 +28,7 @@ def details(history: History, entry: Entry, hold: Hold | None = None) -> Iterato
     if entry.kind == "model":
         yield from _model_call(history, payload, args, result)
     elif entry.kind in CALL_KINDS:
-        yield from _run_facts(entry) if entry.kind == "run" else member_lines(args)
+        yield from _run_facts(entry) if entry.kind == "run" else _arguments(history, entry, args)
         if result is not ABSENT and (result is not None or entry.kind == "tool"):
             yield rule("result", "bold green")
             yield from _body(result)
@@ -60,6 +60,13 @@ def _body(value: Json, indent: int = 0) -> Iterator[Line]:
     if isinstance(value, str) and value:
         return text_lines(value, indent)
     return member_lines(value, indent) if is_object(value) and value else value_lines("", value, indent)
+
+
+def _arguments(history: History, entry: Entry, args: dict[str, Json]) -> Iterator[Line]:
+    state = history.state(entry.run, entry.seq) if entry.run and entry.kind == "step" else ABSENT
+    shown_elsewhere = [name for name, value in args.items() if len(preview(value)) > 60 and same(value, state)]
+    yield from (Line("the state", "dim", label=name) for name in shown_elsewhere)
+    yield from member_lines({name: value for name, value in args.items() if name not in shown_elsewhere})
 
 
 def _run_facts(entry: Entry) -> Iterator[Line]:

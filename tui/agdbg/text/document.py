@@ -30,6 +30,8 @@ class Line:
     lexer: str | None = None
     label: str = ""
     label_width: int = 0
+    hang: int = 0
+    """How far its later rows are indented, when it has no label to line them up with."""
     is_rule: bool = False
     """A heading, drawn across the pane."""
     is_anchor: bool = False
@@ -59,16 +61,20 @@ class Line:
             space = text.rfind(" ", start + room // 2, end)
             end = space + 1 if space > 0 else end
             yield start, end
-            start = end
+            start, room = end, max(8, width - self.indent - self._hang(width))
         yield start, len(text)
+
+    def _hang(self, width: int) -> int:
+        return self.hang or (len(self._prefix) if len(self._prefix) < width // 2 else 2)
 
     def row(self, start: int, end: int, width: int) -> Text:
         if self.is_rule:
             title = styled(("── ", "dim"), self.highlighted(), " ")
             return styled(title, ("─" * max(0, width - title.cell_len), "dim"))
+        margin = " " * (self.indent + (self._hang(width) if start else 0))
         if isinstance(self.text, str) and len(self.text) > _LONGEST_HIGHLIGHTED:
-            return styled(" " * self.indent, (_plain_of(self.text, self._prefix)[start:end], self.style))
-        return styled(" " * self.indent, self.highlighted()[start:end])
+            return styled(margin, (_plain_of(self.text, self._prefix)[start:end], self.style))
+        return styled(margin, self.highlighted()[start:end])
 
     def whole(self) -> Text:
         return self.row(0, len(self.plain), 0)

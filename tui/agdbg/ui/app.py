@@ -18,7 +18,7 @@ from agdbg.sources.targets import Target
 from agdbg.text import units
 from agdbg.text.safe import styled, styled_lines
 from agdbg.text.values import as_plain_text
-from agdbg.ui import demo_hints
+from agdbg.ui import demo_hints, faults
 from agdbg.ui.announcer import Announcer
 from agdbg.ui.arrangement import Arrangement
 from agdbg.ui.dialogs import ChoiceDialog, HelpDialog
@@ -107,7 +107,17 @@ class DebuggerApp(App[str | None]):
                 self._look_for_agents()
         is_working = source is not None and not source.is_over and source.history.open_runs > len(source.status.holds)
         if self.debugger.revision != self._synced_revision or (is_working and self._ticks % 2 == 0):
-            self.sync()
+            known, problems = len(faults.seen), list[str]()
+            with faults.contained(problems):
+                self.sync()
+            for problem in problems if len(faults.seen) > known else ():
+                self._say(f"✗ {problem}", "red")
+
+    def _fatal_error(self) -> None:
+        """Textual's own would print a traceback with every local, an agent's data included."""
+        message = faults.record(self._exception) if self._exception else "agdbg failed"
+        self._exit_renderables.append(styled(message, ". The agent is as you left it: attach again."))
+        self._close_messages_no_wait()
 
     def _look_for_agents(self) -> None:
         processes = live_processes()
@@ -131,6 +141,7 @@ class DebuggerApp(App[str | None]):
             self._synced_revision = -1
         self.arrangement.sync(screen)
         keys = [(key.character, key.word) for key in KEYS if key.applies(debugger)]
+        keys = [("esc", "back"), *keys] if self.arrangement.zoomed else keys
         always = [("?", "help"), ("q", "quit")]
         if screen.focused is console.prompt:
             keys, always = console.KEYS[: 1 if console.shows_output else None], [("?", "help")]
@@ -193,7 +204,9 @@ class DebuggerApp(App[str | None]):
             console.view.action_page(-1 if event.key == "pageup" else 1)
         elif to_program and launch is not None and event.key in ("enter", "ctrl+c", "ctrl+d"):
             order = {"enter": "input", "ctrl+c": "interrupt", "ctrl+d": "eof"}[event.key]
-            launch.order(order, prompt.take_line(remember=False))
+            line = prompt.take_line(remember=False)
+            console.add_output(line if order == "input" else "")
+            launch.order(order, line)
         elif event.key in ("enter", "ctrl+c"):
             if (line := prompt.take_line(remember=event.key == "enter").strip()) and event.key == "enter":
                 self.commands.submit(line)
@@ -251,7 +264,7 @@ class DebuggerApp(App[str | None]):
 
     def action_read_in_full(self) -> None:
         self._zoomed_from, self.arrangement.zoomed = self._pane, True
-        self.arrangement.focus(self.arrangement.calls)
+        self.arrangement.focus(self.arrangement.calls, as_tab=False)
         self.screen.set_focus(self.arrangement.calls.details)
 
     def action_tree(self) -> None:

@@ -45,10 +45,10 @@ class Arrangement:
     def pane_of(self, widget: Widget | None) -> AnyPane:
         return next((pane for pane in self.panes if widget and pane in widget.ancestors_with_self), self.last_focused)
 
-    def focus(self, pane: AnyPane) -> None:
+    def focus(self, pane: AnyPane, *, as_tab: bool = True) -> None:
         if pane is not self.console:
             self.last_focused = pane
-        if pane in (self.diagram, self.calls, self.state):
+        if as_tab and pane in (self.diagram, self.calls, self.state):
             self._tab, self._tab_was_chosen = pane, True
         self._show(pane.screen, pane)
         pane.focus_pane()

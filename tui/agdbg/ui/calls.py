@@ -10,6 +10,7 @@ from textual.containers import Vertical
 from agdbg.console.debugger import Debugger
 from agdbg.model.entries import Entry
 from agdbg.model.payloads import Payload
+from agdbg.sources.source import Source
 from agdbg.text import units
 from agdbg.text.details import details
 from agdbg.text.document import highlight
@@ -26,13 +27,15 @@ class CallList(LineList):
     def __init__(self, debugger: Debugger) -> None:
         super().__init__()
         self.debugger = debugger
+        self._source = Source("")
         self._calls: list[Entry] = []
         self._shown: object = None
         self._before_cursor = 0
 
     def sync(self) -> None:
         debugger, entry = self.debugger, self.debugger.entry
-        self._calls = debugger.current.history.tool_calls if debugger.current else []
+        self._source = debugger.current or self._source
+        self._calls = self._source.history.tool_calls
         self.set_row_count(len(self._calls))
         count = bisect.bisect_right(self._calls, entry.seq, key=lambda call: call.seq) if entry else 0
         self.cursor_row = count - 1 if count and self._calls[count - 1] is entry else None
@@ -45,9 +48,9 @@ class CallList(LineList):
         self.sync()
 
     def row(self, index: int) -> Text:
-        call, source = self._calls[index], self.debugger.source
+        call, source = self._calls[index], self._source
         arguments = preview_arguments(Payload(source.history, call).args, max(10, self.width))
-        line = styled(status_mark(self.debugger, call), " ", (call.name, "bold"), highlight(f"({arguments})", "python"))
+        line = styled(status_mark(source, call), " ", (call.name, "bold"), highlight(f"({arguments})", "python"))
         took = styled((f" {units.duration(call.worked(source.now)):>5}", "dim"))
         line.truncate(max(1, self.width - took.cell_len), overflow="ellipsis", pad=True)
         return line + took
@@ -59,7 +62,8 @@ class CallList(LineList):
 
     def choose(self, index: int) -> None:
         self.cursor_row = index
-        self.debugger.source.outline.reveal(self._calls[index])
+        self.debugger.switch_to(self._source)
+        self._source.outline.reveal(self._calls[index])
         self.debugger.look_at(self._calls[index])
 
 
@@ -89,7 +93,7 @@ class CallsPane(Pane, Vertical):
         source, entry = self.debugger.current, self.debugger.entry
         self.calls.sync()
         self.calls.display = bool(self.calls.row_count)
-        self.calls.styles.height = min(self.calls.row_count, max(2, min(8, self.size.height // 4)))
+        self.calls.styles.height = min(self.calls.row_count, max(2, min(8, self.size.height // 3)))
         self.detail = styled(str(self.calls.row_count or ""))
         if source is None or entry is None:
             self._shown = None

@@ -127,10 +127,12 @@ class ConsolePane(Pane, Vertical):
             self.prompt.set_line("")
 
     def write(self, lines: Iterable[Text]) -> int:
-        return self.transcript.write(map(Line, lines))
+        return self.transcript.write(Line(line, hang=6) for line in lines)
 
     def read_output(self) -> None:
-        text = self.debugger.launch.new_output() if self.debugger.launch else ""
+        self.add_output(self.debugger.launch.new_output() if self.debugger.launch else "")
+
+    def add_output(self, text: str) -> None:
         if not text:
             return
         *whole, unfinished = ((self._unfinished_line or "") + text).split("\n")
@@ -156,7 +158,7 @@ class ConsolePane(Pane, Vertical):
             "" if is_typing else "press o to type" if self.shows_output else "press : to type a command"
         )
         self._has_unseen_output &= not self.shows_output
-        title = styled(("Console", "not bold dim" if self.shows_output else ""))
+        title = styled(("5 ", "dim"), ("Console", "not bold dim" if self.shows_output else ""))
         if self.debugger.launch is not None and self.debugger.launch.has_keeper:
             title += styled((" │ ", "dim"), ("Output", "" if self.shows_output else "not bold dim"))
             title += styled((" ●" * self._has_unseen_output, "yellow"))

@@ -6,13 +6,13 @@ from agdbg.console.debugger import Debugger
 def hint(debugger: Debugger) -> str:
     hold = debugger.hold
     if debugger.cursor is not None:
-        advice = "Every pane shows this moment. Press enter to read the call in full, or . to return to now."
+        advice = "This is the past: enter reads the call, . returns to now."
     elif hold is None:
         advice = "Watch it work, or press p to pause it."
     elif "NEXT_TICKET" in hold.accepts:
-        advice = "Press ↑ to look back, b to break on a call, then a for the next ticket."
+        advice = "Press ↑ to look back, b to break, a for the next ticket."
     elif hold.kind == "idle":
-        advice = f"It waits for you: press a to answer, or type :send {next(iter(hold.accepts))}"
+        advice = f"Your turn: press a to answer, or type :send {next(iter(hold.accepts))}"
     else:
         advice = "Press s to step, e to edit the call, c to continue."
-    return f"Demo with a scripted model. {advice}"
+    return f"Scripted model. {advice}"

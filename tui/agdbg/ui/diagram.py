@@ -165,6 +165,7 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
             self.sync()
 
     def action_open(self) -> None:
+        self.sync()
         placed, trail = self.drawn.boxes.get(self._current() or ""), self._trail()
         if placed is None or trail is None:
             return
@@ -180,6 +181,7 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
         self.sync()
 
     def action_leave(self) -> None:
+        self.sync()
         if self._level is not None and (trail := self._trail()):
             self._selected, self._level = self._level, trail.nodes[self._level].parent
             self.sync()

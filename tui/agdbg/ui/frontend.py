@@ -11,6 +11,7 @@ from textual.screen import Screen
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import Reply, execute
 from agdbg.text.safe import styled, styled_lines
+from agdbg.ui import faults
 from agdbg.ui.dialogs import ChoiceDialog, EditorDialog
 from agent_hook.errors import Refused
 
@@ -73,7 +74,7 @@ class CommandQueue:
         try:
             self._show(await execute(self._debugger, line))
         except Exception as error:  # A fault in one command must not close the screen on a held agent.
-            problem = str(error) if isinstance(error, Refused) else f"agdbg failed: {type(error).__name__}: {error}"
+            problem = str(error) if isinstance(error, Refused) else faults.record(error)
             lines = styled_lines(f"✗ {problem}", "red")
             # A `continue` typed ahead of a refused `set` would run the call unchanged.
             lines += [styled((f"not run, because of that: {dropped}", "yellow")) for dropped in self._lines]

@@ -10,6 +10,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from agdbg.text.safe import styled
+from agdbg.ui import faults
 
 
 class LineList(ScrollView, can_focus=True):
@@ -58,7 +59,9 @@ class LineList(ScrollView, can_focus=True):
     def render_line(self, y: int) -> Strip:
         index, style = self.scroll_offset.y + y, self.rich_style
         if index < self.row_count:
-            line = self.row(index)
+            line = styled(("agdbg cannot show this row", "red"))
+            with faults.contained([]):
+                line = self.row(index)
         else:
             wrapped = styled((self.empty_text, "dim")).wrap(self.app.console, max(1, self.width), no_wrap=False)
             line = wrapped[y] if not self.row_count and y < len(wrapped) else styled()

@@ -9,6 +9,7 @@ from textual.binding import Binding, BindingType
 from agdbg.console.debugger import Debugger
 from agdbg.model.entries import CALL_KINDS, Entry
 from agdbg.model.payloads import Payload
+from agdbg.sources.source import Source
 from agdbg.text import units
 from agdbg.text.safe import styled
 from agdbg.text.summaries import mark, summary
@@ -21,8 +22,8 @@ _BAR_STYLES = {"model": "cyan", "tool": "green"}
 _DEEPEST_INDENT = 12
 
 
-def status_mark(debugger: Debugger, entry: Entry) -> Text:
-    status = debugger.source.status_of(entry)
+def status_mark(source: Source, entry: Entry) -> Text:
+    status = source.status_of(entry)
     if status == "running" and entry.kind != "idle" and not entry.open_holds:
         return styled((_SPINNER[int(time.time() * 10) % len(_SPINNER)], "blue"))
     return mark(entry, status)
@@ -54,6 +55,8 @@ class TimelinePane(Pane, LineList):
     def __init__(self, debugger: Debugger) -> None:
         super().__init__(classes="pane follows-cursor")
         self.debugger = debugger
+        self._source = Source("")
+        """The one that the rows came from. The debugger may move to another before the next sync."""
         self._rows: list[Entry] = []
         self._summaries: dict[Entry, tuple[object, Text]] = {}
         self._shown: object = None
@@ -61,7 +64,8 @@ class TimelinePane(Pane, LineList):
 
     def sync(self) -> None:
         debugger, source = self.debugger, self.debugger.current
-        self._rows = source.outline.rows if source else []
+        self._source = source or self._source
+        self._rows = self._source.outline.rows
         was_left_alone = self.scroll_offset.y in (self._followed_to, self.max_scroll_y)
         self.set_row_count(len(self._rows))
         target = debugger.cursor or (debugger.entry if debugger.hold or debugger.pinned_run else None)
@@ -87,14 +91,14 @@ class TimelinePane(Pane, LineList):
     def row(self, index: int) -> Text:
         if index >= len(self._rows):
             return styled()
-        entry, source, width = self._rows[index], self.debugger.source, self.width
+        entry, source, width = self._rows[index], self._source, self.width
         fold = " " if not entry.children else "▸" if source.outline.is_folded(entry) else "▾"
         digits = len(str(source.history.last_seq))
         line = styled(
             (f"{entry.seq:>{digits}} ", "bright_black"),
             " " * min(entry.depth, _DEEPEST_INDENT),
             (fold, "dim"),
-            status_mark(self.debugger, entry),
+            status_mark(source, entry),
             " ",
             self._summary(entry),
         )
@@ -114,11 +118,12 @@ class TimelinePane(Pane, LineList):
         if entry not in self._summaries or self._summaries[entry][0] != version:
             if len(self._summaries) > 2000:
                 self._summaries.clear()
-            self._summaries[entry] = version, summary(self.debugger.source.history, entry, max(20, self.width))
+            self._summaries[entry] = version, summary(self._source.history, entry, max(20, self.width))
         return self._summaries[entry][1]
 
     def choose(self, index: int) -> None:
         self.cursor_row = index
+        self.debugger.switch_to(self._source)
         self.debugger.look_at(self._rows[index])
 
     def activate(self) -> None:
@@ -129,23 +134,24 @@ class TimelinePane(Pane, LineList):
         self.debugger.return_to_now()
 
     def _entry(self) -> Entry | None:
+        self.sync()
         return None if self.cursor_row is None else self._rows[self.cursor_row]
 
     def action_toggle_fold(self) -> None:
         if (entry := self._entry()) and entry.children:
-            self.debugger.source.outline.fold(entry, not self.debugger.source.outline.is_folded(entry))
+            self._source.outline.fold(entry, not self._source.outline.is_folded(entry))
             self.sync()
 
     def action_fold(self) -> None:
         entry = self._entry()
-        if entry and entry.children and not self.debugger.source.outline.is_folded(entry):
+        if entry and entry.children and not self._source.outline.is_folded(entry):
             self.action_toggle_fold()
         elif entry and entry.parent:
             self.debugger.look_at(entry.parent)
             self.sync()
 
     def action_unfold(self) -> None:
-        if (entry := self._entry()) and self.debugger.source.outline.is_folded(entry):
+        if (entry := self._entry()) and self._source.outline.is_folded(entry):
             self.action_toggle_fold()
 
     def selected_value(self) -> Json:

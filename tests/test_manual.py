@@ -1,0 +1,61 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import agent_hook
+from agdbg.cli.main import cli
+from agdbg.console.registry import COMMANDS
+from agdbg.ui.keys import KEYS
+from agent_hook.control.expressions import FUNCTION_NAMES, NAMES
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def page(name):
+    return (ROOT / name).read_text().replace("\\|", "|")
+
+
+def blocks(name, language):
+    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+
+
+@pytest.mark.parametrize(("name", "printed"), [("README.md", "'refunded': 900.0"), ("docs/hook.md", "APPROVE None")])
+def test_the_example_runs_and_can_be_approved(lab, name, printed):
+    program = lab.start(blocks(name, "python")[0])
+    lab.attach(program).do("wait", "send APPROVE")
+    assert printed in program.finish()
+
+
+def test_the_example_recording_opens(lab):
+    client = lab.open(lab.write(blocks("docs/protocol.md", "json")[0], "example.jsonl"))
+    assert client.outline() == ["run support ok", "  tool refund ok"]
+    assert client.data("print state") == {"attempts": 1}
+
+
+def test_the_reference_names_everything():
+    console = page("docs/console.md")
+    assert [each.usage for each in COMMANDS.values() if f"| `{each.usage}` |" not in console] == []
+    assert [name for name in (*NAMES, *FUNCTION_NAMES) if not re.search(rf"`{name}[`(]", console)] == []
+    assert [key.character for key in KEYS if f"`{key.character}`" not in page("docs/screen.md")] == []
+    assert [name for name in agent_hook.__all__ if name.lower() not in page("docs/hook.md").lower()] == []
+    for name, command in cli.commands.items():
+        rows = "".join(
+            line for line in page("docs/command-line.md").splitlines() if line.startswith(f"| `agdbg {name} ")
+        )
+        assert rows and all(
+            option.opts[-1] in rows
+            for option in command.params
+            if option.opts[-1].startswith("-") and option.name != "commands"
+        ), name
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = [block for block in blocks("README.md", "sh") if "pytest" in block]
+    assert command in page(".ci/run")
+
+
+def test_links_lead_somewhere():
+    links = [(path, link) for path in PAGES for link in re.findall(r"\]\(([^)#:]+)[)#]", path.read_text())]
+    assert links and [(path.name, link) for path, link in links if not (path.parent / link).exists()] == []
