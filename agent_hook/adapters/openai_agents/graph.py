@@ -1,0 +1,59 @@
+"""The diagram: the agents that handoffs can reach, and their tools."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from agents.tool import ApplyPatchTool, ComputerTool, CustomTool, FunctionTool, LocalShellTool, ShellTool
+
+from agent_hook.protocol.events import Edge, Graph, Node
+
+_RUN_IN_THIS_PROCESS = (FunctionTool, CustomTool, ShellTool, LocalShellTool, ApplyPatchTool, ComputerTool)
+
+
+def reachable(start: Any, *, through_tools: bool = False) -> list[Any]:
+    agents, seen = [start], {id(start)}
+    for agent in agents:
+        targets = [target for _, target in _handoffs(agent)]
+        for target in targets + [_agent_behind(tool) for tool in agent.tools if through_tools]:
+            if target is not None and id(target) not in seen:
+                seen.add(id(target))
+                agents.append(target)
+    return agents
+
+
+def read_graph(start: Any, *, is_initial: bool) -> Graph:
+    nodes, edges = [], []
+    for agent in reachable(start):
+        nodes.append(Node(id=agent.name, name=agent.name, initial=is_initial and agent.name == start.name))
+        edges += [Edge(source=agent.name, target=name, event="handoff") for name, _ in _handoffs(agent)]
+        tools = read_tools(agent.name, agent.tools)
+        nodes += tools.nodes
+        edges += tools.edges
+    return Graph(nodes=list(dict.fromkeys(nodes)), edges=list(dict.fromkeys(edges)))
+
+
+def read_tools(agent_name: str, tools: Iterable[Any]) -> Graph:
+    nodes, edges = [], []
+    for tool in tools:
+        if isinstance(tool, _RUN_IN_THIS_PROCESS):
+            node = Node(id=f"tool:{tool.name}", name=tool.name, kind="tool")
+            nodes.append(node)
+            edges.append(Edge(source=agent_name, target=node.id))
+            if (delegate := _agent_behind(tool)) is not None:
+                nodes.append(Node(id=f"run:{delegate.name}", name=delegate.name, kind="run"))
+                edges.append(Edge(source=node.id, target=nodes[-1].id))
+    return Graph(nodes=nodes, edges=edges)
+
+
+def _handoffs(agent: Any) -> Iterator[tuple[str, Any]]:
+    """The name of each target, and the agent where it is known before the handoff is taken."""
+    for entry in agent.handoffs:
+        if hasattr(entry, "agent_name"):
+            reference = getattr(entry, "_agent_ref", None)
+            yield entry.agent_name, reference and reference()
+        elif hasattr(entry, "handoffs"):
+            yield entry.name, entry
+
+
+def _agent_behind(tool: Any) -> Any:
+    return getattr(tool, "_agent_instance", None)
