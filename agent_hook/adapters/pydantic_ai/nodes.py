@@ -57,6 +57,8 @@ class NodeStep(AgentCall):
             raise Refused("this node has already run")
         if edited.keys() != self.args.keys():
             raise Refused(f"this node takes only {_INPUTS[self.name]}")
+        if self.name == diagram.REQUEST and edited["request"].instructions != self.args["request"].instructions:
+            raise Refused("the node writes the instructions itself; at its model call, set args.instructions")
 
     def result_type(self) -> Any:
         return self._output_type
@@ -171,7 +173,7 @@ async def reach_end(record: AgentRecord) -> None:
     result = record.agent_run.result if record.agent_run is not None else None
     if result is None or isinstance(result.output, DeferredToolRequests):
         return
-    record.has_committed, record.warning = True, record.warning if record.parent else None
+    record.has_committed, record.warning = True, record.outer_warning
     record.set_result(result.output)
     end = AgentCall(record, "step", diagram.END, {}, record)
     end.refusals = _ENDED

@@ -53,15 +53,20 @@ class AgentRecord(RecordedRun):
         """Whether the outcome is settled, so that no request can follow."""
         self.approved_by_hand: set[str] = set()
         self._tools_drawn: set[str] = set()
+        caller = self.parent
+        while caller is not None and not isinstance(caller, AgentCall):
+            caller = caller.parent
+        self.caller: AgentCall | None = caller
+        """The call of another agent that this one works for."""
+        self.outer_warning = caller.record.warning if caller else None
+        if caller is not None and caller.timeout is not None:
+            self.outer_warning = f"the timeout of the tool {caller.name}, which runs this agent, keeps ticking"
 
     def follow(self, agent_run: AgentRun[Any, Any]) -> None:
         graph = agent_run.ctx
         self.agent_run, self.has_committed, self.say = agent_run, False, self._say
         self.state = lambda: {"deps": graph.deps.user_deps, "messages": graph.state.message_history}
-        outer = self.parent.warning if isinstance(self.parent, AgentCall) else None
-        self.warning = _RUN_TIMEOUT if graph.deps.deadline is not None else outer
-        if isinstance(self.parent, AgentCall) and self.parent.timeout is not None:
-            self.warning = f"the timeout of the tool {self.parent.name}, which runs this agent, keeps ticking"
+        self.warning = _RUN_TIMEOUT if graph.deps.deadline is not None else self.outer_warning
         _running[id(graph.state.pending_messages)] = self
         self.snapshot(self)
 
@@ -101,7 +106,8 @@ class AgentRecord(RecordedRun):
         self._state_at_last_stop = self.captured_state
 
     def _say(self, text: str) -> None:
-        if self.agent_run is None or self.has_committed or (self.step is not None and self.step.error is not None):
+        is_failing = self.step is not None and self.step.error is not None
+        if self.agent_run is None or self.has_committed or is_failing or (self.request and self.request.is_output):
             raise Refused("this run makes no more requests, so the model would never see it")
         if self.request is not None and self.request.is_unsent:
             self.request.add_user_message(text, self.agent_run.all_messages())

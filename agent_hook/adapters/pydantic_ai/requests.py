@@ -38,12 +38,12 @@ def install() -> None:
 
     @patch(_agent_graph, "model_request")
     def _(original: Any) -> Any:
-        async def model_request(model: Model, **options: Any) -> Any:
+        async def model_request(model: Model, *rest: Any, **options: Any) -> Any:
             call = new_call(ModelCall, model, options)
             if call is None:
-                return await original(model, **options)
+                return await original(model, *rest, **options)
             try:
-                await call.run_async(lambda: original(model, **options | {"request_context": call.to_send()}))
+                await call.run_async(lambda: original(model, *rest, **options | {"request_context": call.to_send()}))
                 return call.reply()
             finally:
                 call.record.request = None
@@ -82,6 +82,11 @@ class ModelCall(AgentCall):
     @property
     def is_unsent(self) -> bool:
         return self.pending
+
+    @property
+    def is_output(self) -> bool:
+        """Whether the program takes the run's output straight from this call's stream."""
+        return False
 
     def argument_types(self) -> Any:
         return Fields(instructions=str | None, messages=list[ModelMessage], tools=list[Any], settings=dict[str, Any])

@@ -13,7 +13,7 @@ from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.pydantic_ai import deferred, diagram, nodes
 from agent_hook.adapters.pydantic_ai.abilities import ABILITIES
 from agent_hook.adapters.pydantic_ai.function_tools import declare_own_tools
-from agent_hook.adapters.pydantic_ai.record import AgentCall, AgentRecord
+from agent_hook.adapters.pydantic_ai.record import AgentRecord
 from agent_hook.locations import is_program_file
 from agent_hook.shield import shielded
 
@@ -61,10 +61,10 @@ def _begin(agent: Agent[Any, Any], conversation: str | None) -> AgentRecord | No
     if session is None:
         return None
     record = AgentRecord(session, agent.name or "agent", conversation)
-    if isinstance(record.parent, AgentCall) and record.parent.kind == "tool":
-        record.parent.record.declare(diagram.delegation(record.parent.name, record.name))
+    if record.caller is not None and record.caller.kind == "tool":
+        record.caller.record.declare(diagram.delegation(record.caller.name, record.name))
+    record.defined_at = _caller_of_run_sync()
     record.begin()
-    record.where = record.where or _caller_of_run_sync()
     record.declare(diagram.loop())
     return record
 

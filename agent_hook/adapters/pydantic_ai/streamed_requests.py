@@ -28,16 +28,17 @@ def install() -> None:
     @patch(_agent_graph, "model_request_stream")
     def _(original: Any) -> Any:
         @contextlib.asynccontextmanager
-        async def model_request_stream(model: Model, **options: Any) -> AsyncIterator[Any]:
+        async def model_request_stream(model: Model, *rest: Any, **options: Any) -> AsyncIterator[Any]:
             call: StreamedCall | None = new_call(StreamedCall, model, options)
             if call is None:
-                async with original(model, **options) as stream:
+                async with original(model, *rest, **options) as stream:
                     yield stream
                 return
             call.begin()
             try:
                 await call.hold_async("before")
-                async with original(_Opener(model, call), **options | {"request_context": call.to_send()}) as stream:
+                options["request_context"] = call.to_send()
+                async with original(_Opener(model, call), *rest, **options) as stream:
                     call.follow(stream)
                     yield stream
                 await call.conclude()
@@ -56,6 +57,12 @@ class StreamedCall(ModelCall):
     @property
     def is_unsent(self) -> bool:
         return self.pending and self._stream is None
+
+    @property
+    def is_output(self) -> bool:
+        # Only `run_stream` does that, and it marks its stream as one that takes no second attempt.
+        is_final = self._stream is not None and self._stream.final_result_event is not None
+        return is_final and not getattr(self.delivery, "_reattempts", False)
 
     @shielded
     def follow(self, stream: StreamedResponse) -> None:
@@ -110,10 +117,8 @@ class StreamedCall(ModelCall):
         stream = self._stream
         if self.pending and self.frame.ended is None and stream is not None:
             reply = stream.get()
-            # `run_stream` hands the program its output straight from the stream, and marks the stream so.
-            is_output = stream.final_result_event is not None and not getattr(self.delivery, "_reattempts", False)
             self.refusals = dict(AFTER_CHUNKS)
-            if reply.state == "complete" and not is_output:
+            if reply.state == "complete" and not self.is_output:
                 del self.refusals["set result"], self.refusals["return"]
                 self.warn(_ALREADY_SEEN)
             self.chunks.flush()
