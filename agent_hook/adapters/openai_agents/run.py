@@ -90,9 +90,8 @@ class AgentsRun(RecordedRun):
     @shielded
     def declare_tools(self, tools: Iterable[Any]) -> None:
         """The tools of an MCP server are known only once a request offers them."""
-        if self.step is not None and not self._edges.issuperset(
-            (found := graph.read_tools(self.step.name, tools)).edges
-        ):
+        found = graph.read_tools(self.step.name, tools) if self.step else Graph()
+        if not self._edges.issuperset(found.edges):
             self._declare_new(found)
             list_tools(tools, self)
 

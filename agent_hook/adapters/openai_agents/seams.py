@@ -6,7 +6,7 @@ from typing import Any
 from agent_hook.adapters.abilities import Abilities
 
 ABILITIES = Abilities(
-    name="the OpenAI Agents SDK",
+    name="OpenAI Agents SDK",
     diagram="agents, handoffs, tools",
     hold="agent, model, tool",
     edit="context, arguments, results, replies; `say`",

@@ -43,9 +43,10 @@ class _Visit(SdkCall):
 
 
 def install() -> None:
-    outcomes = find("run_internal.run_steps", *_OUTCOMES, without="hold at an agent, or `say`", loses=("say",))
+    without, loses = "hold at an agent, see the context, or `say`", ("say", "set state")
+    outcomes = find("run_internal.run_steps", *_OUTCOMES, without=without, loses=loses)
     for module, names in _TURNS.items() if outcomes else ():
-        if sdk := find(module, *names, without="hold at an agent, or `say`", loses=("say",)):
+        if sdk := find(module, *names, without=without, loses=loses):
             for name in names:
                 patch(sdk, name)(lambda original: _wrap_turn(original, outcomes))
 

@@ -29,6 +29,7 @@ def test_each_of_two_approvals_gets_its_own_answer_inside_the_program_s_call(lab
         for mode in MODES:
             attempt(mode, closer())
             attempt(mode, manager())
+        attempt("streamed", manager())
     """
     program, client = lab.debug([SHOP, TWO_AT_ONCE, source], "interrupt")
     holds = {}
@@ -40,7 +41,10 @@ def test_each_of_two_approvals_gets_its_own_answer_inside_the_program_s_call(lab
         assert "Accepted: approve, reject" in client.refusal("send yes")
         client.do('send approve {"args": {"account": "Z"}}', f"select {holds['A']}")
         client.do('send reject {"reason": "too risky"}')
-    seen = reports(program)
+    next_two(client, holds)
+    client.do("abort")
+    *seen, aborted = reports(program)
+    assert aborted["error"].startswith("Aborted") and "close" not in str(aborted["ran"])
     assert [(each["final"], each["pending"]) for each in seen] == [("Done.", []), ("Managed.", [])] * 3
     for each in seen:
         assert sorted(each["ran"]) == [["close", "Z"], ["refund", "C", 1, None]]
