@@ -6,8 +6,8 @@ __all__ = ["ABILITIES", "install"]
 
 
 def install() -> None:
-    from agent_hook.adapters.langgraph import models, nodes, streaming, timeouts, tools
+    from agent_hook.adapters.langgraph import models, nodes, pools, streaming, timeouts, tools
     from agent_hook.shield import shielded
 
-    for part in (streaming, nodes, timeouts, models, tools):
+    for part in (streaming, nodes, timeouts, pools, models, tools):
         shielded(part.install)()

@@ -94,6 +94,9 @@ class ModelCall(EditableCall):
         return _without_stale_calls(reply, self.result)
 
     def forged_result(self, value: Json) -> Any:
+        # The console falls back to text when JSON is refused, which would turn a slip in a reply into its words.
+        if isinstance(value, str) and value.startswith("{") and '"tool_calls"' in value:
+            raise Refused(_REPLY_SHAPE)
         fields = build({"content": value} if isinstance(value, str) else value, Any, ("result",))
         if not isinstance(fields, dict) or not fields.keys() <= {"role", *AIMessage.model_fields}:
             raise Refused(_REPLY_SHAPE)

@@ -30,6 +30,7 @@ from agent_hook.protocol.values import Json, Path
 from agent_hook.shield import shielded
 
 current_task: ContextVar["WatchedTask | None"] = ContextVar("agdbg_langgraph_task", default=None)
+_CACHED = "this node has a cache_policy, so the result of an edit is cached too"
 _INPUT_IS_STATE = {"set args": "a node's input is the state: set state.KEY VALUE"}
 
 
@@ -50,6 +51,7 @@ class NodeCall(InterruptibleCall):
         super().__init__(self.invocation.run.session, "step", name, self._named_arguments())
         self.sources = sources
         self.refusals = _INPUT_IS_STATE if self._reads_state else {}
+        self.warning = _CACHED if task.cache_key else None
         self.stands_in_for(function)
         self.invocation.steps[task.id] = self
 

@@ -167,7 +167,8 @@ def _begin(graph: Any, given: Any, config: Any, options: dict[str, Any], *, is_a
         invocation = Invocation(graph, around.run, step, around, around.thread)
     else:  # Also an agent that a tool asks: its state and its graph are its own.
         thread_id = config[CONFIGURABLE].get("thread_id")
-        run = GraphRun(session, config.get("run_name") or graph.get_name(), thread_id and str(thread_id), caller)
+        thread_id = None if thread_id is None else str(thread_id)
+        run = GraphRun(session, config.get("run_name") or graph.get_name(), thread_id, caller)
         run = (None if around else threads.run_to_join(graph, given, config, run.thread_id)) or run
         thread = around.thread if around else threads.Thread(graph, run, config, options, is_async=is_async)
         run.invocation = invocation = Invocation(graph, run, run, around, thread)

@@ -87,7 +87,10 @@ class ToolCall(InterruptibleCall):
     def _as_output(self, result: Any) -> Any:
         if not self._is_request or self._given.get("id") is None or dataclasses.is_dataclass(result):
             return result
-        content = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)
+        is_blocks = isinstance(result, list) and isinstance(getattr(self._output, "content", None), list)
+        content = (
+            result if is_blocks or isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)
+        )
         artifact = getattr(self._output, "artifact", None)
         return ToolMessage(content, artifact=artifact, tool_call_id=self._given["id"], name=self.name)
 

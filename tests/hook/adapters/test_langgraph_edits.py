@@ -1,6 +1,8 @@
 """Holds in a LangGraph program, and what the program really does after an edit."""
 
 import json
+import os
+import signal
 
 from tests.hook.adapters.langgraph_programs import AGENT, BASICS, RUN, both_ways, finished, lines, needs_langgraph
 
@@ -38,7 +40,7 @@ def test_edits_of_state_and_results_are_saved_and_routing_follows(lab, way):
     assert "def price" in client.debugger.hold.source_line
     assert "set state" in client.refusal("set args.tier 1")
     assert "teir" in client.refusal('set state.teir "gold"')
-    assert "string" in client.refusal("set state.tier [1]")
+    assert "integer" in client.refusal("set state.amount [1]")
     client.do('set state.tier "gold"', 'set state.log ["replaced"]')
 
     assert client.at("continue") == "before step price"
@@ -141,7 +143,7 @@ def test_models_and_tools_can_be_edited_skipped_and_spoken_to(lab, way):
     client.do("set result.paid 0")
 
     assert client.at("continue") == "before model scripted"
-    assert "a reply is" in client.refusal("return [1]")
+    assert "a reply is" in client.refusal('return {"tool_calls": [{"nmae": "refund"}]}')
     assert client.at('return {"tool_calls": [{"name": "refund", "args": {"order": "3", "amount": 3}}]}').endswith(
         "refund"
     )
@@ -150,7 +152,7 @@ def test_models_and_tools_can_be_edited_skipped_and_spoken_to(lab, way):
     assert client.at('return "No."') == "before model scripted"
     assert client.at("continue") == "before tool refund"
     assert client.at("finish") == "after tool refund"
-    assert client.at("set args.amount 4", "retry") == "before tool refund"
+    assert client.at("set args.amount 4", "retry") == "after tool refund"
     client.do("detach")
 
     finished(program)
@@ -196,7 +198,7 @@ except BaseException as error:
 
 def test_streamed_replies_functional_tasks_errors_and_abort(lab):
     breaks = "model", "state divide if args.by == 2", "error", "state last"
-    program, client = lab.debug([BASICS, STREAMS_AND_TASKS], *breaks)
+    program, client = lab.debug([BASICS, AGENT, STREAMS_AND_TASKS], *breaks)
     assert client.at('return "forged"') == "before model scripted"
     assert client.at("finish") == "after model scripted"
     assert "has been streamed" in client.debugger.hold.warning
@@ -251,3 +253,22 @@ def test_a_hold_stops_the_clock_of_a_node_timeout_and_leaves_the_loop_free(lab):
     client.do("continue")
     assert finished(program) == ["stalled NodeTimeoutError run", "stalled NodeTimeoutError idle", *["refunded 1 1"] * 3]
     assert client.outline().count("  step timed error") == 2
+
+
+def test_ctrl_c_ends_a_program_that_is_held_on_langgraphs_threads(lab):
+    source = """
+    try:
+        agent("1", "2").invoke(ASK)
+    except KeyboardInterrupt:
+        out("interrupted")
+    agent("3").invoke(ASK)
+    """
+    program, client = lab.debug([BASICS, AGENT, source], "tool")
+    client.holds(2)
+    os.kill(client.history.header.pid, signal.SIGINT)
+    program.printed("interrupted")
+    client.until(lambda: [hold.values["args"]["order"] for hold in client.source.status.holds] == ["3"])
+    os.kill(client.history.header.pid, signal.SIGINT)
+    program.printed("KeyboardInterrupt")
+    client.until(lambda: client.history.exited)
+    assert lines(program) == ["interrupted"]

@@ -133,7 +133,7 @@ for mode in ("batched", "per_call"):
     approvals = HumanInTheLoopMiddleware({"refund": True}, interrupt_mode=mode)
     graph = agent("A", "B", "C", middleware=[approvals], checkpointer=InMemorySaver())
     result = run(graph, ASK, thread("t"))
-    out("told", result["messages"][-1].text, list(result))
+    out("told", "too much" in result["messages"][-1].text, list(result))
 
 strict = HumanInTheLoopMiddleware({"refund": {"allowed_decisions": ["approve"]}})
 run(agent("D", middleware=[strict], checkpointer=InMemorySaver()), ASK, thread("t"))
@@ -160,7 +160,7 @@ def test_each_approval_of_the_middleware_is_its_own_entry(lab, way):
     client.do("send approve")
     finished(program)
     assert sorted(lines(program, "refunded")) == ["A 900", "A 900", "B 5", "B 5", "D 900"]
-    assert ["too much" in told and told.endswith('["messages"]') for told in lines(program, "told")] == [True, True]
+    assert lines(program, "told") == ['true ["messages"]'] * 2
 
 
 HANDED_OVER = """
