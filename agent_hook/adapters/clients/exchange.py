@@ -8,8 +8,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import httpx2
-
 from agent_hook.adapters.clients import sse
 from agent_hook.adapters.clients.dialects import Dialect, objects
 from agent_hook.adapters.clients.flow import Flow, Wait, client_method
@@ -117,7 +115,8 @@ class Exchange:
             answer._request_id = request_id
         return answer
 
-    def _response_with(self, reply: Json, real: Any) -> httpx2.Response:
+    def _response_with(self, reply: Json, real: Any) -> Any:
+        httpx2 = self.package._base_client.httpx2
         if self.streams:
             content, media_type = sse.body(self.dialect.events(reply, self.options.json_data)), sse.MEDIA_TYPE
         else:

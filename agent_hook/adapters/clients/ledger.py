@@ -47,7 +47,7 @@ class Ledger:
     def ask(self, model: ModelCall, fixed: Mapping[Path, str]) -> Flow[dict[Path, tuple[str, Json]]]:
         """Starts the calls that a reply asks for. Returns the key and the value of those arguments that were edited."""
         edits = {}
-        for call in self._asked_by(model, fixed) or ():
+        for call in (model.reads_tools and self._asked_by(model, fixed)) or ():
             self._start(call)
             try:
                 yield hold(call, "before")
@@ -88,6 +88,8 @@ class Ledger:
 
     def answer(self, model: ModelCall) -> Flow[None]:
         """Ends the calls whose results this request is the first to carry, and puts edited results into it."""
+        if not model.reads_tools:
+            return
         results = _results_in(model) or []
         answered = collections.deque(self._pair(model, results) or ())
         try:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from agent_hook.adapters.clients.dialects import Dialect
 from agent_hook.calls import Call
 from agent_hook.errors import Refused
+from agent_hook.protocol.events import Spent, Usage
 from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.values import Json
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 class ModelCall(Call):
     args_are_copies = True
+    reads_tools = True
+    """Whether the tool calls in its messages are this adapter's to record."""
 
     def __init__(self, session: "Session", dialect: Dialect, body: dict[str, Any], lost: Mapping[str, str]) -> None:
         super().__init__(session, "model", str(body.get("model") or "model"), body)
@@ -29,9 +32,11 @@ class ModelCall(Call):
 
     def result_type(self) -> Any:
         key = self.dialect.reply_key
-        items = {"type": "object"} | ({} if key == "choices" else {"required": ["type"]})
-        parts = {"type": "array", "items": items}
+        parts = {"type": "array", "items": {"type": "object", **self.dialect.part_schema}}
         return {"type": ["string", "object"], "required": [key], "properties": {key: parts}}
+
+    def show(self, text: str) -> None:
+        self.chunks.add_text(text)
 
     def receive(self, reply: Json) -> str:
         self.received = reply
@@ -47,3 +52,12 @@ class ModelCall(Call):
         self.usage = read_usage(reply)
         if self.usage is not None:
             self._count_usage()
+
+    def count_late(self, usage: Usage) -> None:
+        spend_after_the_end(self, usage)
+
+
+def spend_after_the_end(call: Call, usage: Usage) -> None:
+    call.usage = usage
+    call.run_record.count_usage(usage, of_reply=False)
+    call.session.journal.write(Spent(call=call.id, usage=usage))

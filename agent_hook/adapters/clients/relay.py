@@ -3,15 +3,13 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from agent_hook.adapters.clients import sse
 from agent_hook.adapters.clients.dialects import Progress, Slot, as_text, failure_in
-from agent_hook.adapters.clients.enclosed import spend_late
 from agent_hook.adapters.clients.flow import Flow, hold
 from agent_hook.adapters.clients.ledger import ledger_of
 from agent_hook.adapters.clients.model_call import ModelCall
-from agent_hook.adapters.clients.taps import Piece, Relay
 from agent_hook.adapters.clients.tool_call import ReportedError
 from agent_hook.chunks import AFTER_CHUNKS
 from agent_hook.protocol.replies import read_usage
@@ -21,13 +19,21 @@ from agent_hook.shield import shielded
 _DELIVERED = "the program already has these chunks: they are held back only while a tool breakpoint is armed"
 
 
+class Piece(NamedTuple):
+    event: Json
+    original: Any
+    """What the program would have got."""
+
+
 @dataclass
 class _HeldBack:
     piece: Piece
     slots: list[Slot] = field(default_factory=list)
 
 
-class ReplyRelay(Relay):
+class Relay:
+    """`take` and `finish` return what the program gets next. `encode` makes that from an edited event."""
+
     def __init__(self, call: ModelCall) -> None:
         self._call = call
         self._assembly = call.dialect.assembly(call.args)
@@ -62,19 +68,20 @@ class ReplyRelay(Relay):
         progress = self._assembly.add(event)
         progress.failure = failure_in(event)
         if progress.text:
-            self._call.chunks.add_text(progress.text)
+            self._call.show(progress.text)
         return progress
 
     @shielded
     def _may_hold_at_a_tool(self) -> bool:
         gate = self._call.session.gate
-        if self._call.run_record.apart or not gate.is_armed:
+        if not self._call.reads_tools or self._call.run_record.apart or not gate.is_armed:
             return False
         with gate.lock:
             armed = gate.control.breakpoints.values()
             return gate.control.is_stepping or any(each.kind == "tool" and not each.after for each in armed)
 
     def finish(self, encode: Callable[[Json], Any], error: Exception | None = None) -> Flow[list[Any]]:
+        """The reply is whole, or the stream ended or broke."""
         if self._has_ended:
             return []
         call = self._call
@@ -120,10 +127,11 @@ class ReplyRelay(Relay):
     def _count_late_usage(self, event: Json) -> None:
         """Some servers add usage after the reply's end, unasked."""
         if self._call.usage is None and (usage := read_usage(event)) is not None:
-            spend_late(self._call, usage)
+            self._call.count_late(usage)
 
     @shielded
     def abandon(self) -> None:
+        """The program will read no more."""
         if not self._has_ended:
             self._keep_what_came()
             self._call.end(GeneratorExit("the program stopped reading the stream"))

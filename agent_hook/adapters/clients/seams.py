@@ -6,11 +6,9 @@ from typing import Any
 from agent_hook import switch
 from agent_hook.adapters.abilities import Abilities, patch
 from agent_hook.adapters.clients.dialects import Dialect
-from agent_hook.adapters.clients.enclosed import report_usage
 from agent_hook.adapters.clients.exchange import Exchange
 from agent_hook.adapters.clients.flow import Flow, drive, drive_async
 from agent_hook.adapters.clients.turn import take_turn
-from agent_hook.adapters.framework_call import enclosing_model_call
 from agent_hook.shield import shielded
 
 _PARSING = ("_process_response", "_process_response_data", "_maybe_override_cast_to")
@@ -35,10 +33,9 @@ def watch_requests(package: Any, abilities: Abilities, dialects: Mapping[str, Di
     clients = package._base_client.SyncAPIClient, package._base_client.AsyncAPIClient
     if not all(abilities.require(client, "request", without=blind) for client in clients):
         return
-    all(
-        abilities.require(client, *_PARSING, without="change a reply", loses=("set result", "return"))
-        for client in clients
-    )
+    for owner, seams in ((package._base_client, ("httpx2",)), (clients[0], _PARSING), (clients[1], _PARSING)):
+        if not abilities.require(owner, *seams, without="change a reply", loses=("set result", "return")):
+            break
 
     @shielded
     def flow_for(send: Any, client: Any, cast_to: Any, options: Any, keywords: dict[str, Any]) -> Flow[Any] | None:
@@ -49,8 +46,7 @@ def watch_requests(package: Any, abilities: Abilities, dialects: Mapping[str, Di
         if session is None:
             return None
         exchange = Exchange(package, dialect, send, client, cast_to, options, keywords)
-        outer = enclosing_model_call()
-        return take_turn(session, exchange, abilities.lost) if outer is None else report_usage(outer, exchange)
+        return take_turn(session, exchange, abilities.lost)
 
     @patch(clients[0], "request")
     def _(send: Any) -> Any:

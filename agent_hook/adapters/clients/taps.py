@@ -3,42 +3,19 @@
 A `Stream` is tapped where it yields its typed chunks, and a raw response where it yields its bytes.
 """
 
-import abc
 import inspect
 import weakref
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable
-from typing import Any, NamedTuple
-
-import httpx2
+from typing import Any
 
 from agent_hook.adapters.clients import sse
 from agent_hook.adapters.clients.exchange import as_json, http_response_of
 from agent_hook.adapters.clients.flow import Flow, Wait, drive, drive_async
+from agent_hook.adapters.clients.relay import Piece, Relay
 from agent_hook.protocol.values import Json
 from agent_hook.shield import shielded
 
 _END = object()
-
-
-class Piece(NamedTuple):
-    event: Json
-    original: Any
-    """What the program would have got."""
-
-
-class Relay(abc.ABC):
-    """`take` and `finish` return what the program gets next. `encode` makes that from an edited event."""
-
-    @abc.abstractmethod
-    def take(self, piece: Piece, encode: Callable[[Json], Any]) -> Flow[list[Any]]: ...
-
-    @abc.abstractmethod
-    def finish(self, encode: Callable[[Json], Any], error: Exception | None = None) -> Flow[list[Any]]:
-        """The stream ended, or broke."""
-
-    @abc.abstractmethod
-    def abandon(self) -> None:
-        """The program will read no more."""
 
 
 class _Pump:
@@ -150,13 +127,13 @@ def _tap_bytes(response: Any, pump: _Pump) -> None:
         if not unread:
             return cls.iter_bytes(itself(), chunk_size)
         frames = unread.pop().blocking(cls.iter_bytes(itself()))
-        return frames if chunk_size is None else httpx2.Response(200, content=frames).iter_bytes(chunk_size)
+        return frames if chunk_size is None else cls(200, content=frames).iter_bytes(chunk_size)
 
     def aiter_bytes(chunk_size: int | None = None) -> Any:
         if not unread:
             return cls.aiter_bytes(itself(), chunk_size)
         frames = unread.pop().awaiting(cls.aiter_bytes(itself()))
-        return frames if chunk_size is None else httpx2.Response(200, content=frames).aiter_bytes(chunk_size)
+        return frames if chunk_size is None else cls(200, content=frames).aiter_bytes(chunk_size)
 
     response.iter_bytes, response.aiter_bytes = iter_bytes, aiter_bytes
 

@@ -17,15 +17,15 @@ from agent_hook.protocol.values import Json
 UNPARSED = "unparsed"
 """The one argument of a call whose arguments are not a JSON object."""
 
-_OUT_OF_REACH = "runs in the program's own code, which agdbg sees only through the messages"
+_OUT_OF_REACH = "runs in the program's own code"
 _DECORATE = "decorate it with @agent_hook.tool"
 _BEFORE = {
-    "return": f"this tool {_OUT_OF_REACH}, so it cannot be skipped. `abort` keeps it from running; or {_DECORATE}",
-    "raise": f"this tool {_OUT_OF_REACH}, so it cannot be made to fail. `abort` keeps it from running; or {_DECORATE}",
+    "return": f"this tool {_OUT_OF_REACH}, so it cannot be skipped; `abort`, or {_DECORATE}",
+    "raise": f"this tool {_OUT_OF_REACH}, so it cannot be made to fail; `abort`, or {_DECORATE}",
     "set result": "there is no result yet; `finish` holds where the program sends it to the model",
 }
 _AFTER = dict.fromkeys(
-    ("set args", "retry", "raise"), f"this tool has run, and it {_OUT_OF_REACH}; only its result can still change"
+    ("set args", "retry", "raise"), "this tool has run, in the program's own code; only its result can still change"
 )
 
 

@@ -4,13 +4,15 @@ import copy
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from agent_hook.adapters.clients.enclosed import EnclosedCall
 from agent_hook.adapters.clients.exchange import Exchange
 from agent_hook.adapters.clients.flow import Flow, hold
 from agent_hook.adapters.clients.ledger import ledger_of
 from agent_hook.adapters.clients.model_call import ModelCall
-from agent_hook.adapters.clients.relay import ReplyRelay
+from agent_hook.adapters.clients.relay import Relay
 from agent_hook.adapters.clients.taps import tap
 from agent_hook.adapters.clients.tool_call import list_tools
+from agent_hook.adapters.framework_call import enclosing_model_call
 from agent_hook.protocol.paths import lookup
 from agent_hook.shield import shielded
 
@@ -43,7 +45,7 @@ def take_turn(session: "Session", exchange: Exchange, lost: Mapping[str, str]) -
                     raise
             else:
                 if exchange.streams:
-                    tap(answer, exchange.client, ReplyRelay(call))
+                    tap(answer, exchange.client, Relay(call))
                     return answer
                 yield hold(call, call.receive(exchange.reply_in(answer)))
     except BaseException as error:
@@ -64,5 +66,8 @@ def _new_call(session: "Session", exchange: Exchange, lost: Mapping[str, str]) -
     body = exchange.copy_body()
     if body is None:
         return None
-    list_tools(body)
-    return ModelCall(session, exchange.dialect, body, lost)
+    outer, dialect = enclosing_model_call(), exchange.dialect
+    call = ModelCall(session, dialect, body, lost) if outer is None else EnclosedCall(outer, dialect, body, lost)
+    if call.reads_tools:
+        list_tools(body)
+    return call

@@ -186,6 +186,21 @@ def test_results_are_found_however_the_program_carries_them_and_a_flagged_one_is
     ]
 
 
+def test_tools_are_still_read_when_only_the_model_function_is_decorated(lab):
+    provider, chosen = serve(lab), [("chat", "helper", "async"), ("messages", "create", "async")]
+    talk, loop = for_each(chosen, LOOP)
+    source = [talk, "Talk.ask = agent_hook.model(Talk.ask)", loop, "talk.run(talk.ask('down'))"]
+    program, client = lab.debug(source, "tool refund", "error", env=provider.env)
+    for _ in chosen:
+        assert client.at("set args.amount 90", "finish") == "after tool refund"
+        where = client.at("set result.paid 0", "continue")
+    assert where == "error model ask"
+    client.at("return null")
+    assert shown(program) == [{"text": "All done here.", "paid": [90]}] * 2
+    assert [results_in(body) for body in provider.requests[1::2]] == [['{"paid": 0}']] * 2
+    assert [each.entry.name for each in client.calls("model", "tool")] == ["ask", "refund", "ask"] * 2 + ["ask"]
+
+
 CROWD = """
 import concurrent.futures, threading
 everyone_was_asked = threading.Barrier(6)

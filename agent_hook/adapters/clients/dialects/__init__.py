@@ -73,6 +73,8 @@ class Dialect(abc.ABC):
     assembly: ClassVar[type[Assembly]]
     reply_key: ClassVar[str]
     """The list that every reply has."""
+    part_schema: ClassVar[Object] = {"required": ["type"]}
+    """What each object in that list must be like."""
 
     @abc.abstractmethod
     def requests(self, reply: Json) -> Iterator[ToolRequest]: ...

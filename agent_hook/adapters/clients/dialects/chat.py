@@ -3,6 +3,7 @@
 import copy
 import time
 from collections.abc import Iterator
+from typing import ClassVar
 
 from agent_hook.adapters.clients import sse
 from agent_hook.adapters.clients.dialects import (
@@ -101,6 +102,7 @@ def _requests_in(message: Json, place: Path) -> Iterator[ToolRequest]:
 class Chat(Dialect):
     assembly = ChatAssembly
     reply_key = "choices"
+    part_schema: ClassVar[Object] = {"required": ["message"], "properties": {"message": {"type": "object"}}}
 
     def requests(self, reply: Json) -> Iterator[ToolRequest]:
         for at, choice in numbered(reply, "choices"):

@@ -116,7 +116,7 @@ class Responses(Dialect):
         return {**head, **settings, "usage": usage, **reply, "output": output}
 
     def events(self, reply: Object, request: Object) -> Iterator[Json]:
-        opening = {**reply, "status": "in_progress", "output": [], "usage": None}
+        opening: Object = {**reply, "status": "in_progress", "output": [], "usage": None}
         events: list[tuple[str, Object]] = [("created", {"response": opening})]
         for at, item in enumerate(reply["output"]):
             events += [(kind, {"output_index": at, **fields}) for kind, fields in _events_of_item(item)]

@@ -1,0 +1,65 @@
+"""Streams as compatible servers really send them, added up without any client."""
+
+from agent_hook.adapters.clients import sse
+from agent_hook.adapters.clients.dialects.chat import Chat
+from agent_hook.adapters.clients.dialects.messages import Messages
+from agent_hook.adapters.clients.dialects.responses import Responses
+
+
+def add_up(dialect, events, **request):
+    assembly = dialect.assembly(request)
+    return [assembly.add(event).is_last for event in events], assembly.reply
+
+
+def asked(dialect, reply):
+    return [(each.id, each.name, each.holder[each.key]) for each in dialect.requests(reply)]
+
+
+def chunk(index=0, finish=None, **delta):
+    return {"choices": [{"index": index, "delta": delta, "finish_reason": finish}]}
+
+
+def test_chat_tool_calls_that_share_an_index_or_repeat_their_name_stay_apart():
+    def piece(key, name, arguments):
+        return chunk(tool_calls=[{"index": 0, "id": key, "function": {"name": name, "arguments": arguments}}])
+
+    events = [{"choices": []}, piece("a", "one", "{"), piece("a", "one", "}"), piece("b", "two", None)]
+    _, reply = add_up(Chat(), [*events, piece(None, None, "{}"), {"choices": [{"delta": None}]}])
+    assert asked(Chat(), reply) == [("a", "one", "{}"), ("b", "two", "{}")]
+
+
+def test_a_chat_stream_is_whole_once_every_choice_has_finished():
+    events = [chunk(1, content="b"), chunk(0, "stop", content="a"), chunk(1, "stop", content="b")]
+    ends, reply = add_up(Chat(), events, n=2)
+    assert ends == [False, False, True]
+    assert {choice["index"]: choice["message"]["content"] for choice in reply["choices"]} == {0: "a", 1: "bb"}
+
+
+def test_a_response_that_completes_without_its_output_keeps_what_was_streamed():
+    reply = Responses().complete({"output": [{"type": "custom_tool_call", "name": "sh", "input": "ls"}]}, "small")
+    *events, last = Responses().events(reply, {})
+    _, whole = add_up(Responses(), [*events, {**last, "response": {**reply, "output": None}}])
+    assert whole == reply
+
+
+def test_thinking_is_kept_server_tools_are_not_the_programs_and_cut_arguments_stay_text():
+    def block(index, start, *deltas):
+        yield {"type": "content_block_start", "index": index, "content_block": start}
+        yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+        yield {"type": "content_block_stop", "index": index}
+
+    events = [
+        *block(0, {"type": "thinking", "thinking": ""}, {"thinking": "Hm"}, {"thinking": "m."}, {"signature": "s"}),
+        *block(1, {"type": "server_tool_use", "name": "web_search", "input": {}}, {"partial_json": '{"q": 1}'}),
+        *block(2, {"type": "tool_use", "id": "a", "name": "none", "input": {}}, {"partial_json": ""}),
+        *block(3, {"type": "tool_use", "id": "b", "name": "cut", "input": {}}, {"partial_json": '{"x": '}),
+    ]
+    _, reply = add_up(Messages(), events)
+    assert reply["content"][0] == {"type": "thinking", "thinking": "Hmm.", "signature": "s"}
+    assert asked(Messages(), reply) == [("a", "none", {}), ("b", "cut", '{"x": ')]
+
+
+def test_frames_are_split_byte_for_byte():
+    frames, rest = sse.split(b': ping\n\nevent: a\r\ndata: {"a":\r\ndata: 1}\r\n\r\ndata:[DONE]\n\ndata: {')
+    assert [sse.read(frame) for frame in frames] == [None, {"a": 1}, sse.DONE]
+    assert rest == b"data: {"
