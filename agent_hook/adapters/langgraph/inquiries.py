@@ -1,5 +1,6 @@
 """What a graph asks when it is interrupted, as idle entries, and the value that their answers resume it with."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -54,7 +55,9 @@ class _Approval(Entry):
         if "edit" not in allowed:
             accepts["approve"] = accepts["approve"] | {"properties": {}}
         offered = {*allowed, *(["approve"] if "edit" in allowed else [])}
-        prompt = action.get("description") or {"tool": action["name"], "args": action["args"]}
+        # The middleware's own wording ends in the call, over several lines and past redaction by key.
+        why = str(action.get("description") or "").removesuffix(f"\n\nTool: {action['name']}\nArgs: {action['args']}")
+        prompt = f"{action['name']} {json.dumps(capture(action['args']), ensure_ascii=False)}" + (why and f": {why}")
         super().__init__(inquiry, {name: each for name, each in accepts.items() if name in offered}, prompt)
         self.stop.name = action["name"]
 

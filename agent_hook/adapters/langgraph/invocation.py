@@ -1,6 +1,7 @@
 """One execution of one graph or subgraph: its state, and the way it takes from node to node."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -106,19 +107,28 @@ class Invocation:
         loop, route = self.loop, self._route
         for task in tasks:
             route.sources.pop(task.name, None)
-        now = channels.read(loop, self.keys)
         for task in tasks:
             for channel, value in task.writes:
                 for target in [value.node] if channel == SENDS else loop.trigger_to_nodes.get(channel, ()):
                     if task.name not in (sources := route.sources.setdefault(target, [])):
                         sources.append(task.name)
-            if len(tasks) > 1 and task.id in self.steps:
-                self.values |= {channel: now[channel] for channel, _ in task.writes if channel in now}
-                self.run.show(self, self.steps[task.id])
-        self.values, self.is_edited = now, False
-        self.run.show(self, self.steps.get(tasks[-1].id, self.parent) if tasks else self.parent)
+        self._show_updates(tasks)
         self.steps.clear()
         route.started_tasks.clear()
+
+    def _show_updates(self, tasks: list[Any]) -> None:
+        """Each key as the work of the step that wrote it. One that parallel steps share is the graph's."""
+        now = channels.read(self.loop, self.keys)
+        writer = self.steps.get(tasks[0].id, self.parent) if len(tasks) == 1 else self.parent
+        if len(tasks) > 1:
+            written = {task.id: {key for key, _ in task.writes if key in now} for task in tasks}
+            writers = Counter(key for keys in written.values() for key in keys)
+            for task_id, step in self.steps.items():
+                if own := {key: now[key] for key in written.get(task_id, ()) if writers[key] == 1}:
+                    self.values |= own
+                    self.run.show(self, step)
+        self.values, self.is_edited = now, False
+        self.run.show(self, writer)
 
     @property
     def has_stopped(self) -> bool:

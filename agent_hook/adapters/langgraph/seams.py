@@ -2,7 +2,7 @@
 
 import sys
 from types import ModuleType
-from typing import Any
+from typing import Any, Final
 
 from agent_hook.adapters.abilities import Abilities
 
@@ -14,7 +14,7 @@ ABILITIES = Abilities(
     resume="`interrupt()`, parallel and nested; static interrupts; the approval middleware",
 )
 
-CONFIGURABLE = "configurable"
+CONFIGURABLE: Final = "configurable"
 INTERRUPT = "__interrupt__"
 TASK_ID = "__pregel_task_id"
 SCRATCHPAD = "__pregel_scratchpad"

@@ -168,9 +168,12 @@ def _begin(graph: Any, given: Any, config: Any, options: dict[str, Any], *, is_a
     else:  # Also an agent that a tool asks: its state and its graph are its own.
         thread_id = config[CONFIGURABLE].get("thread_id")
         thread_id = None if thread_id is None else str(thread_id)
-        run = GraphRun(session, config.get("run_name") or graph.get_name(), thread_id, caller)
-        run = (None if around else threads.run_to_join(graph, given, config, run.thread_id)) or run
+        earlier = None if around else threads.resumed_by(graph, given, config, thread_id)
+        name = config.get("run_name") or graph.get_name()
+        run = earlier.run if earlier else GraphRun(session, name, thread_id, caller)
         thread = around.thread if around else threads.Thread(graph, run, config, options, is_async=is_async)
+        if earlier:
+            thread.follow(earlier)
         run.invocation = invocation = Invocation(graph, run, run, around, thread)
         if not run.id:
             run.begin()

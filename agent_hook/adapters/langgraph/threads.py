@@ -4,9 +4,10 @@ import asyncio
 import functools
 import threading
 from collections.abc import Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
+from langgraph import errors
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from agent_hook.adapters.langgraph.graph_run import GraphRun
 
 _PATIENCE_SECONDS = 5
+_RESUMING_THREAD = "agdbg-resume"
 _OPTIONS_KEPT = ("context", "durability", "interrupt_before", "interrupt_after")
 _CONFIRM = (
     "The program already got this interrupt and will not see the result of a resume from here. "
@@ -44,8 +46,11 @@ class Thread:
         self.is_taken_over = False
         """A later call has resumed the thread, and the run is now that call's to end."""
         self._options = {name: options[name] for name in _OPTIONS_KEPT if name in options}
-        self._event_loop = asyncio.get_running_loop() if is_async else None
+        self._is_async = is_async
+        is_programs = not threading.current_thread().name.startswith(_RESUMING_THREAD)
+        self._event_loop = asyncio.get_running_loop() if is_async and is_programs else None
         self._parked: list[Inquiry] = []
+        self._resumed: list[Inquiry] = []
         self._returned = threading.Event()
         self._answering = threading.Lock()
 
@@ -80,6 +85,11 @@ class Thread:
         if self.is_taken_over:
             return
         is_clean = error is None or isinstance(error, GeneratorExit)
+        if self._resumed and isinstance(error, ValueError) and not self._parked and errors.is_invalid_resume(error):
+            self.run.note(f"the answer was not accepted: {' '.join(str(error).split())}")
+            for inquiry in self._resumed:
+                self.park(inquiry)
+            is_clean = True
         if not (is_clean and self._parked and self in _waiting):
             self._close()
             self.run.end(GraphInterrupt() if is_clean and was_interrupted else error)
@@ -100,6 +110,10 @@ class Thread:
             self.offered.clear()
         if verdict.how in ("abort", "withdrawn") and self._close() and self._returned.is_set():
             self.run.end(Aborted() if verdict.how == "abort" else GraphInterrupt())
+
+    def follow(self, earlier: "Thread") -> None:
+        """Its questions come back if the answer fails their `response_schema`."""
+        self._resumed = earlier._parked
 
     def hand_over(self, given: Any) -> bool:
         """To a call that resumes the thread with the input `given`."""
@@ -122,13 +136,14 @@ class Thread:
         if not self._returned.wait(_PATIENCE_SECONDS):
             raise Refused("the program has not finished the call that was interrupted")
         asked = {inquiry.asked.id for inquiry in self._parked if not inquiry.is_static}
-        is_async = self._event_loop is not None
-        reading = self._start(self.graph.aget_state if is_async else self.graph.get_state, self.config)
+        reading = self._start(self.graph.aget_state if self._is_async else self.graph.get_state, self.config)
         try:
             error = reading.exception(_PATIENCE_SECONDS)
         except TimeoutError:
             reading.cancel()
             raise Refused("the thread's checkpointer does not answer; is the program's event loop blocked?") from None
+        except CancelledError:
+            raise Refused("the program's event loop was just ending; try again") from None
         if error is not None:
             raise Refused(f"the thread's checkpointer can no longer be read ({type(error).__name__}: {error})")
         if not asked <= {each.id for each in reading.result().interrupts}:
@@ -141,7 +156,7 @@ class Thread:
         if left:  # A partial resume would run the unanswered nodes again for nothing.
             return f"sent {event.type}; the thread resumes once everything is answered ({left} to go)"
         answers = {inquiry.asked.id: inquiry.resume_value() for inquiry in self._parked if not inquiry.is_static}
-        invoke = self.graph.invoke if self._event_loop is None else self.graph.ainvoke
+        invoke = self.graph.ainvoke if self._is_async else self.graph.invoke
         self._start(invoke, Command(resume=answers) if answers else None, self.config, **self._options)
         return f"sent {event.type}; the thread runs on, unseen by the program"
 
@@ -154,7 +169,7 @@ class Thread:
             outcome = method(*args, **kwargs)
             return asyncio.run(outcome) if isinstance(outcome, Coroutine) else outcome
 
-        pool = ThreadPoolExecutor(1, "agdbg-resume")
+        pool = ThreadPoolExecutor(1, _RESUMING_THREAD)
         started = pool.submit(work)
         pool.shutdown(wait=False)
         return started
@@ -170,15 +185,15 @@ def continuing(config: Any) -> dict[str, Any]:
     return {key: value for key, value in config.items() if key != "run_id"} | {CONFIGURABLE: configurable}
 
 
-def run_to_join(graph: Any, given: Any, config: Any, thread_id: str | None) -> "GraphRun | None":
-    """The idle run that this call resumes. A call with new input ends the idle run of its thread."""
+def resumed_by(graph: Any, given: Any, config: Any, thread_id: str | None) -> Thread | None:
+    """The idle thread that this call takes over. A call with new input ends the idle run of its thread."""
     with _lock:
         alike = [each for each in _waiting if each.run.thread_id == thread_id]
     alike = [each for each in alike if each.graph.nodes.keys() == graph.nodes.keys()]
     same = [each for each in alike if checkpointer_of(each.graph, each.config) is checkpointer_of(graph, config)]
     if given is None or isinstance(given, Command):
         # A server may compile its graph, and open its database, anew for each request.
-        return next((each.run for each in reversed(same or alike) if each.hand_over(given)), None)
+        return next((each for each in reversed(same or alike) if each.hand_over(given)), None)
     for each in same:
         each.abandon()
     return None

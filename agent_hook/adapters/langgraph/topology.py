@@ -46,7 +46,7 @@ def _draw(graph: Any, parent: str | None, diagram: Graph) -> None:
     diagram.nodes += [
         Node(
             id=node_id(parent, name),
-            name=safe_text(name),
+            name=safe_text(name.replace("Middleware.", ".")),  # Or the box would cut off which hook of it this is.
             parent=parent,
             initial=(START, name) in labels or len(names) == 1,
             final=(name, END) in labels,

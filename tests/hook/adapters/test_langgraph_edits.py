@@ -272,3 +272,36 @@ def test_ctrl_c_ends_a_program_that_is_held_on_langgraphs_threads(lab):
     program.printed("KeyboardInterrupt")
     client.until(lambda: client.history.exited)
     assert lines(program) == ["interrupted"]
+
+
+DELEGATING = """
+@tool
+def consult(topic: str) -> str:
+    '''Asks a colleague.'''
+    return chain(Log, ("ask", lambda state: {"log": [interrupt(topic)]}), name="colleague").invoke({})["log"][0]
+
+boss = create_agent(Scripted(wants=[("consult", {"topic": "refund?"})]), [consult])
+graph = chain(MessagesState, ("first", lambda state: None), ("boss", boss), ("last", lambda state: None))
+out(run(graph, ASK)["messages"][-1].text)
+"""
+
+
+@both_ways
+def test_stepping_goes_through_subgraphs_and_into_a_graph_that_a_tool_runs(lab, way):
+    program, client = lab.debug([BASICS, AGENT, RUN[way], DELEGATING])
+    client.do("break interrupt")
+    assert [client.at(word) for word in ("next", "step", "step", "step", "step", "step")] == [
+        "before step boss",
+        "before step boss.model",
+        "before model scripted",
+        "before step boss.tools",
+        "before tool consult",
+        "before step ask",
+    ]
+    assert client.data("print state") == {"log": []}
+    assert client.at("break state boss after", "continue") == "at event ask"
+    assert client.at("send resume yes") == "after step boss"
+    assert client.at("next") == "before step last"
+    client.do("continue")
+    assert finished(program) == ["heard: help; yes"]
+    assert [run.entry.name for run in client.history.runs] == ["LangGraph", "colleague"]

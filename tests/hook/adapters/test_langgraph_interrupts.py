@@ -144,17 +144,17 @@ run(agent("D", middleware=[strict], checkpointer=InMemorySaver()), ASK, thread("
 def test_each_approval_of_the_middleware_is_its_own_entry(lab, way):
     program, client = lab.debug([BASICS, AGENT, RUN[way], APPROVALS], "interrupt")
     for _ in range(2):
-        client.do(f"select {asked(client, *map(repr, 'ABC'))[0]}")
+        client.do(f"select {asked(client, *map(json.dumps, 'ABC'))[0]}")
         assert "amout" in client.refusal('send approve {"args": {"amout": 5}}')
         answer(
             client,
             {
-                "'C'": 'send reject {"reason": "too much"}',
-                "'B'": 'send approve {"args": {"amount": 5}}',
-                "'A'": "send approve",
+                '"C"': 'send reject {"reason": "too much"}',
+                '"B"': 'send approve {"args": {"amount": 5}}',
+                '"A"': "send approve",
             },
         )
-    asked(client, "'D'")
+    asked(client, '"D"')
     assert "not accepted" in client.refusal("send reject")
     assert "args" in client.refusal('send approve {"args": {"amount": 5}}')
     client.do("send approve")
@@ -223,6 +223,11 @@ asyncio.run(graph.ainvoke({"log": []}, thread("async")))
 input("second\\n")
 out("saved", graph.get_state(thread("async")).values)
 
+graph = chain(Log, limit, checkpointer=saver)
+graph.invoke({"log": []}, thread("checked"))
+input("checked\\n")
+out("saved", graph.get_state(thread("checked")).values)
+
 graph = chain(Log, name, checkpointer=saver)
 for _ in range(2):
     graph.invoke({"log": []}, thread("gone"))
@@ -235,14 +240,14 @@ def test_an_idle_thread_is_resumed_from_a_late_attach_after_a_confirmation(lab):
     program = lab.start([BASICS, AGENT, NESTED, LATE])
     program.printed("first")
     client = lab.attach(program)
-    asked(client, "'A'", "'B'")
+    asked(client, '"A"', '"B"')
     assert "will not see the result" in client.debugger.hold.confirm
     assert "already has this interrupt" in client.refusal("continue")
     client.debugger.frontend._agrees = False
     with pytest.raises(Exception, match="will not see the result"):
         client.do("send approve")
     client.debugger.frontend._agrees = True
-    answer(client, {"'B'": "send reject", "'A'": "send approve"})
+    answer(client, {'"B"': "send reject", '"A"': "send approve"})
     client.until(lambda: client.history.runs[0].entry.status == "ok")
     program.type()
 
@@ -251,17 +256,23 @@ def test_an_idle_thread_is_resumed_from_a_late_attach_after_a_confirmation(lab):
     client.until(lambda: client.history.runs[1].entry.status == "ok")
     program.type()
 
+    answer(client, {"limit?": 'send resume {"amount": 3}'})
+    client.until(lambda: any("must be even" in entry.name for entry in client.history.entries))
+    answer(client, {"limit?": 'send resume {"amount": 4}'})
+    client.until(lambda: client.history.runs[2].entry.status == "ok")
+    program.type()
+
     program.printed("third")
-    client.until(lambda: len(client.history.runs) == 4)
+    client.until(lambda: len(client.history.runs) == 5)
     asked(client, "first name?")
     assert "no longer waits" in client.refusal("send resume Ada")
     program.type()
     finished(program)
     assert lines(program, "refunded") == ["A 900"]
-    assert lines(program, "saved") == ["5", '{"log": ["late", "last"]}']
+    assert lines(program, "saved") == ["5", '{"log": ["late", "last"]}', '{"log": [], "amount": 4}']
     client.until(lambda: client.history.exited)
     assert [(run.thread_id, run.entry.status) for run in client.history.runs] == [
-        ("sync", "ok"), ("async", "ok"), ("gone", "interrupted"), ("gone", "interrupted"),
+        ("sync", "ok"), ("async", "ok"), ("checked", "ok"), ("gone", "interrupted"), ("gone", "interrupted"),
     ]  # fmt: skip
 
 
@@ -303,7 +314,7 @@ def test_a_web_app_with_its_own_approval_endpoint(lab):
 
     assert [post("A"), post("B")] == ["needs approval"] * 2
     client = lab.attach(program)
-    _, late = asked(client, "'A'", "'B'")
+    _, late = asked(client, '"A"', '"B"')
     assert post("A/approve").endswith('{"paid": 900}')
     client.do(f"select {late}", 'send approve {"args": {"amount": 2}}')
     client.until(lambda: client.history.open_runs == 0)
@@ -311,7 +322,7 @@ def test_a_web_app_with_its_own_approval_endpoint(lab):
 
     client.do("break interrupt")
     held = {order: requests.submit(post, order) for order in "CDE"}
-    answered, handed_over, _ = asked(client, "'C'", "'D'", "'E'")
+    answered, handed_over, _ = asked(client, '"C"', '"D"', '"E"')
     client.do(f"select {answered}", "send approve", f"select {handed_over}", "continue")
     assert held["C"].result().endswith('{"paid": 900}')
     assert held["D"].result() == "needs approval"
