@@ -168,6 +168,8 @@ class Call:
         if verdict.how == "raise":
             raise verdict.value
         if verdict.how == "return":
+            if self.kind == "model" and not self._usage_counted:  # A made-up reply cost nothing.
+                self.usage = Usage(input_tokens=0, output_tokens=0)
             self.pending, self.error = False, None
             self.set_result(verdict.value)
         elif verdict.how == "retry":
@@ -235,7 +237,10 @@ class Call:
             self._usage_counted = True
             streamed = self._chunks.usage if self._chunks else None
             self.usage = self.usage or read_usage(self.captured_result) or streamed or self.usage_inside
-            self.run_record.count_usage(self.usage)
+            asked_for = self.args.get("model")
+            if self.usage is not None and self.usage.model is None and isinstance(asked_for, str):
+                self.usage.model = safe_text(asked_for)
+            self.run_record.count_usage(self.usage, self.name)
 
     @shielded
     def end(self, error: BaseException | None = None) -> None:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import asdict, replace
+
 from agent_hook.capture.redact import StreamRedactor
 from agent_hook.capture.scalars import capture_text, encodable
 from agent_hook.capture.walk import capture
@@ -70,9 +72,4 @@ class ChunkRecorder:
     def _add_usage(self, usage: Usage | None) -> None:
         # Providers send running totals, and may split input and output over two chunks.
         if usage is not None:
-            earlier = self.usage or Usage()
-            self.usage = Usage(
-                input_tokens=usage.input_tokens or earlier.input_tokens,
-                output_tokens=usage.output_tokens or earlier.output_tokens,
-                model=usage.model or earlier.model,
-            )
+            self.usage = replace(self.usage or usage, **{name: value for name, value in asdict(usage).items() if value})

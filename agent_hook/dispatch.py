@@ -105,6 +105,6 @@ def _steer(session: "Session", command: Pause | Unpause | Resume | Abort | Detac
 def unmatched(armed: Breakpoint) -> str | None:
     """A warning for a breakpoint that matches no name this process knows."""
     known = catalog.names(armed.kind)
-    if armed.glob == "*" or any(map(armed.matches_name, known)):
+    if armed.glob == "*" or armed.kind == "finding" or any(map(armed.matches_name, known)):
         return None
     return f"no known {armed.kind} matches {armed.glob}{suggest(armed.glob, known)}"

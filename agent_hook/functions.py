@@ -12,10 +12,15 @@ from typing import TYPE_CHECKING, Any
 from agent_hook import streams
 from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, build
-from agent_hook.capture.schemas import json_schema, type_hints
+from agent_hook.capture.scalars import safe_text
+from agent_hook.capture.schemas import is_plain_json, json_schema, type_hints
+from agent_hook.capture.walk import capture
 from agent_hook.errors import Refused
+from agent_hook.journal import Journal
+from agent_hook.protocol.events import Tool
 from agent_hook.protocol.paths import explain_missing
 from agent_hook.protocol.values import Json
+from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
     from agent_hook.session import Session
@@ -43,6 +48,7 @@ class Function:
         self.defaults = {each.name: each.default for each in parameters if each.default is not Parameter.empty}
         code = getattr(inspect.unwrap(target), "__code__", None)
         self.defined_at = code and f"{code.co_filename}:{code.co_firstlineno}"
+        self._declared_in: Journal | None = None
         self._last_receiver: Callable[[], Any] = lambda: None
 
     @functools.cached_property
@@ -58,10 +64,26 @@ class Function:
         parent = session.enclosing_call()
         if parent.stands_for(self.kind, self.name, self.target):
             return None
+        if self.kind == "tool" and self._declared_in is not session.journal:
+            self._declared_in = session.journal
+            self._declare(session.journal)
         if self.is_method and args and self.kind == "tool":
             with contextlib.suppress(TypeError):
                 self._last_receiver = weakref.ref(args[0])
         return FunctionCall(session, self, args, kwargs, parent)
+
+    @shielded
+    def _declare(self, journal: Journal) -> None:
+        description, schema = self.describe()
+        returns = self.hints.get("return", Any)
+        declared = Tool(
+            name=safe_text(self.name),
+            description=capture(description),
+            schema=capture(schema),
+            checked=[name for name in self.named if name in self.hints and is_plain_json(self.hints[name])],
+            result_schema=capture(json_schema(returns)) if not self.streams and is_plain_json(returns) else None,
+        )
+        journal.write(declared)
 
     # As a `catalog.Tool`.
 

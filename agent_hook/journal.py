@@ -16,20 +16,59 @@ from agent_hook.protocol.values import Json, reference
 from agent_hook.shield import say
 
 
-class Journal:
-    def __init__(self, header: Header) -> None:
+class LineWriter:
+    """Numbers events and encodes them, writing each long string once."""
+
+    def __init__(self) -> None:
         self.seq = 0
-        self.size = 0
-        self.lost = 0
-        self.path: str | None = None
         self._values = 0
         self._identity = object()
         # Re-entrant: a signal handler or a finalizer may record while its thread is already writing.
         self._lock = threading.RLock()
         self._encode = msgspec.json.Encoder(enc_hook=self._refer_to_text).encode
+
+    def append(self, line: bytes) -> None:
+        raise NotImplementedError
+
+    def write_header(self, header: Header) -> None:
+        self.header_line = self._encode(header) + b"\n"
+        self.append(self.header_line)
+
+    def write(self, event: Event, when: float = 0.0) -> int:
+        with self._lock:
+            event.seq = self.seq = self.seq + 1
+            event.time = when or self.now()
+            self.append(self._encode(event) + b"\n")
+        return event.seq
+
+    def now(self) -> float:
+        return 0.0
+
+    def write_value(self, value: Value) -> int:
+        with self._lock:
+            value.id = self._values = self._values + 1
+            line = self._encode(value) + b"\n"
+            self.append(line)
+        return len(line)
+
+    def _refer_to_text(self, text: Any) -> Json:
+        if not isinstance(text, LongText):
+            raise TypeError(f"a {type(text).__name__} reached the journal without being captured")
+        if text.written is None or text.written[0] is not self._identity:
+            value = Value(id=0, value=str(text))
+            self.write_value(value)
+            text.written = self._identity, value.id
+        return reference(text.written[1])
+
+
+class Journal(LineWriter):
+    def __init__(self, header: Header) -> None:
+        super().__init__()
+        self.size = 0
+        self.lost = 0
+        self.path: str | None = None
         self._descriptor = -1
         self._writable = True
-        self.header_line = self._encode(header) + b"\n"
         try:
             label = re.sub(r"[^\w.-]+", "_", header.name)[:40]
             name = f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{header.pid}-{secrets.token_hex(2)}.jsonl"
@@ -38,21 +77,10 @@ class Journal:
             self.path = str(path)
         except OSError as error:
             self._give_up(error)
-        self._append(self.header_line)
+        self.write_header(header)
 
-    def write(self, event: Event) -> int:
-        with self._lock:
-            event.seq = self.seq = self.seq + 1
-            event.time = round(time.time(), 6)
-            self._append(self._encode(event) + b"\n")
-        return event.seq
-
-    def write_value(self, value: Value) -> int:
-        with self._lock:
-            value.id = self._values = self._values + 1
-            line = self._encode(value) + b"\n"
-            self._append(line)
-        return len(line)
+    def now(self) -> float:
+        return round(time.time(), 6)
 
     def read(self, offset: int, most: int) -> bytes:
         if self.size == 0:
@@ -64,16 +92,7 @@ class Journal:
         self._lock = threading.RLock()
         self._writable = False
 
-    def _refer_to_text(self, text: Any) -> Json:
-        if not isinstance(text, LongText):
-            raise TypeError(f"a {type(text).__name__} reached the journal without being captured")
-        if text.written is None or text.written[0] is not self._identity:
-            value = Value(id=0, value=str(text))
-            self.write_value(value)
-            text.written = self._identity, value.id
-        return reference(text.written[1])
-
-    def _append(self, line: bytes) -> None:
+    def append(self, line: bytes) -> None:
         if self._writable:
             try:
                 written = os.write(self._descriptor, line)

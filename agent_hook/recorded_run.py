@@ -15,7 +15,7 @@ from agent_hook.capture.redact import is_secret_name
 from agent_hook.capture.scalars import capture_scalar, safe_text
 from agent_hook.capture.tracker import Tracker
 from agent_hook.capture.walk import capture_named
-from agent_hook.control.expressions import Unknown
+from agent_hook.control.expressions import spending_scope
 from agent_hook.control.machine import Decision
 from agent_hook.control.stops import Frame, Stop
 from agent_hook.control.waiting import Site, Verdict, Waiting
@@ -25,6 +25,7 @@ from agent_hook.protocol.events import Graph, Snapshot, Start, Usage
 from agent_hook.protocol.replies import message_list_key
 from agent_hook.protocol.values import ABSENT, Json, Path, same
 from agent_hook.shield import shielded
+from agent_hook.spending import Spending
 
 if TYPE_CHECKING:
     from agent_hook.session import Session
@@ -64,8 +65,8 @@ class RecordedRun(Call):
         self._state_tracker = Tracker(session.journal)
         self._trackers: dict[tuple[str, str], Tracker] = {}
         self._started = time.monotonic()
-        self._counts = dict.fromkeys(("steps", "steps_since_new_tool", "model_calls", "tool_calls", "tokens"), 0)
-        self._replies_without_usage = 0
+        self._counts = dict.fromkeys(("steps", "steps_since_new_tool", "model_calls", "tool_calls"), 0)
+        self._spending = Spending(time.time())
         self._tools_seen: set[str] = set()
 
     @shielded
@@ -141,15 +142,10 @@ class RecordedRun(Call):
                     run._tools_seen.add(name)
                     run._counts["steps_since_new_tool"] = 0
 
-    def count_usage(self, usage: Usage | None, *, of_reply: bool = True) -> None:
-        tokens = usage.tokens if usage else None
+    def count_usage(self, usage: Usage | None, model: str = "model", *, of_reply: bool = True) -> None:
         for run in self._with_enclosing_runs():
             with run._lock:
-                run._counts["tokens"] += tokens or 0
-                if of_reply:
-                    run._replies_without_usage += tokens is None
-                else:  # Reported by hand just after the call.
-                    run._replies_without_usage = max(0, run._replies_without_usage - 1)
+                run._spending.add(model, usage, is_call=of_reply)
 
     # State and arguments.
 
@@ -234,6 +230,9 @@ class RecordedRun(Call):
             return None
         stop = self.stop(call, frame, subject, name, phase)
         stop.previous_state = previous_state
+        if gate.control.has_breakpoint("finding"):
+            has_ended = frame is call.frame and phase in ("after", "error")
+            stop.findings = self.session.current_findings(call, has_ended=has_ended)
         with gate.lock:  # In one piece, or a hold could open just after a `detach` had cleared them all.
             decision = gate.decide(stop) or (Decision(insist) if insist else None)
             if decision is None:
@@ -270,9 +269,7 @@ class RecordedRun(Call):
             failure = capture_failure(call.error, with_traceback=False)
             scope["error"] = {"type": failure.type, "message": failure.message}
         # One reply's grace, because `usage()` may follow the call that it describes.
-        if self._replies_without_usage > (call.kind == "model" and phase == "after"):
-            scope["tokens"] = Unknown("a model call reported no usage; report it with agent_hook.usage()")
-        return scope
+        return scope | spending_scope(self._spending, grace=call.kind == "model" and phase == "after")
 
 
 def _is_function(state: Any) -> bool:

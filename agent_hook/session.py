@@ -5,7 +5,9 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -24,6 +26,10 @@ from agent_hook.recorded_run import RecordedRun
 from agent_hook.server import Server
 from agent_hook.shield import say, shielded
 
+if TYPE_CHECKING:
+    from agent_hook.findings.observed import Finding
+    from agent_hook.findings_watch import FindingsWatch
+
 
 class Session:
     def __init__(self, name: str, launch: str | None) -> None:
@@ -34,6 +40,7 @@ class Session:
         self.implicit_run: RecordedRun | None = None
         self._implicit_lock = threading.RLock()
         self._pid = os.getpid()
+        self._findings: FindingsWatch | None = None
         self._closed = False
         self._launch = launch
         self._started = time.time()
@@ -83,6 +90,18 @@ class Session:
             self.journal.write(Renamed(name=self.name))
             earlier.remove()
             earlier.disown()
+
+    def current_findings(self, call: Call, *, has_ended: bool) -> "Sequence[Finding] | None":
+        """None when they cannot be known."""
+        return None if self.journal.lost else self._watch_findings(call, has_ended)
+
+    @shielded
+    def _watch_findings(self, call: Call, has_ended: bool) -> "Sequence[Finding]":
+        from agent_hook.findings_watch import FindingsWatch
+
+        with self._implicit_lock:
+            self._findings = self._findings or FindingsWatch(self.journal)
+        return self._findings.current(call, has_ended=has_ended)
 
     def open_call(self) -> Call | None:
         """The call that the running code is in. Work that outlives its call belongs to the nearest open one."""

@@ -146,6 +146,7 @@ class Client:
         return [
             f"{'  ' * entry.depth}{entry.kind} {entry.name} {entry.status}".rstrip()
             for entry in self.source.outline.rows
+            if entry.kind not in ("finding", "summary")
         ]
 
     def close(self):

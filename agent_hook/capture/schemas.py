@@ -1,10 +1,11 @@
 """Turns JSON into the types a program declares, and those types into JSON Schema."""
 
 import dataclasses
+import functools
 import json
 import pathlib
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
@@ -12,7 +13,7 @@ import msgspec
 from agent_hook.capture.shapes import is_pydantic_model
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import format_path
-from agent_hook.protocol.values import Json, Path
+from agent_hook.protocol.values import TAG, Json, Path, is_object, is_placeholder, tag_of
 
 
 def type_hints(owner: Any) -> dict[str, Any]:
@@ -125,17 +126,63 @@ def _show(value: Json) -> str:
 
 
 def _validate(value: Json, schema: Json, path: Path) -> None:
+    if complaint := _complaint(_validator(json.dumps(schema)).iter_errors(value), path):
+        raise Refused(complaint)
+
+
+def schema_complaint(captured: Json, schema: Json, path: Path) -> str | None:
+    """How a captured value misses a schema. Placeholders and typed values get the benefit of the doubt."""
+    if not schema or not is_object(schema):
+        return None
+    try:
+        errors = list(_validator(json.dumps(schema)).iter_errors(captured))
+    except Exception:  # A recorded schema may be malformed, or refer to what is not there, in any way.
+        return None
+    return _complaint((error for error in errors if not _is_in_doubt(error)), path)
+
+
+def _is_in_doubt(error: Any) -> bool:
+    inside_a_tag = any(isinstance(parent, str) and parent == TAG for parent in error.absolute_path)
+    return (
+        inside_a_tag
+        or bool(tag_of(error.instance))
+        or is_placeholder(error.instance)
+        or any(map(_is_in_doubt, error.context))
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _validator(schema_text: str) -> Any:
     import jsonschema
     import referencing
 
+    schema = json.loads(schema_text)
     cls = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
     # An empty registry keeps a remote `$ref` from being fetched.
-    error = jsonschema.exceptions.best_match(cls(schema, registry=referencing.Registry()).iter_errors(value))
-    if error is not None:
-        place = format_path((*path, *error.absolute_path))
-        missing = f": {error.message}" if error.validator in ("required", "additionalProperties") else ""
-        constraint = f"{error.validator} {_show(error.validator_value)}"
-        raise Refused(f"{place}: {_show(error.instance)} breaks the constraint {constraint}{missing}")
+    return cls(schema, registry=referencing.Registry())
+
+
+def _complaint(errors: Iterable[Any], path: Path) -> str | None:
+    import jsonschema
+
+    error = jsonschema.exceptions.best_match(errors)
+    if error is None:
+        return None
+    missing = f": {error.message}" if error.validator in ("required", "additionalProperties") else ""
+    constraint = f"{error.validator} {_show(error.validator_value)}"
+    place = format_path((*path, *error.absolute_path))
+    return f"{place}: {_show(error.instance)} breaks the constraint {constraint}{missing}"
+
+
+def is_plain_json(annotation: Any, depth: int = 0) -> bool:
+    """Whether a value of this type is captured with just the keys that its schema names."""
+    if hasattr(annotation, "__required_keys__"):
+        parts = tuple(type_hints(annotation).values())
+    elif isinstance(annotation, type) and not typing.get_args(annotation):
+        return annotation in (str, int, float, bool, dict, list, type(None))
+    else:
+        parts = typing.get_args(annotation)
+    return depth < 8 and all(is_plain_json(part, depth + 1) for part in parts if part is not Any)
 
 
 def read_entered(text: str, accept: Callable[[Json], Any], *, text_fits: bool = True) -> Any:

@@ -7,12 +7,13 @@ from fnmatch import fnmatchcase
 from agent_hook.control.expressions import Expression, Undecidable
 from agent_hook.control.stops import Stop
 from agent_hook.errors import Refused
+from agent_hook.findings.codes import ADVICE
 from agent_hook.protocol.paths import format_path, lookup, parse_path, suggest
 from agent_hook.protocol.values import ABSENT, Path, is_placeholder, same
 
-KINDS = ("tool", "model", "state", "error", "interrupt", "if", "watch")
+KINDS = ("tool", "model", "state", "error", "interrupt", "finding", "if", "watch")
 _SUBJECTS = {"tool": ("tool",), "model": ("model",), "state": ("state", "step")}
-_USAGE = "tool|model|state [GLOB] [after] [if EXPR], error [TYPE], interrupt, or if EXPR"
+_USAGE = "tool|model|state [GLOB] [after] [if EXPR], error [TYPE], interrupt, finding [CODE], or if EXPR"
 
 
 @dataclass
@@ -28,6 +29,15 @@ class Breakpoint:
     hits: int = 0
     fired_runs: set[int] = field(default_factory=set)
 
+    fired_findings: dict[int, set[object]] = field(default_factory=dict)
+    """By run."""
+    detail: str = ""
+    """What to say about its last firing."""
+
+    def forget_run(self, run: int) -> None:
+        self.fired_runs.discard(run)
+        self.fired_findings.pop(run, None)
+
     def matches_name(self, name: str) -> bool:
         # A nested state is `parent.child`, and answers to `child` as well.
         spellings = (name, name.rpartition(".")[2])
@@ -37,6 +47,8 @@ class Breakpoint:
         """Raises `Undecidable` when that cannot be told."""
         if self.kind == "watch":
             return self._watched_changed(stop)
+        if self.kind == "finding":
+            return self._finding_appeared(stop)
         if not self._applies(stop):
             return False
         fired = True
@@ -60,6 +72,19 @@ class Breakpoint:
             return self.after and not (self.condition and self.condition.names & {"result", "error"} == {"result"})
         return self.after == (stop.phase == "after")
 
+    def _finding_appeared(self, stop: Stop) -> bool:
+        if stop.findings is None and stop.run not in self.fired_runs:
+            self.fired_runs.add(stop.run)
+            raise Undecidable("findings are read from the recording, which cannot be written or read")
+        fired = self.fired_findings.setdefault(stop.run, set())
+        wanted = (each for each in stop.findings or () if self.matches_name(each.code) and each not in fired)
+        fresh = [each for each in wanted if self.glob != "*" or each.severity != "note"]
+        if not fresh or not (self.condition is None or self.condition.test(stop.scope())):
+            return False
+        fired.update(fresh)
+        self.detail = "; ".join(f"{each.code}: {each.message}" for each in fresh)
+        return True
+
     def _watched_changed(self, stop: Stop) -> bool:
         if stop.previous_state is ABSENT or stop.state is stop.previous_state:
             return False
@@ -78,7 +103,7 @@ def parse_breakpoint(spec: str) -> Breakpoint:
         path = parse_path(body.removeprefix("watch").strip() or "?")
         if path[0] != "state":
             raise Refused(f"watch takes a path into the state, such as state.{format_path(path)}")
-        return Breakpoint("watch", spec, path=path, aborts=bool(aborts))
+        return Breakpoint("watch", spec, path=path, aborts=bool(aborts), detail=f"{format_path(path)} changed")
 
     head, *condition = re.split(r"(?:^|\s)if(?:\s+|$|(?=\())", body, maxsplit=1)
     kind, *words = head.split() or ["if" if condition else ""]
@@ -94,6 +119,8 @@ def parse_breakpoint(spec: str) -> Breakpoint:
         parsed.glob, words = (quoted[2], []) if quoted else (words[0], words[1:])
     if words:
         raise Refused(f"unexpected {words[0]!r}: break takes {_USAGE}")
+    if kind == "finding" and not any(map(parsed.matches_name, ADVICE)):
+        raise Refused(f"there is no finding {parsed.glob}{suggest(parsed.glob, ADVICE)} (codes: {', '.join(ADVICE)})")
     _refuse_names_never_set(parsed)
     return parsed
 

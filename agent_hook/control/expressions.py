@@ -10,8 +10,9 @@ import simpleeval
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import explain_missing, lookup, suggest
 from agent_hook.protocol.values import ABSENT, Json, children, is_placeholder, leaves, tag_of
+from agent_hook.spending import Spending
 
-COUNTERS = ("steps", "steps_since_new_tool", "model_calls", "tool_calls", "tokens", "elapsed")
+COUNTERS = ("steps", "steps_since_new_tool", "model_calls", "tool_calls", "tokens", "cost", "elapsed")
 NAMES = ("args", "result", "error", "state", "name", "run", *COUNTERS)
 _LITERALS = {"true": True, "false": False, "null": None}
 _LONGEST_SOURCE = 2000
@@ -45,6 +46,19 @@ class Unknown:
 
     def __init__(self, reason: str) -> None:
         self.reason = reason
+
+
+def spending_scope(spending: Spending, *, grace: bool = False) -> dict[str, Json]:
+    """`tokens` and `cost`. With `grace`, the latest call may still have its usage reported."""
+    if spending.calls_without_usage > grace:
+        unknown = Unknown("a model call reported no usage; report it with agent_hook.usage()")
+        return {"tokens": unknown, "cost": unknown}
+
+    def cost() -> float | Unknown:
+        unpriced = spending.unpriced_models()
+        return Unknown(f"no price is known for the model {unpriced[0]}") if unpriced else spending.known_cost
+
+    return {"tokens": spending.tokens, "cost": cost}  # Prices load only if the cost is asked for.
 
 
 class Expression:
@@ -122,6 +136,7 @@ class _Evaluator(simpleeval.SimpleEval):  # type: ignore[misc]
     def captured(self, node: ast.expr) -> Json:
         if isinstance(node, ast.Name):
             value = _LITERALS[node.id] if node.id in _LITERALS else self._scope.get(node.id, ABSENT)
+            value = value() if callable(value) else value
             if isinstance(value, Unknown):
                 raise Undecidable(value.reason)
             if value is ABSENT:

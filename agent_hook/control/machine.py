@@ -11,7 +11,6 @@ from agent_hook.control.stops import Frame, Stop
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import BreakpointStatus, Status
 from agent_hook.protocol.events import Hold
-from agent_hook.protocol.paths import format_path
 
 WORDS = ("continue", "step", "next", "finish", "abort", "set args", "set result", "set state", "return", "raise",
          "retry", "send", "say")  # fmt: skip
@@ -53,6 +52,9 @@ class Control:
     def is_stepping(self) -> bool:
         return self.paused or bool(self._steppers)
 
+    def has_breakpoint(self, kind: str) -> bool:
+        return any(armed.kind == kind for armed in list(self.breakpoints.values()))
+
     def arrive(self, stop: Stop) -> Decision | None:
         """None lets the branch pass."""
         if stop.frame.root.aborted:
@@ -76,8 +78,7 @@ class Control:
             try:
                 if not armed.fires(stop):
                     continue
-                detail = f": {format_path(armed.path)} changed" if armed.path else ""
-                reasons.append(f"breakpoint {armed.id}{detail}")
+                reasons.append(f"breakpoint {armed.id}{armed.detail and ': '}{armed.detail}")
                 aborts = aborts or armed.aborts
             except Undecidable as why:
                 reasons.append(f"breakpoint {armed.id} cannot be decided: {why}")
@@ -155,7 +156,7 @@ class Control:
 
     def forget_run(self, run: int) -> None:
         for armed in self.breakpoints.values():
-            armed.fired_runs.discard(run)
+            armed.forget_run(run)
 
     def status(self) -> Status:
         return Status(

@@ -1,9 +1,13 @@
 """Where a branch of the agent is when it reaches a stop point."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from agent_hook.protocol.values import ABSENT, Json
+
+if TYPE_CHECKING:
+    from agent_hook.findings.observed import Finding
 
 
 @dataclass(eq=False, slots=True)
@@ -54,5 +58,7 @@ class Stop:
     """Only breakpoints and `finish` hold here: the end of a run, or the leaving of a state."""
     error_types: tuple[str, ...] = ()
     """The exception's classes, at the first stop point it passes."""
+    findings: "Sequence[Finding] | None" = ()
+    """Those going on in the run, while a breakpoint wants them. None when they cannot be known."""
     state: Json = ABSENT
     previous_state: Json = ABSENT

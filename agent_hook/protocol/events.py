@@ -22,6 +22,9 @@ class Usage(Record, kw_only=True):
     input_tokens: int | None = None
     output_tokens: int | None = None
     model: str | None = None
+    cache_read_tokens: int | None = None
+    """Part of `input_tokens`, as is `cache_write_tokens`."""
+    cache_write_tokens: int | None = None
 
     @property
     def tokens(self) -> int | None:
@@ -90,6 +93,8 @@ class Header(Tagged, kw_only=True):
     time: float
     argv: list[str] = []
     cwd: str = ""
+    timed: bool = True
+    """False for an imported trace that has no times."""
 
 
 class Value(Tagged, kw_only=True):
@@ -148,6 +153,17 @@ class Snapshot(Event, kw_only=True):
 class Graph(Event, kw_only=True):
     nodes: list[Node] = []
     edges: list[Edge] = []
+
+
+class Tool(Event, kw_only=True):
+    """A decorated tool, at its first call."""
+
+    name: str
+    description: Json = ""
+    schema: Json = None
+    checked: list[str] = []
+    """The arguments whose captured form can be held against `schema`: not records, whose fields may be renamed."""
+    result_schema: Json = None
 
 
 class Enter(Event, kw_only=True):
@@ -213,8 +229,8 @@ class Unknown(Event, kw_only=True):
 Line: TypeAlias = Header | Value | Event
 
 _decoder = msgspec.json.Decoder(
-    Header | Value | Start | End | Chunk | Spent | Snapshot | Graph | Enter | Emit | Log
-    | Held | Released | Intervention | Fault | Renamed | Exit
+    Header | Value | Start | End | Chunk | Spent | Snapshot | Graph | Tool | Enter | Emit
+    | Log | Held | Released | Intervention | Fault | Renamed | Exit
 )  # fmt: skip
 
 

@@ -9,6 +9,14 @@ _INPUT_KEYS = ("input_tokens", "prompt_tokens", "prompt_token_count", "prompt_ev
 _OUTPUT_KEYS = ("output_tokens", "completion_tokens", "candidates_token_count", "eval_count")
 # Anthropic counts cached input apart from `input_tokens`.
 _CACHED_KEYS = ("cache_read_input_tokens", "cache_creation_input_tokens")
+_CACHE_READ_PATHS: tuple[Path, ...] = (
+    ("cache_read_input_tokens",), ("cache_read_tokens",), ("cached_content_token_count",),
+    ("prompt_tokens_details", "cached_tokens"), ("input_tokens_details", "cached_tokens"),
+    ("input_token_details", "cache_read"),
+)  # fmt: skip
+_CACHE_WRITE_PATHS: tuple[Path, ...] = (
+    ("cache_creation_input_tokens",), ("cache_write_tokens",), ("input_token_details", "cache_creation"),
+)  # fmt: skip
 _MODEL_PATHS: tuple[Path, ...] = (
     ("model",),
     ("model_name",),
@@ -36,7 +44,18 @@ def read_usage(reply: Json) -> Usage | None:
         if read is not None:
             read += sum(_count(counts, (key,)) or 0 for key in _CACHED_KEYS)
         if read is not None or written is not None:
-            return Usage(input_tokens=read, output_tokens=written, model=first_text(reply, _MODEL_PATHS))
+            cached, stored = (
+                next((found for path in paths if type(found := lookup(counts, path)) is int and found), None)
+                for paths in (_CACHE_READ_PATHS, _CACHE_WRITE_PATHS)
+            )
+            model = first_text(reply, _MODEL_PATHS)
+            return Usage(
+                input_tokens=read,
+                output_tokens=written,
+                model=model,
+                cache_read_tokens=cached,
+                cache_write_tokens=stored,
+            )
     return None
 
 

@@ -12,6 +12,7 @@ from agdbg.cli.output import print_error, print_json, print_line
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import execute
 from agdbg.errors import BadInput
+from agdbg.progress import clear_progress, show_progress
 from agdbg.sources.targets import NoProcess, Target, resolve_target
 from agent_hook.errors import Refused
 
@@ -33,7 +34,7 @@ class Terminal:
         await apply(edited or text)
         return True
 
-    async def choose(self, title: str, options: list[tuple[str, str]]) -> int | None:
+    async def choose(self, title: str, question: str, options: list[tuple[str, str]]) -> int | None:
         raise Refused(f"name one of: {', '.join(f'{label} {detail}'.strip() for label, detail in options)}")
 
     async def confirm(self, question: str) -> bool:
@@ -75,7 +76,13 @@ async def _find(target: str | None, *, patiently: bool) -> Target:
 
 async def load(debugger: Debugger, target: Target) -> None:
     """Waits until the target's history is all there."""
-    await debugger.until(lambda: all(source.condition != "loading" for source in debugger.sources))
+
+    def is_loaded() -> bool:
+        show_progress(target.source.loaded or 0.0)
+        return all(source.condition != "loading" for source in debugger.sources)
+
+    await debugger.until(is_loaded)
+    clear_progress()
     if target.source.problem:
         raise BadInput(target.source.problem)
     if target.run is not None:

@@ -10,9 +10,11 @@ from msgspec import to_builtins
 from agdbg.cli.exec_ import Terminal, load
 from agdbg.cli.output import print_json, print_line
 from agdbg.console.debugger import Debugger
+from agdbg.console.findings import finding_data
 from agdbg.console.search import entry_test
 from agdbg.errors import BadInput
 from agdbg.model.entries import CALL_KINDS, Entry
+from agdbg.model.history import Derived
 from agdbg.sources.targets import Target, resolve_target
 from agdbg.text.safe import styled
 from agdbg.text.trace import trace_lines
@@ -78,6 +80,9 @@ class _Printer:
         if not self._as_json:
             for line in trace_lines(self._history, event, entry, diffs=self._diffs):
                 print_line(line)
+        elif isinstance(event, Derived):
+            if finding := self._history.findings.get(entry) if entry else None:
+                print_json({"type": "finding", **finding_data(finding)})
         elif self._diffs or not isinstance(event, Snapshot):
             about = {"kind": entry.kind, "name": entry.name} if entry and isinstance(event, End) else {}
             print_json(self._history.store.resolve(to_builtins(event)) | about)

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from agdbg.cli import exec_, log, ps, run, screen
+from agdbg.cli import check, exec_, log, ps, run, screen
 from agdbg.cli.output import print_error
 from agdbg.errors import BadInput
 from agent_hook.errors import Refused
@@ -22,7 +22,7 @@ def cli() -> None:
     """
 
 
-for each in (screen.demo, run.run, screen.attach, screen.open_, ps.ps, exec_.exec_, log.log):
+for each in (screen.demo, run.run, screen.attach, screen.open_, ps.ps, exec_.exec_, log.log, check.check):
     cli.add_command(each)
 
 

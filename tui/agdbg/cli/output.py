@@ -7,6 +7,7 @@ import sys
 from rich.console import Console
 from rich.text import Text
 
+from agdbg.progress import clear_progress
 from agdbg.text.safe import styled_lines
 from agent_hook.protocol.values import Json
 
@@ -17,6 +18,7 @@ def _console(stderr: bool) -> Console:
 
 
 def print_line(line: Text, *, stderr: bool = False) -> None:
+    clear_progress()
     console = _console(stderr)
     if console.is_terminal:
         console.print(line)

@@ -26,9 +26,8 @@ def ps(with_recordings: bool, as_json: bool) -> None:
     statuses = anyio.run(_probe_all, processes)
     rows: list[tuple[Json, ...]] = [(p.pid, p.name, statuses[p], p.url, p.recording) for p in processes]
     for path in recordings() if with_recordings else ():
-        with contextlib.suppress(BadInput):
-            if str(path) not in (process.recording for process in processes):
-                header = read_header(path)
+        with contextlib.suppress(BadInput, OSError):
+            if str(path) not in (process.recording for process in processes) and (header := read_header(path)):
                 rows.append((header.pid, header.name, "ended", None, str(path)))
     if as_json:
         for row in rows:

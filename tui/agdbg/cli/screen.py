@@ -54,7 +54,7 @@ def attach(target: str | None) -> None:
 @click.command("open")
 @click.argument("file", required=False)
 def open_(file: str | None) -> None:
-    """Open the debugger on a recording: FILE, FILE#RUN, or the latest."""
+    """Open the debugger on a recording or a foreign trace: FILE, FILE#RUN, or the latest."""
     if file is None and not recordings():
         raise BadInput("there are no recordings yet; `agdbg demo` makes one")
     target = open_file(file or str(recordings()[-1]))

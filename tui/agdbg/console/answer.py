@@ -5,13 +5,14 @@ import json
 from agdbg.console.completion import known_names
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import Reply, allows, command, is_live, split_word
-from agdbg.model.conversation import read_request, read_tool
 from agdbg.model.payloads import Payload
 from agdbg.text.safe import styled
 from agdbg.text.schemas import example, signature
+from agdbg.text.summaries import asked
 from agdbg.text.values import value_lines
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import CallTool, Entered, ListTools, Say, Send
+from agent_hook.protocol.conversation import read_request, read_tool
 from agent_hook.protocol.events import Hold
 from agent_hook.protocol.paths import suggest
 from agent_hook.protocol.values import Json
@@ -50,7 +51,7 @@ async def send(debugger: Debugger, text: str) -> Reply:
         return Reply.of("nothing was sent")
     if not event and hold.accepts:
         options = [(name, "" if schema is None else signature(schema)) for name, schema in hold.accepts.items()]
-        chosen = await debugger.frontend.choose(hold.prompt if isinstance(hold.prompt, str) else "Send", options)
+        chosen = await debugger.frontend.choose("Answer", asked(hold.prompt, 600), options)
         if chosen is None:
             return Reply.of("nothing was sent")
         event, schema = list(hold.accepts.items())[chosen]
@@ -91,6 +92,10 @@ async def _known_tools(debugger: Debugger) -> list[dict[str, Json]]:
     """What the process declares, completed by what its latest prompts offered the model."""
     history = debugger.source.history
     tools = {entry.name: {"name": entry.name, "description": "", "schema": None} for entry in history.tool_calls}
+    for name, declared in history.declared_tools.items():
+        tools[name] = history.store.resolve(
+            {"name": name, "description": declared.description, "schema": declared.schema}
+        )
     for run in history.runs[-20:]:
         offered = read_request(Payload(history, run.last_model_call).args).tools if run.last_model_call else []
         for name, description, schema in map(read_tool, offered):

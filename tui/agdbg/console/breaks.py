@@ -13,6 +13,7 @@ from agdbg.text import units
 from agdbg.text.safe import styled
 from agent_hook.control.breakpoints import KINDS, Breakpoint, parse_breakpoint
 from agent_hook.control.expressions import NAMES
+from agent_hook.findings.codes import ADVICE
 from agent_hook.protocol.commands import Ack, Break, BreakpointStatus, Delete
 
 
@@ -58,6 +59,8 @@ def _complete_break(debugger: Debugger, words: list[str], typing: str) -> Iterab
         return paths(NAMES)(debugger, words, typing)
     if not words:
         return [kind for kind in KINDS if kind != "watch"]
+    if words == ["finding"]:
+        return ADVICE
     if words[-1] == "then":
         return ["abort"]
     return known_names(debugger, words[0]) if len(words) == 1 else ["after", "if", "then"]
@@ -65,8 +68,8 @@ def _complete_break(debugger: Debugger, words: list[str], typing: str) -> Iterab
 
 @command("break", "break SPEC", alias="b", applies=is_live, complete=_complete_break)
 async def break_(debugger: Debugger, text: str) -> Reply:
-    """Hold at `tool|model|state [GLOB] [after] [if EXPR]`, `error [TYPE]`, `interrupt` or `if EXPR`.
-    Add `then abort` to end the run instead."""
+    """Hold at `tool|model|state [GLOB] [after] [if EXPR]`, `error [TYPE]`, `interrupt`, `finding [CODE]` or
+    `if EXPR`. Add `then abort` to end the run instead."""
     return Reply.of_ack(await _change(debugger, Break(text)))
 
 

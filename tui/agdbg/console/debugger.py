@@ -30,7 +30,7 @@ class Frontend(Protocol):
     async def edit_json(self, title: str, text: str, apply: Callable[[str], Awaitable[object]]) -> bool:
         """Lets the user edit until `apply` stops refusing. False if they gave up."""
 
-    async def choose(self, title: str, options: list[tuple[str, str]]) -> int | None:
+    async def choose(self, title: str, question: str, options: list[tuple[str, str]]) -> int | None:
         """The index of the chosen (label, detail), or None."""
 
     async def confirm(self, question: str) -> bool: ...
@@ -120,6 +120,9 @@ class Debugger:
     async def _scan_forever(self) -> None:
         while True:
             self.scan()
+            for source in self.sources:
+                if source.condition == "live" and source.history.open_runs:
+                    source.history.tick(source.now)
             await anyio.sleep(_SCAN_SECONDS)
 
     def scan(self) -> None:
@@ -236,6 +239,12 @@ class Debugger:
     def run(self) -> Run | None:
         entry = self.entry
         return entry.run if entry and entry.run else self.current.history.latest_run if self.current else None
+
+    def require_run(self) -> Run:
+        if self.source and self.run is None:
+            raise Refused("no run has begun yet")
+        assert self.run is not None
+        return self.run
 
     def scope(self) -> Mapping[str, Json]:
         recorded: Any = Scope(self.source.history, self.run, self.entry, self.cursor_seq, self.source.now)

@@ -29,7 +29,7 @@ _FITS_A_LINE = 100
 def entry_line(debugger: Debugger, entry: Entry, seq: int | None = None) -> Text:
     source = debugger.source
     number = (f"{seq or entry.seq:>5} ", "dim")
-    return styled(number, mark(entry, source.status_of(entry)), " ", summary(source.history, entry))
+    return styled(number, mark(source.history, entry, source.status_of(entry)), " ", summary(source.history, entry))
 
 
 def change_data(change: Change) -> Json:

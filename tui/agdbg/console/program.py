@@ -27,12 +27,16 @@ def run_status(source: Source, run: Run) -> str:
 
 def run_facts(source: Source, run: Run) -> str:
     tokens = f" · {units.count(run.entry.tokens)} tok" if run.entry.tokens else ""
+    took = f" · {units.duration(run.entry.worked(source.now))}" if source.history.is_timed else ""
     calls = units.plural(run.total("model_calls") + run.total("tool_calls"), "call")
-    return f"{run_status(source, run)} · {calls}{tokens} · {units.duration(run.entry.worked(source.now))}"
+    return f"{run_status(source, run)} · {calls}{tokens}{took}"
 
 
 def process_facts(source: Source) -> str:
-    return f"pid {source.pid} · {source.status.word if source.condition == 'live' else source.condition}"
+    return (
+        f"pid {source.pid} · " * bool(source.pid)
+        + f"{source.status.word if source.condition == 'live' else source.condition}"
+    )
 
 
 @command("look", "runs")

@@ -27,6 +27,7 @@ class Painter:
     active_style: str = "bold green"
     selected: str | None = None
     has_breakpoint: Callable[[Node], bool] = lambda node: False
+    with_findings: Collection[str] = ()
 
     def __post_init__(self) -> None:
         position = self.trail.position(self.seq)
@@ -93,6 +94,8 @@ class Painter:
             ("●", "bold red") if self.has_breakpoint(box.node) else " ", " " * ((room - 1) // 2), text
         )
         inside.pad_right(placed.width - 2 - inside.cell_len)
+        if box.node.id in self.with_findings and inside.plain.endswith(" "):
+            inside = Text.assemble(inside[:-1], ("!", "bold yellow"))
         if box.node.id == self.selected:
             inside.stylize("reverse", 1, len(inside) - 1)
         return Text.assemble(lines[0], inside, lines[0], style=style)

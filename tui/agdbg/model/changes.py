@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import msgspec
 
+from agent_hook.protocol.conversation import estimate_tokens
 from agent_hook.protocol.deltas import common_ends
 from agent_hook.protocol.replies import is_message_list, message_list_key
 from agent_hook.protocol.values import ABSENT, Json, Path, is_object, same
 
 _MOST_ITEMS_ALIGNED = 3000
-_CHARACTERS_PER_TOKEN = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,5 +74,5 @@ def message_growth(old: Json, new: Json) -> tuple[int, int] | None:
         return None
     before, after = before or [], after or []
     head, tail = common_ends(before, after)
-    sizes = [sum(map(len, _fingerprints(each[head : len(each) - tail]))) for each in (before, after)]
-    return len(after) - len(before), round((sizes[1] - sizes[0]) / _CHARACTERS_PER_TOKEN)
+    removed, added = (estimate_tokens(each[head : len(each) - tail]) for each in (before, after))
+    return len(after) - len(before), added - removed

@@ -6,6 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from agdbg.model.trail import Trail
+from agent_hook.findings.observed import Finding
+from agent_hook.protocol.events import Usage
+from agent_hook.spending import Spending
 
 CALL_KINDS = frozenset({"run", "step", "model", "tool", "function"})
 NOW = 2**62
@@ -16,7 +19,8 @@ NOW = 2**62
 class Entry:
     seq: int
     kind: str
-    """One of `CALL_KINDS`, or `enter`, `emit`, `log`, `snapshot`, `idle`, `intervention`, `fault`, `unknown`."""
+    """One of `CALL_KINDS`, or `enter`, `emit`, `log`, `snapshot`, `idle`, `intervention`, `fault`, `unknown`,
+    `finding`, `summary`."""
     name: str
     time: float
     offset: int
@@ -95,6 +99,9 @@ class Run:
     states: list[StateRecord] = field(default_factory=list)
     tallies: dict[str, Tally] = field(default_factory=dict)
     tools_seen: set[str] = field(default_factory=set)
+    findings: list[Finding] = field(default_factory=list)
+    _usages: list[tuple[int, str, Usage | None, bool]] = field(default_factory=list)
+    _spending: tuple[int, Spending] | None = None
     last_model_call: Entry | None = None
     latest_call: Entry | None = None
     state_trail: Trail = field(default_factory=Trail)
@@ -126,6 +133,20 @@ class Run:
     def count(self, name: str, seq: int, amount: int = 1) -> None:
         for run in self.lineage():
             run.tallies.setdefault(name, Tally()).add(seq, amount)
+
+    def spend(self, seq: int, model: str, usage: Usage | None, is_call: bool) -> None:
+        self._usages.append((seq, model, usage, is_call))
+
+    def spending(self, seq: int = NOW) -> Spending:
+        """Of this run and those nested in it, as of `seq`. It goes on from the last answer where it can."""
+        wanted = bisect.bisect_right(self._usages, seq, key=lambda spent: spent[0])
+        counted, spending = (
+            self._spending if self._spending and self._spending[0] <= wanted else (0, Spending(self.entry.time))
+        )
+        for _, model, usage, is_call in self._usages[counted:wanted]:
+            spending.add(model, usage, is_call=is_call)
+        self._spending = wanted, spending
+        return spending
 
     def mark_new_tool(self, seq: int) -> None:
         before = self.tallies.setdefault("steps_before_new_tool", Tally())

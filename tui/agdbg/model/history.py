@@ -9,9 +9,15 @@ import msgspec
 from agdbg.errors import BadInput
 from agdbg.model.entries import NOW, Entry, Run, StateRecord
 from agdbg.model.store import Store
+from agent_hook.findings.fold import Fold
+from agent_hook.findings.observed import Finding
 from agent_hook.protocol import events
 from agent_hook.protocol.events import FORMAT_VERSION, Event, Header, Hold, Usage, Value, decode_line
 from agent_hook.protocol.values import ABSENT, Json
+
+
+class Derived(Event):
+    """Announces a finding or a run's summary."""
 
 
 class History:
@@ -30,7 +36,15 @@ class History:
         self.last_time = 0.0
         self.exited = False
         self.listeners: list[Callable[[Event, Entry | None], None]] = []
+        self.findings: dict[Entry, Finding] = {}
+        self.declared_tools: dict[str, events.Tool] = {}
+        self._fold = Fold(self.store.resolve, self._on_finding)
+        self._detection_failed = False
         self._line_number = 0
+
+    @property
+    def is_timed(self) -> bool:
+        return self.header is None or self.header.timed
 
     def feed(self, data: bytes) -> None:
         for offset, line in self.store.append(data):
@@ -43,17 +57,50 @@ class History:
                 self.note_fault(f"line {self._line_number} of the recording cannot be read: {error}")
                 continue
             if isinstance(decoded, Value):
-                self.store.index_value(decoded.id, offset)
+                self.store.references.index(decoded.id, offset)
             elif isinstance(decoded, Header):
                 self._begin(decoded)
             else:
                 self.last_seq, self.last_time = decoded.seq, decoded.time
-                self._announce(decoded, self._add(decoded, offset))
+                entry = self._add(decoded, offset)
+                self._announce(decoded, entry)
+                self._detect(decoded)
+                if isinstance(decoded, events.End) and entry is not None and entry.kind == "run":
+                    self._derive(entry, "summary", entry.name)
 
     def finish(self) -> None:
         """Nothing more will come."""
         if self.store.unfinished_line.strip():
             self.feed(b"\n")
+        self.tick(self.last_time)
+
+    def tick(self, now: float) -> None:
+        """Lets the detectors see that time has passed."""
+        self._fold.tick(now, self.last_seq)
+
+    def _detect(self, event: Event) -> None:
+        try:
+            self._fold.feed(event)
+        except Exception as error:  # Payloads can have any shape; an odd one must not cost the history.
+            if not self._detection_failed:
+                self._detection_failed = True
+                self.note_fault(f"a detector failed at {event.seq}, so findings may be missing: {error!r}")
+
+    def _on_finding(self, finding: Finding, is_new: bool) -> None:
+        at = self.entry(finding.seq) or self.entry(finding.run)
+        if is_new and at is not None:
+            # Beside the call rather than in it, so that it shows while the call is folded.
+            self._derive(at if at.kind in ("run", "step") else at.parent or at, "finding", finding.code, finding)
+
+    def _derive(self, parent: Entry, kind: str, name: str, finding: Finding | None = None) -> Entry:
+        """An entry that no line of the recording holds."""
+        event = Derived(seq=self.last_seq, time=self.last_time, call=parent.seq)
+        entry = self._new_entry(event, kind, name, -1)
+        if finding is not None and entry.run is not None:
+            self.findings[entry] = finding
+            entry.run.findings.append(finding)
+        self._announce(event, entry)
+        return entry
 
     def note_fault(self, message: str) -> None:
         fault = events.Fault(seq=self.last_seq, time=self.last_time, message=message)
@@ -98,12 +145,13 @@ class History:
                 return self._start(event, offset)
             case events.End() if call is not None:
                 self._end(call, event, offset, event.status)
-                self._spend(call, event.seq, event.usage)
+                if call.kind == "model" and (event.usage or event.status == "ok"):
+                    self._spend(call, event.seq, event.usage, is_call=True)
             case events.Chunk() if call is not None:
                 call.chunks = call.chunks or []
                 call.chunks.append(offset)
             case events.Spent() if call is not None:
-                self._spend(call, event.seq, event.usage)
+                self._spend(call, event.seq, event.usage, is_call=False)
             case events.Snapshot() if call is not None and call.run is not None:
                 is_edit = any(hold.call == call.seq for hold, _ in self.open_holds.values())
                 call.run.states.append(StateRecord(event.seq, offset, call, is_edit))
@@ -129,6 +177,8 @@ class History:
                 return self._new_entry(event, "fault", event.message, offset)
             case events.Unknown():
                 return self._new_entry(event, "unknown", event.name, offset)
+            case events.Tool():
+                self.declared_tools[event.name] = event
             case events.Renamed() if self.header is not None:
                 self.header.name = event.name
             case events.Exit():
@@ -203,7 +253,9 @@ class History:
             run.state_trail.end(event.seq, entry.seq)
             run.call_trail.end(event.seq, entry.seq)
 
-    def _spend(self, call: Entry, seq: int, usage: Usage | None) -> None:
+    def _spend(self, call: Entry, seq: int, usage: Usage | None, *, is_call: bool) -> None:
+        for run in call.run.lineage() if call.run else ():
+            run.spend(seq, call.name if is_call else "model", usage, is_call)
         if usage is not None and usage.tokens is not None:
             for entry in call.lineage():
                 entry.tokens = (entry.tokens or 0) + usage.tokens

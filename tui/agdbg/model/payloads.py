@@ -6,21 +6,23 @@ from typing import Any
 
 from agdbg.model.entries import CALL_KINDS, NOW, Entry, Run
 from agdbg.model.history import History
-from agent_hook.control.expressions import NAMES
+from agent_hook.control.expressions import NAMES, Unknown, spending_scope
 from agent_hook.protocol.events import Failure, Usage
 from agent_hook.protocol.values import ABSENT, Json
 
 ENTRY_NAMES = (*NAMES, "kind", "status", "seq", "duration")
+_UNTIMED = Unknown("this trace has no times")
 
 
 class Payload:
     def __init__(self, history: History, entry: Entry) -> None:
         self.entry = entry
         self._store = history.store
+        self.finding = history.findings.get(entry)
 
     @functools.cached_property
     def first(self) -> Any:
-        """The event that made the entry. None for a fault found while reading."""
+        """The event that made the entry. None for an entry that no line holds."""
         return self._store.event(self.entry.offset) if self.entry.offset >= 0 else None
 
     @functools.cached_property
@@ -69,6 +71,8 @@ class Payload:
         found: dict[str, Json] = {}
         if self.entry.kind in CALL_KINDS:
             found["args"] = self.args
+        elif self.finding is not None:
+            found["message"] = self.finding.message
         elif self.entry.kind == "idle":
             found["prompt"] = self._store.resolve(self.first.hold.prompt)
             found["event"] = self.last and self.last.event
@@ -112,7 +116,7 @@ class Scope(Mapping[str, Json]):
             case "name" | "kind" | "status" | "seq":
                 return getattr(entry, name)
             case "duration":
-                return entry.worked(self._now)
+                return entry.worked(self._now) if self._history.is_timed else _UNTIMED
             case "args":
                 return payload.args if entry.kind in CALL_KINDS else ABSENT
             case "result":
@@ -130,7 +134,11 @@ class Scope(Mapping[str, Json]):
                 return self._history.state(run, seq)
             case "run":
                 return {"name": run.name, "thread_id": run.thread_id}
-            case "steps" | "model_calls" | "tool_calls" | "tokens":
+            case "tokens" | "cost":
+                return spending_scope(run.spending(seq))[name]
+            case "elapsed" if not self._history.is_timed:
+                return _UNTIMED
+            case "steps" | "model_calls" | "tool_calls":
                 return run.total(name, seq)
             case "steps_since_new_tool":
                 return run.total("steps", seq) - run.total("steps_before_new_tool", seq)

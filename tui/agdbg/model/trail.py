@@ -134,6 +134,9 @@ class Trail:
     def visits(self, part: str | Edge, seq: int) -> int:
         return bisect.bisect_right(self._visits.get(part, ()), seq)
 
+    def node_at(self, seq: int) -> str | None:
+        return next(reversed(self.position(seq).active), None)
+
     def last_visit(self, node: str, seq: int) -> int | None:
         count = self.visits(node, seq)
         return self._visits[node][count - 1] if count else None

@@ -12,7 +12,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from agdbg.errors import BadInput
-from agdbg.sources.recording import feed_from_file
+from agdbg.sources.recording import feed, read_file
 from agdbg.sources.source import Source
 from agent_hook.discovery import Announcement
 from agent_hook.errors import Refused
@@ -65,7 +65,7 @@ class LiveProcess(Source):
                 await anyio.sleep(_RETRY_SECONDS)
             if self.process.recording is not None:  # It may have written more than it had time to send.
                 with contextlib.suppress(OSError):
-                    await feed_from_file(self.history, Path(self.process.recording))
+                    await feed(self, read_file(Path(self.process.recording), self.history.store.size))
         except BadInput as error:
             self.become("failed", str(error))
         else:

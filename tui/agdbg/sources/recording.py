@@ -1,13 +1,15 @@
-"""A recording on disk."""
+"""A file: a recording, or another tool's trace."""
 
 import codecs
+import os
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import anyio.lowlevel
 import msgspec
 
 from agdbg.errors import BadInput
-from agdbg.model.history import History
+from agdbg.sources.foreign.formats import read_foreign
 from agdbg.sources.source import Source
 from agent_hook.home import home
 from agent_hook.protocol.events import FORMAT_VERSION, Header, decode_line
@@ -17,46 +19,60 @@ _LONGEST_HEADER = 4 * 2**20
 
 
 class Recording(Source):
-    def __init__(self, path: Path) -> None:
-        super().__init__(read_header(path).name)
+    """One of agdbg's own, or a foreign trace. Raises `BadInput` for a file that is neither."""
+
+    def __init__(self, path: Path, on_progress: Callable[[float], None] = lambda fraction: None) -> None:
+        super().__init__(path.name)
         self.path = path
+        try:
+            self._batches = read_file(path, 0) if read_header(path) else read_foreign(path, on_progress)
+        except OSError as error:
+            raise BadInput(f"cannot read {path}: {error.strerror}") from None
 
     async def follow(self) -> None:
         try:
-            await feed_from_file(self.history, self.path)
+            await feed(self, self._batches)
         except (OSError, BadInput) as error:
             self.become("failed", f"{self.path}: {error}")
         else:
             self.become("recording")
 
 
-def read_header(path: Path) -> Header:
-    try:
-        with path.open("rb") as file:
-            first = next((line for line in iter(lambda: file.readline(_LONGEST_HEADER), b"") if line.strip()), b"")
-        header = decode_line(first.decode("utf-8-sig").encode())
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not UTF-8 text, which a recording is") from None
-    except (msgspec.DecodeError, RecursionError):
-        header = None
-    if not isinstance(header, Header):
-        problem = "its first line is not a recording's header" if first else "it is empty"
-        raise BadInput(f"{path} is not an agdbg recording: {problem}")
-    if header.version > FORMAT_VERSION:
-        raise BadInput(f"{path} is in format {header.version}; this agdbg reads up to {FORMAT_VERSION}, so upgrade it")
-    return header
-
-
-async def feed_from_file(history: History, path: Path) -> None:
-    """Feeds what the history does not have yet, in pieces, so that the screen stays responsive."""
+def read_header(path: Path) -> Header | None:
+    """None if the file does not begin as a recording does."""
+    if not path.is_file():
+        path.stat()
+        raise BadInput(f"{path} is not a regular file")
     with path.open("rb") as file:
-        file.seek(history.store.size)
+        first = next((line for line in iter(lambda: file.readline(_LONGEST_HEADER), b"") if line.strip()), b"")
+    try:
+        header = decode_line(first.removeprefix(codecs.BOM_UTF8))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+    if isinstance(header, Header) and header.version > FORMAT_VERSION:
+        raise BadInput(f"{path} is in format {header.version}; this agdbg reads up to {FORMAT_VERSION}, so upgrade it")
+    return header if isinstance(header, Header) else None
+
+
+def read_file(path: Path, offset: int) -> Iterator[tuple[bytes, float]]:
+    """A recording's bytes from `offset`, each batch with the fraction done."""
+    with path.open("rb") as file:
+        file.seek(offset)
         while data := file.read(_BYTES_PER_TURN):
-            history.feed(data if history.store.size else data.removeprefix(codecs.BOM_UTF8))
-            await anyio.lowlevel.checkpoint()
-    history.finish()
+            is_first = file.tell() == len(data)
+            yield (
+                data.removeprefix(codecs.BOM_UTF8) if is_first else data,
+                file.tell() / os.fstat(file.fileno()).st_size,
+            )
+
+
+async def feed(source: Source, batches: Iterator[tuple[bytes, float]]) -> None:
+    """In turns, so that the screen stays responsive."""
+    for data, source.loaded in batches:
+        source.history.feed(data)
+        source.on_change()
+        await anyio.lowlevel.checkpoint()
+    source.history.finish()
 
 
 def recordings() -> list[Path]:

@@ -19,6 +19,8 @@ class Source:
         self.status = Status()
         self.condition = "loading"
         """`loading`, `live`, `reconnecting`, `exited`, `died`, `recording` or `failed`."""
+        self.loaded: float | None = None
+        """The fraction read so far, where that is known."""
         self.launch: str | None = None
         self.problem: str | None = None
         self.on_change: Callable[[], None] = lambda: None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agdbg.errors import BadInput
+from agdbg.progress import show_progress
 from agdbg.sources.live import LiveProcess
 from agdbg.sources.recording import Recording
 from agdbg.sources.source import Source
@@ -54,7 +55,7 @@ def resolve_target(target: str | None, *, as_screen: bool = False) -> Target:
 
 def open_file(target: str) -> Target:
     name, _, run = (target, "", "") if os.path.exists(target) or "#" not in target else target.rpartition("#")
-    return Target(Recording(Path(name)), run or None)
+    return Target(Recording(Path(name), show_progress), run or None)
 
 
 def _listing(processes: list[Announcement]) -> str:

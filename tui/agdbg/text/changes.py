@@ -12,8 +12,10 @@ from agdbg.text import units
 from agdbg.text.document import Line, highlight
 from agdbg.text.safe import styled
 from agdbg.text.values import preview
+from agent_hook.protocol.conversation import read_message
 from agent_hook.protocol.deltas import common_ends
 from agent_hook.protocol.paths import format_path
+from agent_hook.protocol.replies import is_message_list
 from agent_hook.protocol.values import Json
 
 _MARKS = {"added": ("+", "green"), "removed": ("-", "red"), "changed": ("~", "yellow")}
@@ -43,12 +45,29 @@ def diff_lines(old: Json, new: Json, spent: int = 0, width: int = 200) -> Iterat
 
 def change_text(change: Change, width: int = 200) -> Text:
     old, new = change.old, change.new
+    if change.kind == "added" and is_message_list([new]) and (line := _message_text(new, width)):
+        return line
     if change.kind != "changed":
         return highlight(preview(new if change.kind == "added" else old, width))
     if isinstance(old, str) and isinstance(new, str) and " " in old[:1024] and " " in new[:1024]:
         return word_diff(old, new)
     before = preview(old, max(width // 2, width - len(preview(new, width))))
     return styled(highlight(before), (" → ", "dim"), highlight(preview(new, max(width // 2, width - len(before)))))
+
+
+def _message_text(raw: Json, width: int) -> Text | None:
+    message = read_message(raw)
+    said = []
+    for part in message.parts:
+        if part.kind == "text":
+            said.append(part.value[:width])
+        elif part.kind != "reasoning":
+            value = part.value[:width] if isinstance(part.value, str) else preview(part.value, width)
+            said.append(f"→ {part.name} {value}" if part.kind == "call" else value)
+    text = " ".join(said)
+    return (
+        styled((f"{message.role}: ", "bold"), text if len(text) <= width else text[: width - 1] + "…") if text else None
+    )
 
 
 def word_diff(old: str, new: str) -> Text:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from agdbg.model.conversation import Message, finish_reason, read_message, read_reply, read_request, read_tool
 from agdbg.model.entries import CALL_KINDS, Entry
 from agdbg.model.history import History
 from agdbg.model.payloads import Payload
@@ -10,13 +9,18 @@ from agdbg.text import units
 from agdbg.text.document import Line, rule
 from agdbg.text.safe import styled
 from agdbg.text.schemas import signature
-from agdbg.text.summaries import place, title
-from agdbg.text.values import embedded_json, member_lines, preview, text_lines, value_lines
+from agdbg.text.summaries import SEVERITY_MARKS, place, summary, title
+from agdbg.text.usage import usage_lines
+from agdbg.text.values import embedded_json, member_lines, preview, text_lines, value_lines, without_nulls
+from agent_hook.findings.codes import ADVICE
+from agent_hook.findings.observed import Finding
+from agent_hook.protocol.conversation import Message, finish_reason, read_message, read_reply, read_request, read_tool
 from agent_hook.protocol.deltas import common_ends
 from agent_hook.protocol.events import Hold
 from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.values import ABSENT, Json, is_object, same
 
+_OF_A_PROMPT = ("context-jump", "history-rewrite", "unfilled-template")
 _ROLE_STYLES = {"system": "bold magenta", "user": "bold green", "assistant": "bold cyan", "tool": "bold yellow"}
 
 
@@ -28,12 +32,18 @@ def details(history: History, entry: Entry, hold: Hold | None = None) -> Iterato
     if entry.kind == "model":
         yield from _model_call(history, payload, args, result)
     elif entry.kind in CALL_KINDS:
-        yield from _run_facts(entry) if entry.kind == "run" else _arguments(history, entry, args)
+        yield from (
+            usage_lines(history, entry.run) if entry.kind == "run" and entry.run else _arguments(history, entry, args)
+        )
         if result is not ABSENT and (result is not None or entry.kind == "tool"):
             yield rule("result", "bold green")
             yield from _body(result)
     elif entry.kind == "idle":
         yield from _idle(history, payload)
+    elif payload.finding is not None:
+        yield from _finding(history, payload.finding)
+    elif entry.kind == "summary" and entry.run is not None:
+        yield from usage_lines(history, entry.run)
     elif entry.kind == "fault":
         yield from text_lines(entry.name, 0, "red")
     else:
@@ -69,13 +79,22 @@ def _arguments(history: History, entry: Entry, args: dict[str, Json]) -> Iterato
     yield from member_lines({name: value for name, value in args.items() if name not in shown_elsewhere})
 
 
-def _run_facts(entry: Entry) -> Iterator[Line]:
-    if run := entry.run:
-        facts = {"thread": run.thread_id, "test": run.test}
-        totals = {name.replace("_", " "): run.total(name) for name in ("steps", "model_calls", "tool_calls")}
-        yield from member_lines(
-            {key: v for key, v in (facts | totals | {"tokens": entry.tokens}).items() if v is not None}
-        )
+def _finding(history: History, finding: Finding) -> Iterator[Line]:
+    yield Line(finding.message, SEVERITY_MARKS[finding.severity][1].removeprefix("bold "))
+    yield Line(ADVICE[finding.code], "dim")
+    yield rule("evidence")
+    evidence = [entry for seq in finding.evidence if (entry := history.entry(seq))]
+    for entry in evidence:
+        yield Line(styled((f"{entry.seq} ", "dim"), summary(history, entry, 160)), hang=4)
+    # The output in question, in full: the first reply for a fault of a reply, else the last result.
+    outputs = [Payload(history, entry) for entry in evidence if entry.kind in ("model", "tool")]
+    shown = outputs[0 if finding.code in ("parse-error", "invalid-output") else -1] if outputs else None
+    if shown is not None and shown.result is not ABSENT and finding.code not in _OF_A_PROMPT:
+        yield rule(f"output of {shown.entry.seq}")
+        is_reply = shown.entry.kind == "model"
+        for message in read_reply(shown.result) if is_reply else ():
+            yield from _message(message, {})
+        yield from () if is_reply else _body(shown.result)
 
 
 def _idle(history: History, payload: Payload) -> Iterator[Line]:
@@ -102,25 +121,26 @@ def _model_call(history: History, payload: Payload, args: dict[str, Json], resul
 
     earlier = read_request(Payload(history, entry.previous).args).prompt if entry.previous else []
     seen, _ = common_ends(earlier, request.prompt)
+    tool_names: dict[str | None, str] = {}
     if request.prompt:
         yield rule(f"prompt · {units.plural(len(request.prompt), 'message')}", is_anchor=not seen)
     for index, raw in enumerate(request.prompt):
         if index == seen and entry.previous is not None:
             word = "new" if seen == len(earlier) else "different"
             yield rule(f"{word} since call {entry.previous.seq}", "bold yellow", is_anchor=True)
-        yield from _message(read_message(raw), f"[{index}]", dim=index < seen)
+        yield from _message(read_message(raw), tool_names, f"[{index}]", dim=index < seen)
 
     if entry.retry_of is not None and (first := Payload(history, entry.retry_of).result) is not ABSENT:
         yield rule(f"reply before the retry ({entry.retry_of.seq})", "bold magenta", is_anchor=True)
         for message in read_reply(first):
-            yield from _message(message)
+            yield from _message(message, tool_names)
     if result is not ABSENT:
         yield rule(styled(("reply", "bold cyan"), (_reply_facts(payload, result), "dim")), is_anchor=not request.prompt)
         for message in read_reply(result):
-            yield from _message(message)
+            yield from _message(message, tool_names)
         if not isinstance(result, str):
             yield rule("raw response")
-            yield from _body(result)
+            yield from _body(without_nulls(result))
 
 
 def _reply_facts(payload: Payload, result: Json) -> str:
@@ -132,7 +152,9 @@ def _reply_facts(payload: Payload, result: Json) -> str:
     return "".join(f" · {fact}" for fact in facts if fact)
 
 
-def _message(message: Message, number: str = "", *, dim: bool = False) -> Iterator[Line]:
+def _message(
+    message: Message, tool_names: dict[str | None, str], number: str = "", *, dim: bool = False
+) -> Iterator[Line]:
     yield Line(styled((message.role, _ROLE_STYLES.get(message.role, "bold")), (f" {number}", "dim")))
     for part in message.parts:
         if part.kind == "text":
@@ -144,5 +166,8 @@ def _message(message: Message, number: str = "", *, dim: bool = False) -> Iterat
         elif part.kind == "other":
             yield from _body(part.value, 2)
         else:
-            yield Line(styled(("→ " if part.kind == "call" else "← ", "dim"), (part.name, "bold")), indent=2)
+            if part.kind == "call" and part.call_id:  # Its result knows only that id.
+                tool_names[part.call_id] = part.name
+            name = tool_names.get(part.call_id, part.name)
+            yield Line(styled(("→ " if part.kind == "call" else "← ", "dim"), (name, "bold")), indent=2)
             yield from _body(part.value, 4)

@@ -5,14 +5,17 @@ import os
 from rich.text import Text
 
 from agdbg.model.changes import Change
-from agdbg.model.conversation import read_reply
 from agdbg.model.entries import Entry
 from agdbg.model.history import History
 from agdbg.model.payloads import Payload
 from agdbg.text.changes import change_text
 from agdbg.text.safe import styled
+from agdbg.text.usage import run_summary
 from agdbg.text.values import embedded_json, preview, preview_arguments
+from agent_hook.findings.observed import Finding
+from agent_hook.protocol.conversation import read_reply
 from agent_hook.protocol.events import Hold
+from agent_hook.protocol.replies import first_text
 from agent_hook.protocol.values import ABSENT, Json
 
 STATUS_MARKS = {
@@ -20,15 +23,17 @@ STATUS_MARKS = {
     "interrupted": ("◇", "cyan"), "running": ("…", "blue"), "held": ("‖", "bold yellow"), "idle": ("◆", "bold cyan"),
     "unfinished": ("?", "yellow"),
 }  # fmt: skip
+SEVERITY_MARKS = {"note": ("i", "blue"), "warning": ("!", "bold yellow"), "error": ("!", "bold red")}
 _KIND_MARKS = {
     "enter": ("→", "blue"), "emit": ("•", "magenta"), "log": ("≡", "dim"), "snapshot": ("□", "blue"),
-    "intervention": ("✎", "bold magenta"), "fault": ("!", "bold red"), "unknown": ("?", "dim"),
+    "intervention": ("✎", "bold magenta"), "fault": ("!", "bold red"), "unknown": ("?", "dim"), "summary": ("∑", "dim"),
 }  # fmt: skip
 _LOG_STYLES = {"WARNING": "yellow", "ERROR": "red", "CRITICAL": "bold red"}
 
 
-def mark(entry: Entry, status: str | None = None) -> Text:
-    status = entry.status if status is None else status
+def mark(history: History, entry: Entry, status: str) -> Text:
+    if entry in history.findings:
+        return styled(SEVERITY_MARKS[history.findings[entry].severity])
     if status == "running" and entry.kind == "idle":
         status = "idle"
     return styled(STATUS_MARKS.get(status) or _KIND_MARKS.get(entry.kind, ("•", "")))
@@ -44,7 +49,7 @@ def summary(history: History, entry: Entry, width: int = 80) -> Text:
     match entry.kind:
         case "run":
             run = entry.run
-            group = f"  {run.group}" if run and run.group else ""
+            group = f"  {run.group[:40]}" if run and run.group else ""
             head = styled((f"run {run.number if run else ''} ", "dim"), (name, "bold"), (group, "dim"))
         case "step":
             head = styled((name, "bold"), again)
@@ -55,11 +60,19 @@ def summary(history: History, entry: Entry, width: int = 80) -> Text:
             head = styled(name, again, (arguments, "dim"))
         case "idle":
             return _idle(payload, width)
+        case "finding" if payload.finding is not None:
+            return finding_text(payload.finding)
+        case "summary" if entry.run is not None:
+            return styled((run_summary(history, entry.run), "dim"))
         case _:
             return _moment(payload, width)
     if payload.error is not None and entry.status == "error":
         return styled(head, (f"  {payload.error.type}: {payload.error.message[:width]}", "red"))
     return styled(head, (f"  {entry.status}" if entry.status not in ("ok", "running") else "", "yellow"))
+
+
+def finding_text(finding: Finding) -> Text:
+    return styled((finding.code, SEVERITY_MARKS[finding.severity][1]), f"  {finding.message}")
 
 
 def _reply(payload: Payload, width: int) -> str:
@@ -76,10 +89,11 @@ def _reply(payload: Payload, width: int) -> str:
 def _idle(payload: Payload, width: int) -> Text:
     answer = payload.last
     if answer is None:
-        return styled(("waiting for ", "cyan"), (payload.entry.name, "bold cyan"))
+        asks = payload.contents()["prompt"]
+        return styled(("waiting for ", "cyan"), (payload.entry.name, "bold cyan"), (f"  {asked(asks, width)}", "dim"))
     if answer.event is None:
         return styled(("waited for ", "dim"), payload.entry.name, (f"  {answer.how}", "yellow"))
-    data = "" if payload.result is None else f" {preview(payload.result, width)}"
+    data = "" if payload.result in (None, {}) else f" {preview(payload.result, width)}"
     sender = "  from the program" if answer.how == "program" else "  sent by hand"
     return styled((answer.event, "bold cyan"), data, (sender, "dim"))
 
@@ -107,6 +121,15 @@ def _moment(payload: Payload, width: int) -> Text:
         case "fault":
             return styled((entry.name, "red"))
     return styled(entry.name, (f"  {preview(payload.field('fields'), width)}", "dim"))
+
+
+def asked(prompt: Json, width: int) -> str:
+    """What an idle run asks, in a line. For a tool's approval, the call."""
+    if prompt is None or isinstance(prompt, str):
+        return (prompt or "")[:width]
+    name = first_text(prompt, (("tool",), ("name",), ("tool_name",)))
+    args = next((prompt[key] for key in ("args", "arguments") if key in prompt), ABSENT) if name else ABSENT
+    return preview(prompt, width) if name is None or args is ABSENT else call_signature(name, args, width)
 
 
 def call_signature(name: str, args: Json, width: int) -> str:
@@ -138,7 +161,7 @@ def hold_lines(hold: Hold) -> list[Text]:
     if error := hold.values.get("error"):
         lines.append(styled((f"  {error['type']}: {str(error['message'])[:400]}", "red")))
     if hold.prompt is not None:
-        lines.append(styled("  ", hold.prompt[:2000] if isinstance(hold.prompt, str) else preview(hold.prompt, 400)))
+        lines.append(styled("  ", asked(hold.prompt, 600)))
     if hold.warning:
         lines.append(styled((f"  warning: {hold.warning}", "yellow")))
     return lines

@@ -32,7 +32,9 @@ def trace_lines(history: History, event: events.Event, entry: Entry | None, *, d
             group = f"  {entry.run.group}" if entry.kind == "run" and entry.run and entry.run.group else ""
             yield line(entry.depth, ("enter ", "blue"), name, shown, (group, "dim"))
         case events.End():
-            facts = f"  {units.duration(entry.seconds)}" + (f"  {entry.tokens} tok" if entry.tokens else "")
+            facts = f"  {units.duration(entry.seconds)}" * history.is_timed + (
+                f"  {entry.tokens} tok" if entry.tokens else ""
+            )
             if event.error is not None:
                 word = "fail" if event.status == "error" else event.status
                 problem = f"  {event.error.type}: {event.error.message[:_WIDTH]}"
@@ -48,7 +50,13 @@ def trace_lines(history: History, event: events.Event, entry: Entry | None, *, d
             answer = summary(history, entry, _WIDTH) if entry.kind == "idle" else event.how
             yield line(entry.depth + (entry.kind != "idle"), ("go on ", "yellow"), answer)
         case _ if entry.seq == event.seq:
-            word = {"enter": "state", "intervention": "user", "snapshot": "mark"}.get(entry.kind, entry.kind)
+            word = {
+                "enter": "state",
+                "intervention": "user",
+                "snapshot": "mark",
+                "finding": "found",
+                "summary": "total",
+            }.get(entry.kind, entry.kind)
             yield line(entry.depth, (f"{word:<5} ", "magenta"), summary(history, entry, _WIDTH))
     if diffs and isinstance(event, events.Snapshot) and entry.run is not None:
         for change in diff_lines(history.state(entry.run, event.seq - 1), history.state(entry.run, event.seq)):

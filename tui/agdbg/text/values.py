@@ -1,14 +1,13 @@
 """Captured values on one line, and as indented lines to read."""
 
 import json
-import re
 from collections.abc import Iterator
 
 from agdbg.text import units
 from agdbg.text.document import Line
+from agent_hook.protocol.conversation import ENCODED_DATA
 from agent_hook.protocol.values import ABSENT, Json, children, is_object, tag_of
 
-_ENCODED = re.compile(r"(?:data:(?P<type>[\w.+/-]+);base64,)?[A-Za-z0-9+/]{1024}")
 _FITS_A_LINE = 56
 _MOST_CHARACTERS_SHOWN = 1_000_000
 _LEXERS_BY_NAME = {
@@ -52,7 +51,7 @@ def _pieces(value: Json, width: int) -> Iterator[str]:
 
 
 def _describe_encoded(text: str) -> str | None:
-    encoded = _ENCODED.match(text)
+    encoded = ENCODED_DATA.match(text)
     if encoded is None or not (encoded["type"] or len(set(text[:1024])) > 16):
         return None
     return f"<{encoded['type'] or 'base64'}, {units.size(len(text) * 3 // 4)}>"
@@ -117,6 +116,13 @@ def member_lines(value: Json, indent: int = 0) -> Iterator[Line]:
     width = min(20, max((len(label) for label, _ in labels), default=0))
     for label, child in labels:
         yield from value_lines(label or '""', child, indent, width)
+
+
+def without_nulls(value: Json) -> Json:
+    """Providers' and frameworks' messages are mostly fields that are not set."""
+    if is_object(value):
+        return {key: without_nulls(child) for key, child in value.items() if child not in (None, [], {})}
+    return [without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
 def as_plain_text(value: Json) -> str:

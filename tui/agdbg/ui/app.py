@@ -17,11 +17,12 @@ from agdbg.launch.folder import Launch
 from agdbg.sources.targets import Target
 from agdbg.text import units
 from agdbg.text.safe import styled, styled_lines
+from agdbg.text.usage import usage_lines
 from agdbg.text.values import as_plain_text
 from agdbg.ui import demo_hints, faults
 from agdbg.ui.announcer import Announcer
 from agdbg.ui.arrangement import Arrangement
-from agdbg.ui.dialogs import ChoiceDialog, HelpDialog
+from agdbg.ui.dialogs import ChoiceDialog, PageDialog
 from agdbg.ui.frontend import CommandQueue, ScreenFrontend
 from agdbg.ui.header import footer_line, header_line
 from agdbg.ui.keys import BY_CHARACTER, KEYS, help_lines
@@ -288,7 +289,10 @@ class DebuggerApp(App[str | None]):
         self._say(f"copied {units.plural(len(as_plain_text(value)), 'character')}")
 
     def action_help(self) -> None:
-        self.push_screen(HelpDialog(list(help_lines(self._pane))))
+        self.push_screen(PageDialog("Help", help_lines(self._pane)))
+
+    def action_usage(self) -> None:
+        self.push_screen(PageDialog("Usage", usage_lines(self.debugger.source.history, self.debugger.require_run())))
 
     def action_runs(self) -> None:
         dialog, choices = run_picker(self.debugger)

@@ -51,7 +51,7 @@ class CallList(LineList):
         call, source = self._calls[index], self._source
         arguments = preview_arguments(Payload(source.history, call).args, max(10, self.width))
         line = styled(status_mark(source, call), " ", (call.name, "bold"), highlight(f"({arguments})", "python"))
-        took = styled((f" {units.duration(call.worked(source.now)):>5}", "dim"))
+        took = styled((f" {units.duration(call.worked(source.now)):>5}" * source.history.is_timed, "dim"))
         line.truncate(max(1, self.width - took.cell_len), overflow="ellipsis", pad=True)
         return line + took
 
@@ -99,8 +99,15 @@ class CallsPane(Pane, Vertical):
             self._shown = None
             self.details.show([])
             return
-        hold = source.hold_at(entry)
-        version = entry, entry.end_seq, len(entry.chunks or ()), len(entry.children), hold and id(hold)
+        hold, finding = source.hold_at(entry), source.history.findings.get(entry)
+        version = (
+            entry,
+            entry.end_seq,
+            len(entry.chunks or ()),
+            len(entry.children),
+            hold and id(hold),
+            finding and finding.updated,
+        )
         if version != self._shown:
             self._shown = version
             self.details.show(details(source.history, entry, hold), entry)

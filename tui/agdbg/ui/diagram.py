@@ -20,6 +20,7 @@ from agdbg.ui.pane import Pane, set_titles
 from agent_hook.protocol.events import Node
 
 _LAYOUTS_KEPT = 32
+_FINDINGS_MARKED = 200
 _EMPTY = "States appear here as the agent moves through them."
 
 
@@ -65,7 +66,7 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
             self.drawn, self._graph, self._painter, self.detail = Layout([], {}, 0), None, None, styled()
             self.refresh()
             return
-        active = next(reversed(trail.position(debugger.cursor_seq).active), None)
+        active = trail.node_at(debugger.cursor_seq)
         if (trail, active) != self._active:
             self._active, self._selected = (trail, active), None
             self._level = trail.nodes[active].parent if active else None
@@ -82,13 +83,22 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
 
         selected = self._current() if self.has_focus else None
         style = "bold magenta" if debugger.cursor else style
-        self._painter = Painter(self.drawn, trail, debugger.cursor_seq, style, selected, has_breakpoint)
+        self._painter = Painter(
+            self.drawn, trail, debugger.cursor_seq, style, selected, has_breakpoint, self._flagged(trail)
+        )
         self.detail = styled(" › ".join(trail.nodes[node].name for node in reversed(list(trail.lineage(self._level)))))
         is_mixed = trail.declared and len(trail.declared) < len(trail.nodes) + len(trail.edges)
         set_titles(self, subtitle=styled("╌ not declared" if is_mixed else ""))
         self.virtual_size = Size(self.drawn.width, len(self.drawn.rows))
         self._keep_in_view(self.drawn.boxes.get(self._current() or ""))
         self.refresh()
+
+    def _flagged(self, trail: Trail) -> set[str]:
+        """The nodes in which a finding has been seen, up to the cursor."""
+        run = self.debugger.run
+        findings = run.findings[-_FINDINGS_MARKED:] if run and run.trail is trail else []
+        seen = (each.seq for each in findings if each.severity != "note" and each.seq <= self.debugger.cursor_seq)
+        return {node for seq in seen for node in trail.lineage(trail.node_at(seq))}
 
     def _redraw(self, trail: Trail) -> None:
         if self._is_laying_out:

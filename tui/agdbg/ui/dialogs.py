@@ -1,4 +1,4 @@
-"""The dialogs: a list to choose from, the JSON editor, and the help."""
+"""The dialogs: a list to choose from, the JSON editor, and a page to read."""
 
 import json
 import re
@@ -127,15 +127,15 @@ class EditorDialog(ModalScreen[bool]):
         self.problem.update(Content("\n".join(line.plain for line in styled_lines(f"✗ {message}"))))
 
 
-class HelpDialog(ModalScreen[None]):
+class PageDialog(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,question_mark", "dismiss(None)")]
 
-    def __init__(self, lines: list[Line]) -> None:
+    def __init__(self, title: str, lines: Iterable[Line]) -> None:
         super().__init__()
-        self._lines = lines
+        self._heading, self._lines = title, lines
 
     def compose(self) -> ComposeResult:
-        with _frame("Help", "↑↓ scroll · esc closes"):
+        with _frame(self._heading, "↑↓ scroll · esc closes"):
             yield DocumentView()
 
     def on_mount(self) -> None:

@@ -33,9 +33,9 @@ class ScreenFrontend:
     async def edit_json(self, title: str, text: str, apply: Callable[[str], Awaitable[object]]) -> bool:
         return bool(await self.ask(EditorDialog(title, text, apply)))
 
-    async def choose(self, title: str, options: list[tuple[str, str]]) -> int | None:
+    async def choose(self, title: str, question: str, options: list[tuple[str, str]]) -> int | None:
         rows = [styled((label, "bold"), (f"  {detail}", "dim")) for label, detail in options]
-        return await self.ask(ChoiceDialog("Answer", rows, question=title[:600]))
+        return await self.ask(ChoiceDialog(title, rows, question=question))
 
     async def confirm(self, question: str) -> bool:
         rows = [styled(("n ", "bold yellow"), "No"), styled(("y ", "bold yellow"), "Yes")]

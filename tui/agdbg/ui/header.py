@@ -7,6 +7,7 @@ from agdbg.model.entries import CALL_KINDS
 from agdbg.text import units
 from agdbg.text.safe import styled
 from agdbg.text.summaries import hold_text, title
+from agdbg.text.usage import cost_text
 
 _ENDINGS = {
     "loading": ("… LOADING", "bold reverse"),
@@ -29,7 +30,8 @@ def activity(debugger: Debugger) -> Text:
         return _badge(*_ENDINGS["exited"], ending) if ending else _badge("… WAITING", "bold reverse", "for an agent")
     if source.condition != "live":
         detail = source.problem or ending or ("the history stays open" if source.condition == "died" else "")
-        return _badge(*_ENDINGS[source.condition], detail)
+        is_reading = source.condition == "loading" and source.loaded is not None
+        return _badge(*_ENDINGS[source.condition], f"{source.loaded:.0%}" if is_reading else detail)
     if hold is not None:
         others = len(source.status.holds) - 1
         detail = (
@@ -57,11 +59,14 @@ def header_line(debugger: Debugger, width: int) -> Text:
         return styled((" agdbg  ", "bold"), middle)
     if source.status.lost_events:
         middle += styled((f"  {source.status.lost_events} events not recorded", "bold red"))
-    facts, totals = [f"pid {source.pid}"], []
+    facts, totals = [f"pid {source.pid}"] * bool(source.pid), []
     if run is not None:
         facts.append(f"run {run.number}/{len(source.history.runs)}")
         totals = [f"{units.count(run.entry.tokens)} tok"] if run.entry.tokens else []
-        totals.append(units.duration(run.entry.worked(source.now)))
+        totals += [cost_text(run.spending(), brief=True)] if run.entry.tokens else []
+        totals += [units.duration(run.entry.worked(source.now))] if source.history.is_timed else []
+        if warnings := sum(finding.severity != "note" for finding in run.findings):
+            totals.insert(0, f"! {warnings}")
     if armed := len(source.status.breakpoints):
         totals.insert(0, f"● {armed}")
     name, right = styled((f" {source.name[:28]}", "bold")), styled((" · ".join(totals) + " ", "dim"))

@@ -26,7 +26,7 @@ def status_mark(source: Source, entry: Entry) -> Text:
     status = source.status_of(entry)
     if status == "running" and entry.kind != "idle" and not entry.open_holds:
         return styled((_SPINNER[int(time.time() * 10) % len(_SPINNER)], "blue"))
-    return mark(entry, status)
+    return mark(source.history, entry, status)
 
 
 def time_bar(began: float, seconds: float, total: float, cells: int) -> str:
@@ -106,15 +106,23 @@ class TimelinePane(Pane, LineList):
             return line
         seconds, root = entry.worked(source.now), entry.root
         columns = styled((f" {units.count(entry.tokens)}" if entry.tokens and width >= 34 else "", "dim cyan"))
-        columns.append(f" {units.duration(seconds):>5}", "dim")
-        if width >= 34:
+        if source.history.is_timed:
+            columns.append(f" {units.duration(seconds):>5}", "dim")
+        if source.history.is_timed and width >= 34:
             bar = time_bar(entry.began, seconds, root.worked(source.now), max(3, min(24, (width - 20) // 5)))
             columns.append(f" {bar}", "red" if entry.status == "error" else _BAR_STYLES.get(entry.kind, "bright_black"))
         line.truncate(max(1, width - columns.cell_len), overflow="ellipsis", pad=True)
         return line + columns
 
     def _summary(self, entry: Entry) -> Text:
-        version = entry.end_seq, len(entry.chunks or ()), entry.changed_by_hand and len(entry.children), self.width
+        finding = self._source.history.findings.get(entry)
+        version = (
+            finding and finding.updated,
+            entry.end_seq,
+            len(entry.chunks or ()),
+            entry.changed_by_hand and len(entry.children),
+            self.width,
+        )
         if entry not in self._summaries or self._summaries[entry][0] != version:
             if len(self._summaries) > 2000:
                 self._summaries.clear()

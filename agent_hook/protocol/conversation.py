@@ -1,18 +1,21 @@
 """Reads a model call as a conversation, whichever provider's or framework's shapes it uses."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from agent_hook.protocol.paths import lookup
-from agent_hook.protocol.replies import first_text, message_list_key
-from agent_hook.protocol.values import ABSENT, Json, Path, is_object
+from agent_hook.protocol.replies import first_text, is_message_list, message_list_key
+from agent_hook.protocol.values import ABSENT, Json, Path, is_object, leaves
 
+ENCODED_DATA = re.compile(r"(?:data:(?P<type>[\w.+/-]+);base64,)?[A-Za-z0-9+/]{1024}")
 _SYSTEM_KEYS = ("system", "instructions", "system_instructions", "system_prompt")
 _PROMPT_KEYS = ("input", "prompt", "contents", "query", "question")
 _ROLES = {"human": "user", "ai": "assistant", "request": "user", "response": "assistant"}
 _FINISH_PATHS: tuple[Path, ...] = (
     ("choices", 0, "finish_reason"), ("finish_reason",), ("stop_reason",), ("response_metadata", "finish_reason"),
-    ("response_metadata", "stop_reason"), ("incomplete_details", "reason"), ("done_reason",), ("status",),
+    ("response_metadata", "stop_reason"), ("incomplete_details", "reason"), ("done_reason",), (0, "finish_reason"),
+    ("status",),
 )  # fmt: skip
 _REASONING_PATHS: tuple[Path, ...] = (
     ("reasoning_content",), ("reasoning",), ("thinking",), ("additional_kwargs", "reasoning_content"),
@@ -25,12 +28,21 @@ class Part:
     """`text`, `reasoning`, `call`, `result` or `other`."""
     value: Json
     name: str = ""
+    call_id: str | None = None
+    is_error: bool = False
 
 
 @dataclass(frozen=True)
 class Message:
     role: str
     parts: list[Part]
+
+    def of_kind(self, kind: str) -> list[Part]:
+        return [part for part in self.parts if part.kind == kind]
+
+    @property
+    def text(self) -> str:
+        return "".join(part.value for part in self.of_kind("text"))
 
 
 @dataclass(frozen=True)
@@ -72,13 +84,15 @@ def read_message(raw: Json) -> Message:
     role = first_text(raw, (("role",), ("kind",), ("type",))) or "assistant"
     if role in ("function_call", "function_call_output", "reasoning"):
         return Message("tool" if role.endswith("output") else "assistant", list(_parts(raw)))
-    if role == "tool" and "content" in raw:
-        return Message(role, [Part("result", raw["content"], first_text(raw, (("name",), ("tool_call_id",))) or "")])
+    if role in ("tool", "function") and "content" in raw:
+        name, call_id = first_text(raw, (("name",), ("tool_call_id",))), first_text(raw, (("tool_call_id",),))
+        return Message("tool", [Part("result", raw["content"], name or "", call_id, raw.get("status") == "error")])
     parts = [Part("reasoning", text) for text in [first_text(raw, _REASONING_PATHS)] if text]
     for key in ("content", "parts", "text", "refusal"):
         parts += _parts(raw.get(key))
     for key in ("tool_calls", "invalid_tool_calls"):
         parts += [_call(call) for call in raw[key]] if isinstance(raw.get(key), list) else []
+    parts += [_call(raw["function_call"])] if raw.get("function_call") else []
     if not parts and not raw.keys() & {"content", "parts"}:
         parts = [Part("other", raw)]
     return Message(_ROLES.get(role, role), parts)
@@ -90,6 +104,8 @@ def read_reply(result: Json) -> list[Message]:
         return [read_message(choice.get("message", choice) if is_object(choice) else choice) for choice in choices]
     if isinstance(output, list):
         return [Message("assistant", [part for item in output for part in read_message(item).parts])]
+    if isinstance(result, list) and is_message_list(result):
+        return [Message("assistant", read_message(each).parts) for each in result]
     if is_object(lookup(result, ("message",))):
         return [read_message(result["message"])]
     return [Message("assistant", read_message(result).parts)]
@@ -104,7 +120,8 @@ def _call(raw: Json) -> Part:
         return Part("other", raw)
     call = raw["function"] if is_object(raw.get("function")) else raw
     arguments = next((call[key] for key in ("arguments", "args", "input") if key in call), None)
-    return Part("call", arguments, first_text(call, (("name",), ("tool_name",))) or "?")
+    call_id = first_text(raw, (("call_id",), ("tool_call_id",), ("id",)))
+    return Part("call", arguments, first_text(call, (("name",), ("tool_name",))) or "?", call_id)
 
 
 def _parts(content: Json) -> Iterator[Part]:
@@ -124,10 +141,21 @@ def _block(block: dict[str, Json]) -> Part:
     text = first_text(block, (("text",), ("thinking",), ("reasoning",), ("content",), ("summary", 0, "text")))
     if kind in ("tool_use", "tool_call", "tool-call", "function_call"):
         return _call(block)
-    if kind in ("tool_result", "tool-return", "retry-prompt", "function_call_output"):
-        name = first_text(block, (("tool_name",), ("tool_use_id",), ("call_id",))) or ""
-        return Part("result", block.get("content", block.get("output")), name)
+    if kind in ("tool_result", "tool-return", "retry-prompt", "function_call_output", "tool_call_response"):
+        call_id = first_text(block, (("tool_use_id",), ("call_id",), ("tool_call_id",), ("id",)))
+        value = next((block[key] for key in ("content", "output", "response", "result") if key in block), None)
+        name = first_text(block, (("tool_name",),)) or call_id or ""
+        return Part("result", value, name, call_id, block.get("is_error") is True)
     if text is not None:
         label = "system" if kind == "system-prompt" else ""
         return Part("reasoning" if kind in ("thinking", "reasoning") else "text", text, label)
     return Part("other", block)
+
+
+def estimate_tokens(value: Json) -> int:
+    """At four characters a token. Encoded images and files are left out: they are not billed as text."""
+    characters = 0
+    for _, leaf in leaves(value):
+        text = leaf if isinstance(leaf, str) else str(leaf)
+        characters += 0 if ENCODED_DATA.match(text) and len(set(text[:1024])) > 16 else len(text) + 4
+    return round(characters / 4)

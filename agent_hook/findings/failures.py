@@ -1,0 +1,123 @@
+"""`missing-field`, `pending`, `rate-limit`, `context-overflow` and `budget-exhausted`."""
+
+import re
+
+from agent_hook.findings.observed import Call, Detector, Finding, Recent, RunView, brief
+from agent_hook.protocol.paths import format_path, lookup, suggest
+from agent_hook.protocol.values import Json, is_object
+
+_MISSING = {"KeyError": re.compile(r"^'(.+)'$"), "AttributeError": re.compile(r"has no attribute '(\w+)'")}
+_ACCESS = re.compile(r"""\[["']([^"']+)["']\]|\.(\w+)""")
+_RATE_LIMIT = re.compile(r"RateLimit|Overloaded|Throttl|\b(?:429|529)\b|(?i:rate.limit|too many requests)")
+_OVERFLOW = re.compile(
+    r"(?i)context.?(?:length|window|overflow)|(?:prompt|input) is too long|exceeds the maximum number of tokens"
+)
+_BUDGET = re.compile(r"GraphRecursionError|MaxTurnsExceeded|UsageLimitExceeded|CallLimitExceeded")
+PENDING_SECONDS = 60
+_TIMES_THE_USUAL = 3
+
+
+class MissingFields(Detector):
+    def ended(self, call: Call) -> None:
+        error = call.error
+        if call.kind not in ("step", "run") or error is None or error.type not in _MISSING or not call.raised_it:
+            return
+        missing = _MISSING[error.type].search(error.message)
+        if missing is None:
+            return
+        key, roots = missing[1], {"state": self.run.state(), **(call.args if is_object(call.args) else {})}
+        # The failing line says whether it was the state that lacked the key, and which part of it.
+        lines = [line for line in error.traceback.splitlines() if line.startswith("    ") and key in line]
+        for name, root in roots.items():
+            for found in re.finditer(rf"\b{re.escape(name)}((?:{_ACCESS.pattern})+)", lines[-1] if lines else ""):
+                path = [item or attribute for item, attribute in _ACCESS.findall(found[1])]
+                if key in path and self._report(call, root, path[: path.index(key)], key):
+                    return
+        if not lines and call.kind == "step":
+            self._report(call, roots["state"], [], key)
+
+    def _report(self, call: Call, root: Json, path: list[str], key: str) -> bool:
+        holder = lookup(root, path)
+        if not is_object(holder) or key in holder:
+            return False
+        has = brief(", ".join(holder), 160) or "nothing"
+        message = (
+            f"{call.title} needs {format_path(['state', *path, key])}, but there is only: {has}{suggest(key, holder)}"
+        )
+        self.run.report("missing-field", "error", message, call.seq)
+        return True
+
+
+class SlowCalls(Detector):
+    def __init__(self, run: RunView) -> None:
+        super().__init__(run)
+        self._open: dict[int, Call] = {}
+        self._findings: dict[int, Finding] = {}
+        self._slowest = Recent()
+
+    def started(self, call: Call) -> None:
+        if call.kind in ("model", "tool"):
+            self._open[call.seq] = call
+            outer = call.parent
+            while outer is not None:  # A tool that runs an agent is as slow as its calls, which speak for themselves.
+                self._open.pop(outer.seq, None)
+                outer = outer.parent
+
+    def ended(self, call: Call) -> None:
+        if self._open.pop(call.seq, None) is None or call.status == "unfinished":
+            return
+        self._check(call, call.ended)
+        silent = call.ended - call.last_sign_of_life
+        if finding := self._findings.pop(call.seq, None):
+            finding.severity = "note" if call.status == "ok" else finding.severity
+            self.run.extend(finding, f"{call.title} was open for {silent:.0f} s", call.seq)
+        self._slowest.put(call.title, max(silent, self._slowest.get(call.title) or 0))
+
+    def tick(self, now: float) -> None:
+        for call in self._open.values():
+            self._check(call, now)
+
+    def _check(self, call: Call, now: float) -> None:
+        limit = max(PENDING_SECONDS, _TIMES_THE_USUAL * (self._slowest.get(call.title) or 0))
+        if not call.holds and now - call.last_sign_of_life > limit and call.seq not in self._findings:
+            message = f"{call.title} has been open for over {limit:.0f} s"
+            self._findings[call.seq] = self.run.report("pending", "warning", message, call.seq)
+
+
+class Limits(Detector):
+    def __init__(self, run: RunView) -> None:
+        super().__init__(run)
+        self._episode: Finding | None = None
+        self._refusals = 0
+        self._refused_at = 0.0
+        self._waited = 0.0
+
+    def ended(self, call: Call) -> None:
+        error = f"{call.error.type}: {call.error.message[:2000]}" if call.error and call.status == "error" else ""
+        if call.error and _BUDGET.search(call.error.type) and call.raised_it:
+            self.run.report(
+                "budget-exhausted", "error", f"the framework's limit ended {call.title}: {brief(error, 160)}", call.seq
+            )
+        if call.kind == "model":
+            code = (
+                "rate-limit" if _RATE_LIMIT.search(error) else "context-overflow" if _OVERFLOW.search(error) else None
+            )
+            self._model_ended(call, code, error)
+
+    def _model_ended(self, call: Call, code: str | None, error: str) -> None:
+        episode = self._episode
+        if episode is not None and code in (None, episode.code):
+            self._refusals += code is not None
+            self._waited += max(0.0, call.time - self._refused_at)
+            tries = f"{self._refusals} times" if self._refusals > 1 else "once"
+            outcome = "then it went through" if call.status == "ok" else f"last: {brief(error, 120)}"
+            message = f"the provider refused {call.name} {tries}, with {self._waited:.1f} s between retries; {outcome}"
+            self.run.extend(episode, message, call.seq)
+            self._episode = episode if code else None
+        elif code is not None:
+            severity = "warning" if code == "rate-limit" else "error"
+            self._episode = self.run.report(
+                code, severity, f"the provider refused {call.name}: {brief(error, 160)}", call.seq
+            )
+            self._refusals, self._waited = 1, 0.0
+        self._refused_at = call.ended

@@ -1,0 +1,104 @@
+"""Feeds events to the detectors of their run."""
+
+import functools
+from collections.abc import Callable
+
+from agent_hook.findings.failures import Limits, MissingFields, SlowCalls
+from agent_hook.findings.observed import Call, Detector, Finding, RunView
+from agent_hook.findings.prompts import Prompts
+from agent_hook.findings.repeats import RepeatedCalls, RepeatedStates
+from agent_hook.findings.replies import InvalidReplies, ParseErrors, Stalls
+from agent_hook.findings.tools import ToolErrors, ToolRequests
+from agent_hook.protocol import events
+from agent_hook.protocol.values import ABSENT, Json
+
+DETECTORS: tuple[type[Detector], ...] = (
+    RepeatedCalls, RepeatedStates, ToolErrors, ToolRequests, InvalidReplies, ParseErrors, Stalls, Prompts,
+    MissingFields, SlowCalls, Limits,
+)  # fmt: skip
+
+
+class _Run:
+    def __init__(self, view: RunView) -> None:
+        self.view = view
+        self.detectors = [cls(view) for cls in DETECTORS]
+
+
+class Fold:
+    def __init__(self, resolve: Callable[[Json], Json], on_finding: Callable[[Finding, bool], None]) -> None:
+        self._resolve = resolve
+        self._on_finding = on_finding
+        self._open: dict[int | None, tuple[Call, _Run]] = {}
+        self._tool_schemas: dict[str, tuple[Json, Json]] = {}
+
+    def feed(self, event: events.Event) -> None:
+        call, run = self._open.get(event.call, (None, None))
+        if isinstance(event, events.Tool):
+            schema = self._resolve(event.schema) or {}
+            checked = {name: part for name, part in schema.get("properties", {}).items() if name in event.checked}
+            arguments = {"properties": checked, "$defs": schema.get("$defs", {})}
+            self._tool_schemas[event.name] = arguments, self._resolve(event.result_schema)
+        elif isinstance(event, events.Start):
+            self._start(event, call, run)
+        elif call is not None and run is not None:
+            run.view.now = event.seq
+            self._inside(event, call, run)
+
+    def tick(self, now: float, seq: int) -> None:
+        for run in {run for _, run in self._open.values()}:
+            run.view.now = seq
+            for detector in run.detectors:
+                detector.tick(now)
+
+    def _start(self, event: events.Start, parent: Call | None, run: _Run | None) -> None:
+        if event.kind == "run":
+            run = _Run(RunView(event.seq, self._on_finding, tool_schemas=self._tool_schemas))
+        if run is None:
+            return
+        args = None if event.kind == "function" else self._resolve(event.args)
+        call = Call(event.seq, event.kind, event.name, event.time, parent, args, last_sign_of_life=event.time)
+        self._open[event.seq], run.view.now = (call, run), event.seq
+        for detector in run.detectors:
+            detector.started(call)
+
+    def _inside(self, event: events.Event, call: Call, run: _Run) -> None:
+        match event:
+            case events.End():
+                self._end(event, call, run)
+            case events.Chunk():
+                call.last_sign_of_life = event.time
+            case events.Snapshot():
+                run.view.state = functools.cache(functools.partial(self._resolve, event.state))
+            case events.Intervention() if event.args is not None:
+                call.args = self._resolve(event.args)
+                vars(call).pop("request", None)
+            case events.Held() | events.Released():
+                self._count_wait(call, event)
+        for detector in run.detectors:
+            if isinstance(event, events.Enter):
+                detector.entered(event.seq, event.state)
+            elif isinstance(event, events.Log):
+                detector.logged(event)
+            elif isinstance(event, events.Released) and event.event is not None:
+                detector.answered()
+            else:
+                break
+
+    def _end(self, event: events.End, call: Call, run: _Run) -> None:
+        del self._open[call.seq]
+        call.status, call.error, call.usage, call.ended = event.status, event.error, event.usage, event.time
+        call.result = self._resolve(event.result) if event.status == "ok" and call.kind in ("model", "tool") else ABSENT
+        if call.parent is not None and event.error is not None:
+            call.parent.last_error_inside = event.error
+        for detector in run.detectors:
+            detector.ended(call)
+
+    def _count_wait(self, call: Call | None, event: events.Held | events.Released) -> None:
+        while call is not None:
+            if isinstance(event, events.Held):
+                call.held_since = call.held_since if call.holds else event.time
+                call.holds += 1
+            elif call.holds:
+                call.holds -= 1
+                call.last_sign_of_life += 0 if call.holds else event.time - call.held_since
+            call = call.parent

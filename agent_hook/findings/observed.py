@@ -1,0 +1,170 @@
+"""What detectors see of a run, and how they report."""
+
+import functools
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from agent_hook.protocol.conversation import Message, Request, read_reply, read_request
+from agent_hook.protocol.events import Failure, Log, Usage
+from agent_hook.protocol.replies import message_list_key
+from agent_hook.protocol.values import ABSENT, PLACEHOLDER_TAGS, Json
+
+_MOST_EVIDENCE = 50
+_encode = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
+_PLACEHOLDERS = [f'"$tag":"{tag}"'.encode() for tag in PLACEHOLDER_TAGS]
+
+
+@dataclass(eq=False)
+class Finding:
+    code: str
+    severity: str
+    """`note`, `warning` or `error`."""
+    seq: int
+    """The call at which it was first seen."""
+    message: str
+    evidence: list[int]
+    run: int
+    updated: int = 0
+    """The event that last added to it."""
+
+
+@dataclass(eq=False)
+class Call:
+    seq: int
+    kind: str
+    name: str
+    time: float
+    parent: "Call | None" = None
+    args: Json = None
+    result: Json = ABSENT
+    error: Failure | None = None
+    usage: Usage | None = None
+    status: str = "running"
+    ended: float = 0.0
+    last_sign_of_life: float = 0.0
+    """Moved forward by chunks, and by time spent held or idle."""
+    holds: int = 0
+    held_since: float = 0.0
+    last_error_inside: Failure | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind} {self.name}"
+
+    @property
+    def raised_it(self) -> bool:
+        """False for an exception that is only passing through, from a call inside."""
+        inner = self.last_error_inside
+        return self.error is not None and not (
+            inner and (inner.type, inner.message) == (self.error.type, self.error.message)
+        )
+
+    @functools.cached_property
+    def request(self) -> Request:
+        return read_request(self.args if isinstance(self.args, dict) else {})
+
+    @functools.cached_property
+    def reply(self) -> Message:
+        """For a model call that has ended."""
+        messages = [] if self.result is ABSENT or self.result is None else read_reply(self.result)
+        return messages[0] if messages else Message("assistant", [])
+
+
+@dataclass
+class RunView:
+    seq: int
+    on_finding: Callable[[Finding, bool], None]
+    """Hears of each finding with True, and of each addition to it with False."""
+    state: Callable[[], Json] = lambda: ABSENT
+    tool_schemas: dict[str, tuple[Json, Json]] = field(default_factory=dict)
+    """For the tools that the program declared: the schemas of their arguments and result."""
+    now: int = 0
+
+    def report(self, code: str, severity: str, message: str, *evidence: int) -> Finding:
+        """The last piece of evidence is the call at which it was seen."""
+        finding = Finding(code, severity, evidence[-1], message, list(evidence), self.seq, self.now)
+        self.on_finding(finding, True)
+        return finding
+
+    def extend(self, finding: Finding, message: str, evidence: int) -> None:
+        """The same episode goes on."""
+        finding.message, finding.updated = message, self.now
+        if evidence not in finding.evidence:
+            finding.evidence[_MOST_EVIDENCE - 1 :] = [evidence]
+        self.on_finding(finding, False)
+
+
+class Detector:
+    """One for each run. It keeps a bounded memory, so its work for an event does not grow with the run."""
+
+    def __init__(self, run: RunView) -> None:
+        self.run = run
+
+    def started(self, call: Call) -> None: ...
+
+    def ended(self, call: Call) -> None: ...
+
+    def entered(self, seq: int, state: str) -> None: ...
+
+    def logged(self, record: Log) -> None: ...
+
+    def answered(self) -> None:
+        """An idle run got its event."""
+
+    def tick(self, now: float) -> None:
+        """Time has passed without an event."""
+
+
+class Recent:
+    """A dict that forgets its oldest keys."""
+
+    def __init__(self, most: int = 256) -> None:
+        self._most = most
+        self._items: dict[object, Json] = {}
+
+    def get(self, key: object) -> Json:
+        return self._items.get(key)
+
+    def put(self, key: object, value: Json = True) -> bool:
+        """True if the key is new."""
+        is_new = self._items.pop(key, ABSENT) is ABSENT
+        self._items[key] = value
+        if len(self._items) > self._most:
+            del self._items[next(iter(self._items))]
+        return is_new
+
+
+def encoded(value: Json) -> bytes:
+    return _encode(None if value is ABSENT else value)
+
+
+def fingerprint(value: Json) -> object:
+    """Equal for equal values. What was not captured is unknown, and so equal to nothing."""
+    data = encoded(value)
+    return object() if value is ABSENT or any(tag in data for tag in _PLACEHOLDERS) else hash(data)
+
+
+def brief(value: Json, width: int = 80) -> str:
+    text = (
+        " ".join(value[: 4 * width].split())
+        if isinstance(value, str)
+        else encoded(value)[: 4 * width].decode(errors="ignore")
+    )
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def parsed(text: str) -> Json:
+    """The JSON that a string holds, or `ABSENT`."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return ABSENT
+
+
+def without_messages(state: Json) -> Json:
+    """A message list grows even when nothing new is said."""
+    key = message_list_key(state)
+    return None if state is ABSENT else state if key is None else {**state, key: None}

@@ -1,0 +1,152 @@
+"""`loop` and `oscillation`."""
+
+import collections
+import re
+from dataclasses import dataclass
+
+from agent_hook.findings.observed import Call, Detector, Finding, Recent, RunView, brief, fingerprint, without_messages
+from agent_hook.protocol.values import Json, is_placeholder, leaves, same
+
+# So many calls with one result, within so many tool calls, make a loop. Looser matching needs more of them.
+_LOOP_RULES = ((3, 8, "same"), (4, 8, "alike"), (5, 20, "same"))
+_WINDOW = 20
+_ALIKE = 0.6
+_SHORTEST_TELLING_RESULT = 16
+_WORDS_COMPARED = 2000
+_PERIODS = (2, 3, 4)
+_STATE_CYCLES = 3
+
+
+@dataclass
+class _Repeat:
+    seq: int
+    name: str
+    args: object
+    outcome: object
+    words: frozenset[str]
+    turn: int
+    episode: Finding | None = None
+    count: int = 1
+
+    def is_same(self, other: "_Repeat") -> bool:
+        return (self.name, self.args, self.outcome) == (other.name, other.args, other.outcome)
+
+    def is_alike(self, other: "_Repeat") -> bool:
+        if self.is_same(other):
+            return True
+        # Calls asked for in one reply are a batch: the model had not seen their results.
+        if (self.name, self.outcome) != (other.name, other.outcome) or (self.turn and self.turn == other.turn):
+            return False
+        return bool(self.words) and len(self.words & other.words) >= _ALIKE * len(self.words | other.words)
+
+
+def _words(args: Json) -> frozenset[str]:
+    values = [leaf for _, leaf in leaves(args)]
+    if any(map(is_placeholder, values)):
+        return frozenset()
+    return frozenset(re.findall(r"\w+", " ".join(map(str, values))[: 10 * _WORDS_COMPARED].lower())[:_WORDS_COMPARED])
+
+
+class RepeatedCalls(Detector):
+    def __init__(self, run: RunView) -> None:
+        super().__init__(run)
+        self._recent: collections.deque[_Repeat] = collections.deque(maxlen=_WINDOW)
+        self._turn = 0
+
+    def ended(self, call: Call) -> None:
+        self._turn += call.kind == "model"
+        if call.kind != "tool" or call.status not in ("ok", "error"):
+            return
+        outcome = f"{call.error.type}: {call.error.message}" if call.error else call.result
+        shown = brief(outcome)
+        # Every `send_email` answers "sent": only an identical call is a repeat of that.
+        words = _words(call.args) if len(shown) >= _SHORTEST_TELLING_RESULT else frozenset()
+        latest = _Repeat(call.seq, call.name, fingerprint(call.args), fingerprint(outcome), words, self._turn)
+        earlier = list(self._recent)
+        self._recent.append(latest)
+        going_on = next((each for each in reversed(earlier) if each.episode and latest.is_alike(each)), None)
+        if going_on is not None and going_on.episode is not None:
+            latest.episode, latest.count = going_on.episode, going_on.count + 1
+            message = _loop_message(latest, shown) if latest.episode.code == "loop" else latest.episode.message
+            self.run.extend(latest.episode, message, call.seq)
+        elif not self._find_cycle([*earlier, latest]):
+            self._find_loop(earlier, latest, shown)
+
+    def _find_cycle(self, calls: list[_Repeat]) -> bool:
+        """Twice round, and starting a third time."""
+        for period in _PERIODS:
+            tail = calls[-2 * period - 1 :]
+            is_periodic = len(tail) > 2 * period and all(map(_Repeat.is_same, tail, tail[period:]))
+            if is_periodic and not all(each.is_same(tail[0]) for each in tail):
+                cycle = " → ".join(each.name for each in tail[: period + 1])
+                message = f"{cycle} keeps repeating, with the same arguments and results"
+                episode = self.run.report("oscillation", "warning", message, *(each.seq for each in tail))
+                for each in tail:
+                    each.episode = episode
+                return True
+        return False
+
+    def _find_loop(self, earlier: list[_Repeat], latest: _Repeat, shown: str) -> None:
+        for needed, window, match in _LOOP_RULES:
+            matches = latest.is_same if match == "same" else latest.is_alike
+            repeats = [*filter(matches, earlier[1 - window :]), latest]
+            if len(repeats) >= needed:
+                latest.count = len(repeats)
+                episode = self.run.report("loop", "warning", _loop_message(latest, shown), *(r.seq for r in repeats))
+                for each in repeats:
+                    each.episode, each.count = episode, latest.count
+                return
+
+
+def _loop_message(latest: _Repeat, shown: str) -> str:
+    return f"{latest.name} got the same result {latest.count} times, from the same or nearly the same call: {shown}"
+
+
+class RepeatedStates(Detector):
+    """States that cycle while nothing new happens: no new reply, answer or result, and no new state."""
+
+    def __init__(self, run: RunView) -> None:
+        super().__init__(run)
+        self._visits: collections.deque[tuple[int, str, Json]] = collections.deque(maxlen=_STATE_CYCLES * max(_PERIODS))
+        self._outcomes = Recent()
+        self._episode: Finding | None = None
+
+    def started(self, call: Call) -> None:
+        if call.kind == "step":
+            given = {name: without_messages(value) for name, value in (call.args or {}).items() if name != "messages"}
+            self._visit(call.seq, call.name, given)
+
+    def entered(self, seq: int, state: str) -> None:
+        self._visit(seq, state, None)
+
+    def ended(self, call: Call) -> None:
+        # A cycle with tool calls in it is `RepeatedCalls`' to judge.
+        if call.kind == "tool" or (call.kind == "model" and self._outcomes.put(_reply_identity(call))):
+            self.answered()
+
+    def answered(self) -> None:
+        self._visits.clear()
+        self._episode = None
+
+    def _visit(self, seq: int, name: str, given: Json) -> None:
+        if self._visits and self._visits[-1][1] == name and given is not None and self._visits[-1][2][1] is None:
+            return  # The step of the state that was just entered.
+        self._visits.append((seq, name, [without_messages(self.run.state()), given]))
+        for period in _PERIODS:
+            tail = list(self._visits)[-_STATE_CYCLES * period :]
+            pairs = list(zip(tail, tail[period:], strict=False))
+            names = [name for _, name, _ in tail]
+            if len(tail) < _STATE_CYCLES * period or len(set(names)) < 2 or any(a[1] != b[1] for a, b in pairs):
+                continue
+            if all(same(a[2], b[2]) for a, b in pairs):
+                message = f"{' → '.join(names[: period + 1])} keeps repeating, and nothing changes"
+                if self._episode is None:
+                    self._episode = self.run.report("oscillation", "warning", message, *(seq for seq, _, _ in tail))
+                else:
+                    self.run.extend(self._episode, self._episode.message, seq)
+                return
+        self._episode = None
+
+
+def _reply_identity(call: Call) -> object:
+    return fingerprint([(part.kind, part.name, part.value) for part in call.reply.parts])

@@ -1,0 +1,129 @@
+"""`invalid-output`, `parse-error` and `stall`."""
+
+import re
+
+from agent_hook.capture.schemas import schema_complaint
+from agent_hook.findings.observed import Call, Detector, Finding, RunView, brief, fingerprint, parsed, without_messages
+from agent_hook.protocol.conversation import finish_reason, read_message
+from agent_hook.protocol.events import Failure, Log
+from agent_hook.protocol.paths import lookup
+from agent_hook.protocol.values import ABSENT, REDACTED, Json, Path, is_object, same
+
+_CUT_OFF = ("length", "max_tokens", "max_output_tokens")
+_FORMAT_PATHS: tuple[Path, ...] = (
+    ("response_format",),
+    ("text", "format"),
+    ("output_config", "format"),
+    ("output_format",),
+)
+_PARSE_ERRORS = re.compile(r"(?:JSON)?DecodeError|ValidationError|Pars(?:e|er|ing)\w*(?:Error|Exception)|ScannerError")
+_STALLED_REPLIES = 3
+
+
+def _fault_of(call: Call) -> str | None:
+    reply, reason = call.reply, finish_reason(call.result)
+    if reason is not None and reason.lower() in _CUT_OFF:
+        return f"was cut off at the token limit: …{brief(reply.text[-60:])}"
+    if reply.of_kind("call") or reply.of_kind("other") or call.result is ABSENT or call.result is None:
+        return None
+    if not reply.text.strip():
+        return "is empty"
+    wanted: Json = next(
+        (found for path in _FORMAT_PATHS if is_object(found := lookup(call.request.parameters, path))), {}
+    )
+    wants_json = str(wanted.get("type")).startswith("json")
+    schema = wanted.get("schema") or lookup(wanted, ("json_schema", "schema"))
+    value: Json = parsed(reply.text) if wants_json or reply.text.lstrip().startswith("{") else ABSENT
+    echoes = is_object(value) and is_object(value.get("properties")) and value.get("type") == "object"
+    if echoes and lookup(schema, ("properties", "properties")) is ABSENT:
+        return "is the schema itself, not a value that fits it"
+    if not wants_json or REDACTED in reply.text:
+        return None
+    if value is ABSENT:
+        return f"is not JSON: {brief(reply.text)}"
+    complaint = schema_complaint(value, schema, ("reply",))
+    return complaint and f"misses its schema: {complaint}"
+
+
+class InvalidReplies(Detector):
+    def __init__(self, run: RunView) -> None:
+        super().__init__(run)
+        self._episode: Finding | None = None
+        self._first_message = ""
+        self._repairs = 0
+
+    def ended(self, call: Call) -> None:
+        if call.kind != "model" or call.status != "ok":
+            return
+        fault = _fault_of(call)
+        if self._episode is not None:
+            self._repairs += 1
+            outcome = f"{self._repairs} more failed" if fault else f"attempt {self._repairs + 1} succeeded"
+            self.run.extend(self._episode, f"{self._first_message}; {outcome}", call.seq)
+            self._episode = self._episode if fault else None
+        elif fault is not None:
+            self._first_message, self._repairs = f"the reply of {call.name} {fault}", 0
+            self._episode = self.run.report("invalid-output", "warning", self._first_message, call.seq)
+
+
+class ParseErrors(Detector):
+    """A parser's exception, raised or logged, with no tool call since the last reply."""
+
+    def __init__(self, run: RunView) -> None:
+        super().__init__(run)
+        self._reply: Call | None = None
+
+    def ended(self, call: Call) -> None:
+        if call.status == "error" and call.raised_it and call.kind != "tool":
+            self._check(call.error, call.seq)
+        if call.kind in ("model", "tool"):
+            self._reply = call if call.kind == "model" and call.status == "ok" else None
+
+    def logged(self, record: Log) -> None:
+        self._check(record.error, record.seq)
+
+    def _check(self, error: Failure | None, seq: int) -> None:
+        if error is None or self._reply is None:
+            return
+        if _PARSE_ERRORS.search(error.type) or "literal_eval" in error.traceback:
+            raw = self._reply.reply.text or self._reply.result
+            message = f"{error.type}: {brief(error.message)}; the reply was: {brief(raw, 160)}"
+            self.run.report("parse-error", "warning", message, self._reply.seq, seq)
+            self._reply = None
+
+
+class Stalls(Detector):
+    def __init__(self, run: RunView) -> None:
+        super().__init__(run)
+        self._replies: list[int] = []
+        self._count = 0
+        self._episode: Finding | None = None
+        self._last: tuple[object, object, Json] = (None, None, None)
+        self._last_length = 0
+
+    def answered(self) -> None:
+        self._replies, self._count, self._episode = [], 0, None
+
+    def ended(self, call: Call) -> None:
+        if call.kind == "tool" or (call.kind == "model" and call.reply.of_kind("call")):
+            self.answered()
+        elif call.kind == "model" and call.status == "ok":
+            self._reply(call)
+
+    def _reply(self, call: Call) -> None:
+        prompt = call.request.prompt
+        # The last thing said to the model. The same nudge, sent again, is not new input.
+        said = next((m for m in map(read_message, reversed(prompt[-8:])) if m.role != "assistant"), None)
+        given = fingerprint([[part.value for part in said.parts] if said else None, call.request.parameters])
+        answer, state = fingerprint(call.reply.text or call.result), without_messages(self.run.state())
+        is_sampling = len(prompt) == self._last_length and answer != self._last[1]
+        if given != self._last[0] or is_sampling or not same(state, self._last[2]) or not call.args:
+            self.answered()
+        self._last, self._last_length = (given, answer, state), len(prompt)
+        self._count += 1
+        self._replies = [*self._replies[1 - _STALLED_REPLIES :], call.seq]
+        message = f"the model answered {self._count} times in a row with no tool call, new input or change of state"
+        if self._episode is not None:
+            self.run.extend(self._episode, message, call.seq)
+        elif self._count >= _STALLED_REPLIES:
+            self._episode = self.run.report("stall", "warning", message, *self._replies)

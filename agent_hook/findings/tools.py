@@ -1,0 +1,124 @@
+"""`tool-error`, `invalid-arguments` and `unknown-tool`, and `invalid-output` for a tool's result."""
+
+import re
+
+from agent_hook.capture.schemas import schema_complaint
+from agent_hook.findings.observed import Call, Detector, Recent, RunView, brief, parsed
+from agent_hook.protocol.conversation import Part, read_tool
+from agent_hook.protocol.paths import lookup, suggest
+from agent_hook.protocol.values import ABSENT, REDACTED, Json, is_object
+
+_ERROR_TEXT = re.compile(
+    r"\s*(?:(?i:error|exception|fatal|failed)\b(?! ?(?:rate|code:? 0|s\b))|\w+(?:Error|Exception)[:(]|Traceback \()"
+)
+_WRONG_CALL = re.compile(
+    r"unexpected keyword argument|missing \d+ required|multiple values for argument|positional arguments? but"
+)
+_SAME_EPISODE_CALLS = 10
+_LONGEST_PARSED = 100_000
+
+
+def error_in(result: Json) -> str | None:
+    """The error that a tool returned instead of raising it."""
+    if isinstance(result, list) and len(result) == 1:
+        result = lookup(result, (0, "text"))
+    if isinstance(result, str) and result.startswith("{") and len(result) < _LONGEST_PARSED:
+        result = parsed(result)
+    if isinstance(result, str):
+        return result if _ERROR_TEXT.match(result) else None
+    if not is_object(result):
+        return None
+    flagged = result.get("is_error") is True or result.get("isError") is True or result.get("status") == "error"
+    if result.get("error") or flagged or result.get("success") is False or result.get("ok") is False:
+        return brief(result.get("error") or result.get("message") or result.get("content") or result, 400)
+    return None
+
+
+class ToolErrors(Detector):
+    def __init__(self, run: RunView) -> None:
+        super().__init__(run)
+        self._calls = 0
+        self._errors = Recent()
+
+    def ended(self, call: Call) -> None:
+        if call.kind != "tool":
+            return
+        self._calls += 1
+        raised = call.error and f"{call.error.type}: {call.error.message}"
+        error = raised if call.status == "error" else error_in(call.result)
+        if error is None:
+            return
+        key = call.name, hash(error)
+        finding, count, last = self._errors.get(key) or (None, 0, 0)
+        if finding is None or self._calls - last > _SAME_EPISODE_CALLS:
+            verb = "raised" if call.status == "error" else "returned"
+            finding, count = (
+                self.run.report("tool-error", "note", f"{call.name} {verb} {brief(error, 160)}", call.seq),
+                0,
+            )
+        else:
+            finding.severity = "warning"
+            self.run.extend(finding, f"{call.name} failed {count + 1} times with {brief(error, 160)}", call.seq)
+        self._errors.put(key, (finding, count + 1, self._calls))
+
+
+class ToolRequests(Detector):
+    """Checks what a model asks for against the tools it was offered, and a declared tool against its own types."""
+
+    def __init__(self, run: RunView) -> None:
+        super().__init__(run)
+        self._reported = Recent()
+        self._already_blamed: set[str] = set()
+
+    def started(self, call: Call) -> None:
+        schema = self.run.tool_schemas.get(call.name, (None, None))[0] if call.kind == "tool" else None
+        if schema is not None and is_object(call.args) and call.name not in self._already_blamed:
+            properties = schema.get("properties", {})
+            # `limit: int = None` is common, and its default is not the caller's mistake.
+            given = {k: v for k, v in call.args.items() if v != properties.get(k, {}).get("default", ABSENT)}
+            if complaint := schema_complaint(given, schema, ("args",)):
+                self._already_blamed.add(call.name)
+                self._report("invalid-arguments", f"{call.name}: {complaint}", call)
+
+    def ended(self, call: Call) -> None:
+        if call.kind == "model":
+            self._already_blamed.clear()
+            offered = {name: schema for name, _, schema in map(read_tool, call.request.tools)}
+            for part in call.reply.of_kind("call"):
+                self._check_request(part, offered, call)
+        elif call.kind == "tool":
+            self._check_outcome(call)
+            self._already_blamed.discard(call.name)
+
+    def _check_request(self, part: Part, offered: dict[str, Json], call: Call) -> None:
+        if offered and part.name not in offered:
+            hint = suggest(part.name, offered) or f" (offered: {brief(', '.join(offered))})"
+            self._report("unknown-tool", f"the model asked for {part.name}, which it was not offered{hint}", call)
+            return
+        is_text = isinstance(part.value, str) and not (part.name in offered and offered[part.name] is None)
+        args = parsed(part.value.strip() or "{}") if is_text else part.value
+        if args is ABSENT:
+            complaint = None if REDACTED in part.value else f"the arguments are not JSON: {brief(part.value)}"
+        else:
+            complaint = schema_complaint({} if args is None else args, offered.get(part.name), ("args",))
+        if complaint is not None:
+            self._already_blamed.add(part.name)
+            self._report("invalid-arguments", f"{part.name}: {complaint}", call)
+
+    def _check_outcome(self, call: Call) -> None:
+        error = call.error
+        if error and error.type == "TypeError" and _WRONG_CALL.search(error.message) and "File " not in error.traceback:
+            if call.name not in self._already_blamed:
+                self._report("invalid-arguments", f"{call.name}: {error.message}", call)
+        elif call.status == "ok" and call.name in self.run.tool_schemas:
+            complaint = schema_complaint(call.result, self.run.tool_schemas[call.name][1], ("result",))
+            if complaint and error_in(call.result) is None:
+                self._report("invalid-output", f"{call.name}: {complaint}", call)
+
+    def _report(self, code: str, message: str, call: Call) -> None:
+        finding, count = self._reported.get(message) or (None, 0)
+        if finding is None:
+            finding = self.run.report(code, "warning", message, call.seq)
+        else:
+            self.run.extend(finding, f"{message} ({count + 1} times)", call.seq)
+        self._reported.put(message, (finding, count + 1))

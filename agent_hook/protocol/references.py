@@ -1,0 +1,71 @@
+"""Resolves references to a recording's `value` lines, rebuilding deltas on demand."""
+
+import collections
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from agent_hook.protocol.deltas import apply
+from agent_hook.protocol.events import Value
+from agent_hook.protocol.values import TAG, Json, placeholder
+
+_CACHED_VALUES = 64
+_CACHED_TEXT_CHARACTERS = 64 * 2**20
+LOST = placeholder("lost", "value")
+
+
+class References:
+    def __init__(self, read_line: Callable[[int], Any]) -> None:
+        """`read_line` decodes the line at an offset."""
+        self._read_line = read_line
+        self._offsets: dict[int, int] = {}
+        self._values: collections.OrderedDict[int, Json] = collections.OrderedDict()
+        self._texts: dict[int, str] = {}
+        self._text_characters = 0
+
+    def index(self, value_id: int, offset: int) -> None:
+        self._offsets[value_id] = offset
+
+    def resolve(self, value: Json) -> Json:
+        """`value` with every reference replaced by what it refers to."""
+        if type(value) is list:
+            return [self.resolve(item) for item in value]
+        if type(value) is not dict:
+            return value
+        if value.get(TAG) == "ref":
+            return self._value(value.get("id", 0))
+        return {key: self.resolve(child) for key, child in value.items()}
+
+    def _value(self, value_id: int) -> Json:
+        if value_id in self._texts:
+            return self._texts[value_id]
+        chain: list[Value] = []
+        base: int | None = value_id
+        while base is not None and base not in self._values:
+            if base not in self._offsets or (chain and base >= chain[-1].id):
+                return LOST
+            chain.append(self._read_line(self._offsets[base]))
+            base = chain[-1].base
+        value = None if base is None else self._values[base]
+        try:
+            for steps_left, link in reversed(list(enumerate(chain))):
+                value = self.resolve(link.value) if link.base is None else apply(value, self.resolve(link.operations))
+                if steps_left < _CACHED_VALUES // 4:  # Moving up the timeline asks for these next.
+                    self._remember(link.id, value)
+        except (LookupError, TypeError, ValueError, AttributeError, RecursionError, msgspec.DecodeError):
+            return LOST
+        if value_id in self._values:
+            self._values.move_to_end(value_id)
+        return value
+
+    def _remember(self, value_id: int, value: Json) -> None:
+        if isinstance(value, str):
+            self._text_characters += len(value)
+            if self._text_characters > _CACHED_TEXT_CHARACTERS:
+                self._texts, self._text_characters = {}, len(value)
+            self._texts[value_id] = value
+            return
+        self._values[value_id] = value
+        if len(self._values) > _CACHED_VALUES:
+            self._values.popitem(last=False)

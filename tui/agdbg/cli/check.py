@@ -1,0 +1,75 @@
+"""`agdbg check`: the findings of recordings and traces, for a person or for CI."""
+
+import sys
+
+import anyio
+import click
+
+from agdbg.cli.exec_ import Terminal, load
+from agdbg.cli.output import print_error, print_json, print_line
+from agdbg.console.debugger import Debugger
+from agdbg.console.findings import finding_data, finding_lines
+from agdbg.errors import BadInput
+from agdbg.model.entries import Run
+from agdbg.sources.targets import open_file
+from agdbg.text.safe import styled
+from agdbg.text.usage import run_summary
+from agent_hook.findings.observed import Finding
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each run.")
+def check(files: tuple[str, ...], as_json: bool) -> None:
+    """Report the findings of each run in these files.
+
+    Exits with 1 if any is a warning or worse, and with 2 if a file cannot be read whole.
+
+    \b
+      agdbg check runs/*.json
+      agdbg check --json trace.jsonl#2
+    """
+    worst = 0
+    for file in files:
+        try:
+            worst = max(worst, anyio.run(_check, file, as_json))
+        except BadInput as problem:
+            print_error(problem)
+            worst = 2
+    sys.exit(worst)
+
+
+async def _check(file: str, as_json: bool) -> int:
+    target, debugger = open_file(file), Debugger(Terminal())
+    debugger.add(target.source)
+    async with debugger.running():
+        await load(debugger, target)
+    history = target.source.history
+    # A nested run is part of the result of the run around it.
+    results: dict[Run, list[Finding]] = {
+        run: [] for run in history.runs if run is debugger.pinned_run or not (debugger.pinned_run or run.parent)
+    }
+    for entry, finding in history.findings.items():
+        for run in entry.run.lineage() if entry.run else ():
+            if run in results:
+                results[run].append(finding)
+    name = file.removesuffix(f"#{target.run}")
+    for run, findings in results.items():
+        if as_json:
+            counts = {key: run.total(key) for key in ("tool_calls", "model_calls")}
+            print_json(
+                {
+                    "file": name,
+                    "run": run.number,
+                    "name": run.name,
+                    **counts,
+                    "findings": list(map(finding_data, findings)),
+                }
+            )
+        else:
+            print_line(styled((f"{name}#{run.number}", "bold"), f" {run.name}: ", (run_summary(history, run), "dim")))
+            for line in (line for finding in findings for line in finding_lines(finding)):
+                print_line(line)
+    if faults := [entry.name for entry in history.top_level if entry.kind == "fault" and entry.offset < 0]:
+        raise BadInput(f"{name}: {faults[0]}")
+    return int(any(finding.severity != "note" for findings in results.values() for finding in findings))
