@@ -60,7 +60,7 @@ class Ledger:
 
     @shielded
     def _asked_by(self, model: ModelCall, fixed: Mapping[Path, str]) -> list[ToolCall]:
-        requests = [each for each in model.dialect.requests(model.result) if not records_itself(each.name)]
+        requests = [each for each in model.dialect.requests(model.result) if not records_itself(each.name, model)]
         return [ToolCall(model, each, fixed.get(each.place) or model.lost.get("set result")) for each in requests]
 
     @shielded
@@ -125,7 +125,7 @@ class Ledger:
                     del self._open[call]
                 elif sent.is_latest and sent.request and sent.identity not in self._seen:
                     # Asked for before the hook saw it, or in a run that has ended.
-                    call = None if records_itself(sent.request.name) else ToolCall(model, sent.request)
+                    call = None if records_itself(sent.request.name, model) else ToolCall(model, sent.request)
                 if call is not None:
                     pairs.append((call, sent))
                     self._seen[sent.identity] = None

@@ -1,5 +1,7 @@
 """A request to a model, as a call."""
 
+import copy
+import weakref
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +10,14 @@ from agent_hook.calls import Call
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Spent, Usage
 from agent_hook.protocol.replies import read_usage
-from agent_hook.protocol.values import Json
+from agent_hook.protocol.values import Json, same
+from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
     from agent_hook.session import Session
+
+_LISTS_SENT_AGAIN = ("messages", "input", "tools")
+_last_lists: weakref.WeakKeyDictionary[Call, dict[str, list[Json]]] = weakref.WeakKeyDictionary()
 
 
 class ModelCall(Call):
@@ -29,6 +35,25 @@ class ModelCall(Call):
     def check_arguments(self, edited: dict[str, Any]) -> None:
         if bool(edited.get("stream")) != bool(self.args.get("stream")):
             raise Refused("args.stream cannot change: it decides what kind of object the program gets")
+        for items in self._lists().values():  # The edit is made in place, and other calls share these items.
+            items[:] = copy.deepcopy(items)
+
+    def _lists(self) -> dict[str, list[Json]]:
+        return {key: self.args[key] for key in _LISTS_SENT_AGAIN if isinstance(self.args.get(key), list)}
+
+    def begin(self) -> None:
+        self._share_with_last_request()
+        super().begin()
+
+    @shielded
+    def _share_with_last_request(self) -> None:
+        """Capture skips what it has seen by identity, so fresh copies would all be walked again at every turn."""
+        earlier, lists = _last_lists.get(self.run_record, {}), self._lists()
+        for key, items in lists.items():
+            for at, (known, item) in enumerate(zip(earlier.get(key, ()), items, strict=False)):
+                if same(known, item):
+                    items[at] = known
+        _last_lists[self.run_record] = {key: list(items) for key, items in lists.items()}
 
     def result_type(self) -> Any:
         key = self.dialect.reply_key

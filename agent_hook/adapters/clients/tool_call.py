@@ -8,10 +8,12 @@ from typing import Any, NoReturn
 from agent_hook import catalog
 from agent_hook.adapters.clients.dialects import ToolRequest, ToolResult, as_text, offered_tools
 from agent_hook.adapters.clients.model_call import ModelCall
+from agent_hook.adapters.framework_call import FrameworkCall
 from agent_hook.calls import Call
 from agent_hook.control.stops import Frame
 from agent_hook.control.waiting import Verdict
 from agent_hook.errors import Refused
+from agent_hook.functions import Function
 from agent_hook.protocol.values import Json
 
 UNPARSED = "unparsed"
@@ -53,14 +55,25 @@ class OfferedTool:
 
 def list_tools(request: dict[str, Any]) -> None:
     for name, description, schema in offered_tools(request):
-        if not records_itself(name):
+        if _declared_elsewhere(name) is None:
             catalog.add_tool(name, OfferedTool(name, description, schema))
 
 
-def records_itself(name: str) -> bool:
-    """Whether a decorator or a framework has a tool of this name, and so records its calls where they run."""
+def records_itself(name: str, model: Call) -> bool:
+    """Whether a decorator or a framework will record the tool where it runs.
+
+    Outside the framework's own calls, a tool of its is only a namesake, and trusting it would miss a breakpoint.
+    """
+    tool = _declared_elsewhere(name)
+    around = model.parent
+    while around is not None and not isinstance(around, FrameworkCall):
+        around = around.parent
+    return isinstance(tool, Function) or (tool is not None and around is not None)
+
+
+def _declared_elsewhere(name: str) -> catalog.Tool | None:
     find = catalog.tools.get(name)
-    return find is not None and not isinstance(find, OfferedTool) and find() is not None
+    return None if find is None or isinstance(find, OfferedTool) else find()
 
 
 def arguments_of(request: ToolRequest) -> dict[str, Any]:

@@ -385,20 +385,30 @@ def test_decorated_functions_count_once_and_get_the_usage_that_they_lack(lab):
 
 
 UNDER_A_FRAMEWORK = """
-import agent_hook
-agent_hook.listen()
+from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 
-model = ChatOpenAI(model="small", stream_usage=True)
-print(model.invoke("Hi").content, "".join(chunk.content for chunk in model.stream("Hi")))
+def framework_refund(order: str, amount: float) -> dict:
+    "Pays money back."
+    return {"paid": amount}
+
+framework_refund.__name__ = "refund"
+agent = create_agent(ChatOpenAI(model="small", stream_usage=True), [framework_refund])
+agent.invoke({"messages": ["Refund it."]})
+list(agent.stream({"messages": ["Refund it."]}, stream_mode="messages"))
+talk = Talk("chat")
+talk.run(talk.loop())
 """
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("langchain_openai"), reason="langchain-openai is not installed")
-def test_a_library_on_top_of_the_client_counts_once(lab):
-    program, client = lab.record(UNDER_A_FRAMEWORK, env=serve(lab, says("Hello.")).env)
-    assert program.stdout == "Hello. Hello.\n"
-    assert [each.entry.tokens for each in client.calls("model")] == [INPUT_TOKENS + OUTPUT_TOKENS] * 2
+@pytest.mark.skipif(
+    not all(map(importlib.util.find_spec, ("langchain", "langchain_openai"))), reason="langchain is not installed"
+)
+def test_a_framework_on_the_client_counts_once_and_does_not_hide_a_tool_of_the_same_name(lab):
+    _, client = lab.record([TALK, UNDER_A_FRAMEWORK], env=serve(lab).env)
+    asked = ("small", INPUT_TOKENS + OUTPUT_TOKENS)
+    recorded = [(each.entry.name, each.entry.tokens) for each in client.calls("model", "tool")]
+    assert recorded == [asked, ("refund", None), asked] * 3
 
 
 SEAM_GONE = """

@@ -146,3 +146,22 @@ def test_a_hold_in_async_code_leaves_the_loop_free_and_can_be_cancelled(lab):
     assert shown(program)[-1] == ["CancelledError"]
     client.until(lambda: client.history.exited)
     assert client.calls("model")[0].entry.status == "cancelled"
+
+
+TWINS = """
+async def both():
+    await asyncio.gather(*(Talk("chat", "create", "async").ask(name) for name in ("one", "two")))
+
+LOOP.run_until_complete(both())
+"""
+
+
+def test_an_edit_of_one_request_stays_out_of_another_with_the_same_messages(lab):
+    provider = serve(lab)
+    program, client = lab.debug([TALK, TWINS], "model", env=provider.env)
+    first, second = client.holds(2)
+    client.do(f"select {first.id}", "set args.messages[0].content Edited.")
+    client.do(f"select {second.id}", "set args.temperature 0", "continue all")
+    program.finish()
+    sent = {body["model"]: messages_of(body)[0]["content"] for body in provider.requests}
+    assert sent == {first.name: "Edited.", second.name: "Refund order 8812."}
