@@ -35,6 +35,9 @@ class Call:
     warning: str | None = None
     """Shown on each of its holds."""
     sources: list[str] | None = None
+    goes_on_when_awaited = False
+    """Set by `invoke` when it returns a coroutine, whose outcome is then the call's."""
+    was_answered_by_hand = False
     args_are_copies = False
     usage_inside: Usage | None = None
     """What the requests made inside a model call used, in case it has no usage of its own."""
@@ -102,12 +105,20 @@ class Call:
                     if self.error is error:
                         raise
                 else:
+                    if self.goes_on_when_awaited:
+                        return self._go_on(result, invoke)
                     self.hold(self.succeed(result))
             return self.result
 
+    async def _go_on(self, first: Awaitable[Any], invoke: Callable[[], Any]) -> Any:
+        attempts = [first]
+        return await self.run_async(lambda: attempts.pop() if attempts else invoke())
+
     async def run_async(self, invoke: Callable[[], Awaitable[Any]]) -> Any:
+        has_begun = self.goes_on_when_awaited
         with self:
-            await self.hold_async("before")
+            self.goes_on_when_awaited = False
+            await self.hold_async(None if has_begun else "before")
             while self.pending:
                 try:
                     result = await invoke()
@@ -170,7 +181,7 @@ class Call:
         if verdict.how == "return":
             if self.kind == "model" and not self._usage_counted:  # A made-up reply cost nothing.
                 self.usage = Usage(input_tokens=0, output_tokens=0)
-            self.pending, self.error = False, None
+            self.pending, self.error, self.was_answered_by_hand = False, None, True
             self.set_result(verdict.value)
         elif verdict.how == "retry":
             self.end(self.error)
@@ -181,7 +192,8 @@ class Call:
     # The record.
 
     def __enter__(self) -> Self:
-        self.begin()
+        if not self.goes_on_when_awaited:
+            self.begin()
         self._outer = current_call.get()
         current_call.set(self)
         return self
@@ -189,7 +201,8 @@ class Call:
     def __exit__(self, cls: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         # Not `reset`: a generator or a fixture may leave in another context than it entered in.
         current_call.set(self._outer)
-        self.end(error)
+        if not self.goes_on_when_awaited:
+            self.end(error)
 
     @contextlib.contextmanager
     def inside(self) -> Iterator[None]:
@@ -214,6 +227,9 @@ class Call:
             args=recorded,
             where=self.where,
             retry_of=self.id or None,
+            branch=None
+            if self.parent is None or self.frame.branch is self.parent.frame.branch
+            else self.frame.branch.id,
             sources=self.sources,
         )
         self.id = self.frame.started = self.session.journal.write(start)
@@ -263,13 +279,18 @@ class Call:
         )
         self.frame.ended = self.session.journal.write(end)
         self.error = None  # Its traceback holds this call, and that cycle would delay the program's finalizers.
-        if status == "aborted" and self.parent is self.session.implicit_run:
+        if (
+            status == "aborted"
+            and self.parent is self.session.implicit_run
+            and self.parent
+            and self.parent.frame.aborted
+        ):
             self.session.end_implicit_run(error)
 
     def _status(self, error: BaseException | None) -> str:
         if error is None or (isinstance(error, SystemExit) and not error.code):
             return "ok"
-        if isinstance(error, Aborted) or (self.frame.root.aborted and not isinstance(error, Exception)):
+        if isinstance(error, Aborted) or (self.frame.aborted_run is not None and not isinstance(error, Exception)):
             return "aborted"
         if self.is_interrupt(error):
             return "interrupted"

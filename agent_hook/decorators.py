@@ -68,7 +68,7 @@ def _wrap(declaration: _Declaration) -> Any:
     def plain(*args: Any, **kwargs: Any) -> Any:
         if not switch.is_on or (call := declaration.new_call(args, kwargs)) is None:
             return target(*args, **kwargs)
-        return call.run(call.invoke)
+        return call.run_plain()
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
         if not switch.is_on or (call := declaration.new_call(args, kwargs)) is None:
@@ -105,6 +105,9 @@ def _wrap(declaration: _Declaration) -> Any:
     elif inspect.iscoroutinefunction(body):
         wrapper = coroutine
     functools.update_wrapper(wrapper, target)
+    for name in dir(type(target)):
+        if name[0] != "_" and inspect.isroutine(getattr(type(target), name)):
+            setattr(wrapper, name, getattr(target, name))  # Such as `cache_clear` of an `lru_cache`.
     wrapper.__agent_hook__ = declaration
     catalog.note(declaration.kind, declaration.name)
     if declaration.kind == "tool":

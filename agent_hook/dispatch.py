@@ -76,12 +76,13 @@ def _steer(session: "Session", command: Pause | Unpause | Resume | Abort | Detac
             return Ack(message=f"{how}: released hold {', '.join(map(str, released))}" if released else "pause ended")
         case Abort(hold=hold_id, run=run_id):
             if hold_id is not None:
-                gate.abort(control.require(hold_id, "abort").stop.frame, "")
-                return Ack(message="aborted")
+                held = control.require(hold_id, "abort")
+                gate.abort(held.stop.run_frame, "")
+                return Ack(message=f"aborted the run of hold {hold_id}")
             if run_id not in session.open_runs:
                 raise Refused("that run has ended")
             gate.abort(session.open_runs[run_id].frame, "")
-            return Ack(message="the run aborts at its next stop point")
+            return Ack(message=f"{session.open_runs[run_id].name} aborts now, or at its next stop point")
         case Detach():
             record("detach")
             control.clear()

@@ -7,6 +7,7 @@ import typing
 import weakref
 from collections.abc import AsyncGenerator, Callable, Generator
 from inspect import Parameter
+from types import CoroutineType
 from typing import TYPE_CHECKING, Any
 
 from agent_hook import streams
@@ -48,6 +49,9 @@ class Function:
         self.defaults = {each.name: each.default for each in parameters if each.default is not Parameter.empty}
         code = getattr(inspect.unwrap(target), "__code__", None)
         self.defined_at = code and f"{code.co_filename}:{code.co_firstlineno}"
+        self.wraps_async = inspect.iscoroutinefunction(inspect.unwrap(target))
+        self.returns_coroutine: bool | None = None
+        """What its last call did. None before the first."""
         self._declared_in: Journal | None = None
         self._last_receiver: Callable[[], Any] = lambda: None
 
@@ -123,7 +127,13 @@ async def _collect(chunks: AsyncGenerator[Any, Any]) -> list[Any]:
     return [chunk async for chunk in chunks]
 
 
+async def _ready(result: Any) -> Any:
+    return result
+
+
 class FunctionCall(Call):
+    _is_awaited = False
+
     def __init__(
         self, session: "Session", function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], parent: Call
     ) -> None:
@@ -133,8 +143,9 @@ class FunctionCall(Call):
         if len(given) > len(function.positional):
             named[function.rest] = given[len(function.positional) :]
         named |= kwargs
-        for name, default in function.defaults.items():
-            named.setdefault(name, default)
+        self._defaulted = [name for name in function.defaults if name not in named]
+        for name in self._defaulted:
+            named[name] = function.defaults[name]
         super().__init__(session, function.kind, function.name, named, parent=parent)
         self.defined_at = function.defined_at
         self._function = function
@@ -142,6 +153,27 @@ class FunctionCall(Call):
 
     def argument_types(self) -> Any:
         return self._function.argument_types()
+
+    def check_arguments(self, edited: dict[str, Any]) -> None:
+        # A default belongs to the function, so this call takes the edited copy of it.
+        self.args |= {name: edited[name] for name in self._defaulted if name in edited}
+
+    def run_plain(self) -> Any:
+        """For a function that is not `async`, but may return a coroutine, as one under a decorator does."""
+        function = self._function
+        if function.returns_coroutine is None and function.wraps_async:
+            self.refusals = {"return": f"{self.name} wraps an async function; its first call shows whether to await it"}
+        result = self.run(self._invoke_plain)
+        return _ready(result) if function.returns_coroutine and self.was_answered_by_hand else result
+
+    def _invoke_plain(self) -> Any:
+        result = self.invoke()
+        self._function.returns_coroutine = type(result) is CoroutineType
+        # Not on a retry, which is already being awaited.
+        self.goes_on_when_awaited = self._function.returns_coroutine and not self._is_awaited
+        self._is_awaited |= self.goes_on_when_awaited
+        self.refusals = {}
+        return result
 
     def result_type(self) -> Any:
         declared = self._function.hints.get("return", Any)

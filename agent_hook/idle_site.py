@@ -46,7 +46,7 @@ class IdleSite(CallSite):
             return super().carry_out(command, waiting)
         event = self.read(command)
         waiting.release("send", event, event=safe_text(event.type), data=capture(event.data))
-        return Ack(message=f"sent {event.type}")
+        return Ack(message=f"sent {event.type} to idle {waiting.hold.id}")
 
     def read(self, command: Send) -> Event:
         name = self.question.resolve(command.event)

@@ -1,6 +1,7 @@
 """What the user can change at a hold: `set`, `return`, `raise`, `retry`, `say` and `call`."""
 
 import builtins
+import json
 import sys
 import traceback
 from collections.abc import Coroutine, Mapping
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from agent_hook.capture.edits import build, edit
 from agent_hook.capture.failures import capture_failure
+from agent_hook.capture.merge import merge
 from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.schemas import read_entered
 from agent_hook.capture.walk import capture
@@ -70,7 +72,7 @@ class CallSite:
         call = self.call
         match command:
             case Set():
-                return self._set(tuple(command.path), command.value.text, waiting)
+                return self._set(command, waiting)
             case Return():
                 result = read_entered(command.value.text, self._new_result)
                 self._release(waiting, "return", result, capture(result))
@@ -105,14 +107,19 @@ class CallSite:
             return edit(call.result, ("result",), value, call.result_type(), in_place=False)
         return build(value, call.result_type(), ("result",))
 
-    def _set(self, path: Path, text: str, waiting: Waiting) -> Ack:
+    def _set(self, command: Set, waiting: Waiting) -> Ack:
+        path = tuple(command.path)
         if path[0] not in ("args", "result", "state"):
             raise Refused(f"set takes a path that starts with args, result or state, not {path[0]}")
         self.call.run_record.snapshot(self.call)
         before = lookup(self.stop.scope(), path)
         # Plain text stands for a string only where there was one: `set args.amount ninety` is a slip.
         text_fits = not (is_object(before) or isinstance(before, list | int | float))
-        read_entered(text, lambda value: self._write(path, value), text_fits=text_fits)
+
+        def write(value: Json) -> None:
+            self._write(path, merge(json.loads(command.base.text), value, before, path) if command.base else value)
+
+        read_entered(command.value.text, write, text_fits=text_fits)
         self.call.captured_args, recorded_args = self.call.run_record.capture_args(self.call)
         after = lookup(self.stop.scope(), path)
         will_run = self.stop.phase == "before"
@@ -123,7 +130,7 @@ class CallSite:
         return Ack(
             message=f"set {format_path(path)}",
             warning="the call has already run: `retry` runs it with this" if waits_for_retry else None,
-            data={"before": None if before is ABSENT else before, "after": after},
+            data={name: value for name, value in (("before", before), ("after", after)) if value is not ABSENT},
         )
 
     def _write(self, path: Path, value: Json) -> None:

@@ -71,7 +71,7 @@ class Journal(LineWriter):
         self._writable = True
         try:
             label = re.sub(r"[^\w.-]+", "_", header.name)[:40]
-            name = f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{header.pid}-{secrets.token_hex(2)}.jsonl"
+            name = f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{header.pid}-{secrets.token_hex(4)}.jsonl"
             path = private_folder("recordings") / name
             self._descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o600)
             self.path = str(path)

@@ -17,8 +17,10 @@ def install() -> None:
 
     @functools.wraps(call_handlers)
     def call_handlers_and_record(logger: logging.Logger, record: logging.LogRecord) -> None:
-        _record(record)
-        call_handlers(logger, record)
+        try:
+            call_handlers(logger, record)
+        finally:  # Afterwards, so that the message is formatted once and the program's own filters have seen it.
+            _record(record)
 
     logging.Logger.callHandlers = call_handlers_and_record  # type: ignore[method-assign, assignment]
 
@@ -30,7 +32,7 @@ def _record(record: logging.LogRecord) -> None:
     if call is None:
         return
     try:
-        message = record.getMessage()
+        message = getattr(record, "message", None) or record.getMessage()
     except (TypeError, ValueError, KeyError):  # The program's own slip, which `logging` reports itself.
         message = str(record.msg)
     error = record.exc_info[1] if isinstance(record.exc_info, tuple) else None

@@ -51,6 +51,7 @@ class RecordedRun(Call):
         """A run that is `apart` has no stop points."""
         super().__init__(session, "run", name, {}, parent=parent)
         self.run_record = self
+        self.frame.is_run = True
         self.thread_id = None if thread_id is None else safe_text(thread_id)
         self.apart: bool = apart or (parent is not None and parent.run_record.apart)
         self.entered: str | None = None
@@ -94,9 +95,6 @@ class RecordedRun(Call):
         self.session.open_runs.pop(self.id, None)
         with self.session.gate.lock:
             self.session.gate.control.forget_run(self.id)
-            holds = self.session.gate.control.holds.values()
-            if isinstance(error, KeyboardInterrupt) and any(held.hold.run == self.id for held in holds):
-                self.session.gate.abort(self.frame, "Ctrl-C")  # Held threads would keep the process from exiting.
         self._trackers.clear()
 
     def last_phase(self, error: BaseException | None) -> str | None:
@@ -203,7 +201,7 @@ class RecordedRun(Call):
             return scalar, scalar
         with self._lock:
             tracker = self._state_tracker
-            if value is not self.state:
+            if value is not self.state or tracker.json is ABSENT:
                 if slot not in self._trackers and len(self._trackers) >= _MOST_TRACKERS:
                     self._trackers.clear()
                 tracker = self._trackers.setdefault(slot, Tracker(self.session.journal))
@@ -226,10 +224,16 @@ class RecordedRun(Call):
         """A hold to wait at, a verdict to obey at once, or None to pass. `insist` is a reason to hold regardless."""
         gate = self.session.gate
         previous_state, self._state_at_last_stop = self._state_at_last_stop, self.captured_state
-        if self.apart or not (gate.is_armed or insist or frame.root.aborted):
+        if self.apart or not (gate.is_armed or insist or frame.aborted_run):
             return None
         stop = self.stop(call, frame, subject, name, phase)
         stop.previous_state = previous_state
+        if self.parent is not None and (gate.control.has_breakpoint("if") or gate.control.has_breakpoint("watch")):
+            stop.outer = [
+                inner.parent.run_record._stop_around(inner.parent, frame)
+                for inner in self._with_enclosing_runs()
+                if inner.parent
+            ]
         if gate.control.has_breakpoint("finding"):
             has_ended = frame is call.frame and phase in ("after", "error")
             stop.findings = self.session.current_findings(call, has_ended=has_ended)
@@ -238,6 +242,13 @@ class RecordedRun(Call):
             if decision is None:
                 return None
             return Verdict("abort") if decision.aborts else gate.open(stop, site(stop), decision, mode=mode)
+
+    def _stop_around(self, call: Call, frame: Frame) -> Stop:
+        """This run's view of a stop point in a run nested in `call`."""
+        self.snapshot(call)
+        stop = self.stop(call, frame, "run", self.name, "at")
+        stop.previous_state, self._state_at_last_stop = self._state_at_last_stop, self.captured_state
+        return stop
 
     def stop(self, call: Call, frame: Frame, subject: str, name: str, phase: str) -> Stop:
         error = call.error if phase == "error" else None

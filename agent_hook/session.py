@@ -1,17 +1,19 @@
 """Everything that exists once in a process whose hook is on."""
 
 import atexit
+import functools
 import os
 import sys
 import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from agent_hook import catalog, dispatch, shield
+from agent_hook import catalog, dispatch, shield, switch
 from agent_hook.calls import Call
 from agent_hook.capture.redact import redact_command_line
 from agent_hook.capture.scalars import long_texts, safe_text
@@ -59,6 +61,7 @@ class Session:
         self._discovery = self._announce()
         shield.on_fault = lambda message: self.journal.write(Fault(message=safe_text(message)))
         atexit.register(self.close)
+        _let_ctrl_c_end_held_threads()
         multiprocessing = sys.modules.get("multiprocessing.util")
         if multiprocessing is not None and sys.modules["multiprocessing"].parent_process() is not None:
             multiprocessing.Finalize(None, self.close, exitpriority=-100)  # Its workers leave without `atexit`.
@@ -163,6 +166,27 @@ class Session:
         self._server.disown()
         self._discovery.disown()
         self.gate = Gate(self.journal, None)
+
+
+@shielded
+def _abort_holds_after(error: BaseException | None) -> None:
+    if isinstance(error, KeyboardInterrupt) and (session := switch.started_session()):
+        session.gate.abort_held_runs("Ctrl-C")
+
+
+@functools.cache
+@shielded
+def _let_ctrl_c_end_held_threads() -> None:
+    """Ctrl-C reaches the main thread only, which then waits for the held ones: in a pool's exit, or Python's."""
+    shutdown = ThreadPoolExecutor.shutdown
+
+    @functools.wraps(shutdown)
+    def shutdown_after_interrupt(*args: Any, **kwargs: Any) -> None:
+        _abort_holds_after(sys.exception())
+        shutdown(*args, **kwargs)
+
+    ThreadPoolExecutor.shutdown = shutdown_after_interrupt  # type: ignore[method-assign]
+    threading._register_atexit(lambda: _abort_holds_after(getattr(sys, "last_value", None)))  # type: ignore[attr-defined]
 
 
 class _ImplicitRun(RecordedRun):

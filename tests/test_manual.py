@@ -1,4 +1,7 @@
+import importlib.util
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +10,7 @@ import agent_hook
 from agdbg.cli.main import cli
 from agdbg.console.registry import COMMANDS
 from agdbg.ui.keys import KEYS
+from agent_hook.adapters import ADAPTERS
 from agent_hook.control.expressions import FUNCTION_NAMES, NAMES
 
 ROOT = Path(__file__).parents[1]
@@ -59,3 +63,15 @@ def test_ci_runs_the_readmes_test_command():
 def test_links_lead_somewhere():
     links = [(path, link) for path in PAGES for link in re.findall(r"\]\(([^)#:]+)[)#]", path.read_text())]
     assert links and [(path.name, link) for path, link in links if not (path.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize(("trigger", "adapter"), ADAPTERS.items())
+def test_the_frameworks_table_says_what_each_adapter_declares(trigger, adapter):
+    if importlib.util.find_spec(trigger.partition(".")[0]) is None:
+        pytest.skip(f"{trigger} is not installed")
+    code = f"from agent_hook.adapters.{adapter} import ABILITIES as a; print(a.name, a.diagram, a.hold, a.edit, a.resume, sep='|')"
+    name, *cells = subprocess.check_output([sys.executable, "-c", code], text=True).strip().split("|")
+    (row,) = [line for line in page("docs/frameworks.md").splitlines() if line.startswith(f"| [{name}]")]
+    *said, versions = row.strip("| ").split(" | ")[1:]
+    assert said == cells
+    assert all(tested.replace(" ", "==") in page(".ci/constraints.txt").split() for tested in versions.split(", "))

@@ -151,7 +151,10 @@ class _Plan:
         except (AttributeError, ValueError, TypeError) as error:
             if "frozen" not in f"{type(error).__name__} {error}".lower() and "immutable" not in str(error):
                 raise Refused(f"{format_path(path)}: {error}") from None
-            return _frozen_copy(live, changed)
+            frozen = _frozen_copy(live, changed)
+            _run_validators(frozen, changed, path)
+            return frozen
+        _run_validators(trial, changed, path)
         if not self._in_place:
             return trial
         self.writes.append(functools.partial(_assign, live, changed, removed))
@@ -193,6 +196,17 @@ def _assign(target: Any, changed: dict[Any, Any], removed: list[Any]) -> None:
             target[key] = value
         else:
             setattr(target, key, value)
+
+
+def _run_validators(edited: Any, changed: dict[Any, Any], path: Path) -> None:
+    """A pydantic model's own validators, which neither assignment nor the field's type runs."""
+    for name, value in changed.items() if is_pydantic_model(type(edited)) else ():
+        try:
+            edited.__pydantic_validator__.validate_assignment(copy.copy(edited), name, value)
+        except ValueError as error:
+            problem = error.errors()[0]  # type: ignore[attr-defined]
+            if not problem["type"].startswith("frozen"):
+                raise Refused(f"{format_path((*path, name))}: {problem['msg']}") from None
 
 
 def _refill(target: Any, items: list[Any]) -> Any:

@@ -9,13 +9,14 @@ from collections.abc import Iterable
 from agent_hook.protocol.values import REDACTED
 
 _NAMES = {
-    "accesskey", "accesstoken", "apikey", "apitoken", "authorization", "authorizationtoken", "authtoken",
-    "bearertoken", "bottoken",
-    "clientsecret", "cookie", "githubtoken", "hftoken", "idtoken", "passphrase", "passwd", "password", "privatekey",
-    "proxyauthorization", "refreshtoken", "secret", "secretkey", "sessiontoken", "setcookie", "token",
+    "auth", "authorization", "authorizationtoken", "basicauth", "cookie", "cookies", "credentials", "idtoken",
+    "passphrase", "proxyauthorization", "setcookie", "token",
 }  # fmt: skip
-# `OPENAI_API_KEY` and `db_password` are credentials. `next_page_token` and `max_tokens` are not.
-_ENDINGS = ("_api_key", "_password", "_secret", "_secret_key", "_access_key", "_access_token", "_auth_token")
+# `openaiApiKey` and `PGPASSWORD` are credentials. `next_page_token`, `eos_token` and `max_tokens` are not.
+_TOKEN_KINDS = ("access", "api", "app", "auth", "bearer", "bot", "discord", "github", "gitlab", "hf", "jwt", "refresh",
+                "session", "slack", "telegram")  # fmt: skip
+_ENDINGS = ("apikey", "accesskey", "passwd", "password", "privatekey", "secret", "secretkey",
+            *(f"{kind}token" for kind in _TOKEN_KINDS))  # fmt: skip
 
 # Each pattern runs only on text that holds one of its cues, which halves the cost of a call.
 _SHAPES = [
@@ -29,6 +30,8 @@ _SHAPES = [
     (("eyJ",), r"(?<![\w-])(?P<secret>eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,})"),
     (("earer ",), r"\b[Bb]earer (?P<secret>(?=[\w.~+/-]{0,64}[\d_-]|[\w.~+/-]{20})[\w.~+/-]{8,}=*)"),
     (("://",), r"://[^\s:/@]{0,256}:(?P<secret>[^\s/]{1,256})@"),
+    (("://",), r"://(?P<secret>[\w-]{16,256})@"),
+    (("ookie: ",), r"(?<![\w ] )\b[Cc]ookie: (?P<secret>[\w.-]{1,200}=[^\r\n\"']*)"),
     (("PRIVATE KEY",), r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?P<secret>.+?)(?=-----END|\Z)"),
 ]
 _PATTERNS = [(cue, re.compile(pattern)) for cues, pattern in _SHAPES for cue in cues]
@@ -36,13 +39,15 @@ _PATTERNS = [(cue, re.compile(pattern)) for cues, pattern in _SHAPES for cue in 
 _NAME_BEFORE = re.compile(r"[\w-]*\Z")
 _ASSIGNED = re.compile(
     r"""(?x)
-      (?:\\?["'])?\ ?[:=]\ ?b?(?:\\"(?P<escaped>[^"\\\n]+)|"(?P<double>(?:[^"\\\n]|\\.)+)|'(?P<single>[^'\n]+))
+      (?:\\?["'])?\ {0,8}(?::|==?)\ {0,8}b?
+      (?:\\"(?P<escaped>[^"\\\n]+)|"(?P<double>(?:[^"\\\n]|\\.)+)|'(?P<single>[^'\n]+))
     | =(?P<bare>[^\s&"',;)(\[{=\\]++)(?![(\[])
-    | :\ (?:(?:Basic|Bearer|Token)\ )?(?P<header>[^\s"']{6,})
+    | ["'],\ b?["'](?P<pair>[^"'\n]+)
+    | (?::\ {1,8}|\ {1,8}=\ {1,8})(?:(?:Basic|Bearer|Token)\ )?(?P<header>[^\s"']{6,})
     | \ (?P<flag>[^\s-]\S*)
     """
 )
-_name_cues = ["key", "token", "secret", "passw", "passphrase", "authorization", "cookie"]
+_name_cues = ["key", "token", "secret", "passw", "passphrase", "authorization", "cookie", "credentials"]
 
 
 def _normal(name: str) -> str:
@@ -59,8 +64,16 @@ def add_names(names: Iterable[str]) -> None:
 
 @functools.lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
-    normal = _normal(name)
-    return normal.replace("_", "") in _NAMES or normal.endswith(_ENDINGS) or name.endswith("_TOKEN")
+    joined = _normal(name).replace("_", "")
+    return joined in _NAMES or joined.endswith(_ENDINGS) or name.endswith("_TOKEN")
+
+
+def labels_a_secret(label: object) -> bool:
+    """Whether the item after this one, in a pair or a command line, is a credential."""
+    name = label.decode("latin-1") if type(label) is bytes and len(label) < 64 else label
+    if type(name) is not str or len(name) >= 64:
+        return False
+    return ("-" in name or name.lower() in ("authorization", "cookie")) and is_secret_name(name)
 
 
 def redact(text: str) -> str:
@@ -92,24 +105,30 @@ def _assigned_secrets(text: str, lower: str, cue: str) -> Iterable[tuple[int, in
         start = _NAME_BEFORE.search(text, max(0, found.start() - 40), found.end())
         name = start.group() if start else ""
         in_query = name == "key" and text[found.start() - 1] in "?&" and len(value[value.lastgroup]) >= 20
-        if (is_secret_name(name) or in_query) and _reads_as_credential(name, value.lastgroup, value[value.lastgroup]):
+        before = text[max(0, found.end() - len(name) - 16) : found.end() - len(name)].rpartition("\n")[2]
+        is_own_line = not before.strip() and text[value.end() : value.end() + 1] in "\r\n"
+        secret = value[value.lastgroup]
+        if (is_secret_name(name) or in_query) and _reads_as_credential(name, value.lastgroup, secret, is_own_line):
             covered = value.end()
             yield value.span(value.lastgroup)
 
 
-def _reads_as_credential(name: str, form: str, value: str) -> bool:
+def _reads_as_credential(name: str, form: str, value: str, is_own_line: bool) -> bool:
     if form == "flag":
         return name.startswith("--")
+    if form == "pair":
+        return labels_a_secret(name)
     if form == "header":  # Prose ("the secret: patience") and annotations ("token: Optional[str]") look like headers.
         is_header = "-" in name or name.lower() == "authorization"
-        return value != "Bearer" and (is_header or any(character.isdigit() for character in value))
+        is_code = value in ("Bearer", name) or re.search(r"\w[(\[]|^\w+\.[a-z_]+$", value) is not None
+        return not is_code and (is_header or is_own_line or any(character.isdigit() for character in value))
     return value not in ("None", "null", "True", "False", name)
 
 
 def redact_command_line(argv: Iterable[str]) -> list[str]:
     words: list[str] = []
     for word in argv:
-        after_flag = bool(words) and words[-1].startswith("--") and is_secret_name(words[-1])
+        after_flag = bool(words) and words[-1].startswith("--") and labels_a_secret(words[-1])
         words.append(REDACTED if after_flag else redact(os.fsencode(word).decode(errors="replace")))
     return words
 

@@ -52,7 +52,8 @@ def reader_for(cls: type) -> Reader | None:
     if cls is types.MappingProxyType:
         return dict
     if is_pydantic_model(cls):
-        return _model_fields
+        hidden = frozenset(name for name, field in cls.model_fields.items() if not field.repr)  # type: ignore[attr-defined]
+        return functools.partial(_shown_model_fields, hidden) if hidden else _model_fields
     if cls is types.SimpleNamespace:
         return public_attributes
     names = field_names(cls)
@@ -61,7 +62,7 @@ def reader_for(cls: type) -> Reader | None:
 
 def field_names(cls: type) -> tuple[str, ...] | None:
     if dataclasses.is_dataclass(cls):
-        # `repr=False` is how a dataclass says that a field is a secret or a handle.
+        # `repr=False` is how a class says that a field is a secret or a handle.
         return tuple(field.name for field in dataclasses.fields(cls) if field.repr and field.name[0] != "_")
     if hasattr(cls, "__attrs_attrs__"):
         return tuple(attribute.name for attribute in cls.__attrs_attrs__ if attribute.repr)
@@ -75,6 +76,10 @@ def _items(sequence: Any, value: Any) -> Members:
 def _model_fields(model: Any) -> Members:
     extra = model.__pydantic_extra__
     return {**model.__dict__, **extra} if extra else model.__dict__
+
+
+def _shown_model_fields(hidden: frozenset[str], model: Any) -> Members:
+    return {name: value for name, value in dict(_model_fields(model)).items() if name not in hidden}
 
 
 def _attributes(names: tuple[str, ...], value: Any) -> dict[str, Any]:

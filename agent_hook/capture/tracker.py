@@ -5,7 +5,7 @@ from typing import Any, Protocol
 from agent_hook.capture.walk import Shadow, walk
 from agent_hook.protocol.deltas import delta
 from agent_hook.protocol.events import Value
-from agent_hook.protocol.values import Json, reference
+from agent_hook.protocol.values import ABSENT, Json, reference
 
 _INLINE_MEMBERS = 16
 _LEAST_BYTES_BETWEEN_WHOLE_VALUES = 64 * 1024
@@ -22,19 +22,19 @@ class Tracker:
         self._shadow: Shadow | None = None
         self._base: int | None = None
         self._bytes_until_whole = 0
-        self.json: Json = None
+        self.json: Json = ABSENT
         self.recorded: Json = None
         """What an event should hold for the value: itself when small, else a reference."""
 
     def update(self, live: Any, *, open_instance: bool = False) -> bool:
         """Captures `live`, and says whether it changed."""
-        first = self._shadow is None
-        self._shadow = walk(live, self._shadow, open_instance=open_instance)
-        operations = delta(self.json, self._shadow.json)
-        self.json = self._shadow.json
-        if not operations and not first:
+        shadow = walk(live, self._shadow, open_instance=open_instance)
+        is_small = shadow.size <= _INLINE_MEMBERS
+        self._shadow = None if is_small else shadow  # A shadow keeps the program's objects alive.
+        operations, self.json = delta(self.json, shadow.json), shadow.json
+        if not operations:
             return False
-        if self._shadow.size <= _INLINE_MEMBERS:
+        if is_small:
             self._base, self.recorded = None, self.json
             return True
         if self._base is None or self._bytes_until_whole <= 0:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from operator import is_
 from typing import Any
 
-from agent_hook.capture.redact import is_secret_name
+from agent_hook.capture.redact import is_secret_name, labels_a_secret
 from agent_hook.capture.scalars import capture_bytes, capture_opaque, capture_scalar, key_text
 from agent_hook.capture.shapes import Members, Reader, is_plain_data, public_attributes, reader_for, type_name
 from agent_hook.protocol.values import ABSENT, REDACTED, Json, placeholder, typed
@@ -78,6 +78,19 @@ def _could_be_secret(value: Any) -> bool:
     return not (type(value) is dict and _SCHEMA_KEYS & value.keys() and "value" not in value)
 
 
+def _follows_secret_label(items: tuple[Any, ...], position: int) -> bool:
+    """A header as a pair, or a flag's value in a command line."""
+    label = items[position - 1] if position else None
+    is_flag = type(label) is str and label.startswith("--")
+    return (is_flag or len(items) == 2) and labels_a_secret(label)
+
+
+def _names_a_secret(members: Any) -> bool:
+    """`{"name": "Authorization", "value": …}`."""
+    name = members.get("name") or members.get("key")
+    return type(name) is str and len(name) < 64 and is_secret_name(name)
+
+
 class _Walk:
     def __init__(self) -> None:
         self._members_left = MAX_MEMBERS
@@ -137,10 +150,13 @@ class _Walk:
                 break
             self._members_left -= 1
             slot = position if names is None else names[position]
-            label = slot if names else items[0] if position == 1 and len(items) == 2 and type(value) is tuple else None
-            if type(label) is str and is_secret_name(label) and _could_be_secret(item):
+            if names is None:
+                is_secret = type(item) in (str, bytes) and _follows_secret_label(items, position)
+            else:
+                is_secret = is_secret_name(slot) or (slot == "value" and _names_a_secret(members))
+            if is_secret and _could_be_secret(item):
                 captured.append(REDACTED)
-                stable = stable and type(item) is str
+                stable = stable and type(item) in (str, bytes)
                 continue
             known = earlier.get(slot)
             if names is None and earlier and (known is None or known.source is not item):

@@ -87,8 +87,9 @@ class Gate:
     def decide(self, stop: Stop) -> Decision | None:
         with self.lock:
             decision = self.control.arrive(stop)
-            if decision is not None and decision.aborts and not stop.frame.root.aborted:
-                self.abort(stop.frame, decision.reason)
+            if decision is not None and decision.aborts and not decision.aborts.aborted:
+                stop.frame.branch.has_met_abort = True
+                self.abort(decision.aborts, decision.reason)
             return decision
 
     def open(
@@ -127,8 +128,8 @@ class Gate:
             control.open(hold, stop, refusals)
             self._waiting[hold.id] = waiting
             self._journal.write(Held(call=hold.call, hold=replace(hold, values={})))
-            if stop.frame.root.aborted:
-                self.release(hold.id, Verdict("abort"))
+            if (aborted := stop.frame.aborted_run) and aborted.ended is None:
+                self.release_if_open(hold.id, Verdict("abort"))
             self._tell_how_to_attach()
         return waiting
 
@@ -162,6 +163,11 @@ class Gate:
     def release_if_open(self, hold_id: int, verdict: Verdict) -> None:
         with contextlib.suppress(Refused):
             self.release(hold_id, verdict)
+
+    def abort_held_runs(self, reason: str) -> None:
+        with self.lock:
+            while held := next((each for each in self.control.holds.values() if each.hold.kind == "hold"), None):
+                self.abort(held.stop.run_frame, reason)
 
     def withdraw_parked(self, *, keep: int = 0) -> None:
         """All but the newest `keep`."""

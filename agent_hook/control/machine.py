@@ -22,7 +22,8 @@ class Decision:
     """Why a branch may not pass."""
 
     reason: str
-    aborts: bool = False
+    aborts: Frame | None = None
+    """The run to abort, instead of holding."""
     stepped_from: int | None = None
 
 
@@ -57,8 +58,11 @@ class Control:
 
     def arrive(self, stop: Stop) -> Decision | None:
         """None lets the branch pass."""
-        if stop.frame.root.aborted:
-            return Decision("the run was aborted", aborts=True) if stop.phase in ("before", "at") else None
+        # A branch that outlives both its aborted run and the exception is a shared worker, now serving other runs.
+        aborted, branch = stop.frame.aborted_run, stop.frame.branch
+        if aborted is not None and not (aborted.ended is not None and branch.has_met_abort):
+            branch.has_met_abort |= stop.phase in ("before", "at")
+            return Decision("the run was aborted", aborted) if stop.phase in ("before", "at") else None
         decision = self._fire_breakpoints(stop)
         self._steppers = [stepper for stepper in self._steppers if not stepper.is_stale]
         following = [stepper for stepper in self._steppers if stepper.follows(stop)]
@@ -73,16 +77,18 @@ class Control:
         return decision
 
     def _fire_breakpoints(self, stop: Stop) -> Decision | None:
-        reasons, aborts = [], False
+        reasons: dict[str, None] = {}
+        aborts = None
         for armed in self.breakpoints.values():
-            try:
-                if not armed.fires(stop):
-                    continue
-                reasons.append(f"breakpoint {armed.id}{armed.detail and ': '}{armed.detail}")
-                aborts = aborts or armed.aborts
-            except Undecidable as why:
-                reasons.append(f"breakpoint {armed.id} cannot be decided: {why}")
-            armed.hits += 1
+            before = len(reasons)
+            for each in (stop, *stop.outer) if armed.kind in ("if", "watch") else (stop,):
+                try:
+                    if armed.fires(each):
+                        reasons[f"breakpoint {armed.id}{armed.detail and ': '}{armed.detail}"] = None
+                        aborts = each.run_frame if armed.aborts else aborts
+                except Undecidable as why:
+                    reasons[f"breakpoint {armed.id} cannot be decided: {why}"] = None
+            armed.hits += len(reasons) > before
         return Decision("; ".join(reasons), aborts) if reasons else None
 
     def open(self, hold: Hold, stop: Stop, refusals: Mapping[str, str]) -> None:
@@ -120,9 +126,14 @@ class Control:
         return [hold_id for hold_id, held in self.holds.items() if "continue" not in held.refusals]
 
     def abort(self, frame: Frame) -> list[int]:
-        """Marks the outermost run around `frame`, and returns its holds, which the caller ends."""
-        frame.root.aborted = True
-        return [hold_id for hold_id, held in self.holds.items() if held.stop.frame.root is frame.root]
+        """Marks a run, and returns the holds in it, which the caller ends."""
+        frame.aborted = True
+        inside = {
+            hold_id: held.stop.frame for hold_id, held in self.holds.items() if frame in held.stop.frame.lineage()
+        }
+        for held_frame in inside.values():
+            held_frame.branch.has_met_abort = True
+        return [hold_id for hold_id in inside if "abort" not in self.holds[hold_id].refusals]
 
     def clear(self) -> None:
         self.breakpoints.clear()

@@ -1,7 +1,8 @@
 """Where a branch of the agent is when it reaches a stop point."""
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from agent_hook.protocol.values import ABSENT, Json
@@ -19,6 +20,8 @@ class Branch:
     is_alive: Callable[[], bool] = lambda: True
     """False when it has ended, and also when that cannot be told."""
     owner: int = 0
+    id: int = field(default_factory=itertools.count(1).__next__)
+    has_met_abort: bool = False
 
 
 @dataclass(eq=False, slots=True)
@@ -29,14 +32,22 @@ class Frame:
     branch: Branch
     started: int = 0
     ended: int | None = None
+    is_run: bool = False
     aborted: bool = False
-    """Set on the outermost run's frame."""
+    """Set on a run's frame."""
 
     def lineage(self) -> Iterator["Frame"]:
         frame: Frame | None = self
         while frame is not None:
             yield frame
             frame = frame.parent
+
+    @property
+    def aborted_run(self) -> "Frame | None":
+        frame: Frame | None = self
+        while frame is not None and not frame.aborted:
+            frame = frame.parent
+        return frame
 
     @property
     def root(self) -> "Frame":
@@ -62,3 +73,9 @@ class Stop:
     """Those going on in the run, while a breakpoint wants them. None when they cannot be known."""
     state: Json = ABSENT
     previous_state: Json = ABSENT
+    outer: Sequence["Stop"] = ()
+    """The same moment in each run around this one, whose budgets and watches go on applying."""
+
+    @property
+    def run_frame(self) -> Frame:
+        return next((frame for frame in self.frame.lineage() if frame.started == self.run and frame.is_run), self.frame)

@@ -21,6 +21,7 @@ DETECTORS: tuple[type[Detector], ...] = (
 class _Run:
     def __init__(self, view: RunView) -> None:
         self.view = view
+        self.open_calls: dict[int, Call] = {}
         self.detectors = [cls(view) for cls in DETECTORS]
 
 
@@ -29,6 +30,7 @@ class Fold:
         self._resolve = resolve
         self._on_finding = on_finding
         self._open: dict[int | None, tuple[Call, _Run]] = {}
+        self._blocked: dict[int, list[Call]] = {}
         self._tool_schemas: dict[str, tuple[Json, Json]] = {}
 
     def feed(self, event: events.Event) -> None:
@@ -58,6 +60,7 @@ class Fold:
         args = None if event.kind == "function" else self._resolve(event.args)
         call = Call(event.seq, event.kind, event.name, event.time, parent, args, last_sign_of_life=event.time)
         self._open[event.seq], run.view.now = (call, run), event.seq
+        run.open_calls[event.seq] = call
         for detector in run.detectors:
             detector.started(call)
 
@@ -73,7 +76,7 @@ class Fold:
                 call.args = self._resolve(event.args)
                 vars(call).pop("request", None)
             case events.Held() | events.Released():
-                self._count_wait(call, event)
+                self._count_wait(run, event)
         for detector in run.detectors:
             if isinstance(event, events.Enter):
                 detector.entered(event.seq, event.state)
@@ -85,7 +88,7 @@ class Fold:
                 break
 
     def _end(self, event: events.End, call: Call, run: _Run) -> None:
-        del self._open[call.seq]
+        del self._open[call.seq], run.open_calls[call.seq]
         call.status, call.error, call.usage, call.ended = event.status, event.error, event.usage, event.time
         call.result = self._resolve(event.result) if event.status == "ok" and call.kind in ("model", "tool") else ABSENT
         if call.parent is not None and event.error is not None:
@@ -93,12 +96,14 @@ class Fold:
         for detector in run.detectors:
             detector.ended(call)
 
-    def _count_wait(self, call: Call | None, event: events.Held | events.Released) -> None:
-        while call is not None:
-            if isinstance(event, events.Held):
-                call.held_since = call.held_since if call.holds else event.time
-                call.holds += 1
-            elif call.holds:
-                call.holds -= 1
-                call.last_sign_of_life += 0 if call.holds else event.time - call.held_since
-            call = call.parent
+    def _count_wait(self, run: _Run, event: events.Held | events.Released) -> None:
+        if isinstance(event, events.Held):
+            # A hold can block the calls beside it as well: those on its thread, or on a loop that it blocks.
+            self._blocked[event.hold.id] = list(run.open_calls.values())
+            for each in self._blocked[event.hold.id]:
+                each.held_since = each.held_since if each.holds else event.time
+                each.holds += 1
+        else:
+            for each in self._blocked.pop(event.hold, ()):
+                each.holds -= 1
+                each.last_sign_of_life += 0 if each.holds else event.time - each.held_since

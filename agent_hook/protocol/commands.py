@@ -56,6 +56,8 @@ class Set(Tagged):
     hold: int
     path: list[str | int]
     value: Entered
+    base: Entered | None = None
+    """What an editor started from. Only what differs from it is written."""
 
 
 class Return(Tagged):

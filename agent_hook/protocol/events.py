@@ -122,6 +122,8 @@ class Start(Event, kw_only=True):
     retry_of: int | None = None
     thread_id: str | None = None
     test: str | None = None
+    branch: int | None = None
+    """Names its thread or task, when that is not its parent's."""
     sources: list[str] | None = None
     """The nodes that led to this step, where a framework knows; otherwise they are learned from the order."""
 

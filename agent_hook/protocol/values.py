@@ -73,3 +73,12 @@ def same(left: Json, right: Json) -> bool:
     if isinstance(left, list):
         return isinstance(right, list) and len(left) == len(right) and all(map(same, left, right))
     return bool(left == right) and (isinstance(left, str) or type(left) is type(right))
+
+
+def untyped(value: Json) -> Json:
+    """As a person would write it: a `Decimal` or a date as its text, a set as a list."""
+    if tag_of(value) == "typed":
+        return untyped(value.get("value"))
+    if is_object(value):
+        return {key: untyped(child) for key, child in value.items()}
+    return [untyped(item) for item in value] if isinstance(value, list) else value

@@ -22,7 +22,9 @@ def test_ps_and_exec_find_and_resume_an_idle_agent(lab):
     }
     for target in (program.pid, "agent.py", row["url"]):
         assert "waiting for APPROVE" in lab.agdbg("exec", target, "-c", "holds").stdout
-    assert lab.agdbg("exec", "-c", "send APPROVE", "-c", "wait").stdout == "sent APPROVE\nthe process exited\n"
+    assert (
+        lab.agdbg("exec", "-c", "send APPROVE", "-c", "wait").stdout == "sent APPROVE to idle 1\nthe process exited\n"
+    )
     assert lab.agdbg_json("ps") == []
     assert [row["status"] for row in lab.agdbg_json("ps", "--all")] == ["ended"]
 
@@ -90,7 +92,7 @@ def test_an_agents_text_cannot_drive_the_terminal_or_forge_a_line(lab):
     for args in (["log"], ["exec", "-c", "show", "-c", "runs", "-c", "print args.order", "-c", "find [/x]"]):
         printed = lab.agdbg(args[0], recordings()[0], *args[1:]).stdout
         assert "[/x]" in printed and not set(printed) & set("\x1b\x07\x9b\0")
-    assert len(lab.agdbg("log", recordings()[0]).stdout.splitlines()) == 4
+    assert len(lab.agdbg("log", recordings()[0]).stdout.splitlines()) == 5
 
 
 def test_piped_output_survives_head(lab):
@@ -123,8 +125,8 @@ def test_a_recording_reads_the_same_however_it_was_saved(lab, resave):
     ("content", "cause"),
     [
         (b"", "it is empty"),
-        (b"hello\n", "not an agdbg recording"),
-        (b"\xff\xfe{\x00", "not UTF-8"),
+        (b"hello\n", "it is not JSON"),
+        (b'{"a":\n"\xff"}', "line 2 is not UTF-8"),
         (
             json.dumps({"type": "header", "format": "agdbg", "version": 99, "pid": 1, "name": "", "time": 0}).encode(),
             "format 99",

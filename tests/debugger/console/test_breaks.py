@@ -103,3 +103,48 @@ def test_a_launch_breakpoint_that_never_matched_says_so(lab):
     program = lab.launch([SHOP, ONE_RUN], "--break", "tool refnd")
     program.finish()
     assert "breakpoint 1 never fired: no known tool matches refnd; did you mean refund?" in program.stderr
+
+
+@pytest.mark.parametrize(("spec", "calls"), [("if tokens > 300", 3), ("watch state.attempts", 2)])
+def test_an_outer_runs_budget_and_watch_apply_while_nested_runs_work(lab, spec, calls):
+    nested = """
+    with agent_hook.run("boss", state=state):
+        for number in range(20):
+            with agent_hook.run("helper"):
+                state["attempts"] = min(number, 1)
+                ask([])
+    """
+    _, client = lab.debug([SHOP, nested], spec)
+    assert len(client.calls("model")) == calls
+
+
+def test_a_coroutine_returned_by_a_plain_function_is_followed(lab):
+    program, client = lab.debug(
+        """
+        import asyncio, functools, agent_hook
+
+        def logged(function):
+            @functools.wraps(function)
+            def wrapper(*args): return function(*args)
+            return wrapper
+
+        @agent_hook.tool
+        @logged
+        async def divide(a, b): return a / b
+
+        async def main(): print(await divide(6, 0), await divide(1, 1))
+        asyncio.run(main())
+        """,
+        "tool",
+        "error",
+    )
+    assert "wraps an async function" in client.refusal("return 1")
+    assert client.at("continue") == "error tool divide"
+    assert client.at("set args.b 2", "retry") == "before tool divide"
+    client.do("return 9", "wait")
+    assert program.finish() == "3.0 9\n"
+    assert [(call.entry.status, call.entry.depth) for call in client.calls("tool")] == [
+        ("error", 1),
+        ("ok", 1),
+        ("ok", 1),
+    ]

@@ -160,3 +160,36 @@ def test_positional_only_variadic_and_default_arguments_can_be_edited(lab):
     assert client.data("print args") == {"a": 1, "b": 2, "rest": [7, 8], "d": 4, "c": 3}
     client.do("set args.a 10", "set args.rest[1] 80", "set args.c 30", "set args.e 5", "continue")
     assert program.finish() == "10 2 (7, 80) 30 {'d': 4, 'e': 5}\n"
+
+
+def test_an_edit_inside_a_default_changes_only_that_call(lab):
+    source = "import agent_hook\n@agent_hook.tool\ndef pay(n, options={'dry': [True]}): print(options)\npay(1), pay(2)"
+    program, client = lab.debug(source)
+    client.do("set args.options.dry[0] false", "continue")
+    assert program.finish() == "{'dry': [False]}\n{'dry': [True]}\n"
+
+
+def test_the_editor_does_not_undo_what_another_branch_wrote_meanwhile(lab):
+    program, client = lab.debug(
+        """
+        import threading, agent_hook
+        from decimal import Decimal
+        state = {"a": 1, "b": 1, "price": Decimal(2), "log": [0]}
+        def append(): state["log"].append(input()), print("appended")
+        with agent_hook.run("r", state=state):
+            threading.Thread(target=append).start()
+            agent_hook.enter("edit me")
+        print(state)
+        """
+    )
+
+    async def edit_slowly(title, text, apply):
+        assert '"price": "2"' in text
+        program.type("1")
+        program.printed("appended")
+        await apply(text.replace('"a": 1', '"a": 2').replace('"b": 1', '"b": 3'))
+        return True
+
+    client.debugger.frontend.edit_json = edit_slowly
+    client.do("edit state", "continue")
+    assert program.finish().endswith("{'a': 2, 'b': 3, 'price': Decimal('2'), 'log': [0, '1']}\n")

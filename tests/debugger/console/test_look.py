@@ -137,7 +137,7 @@ def test_runs_are_grouped_by_thread_and_can_be_switched_to(lab):
 
 
 def test_completion_offers_commands_paths_and_names(client):
-    assert completions(client.debugger, "fi") == ["finish", "find", "filter"]
+    assert completions(client.debugger, "fi") == ["filter", "find", "findings", "finish"]
     assert completions(client.debugger, "print state.u") == ["state.user"]
     assert completions(client.debugger, "break tool re") == ["refund"]
     assert completions(client.debugger, "nonsense x") == []
@@ -151,3 +151,30 @@ def test_help_names_every_command(client):
 def test_a_recording_refuses_to_act(client):
     for line in ("continue", "pause", "send X", "break tool", "call refund"):
         assert "recording" in client.refusal(line)
+
+
+def test_blame_names_entered_states_pure_steps_and_removals(lab):
+    _, client = lab.record(
+        """
+        import agent_hook
+        state, pure = {}, agent_hook.step(lambda: {"n": 2}, name="pure")
+        with agent_hook.run("r", state=state):
+            agent_hook.enter("first")
+            state["n"] = 1
+            state.update(pure())
+            agent_hook.enter("last")
+            del state["n"]
+        """
+    )
+    assert [line.split(maxsplit=1)[1] for line in client.do("blame state.n").splitlines()] == [
+        "first  added 1",
+        "after pure  1 → 2",
+        "last  removed 2",
+    ]
+
+
+def test_lineage_does_not_match_inside_a_longer_value(lab):
+    values = ["user_7_old", "ORD-1-B", "jim.bob@x.co.uk", 90.5, -90, "see /users/user_7, ORD-1 and bob@x.co.", 90.0]
+    _, client = lab.record(f"import agent_hook\nagent_hook.emit('all', {values})")
+    found = [client.data(f"lineage {value}")[0]["paths"] for value in ("user_7", "ORD-1", "bob@x.co", "90")]
+    assert found == [["data[5]"], ["data[5]"], ["data[5]"], ["data[6]"]]

@@ -232,3 +232,85 @@ def test_a_mistyped_command_suggests_the_nearest(lab):
     assert client.refusal("step 3") == "step takes no arguments"
     assert client.refusal("print") == "usage: print EXPR"
     assert "open: 1" in client.refusal("select 9")
+
+
+THREE_QUESTIONS = """
+import asyncio, agent_hook
+
+async def ask(who):
+    async with agent_hook.run(who):
+        print(who, (await agent_hook.wait_for_event_async(["APPROVE", "REJECT"], prompt=who)).type)
+
+async def main():
+    await asyncio.gather(*map(ask, ["alice", "bob", "carol"]), return_exceptions=True)
+asyncio.run(main())
+"""
+
+
+def test_an_answer_meant_for_a_run_that_was_just_answered_does_not_reach_the_next(lab):
+    program = lab.launch(THREE_QUESTIONS)
+    slow, quick = lab.attach(program), lab.attach(program)
+    slow.holds(3), quick.holds(3)
+    assert slow.data("wait")["prompt"] == "alice"
+    quick.do("send REJECT")
+    slow.holds(2)
+    assert "hold 1 has gone" in slow.refusal("send APPROVE")
+    slow.do("send APPROVE", "send REJECT")
+    assert program.finish() == "alice REJECT\nbob APPROVE\ncarol REJECT\n"
+
+
+def test_the_cursor_on_a_held_call_selects_its_hold(lab):
+    program, client = lab.debug(TWO_TASKS, "tool if args.n == 0 and args.who != 'main'")
+    client.do(f"goto {client.holds(2)[1].call}", "set args.n 7", "continue", "continue")
+    assert {"fetched b 7", "fetched a 0"} <= set(program.finish().splitlines())
+
+
+def test_abort_ends_the_chosen_run_and_not_its_siblings(lab):
+    program = lab.launch(THREE_QUESTIONS.replace("async def main", "@agent_hook.trace\nasync def main"))
+    client = lab.attach(program)
+    client.holds(3)
+    client.do("switch bob", "abort")
+    assert [hold.prompt for hold in client.holds(2)] == ["alice", "carol"]
+    client.do("send APPROVE", "send APPROVE")
+    assert program.finish() == "alice APPROVE\ncarol APPROVE\n"
+
+
+def test_a_shared_worker_goes_on_after_the_run_that_started_it_was_aborted(lab):
+    program, client = lab.debug(
+        [
+            SHOP,
+            """
+            import queue, threading
+            jobs, done = queue.Queue(), queue.Queue()
+            def work():
+                while True:
+                    try:
+                        done.put(refund(jobs.get(), 1))
+                    except agent_hook.Aborted:
+                        done.put(None)
+            for order in "12":
+                with agent_hook.run(order):
+                    if order == "1":
+                        threading.Thread(target=work, daemon=True).start()
+                    jobs.put(order), done.get()
+            """,
+        ],
+        "tool if args.order == '1'",
+    )
+    client.do("abort")
+    assert program.finish() == "refunded 2 1\n"
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "with ThreadPoolExecutor() as pool: pool.submit(refund, '1', 1).result()",
+        "Thread(target=refund, args=['1', 1]).start()\ninput()",
+    ],
+)
+def test_one_ctrl_c_ends_a_program_whose_hold_is_on_another_thread(lab, start):
+    program, _ = lab.debug(
+        [SHOP, "from concurrent.futures import ThreadPoolExecutor\nfrom threading import Thread", start]
+    )
+    program.process.send_signal(signal.SIGINT)
+    assert program.finish(code=-signal.SIGINT) == ""

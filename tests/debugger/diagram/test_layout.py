@@ -17,9 +17,11 @@ EVENTS = [None, None, "GO", "A_LONG_EVENT", "是"]
 
 
 def trail_of(edges):
-    trail = Trail()
+    trail, edges = Trail(), list(edges)
+    names = dict.fromkeys(["a", *(name for edge in edges for name in edge[:2])])
     trail.declare(
-        [Node(id="a", name="a", initial=True)], [Edge(source=s, target=t, event=event) for s, t, event in edges]
+        [Node(id=name, name=name, initial=name == "a") for name in names],
+        [Edge(source=s, target=t, event=event) for s, t, event in edges],
     )
     return trail
 

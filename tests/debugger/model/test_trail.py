@@ -73,3 +73,32 @@ def test_a_helper_step_does_not_hide_a_declared_transition(lab):
         ]
     )
     assert edges(client.history.runs[0]) == [("a", "b", "GO", 0), ("a", "b", "STOP", 1), ("a", "triage", None, 1)]
+
+
+def test_parallel_chains_are_not_mixed(lab):
+    _, client = lab.record(
+        """
+        import asyncio, agent_hook
+        async def work(name, turns=1):
+            async def idle():
+                for _ in range(turns): await asyncio.sleep(0)
+            await agent_hook.step(idle, name=name)()
+        async def chain(first, second, turns): await work(first, turns), await work(second)
+        async def main():
+            await work("start")
+            await asyncio.gather(chain("fetch", "parse", 1), chain("search", "rank", 9))
+            await work("join")
+        asyncio.run(main())
+        """
+    )
+    assert {f"{source}>{target}" for source, target, *_ in edges(client.history.runs[0])} == {
+        "start>fetch", "start>search", "fetch>parse", "search>rank", "parse>join", "rank>join",
+    }  # fmt: skip
+
+
+def test_a_declared_machine_starts_in_its_initial_state(lab):
+    machine = {"initial": "idle", "states": {"idle": {"on": {"GO": "work"}}, "work": {}}}
+    _, client = lab.record(
+        f"import agent_hook\nwith agent_hook.run('r', machine={machine}): agent_hook.enter('work', 'GO')"
+    )
+    assert edges(client.history.runs[0]) == [("idle", "work", "GO", 1)]

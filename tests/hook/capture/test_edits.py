@@ -133,3 +133,22 @@ def test_after_an_edit_the_state_captures_as_what_was_entered(old, new):
     put(state, "state.value", new)
     assert state["value"] == new
     assert same(capture(state), msgspec.json.decode(msgspec.json.encode(state)))
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_models_own_validators_see_the_edit(frozen):
+    class Small(pydantic.BaseModel, frozen=frozen):
+        n: int
+
+        @pydantic.field_validator("n")
+        @classmethod
+        def at_most_ten(cls, n):
+            if n > 10:
+                raise ValueError("too many")
+            return n
+
+    state = {"model": Small(n=1)}
+    with pytest.raises(Refused, match=r"state\.model\.n: .*too many"):
+        put(state, "state.model.n", 99)
+    put(state, "state.model.n", 9)
+    assert state == {"model": Small(n=9)}

@@ -1,3 +1,4 @@
+import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -62,3 +63,33 @@ def test_a_stream_is_redacted_however_it_is_cut(pair, size):
     (text, clean), redactor = pair, StreamRedactor()
     pieces = [redactor.feed(text[start : start + size]) for start in range(0, len(text), size)]
     assert "".join(pieces) + redactor.flush() == clean
+
+
+class Settings(pydantic.BaseModel):
+    handle: str = pydantic.Field(repr=False)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        [(b"authorization", b"Basic LEAK"), (b"cookie", b"a=LEAK")],
+        [["X-Api-Key", "LEAK"]],
+        {"name": "Authorization", "value": "Basic LEAK"},
+        "bad header (b'x-api-key', b'LEAK')",
+        ["mysql", "-u", "root", "--password", "LEAK"],
+        "Cookie: theme=dark; session=LEAK\nHost: a",
+        "db:\n  password: LEAKletters\n  api_key:   LEAK123\nAPI_KEY = LEAK123",
+        {"openaiApiKey": "LEAK", "secretAccessKey": "LEAK", "PGPASSWORD": "LEAK", "slack_token": "LEAK"},
+        {"cookies": {"a": "LEAK"}, "auth": ("bob", "LEAK"), "credentials": "LEAK"},
+        "https://LEAK0123456789abcdef@github.com/a",
+        'tool t if args.password == "LEAK"',
+        Settings(handle="LEAK"),
+    ],
+)
+def test_common_spellings_of_a_credential_are_caught(value):
+    assert "LEAK" not in str(capture(value))
+
+
+def test_words_and_code_that_only_mention_credentials_are_kept():
+    kept = [["password", "reset"], {"eos_token": "</s>"}, "    token: Optional[str]\n    password = self.password\n"]
+    assert capture(kept) == kept

@@ -21,7 +21,7 @@ from agent_hook.protocol.values import Json
 def _idle(debugger: Debugger) -> Hold | None:
     """The selected idle run; when a hold was selected only for being the oldest, the oldest idle run."""
     idle = [hold for hold in (debugger.current.status.holds if debugger.current else []) if hold.kind == "idle"]
-    return debugger.hold if debugger.hold in idle or not idle or debugger.has_chosen_hold else idle[0]
+    return debugger.hold if debugger.hold in idle or not idle or debugger.selection.chosen else idle[0]
 
 
 def _accepted(debugger: Debugger, words: list[str], typing: str) -> list[str]:
@@ -36,6 +36,8 @@ def _accepted(debugger: Debugger, words: list[str], typing: str) -> list[str]:
 async def send(debugger: Debugger, text: str) -> Reply:
     """Resume an idle run with one of the events it accepts. Alone, it offers them as a list."""
     idle = _idle(debugger)
+    if idle is not None and idle is not debugger.hold:
+        debugger.selection.check(idle)
     hold = idle if idle is not None and idle is not debugger.hold else debugger.require_hold()
     event, data = split_word(text)
     if text in hold.accepts:

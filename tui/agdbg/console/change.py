@@ -7,22 +7,22 @@ from agdbg.console.completion import paths
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import Reply, allows, command
 from agdbg.model.changes import changes
-from agdbg.text.changes import change_text
+from agdbg.text.changes import marked_change
 from agdbg.text.safe import styled
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Entered, Raise, Retry, Return, Set
 from agent_hook.protocol.events import Hold
 from agent_hook.protocol.paths import format_path, lookup, parse_path, split_path
-from agent_hook.protocol.values import ABSENT, Json, Path
+from agent_hook.protocol.values import ABSENT, Json, Path, untyped
 
 _ROOTS = ("args", "result", "state")
 _MOST_CHANGES_ECHOED = 10
 
 
-async def _set(debugger: Debugger, hold: Hold, path: Path, value: str) -> Reply:
-    ack = await debugger.source.request(Set(hold.id, list(path), Entered(value)))
-    made = list(changes(ack.data["before"], ack.data["after"], path))[:_MOST_CHANGES_ECHOED]
-    lines = [styled(f"set {format_path(change.path)}  ", change_text(change)) for change in made]
+async def _set(debugger: Debugger, hold: Hold, path: Path, value: str, base: Entered | None = None) -> Reply:
+    ack = await debugger.source.request(Set(hold.id, list(path), Entered(value), base))
+    made = list(changes(ack.data.get("before", ABSENT), ack.data.get("after", ABSENT), path))[:_MOST_CHANGES_ECHOED]
+    lines = [styled(f"set {format_path(change.path)}  ", marked_change(change)) for change in made]
     return Reply([*(lines or [styled(f"{format_path(path)} is unchanged")]), *Reply.of_ack(ack).lines[1:]], ack.data)
 
 
@@ -43,7 +43,7 @@ async def set_(debugger: Debugger, text: str) -> Reply:
 
 
 def _edited_part(old: Json, edited: str) -> tuple[Path, str]:
-    """The smallest part that holds every change, so that what other branches wrote meanwhile is not undone."""
+    """The smallest part that holds every change, which is what the timeline then shows."""
     try:
         new = json.loads(edited)
     except ValueError as error:
@@ -66,14 +66,14 @@ async def edit(debugger: Debugger, text: str) -> Reply:
     path = _editable(parse_path(text or default))
     if f"set {path[0]}" not in hold.allows:  # The agent has the reason.
         return await _set(debugger, hold, path, "null")
-    value = lookup(debugger.scope().get(str(path[0]), ABSENT), path[1:])
+    value = untyped(lookup(debugger.scope().get(str(path[0]), ABSENT), path[1:]))
     if value is ABSENT:
         raise Refused(f"there is no {format_path(path)} to edit; `set` can add it")
     replies: list[Reply] = []
 
     async def apply(edited: str) -> None:
         inner, new = _edited_part(value, edited)
-        replies.append(await _set(debugger, hold, (*path, *inner), new))
+        replies.append(await _set(debugger, hold, (*path, *inner), new, Entered(json.dumps(lookup(value, inner)))))
 
     title = f"{format_path(path)} · {hold.subject} {hold.name}"
     applied = await debugger.frontend.edit_json(title, json.dumps(value, indent=2, ensure_ascii=False), apply)

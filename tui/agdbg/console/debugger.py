@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import anyio
 from anyio.abc import TaskGroup
 
+from agdbg.console.selection import Selection
 from agdbg.launch.folder import Launch, Progress
 from agdbg.model.entries import NOW, Entry, Run
 from agdbg.model.payloads import Scope
@@ -54,8 +55,7 @@ class Debugger:
         """Where the last `find`, `lineage` or `blame` points."""
         self.comparison: tuple[tuple[Run, int], tuple[Run, int]] | None = None
         self.revision = 0
-        self._chosen_hold: int | None = None
-        self._stepping_from: int | None = None
+        self.selection = Selection()
         self._pinned_among = 0
         self._holds_seen: set[tuple[Source, int]] = set()
         self._changed: anyio.Event | None = None
@@ -98,13 +98,14 @@ class Debugger:
             if self.current is not None:
                 self.current.outline.set_filter(None)
             self.current, self.pinned_run, self.filter, self.matches = source, None, None, []
-            self._chosen_hold = self._stepping_from = None
+            self.selection.chosen = None
             self.look_at(None)
 
     def pin(self, source: Source, run: Run | None) -> None:
         """The user's own choice, which newer processes and runs do not take away."""
         self.switch_to(source)
-        self.pinned_run, self._chosen_hold, self._pinned_among = run, None, len(self.sources)
+        self.pinned_run, self._pinned_among = run, len(self.sources)
+        self.selection.choose(None)
         self.look_at(None)
 
     @property
@@ -149,6 +150,7 @@ class Debugger:
         )
 
     def notify(self) -> None:
+        self.selection.notice(self.current, self.hold)
         self._follow_the_work()
         self.revision += 1
         if self._changed is not None:
@@ -178,39 +180,26 @@ class Debugger:
 
     @property
     def hold(self) -> Hold | None:
-        """The chosen hold, else where the stepped branch arrived, else the oldest hold, else the oldest idle run."""
-        holds = self.current.status.holds if self.current else []
-        chosen = [hold for hold in holds if hold.id == self._chosen_hold]
-        stepped = [hold for hold in holds if self._stepping_from and hold.stepped_from == self._stepping_from]
-        in_pinned = [hold for hold in holds if self.pinned_run and hold.run == self.pinned_run.entry.seq]
-        return next(
-            iter([*chosen, *stepped, *in_pinned, *(hold for hold in holds if hold.kind == "hold"), *holds]), None
-        )
-
-    @property
-    def has_chosen_hold(self) -> bool:
-        return self._chosen_hold is not None
+        return self.selection.resolve(self.current, self.cursor, self.pinned_run) if self.current else None
 
     def choose_hold(self, hold: Hold) -> None:
-        self._chosen_hold, self._stepping_from = hold.id, None
+        self.selection.choose(hold)
         self.look_at(None)
 
     def require_hold(self) -> Hold:
         source, hold = self.source, self.hold
         if source.is_over:
             raise Refused("this is a recording" if source.condition == "recording" else "the process has ended")
-        if self._chosen_hold is not None and (hold is None or hold.id != self._chosen_hold):
-            gone, self._chosen_hold = self._chosen_hold, None
-            raise Refused(f"hold {gone} has gone; `holds` lists what is left")
+        if self.cursor is None or source.hold_at(self.cursor) is None:
+            self.selection.check(hold)
         if hold is None:
             raise Refused("nothing is held or idle; `pause` holds the agent at its next stop point")
         if hold.kind == "hold":  # What follows a `set` must reach the same hold, or none.
-            self._chosen_hold = hold.id
+            self.selection.choose(hold)
         return hold
 
     def released(self, hold: Hold | None) -> None:
-        """This client let the hold go, so it follows that branch to its next one."""
-        self._chosen_hold, self._stepping_from = None, hold.id if hold else None
+        self.selection.follow_branch_of(hold)
         self.look_at(None)
 
     # The cursor.
@@ -218,6 +207,7 @@ class Debugger:
     def look_at(self, entry: Entry | None, seq: int | None = None) -> None:
         self.cursor, self.cursor_seq = entry, NOW if entry is None else seq or entry.seq
         self.comparison = None
+        self.selection.show(self.current, self.hold)
         self.revision += 1
 
     def return_to_now(self) -> None:
@@ -230,7 +220,7 @@ class Debugger:
         if self.cursor is not None or self.current is None:
             return self.cursor
         held = self.current.entry_of(self.hold) if self.hold else None
-        if held is not None and self.pinned_run is not None and not self.has_chosen_hold:
+        if held is not None and self.pinned_run is not None and self.selection.chosen is None:
             held = held if self.pinned_run.entry in held.lineage() else None
         run = self.pinned_run or self.current.history.latest_run
         return held or (run.latest_call if run else None)

@@ -1,5 +1,7 @@
 """Pausing, stepping and going on."""
 
+import time
+
 from msgspec import to_builtins
 
 from agdbg.console.debugger import Debugger
@@ -29,7 +31,7 @@ async def continue_(debugger: Debugger, text: str) -> Reply:
     """Release the selected hold, or all of them, and end the pause."""
     if text not in ("", "all"):
         raise Refused("continue takes nothing or `all`; `select ID` picks a hold")
-    if debugger.source.status.paused and not (text or debugger.has_chosen_hold or allows("continue")(debugger)):
+    if debugger.source.status.paused and not (text or debugger.selection.chosen or allows("continue")(debugger)):
         return Reply.of_ack(await debugger.source.request(Unpause()))
     if text == "all":
         ack = await debugger.source.request(Resume("continue"))
@@ -66,11 +68,13 @@ async def finish(debugger: Debugger, text: str) -> Reply:
 @command("move", "abort", applies=is_live)
 async def abort(debugger: Debugger, text: str) -> Reply:
     """End the selected run by raising agent_hook.Aborted in it."""
-    if debugger.hold is not None or debugger.source.is_over:
+    pinned = debugger.pinned_run if debugger.selection.chosen is None else None
+    if (debugger.hold is not None and pinned is None) or debugger.source.is_over:
         ack = await debugger.source.request(Abort(hold=debugger.require_hold().id))
     else:
+        debugger.selection.check(debugger.hold)
         active = [run for run in debugger.source.history.runs if run.entry.status == "running" and run.parent is None]
-        chosen = [debugger.pinned_run] if debugger.pinned_run else active
+        chosen = [pinned] if pinned else active
         if len(chosen) != 1:
             raise Refused(f"{len(chosen)} runs are active; `switch RUN` picks one" if chosen else "no run is active")
         ack = await debugger.source.request(Abort(run=chosen[0].entry.seq))
@@ -101,6 +105,7 @@ async def wait(debugger: Debugger, text: str) -> Reply:
 
     await debugger.until(is_done)
     if debugger.hold is not None:
+        debugger.selection.decided_at = time.monotonic()
         return Reply(hold_lines(debugger.hold), to_builtins(debugger.hold))
     condition = debugger.source.condition
     return Reply.of(

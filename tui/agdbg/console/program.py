@@ -96,6 +96,8 @@ async def restart(debugger: Debugger, text: str) -> Reply:
     debugger.pinned_run = None
     debugger.released(None)
     own = [source for source in earlier if source.launch == str(launch.folder)]
+    for source in own:
+        source.was_told_to_stop = True
     await debugger.until(lambda: debugger.progress.starts > starts and all(source.is_over for source in own))
     return Reply.of("restarted")
 

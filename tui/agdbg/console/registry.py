@@ -116,7 +116,7 @@ def completions(debugger: Debugger, line: str) -> list[str]:
     """What the last word of `line` could become."""
     *words, typing = line.lstrip().split(" ")
     try:
-        options = lookup_command(words[0]).complete(debugger, words[1:], typing) if words else COMMANDS
+        options = lookup_command(words[0]).complete(debugger, words[1:], typing) if words else sorted(COMMANDS)
         return [option for option in dict.fromkeys(options) if option.lower().startswith(typing.lower())]
     except Refused:
         return []

@@ -15,11 +15,12 @@ from agdbg.console.debugger import Debugger
 from agdbg.console.look import change_data, entry_line
 from agdbg.console.registry import Reply, command
 from agdbg.model import search
-from agdbg.model.entries import Entry
+from agdbg.model.entries import Entry, StateRecord
+from agdbg.model.history import History
 from agdbg.model.payloads import ENTRY_NAMES, Scope
 from agdbg.sources.source import Source
 from agdbg.text import units
-from agdbg.text.changes import change_text, diff_lines
+from agdbg.text.changes import diff_lines, marked_change
 from agdbg.text.safe import styled
 from agdbg.text.summaries import title
 from agdbg.text.values import preview
@@ -114,6 +115,16 @@ async def lineage(debugger: Debugger, text: str) -> Reply:
     return _report(debugger, await _gather(search.lineage(debugger.source.history, text)), text)
 
 
+def _writer(history: History, record: StateRecord) -> str:
+    run = record.writer.run
+    if record.by_hand or run is None or record is run.states[0]:
+        return "set by hand" if record.by_hand else "at the start"
+    # The run's own code wrote it: in a state that it had entered, or with what a step returned.
+    node = run.state_trail.node_at(record.seq) if record.writer.kind == "run" else None
+    visit = history.entry(run.state_trail.last_visit(node, record.seq)) if node else None
+    return title(record.writer) if visit is None else visit.name if visit.kind == "enter" else f"after {visit.name}"
+
+
 @command("look", "blame PATH", complete=paths(["state"]))
 async def blame(debugger: Debugger, text: str) -> Reply:
     """List the steps that wrote a path of this run's state."""
@@ -124,10 +135,9 @@ async def blame(debugger: Debugger, text: str) -> Reply:
         raise Refused(f"{format_path(('state', *path))} never had a value in this run")
     lines, data = [], []
     for record, change in writes:
-        is_first = run is not None and record is run.states[0]
-        writer = "set by hand" if record.by_hand else "at the start" if is_first else title(record.writer)
+        writer = _writer(debugger.source.history, record)
         nested = isinstance(change.new, dict | list) and change.old is not ABSENT
-        shown = next(diff_lines(change.old, change.new, width=80)).whole() if nested else change_text(change, 100)
+        shown = next(diff_lines(change.old, change.new, width=80)).whole() if nested else marked_change(change, 100)
         lines.append(styled((f"{record.seq:>5} ", "dim"), (writer, "bold"), "  ", shown))
         data.append({"seq": record.seq, "writer": writer, "call": record.writer.seq, **change_data(change)})
     debugger.matches = [(record.writer, record.seq) for record, _ in writes]

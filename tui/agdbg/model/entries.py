@@ -11,6 +11,7 @@ from agent_hook.protocol.events import Usage
 from agent_hook.spending import Spending
 
 CALL_KINDS = frozenset({"run", "step", "model", "tool", "function"})
+_LATE_UPDATES_SEARCHED = 64
 NOW = 2**62
 """A moment later than any event."""
 
@@ -26,6 +27,7 @@ class Entry:
     offset: int
     parent: "Entry | None" = None
     run: "Run | None" = None
+    branch: int | None = None
     depth: int = 0
     children: Sequence["Entry"] = ()
     status: str = ""
@@ -164,6 +166,10 @@ class Run:
         index = self.state_index(seq)
         if entry is not None and entry.kind in CALL_KINDS and seq == entry.seq:
             last = self.state_index(entry.end_seq or NOW)
+            # A graph applies a step's update only once the step, and those beside it, have ended.
+            for late in range(last + 1, min(last + _LATE_UPDATES_SEARCHED, len(self.states))):
+                if self.states[late].writer is entry:
+                    return self.states[late - 1].seq if late else 0, self.states[late].seq
             if last > index:
                 return seq, self.states[last].seq
         return self.states[index - 1].seq if index > 0 else 0, self.states[index].seq if index >= 0 else seq

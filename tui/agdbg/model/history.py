@@ -15,6 +15,8 @@ from agent_hook.protocol import events
 from agent_hook.protocol.events import FORMAT_VERSION, Event, Header, Hold, Usage, Value, decode_line
 from agent_hook.protocol.values import ABSENT, Json
 
+_SIBLINGS_SEARCHED = 64
+
 
 class Derived(Event):
     """Announces a finding or a run's summary."""
@@ -31,6 +33,8 @@ class History:
         self.latest_run: Run | None = None
         """The run of the latest event."""
         self.open_holds: dict[int, tuple[Hold, Entry | None]] = {}
+        self._blocked: dict[int, list[Entry]] = {}
+        self.how_holds_ended: dict[int, str] = {}
         self.open_runs = 0
         self.last_seq = 0
         self.last_time = 0.0
@@ -164,7 +168,7 @@ class History:
             case events.Held():
                 return self._hold(event, call, offset)
             case events.Released():
-                return self._release(event, call, offset)
+                return self._release(event, offset)
             case events.Intervention():
                 if call is not None:
                     call.changed_by_hand = True
@@ -202,10 +206,10 @@ class History:
 
     def _start(self, event: events.Start, offset: int) -> Entry:
         entry = self._new_entry(event, event.kind, event.name, offset)
-        entry.status, entry.retry_of = "running", self.entry(event.retry_of)
+        entry.status, entry.retry_of, entry.branch = "running", self.entry(event.retry_of), event.branch
         run = entry.run
         if run is not None:
-            self._follow_trails(run, entry, event.sources)
+            self._follow_trails(run, entry, event.sources, event.branch)
             self._count(run, entry)
         if event.kind == "run":
             entry.run = Run(len(self.runs) + 1, entry, run, event.thread_id, event.test)
@@ -219,20 +223,20 @@ class History:
             entry.run.latest_call = entry
         return entry
 
-    def _follow_trails(self, run: Run, entry: Entry, sources: list[str] | None) -> None:
+    def _follow_trails(self, run: Run, entry: Entry, sources: list[str] | None, branch: int | None) -> None:
         if entry.retry_of is not None and entry.kind == "step":
             sources = []
         trail = run.state_trail
         inside = next((outer.seq for outer in entry.lineage() if trail.is_open(outer.seq)), None)
         if entry.kind == "step":
-            trail.start(entry.seq, "state", entry.name, inside, sources)
+            trail.start(entry.seq, "state", entry.name, inside, sources, branch)
         elif trail.find(entry.kind, entry.name) is not None:
-            trail.start(entry.seq, entry.kind, entry.name, inside, sources)
+            trail.start(entry.seq, entry.kind, entry.name, inside, sources, branch)
         elif entry.kind in ("model", "tool"):
             trail.note_call(entry.kind, entry.name)
         if entry.kind in ("model", "tool") and not trail.nodes:
             inside = next((outer.seq for outer in entry.lineage() if run.call_trail.is_open(outer.seq)), None)
-            run.call_trail.start(entry.seq, entry.kind, entry.name, inside)
+            run.call_trail.start(entry.seq, entry.kind, entry.name, inside, branch=branch)
 
     def _count(self, run: Run, entry: Entry) -> None:
         if entry.kind in ("step", "enter"):
@@ -272,7 +276,12 @@ class History:
         return entry
 
     def _hold(self, event: events.Held, call: Entry | None, offset: int) -> Entry | None:
-        for outer in call.lineage() if call else ():
+        blocked = self._blocked[event.hold.id] = list(call.lineage()) if call else []
+        # The other tools that one reply asked for are open too, and wait on the same thread or task.
+        for sibling in call.parent.children[-_SIBLINGS_SEARCHED:] if call and call.parent else ():
+            if call and sibling is not call and sibling.kind == "tool" and sibling.branch == call.branch:
+                blocked += [sibling] if sibling.status == "running" else []
+        for outer in blocked:
             if not outer.open_holds:
                 outer.waiting_since = event.time
             outer.open_holds += 1
@@ -283,14 +292,15 @@ class History:
         self.open_holds[event.hold.id] = event.hold, entry
         return entry
 
-    def _release(self, event: events.Released, call: Entry | None, offset: int) -> Entry | None:
+    def _release(self, event: events.Released, offset: int) -> Entry | None:
         if event.hold not in self.open_holds:
             return None
-        for outer in call.lineage() if call else ():
+        for outer in self._blocked.pop(event.hold):
             outer.open_holds -= 1
             if not outer.open_holds:
                 outer.waited += event.time - outer.waiting_since
         _, entry = self.open_holds.pop(event.hold)
+        self.how_holds_ended[event.hold] = event.how
         if entry is not None and entry.kind == "idle":
             status = {"abort": "aborted", "timeout": "error", "withdrawn": "cancelled"}.get(event.how, "ok")
             self._end(entry, event, offset, status)

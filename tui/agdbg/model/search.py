@@ -1,5 +1,6 @@
 """`find`, `lineage` and `blame`: questions about the whole history."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -28,8 +29,8 @@ def find(history: History, text: str) -> Iterator[list[Sighting]]:
 
 
 def lineage(history: History, value: str) -> Iterator[list[Sighting]]:
-    """Where the whole value appears: `881` is not seen in `8812`."""
-    pattern = re.compile(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])")
+    """Where the whole value appears: `881` is not seen in `8812`, nor `ORD-1` in `ORD-1-B`."""
+    pattern = re.compile(rf"(?<![\w@-])(?<!\w\.){re.escape(value)}(?![\w@]|[-.]\w)")
     return _sightings(history, lambda leaf: pattern.search(leaf) is not None, in_names=False)
 
 
@@ -37,7 +38,7 @@ def _sightings(history: History, matches: Callable[[str], bool], *, in_names: bo
     def hits(value: Json, path: Path) -> Iterator[tuple[Path, Json]]:
         for place, leaf in leaves(value, path):
             key = place[-1] if len(place) > len(path) and isinstance(place[-1], str) else ""
-            if (leaf is not None and not isinstance(leaf, dict) and matches(str(leaf))) or (key and matches(key)):
+            if (leaf is not None and not isinstance(leaf, dict) and matches(_spelling(leaf))) or (key and matches(key)):
                 yield place, leaf
 
     # A prompt or a state is passed again and again. Only what is new in it is searched, which keeps this linear.
@@ -63,6 +64,10 @@ def _sightings(history: History, matches: Callable[[str], bool], *, in_names: bo
                 for each in written
                 for hit in hits(each.new, ("state", *each.path))
             ]
+
+
+def _spelling(leaf: Json) -> str:
+    return leaf if isinstance(leaf, str) else json.dumps(leaf).removesuffix(".0")
 
 
 def _unseen(earlier: Json, value: Json, path: Path) -> Iterator[tuple[Path, Json]]:

@@ -20,7 +20,18 @@ class _Order:
     """Learns what follows what among the visits directly inside one call."""
 
     sources: list[str]
-    finished: list[str] = field(default_factory=list)
+    finished: dict[int | None, list[str]] = field(default_factory=dict)
+    """For each branch, its visits that nothing has followed yet. None is the call's own branch."""
+    open_visits: int = 0
+
+    def next_sources(self, branch: int | None) -> list[str]:
+        if branch is not None and branch in self.finished:
+            return self.finished.pop(branch)
+        # A new branch beside one that is still working starts where that one did; anything else joins them all.
+        if self.finished and (branch is None or not self.open_visits):
+            self.sources = list(dict.fromkeys(node for nodes in self.finished.values() for node in nodes))
+            self.finished = {}
+        return self.sources
 
 
 class Trail:
@@ -35,7 +46,7 @@ class Trail:
         self._positions: list[Position] = []
         self._by_name: dict[tuple[str, str], list[str]] = {}
         self._between: dict[tuple[str, str], list[Edge]] = {}
-        self._open: dict[int, tuple[str, int | None]] = {}
+        self._open: dict[int, tuple[str, int | None, int | None]] = {}
         self._orders: dict[int | None, _Order] = {}
         self._superseded: set[int] = set()
         self._entered: str | None = None
@@ -74,15 +85,23 @@ class Trail:
             yield node
             node = self.nodes[node].parent
 
-    def start(self, seq: int, kind: str, name: str, inside: int | None, sources: Sequence[str] | None = None) -> None:
+    def start(
+        self,
+        seq: int,
+        kind: str,
+        name: str,
+        inside: int | None,
+        sources: Sequence[str] | None = None,
+        branch: int | None = None,
+    ) -> None:
         """A call visits a node. `inside` is the open visit around it."""
         is_exact = kind == "state" and sources is not None and name in self.nodes  # A framework names it by id.
         node = name if is_exact else self._node_for(kind, name, inside)
         outer = self._open[inside][0] if inside in self._open else None
         order = self._orders.setdefault(inside, _Order([outer] if outer else []))
-        if order.finished:
-            order.sources, order.finished = order.finished, []
-        self._open[seq] = node, inside
+        learned = order.next_sources(branch)
+        order.open_visits += 1
+        self._open[seq] = node, inside, branch
         if node == self._entered:  # `enter("review")` and then the step `review` are one visit.
             self._entered = None
             self._mark(seq)
@@ -90,17 +109,18 @@ class Trail:
         if not self.declared or self.nodes[node] in self.declared:
             self._entered = None
         if sources is None:
-            sources = [outer] if outer and self.nodes[node].kind != "state" else order.sources
+            sources = [outer] if outer and self.nodes[node].kind != "state" else learned
         self._visit(seq, node, sources, None)
 
     def end(self, seq: int, call: int) -> None:
         if call not in self._open:
             return
-        node, inside = self._open.pop(call)
+        node, inside, branch = self._open.pop(call)
         self._orders.pop(call, None)
         order = self._orders.get(inside)
-        if order is not None and call not in self._superseded and node not in order.finished:
-            order.finished.append(node)
+        if order is not None and call not in self._superseded:
+            order.open_visits -= 1
+            order.finished.setdefault(branch, []).append(node)
         self._superseded.discard(call)
         self._mark(seq, resting=node)
 
@@ -112,11 +132,19 @@ class Trail:
         if node == outer and self._entered is None:
             return
         order = self._orders.get(inside) or _Order([outer] if outer else [])
-        sources = order.finished or order.sources
+        sources = order.next_sources(None) or self._leave_initial_state(seq, node)
         self._superseded |= self._open.keys()
         self._orders = {call: _Order([node]) for call in (None, *self._open)}
         self._entered = node
         self._visit(seq, node, sources, event)
+
+    def _leave_initial_state(self, seq: int, target: str) -> list[str]:
+        """A declared machine is in its initial state without being told."""
+        initial = [node for node in self.declared if isinstance(node, Node) and node.initial and node.parent is None]
+        if self._positions or len(initial) != 1 or initial[0].id in self.lineage(target):
+            return []
+        self._visits[initial[0].id] = [seq]
+        return [initial[0].id]
 
     def note_call(self, kind: str, name: str) -> None:
         """A call that has no node of its own was made in the active one."""
@@ -196,7 +224,7 @@ class Trail:
         return self._add_edge(Edge(source=source, target=target, event=event or self._answer))
 
     def _mark(self, seq: int, arrived_by: tuple[Edge, ...] | None = None, resting: str | None = None) -> None:
-        active = [node for call, (node, _) in self._open.items() if call not in self._superseded]
+        active = [node for call, (node, _, _) in self._open.items() if call not in self._superseded]
         active = [*([self._entered] if self._entered else []), *active] or ([resting] if resting else [])
         if arrived_by is None:
             arrived_by = self.position(seq).arrived_by

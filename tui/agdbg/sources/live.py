@@ -69,7 +69,7 @@ class LiveProcess(Source):
         except BadInput as error:
             self.become("failed", str(error))
         else:
-            self.become("exited" if self.history.exited else "died")
+            self.become("exited" if self.history.exited or self.was_told_to_stop else "died")
 
     async def _stay_connected(self) -> bool:
         """Returns when the connection ends, with whether the process may still be there."""

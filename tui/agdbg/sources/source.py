@@ -21,6 +21,7 @@ class Source:
         """`loading`, `live`, `reconnecting`, `exited`, `died`, `recording` or `failed`."""
         self.loaded: float | None = None
         """The fraction read so far, where that is known."""
+        self.was_told_to_stop = False
         self.launch: str | None = None
         self.problem: str | None = None
         self.on_change: Callable[[], None] = lambda: None

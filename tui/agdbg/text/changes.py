@@ -43,6 +43,12 @@ def diff_lines(old: Json, new: Json, spent: int = 0, width: int = 200) -> Iterat
         yield Line(" · ".join(totals), "dim", indent=2)
 
 
+def marked_change(change: Change, width: int = 200) -> Text:
+    """For where no `+` or `-` leads the line."""
+    word = "" if change.kind == "changed" else f"{change.kind} "
+    return styled((word, _MARKS[change.kind][1]), change_text(change, width))
+
+
 def change_text(change: Change, width: int = 200) -> Text:
     old, new = change.old, change.new
     if change.kind == "added" and is_message_list([new]) and (line := _message_text(new, width)):

@@ -57,7 +57,9 @@ def details(history: History, entry: Entry, hold: Hold | None = None) -> Iterato
     if payload.error is not None:
         yield rule(entry.status or "error", "bold red", is_anchor=entry.kind == "model")
         yield from text_lines(f"{payload.error.type}: {payload.error.message}", 0, "red")
-        yield from text_lines(payload.error.traceback, 0, name="traceback")
+        yield from (
+            text_lines(payload.error.traceback, 0, name="traceback") if "  File " in payload.error.traceback else ()
+        )
     elif error := live.get("error"):
         yield rule("error", "bold red", is_anchor=entry.kind == "model")
         yield from text_lines(f"{error['type']}: {error['message']}", 0, "red")

@@ -157,7 +157,11 @@ def hold_lines(hold: Hold) -> list[Text]:
     style = "cyan" if hold.kind == "idle" else "yellow"
     at = f" at {place(hold.where)}" if hold.where else ""
     reason = f" ({hold.reason})" if hold.reason else ""
-    lines = [styled((f"{hold.kind} {hold.id}: ", f"bold {style}"), (hold_text(hold), style), at, (reason, "dim"))]
+    args = hold.values.get("args") if hold.subject == "tool" else None
+    given = f"({preview_arguments(args, 60)})" if isinstance(args, dict) else ""
+    lines = [
+        styled((f"{hold.kind} {hold.id}: ", f"bold {style}"), (hold_text(hold), style), given, at, (reason, "dim"))
+    ]
     if error := hold.values.get("error"):
         lines.append(styled((f"  {error['type']}: {str(error['message'])[:400]}", "red")))
     if hold.prompt is not None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from agdbg.text import units
 from agdbg.text.document import Line
 from agent_hook.protocol.conversation import ENCODED_DATA
-from agent_hook.protocol.values import ABSENT, Json, children, is_object, tag_of
+from agent_hook.protocol.values import ABSENT, Json, children, is_object, tag_of, untyped
 
 _FITS_A_LINE = 56
 _MOST_CHARACTERS_SHOWN = 1_000_000
@@ -127,4 +127,5 @@ def without_nulls(value: Json) -> Json:
 
 def as_plain_text(value: Json) -> str:
     """For the clipboard and the editor: a string as it is, anything else as JSON."""
+    value = untyped(value)
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)

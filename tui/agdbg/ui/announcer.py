@@ -12,8 +12,15 @@ from agdbg.text.summaries import hold_lines
 
 _ENDINGS = {
     "exited": ("has ended", ""),
-    "died": ("died without a word. Its history stays open", "red"),
+    "died": ("was killed or crashed. Its history stays open", "red"),
     "reconnecting": ("cannot be reached; trying again. Its holds stay as they are", "yellow"),
+}
+
+
+_NOT_BY_HAND = {
+    "withdrawn": "its task was cancelled",
+    "timeout": "its wait timed out",
+    "program": "the program answered",
 }
 
 
@@ -66,4 +73,8 @@ class Announcer:
                         f"send {name} {'' if s is None else signature(s)}".strip() for name, s in hold.accepts.items()
                     )
                     yield styled(("  " + "   ".join(ways), "bold"))
+        for source, hold_id in self._holds - waiting.keys():
+            how = source.history.how_holds_ended.get(hold_id)
+            if how in _NOT_BY_HAND and not source.is_over:
+                yield styled((f"hold {hold_id} has gone: {_NOT_BY_HAND[how]}", "dim"))
         self._holds = set(waiting)

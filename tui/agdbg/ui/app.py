@@ -1,5 +1,6 @@
 """The app: wires the panes to the debugger, and routes keys."""
 
+import time
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -210,7 +211,7 @@ class DebuggerApp(App[str | None]):
             launch.order(order, line)
         elif event.key in ("enter", "ctrl+c"):
             if (line := prompt.take_line(remember=event.key == "enter").strip()) and event.key == "enter":
-                self.commands.submit(line)
+                self.commands.submit(line, prompt.begun)
         elif not prompt.value and not to_program and event.character in (":", "/", "?"):
             await self.run_action(BY_CHARACTER[event.character].action)
         else:
@@ -238,6 +239,7 @@ class DebuggerApp(App[str | None]):
         console.rows_of_last_reply = 0
         self.arrangement.focus(console)
         console.prompt.set_line(text)
+        console.prompt.begun = time.monotonic()
 
     def action_output(self) -> None:
         if self.debugger.launch is None or not self.debugger.launch.has_keeper:

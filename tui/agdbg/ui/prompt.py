@@ -1,6 +1,7 @@
 """The console's input line, with history and completion."""
 
 import contextlib
+import time
 
 from rich.text import Text
 from textual import events
@@ -27,6 +28,8 @@ class Prompt(Input):
         self.debugger = debugger
         self.cursor_blink = False
         self._history: list[str] = []
+        self.begun: float | None = None
+        """When the first key of this line was pressed."""
         self._recalled = 0
         self._draft = ""
         self._cycle: list[str] = []
@@ -48,6 +51,8 @@ class Prompt(Input):
         return line
 
     async def take_key(self, event: events.Key) -> None:
+        if not self.value:
+            self.begun = time.monotonic()
         if event.key in ("tab", "shift+tab"):
             self._complete(1 if event.key == "tab" else -1)
             return

@@ -14,7 +14,7 @@ from agent_hook.protocol.values import Json
 
 MAX_BYTES = 2**30
 FORMATS = (
-    "agdbg's own recordings; OpenAI-style and Anthropic-style message lists, bare or under messages or traj; "
+    "its own recordings; OpenAI-style and Anthropic-style message lists, bare or under messages or traj; "
     "and OTLP JSON with gen_ai.* or OpenInference attributes"
 )
 _SPACE = re.compile(r"\s*")
