@@ -9,6 +9,7 @@ from typing import Any
 from langgraph.errors import GraphBubbleUp
 
 from agent_hook.adapters.framework_call import FrameworkCall
+from agent_hook.adapters.langgraph.invocation import invocation_of
 from agent_hook.capture.edits import build, edit
 from agent_hook.capture.shapes import is_pydantic_model
 from agent_hook.control.stops import Stop
@@ -46,6 +47,11 @@ class EditableCall(FrameworkCall):
 
 class _CheckingSite(CallSite):
     call: EditableCall
+
+    def _values(self) -> dict[str, Json]:
+        # The run's latest recorded state may be that of a subgraph running beside this one.
+        invocation = invocation_of(self.call)
+        return super()._values() | ({"state": invocation.captured} if invocation and invocation.outer else {})
 
     def _new_result(self, value: Json) -> Any:
         return self.call.forged_result(value)

@@ -92,11 +92,15 @@ class NodeCall(InterruptibleCall):
         return not self._is_function and self.invocation.keys not in ([], ["__root__"])
 
     def edited_result(self, path: Path, value: Json) -> Any:
-        if not self._returns_update or not isinstance(self.result, dict | Command | None):
-            return super().edited_result(path, value)
-        if isinstance(self.result, Command):
-            return self._checked(edit(self.result, path, value, Any, in_place=False))
-        return self._edited_update(self.result or {}, path, value)
+        if self._returns_update and isinstance(self.result, dict | None):
+            return self._edited_update(self.result or {}, path, value)
+        edited = super().edited_result(path, value)
+        if self._returns_update and not isinstance(edited, type(self.result)):
+            return self.forged_result(value)
+        for part in edited if isinstance(edited, list) else [edited]:
+            if self._returns_update and isinstance(part, Command):
+                self._checked(part)
+        return edited
 
     def forged_result(self, value: Json) -> Any:
         if not self._returns_update:

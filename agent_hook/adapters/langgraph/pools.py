@@ -1,8 +1,6 @@
-"""Lets Ctrl-C through LangGraph's thread pools, which on the way out wait for their work, held or not."""
+"""Lets Ctrl-C through LangGraph's executor, which waits for its nodes, held or not, before it shuts its pool down."""
 
 from typing import Any
-
-from langchain_core.runnables.config import ContextThreadPoolExecutor
 
 from agent_hook import switch
 from agent_hook.adapters.abilities import patch
@@ -11,7 +9,6 @@ from agent_hook.shield import shielded
 
 
 def install() -> None:
-    patch(ContextThreadPoolExecutor, "__exit__")(_watch_exit)
     if ABILITIES.require(internal("_executor"), "BackgroundExecutor", without="end parallel holds on one Ctrl-C"):
         patch(internal("_executor").BackgroundExecutor, "__exit__")(_watch_exit)
 
@@ -19,17 +16,13 @@ def install() -> None:
 def _watch_exit(original: Any) -> Any:
     def leave(pool: Any, cls: Any, error: BaseException | None, traceback: Any) -> Any:
         if isinstance(error, KeyboardInterrupt):
-            _abort_if_held()
+            _abort_held_runs()
         return original(pool, cls, error, traceback)
 
     return leave
 
 
 @shielded
-def _abort_if_held() -> None:
-    session = switch.started_session()
-    call = session.open_call() if session else None
-    if session is not None and call is not None:
-        with session.gate.lock:
-            if any(held.stop.frame.root is call.frame.root for held in session.gate.control.holds.values()):
-                session.gate.abort(call.frame, "Ctrl-C")
+def _abort_held_runs() -> None:
+    if session := switch.started_session():
+        session.gate.abort_held_runs("Ctrl-C")

@@ -4,7 +4,7 @@ import asyncio
 import functools
 import threading
 from collections.abc import Coroutine
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING, Any
 
 from langgraph import errors
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from agent_hook.adapters.langgraph.graph_run import GraphRun
 
 _PATIENCE_SECONDS = 5
+_LOOP_CHECK_SECONDS = 0.1
 _RESUMING_THREAD = "agdbg-resume"
 _OPTIONS_KEPT = ("context", "durability", "interrupt_before", "interrupt_after")
 _CONFIRM = (
@@ -140,10 +141,7 @@ class Thread:
         try:
             error = reading.exception(_PATIENCE_SECONDS)
         except TimeoutError:
-            reading.cancel()
             raise Refused("the thread's checkpointer does not answer; is the program's event loop blocked?") from None
-        except CancelledError:
-            raise Refused("the program's event loop was just ending; try again") from None
         if error is not None:
             raise Refused(f"the thread's checkpointer can no longer be read ({type(error).__name__}: {error})")
         if not asked <= {each.id for each in reading.result().interrupts}:
@@ -162,10 +160,17 @@ class Thread:
 
     def _start(self, method: Any, *args: Any, **kwargs: Any) -> Future[Any]:
         """On the program's event loop while that runs, since an async checkpointer is bound to it."""
-        if self._event_loop is not None and self._event_loop.is_running():
-            return asyncio.run_coroutine_threadsafe(method(*args, **kwargs), self._event_loop)
+        loop = self._event_loop
 
         def work() -> Any:
+            if loop is not None and loop.is_running():
+                there = asyncio.run_coroutine_threadsafe(method(*args, **kwargs), loop)
+                while not there.done() and loop.is_running():
+                    wait([there], _LOOP_CHECK_SECONDS)
+                if self.is_taken_over and not there.done():
+                    return None
+                if self.is_taken_over or not there.cancel():  # Otherwise the loop ended before it got to this.
+                    return there.result()
             outcome = method(*args, **kwargs)
             return asyncio.run(outcome) if isinstance(outcome, Coroutine) else outcome
 

@@ -234,6 +234,6 @@ def test_with_seams_gone_it_says_so_once_refuses_what_is_lost_and_keeps_observin
 @pytest.mark.parametrize("first", ["langgraph.pregel", "langgraph.func", "langchain.agents"])
 def test_listening_before_the_imports_works_whichever_module_comes_first(lab, first):
     _, client = lab.record([f"import agent_hook, {first}", BASICS, AGENT, "agent('1').invoke(ASK)"])
-    assert [entry.name for entry in client.history.entries] == [
+    assert [call.entry.name for call in client.calls("run", "step", "model", "tool")] == [
         "LangGraph", "model", "scripted", "tools", "refund", "model", "scripted",
     ]  # fmt: skip

@@ -110,6 +110,7 @@ def test_a_state_edit_outlives_an_interrupt_and_reaches_its_own_subgraph(lab):
         client.do("set state.amount 7", "set state.amount 5", 'set state.notes ["mine"]', "continue")
         client.until(lambda: any(hold.kind == "hold" for hold in client.source.status.holds))
     assert client.at() == "before step sub.work"
+    client.until(lambda: any(each.name == "sub" and each.status == "ok" for each in client.history.entries))
     assert client.do("print state.item") == '"b"'
     client.do("set state.private 2", "set state.amount 3", "continue")
     finished(program)

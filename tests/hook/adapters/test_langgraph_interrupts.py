@@ -233,6 +233,15 @@ for _ in range(2):
     graph.invoke({"log": []}, thread("gone"))
 saver.delete_thread("gone")
 input("third\\n")
+
+async def resume_before_the_stream_is_closed():
+    graph = chain(Log, limit, checkpointer=saver)
+    chunks = graph.astream({"log": []}, thread("unread"))
+    await anext(chunks)
+    await graph.ainvoke(Command(resume={"amount": 2}), thread("unread"))
+    return chunks
+
+asyncio.run(resume_before_the_stream_is_closed())
 """
 
 
@@ -251,6 +260,7 @@ def test_an_idle_thread_is_resumed_from_a_late_attach_after_a_confirmation(lab):
     client.until(lambda: client.history.runs[0].entry.status == "ok")
     program.type()
 
+    program.printed("second")
     answer(client, {"Next: sub.late": "send resume"})
     answer(client, {"Next: last": "send resume"})
     client.until(lambda: client.history.runs[1].entry.status == "ok")
@@ -264,7 +274,8 @@ def test_an_idle_thread_is_resumed_from_a_late_attach_after_a_confirmation(lab):
 
     program.printed("third")
     client.until(lambda: len(client.history.runs) == 5)
-    asked(client, "first name?")
+    client.until(lambda: [hold.run for hold in client.source.status.holds] == [client.history.runs[4].entry.seq])
+    client.do(f"select {client.source.status.holds[0].id}")
     assert "no longer waits" in client.refusal("send resume Ada")
     program.type()
     finished(program)
@@ -273,6 +284,7 @@ def test_an_idle_thread_is_resumed_from_a_late_attach_after_a_confirmation(lab):
     client.until(lambda: client.history.exited)
     assert [(run.thread_id, run.entry.status) for run in client.history.runs] == [
         ("sync", "ok"), ("async", "ok"), ("checked", "ok"), ("gone", "interrupted"), ("gone", "interrupted"),
+        ("unread", "ok"),
     ]  # fmt: skip
 
 
