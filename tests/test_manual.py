@@ -69,7 +69,8 @@ def test_links_lead_somewhere():
 def test_the_frameworks_table_says_what_each_adapter_declares(trigger, adapter):
     if importlib.util.find_spec(trigger.partition(".")[0]) is None:
         pytest.skip(f"{trigger} is not installed")
-    code = f"from agent_hook.adapters.{adapter} import ABILITIES as a; print(a.name, a.diagram, a.hold, a.edit, a.resume, sep='|')"
+    code = f"from agent_hook.adapters.{adapter} import ABILITIES as a\n"
+    code += "print(a.name, a.diagram, a.hold, a.edit, a.resume, sep='|')"
     name, *cells = subprocess.check_output([sys.executable, "-c", code], text=True).strip().split("|")
     (row,) = [line for line in page("docs/frameworks.md").splitlines() if line.startswith(f"| [{name}]")]
     *said, versions = row.strip("| ").split(" | ")[1:]

@@ -11,7 +11,7 @@ from agent_hook.protocol.values import ABSENT, Json, Path, is_object, leaves
 ENCODED_DATA = re.compile(r"(?:data:(?P<type>[\w.+/-]+);base64,)?[A-Za-z0-9+/]{1024}")
 _SYSTEM_KEYS = ("system", "instructions", "system_instructions", "system_prompt")
 _PROMPT_KEYS = ("input", "prompt", "contents", "query", "question")
-_ROLES = {"human": "user", "ai": "assistant", "request": "user", "response": "assistant"}
+_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "request": "user", "response": "assistant"}
 _FINISH_PATHS: tuple[Path, ...] = (
     ("choices", 0, "finish_reason"), ("finish_reason",), ("stop_reason",), ("response_metadata", "finish_reason"),
     ("response_metadata", "stop_reason"), ("incomplete_details", "reason"), ("done_reason",), (0, "finish_reason"),
@@ -81,7 +81,7 @@ def read_message(raw: Json) -> Message:
         raw = {"role": raw[0], "content": raw[1]}
     if not is_object(raw):
         return Message("user" if isinstance(raw, str) else "?", list(_parts(raw)))
-    role = first_text(raw, (("role",), ("kind",), ("type",))) or "assistant"
+    role = (first_text(raw, (("role",), ("kind",), ("type",))) or "assistant").strip().lower()
     if role in ("function_call", "function_call_output", "reasoning"):
         return Message("tool" if role.endswith("output") else "assistant", list(_parts(raw)))
     if role in ("tool", "function") and "content" in raw:

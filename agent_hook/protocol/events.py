@@ -247,7 +247,9 @@ def decode_line(line: bytes) -> Line:
     """Raises `msgspec.DecodeError` for a line that is no event at all."""
     try:
         decoded: Line = _decoder.decode(line)
-    except msgspec.ValidationError:
+    except msgspec.ValidationError as error:
+        if "`$.type`" not in str(error):  # A known event, but damaged.
+            raise
         head = msgspec.json.decode(line, type=_Envelope)
         fields = {key: value for key, value in msgspec.json.decode(line).items() if key not in head.__struct_fields__}
         return Unknown(seq=head.seq, time=head.time, call=head.call, name=head.type, fields=fields)

@@ -120,3 +120,42 @@ def test_a_long_cycle_needs_no_recursion():
     names = [f"n{index}" for index in range(1500)]
     layout = lay_out(picture_of(trail_of((a, b, None) for a, b in itertools.pairwise(["a", *names, "a"])), None))
     assert len(layout.boxes) == 1501 and layout.width < 25
+
+
+def test_an_agents_tools_are_stacked_beside_one_line():
+    trail, calls = Trail(), ["model", "search", "model", "refund", "model", "think"]
+    for number, name in enumerate(calls):
+        trail.start(2 * number + 1, "model" if name == "model" else "tool", name, None)
+        trail.end(2 * number + 2, 2 * number + 1)
+    assert drawing(trail, seq=7) == [
+        "╭───────────╮",
+        "│ model ×2  │",
+        "╰─────▲─────╯",
+        "      ┃",
+        "      ┃ ╭───────────╮",
+        "      ┣─▶  search   │",
+        "      ┃ ╰───────────╯",
+        "      ┃ ┏━━━━━━━━━━━┓",
+        "      ┣━▶  refund   ┃",
+        "      │ ┗━━━━━━━━━━━┛",
+        "      │ ╭───────────╮",
+        "      ╰─▷   think   │",
+        "        ╰───────────╯",
+    ]
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from(NAMES[:5]), st.sampled_from(NAMES[:5]), st.sampled_from(EVENTS)), max_size=8),
+    st.lists(st.sampled_from(NAMES[:5]), max_size=8),
+)
+def test_stacked_tools_overlap_nothing(edges, owners):
+    trail = trail_of([*edges, *((name, name, None) for name in NAMES[:5])])
+    tools = [Node(id=f"tool{number}", name=f"tool{number}", kind="tool") for number in range(len(owners))]
+    trail.declare(tools, [Edge(source=owner, target=tool.id) for owner, tool in zip(owners, tools, strict=True)])
+    layout = lay_out(picture_of(trail, None))
+    assert all(layout.boxes[tool.id].ports for tool in tools)
+    for y, row in enumerate(layout.rows):
+        assert not any(layout.box_at(x, y) for x in row.strokes)
+        for strokes in row.strokes.values():
+            shapes = {directions for _, directions in strokes}
+            assert len({arrow.source for arrow, _ in strokes}) == 1 or shapes == {UP | DOWN, LEFT | RIGHT}

@@ -12,7 +12,7 @@ _MOST_CELLS_ADDED_TO_A_BOX = 4
 def _gap(left: Item, right: Item) -> int:
     if left.to_dead_end and right.to_dead_end:  # Room for the corner of the box in which one of them ends.
         return 2
-    return 2 if (left.box and right.box) or (left.label and right.label) else 1
+    return 2 if ((left.box or left.comb) and (right.box or right.comb)) or (left.label and right.label) else 1
 
 
 def place(rows: list[list[Item]], chains: list[Chain]) -> None:
@@ -26,7 +26,7 @@ def place(rows: list[list[Item]], chains: list[Chain]) -> None:
             _straighten(chain, rows)
         for leaf in filter(_is_leaf, itertools.chain.from_iterable(rows)):
             first, last = _room(leaf, rows[leaf.row])
-            leaf.left = max(first, min(last - leaf.width + 1, leaf.above[0].centre - leaf.width // 2))
+            leaf.left = max(first, min(last - leaf.width + 1, leaf.above[0].centre - leaf.anchor))
     for row in rows:
         for item in row:
             if item.box is not None:
@@ -58,7 +58,7 @@ def _pack(row: list[Item], centres: list[float]) -> None:
     pools: list[tuple[float, float, int]] = []
     for item, centre, offset in zip(row, centres, offsets, strict=True):
         # A box with one arrow gives way: the arrow can meet it anywhere along its border.
-        start, weight, size = centre - item.width // 2 - offset, 0.01 if _is_leaf(item) else 1.0, 1
+        start, weight, size = centre - item.anchor - offset, 0.01 if _is_leaf(item) else 1.0, 1
         while pools and pools[-1][0] >= start:
             earlier, its_weight, count = pools.pop()
             start = (earlier * its_weight + start * weight) / (its_weight + weight)
@@ -80,6 +80,8 @@ def _room(item: Item, row: list[Item]) -> tuple[int, int]:
 
 
 def _miss(column: int, box: Item) -> int:
+    if box.comb:
+        return abs(column - box.left)
     return max(0, box.left + 1 - column, column - (box.left + box.width - 2))
 
 
@@ -90,7 +92,7 @@ def _straighten(chain: Chain, rows: list[list[Item]]) -> None:
         low, high, length = -(10**9), 10**9, 0
         for item in between:
             first, last = _room(item, rows[item.row])
-            first, last = max(low, first + item.width // 2), min(high, last - (item.width - 1 - item.width // 2))
+            first, last = max(low, first + item.anchor), min(high, last - (item.width - 1 - item.anchor))
             if first > last:
                 break
             low, high, length = first, last, length + 1
@@ -111,7 +113,7 @@ def _straighten(chain: Chain, rows: list[list[Item]]) -> None:
             ),
         )
         for item in run:
-            item.left = column - item.width // 2
+            item.left = column - item.anchor
 
 
 def _meet_ports(chain: Chain, rows: list[list[Item]]) -> None:
@@ -140,6 +142,8 @@ def _reach_arrows(box: Item, row: list[Item]) -> None:
 
 def ports(box: Item, neighbours: list[Item]) -> dict[Item, int]:
     """The column at which each neighbour's arrow meets the box's border, in the neighbours' own order."""
+    if box.comb:
+        return dict.fromkeys(neighbours, box.left)
     ordered = sorted(neighbours, key=lambda item: item.order)
     first, last = box.left + 1, box.left + box.width - 2
     # An arrow that must bend anyway comes in further, so that the bend is a clear turn and not a one-cell jog.

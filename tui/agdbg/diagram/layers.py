@@ -1,15 +1,17 @@
 """Sorts a graph into rows: boxes on even rows, with a row between for the arrows' labels."""
 
 import bisect
+import collections
 import itertools
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rich.cells import cell_len
 
 from agdbg.diagram.picture import Arrow, Box, Picture
 
 VISIT_COUNT_CELLS = 4
+COMB_INDENT = 2
 _ORDERING_SWEEPS = 8
 _MOST_LEAVES_IN_A_ROW = 2
 _ITEMS_WORTH_ORDERING = 1500
@@ -23,6 +25,8 @@ class Item:
     width: int = 1
     box: Box | None = None
     loops: list[Arrow] = field(default_factory=list)
+    comb: list[tuple["Item", Arrow]] = field(default_factory=list)
+    """Boxes stacked beside one shared line, as an agent's tools are. The item is then that line's top."""
     label: str = ""
     above: list["Item"] = field(default_factory=list)
     below: list["Item"] = field(default_factory=list)
@@ -31,8 +35,13 @@ class Item:
     left: int = 0
 
     @property
+    def anchor(self) -> int:
+        """How far from its left the item is met."""
+        return 0 if self.comb else self.width // 2
+
+    @property
     def centre(self) -> int:
-        return self.left + self.width // 2
+        return self.left + self.anchor
 
 
 @dataclass
@@ -49,17 +58,28 @@ def loop_text(arrow: Arrow) -> str:
 
 
 def layer(picture: Picture) -> tuple[list[list[Item]], list[Chain]]:
+    by_id = {box.node.id: box for box in picture.boxes}
     arrows = [arrow for arrow in picture.arrows if arrow.source != arrow.target]
-    order = _topological_order(picture.boxes, arrows)
+    combs = _combs(by_id, arrows)
+    # The first box of each comb stands for all of it.
+    stacked = {arrow for teeth in combs.values() for arrow in teeth}
+    folded = {arrow.target for teeth in combs.values() for arrow in teeth[1:]}
+    boxes = tuple(box for box in picture.boxes if box.node.id not in folded)
+    arrows = [*(arrow for arrow in arrows if arrow not in stacked), *map(_bundle, combs.values())]
+    order = _topological_order(boxes, arrows)
     position = {node: index for index, node in enumerate(order)}
     # An arrow against that order closes a cycle, and is laid out as if it ran the other way.
     ends = [sorted((arrow.source, arrow.target), key=position.__getitem__) for arrow in arrows]
     ranks = _ranks(order, ends)
-    by_id = {box.node.id: box for box in picture.boxes}
-    items = {node: Item(2 * ranks[node], box=by_id[node]) for node in reversed(order)}
+    items = {node: Item(2 * ranks.get(node, 0), box=box) for node, box in by_id.items()}
     for arrow in picture.arrows:
         if arrow.source == arrow.target:
             items[arrow.source].loops.append(arrow)
+
+    for teeth in combs.values():
+        comb = Item(items[teeth[0].target].row, comb=[(items[arrow.target], arrow) for arrow in teeth])
+        comb.width = COMB_INDENT + max(_box_width(tooth) for tooth, _ in comb.comb)
+        items[teeth[0].target] = comb
 
     chains, tops = [], {top for top, _ in ends}
     for arrow, (top, bottom) in zip(arrows, ends, strict=True):
@@ -72,14 +92,36 @@ def layer(picture: Picture) -> tuple[list[list[Item]], list[Chain]]:
             lower.above.append(upper)
 
     rows: list[list[Item]] = [[] for _ in range(2 * max(ranks.values(), default=0) + 1)]
-    for item in [*(items[box.node.id] for box in picture.boxes), *(i for chain in chains for i in chain.items[1:-1])]:
+    for item in [*(items[box.node.id] for box in boxes), *(i for chain in chains for i in chain.items[1:-1])]:
         rows[item.row].append(item)
         if item.box is not None:
-            text = cell_len(item.box.title) + 2 * item.box.opens + sum(cell_len(loop_text(each)) for each in item.loops)
-            ports = max(2 * len(item.above), sum(2 + lower.to_dead_end for lower in item.below))
-            item.width = max(text + VISIT_COUNT_CELLS + 3, ports + 3) | 1
+            item.width = _box_width(item)
     _reduce_crossings(rows)
     return rows, chains
+
+
+def _box_width(item: Item) -> int:
+    assert item.box is not None
+    text = cell_len(item.box.title) + 2 * item.box.opens + sum(cell_len(loop_text(each)) for each in item.loops)
+    ports = max(2 * len(item.above), sum(2 + lower.to_dead_end for lower in item.below))
+    return max(text + VISIT_COUNT_CELLS + 3, ports + 3) | 1
+
+
+def _combs(boxes: dict[str, Box], arrows: list[Arrow]) -> dict[str, list[Arrow]]:
+    """For each node with several tools that nothing else leads to, the arrows to them."""
+    degrees = collections.Counter(end for arrow in arrows for end in (arrow.source, arrow.target))
+    combs: dict[str, list[Arrow]] = {}
+    for arrow in arrows:
+        node = boxes[arrow.target].node
+        if degrees[arrow.target] == 1 and node.kind != "state" and not node.initial and not arrow.label:
+            combs.setdefault(arrow.source, []).append(arrow)
+    return {hub: teeth for hub, teeth in combs.items() if len(teeth) > 1}
+
+
+def _bundle(teeth: list[Arrow]) -> Arrow:
+    edges = tuple(edge for arrow in teeth for edge in arrow.edges)
+    is_two_way, is_declared = (any(getattr(arrow, name) for arrow in teeth) for name in ("is_two_way", "is_declared"))
+    return replace(teeth[0], edges=edges, is_two_way=is_two_way, is_declared=is_declared)
 
 
 def _topological_order(boxes: tuple[Box, ...], arrows: list[Arrow]) -> list[str]:

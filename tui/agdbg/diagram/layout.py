@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from rich.cells import cell_len
 
 from agdbg.diagram.columns import place, ports
-from agdbg.diagram.layers import Chain, Item, layer
+from agdbg.diagram.layers import COMB_INDENT, Chain, Item, layer
 from agdbg.diagram.picture import Arrow, Box, Picture
 from agdbg.diagram.tracks import Hop, route
 
@@ -51,27 +51,33 @@ def lay_out(picture: Picture) -> Layout:
     rows, chains = layer(picture)
     place(rows, chains)
     hops = _hops(rows)
-    tops, y = [], 0
-    for number, row in enumerate(rows):
+    heights, tops, y = list(map(_height, rows)), [], 0
+    for row in rows:
         tops.append(y)
-        y += _height(number) + route([hops[item, lower] for item in row for lower in item.below])
+        y += _height(row) + route([hops[item, lower] for item in row for lower in item.below])
 
     layout = Layout([Row() for _ in range(y)], {}, 0)
     for item in itertools.chain.from_iterable(rows):
         layout.width = max(layout.width, item.left + item.width)
         if item.box is not None:
-            placed = layout.boxes[item.box.node.id] = PlacedBox(
-                item.box, item.left, tops[item.row], item.width, item.loops
-            )
-            for line in layout.rows[placed.top : placed.top + BOX_HEIGHT]:
-                line.boxes.append(placed)
+            _add_box(layout, item, item.left, tops[item.row], item.width)
+        for number, (tooth, _) in enumerate(item.comb):
+            top = tops[item.row] + number * BOX_HEIGHT
+            _add_box(layout, tooth, item.left + COMB_INDENT, top, item.width - COMB_INDENT)
     for chain in chains:
-        _draw(layout, chain, hops, tops)
+        _draw(layout, chain, hops, tops, heights)
     return layout
 
 
-def _height(row: int) -> int:
-    return 1 if row % 2 else BOX_HEIGHT
+def _height(row: list[Item]) -> int:
+    return max((BOX_HEIGHT * (len(item.comb) or bool(item.box)) for item in row), default=0) or 1
+
+
+def _add_box(layout: Layout, item: Item, left: int, top: int, width: int) -> None:
+    assert item.box is not None
+    placed = layout.boxes[item.box.node.id] = PlacedBox(item.box, left, top, width, item.loops)
+    for line in layout.rows[top : top + BOX_HEIGHT]:
+        line.boxes.append(placed)
 
 
 def _hops(rows: list[list[Item]]) -> dict[tuple[Item, Item], Hop]:
@@ -85,25 +91,34 @@ def _hops(rows: list[list[Item]]) -> dict[tuple[Item, Item], Hop]:
     return hops
 
 
-def _draw(layout: Layout, chain: Chain, hops: dict[tuple[Item, Item], Hop], tops: list[int]) -> None:
+def _draw(
+    layout: Layout, chain: Chain, hops: dict[tuple[Item, Item], Hop], tops: list[int], heights: list[int]
+) -> None:
     first, last = chain.items[0], chain.items[-1]
     corners = [(hops[first, chain.items[1]].top, tops[first.row] + BOX_HEIGHT - 1)]
     for upper, lower in itertools.pairwise(chain.items):
         for track, column in hops[upper, lower].turns:
-            y = tops[upper.row] + _height(upper.row) + track
+            y = tops[upper.row] + heights[upper.row] + track
             corners += [(corners[-1][0], y), (column, y)]
         if lower.label:
             layout.rows[tops[lower.row]].labels[lower.centre - cell_len(lower.label) // 2] = chain.arrow
-    corners.append((corners[-1][0], tops[last.row]))
+    assert first.box is not None
+    layout.boxes[first.box.node.id].ports[corners[0]] = chain.arrow, chain.points_up or chain.arrow.is_two_way
+    column, top = corners[-1][0], tops[last.row]
+    for number, (item, arrow) in enumerate(last.comb or [(last, chain.arrow)]):
+        middle = top + number * BOX_HEIGHT + 1
+        ending = [(column, middle), (column + COMB_INDENT, middle)] if last.comb else [(column, top)]
+        _stroke(layout, arrow, [*corners, *ending])
+        assert item.box is not None
+        layout.boxes[item.box.node.id].ports[ending[-1]] = arrow, not chain.points_up or arrow.is_two_way
 
+
+def _stroke(layout: Layout, arrow: Arrow, corners: list[tuple[int, int]]) -> None:
     cells = [corners[0]]
     for x, y in corners[1:]:
         while (here := cells[-1]) != (x, y):
             cells.append((here[0] + (x > here[0]) - (x < here[0]), here[1] + (y > here[1])))
     for before, (x, y), after in zip(cells, cells[1:], cells[2:], strict=False):
         directions = sum(UP if b < y else DOWN if b > y else LEFT if a < x else RIGHT for a, b in (before, after))
-        layout.rows[y].strokes.setdefault(x, []).append((chain.arrow, directions))
+        layout.rows[y].strokes.setdefault(x, []).append((arrow, directions))
         layout.width = max(layout.width, x + 1)
-    for item, cell, is_head in ((first, cells[0], chain.points_up), (last, cells[-1], not chain.points_up)):
-        assert item.box is not None
-        layout.boxes[item.box.node.id].ports[cell] = chain.arrow, is_head or chain.arrow.is_two_way

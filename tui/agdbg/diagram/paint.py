@@ -1,5 +1,7 @@
 """Paints one row of a layout as it looks at a moment. Line weight tells what colour tells."""
 
+import functools
+import operator
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
@@ -58,7 +60,10 @@ class Painter:
         arrow, directions = max(strokes, key=lambda stroke: self._use(stroke[0]))
         use = self._use(arrow)
         lines = _HEAVY if use == _LAST_TAKEN else _LIGHT if arrow.is_declared else _DASHED
-        return "┼" if len(strokes) > 1 else lines[_SHAPES.index(directions)], _ARROW_STYLES[use]
+        joined = functools.reduce(operator.or_, (each for _, each in strokes))
+        if joined in _SHAPES or (use == _LAST_TAKEN and joined == UP | DOWN | RIGHT):
+            return lines[_SHAPES.index(directions)] if joined in _SHAPES else "┣", _ARROW_STYLES[use]
+        return "├" if joined == UP | DOWN | RIGHT else "┼", _ARROW_STYLES[use]
 
     def _look(self, placed: PlacedBox) -> tuple[str, str]:
         node = placed.box.node
@@ -98,4 +103,6 @@ class Painter:
             inside = Text.assemble(inside[:-1], ("!", "bold yellow"))
         if box.node.id == self.selected:
             inside.stylize("reverse", 1, len(inside) - 1)
-        return Text.assemble(lines[0], inside, lines[0], style=style)
+        arrow_in, _ = placed.ports.get((placed.left, placed.top + 1), (None, False))
+        left = lines[0] if arrow_in is None else "▶" if self._use(arrow_in) else "▷"
+        return Text.assemble(left, inside, lines[0], style=style)

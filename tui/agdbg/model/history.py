@@ -41,6 +41,8 @@ class History:
         self.exited = False
         self.listeners: list[Callable[[Event, Entry | None], None]] = []
         self.findings: dict[Entry, Finding] = {}
+        self.returned_errors: set[int] = set()
+        """The tool calls that raised or returned an error."""
         self.declared_tools: dict[str, events.Tool] = {}
         self._fold = Fold(self.store.resolve, self._on_finding)
         self._detection_failed = False
@@ -91,6 +93,8 @@ class History:
                 self.note_fault(f"a detector failed at {event.seq}, so findings may be missing: {error!r}")
 
     def _on_finding(self, finding: Finding, is_new: bool) -> None:
+        if finding.code == "tool-error":
+            self.returned_errors.add(finding.evidence[-1])
         at = self.entry(finding.seq) or self.entry(finding.run)
         if is_new and at is not None:
             # Beside the call rather than in it, so that it shows while the call is folded.

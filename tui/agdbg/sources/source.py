@@ -49,9 +49,11 @@ class Source:
         return self.history.open_holds[hold.id][1] if hold.id in self.history.open_holds else None
 
     def status_of(self, entry: Entry) -> str:
-        """An entry's status, with what only its source knows: that it is held, or will never finish."""
+        """An entry's status, as it is marked: also held, never to finish, or failed by what it returned."""
         if entry.kind != "idle" and entry.open_holds and self.hold_at(entry):
             return "held"
+        if entry.seq in self.history.returned_errors:
+            return "error"
         return "unfinished" if entry.status == "running" and self.is_over else entry.status
 
     def become(self, condition: str, problem: str | None = None) -> None:

@@ -25,8 +25,9 @@ def read_foreign(path: Path, on_progress: Callable[[float], None]) -> Iterator[t
     name = safe_text(path.stem)
     try:
         documents = _documents(path, on_progress)
-        if isinstance(documents[0], dict) and documents[0].get("type") == "header":  # One of ours, reformatted.
-            return iter([(msgspec.json.Encoder().encode_lines(documents), 1.0)])
+        lines = documents[0] if isinstance(documents[0], list) and documents[0] else documents
+        if isinstance(lines[0], dict) and lines[0].get("type") == "header":  # One of ours, reformatted.
+            return iter([(msgspec.json.Encoder().encode_lines(lines), 1.0)])
         if spans.is_otlp(documents):
             return otlp.write_traces(name, otlp.find_runs(documents))
         if conversations := messages.find_conversations(documents):
