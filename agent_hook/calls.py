@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from agent_hook import catalog
 from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.scalars import safe_text
+from agent_hook.capture.types import describe_error, describe_types, revive, revive_error
 from agent_hook.capture.walk import capture
 from agent_hook.chunks import AFTER_CHUNKS, ChunkRecorder
 from agent_hook.control.stops import Frame, Stop
@@ -19,9 +20,11 @@ from agent_hook.errors import Aborted
 from agent_hook.interventions import CallSite
 from agent_hook.locations import calling_line
 from agent_hook.position import current_branch, current_call
-from agent_hook.protocol.events import End, Start, Usage
+from agent_hook.protocol.events import End, Failure, Start, Usage
 from agent_hook.protocol.replies import read_usage
-from agent_hook.protocol.values import Json
+from agent_hook.protocol.values import Json, same
+from agent_hook.replay.answer import Answer
+from agent_hook.replay.flow import follow, follow_async
 from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
@@ -38,6 +41,9 @@ class Call:
     goes_on_when_awaited = False
     """Set by `invoke` when it returns a coroutine, whose outcome is then the call's."""
     was_answered_by_hand = False
+    is_replayed = False
+    is_observed = False
+    """The hook sees this tool call but cannot skip it, so it really runs in a replay too."""
     args_are_copies = False
     usage_inside: Usage | None = None
     """What the requests made inside a model call used, in case it has no usage of its own."""
@@ -90,6 +96,32 @@ class Call:
     def stands_for(self, kind: str, name: str, function: Callable[..., Any]) -> bool:
         """Whether a decorated function called directly inside is this very call, not to be counted twice."""
         return False
+
+    # Replay. An adapter overrides these where its result alone does not make the framework's object again.
+
+    def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
+        """What `revive` will need beside the captured result."""
+        if isinstance(error, Exception):
+            return {"error": describe_error(error)}
+        types = describe_types(self.result, self.captured_result) if error is None else None
+        return {"types": types} if types else {}
+
+    def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
+        """The recorded outcome as live objects. Raises `Refused` for what was not recorded whole."""
+        if failure is not None:
+            return Answer(error=revive_error(failure, described.get("error")))
+        return Answer(revive(result, described.get("types"), ("result",)))
+
+    def scripted(self, given: Any) -> Answer:
+        """A test's answer, read as the console's `return` reads its value."""
+        stop = self.run_record.stop(self, self.frame, self.kind, self.name, "before")
+        return Answer(self.site(stop).new_result(given) if same(capture(given), given) else given)
+
+    def take_answer(self, answer: Answer) -> str | None:
+        """Stands the answer in for the call, as `return` or `raise` would, and names the stop point that follows."""
+        self.is_replayed = self.was_answered_by_hand = True
+        self.usage = answer.usage
+        return self.succeed(answer.result) if answer.error is None else self.fail(answer.error)
 
     # The way through the stop points.
 
@@ -157,10 +189,28 @@ class Call:
     def hold(self, phase: str | None) -> None:
         if arrival := self._arrive(phase, "blocking"):
             self.obey(arrival.wait() if isinstance(arrival, Waiting) else arrival)
+        answers = self.session.answers
+        if answers is not None and phase is not None and (verdict := follow(answers.at(self, phase, "blocking"))):
+            if verdict.how != "answer":
+                self.obey(verdict)
+            elif (outcome := self.take_answer(verdict.value)) is not None:
+                self.hold(outcome)
+                self._raise_answer(verdict.value)
 
     async def hold_async(self, phase: str | None) -> None:
         if arrival := self._arrive(phase, "awaiting"):
             self.obey(await arrival.wait_async() if isinstance(arrival, Waiting) else arrival)
+        answers = self.session.answers
+        if answers is not None and phase and (verdict := await follow_async(answers.at(self, phase, "awaiting"))):
+            if verdict.how != "answer":
+                self.obey(verdict)
+            elif (outcome := self.take_answer(verdict.value)) is not None:
+                await self.hold_async(outcome)
+                self._raise_answer(verdict.value)
+
+    def _raise_answer(self, answer: Answer) -> None:
+        if answer.error is not None and self.error is answer.error:
+            raise answer.error
 
     @shielded
     def _arrive(self, phase: str | None, mode: str) -> Waiting | Verdict | None:
@@ -185,6 +235,7 @@ class Call:
             self.set_result(verdict.value)
         elif verdict.how == "retry":
             self.end(self.error)
+            self.is_replayed = self.was_answered_by_hand = False
             self.pending, self.error, self.usage, self._chunks, self._usage_counted = True, None, None, None, False
             self.result = self.captured_result = self._recorded_result = self.usage_inside = self.frame.ended = None
             self.begin()
@@ -227,10 +278,9 @@ class Call:
             args=recorded,
             where=self.where,
             retry_of=self.id or None,
-            branch=None
-            if self.parent is None or self.frame.branch is self.parent.frame.branch
-            else self.frame.branch.id,
+            branch=self.frame.side_branch,
             sources=self.sources,
+            is_observed=self.is_observed,
         )
         self.id = self.frame.started = self.session.journal.write(start)
 
@@ -276,16 +326,21 @@ class Call:
             result=self._recorded_result,
             error=capture_failure(error) if error is not None and status != "ok" else None,
             usage=self.usage,
+            answer=self._answer(error) if self.kind in ("model", "tool") else None,
+            is_replayed=self.is_replayed,
         )
         self.frame.ended = self.session.journal.write(end)
         self.error = None  # Its traceback holds this call, and that cycle would delay the program's finalizers.
-        if (
-            status == "aborted"
-            and self.parent is self.session.implicit_run
-            and self.parent
-            and self.parent.frame.aborted
-        ):
+        if self.session.answers is not None:
+            self.session.answers.ended(self)
+        if self.parent is not None and self.parent.frame.aborted and self.parent is self.session.implicit_run:
             self.session.end_implicit_run(error)
+
+    def _answer(self, error: BaseException | None) -> Json:
+        try:
+            return self.describe_answer(error) or None
+        except Exception:  # A value of any shape: then only its replay is lost.
+            return {"types": {"partial": True}}
 
     def _status(self, error: BaseException | None) -> str:
         if error is None or (isinstance(error, SystemExit) and not error.code):

@@ -36,7 +36,6 @@ def add_tool(name: str, find: Callable[[], Tool | None]) -> None:
 def names(kind: str) -> list[str]:
     if kind != "error":
         return sorted(_names.get(kind, ()))
-    found: list[type] = [BaseException]
-    for cls in found:
-        found += type.__subclasses__(cls)
-    return [cls.__name__ for cls in found]
+    from agent_hook.capture.types import loaded_subclasses
+
+    return [cls.__name__ for cls in loaded_subclasses(BaseException)]

@@ -6,7 +6,9 @@ from msgspec.structs import asdict, replace
 
 from agent_hook.capture.redact import StreamRedactor
 from agent_hook.capture.scalars import capture_text, encodable
+from agent_hook.capture.types import describe_types, revive
 from agent_hook.capture.walk import capture
+from agent_hook.errors import Refused
 from agent_hook.journal import Journal
 from agent_hook.protocol.events import Chunk, Usage
 from agent_hook.protocol.replies import chunk_text, read_usage
@@ -26,6 +28,8 @@ class ChunkRecorder:
         self._redactor = StreamRedactor()
         self._texts: list[str] = []
         self._values: list[Json] = []
+        self._for_replay: list[Json] = []
+        self._strings: list[str] = []
         self._count = 0
 
     @shielded
@@ -33,8 +37,10 @@ class ChunkRecorder:
         """Any chunk. In a model's reply, the text inside a provider's chunk is what is recorded."""
         if isinstance(chunk, str):
             self.add_text(chunk)
+            self._keep_for_replay(chunk, len(chunk))
             return
         captured = capture(chunk)
+        self._keep_for_replay(chunk, {"value": captured, "types": describe_types(chunk, captured)})
         if is_reply:
             self._add_usage(read_usage(captured))
         if is_reply and (text := chunk_text(captured)) is not None:
@@ -47,6 +53,19 @@ class ChunkRecorder:
     def add_text(self, text: str) -> None:
         self._keep(self._texts, text)
         self._write_text(self._redactor.feed(encodable(str.__str__(text))))
+
+    def _keep_for_replay(self, chunk: Any, kept: Json) -> None:
+        """A string is kept as its length, and cut from the whole text again, which is redacted in one piece."""
+        if self._count <= _MOST_CHUNKS_KEPT:
+            self._for_replay.append(kept)
+            self._strings += [chunk] if isinstance(chunk, str) else []
+
+    def for_replay(self) -> dict[str, Json]:
+        text = "".join(self._texts)
+        # The pieces of a credential are harmless to the redactor, so none is kept if the whole holds one.
+        if self._count > _MOST_CHUNKS_KEPT or capture_text(text) != text:
+            return {"chunks": None}
+        return {"chunks": self._for_replay, "text": capture_text("".join(self._strings))}
 
     @shielded
     def flush(self) -> None:
@@ -73,3 +92,17 @@ class ChunkRecorder:
         # Providers send running totals, and may split input and output over two chunks.
         if usage is not None:
             self.usage = replace(self.usage or usage, **{name: value for name, value in asdict(usage).items() if value})
+
+
+def revive_chunks(described: dict[str, Json]) -> list[Any]:
+    """The chunks that `ChunkRecorder.for_replay` kept."""
+    if described.get("chunks") is None:
+        raise Refused("its stream was redacted or not recorded whole")
+    text, chunks, position = revive(described["text"], None, ("result",)), [], 0
+    for number, kept in enumerate(described["chunks"]):
+        if isinstance(kept, int):
+            chunks.append(text[position : position + kept])
+            position += kept
+        else:
+            chunks.append(revive(kept["value"], kept["types"], ("result", number)))
+    return chunks

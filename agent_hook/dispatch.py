@@ -63,7 +63,9 @@ def _steer(session: "Session", command: Pause | Unpause | Resume | Abort | Detac
             gate.publish_plan(ends_pause=True)
             return Ack(message="pause ended")
         case Resume(how=how, hold=hold_id):
-            if how not in ("continue", "step", "next", "finish") or (hold_id is None and how != "continue"):
+            if how not in ("continue", "step", "next", "finish", "take", "live") or (
+                hold_id is None and how != "continue"
+            ):
                 raise Refused(f"cannot {how} without a hold")
             released = control.continuable() if hold_id is None else [hold_id]
             if not released and not control.paused:

@@ -16,11 +16,13 @@ from agent_hook.capture.edits import Fields, build
 from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.schemas import is_plain_json, json_schema, type_hints
 from agent_hook.capture.walk import capture
+from agent_hook.chunks import revive_chunks
 from agent_hook.errors import Refused
 from agent_hook.journal import Journal
-from agent_hook.protocol.events import Tool
+from agent_hook.protocol.events import Failure, Tool
 from agent_hook.protocol.paths import explain_missing
 from agent_hook.protocol.values import Json
+from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
@@ -127,12 +129,15 @@ async def _collect(chunks: AsyncGenerator[Any, Any]) -> list[Any]:
     return [chunk async for chunk in chunks]
 
 
-async def _ready(result: Any) -> Any:
+async def _ready(result: Any, error: Exception | None = None) -> Any:
+    if error is not None:
+        raise error
     return result
 
 
 class FunctionCall(Call):
     _is_awaited = False
+    _stand_in: Answer | None = None
 
     def __init__(
         self, session: "Session", function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], parent: Call
@@ -163,7 +168,12 @@ class FunctionCall(Call):
         function = self._function
         if function.returns_coroutine is None and function.wraps_async:
             self.refusals = {"return": f"{self.name} wraps an async function; its first call shows whether to await it"}
-        result = self.run(self._invoke_plain)
+        try:
+            result = self.run(self._invoke_plain)
+        except Exception as error:
+            if function.returns_coroutine and self.is_replayed:  # It was raised where the result was awaited.
+                return _ready(None, error)
+            raise
         return _ready(result) if function.returns_coroutine and self.was_answered_by_hand else result
 
     def _invoke_plain(self) -> Any:
@@ -181,8 +191,37 @@ class FunctionCall(Call):
             return declared
         return list[next(iter(typing.get_args(declared)), Any)]  # type: ignore[misc]
 
+    def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
+        if not self._function.streams or (self.was_answered_by_hand and not self.is_replayed):
+            return super().describe_answer(error) | ({"awaited": True} if self._function.returns_coroutine else {})
+        return self.chunks.for_replay() | (super().describe_answer(error) if error else {})
+
+    def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
+        if not self._function.streams:
+            self._function.returns_coroutine = described.get("awaited", False)
+            return super().revive(result, described, failure)
+        if "chunks" not in described:  # It was skipped with `return`.
+            whole = super().revive(result, described, failure)
+            return Answer(error=whole.error, chunks=whole.result or [])
+        error = super().revive(None, described, failure).error if "error" in described else None
+        return Answer(error=error, chunks=revive_chunks(described))
+
+    def scripted(self, given: Any) -> Answer:
+        if not self._function.streams:
+            return Answer(given)
+        return Answer(chunks=[given] if isinstance(given, str) else list(given))
+
+    def take_answer(self, answer: Answer) -> str | None:
+        if not self._function.streams:
+            return super().take_answer(answer)
+        self.is_replayed, self.usage, self._stand_in = True, answer.usage, answer
+        return None
+
     def invoke(self) -> Any:
         function = self._function
+        if self._stand_in is not None:
+            answer, self._stand_in = self._stand_in, None
+            return (streams.stand_in_async if inspect.isasyncgenfunction(function.target) else streams.stand_in)(answer)
         args, kwargs = self._given
         if self.args_edited:
             by_position = max(len(args) - len(self._receiver), function.positional_only)

@@ -2,12 +2,15 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agent_hook import switch
 from agent_hook.position import current_run
 from agent_hook.questions import Event, Question
 from agent_hook.shield import shielded
+
+if TYPE_CHECKING:
+    from agent_hook.idle_site import IdleSite
 
 
 def wait_for_event(
@@ -17,7 +20,10 @@ def wait_for_event(
 
     `accepts` maps each event name to None, a type or a JSON Schema. Raises `TimeoutError` after `timeout` seconds.
     """
-    with _asking(accepts, prompt, "blocking") as question:
+    question = _question(accepts, prompt)
+    if site := _site(question):
+        site.announce()
+    with _asking(question):
         return question.wait(timeout) or _time_out(question)
 
 
@@ -25,7 +31,10 @@ async def wait_for_event_async(
     accepts: Mapping[str, Any] | Iterable[str], prompt: Any = None, timeout: float | None = None
 ) -> Event:
     """`wait_for_event` for asyncio and trio."""
-    with _asking(accepts, prompt, "awaiting") as question:
+    question = _question(accepts, prompt)
+    if site := _site(question):
+        await site.announce_async()
+    with _asking(question):
         return await question.wait_async(timeout) or _time_out(question)
 
 
@@ -33,19 +42,21 @@ def _time_out(question: Question) -> Event:
     raise TimeoutError(f"none of these events came in time: {', '.join(question.accepts)}")
 
 
-@contextlib.contextmanager
-def _asking(accepts: Mapping[str, Any] | Iterable[str], prompt: Any, mode: str) -> Iterator[Question]:
+def _question(accepts: Mapping[str, Any] | Iterable[str], prompt: Any) -> Question:
     if not isinstance(accepts, Mapping):
         accepts = dict.fromkeys([accepts] if isinstance(accepts, str) else accepts)
     if not accepts:
         raise ValueError("wait_for_event needs at least one event name")
-    question, run = Question(accepts, prompt), current_run.get()
-    if switch.is_on:
-        _announce(question, mode)
+    return Question(accepts, prompt)
+
+
+@contextlib.contextmanager
+def _asking(question: Question) -> Iterator[None]:
+    run = current_run.get()
     try:
         if run is not None:
             run.ask(question)
-        yield question
+        yield
     finally:
         if run is not None:
             run.stop_asking(question)
@@ -54,8 +65,10 @@ def _asking(accepts: Mapping[str, Any] | Iterable[str], prompt: Any, mode: str) 
 
 
 @shielded
-def _announce(question: Question, mode: str) -> None:
-    if session := switch.session():
-        from agent_hook.idle_site import IdleSite
+def _site(question: Question) -> "IdleSite | None":
+    session = switch.session() if switch.is_on else None
+    if session is None:
+        return None
+    from agent_hook.idle_site import IdleSite
 
-        question.waiting = IdleSite(session.enclosing_call(), question).open(mode)
+    return IdleSite(session.enclosing_call(), question)

@@ -1,5 +1,7 @@
 """An idle run as the debugger sees it: the events it accepts, and `send`."""
 
+import contextlib
+import threading
 from collections.abc import Coroutine, Mapping
 from typing import Any
 
@@ -9,16 +11,22 @@ from agent_hook.capture.schemas import json_schema, read_entered
 from agent_hook.capture.walk import capture
 from agent_hook.control.machine import Decision
 from agent_hook.control.stops import Frame
-from agent_hook.control.waiting import Waiting
+from agent_hook.control.waiting import Verdict, Waiting
+from agent_hook.errors import Refused
 from agent_hook.interventions import CallSite
 from agent_hook.locations import calling_line
 from agent_hook.position import current_branch
 from agent_hook.protocol.commands import Ack, BranchCommand, Send
 from agent_hook.protocol.events import Hold
 from agent_hook.questions import Event, Question
+from agent_hook.replay.flow import Flow, follow, follow_async
+from agent_hook.shield import shielded
 
 
 class IdleSite(CallSite):
+    is_optional = False
+    """True for a framework's interrupt, which goes to the program if nobody answers it."""
+
     def __init__(self, call: Call, question: Question) -> None:
         now = call.session.journal.seq
         frame = Frame(call.frame, current_branch(now), started=call.id, ended=now)
@@ -26,8 +34,43 @@ class IdleSite(CallSite):
         super().__init__(call, call.run_record.stop(call, frame, "event", call.name, "at"), calling_line())
         self.question = question
 
-    def open(self, mode: str) -> Waiting:
-        return self.call.session.gate.open(self.stop, self, Decision(""), kind="idle", mode=mode)
+    def announce(self) -> None:
+        self.question.waiting = self.open("blocking", follow(self.replayed("blocking")))
+
+    async def announce_async(self) -> None:
+        self.question.waiting = self.open("awaiting", await follow_async(self.replayed("awaiting")))
+
+    @shielded
+    def open(self, mode: str, replayed: Verdict | None = None) -> Waiting:
+        waiting = self.call.session.gate.open(
+            self.stop, self, Decision(""), kind="idle", mode=mode, quietly=replayed is not None
+        )
+        if replayed is not None:
+            self.answer_from(waiting, replayed)
+        return waiting
+
+    def replayed(self, mode: str) -> Flow[Verdict | None]:
+        """What a replay or a script says, if one is on. `replay` carries the event, and how long to wait with it."""
+        answers = self.call.session.answers
+        return (yield from answers.asked(self, mode)) if answers is not None else None
+
+    def answer_from(self, waiting: Waiting, verdict: Verdict) -> None:
+        """Ends the wait as the replay said, unless the program's own `send` comes first, as it did when recorded."""
+        event, patience = verdict.value if verdict.how == "replay" else (None, 0.0)
+
+        def release() -> None:
+            with contextlib.suppress(Refused):
+                if event is None:
+                    waiting.release(verdict.how)
+                else:
+                    waiting.release("replay", event, event=safe_text(event.type), data=capture(event.data))
+
+        if patience:
+            timer = threading.Timer(patience, release)
+            timer.name, timer.daemon = "agdbg-replay", True
+            timer.start()
+        else:
+            release()
 
     def describe(self, hold: Hold) -> Mapping[str, str]:
         accepts = self.question.accepts

@@ -12,6 +12,7 @@ from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.merge import merge
 from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.schemas import read_entered
+from agent_hook.capture.types import loaded_subclasses
 from agent_hook.capture.walk import capture
 from agent_hook.control.stops import Stop
 from agent_hook.control.waiting import Waiting
@@ -45,6 +46,7 @@ class CallSite:
                 if is_program_file(frame.f_code.co_filename):
                     hold.where = f"{frame.f_code.co_filename}:{line}"
         refusals = {"send": "this run is held, not idle; `continue` lets it go on"}
+        refusals |= dict.fromkeys(("take", "live"), "this hold is not a replay's divergence")
         if call.run_record.say is None:
             refusals["say"] = "this agent has no place for a user message; `set` one into its messages"
         if call.run_record.state is None:
@@ -74,11 +76,11 @@ class CallSite:
             case Set():
                 return self._set(command, waiting)
             case Return():
-                result = read_entered(command.value.text, self._new_result)
+                result = read_entered(command.value.text, self.new_result)
                 self._release(waiting, "return", result, capture(result))
                 return Ack(message=f"{call.name} returns that" + (" without running" if call.pending else ""))
             case Raise():
-                error = _exception(command.text)
+                error = named_exception(command.text)
                 self._release(waiting, "raise", error, safe_text(f"{type(error).__name__}: {error}"))
                 return Ack(message=f"raised {type(error).__name__}")
             case Retry():
@@ -86,7 +88,7 @@ class CallSite:
                 return Ack(message=f"running {call.name} again")
             case Say() if call.run_record.say is not None:
                 call.run_record.say(command.text)
-                self._record("say", "", None, capture(command.text))
+                self.record("say", "", None, capture(command.text))
                 return Ack(message="the model will see that message in its next request")
             case CallTool():
                 from agent_hook.by_hand import call_tool
@@ -98,10 +100,10 @@ class CallSite:
         outcome = waiting.hold.values.get("error") or waiting.hold.values.get("result")
         with waiting.gate.lock:  # Another client may have released it meanwhile; then nothing is recorded.
             waiting.gate.require(waiting.hold.id)
-            self._record(word, self.stop.name, outcome, shown)
+            self.record(word, self.stop.name, outcome, shown)
             waiting.release(word, value)
 
-    def _new_result(self, value: Json) -> Any:
+    def new_result(self, value: Json) -> Any:
         call = self.call
         if self.stop.phase == "after":
             return edit(call.result, ("result",), value, call.result_type(), in_place=False)
@@ -117,13 +119,13 @@ class CallSite:
         text_fits = not (is_object(before) or isinstance(before, list | int | float))
 
         def write(value: Json) -> None:
-            self._write(path, merge(json.loads(command.base.text), value, before, path) if command.base else value)
+            self.write(path, merge(json.loads(command.base.text), value, before, path) if command.base else value)
 
         read_entered(command.value.text, write, text_fits=text_fits)
         self.call.captured_args, recorded_args = self.call.run_record.capture_args(self.call)
         after = lookup(self.stop.scope(), path)
         will_run = self.stop.phase == "before"
-        self._record("set", format_path(path), before, after, recorded_args if will_run else None)
+        self.record("set", format_path(path), before, after, recorded_args if will_run else None)
         waits_for_retry = path[0] == "args" and not will_run
         with waiting.gate.changing():
             waiting.hold.values = waiting.hold.values | self._values()
@@ -133,7 +135,7 @@ class CallSite:
             data={name: value for name, value in (("before", before), ("after", after)) if value is not ABSENT},
         )
 
-    def _write(self, path: Path, value: Json) -> None:
+    def write(self, path: Path, value: Json) -> None:
         call = self.call
         if path[0] == "state":
             call.run_record.edit_state(path, value, call)
@@ -145,14 +147,14 @@ class CallSite:
             call.args_edited = True
         call.run_record.snapshot(call)
 
-    def _record(self, word: str, subject: str, before: Json, after: Json, args: Json = None) -> None:
+    def record(self, word: str, subject: str, before: Json, after: Json, args: Json = None) -> None:
         before, after = (None if value is ABSENT else value for value in (before, after))
         event = Intervention(call=self.call.id, word=word, subject=safe_text(subject), before=before, after=after)
         event.args = args
         self.call.session.journal.write(event)
 
 
-def _exception(text: str) -> Exception:
+def named_exception(text: str) -> Exception:
     """`TimeoutError: slow` is that exception, if the program has loaded such a class; other text is a message."""
     name, colon, message = text.partition(":")
     cls = _exception_class(name.strip())
@@ -170,10 +172,7 @@ def _exception_class(name: str) -> type[Exception] | None:
     module, _, bare = name.rpartition(".")
     named = getattr(sys.modules.get(module) if module else builtins, bare, None)
     found: list[type[Exception]] = [named] if isinstance(named, type) and issubclass(named, Exception) else []
-    loaded: list[type[Exception]] = [] if found or module else [Exception]
-    for cls in loaded:
-        loaded += type.__subclasses__(cls)
-    found += {cls for cls in loaded if cls.__name__ == bare}
+    found += [] if found or module else [cls for cls in loaded_subclasses(Exception) if cls.__name__ == bare]
     if len(found) > 1:
         raise Refused(f"{name} could be {' or '.join(sorted(f'{cls.__module__}.{bare}' for cls in found))}")
     return found[0] if found else None

@@ -62,13 +62,18 @@ class LineWriter:
 
 
 class Journal(LineWriter):
-    def __init__(self, header: Header) -> None:
+    def __init__(self, header: Header, *, is_kept: bool = True) -> None:
         super().__init__()
         self.size = 0
         self.lost = 0
         self.path: str | None = None
         self._descriptor = -1
-        self._writable = True
+        self._writable = is_kept
+        if is_kept:
+            self._create(header)
+        self.write_header(header)
+
+    def _create(self, header: Header) -> None:
         try:
             label = re.sub(r"[^\w.-]+", "_", header.name)[:40]
             name = f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{header.pid}-{secrets.token_hex(4)}.jsonl"
@@ -77,7 +82,6 @@ class Journal(LineWriter):
             self.path = str(path)
         except OSError as error:
             self._give_up(error)
-        self.write_header(header)
 
     def now(self) -> float:
         return round(time.time(), 6)

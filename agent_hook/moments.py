@@ -12,6 +12,7 @@ from agent_hook.interventions import CallSite
 from agent_hook.locations import calling_line
 from agent_hook.position import current_branch
 from agent_hook.protocol.events import Emit, Enter, Spent, Usage
+from agent_hook.replay.flow import follow
 from agent_hook.shield import shielded
 
 
@@ -26,6 +27,14 @@ class Moment:
             self._hold("state", self._run.entered, "after", self._call.id)
         if seq := self._record_entry(state, event):
             self._hold("state", state, "at", seq)
+        if (answers := self._call.session.answers) is not None:
+            name, caused_by = safe_text(state), None if event is None else safe_text(event)
+            if verdict := follow(answers.entered(self._call, self._frame(seq or 0), name, caused_by)):
+                self._call.obey(verdict)
+
+    def _frame(self, seq: int) -> Frame:
+        now = self._journal.seq
+        return Frame(self._call.frame, current_branch(now), started=seq, ended=now)
 
     @shielded
     def _record_entry(self, state: str, event: str | None) -> int:
@@ -34,7 +43,10 @@ class Moment:
         self._run.count("step", state)
         self._run.snapshot(self._call)
         caused_by = None if event is None else safe_text(event)
-        return self._journal.write(Enter(call=self._call.id, state=state, event=caused_by, where=calling_line()))
+        branch = self._frame(0).side_branch
+        return self._journal.write(
+            Enter(call=self._call.id, state=state, event=caused_by, where=calling_line(), branch=branch)
+        )
 
     def breakpoint(self) -> None:
         if self._call.session.gate.is_attached:
@@ -46,8 +58,7 @@ class Moment:
 
     @shielded
     def _arrive(self, subject: str, name: str, phase: str, seq: int, insist: str | None) -> Waiting | Verdict | None:
-        call, now = self._call, self._journal.seq
-        frame = Frame(call.frame, current_branch(now), started=seq, ended=now)
+        call, frame = self._call, self._frame(seq)
         if phase == "after" or insist:
             self._run.snapshot(call)
         return self._run.arrive(

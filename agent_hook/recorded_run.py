@@ -14,6 +14,7 @@ from agent_hook.capture.machines import read_machine
 from agent_hook.capture.redact import is_secret_name
 from agent_hook.capture.scalars import capture_scalar, safe_text
 from agent_hook.capture.tracker import Tracker
+from agent_hook.capture.types import describe_types
 from agent_hook.capture.walk import capture_named
 from agent_hook.control.expressions import spending_scope
 from agent_hook.control.machine import Decision
@@ -35,6 +36,9 @@ _reading_state = threading.local()
 
 
 class RecordedRun(Call):
+    is_implicit = False
+    replays_state = True
+    """Whether a replay compares its state, and makes the changes of the calls that it answers."""
     say: Callable[[str], None] | None = None
     """Adds a user message, where a framework has a place for one."""
 
@@ -81,6 +85,9 @@ class RecordedRun(Call):
             where=self.where,
             thread_id=self.thread_id,
             test=safe_text(test) or None,
+            is_implicit=self.is_implicit,
+            by_hand=self.apart,
+            branch=self.frame.side_branch,
         )
         self.id = self.frame.started = self.session.journal.write(start)
         self.session.open_runs[self.id] = self
@@ -112,6 +119,8 @@ class RecordedRun(Call):
         for node in graph.nodes:
             catalog.note(node.kind, node.id if node.kind == "state" else node.name)
         self.session.journal.write(Graph(call=self.id, nodes=graph.nodes, edges=graph.edges))
+        if self.session.answers is not None:
+            self.session.answers.declared(self, graph)
 
     # Counters.
 
@@ -171,8 +180,11 @@ class RecordedRun(Call):
         with self._lock:
             self._last_live_state = id(live)
             if self._state_tracker.update(live, open_instance=True) or label is not None:
-                self.captured_state = self._state_tracker.json
-                self.session.journal.write(Snapshot(call=writer.id, state=self._state_tracker.recorded, label=label))
+                before, self.captured_state = self.captured_state, self._state_tracker.json
+                event = Snapshot(call=writer.id, state=self._state_tracker.recorded, label=label)
+                if before is not ABSENT and _is_in_model_or_tool(writer):
+                    event.types = _describe_new_types(live, self.captured_state, before)
+                self.session.journal.write(event)
 
     def edit_state(self, path: Path, value: Json, writer: Call) -> None:
         before = self.captured_state
@@ -281,6 +293,15 @@ class RecordedRun(Call):
             scope["error"] = {"type": failure.type, "message": failure.message}
         # One reply's grace, because `usage()` may follow the call that it describes.
         return scope | spending_scope(self._spending, grace=call.kind == "model" and phase == "after")
+
+
+_describe_new_types = shielded(describe_types)
+
+
+def _is_in_model_or_tool(call: Call | None) -> bool:
+    while call is not None and call.kind not in ("model", "tool", "run"):
+        call = call.parent
+    return call is not None and call.kind != "run"
 
 
 def _is_function(state: Any) -> bool:

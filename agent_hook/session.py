@@ -25,18 +25,33 @@ from agent_hook.journal import Journal
 from agent_hook.position import current_call
 from agent_hook.protocol.events import FORMAT_VERSION, Exit, Fault, Header, Renamed
 from agent_hook.recorded_run import RecordedRun
+from agent_hook.replay.settings import read_settings
 from agent_hook.server import Server
 from agent_hook.shield import say, shielded
 
 if TYPE_CHECKING:
     from agent_hook.findings.observed import Finding
     from agent_hook.findings_watch import FindingsWatch
+    from agent_hook.replay.flow import Answers
+    from agent_hook.replay.launched import LaunchedReplay
 
 
 class Session:
-    def __init__(self, name: str, launch: str | None) -> None:
-        """Raises `OSError` when it cannot listen, since then nothing could ever release a hold."""
-        private_folder("live")  # Fail here, before a recording or a socket is opened for nothing.
+    def __init__(self, name: str, launch: str | None, *, listens: bool = True) -> None:
+        """Raises `OSError` when it cannot listen, since then nothing could ever release a hold.
+
+        One that does not listen, for a test's answers, opens no socket and keeps no recording.
+        """
+        if listens:
+            private_folder("live")  # Fail here, before a recording or a socket is opened for nothing.
+        replay = read_settings(Path(launch)) if launch else None
+        self.answers: Answers | None = None
+        self._replay: LaunchedReplay | None = None
+        if launch and replay:
+            from agent_hook.replay import launched
+
+            self.answers = self._replay = launched.LaunchedReplay(self, Path(launch), replay)
+        self._listens = listens
         self.name = safe_text(name)
         self.open_runs: dict[int, RecordedRun] = {}
         self.implicit_run: RecordedRun | None = None
@@ -54,9 +69,15 @@ class Session:
             time=self._started,
             argv=redact_command_line(sys.orig_argv),
             cwd=safe_text(os.getcwd()),
+            replay_of=safe_text(replay.file) if replay else None,
+            live_from=replay.live_from if replay else None,
         )
-        self.journal = Journal(header)
+        self.journal = Journal(header, is_kept=listens)
         self.gate = Gate(self.journal, SharedPlan(Path(launch)) if launch else None)
+        if listens:
+            self._listen()
+
+    def _listen(self) -> None:
         self._server = Server(self.journal, self.gate, lambda command, reply: dispatch.execute(self, command, reply))
         self._discovery = self._announce()
         shield.on_fault = lambda message: self.journal.write(Fault(message=safe_text(message)))
@@ -87,7 +108,7 @@ class Session:
 
     @shielded
     def rename(self, name: str) -> None:
-        if safe_text(name) != self.name:
+        if self._listens and safe_text(name) != self.name:
             self.name, earlier = safe_text(name), self._discovery
             self._discovery = self._announce()
             self.journal.write(Renamed(name=self.name))
@@ -113,7 +134,11 @@ class Session:
             return None
         while call.frame.ended is not None and call.parent is not None:
             call = call.parent
-        return None if isinstance(call, _ImplicitRun) and call.frame.ended and not call.frame.aborted else call
+        return (
+            None
+            if call.run_record is call and call.run_record.is_implicit and call.frame.ended and not call.frame.aborted
+            else call
+        )
 
     def enclosing_call(self) -> Call:
         call = self.open_call()
@@ -153,7 +178,10 @@ class Session:
             if self._launch and self._ran_an_agent and not armed.hits and (warning := dispatch.unmatched(armed)):
                 say(f"breakpoint {armed.id} never fired: {warning}")
                 self.journal.write(Fault(message=safe_text(f"breakpoint {armed.id} never fired: {warning}")))
-        self.journal.write(Exit())
+        error = getattr(sys, "last_value", None)
+        if self._replay is not None:
+            self._replay.close(error)
+        self.journal.write(Exit(error=None if error is None else type(error).__name__))
         self._discovery.remove()
         self._server.flush()
 
@@ -163,8 +191,9 @@ class Session:
         long_texts.lock = threading.RLock()
         self._implicit_lock = threading.RLock()
         self.journal.disown()
-        self._server.disown()
-        self._discovery.disown()
+        if self._listens:
+            self._server.disown()
+            self._discovery.disown()
         self.gate = Gate(self.journal, None)
 
 
@@ -191,3 +220,5 @@ def _let_ctrl_c_end_held_threads() -> None:
 
 class _ImplicitRun(RecordedRun):
     """Holds the calls made outside any `run(...)`."""
+
+    is_implicit = True

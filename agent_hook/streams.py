@@ -5,6 +5,7 @@ from typing import Any
 
 from agent_hook.calls import Call
 from agent_hook.chunks import AFTER_CHUNKS
+from agent_hook.replay.answer import Answer
 
 
 def stream(call: Call, invoke: Callable[[], Generator[Any, Any, Any]]) -> Generator[Any, Any, Any]:
@@ -93,3 +94,15 @@ async def stream_async(call: Call, invoke: Callable[[], AsyncGenerator[Any, Any]
 def _record(call: Call, chunk: Any) -> None:
     call.refusals = AFTER_CHUNKS
     call.chunks.add(chunk, is_reply=call.kind == "model")
+
+
+def stand_in(answer: Answer) -> Generator[Any, Any, None]:
+    for chunk in answer.chunks or ():  # noqa: UP028 (a list cannot be sent to)
+        yield chunk
+    if answer.error is not None:
+        raise answer.error
+
+
+async def stand_in_async(answer: Answer) -> AsyncGenerator[Any, Any]:
+    for chunk in stand_in(answer):
+        yield chunk

@@ -1,8 +1,10 @@
 """Turns the hook on. While it is off, nothing beyond the standard library is imported."""
 
+import contextlib
 import os
 import sys
 import threading
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from agent_hook.shield import say, shielded
@@ -62,15 +64,38 @@ def _start() -> None:
     global _session, is_on
     launch = os.environ.get("AGDBG_LAUNCH")
     try:
-        from agent_hook import log_records, position
-        from agent_hook.session import Session
-
-        _session = Session(_name or _program_name(), launch)
-        position.follow_into_threads(_now)
-        log_records.install()
+        _session = _new_session(launch, listens=True)
     except Exception as error:
+        if launch and os.path.exists(os.path.join(launch, "replay.json")):  # It would run every call for real.
+            say(f"cannot replay ({error}), so the program was stopped.")
+            os._exit(2)
         is_on = False
         say(f"cannot listen ({type(error).__name__}: {error}). The program runs without the debugger.")
+
+
+def _new_session(launch: str | None, *, listens: bool) -> "Session":
+    from agent_hook import log_records, position
+    from agent_hook.session import Session
+
+    made = Session(_name or _program_name(), launch, listens=listens)
+    position.follow_into_threads(_now)
+    log_records.install()
+    return made
+
+
+@contextlib.contextmanager
+def borrowed() -> Iterator["Session"]:
+    """The hook's session, or while it is off a silent one that ends with the block."""
+    global _session, is_on
+    if started := session():
+        yield started
+        return
+    arm()
+    _session = _new_session(None, listens=False)
+    try:
+        yield _session
+    finally:
+        _session, is_on = None, False
 
 
 def _now() -> int:

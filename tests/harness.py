@@ -198,6 +198,19 @@ class Lab(contextlib.ExitStack):
         assert "The program goes on" not in program.stderr, program.stderr
         return program, self.open(next(path for path in recordings() if f"-{program.pid}-" in path.name))
 
+    def verify(self, source, recording, *options, code=0, env=None):
+        """Replays a recording, or a client's, against this source. Returns the finished command."""
+        file = recording.source.file if isinstance(recording, Client) else recording
+        return self.agdbg("run", "--replay", file, "--verify", *options, self.write(source), code=code, env=env)
+
+    def replay(self, source, recording, *options, env=None):
+        """A replaying program, and a client once it holds."""
+        file = recording.source.file if isinstance(recording, Client) else recording
+        program = self.launch(source, "--replay", file, *options, env=env)
+        client = self.attach(program)
+        assert client.at() != "the end", program.stderr
+        return program, client
+
     def attach(self, program, *, as_screen=False):
         process = program.announcement() if isinstance(program, Program) else program
         return self._client(LiveProcess(process, as_screen=as_screen), as_screen)

@@ -16,6 +16,7 @@ from agent_hook.idle_site import IdleSite
 from agent_hook.protocol.commands import Ack, BranchCommand, Send
 from agent_hook.protocol.events import Hold
 from agent_hook.questions import Event, Question
+from agent_hook.replay.flow import follow, follow_async
 from agent_hook.shield import shielded
 
 _MOST_PARKED = 256
@@ -34,6 +35,7 @@ def approval_events(arguments_schema: Any = None) -> dict[str, Any]:
 
 
 class Interrupt(IdleSite):
+    is_optional = True
     confirm: str | None = None
     warning: str | None = None
 
@@ -91,9 +93,12 @@ class Interrupt(IdleSite):
                 return
 
     @shielded
-    def offer(self) -> Waiting | Verdict | None:
-        """Opens a hold if `break interrupt` is armed."""
+    def offer(self, replayed: Verdict | None = None) -> Waiting | Verdict | None:
+        """Opens a hold if `break interrupt` is armed, or to record the answer that a replay has."""
         gate = self.call.session.gate
+        if replayed is not None:
+            self.waiting = self.open("elsewhere", replayed)
+            return self.waiting
         with gate.lock:
             decision = gate.decide(self.stop) if not self.call.run_record.apart and gate.is_armed else None
             if decision is None or decision.aborts:
@@ -104,7 +109,7 @@ class Interrupt(IdleSite):
 
 def hold_interrupts(interrupts: Sequence[Interrupt]) -> list[Event | None]:
     """Holds them all at once, if the user asked for that. None means: hand this one to the program."""
-    holds = [interrupt.offer() for interrupt in interrupts]
+    holds = [interrupt.offer(follow(interrupt.replayed("blocking"))) for interrupt in interrupts]
     try:
         return [hold.wait().event() if isinstance(hold, Waiting) else _passed(hold) for hold in holds]
     finally:
@@ -112,7 +117,7 @@ def hold_interrupts(interrupts: Sequence[Interrupt]) -> list[Event | None]:
 
 
 async def hold_interrupts_async(interrupts: Sequence[Interrupt]) -> list[Event | None]:
-    holds = [interrupt.offer() for interrupt in interrupts]
+    holds = [interrupt.offer(await follow_async(interrupt.replayed("awaiting"))) for interrupt in interrupts]
     try:
         return [(await hold.wait_async()).event() if isinstance(hold, Waiting) else _passed(hold) for hold in holds]
     finally:

@@ -28,6 +28,13 @@ class Fields(dict[str, Any]):
     open = False
 
 
+class Ready:
+    """Inside edited JSON, a live value that is written as it is."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
 def edit(live: Any, path: Path, value: Json, annotation: Any = Any, *, in_place: bool) -> Any:
     """Sets `path`, whose first part names `live`, and returns the edited object. All of it applies, or none."""
     old = walk(live, open_instance=path[0] == "state").json
@@ -42,6 +49,8 @@ def edit(live: Any, path: Path, value: Json, annotation: Any = Any, *, in_place:
 
 def build(value: Json, annotation: Any, path: Path, like: Any = None) -> Any:
     """A new live value: of the declared type, or else of the type of the value `like` that it replaces."""
+    if isinstance(value, Ready):
+        return value.value
     for inner_path, leaf in leaves(value, path):
         if is_placeholder(leaf):
             raise Refused(f"{format_path(inner_path)} holds a placeholder, which is never written back")

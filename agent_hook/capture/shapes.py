@@ -106,17 +106,17 @@ def _slots(cls: type) -> tuple[str, ...]:
 
 def is_plain_data(value: Any) -> bool:
     """Whether an instance of one of the program's own classes is a record, rather than a client or a resource."""
-    if not _is_plain_class(type(value)):  # type: ignore[arg-type]
+    if not is_plain_class(type(value)):  # type: ignore[arg-type]
         return False
     stored = _attributes(("__dict__",), value).get("__dict__", {})
     held: list[Any] = [type(member) for member in list(stored.values())]
     return bool(public_attributes(value)) and all(
-        issubclass(cls, _SIMPLE_TYPES) or reader_for(cls) or _is_plain_class(cls) for cls in held
+        issubclass(cls, _SIMPLE_TYPES) or reader_for(cls) or is_plain_class(cls) for cls in held
     )
 
 
 @functools.lru_cache(maxsize=2048)
-def _is_plain_class(cls: type) -> bool:
+def is_plain_class(cls: type) -> bool:
     for base in cls.__mro__[:-1]:
         if base.__module__ in ("abc", "typing"):
             continue

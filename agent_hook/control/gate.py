@@ -101,6 +101,7 @@ class Gate:
         kind: str = "hold",
         mode: str = "blocking",
         parked: Callable[[Verdict], object] | None = None,
+        quietly: bool = False,
     ) -> Waiting:
         """`mode` says how the branch will wait: `blocking`, `awaiting`, or `elsewhere` if not on this hold alone."""
         hold = Hold(
@@ -130,7 +131,8 @@ class Gate:
             self._journal.write(Held(call=hold.call, hold=replace(hold, values={})))
             if (aborted := stop.frame.aborted_run) and aborted.ended is None:
                 self.release_if_open(hold.id, Verdict("abort"))
-            self._tell_how_to_attach()
+            if not quietly:
+                self._tell_how_to_attach()
         return waiting
 
     def _tell_how_to_attach(self) -> None:

@@ -13,7 +13,7 @@ from agent_hook.protocol.commands import BreakpointStatus, Status
 from agent_hook.protocol.events import Hold
 
 WORDS = ("continue", "step", "next", "finish", "abort", "set args", "set result", "set state", "return", "raise",
-         "retry", "send", "say")  # fmt: skip
+         "retry", "send", "say", "take", "live")  # fmt: skip
 _GONE_HOLDS_REMEMBERED = 256
 
 

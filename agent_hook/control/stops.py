@@ -43,6 +43,11 @@ class Frame:
             frame = frame.parent
 
     @property
+    def side_branch(self) -> int | None:
+        """Its branch's id, when that is not its parent's."""
+        return None if self.parent is None or self.branch is self.parent.branch else self.branch.id
+
+    @property
     def aborted_run(self) -> "Frame | None":
         frame: Frame | None = self
         while frame is not None and not frame.aborted:

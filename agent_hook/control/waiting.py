@@ -30,7 +30,7 @@ class Verdict:
         """The answer that ended an idle wait, if one did."""
         if self.how == "abort":
             raise Aborted
-        return self.value if self.how in ("send", "program") else None
+        return self.value if self.how in ("send", "program", "replay") else None
 
 
 @dataclass

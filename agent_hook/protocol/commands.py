@@ -18,7 +18,7 @@ class Unpause(Tagged):
 
 class Resume(Tagged):
     how: str
-    """`continue`, `step`, `next` or `finish`."""
+    """`continue`, `step`, `next` or `finish`; at a divergence, `take` or `live`."""
     hold: int | None = None
     """None, with `continue`, releases every hold that allows it."""
 

@@ -93,6 +93,9 @@ class Header(Tagged, kw_only=True):
     time: float
     argv: list[str] = []
     cwd: str = ""
+    replay_of: str | None = None
+    """The recording that this process replays, or is a fork of."""
+    live_from: int | None = None
     timed: bool = True
     """False for an imported trace that has no times."""
 
@@ -122,6 +125,10 @@ class Start(Event, kw_only=True):
     retry_of: int | None = None
     thread_id: str | None = None
     test: str | None = None
+    is_implicit: bool = False
+    by_hand: bool = False
+    is_observed: bool = False
+    """A tool that runs in code the hook cannot reach, so that it cannot be skipped."""
     branch: int | None = None
     """Names its thread or task, when that is not its parent's."""
     sources: list[str] | None = None
@@ -134,6 +141,9 @@ class End(Event, kw_only=True):
     result: Json = None
     error: Failure | None = None
     usage: Usage | None = None
+    answer: Json = None
+    """What a replay needs beside `result`: its Python `types`, a stream's `chunks`, how to make the `error`."""
+    is_replayed: bool = False
 
 
 class Chunk(Event, kw_only=True):
@@ -150,6 +160,8 @@ class Spent(Event, kw_only=True):
 class Snapshot(Event, kw_only=True):
     state: Json = None
     label: str | None = None
+    types: Json = None
+    """Of the new parts, when a model or tool call made them."""
 
 
 class Graph(Event, kw_only=True):
@@ -172,6 +184,7 @@ class Enter(Event, kw_only=True):
     state: str
     event: str | None = None
     where: str | None = None
+    branch: int | None = None
 
 
 class Emit(Event, kw_only=True):
@@ -193,7 +206,7 @@ class Held(Event, kw_only=True):
 class Released(Event, kw_only=True):
     hold: int
     how: str
-    """The console word that ended it, or `program`, `timeout` or `withdrawn`."""
+    """The console word that ended it, or `program`, `replay`, `timeout` or `withdrawn`."""
     event: str | None = None
     data: Json = None
 
@@ -207,6 +220,20 @@ class Intervention(Event, kw_only=True):
     """All the arguments, when this changed those of a call that had not run yet."""
 
 
+class Divergence(Event, kw_only=True):
+    """A replayed program went another way than its recording."""
+
+    kind: str
+    """`call`, `input`, `state`, `graph`, `outcome`, `dry`, `left-over`, `miss` or `unusable`."""
+    message: str
+    entry: int | None = None
+    """The `seq` in the recording."""
+    changes: list[Json] = []
+    """Each has a `path`, and the value `recorded` and `now` where there is one."""
+    is_taken: bool = False
+    """The replay went on without asking, as on the way to a fork."""
+
+
 class Fault(Event, kw_only=True):
     """The hook failed at something and let the agent go on."""
 
@@ -218,7 +245,8 @@ class Renamed(Event, kw_only=True):
 
 
 class Exit(Event, kw_only=True):
-    pass
+    error: str | None = None
+    """The type of the exception that ended the program."""
 
 
 class Unknown(Event, kw_only=True):
@@ -232,7 +260,7 @@ Line: TypeAlias = Header | Value | Event
 
 _decoder = msgspec.json.Decoder(
     Header | Value | Start | End | Chunk | Spent | Snapshot | Graph | Tool | Enter | Emit
-    | Log | Held | Released | Intervention | Fault | Renamed | Exit
+    | Log | Held | Released | Intervention | Divergence | Fault | Renamed | Exit
 )  # fmt: skip
 
 

@@ -53,14 +53,14 @@ class _CheckingSite(CallSite):
         invocation = invocation_of(self.call)
         return super()._values() | ({"state": invocation.captured} if invocation and invocation.outer else {})
 
-    def _new_result(self, value: Json) -> Any:
+    def new_result(self, value: Json) -> Any:
         return self.call.forged_result(value)
 
-    def _write(self, path: Path, value: Json) -> None:
+    def write(self, path: Path, value: Json) -> None:
         if path[0] == "result":
             self.call.set_result(self.call.edited_result(path, value))
         else:
-            super()._write(path, value)
+            super().write(path, value)
 
 
 def _copied(value: Any, made: dict[int, Any]) -> Any:

@@ -83,14 +83,14 @@ class _ModelCall(SdkCall):
 
 
 class _ModelSite(CallSite):
-    def _new_result(self, value: Json) -> Any:
+    def new_result(self, value: Json) -> Any:
         return replies.read_reply(value)
 
-    def _write(self, path: Path, value: Json) -> None:
+    def write(self, path: Path, value: Json) -> None:
         if path == ("result",):
             self.call.set_result(replies.read_reply(value))
         else:
-            super()._write(path, value)
+            super().write(path, value)
 
 
 def _copied(value: Any) -> Any:

@@ -153,7 +153,7 @@ class ModelCall(AgentCall):
 
 
 class _ReplySite(CallSite):
-    def _new_result(self, value: Json) -> Any:
+    def new_result(self, value: Json) -> Any:
         """Text stands for a reply that says it."""
         reply: ModelResponse = (
             ModelResponse([TextPart(value)]) if isinstance(value, str) else build(value, ModelResponse, ("result",))

@@ -2,11 +2,11 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agdbg.model.changes import Change, changes
 from agdbg.model.history import History
 from agdbg.model.outline import Outline
 from agdbg.model.payloads import Payload
 from agent_hook.protocol import events
+from agent_hook.protocol.changes import Change, changes
 from agent_hook.protocol.values import ABSENT, reference, same, tag_of
 from tests.strategies import json_values
 

@@ -42,6 +42,9 @@ class Terminal:
             raise Refused(f"{question} Pass --yes to agree.")
         return True
 
+    def show_side_by_side(self, left: object, right: object, pairs: object) -> None:
+        raise Refused("that needs the screen")
+
     def copy(self, text: str) -> None:
         raise Refused("there is no clipboard without the screen; pipe `print` instead")
 
@@ -87,7 +90,7 @@ async def load(debugger: Debugger, target: Target) -> None:
         raise BadInput(target.source.problem)
     if target.run is not None:
         try:
-            debugger.pin(target.source, debugger.find_run(target.run))
+            debugger.pin(target.source, target.source.history.find_run(target.run))
         except Refused as refusal:
             raise BadInput(str(refusal)) from None
 

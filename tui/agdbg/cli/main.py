@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from agdbg.cli import check, exec_, log, ps, run, screen
+from agdbg.cli import check, diff, exec_, export, log, ps, run, screen
 from agdbg.cli.output import print_error
 from agdbg.errors import BadInput
 from agent_hook.errors import Refused
@@ -22,7 +22,18 @@ def cli() -> None:
     """
 
 
-for each in (screen.demo, run.run, screen.attach, screen.open_, ps.ps, exec_.exec_, log.log, check.check):
+for each in (
+    screen.demo,
+    run.run,
+    screen.attach,
+    screen.open_,
+    ps.ps,
+    exec_.exec_,
+    log.log,
+    check.check,
+    diff.diff,
+    export.export,
+):
     cli.add_command(each)
 
 

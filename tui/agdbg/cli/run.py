@@ -1,14 +1,23 @@
 """`agdbg run`."""
 
 import os
+import re
 import signal
+import sys
+from pathlib import Path
+from typing import Any
 
 import click
 
+from agdbg.cli.output import print_error
 from agdbg.cli.screen import require_terminal, show
 from agdbg.errors import BadInput
 from agdbg.launch.environment import command_for, environment_for
 from agdbg.launch.folder import Launch
+from agdbg.launch.replay import fork_point, side_effects, verify
+from agent_hook.errors import Refused
+from agent_hook.replay.recording import Recording
+from agent_hook.replay.settings import Settings, split_run, write_settings
 
 
 class _RunCommand(click.Command):
@@ -16,8 +25,9 @@ class _RunCommand(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         position = 0
+        with_values = {name for each in self.params if not getattr(each, "is_flag", False) for name in each.opts}
         while position < len(args) and args[position].startswith("-") and args[position] not in ("--", "-m"):
-            position += 2 if args[position] == "--break" else 1
+            position += 2 if args[position] in with_values else 1
         form = {"--": "command", "-m": "module"}.get("".join(args[position : position + 1]), "script")
         ctx.obj = form, args[position + (form != "script") :]
         return super().parse_args(ctx, args[:position])
@@ -30,21 +40,36 @@ class _RunCommand(click.Command):
 @click.option("--pause", is_flag=True, help="Hold at the first stop point.")
 @click.option("--break", "specs", multiple=True, metavar="SPEC", help="The words after `break`. Repeatable.")
 @click.option("--no-ui", is_flag=True, help="Leave the terminal to the program; attach from another.")
-@click.pass_obj
-def run(program: tuple[str, list[str]], pause: bool, specs: tuple[str, ...], no_ui: bool) -> None:
+@click.option("--replay", metavar="FILE", help="Answer model calls, tools and waits from this recording.")
+@click.option("--verify", is_flag=True, help="With --replay: no screen; exit with 1 at the first divergence.")
+@click.option("--live", "live_tools", multiple=True, metavar="TOOL", help="With --replay: really run this tool.")
+@click.option("--live-model", is_flag=True, help="With --replay: ask the real model, and answer only the tools.")
+@click.option("--live-from", type=int, metavar="SEQ", help="With --replay: hold at this call, then go on live.")
+@click.option("--ignore", multiple=True, metavar="PATH", help="With --replay: a path such as args.now that may differ.")
+def run(pause: bool, specs: tuple[str, ...], no_ui: bool, replay: str | None, **how: Any) -> None:
     """Start a program with the hook on.
 
     \b
       agdbg run --break 'tool refund if args.amount > 500' app.py
       agdbg run --pause -m my_agent.cli --verbose
+      agdbg run --replay run.jsonl --verify app.py
       agdbg run -- uv run uvicorn app:app --reload
     """
-    form, words = program
+    form, words = click.get_current_context().obj
     if not words:
         raise click.UsageError("name a script, `-m MODULE` or `-- COMMAND`")
-    command, must_listen = command_for(form, words), pause or bool(specs)
-    launch = Launch.create([*specs] if no_ui else [*specs, "interrupt"], paused=pause)
+    command, must_listen = command_for(form, words), pause or bool(specs) or replay is not None
+    settings, recording = _plan_replay(replay, how, asks=not (no_ui or how["verify"]) and sys.stdin.isatty())
+    no_ui |= how["verify"]
+    if not no_ui:
+        require_terminal("add --no-ui")
+    launch = Launch.create([*specs] if no_ui or replay else [*specs, "interrupt"], paused=pause)
+    write_settings(launch.folder, settings)
     environment = environment_for(launch.folder, must_listen=must_listen)
+    if recording is not None and how["verify"]:
+        matched, verdict = verify(launch, recording, command, environment)
+        print_error(verdict)
+        sys.exit(not matched)
     if no_ui:
         # Becoming the program leaves its signals, terminal and exit code exactly as they would be.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
@@ -53,6 +78,31 @@ def run(program: tuple[str, list[str]], pause: bool, specs: tuple[str, ...], no_
             os.execvpe(command[0], command, environment)
         except OSError as error:
             raise BadInput(f"cannot start {command[0]}: {error.strerror}") from None
-    require_terminal("add --no-ui")
     launch.start_keeper(command, environment, ends_with_debugger=False)
     show(launch=launch)
+
+
+def _plan_replay(name: str | None, how: dict[str, Any], *, asks: bool) -> tuple[Settings | None, Recording | None]:
+    """Checks the options against the recording, and says what will really run before anything does."""
+    if name is None:
+        if any(value not in (None, False, ()) for value in how.values()):
+            raise click.UsageError("--verify, --live, --live-model, --live-from and --ignore go with --replay FILE")
+        return None, None
+    if how["live_from"] is not None and (how["verify"] or how["live_model"]):
+        raise click.UsageError("--live-from goes with neither --verify nor --live-model")
+    if unrooted := [path for path in how["ignore"] if not re.match(r"(args|state|graph)\b", path)]:
+        raise click.UsageError(f"--ignore {unrooted[0]}: a path starts with args, state or graph")
+    file, run = split_run(name)
+    settings = Settings(file=os.path.abspath(file), run=run, **how)
+    try:
+        recording = Recording(Path(file), run)
+        if settings.live_from is not None:
+            settings.live_from = fork_point(recording, settings.live_from)
+        effects = list(side_effects(settings, recording))
+    except Refused as refusal:
+        raise BadInput(str(refusal)) from None
+    for effect in effects:
+        print_error(effect)
+    if asks and any(effect.startswith("These") for effect in effects):  # The screen would hide the lines at once.
+        click.confirm("Start?", abort=True, err=True)
+    return settings, recording

@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -23,10 +24,10 @@ def require_terminal(instead: str) -> None:
         raise BadInput(f"the screen needs a terminal; {instead}")
 
 
-def show(target: Target | None = None, *, launch: Launch | None = None, is_demo: bool = False) -> None:
+def show(target: Target | None = None, **options: Any) -> None:
     from agdbg.ui.app import DebuggerApp
 
-    app = DebuggerApp(target, launch=launch, is_demo=is_demo)
+    app = DebuggerApp(target, **options)
     farewell = app.run()
     for line in styled_lines(farewell) if farewell else ():
         print_line(line, stderr=True)

@@ -6,10 +6,10 @@ from itertools import takewhile
 from agdbg.console.completion import paths
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import Reply, allows, command
-from agdbg.model.changes import changes
 from agdbg.text.changes import marked_change
 from agdbg.text.safe import styled
 from agent_hook.errors import Refused
+from agent_hook.protocol.changes import changes
 from agent_hook.protocol.commands import Entered, Raise, Retry, Return, Set
 from agent_hook.protocol.events import Hold
 from agent_hook.protocol.paths import format_path, lookup, parse_path, split_path

@@ -11,6 +11,7 @@ from anyio.abc import TaskGroup
 
 from agdbg.console.selection import Selection
 from agdbg.launch.folder import Launch, Progress
+from agdbg.model.alignment import Pair, Side
 from agdbg.model.entries import NOW, Entry, Run
 from agdbg.model.payloads import Scope
 from agdbg.sources.live import LiveProcess
@@ -37,6 +38,8 @@ class Frontend(Protocol):
     async def confirm(self, question: str) -> bool: ...
 
     def copy(self, text: str) -> None: ...
+
+    def show_side_by_side(self, left: Side, right: Side, pairs: list[Pair]) -> None: ...
 
 
 class Debugger:
@@ -240,11 +243,3 @@ class Debugger:
         recorded: Any = Scope(self.source.history, self.run, self.entry, self.cursor_seq, self.source.now)
         hold = self.hold if self.cursor is None else self.source.hold_at(self.cursor)
         return ChainMap(hold.values, recorded) if hold else recorded
-
-    def find_run(self, word: str) -> Run:
-        runs = self.source.history.runs
-        named = [run for run in runs if word in (str(run.number), run.name, run.thread_id)]
-        if not named:
-            listed = ", ".join(f"{run.number} ({run.name})" for run in runs[-20:])
-            raise Refused(f"there is no run {word}; there are: {listed or 'none'}")
-        return named[-1]

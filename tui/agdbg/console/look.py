@@ -8,7 +8,6 @@ from rich.text import Text
 from agdbg.console.completion import paths
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import COMMANDS, GROUPS, Reply, command, lookup_command, whole_number
-from agdbg.model.changes import Change, changes
 from agdbg.model.entries import NOW, Entry, Run, tokens_between
 from agdbg.model.payloads import ENTRY_NAMES, Payload
 from agdbg.text import units
@@ -20,6 +19,7 @@ from agdbg.text.summaries import hold_lines, mark, summary, title
 from agdbg.text.values import as_plain_text, preview
 from agent_hook.control.expressions import Expression
 from agent_hook.errors import Refused
+from agent_hook.protocol.changes import Change, changes
 from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.values import ABSENT, Json
 

@@ -37,10 +37,10 @@ async def continue_(debugger: Debugger, text: str) -> Reply:
         ack = await debugger.source.request(Resume("continue"))
         debugger.released(None)
         return Reply.of_ack(ack)
-    return await _resume(debugger, "continue")
+    return await resume(debugger, "continue")
 
 
-async def _resume(debugger: Debugger, how: str) -> Reply:
+async def resume(debugger: Debugger, how: str) -> Reply:
     hold = debugger.require_hold()
     ack = await debugger.source.request(Resume(how, hold.id))
     debugger.released(hold)
@@ -50,19 +50,19 @@ async def _resume(debugger: Debugger, how: str) -> Reply:
 @command("move", "step", alias="s", key="s", applies=allows("step"))
 async def step(debugger: Debugger, text: str) -> Reply:
     """Go on to the next call or step about to start in this branch."""
-    return await _resume(debugger, "step")
+    return await resume(debugger, "step")
 
 
 @command("move", "next", alias="n", key="n", applies=allows("next"))
 async def next_(debugger: Debugger, text: str) -> Reply:
     """Like step, but over the calls nested in this one."""
-    return await _resume(debugger, "next")
+    return await resume(debugger, "next")
 
 
 @command("move", "finish", alias="f", key="f", applies=allows("finish"))
 async def finish(debugger: Debugger, text: str) -> Reply:
     """Go on to just after this call."""
-    return await _resume(debugger, "finish")
+    return await resume(debugger, "finish")
 
 
 @command("move", "abort", applies=is_live)

@@ -64,7 +64,7 @@ async def switch(debugger: Debugger, text: str) -> Reply:
     """Follow one run, by number, name or thread, or go to another process."""
     word, rest = split_word(text)
     if word != "pid" or not rest:
-        run = debugger.find_run(text)
+        run = debugger.source.history.find_run(text)
         debugger.pin(debugger.source, run)
         return Reply.of(f"run {run.number} {run.name}", {"run": run.number})
     pid = whole_number(rest, "a pid")
@@ -90,16 +90,20 @@ def has_keeper(debugger: Debugger) -> bool:
 @command("move", "restart", applies=has_keeper)
 async def restart(debugger: Debugger, text: str) -> Reply:
     """Stop the program and run it again, with the breakpoints kept."""
+    await start_again(debugger)
+    return Reply.of("restarted")
+
+
+async def start_again(debugger: Debugger, replay_settings: str = "") -> None:
     launch = _launch(debugger)
     starts, earlier = launch.progress().starts, debugger.live_sources
-    launch.order("restart")
+    launch.order("restart", replay_settings)
     debugger.pinned_run = None
     debugger.released(None)
     own = [source for source in earlier if source.launch == str(launch.folder)]
     for source in own:
         source.was_told_to_stop = True
     await debugger.until(lambda: debugger.progress.starts > starts and all(source.is_over for source in own))
-    return Reply.of("restarted")
 
 
 @command("answer", "input [TEXT]", applies=has_keeper)

@@ -18,6 +18,7 @@ import msgspec
 from agdbg.launch.folder import Launch, Order, Progress
 from agent_hook.capture.redact import StreamRedactor
 from agent_hook.home import write_locked, write_private
+from agent_hook.replay.settings import Settings, read_settings, write_settings
 
 _GRACE_SECONDS = 3
 _QUIET_SECONDS = 0.25
@@ -30,6 +31,7 @@ class Keeper:
         self._command = command
         self._environment = dict(entry.split(b"=", 1) for entry in environment) | {b"PYTHONUNBUFFERED": b"1"}
         self._starts_paused = launch.plan.read().paused
+        self._first_replay = read_settings(launch.folder)
         self._output = launch.output_file.open("ab", buffering=0)
         self._redactor = StreamRedactor()
         self._starts = 0
@@ -111,8 +113,13 @@ class Keeper:
             await self.stop()
         elif order.word == "restart":
             await self.stop()
-            self._launch.plan.write(msgspec.structs.replace(self._launch.plan.read(), paused=self._starts_paused))
-            self._write("\n── restarted ──\n")
+            self._launch.plan.write(
+                msgspec.structs.replace(self._launch.plan.read(), paused=self._starts_paused and not order.text)
+            )
+            # With settings, it is a fork; without, the program starts as it first did.
+            fork = msgspec.json.decode(order.text, type=Settings) if order.text else None
+            write_settings(self._launch.folder, fork or self._first_replay)
+            self._write(f"\n── {'forked' if fork else 'restarted'} ──\n")
             await self.start()
 
 

@@ -21,7 +21,7 @@ class Entry:
     seq: int
     kind: str
     """One of `CALL_KINDS`, or `enter`, `emit`, `log`, `snapshot`, `idle`, `intervention`, `fault`, `unknown`,
-    `finding`, `summary`."""
+    `finding`, `summary`, `divergence`."""
     name: str
     time: float
     offset: int
@@ -47,6 +47,7 @@ class Entry:
     """For a model call, the one before it in its run."""
     retry_of: "Entry | None" = None
     changed_by_hand: bool = False
+    is_replayed: bool = False
 
     def lineage(self) -> Iterator["Entry"]:
         entry: Entry | None = self
@@ -98,6 +99,7 @@ class Run:
     parent: "Run | None"
     thread_id: str | None = None
     test: str | None = None
+    by_hand: bool = False
     states: list[StateRecord] = field(default_factory=list)
     tallies: dict[str, Tally] = field(default_factory=dict)
     tools_seen: set[str] = field(default_factory=set)

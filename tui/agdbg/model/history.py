@@ -9,6 +9,7 @@ import msgspec
 from agdbg.errors import BadInput
 from agdbg.model.entries import NOW, Entry, Run, StateRecord
 from agdbg.model.store import Store
+from agent_hook.errors import Refused
 from agent_hook.findings.fold import Fold
 from agent_hook.findings.observed import Finding
 from agent_hook.protocol import events
@@ -127,6 +128,13 @@ class History:
             (each for each in self.entries[index - 1].lineage() if each.end_seq == seq), self.entries[index - 1]
         )
 
+    def find_run(self, word: str) -> Run:
+        named = [run for run in self.runs if word in (str(run.number), run.name, run.thread_id)]
+        if not named:
+            listed = ", ".join(f"{run.number} ({run.name})" for run in self.runs[-20:])
+            raise Refused(f"there is no run {word}; there are: {listed or 'none'}")
+        return named[-1]
+
     def state(self, run: Run, seq: int = NOW) -> Json:
         """The run's state as of `seq`, or `ABSENT`."""
         index = run.state_index(seq)
@@ -153,6 +161,7 @@ class History:
                 return self._start(event, offset)
             case events.End() if call is not None:
                 self._end(call, event, offset, event.status)
+                call.is_replayed = event.is_replayed
                 if call.kind == "model" and (event.usage or event.status == "ok"):
                     self._spend(call, event.seq, event.usage, is_call=True)
             case events.Chunk() if call is not None:
@@ -185,6 +194,8 @@ class History:
                 return self._new_entry(event, "fault", event.message, offset)
             case events.Unknown():
                 return self._new_entry(event, "unknown", event.name, offset)
+            case events.Divergence():
+                return self._new_entry(event, "divergence", event.kind, offset)
             case events.Tool():
                 self.declared_tools[event.name] = event
             case events.Renamed() if self.header is not None:
@@ -216,7 +227,7 @@ class History:
             self._follow_trails(run, entry, event.sources, event.branch)
             self._count(run, entry)
         if event.kind == "run":
-            entry.run = Run(len(self.runs) + 1, entry, run, event.thread_id, event.test)
+            entry.run = Run(len(self.runs) + 1, entry, run, event.thread_id, event.test, event.by_hand)
             self.runs.append(entry.run)
             self.open_runs += 1
         elif event.kind == "tool":

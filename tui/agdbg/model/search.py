@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from agdbg.model.changes import Change, changes
 from agdbg.model.entries import Entry, Run, StateRecord
 from agdbg.model.history import History
 from agdbg.model.payloads import Payload
+from agent_hook.protocol.changes import Change, changes
 from agent_hook.protocol.deltas import common_ends
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import ABSENT, Json, Path, children, leaves, same

@@ -1,10 +1,13 @@
 """Keeps a recording's lines out of the way, and decodes payloads when they are looked at."""
 
+import contextlib
 import tempfile
 from collections.abc import Iterator
 from typing import Any
 
-from agent_hook.protocol.events import decode_line
+import msgspec
+
+from agent_hook.protocol.events import Line, decode_line
 from agent_hook.protocol.references import References
 
 _BYTES_IN_MEMORY = 32 * 2**20
@@ -36,6 +39,13 @@ class Store:
             for line in lines:
                 yield offset, line
                 offset += len(line) + 1
+
+    def lines(self) -> Iterator[tuple[bytes, Line]]:
+        """Every line that can be read, as it is and decoded."""
+        self._file.seek(0)
+        for raw in self._file.readlines():
+            with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError):
+                yield raw.rstrip() + b"\n", decode_line(raw)
 
     def event(self, offset: int) -> Any:
         self._file.seek(offset)

@@ -48,6 +48,7 @@ class LiveProcess(Source):
         super().__init__(process.name)
         self.process = process
         self.launch = process.launch
+        self.file = Path(process.recording) if process.recording else None
         self._role = "screen" if as_screen else "script"
         self._connection: ClientConnection | None = None
         self._request_ids = itertools.count(1)
@@ -63,9 +64,9 @@ class LiveProcess(Source):
             while await self._stay_connected() and not self.history.exited:
                 self.become("reconnecting")
                 await anyio.sleep(_RETRY_SECONDS)
-            if self.process.recording is not None:  # It may have written more than it had time to send.
+            if self.file is not None:  # It may have written more than it had time to send.
                 with contextlib.suppress(OSError):
-                    await feed(self, read_file(Path(self.process.recording), self.history.store.size))
+                    await feed(self, read_file(self.file, self.history.store.size))
         except BadInput as error:
             self.become("failed", str(error))
         else:

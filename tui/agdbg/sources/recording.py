@@ -23,7 +23,7 @@ class Recording(Source):
 
     def __init__(self, path: Path, on_progress: Callable[[float], None] = lambda fraction: None) -> None:
         super().__init__(path.name)
-        self.path = path
+        self.file = path
         try:
             self._batches = read_file(path, 0) if read_header(path) else read_foreign(path, on_progress)
         except OSError as error:
@@ -33,7 +33,7 @@ class Recording(Source):
         try:
             await feed(self, self._batches)
         except (OSError, BadInput) as error:
-            self.become("failed", f"{self.path}: {error}")
+            self.become("failed", f"{self.file}: {error}")
         else:
             self.become("recording")
 

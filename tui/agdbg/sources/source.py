@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from agdbg.model.entries import Entry
 from agdbg.model.history import History
@@ -21,6 +22,7 @@ class Source:
         """`loading`, `live`, `reconnecting`, `exited`, `died`, `recording` or `failed`."""
         self.loaded: float | None = None
         """The fraction read so far, where that is known."""
+        self.file: Path | None = None
         self.was_told_to_stop = False
         self.launch: str | None = None
         self.problem: str | None = None

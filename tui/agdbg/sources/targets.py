@@ -11,6 +11,7 @@ from agdbg.sources.recording import Recording
 from agdbg.sources.source import Source
 from agent_hook.discovery import Announcement, live_processes
 from agent_hook.protocol.paths import suggest
+from agent_hook.replay.settings import split_run
 
 HOW_TO_START = "Start one with `agdbg run app.py`, or call agent_hook.listen() in it."
 
@@ -54,8 +55,8 @@ def resolve_target(target: str | None, *, as_screen: bool = False) -> Target:
 
 
 def open_file(target: str) -> Target:
-    name, _, run = (target, "", "") if os.path.exists(target) or "#" not in target else target.rpartition("#")
-    return Target(Recording(Path(name), show_progress), run or None)
+    name, run = split_run(target)
+    return Target(Recording(Path(name), show_progress), run)
 
 
 def _listing(processes: list[Announcement]) -> str:

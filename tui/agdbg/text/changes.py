@@ -7,16 +7,16 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from agdbg.model.changes import Change, changes, message_growth
 from agdbg.text import units
 from agdbg.text.document import Line, highlight
 from agdbg.text.safe import styled
 from agdbg.text.values import preview
+from agent_hook.protocol.changes import Change, changes, message_growth
 from agent_hook.protocol.conversation import read_message
 from agent_hook.protocol.deltas import common_ends
 from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.replies import is_message_list
-from agent_hook.protocol.values import Json
+from agent_hook.protocol.values import ABSENT, Json
 
 _MARKS = {"added": ("+", "green"), "removed": ("-", "red"), "changed": ("~", "yellow")}
 _WORDS_OF_CONTEXT = 12
@@ -105,3 +105,10 @@ def _context(words: list[str], *, keep_start: bool, keep_end: bool) -> str:
         return _cut("".join(words))
     start = words[:_WORDS_OF_CONTEXT] if keep_start else []
     return _cut("".join([*start, "…", *(words[-_WORDS_OF_CONTEXT:] if keep_end else [])]))
+
+
+def divergence_lines(listed: list[Json]) -> Iterator[Text]:
+    """From the recording to now."""
+    for each in listed:
+        change = Change((), each.get("recorded", ABSENT), each.get("now", ABSENT))
+        yield styled((each["path"], "blue"), "  ", marked_change(change))

@@ -6,6 +6,7 @@ from agdbg.model.entries import CALL_KINDS, Entry
 from agdbg.model.history import History
 from agdbg.model.payloads import Payload
 from agdbg.text import units
+from agdbg.text.changes import divergence_lines
 from agdbg.text.document import Line, rule
 from agdbg.text.safe import styled
 from agdbg.text.schemas import signature
@@ -29,7 +30,10 @@ def details(history: History, entry: Entry, hold: Hold | None = None) -> Iterato
     payload, live = Payload(history, entry), hold.values if hold else {}
     args, result = live.get("args", payload.args), live.get("result", payload.result)
     yield rule(styled((title(entry), "bold"), (f"  {place(payload.where)}" if payload.where else "", "dim")))
-    if entry.kind == "model":
+    if "divergence" in live:
+        yield rule("differs from the recording", "bold red")
+        yield from (Line(line, hang=4) for line in divergence_lines(live["divergence"]))
+    elif entry.kind == "model":
         yield from _model_call(history, payload, args, result)
     elif entry.kind in CALL_KINDS:
         yield from (
@@ -44,6 +48,10 @@ def details(history: History, entry: Entry, hold: Hold | None = None) -> Iterato
         yield from _finding(history, payload.finding)
     elif entry.kind == "summary" and entry.run is not None:
         yield from usage_lines(history, entry.run)
+    elif entry.kind == "divergence":
+        at = "" if payload.first.entry is None else f" (entry {payload.first.entry} of the recording)"
+        yield Line(payload.first.message + at, "red")
+        yield from (Line(line, hang=4) for line in divergence_lines(payload.field("changes")))
     elif entry.kind == "fault":
         yield from text_lines(entry.name, 0, "red")
     else:

@@ -4,15 +4,15 @@ import os
 
 from rich.text import Text
 
-from agdbg.model.changes import Change
 from agdbg.model.entries import Entry
 from agdbg.model.history import History
 from agdbg.model.payloads import Payload
-from agdbg.text.changes import change_text
+from agdbg.text.changes import change_text, divergence_lines
 from agdbg.text.safe import styled
 from agdbg.text.usage import run_summary
 from agdbg.text.values import embedded_json, preview, preview_arguments
 from agent_hook.findings.observed import Finding
+from agent_hook.protocol.changes import Change
 from agent_hook.protocol.conversation import read_reply
 from agent_hook.protocol.events import Hold
 from agent_hook.protocol.replies import first_text
@@ -27,6 +27,7 @@ SEVERITY_MARKS = {"note": ("i", "blue"), "warning": ("!", "bold yellow"), "error
 _KIND_MARKS = {
     "enter": ("→", "blue"), "emit": ("•", "magenta"), "log": ("≡", "dim"), "snapshot": ("□", "blue"),
     "intervention": ("✎", "bold magenta"), "fault": ("!", "bold red"), "unknown": ("?", "dim"), "summary": ("∑", "dim"),
+    "divergence": ("≠", "bold red"),
 }  # fmt: skip
 _LOG_STYLES = {"WARNING": "yellow", "ERROR": "red", "CRITICAL": "bold red"}
 
@@ -34,6 +35,8 @@ _LOG_STYLES = {"WARNING": "yellow", "ERROR": "red", "CRITICAL": "bold red"}
 def mark(history: History, entry: Entry, status: str) -> Text:
     if entry in history.findings:
         return styled(SEVERITY_MARKS[history.findings[entry].severity])
+    if status == "ok" and entry.is_replayed:
+        return styled(("↺", "green"))
     if status == "running" and entry.kind == "idle":
         status = "idle"
     return styled(STATUS_MARKS.get(status) or _KIND_MARKS.get(entry.kind, ("•", "")))
@@ -94,7 +97,7 @@ def _idle(payload: Payload, width: int) -> Text:
     if answer.event is None:
         return styled(("waited for ", "dim"), payload.entry.name, (f"  {answer.how}", "yellow"))
     data = "" if payload.result in (None, {}) else f" {preview(payload.result, width)}"
-    sender = "  from the program" if answer.how == "program" else "  sent by hand"
+    sender = {"program": "  from the program", "replay": "  from the recording"}.get(answer.how, "  sent by hand")
     return styled((answer.event, "bold cyan"), data, (sender, "dim"))
 
 
@@ -118,6 +121,10 @@ def _moment(payload: Payload, width: int) -> Text:
                 return head
             change = Change((), before if before is not None or entry.name == "set" else ABSENT, after)
             return styled(head, "  ", change_text(change, width))
+        case "divergence":
+            return styled(
+                ("taken anyway: " * event.is_taken, "dim"), (event.message, "yellow" if event.is_taken else "red")
+            )
         case "fault":
             return styled((entry.name, "red"))
     return styled(entry.name, (f"  {preview(payload.field('fields'), width)}", "dim"))
@@ -166,6 +173,10 @@ def hold_lines(hold: Hold) -> list[Text]:
         lines.append(styled((f"  {error['type']}: {str(error['message'])[:400]}", "red")))
     if hold.prompt is not None:
         lines.append(styled("  ", asked(hold.prompt, 600)))
+    if "divergence" in hold.values:
+        lines += [styled("  ", line) for line in divergence_lines(hold.values["divergence"][:5])]
+        ways = [word for word in ("take", "live", "abort") if word in hold.allows]
+        lines.append(styled(("  " + "   ".join(ways), "bold")))
     if hold.warning:
         lines.append(styled((f"  warning: {hold.warning}", "yellow")))
     return lines

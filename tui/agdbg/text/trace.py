@@ -54,6 +54,7 @@ def trace_lines(history: History, event: events.Event, entry: Entry | None, *, d
                 "enter": "state",
                 "intervention": "user",
                 "snapshot": "mark",
+                "divergence": "split",
                 "finding": "found",
                 "summary": "total",
             }.get(entry.kind, entry.kind)

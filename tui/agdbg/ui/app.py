@@ -10,11 +10,12 @@ from textual.app import App, ComposeResult
 from textual.command import Provider
 from textual.widgets import Static
 
-from agdbg.console.breaks import toggle_line
+from agdbg.console.breaks import armed, toggle_line
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import Reply
 from agdbg.console.search import go_to_match
 from agdbg.launch.folder import Launch
+from agdbg.model.alignment import Pair, Side
 from agdbg.sources.targets import Target
 from agdbg.text import units
 from agdbg.text.safe import styled, styled_lines
@@ -56,7 +57,14 @@ class DebuggerApp(App[str | None]):
     AUTO_FOCUS = "TimelinePane, .dialog OptionList, .dialog TextArea, .dialog DocumentView, CommandInput"
     COMMANDS: ClassVar[set[type[Provider] | Callable[[], type[Provider]]]] = {ConsoleCommands}
 
-    def __init__(self, target: Target | None, *, launch: Launch | None = None, is_demo: bool = False) -> None:
+    def __init__(
+        self,
+        target: Target | None,
+        *,
+        launch: Launch | None = None,
+        is_demo: bool = False,
+        comparison: tuple[Side, Side, list[Pair]] | None = None,
+    ) -> None:
         super().__init__()
         self.ansi_theme_dark = TerminalTheme(_DARK[0], _DARK[7], _DARK, [*_palette(0x666C78), *_DARK[1:]])
         self.ansi_theme_light = TerminalTheme(_LIGHT[7], _LIGHT[0], _LIGHT, [*_palette(0x8C8C8C), *_LIGHT[1:]])
@@ -67,6 +75,7 @@ class DebuggerApp(App[str | None]):
         self._target = target
         self._started_program = launch is not None
         self._is_demo = is_demo
+        self._comparison = comparison
         self._announcer = Announcer(self.debugger)
         self._bars = {name: Static(id=name) for name in ("header", "hint", "footer")}
         self._synced_revision = -1
@@ -85,8 +94,14 @@ class DebuggerApp(App[str | None]):
     def on_mount(self) -> None:
         if self._target is None and not self._started_program:
             self.arrangement.console.write(styled_lines(_HOW_TO_START))
-        if self._started_program and not self._is_demo:
+        if (
+            self._started_program
+            and not self._is_demo
+            and any(each.spec == "interrupt" for each in armed(self.debugger))
+        ):
             self._say("`break interrupt` is armed: a framework's approvals wait here for you. `breaks` lists it.")
+        if self._comparison is not None:
+            self.frontend.show_side_by_side(*self._comparison)
         self.run_worker(self._follow_sources())
         self.set_interval(_TICK_SECONDS, self._tick)
 

@@ -11,9 +11,11 @@ from textual.screen import Screen
 
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import Reply, execute
+from agdbg.model.alignment import Pair, Side
 from agdbg.text.safe import styled, styled_lines
 from agdbg.ui import faults
 from agdbg.ui.dialogs import ChoiceDialog, EditorDialog
+from agdbg.ui.side_by_side import SideBySide
 from agent_hook.errors import Refused
 
 T = TypeVar("T")
@@ -43,6 +45,9 @@ class ScreenFrontend:
     async def confirm(self, question: str) -> bool:
         rows = [styled(("n ", "bold yellow"), "No"), styled(("y ", "bold yellow"), "Yes")]
         return await self.ask(ChoiceDialog("Are you sure?", rows, question=question, keys="ny")) == 1
+
+    def show_side_by_side(self, left: Side, right: Side, pairs: list[Pair]) -> None:
+        self._app.push_screen(SideBySide(left, right, pairs))
 
     def copy(self, text: str) -> None:
         self._app.copy_to_clipboard(text.encode(errors="replace").decode())

@@ -55,6 +55,13 @@ def header_line(debugger: Debugger, width: int) -> Text:
     source, run, middle = debugger.current, debugger.run, activity(debugger)
     if debugger.cursor is not None:
         middle = styled((f" ◀ PAST {debugger.cursor_seq} ", "bold reverse magenta"), " ", middle)
+    header = source.history.header if source else None
+    if header is not None and header.replay_of is not None:
+        middle = styled(
+            (" ↺ REPLAY " if header.live_from is None else f" ↺ FORK at {header.live_from} ", "bold reverse blue"),
+            " ",
+            middle,
+        )
     if source is None:
         return styled((" agdbg  ", "bold"), middle)
     if source.status.lost_events:

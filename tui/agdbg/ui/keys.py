@@ -42,7 +42,7 @@ KEYS = [
         lambda d: d.cursor or d.pinned_run,
     ),
     _command_key("send", "answer"),
-    *map(_command_key, ("continue", "step", "next", "finish", "edit", "retry", "pause")),
+    *map(_command_key, ("take", "live", "continue", "step", "next", "finish", "edit", "retry", "pause")),
     _command_key("select", "next hold"),
     Key(
         "]",
@@ -52,6 +52,7 @@ KEYS = [
         lambda d: d.matches,
     ),
     Key("[", "previous match", "match(-1)", "Go to the match before.", _never),
+    _command_key("fork"),
     _command_key("findings"),
     Key("b", "break", "toggle_breakpoint", "Toggle a breakpoint on the selected node or call.", is_live),
     Key(":", "console", "type('')", "Type a command."),

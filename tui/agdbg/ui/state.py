@@ -9,7 +9,6 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
 from agdbg.console.debugger import Debugger
-from agdbg.model.changes import changes
 from agdbg.model.entries import tokens_between
 from agdbg.text import units
 from agdbg.text.changes import diff_lines
@@ -19,6 +18,7 @@ from agdbg.text.values import preview
 from agdbg.ui.document_view import DocumentView
 from agdbg.ui.line_list import LineList
 from agdbg.ui.pane import Pane
+from agent_hook.protocol.changes import changes
 from agent_hook.protocol.values import ABSENT, Json, Path, children, is_object
 
 _NO_STATE = "Changes appear here once the run has a state: state= of agent_hook.run, or a model's message list."

@@ -1,0 +1,37 @@
+"""What counts as a difference between two runs."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from agent_hook.protocol.changes import Change, changes
+from agent_hook.protocol.paths import format_path, lookup
+from agent_hook.protocol.values import ABSENT, Json, Path, is_object
+
+_GENERATED_KEYS = frozenset({
+    "id", "call_id", "tool_call_id", "tool_use_id", "run_id", "conversation_id", "response_id", "request_id",
+    "provider_response_id", "system_fingerprint", "timestamp", "created", "created_at", "completed_at",
+})  # fmt: skip
+_MESSAGE_KEYS = frozenset({"role", "parts", "part_kind", "tool_calls", "tool_call_id", "call_id", "choices", "object",
+                           "model_name", "function", "response_metadata"})  # fmt: skip
+_BLOCK_TYPES = ("tool_call", "tool_use", "tool_result", "message", "reasoning")
+
+
+class Comparison:
+    def __init__(self, ignore: Iterable[str] = ()) -> None:
+        """An ignored path covers what is below it, and `*` stands for any key or index."""
+        spelled = (re.escape(path).replace(r"\[\*\]", r"\[\d+\]").replace(r"\*", r"[^.\[]*") for path in ignore)
+        self._ignored = re.compile("|".join(rf"(?:{pattern})(?:$|[.\[])" for pattern in spelled) or "(?!)")
+
+    def differences(self, recorded: Json, live: Json, root: str) -> Iterator[Change]:
+        for change in changes(recorded, live, (root,)):
+            if not self._ignored.match(format_path(change.path)) and not _is_generated(change, recorded, live):
+                yield change
+
+
+def _is_generated(change: Change, recorded: Json, live: Json) -> bool:
+    """An id or a time that a provider or a framework stamps on a message. One of the user's own is data."""
+    path: Path = change.path[1:]
+    if not path or path[-1] not in _GENERATED_KEYS:
+        return False
+    holder = lookup(recorded if change.new is ABSENT else live, path[:-1])
+    return is_object(holder) and (not _MESSAGE_KEYS.isdisjoint(holder) or holder.get("type") in _BLOCK_TYPES)

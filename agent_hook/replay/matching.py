@@ -1,0 +1,110 @@
+"""Finds the recorded counterpart of what the program is about to do: by parent, name and input."""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from agent_hook.protocol.changes import Change
+from agent_hook.protocol.events import Divergence
+from agent_hook.protocol.paths import format_path
+from agent_hook.protocol.values import ABSENT, Json, same
+from agent_hook.replay.comparison import Comparison
+from agent_hook.replay.recording import Recorded, Recording
+
+_MOST_CHANGES_SHOWN = 20
+
+
+@dataclass
+class Match:
+    recorded: Recorded | None
+    """With a divergence, the nearest one: what `take` would use."""
+    divergence: Divergence | None = None
+
+
+def diverges(kind: str, message: str, recorded: Recorded | None = None, found: Iterable[Change] = ()) -> Divergence:
+    listed = [
+        {"path": format_path(change.path)}
+        | {k: v for k, v in (("recorded", change.old), ("now", change.new)) if v is not ABSENT}
+        for change in itertools.islice(found, _MOST_CHANGES_SHOWN)
+    ]
+    return Divergence(kind=kind, message=message, entry=recorded.seq if recorded else None, changes=listed)
+
+
+class Matcher:
+    def __init__(self, recording: Recording, comparison: Comparison) -> None:
+        self._recording = recording
+        self._comparison = comparison
+        self._unmet_from: dict[Recorded, int] = {}
+
+    def unmet(self, parent: Recorded) -> Iterable[Recorded]:
+        start = self._unmet_from.get(parent, 0)
+        while start < len(parent.children) and parent.children[start].is_met:
+            start += 1
+        self._unmet_from[parent] = start
+        return (parent.children[at] for at in range(start, len(parent.children)) if not parent.children[at].is_met)
+
+    def match(self, parent: Recorded, kind: str, name: str, args: Json) -> Match:
+        """A call's own calls must come in their recorded order; those of its threads and tasks in any."""
+        nearest: tuple[int, Recorded, list[Change]] | None = None
+        expected = None
+        for candidate in self.unmet(parent):
+            expected = expected or candidate
+            if (candidate.kind, candidate.name) == (kind, name):
+                found = self.input_differences(candidate, args)
+                if not found:
+                    return Match(candidate)
+                if nearest is None or len(found) < nearest[0]:
+                    nearest = len(found), candidate, found
+            if not candidate.is_on_side_branch and not candidate.overlaps and not is_optional(candidate):
+                break
+        title = f"{kind} {name}"
+        if nearest is not None:
+            _, recorded, found = nearest
+            return Match(recorded, diverges("input", f"the input of {title} differs", recorded, found))
+        if expected is None:
+            return Match(None, diverges("dry", f"the recording has run dry: it has nothing for {title}"))
+        later = next((each for each in self.unmet(parent) if (each.kind, each.name) == (kind, name)), None)
+        return Match(
+            later, diverges("call", f"the program is at {title}, but the recording at {expected.title}", expected)
+        )
+
+    def match_anywhere(self, kind: str, name: str, args: Json) -> Match:
+        """Beside a live model, a tool call may come at any point, and more than once."""
+        named = [each for each in self._recording.top.descendants() if (each.kind, each.name) == (kind, name)]
+        compared = [(self.input_differences(each, args), each) for each in named]
+        if not compared:
+            return Match(None, diverges("miss", f"the recording has no {kind} {name}"))
+        found, recorded = min(compared, key=lambda pair: (len(pair[0]), pair[1].is_met))
+        message = f"the recording has no {kind} {name} with this input"
+        return Match(recorded, diverges("miss", message, recorded, found) if found else None)
+
+    def input_differences(self, recorded: Recorded, args: Json) -> list[Change]:
+        if recorded.kind == "run" or (recorded.kind == "step" and recorded.overlaps):
+            return []  # What a step is given beside others depends on their timing.
+        before, args = dict(self._recording.resolve(recorded.args) or {}), dict(args or {})
+        state = self._recording.state(recorded.run, recorded.seq)
+        for name in [name for name, value in before.items() if isinstance(value, dict) and same(value, state)]:
+            if name in args:  # The state is compared as the state, where `--ignore state.…` applies to it.
+                del before[name], args[name]
+        return list(self._comparison.differences(before, args, "args"))
+
+    def state_divergence(self, recorded: Recorded, seq: float, state: Json, moment: str) -> Divergence | None:
+        # Beside other threads or tasks, the state at a given call depends on their timing.
+        if any(each.overlaps or each.is_on_side_branch for each in recorded.lineage() if each.kind != "run"):
+            return None
+        found = list(self._comparison.differences(self._recording.state(recorded.run, seq), state, "state"))
+        return diverges("state", f"the state differs {moment}", recorded, found) if found else None
+
+    def left_over(self, parent: Recorded) -> Divergence | None:
+        left = [each for each in self.unmet(parent) if each.seq < parent.end_seq and not is_optional(each)]
+        names = ", ".join(each.title for each in left[:3]) + (f" and {len(left) - 3} more" if len(left) > 3 else "")
+        return diverges("left-over", f"the recording has calls left over: {names}", left[0]) if left else None
+
+
+def is_optional(recorded: Recorded) -> bool:
+    """What depended on timing, or on a person who was not waited for."""
+    if recorded.kind == "idle":
+        return recorded.released is None or recorded.released.how not in ("send", "replay", "timeout")
+    if recorded.kind == "run":
+        return not recorded.children
+    return recorded.is_on_side_branch and (recorded.end is None or recorded.end.status in ("cancelled", "aborted"))

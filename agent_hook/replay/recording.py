@@ -1,0 +1,200 @@
+"""A recording as a tree of the things that a replay must meet again."""
+
+import bisect
+import codecs
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from agent_hook.errors import Refused
+from agent_hook.protocol import events
+from agent_hook.protocol.references import References
+from agent_hook.protocol.values import ABSENT, Json
+
+
+@dataclass(eq=False)
+class Recorded:
+    """A run, step, model call, tool call, `enter` or idle wait."""
+
+    seq: int
+    kind: str
+    name: str
+    time: float = 0.0
+    args: Json = None
+    parent: "Recorded | None" = None
+    start: events.Start | None = None
+    end: events.End | None = None
+    """Of its last attempt, if the user retried it."""
+    released: events.Released | None = None
+    children: list["Recorded"] = field(default_factory=list)
+    interventions: list[tuple[str, events.Intervention]] = field(default_factory=list)
+    """Each with the phase of the hold at which it was made."""
+    snapshots: list[events.Snapshot] = field(default_factory=list)
+    """For a run."""
+    graph: events.Graph | None = None
+    is_on_side_branch: bool = False
+    overlaps: list["Recorded"] = field(default_factory=list)
+    """The calls of its run that were under way beside it."""
+    is_met: bool = False
+    is_done: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind} {self.name}"
+
+    @property
+    def end_seq(self) -> float:
+        if self.kind == "enter":
+            return self.seq
+        last = self.end or self.released
+        return last.seq if last else float("inf")
+
+    def lineage(self) -> Iterator["Recorded"]:
+        node: Recorded | None = self
+        while node is not None:
+            yield node
+            node = node.parent
+
+    @property
+    def run(self) -> "Recorded":
+        return next(node for node in self.lineage() if node.kind == "run")
+
+    def descendants(self) -> Iterator["Recorded"]:
+        pending = self.children[::-1]
+        while pending:
+            yield (node := pending.pop())
+            pending += node.children[::-1]
+
+
+class Recording:
+    def __init__(self, path: Path, run: str | None = None) -> None:
+        """Raises `Refused` for a file that cannot be replayed."""
+        self.top = Recorded(0, "recording", path.name)
+        self.header: events.Header | None = None
+        self.exit: events.Exit | None = None
+        self.by_seq: dict[int | None, Recorded] = {}
+        self._values: list[events.Value] = []
+        self._references = References(self._values.__getitem__)
+        self.resolve = self._references.resolve
+        self._open: dict[Recorded, list[Recorded]] = {}
+        self._holds: dict[int, tuple[Recorded, str]] = {}
+        self._held_at: dict[int | None, tuple[Recorded, str]] = {}
+        self._functions: set[int] = set()
+        self._side_functions: set[int] = set()
+        self._read(path)
+        runs = [node for node in self.top.descendants() if node.kind == "run"]
+        if run is not None:
+            runs.sort(key=lambda node: node.seq)
+            named = [
+                each
+                for number, each in enumerate(runs, 1)
+                if run in (str(number), each.name, each.start and each.start.thread_id)
+            ]
+            if not named:
+                raise Refused(f"{path} has no run {run}; it has {len(runs)}")
+            self.top.children = named[-1:]
+        self.top.children = [node for node in self.top.children if not (node.start and node.start.by_hand)]
+
+    def state(self, run: Recorded, seq: float) -> Json:
+        count = bisect.bisect_right(run.snapshots, seq, key=lambda snapshot: snapshot.seq)
+        return self.resolve(run.snapshots[count - 1].state) if count else ABSENT
+
+    def snapshots_by(self, call: Recorded) -> list[events.Snapshot]:
+        """Those that show a change made by the call, or by one inside it."""
+        snapshots = call.run.snapshots
+        first, last = (
+            bisect.bisect_right(snapshots, seq, key=lambda each: each.seq) for seq in (call.seq, call.end_seq)
+        )
+        return [each for each in snapshots[first:last] if call in self.by_seq[each.call].lineage()]
+
+    def _read(self, path: Path) -> None:
+        try:
+            lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).split(b"\n")
+        except OSError as error:
+            raise Refused(f"cannot read {path}: {error.strerror}") from None
+        for number, raw in enumerate(lines, 1):
+            try:
+                line = events.decode_line(raw) if raw.strip() else None
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+                if self.header is not None and number == len(lines):  # The process was killed while writing it.
+                    break
+                problem = f"line {number} is damaged ({error})" if self.header else "it is not one of agdbg's own"
+                raise Refused(f"{path} cannot be replayed: {problem}") from None
+            if isinstance(line, events.Header):
+                self.header = line
+            elif isinstance(line, events.Value):
+                self._references.index(line.id, len(self._values))
+                self._values.append(line)
+            elif line is not None:
+                self._add(line)
+        if self.header is None or not self.header.pid:
+            raise Refused(f"{path} cannot be replayed: it is not one of agdbg's own recordings")
+        if self.header.version > events.FORMAT_VERSION:
+            raise Refused(f"{path} is in format {self.header.version}; upgrade agdbg to replay it")
+
+    def _add(self, event: events.Event) -> None:
+        owner = self.by_seq.get(event.call)
+        match event:
+            case events.Start():
+                self._start(event, owner)
+            case events.Exit():
+                self.exit = event
+            case _ if owner is None:
+                pass
+            case events.End() if event.call not in self._functions:
+                owner.end = event
+                if owner in self._open.get(owner.run, ()):
+                    self._open[owner.run].remove(owner)
+            case events.Snapshot():
+                owner.run.snapshots.append(event)
+            case events.Graph():
+                owner.run.graph = owner.run.graph or event
+            case events.Enter():
+                node = self._child(owner, Recorded(event.seq, "enter", event.state, event.time, {"event": event.event}))
+                node.is_on_side_branch = event.branch is not None or event.call in self._side_functions
+            case events.Held():
+                self._held(event, owner)
+            case events.Released() if event.hold in self._holds:
+                node, _ = self._holds.pop(event.hold)
+                node.released = event if node.kind == "idle" else None
+            case events.Intervention() if event.call in self._held_at:
+                node, phase = self._held_at[event.call]
+                node.interventions.append((phase, event))
+
+    def _child(self, parent: Recorded | None, node: Recorded) -> Recorded:
+        node.parent = parent
+        (parent or self.top).children.append(node)
+        self.by_seq[node.seq] = node
+        return node
+
+    def _start(self, event: events.Start, parent: Recorded | None) -> None:
+        first = self.by_seq.get(event.retry_of)
+        if event.kind == "function" and parent is not None:  # Tracing more or less is no change of behaviour.
+            self.by_seq[event.seq] = parent
+            self._functions.add(event.seq)
+            if event.branch is not None or event.call in self._side_functions:
+                self._side_functions.add(event.seq)
+        elif first is not None:  # The program saw one call, with the last attempt's outcome.
+            self.by_seq[event.seq], first.end = first, None
+        elif parent is not None or event.kind == "run":
+            node = self._child(parent, Recorded(event.seq, event.kind, event.name, event.time, event.args, start=event))
+            node.is_on_side_branch = event.branch is not None or event.call in self._side_functions or parent is None
+            beside = self._open.setdefault(node.run, [])
+            around = set(node.lineage())
+            for other in (each for each in beside if each not in around):
+                node.overlaps.append(other)
+                other.overlaps.append(node)
+            beside += [node] if event.kind != "run" and not event.is_observed else []
+
+    def _held(self, event: events.Held, owner: Recorded) -> None:
+        hold, node = event.hold, owner
+        if hold.kind == "idle":
+            node = self._child(
+                owner, Recorded(event.seq, "idle", " | ".join(hold.accepts), event.time, {"prompt": hold.prompt})
+            )
+            node.is_on_side_branch = True
+        self._holds[hold.id] = self._held_at[event.call] = node, hold.phase
+        if owner.kind == "enter" and owner.parent is not None:  # What is done there is recorded in the call around it.
+            self._held_at[owner.parent.seq] = node, hold.phase

@@ -1,0 +1,349 @@
+"""Answers each model call, tool call and wait from a recording, and stops where the program goes another way."""
+
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NoReturn
+
+from agent_hook.calls import Call
+from agent_hook.capture.walk import capture
+from agent_hook.control.machine import Decision
+from agent_hook.control.stops import Frame, Stop
+from agent_hook.control.waiting import Verdict
+from agent_hook.errors import Refused
+from agent_hook.idle_site import IdleSite
+from agent_hook.protocol.changes import changes
+from agent_hook.protocol.events import Divergence, Graph
+from agent_hook.protocol.paths import format_path
+from agent_hook.protocol.values import Json, is_placeholder, leaves, untyped
+from agent_hook.recorded_run import RecordedRun
+from agent_hook.replay import effects
+from agent_hook.replay.comparison import Comparison
+from agent_hook.replay.divergences import DivergenceSite
+from agent_hook.replay.flow import Delay, Flow
+from agent_hook.replay.matching import Match, Matcher, diverges
+from agent_hook.replay.recording import Recorded, Recording
+from agent_hook.replay.settings import Settings
+
+_TURN_SECONDS = 0.002
+# How long an answer waits for the calls that ended before it in the recording, and for the program's own `send`.
+_PATIENCE_SECONDS = 1.0
+
+
+class _Stopped(Exception):
+    """The user ended a divergence's hold in another way than `take`."""
+
+    def __init__(self, verdict: Verdict | None) -> None:
+        self.verdict = verdict
+
+
+class Replayer:
+    def __init__(self, settings: Settings, fail: Callable[[Divergence], NoReturn] | None = None) -> None:
+        """With `fail`, a divergence ends the replay rather than holding it."""
+        self.settings = settings
+        self.recording = Recording(Path(settings.file), settings.run)
+        self.is_live = False
+        self.answered = 0
+        self._fail = fail
+        self._matcher = Matcher(self.recording, Comparison(settings.ignore))
+        self._lock = threading.RLock()
+        self._counterparts: weakref.WeakKeyDictionary[Call, Recorded] = weakref.WeakKeyDictionary()
+        self._overdue: list[Divergence] = []
+        """Found where there is no stop point, and raised at the next."""
+        self._taken: set[str] = set()
+        self._last_answer = 0.0
+
+    # What the hook tells it.
+
+    def at(self, call: Call, phase: str, mode: str) -> Flow[Verdict | None]:
+        return self._guarded(call, call.frame, phase, mode, self._before if phase == "before" else self._after)
+
+    def entered(self, call: Call, frame: Frame, state: str, event: str | None) -> Flow[Verdict | None]:
+        def meet(point: "_Point") -> Flow[Verdict | None]:
+            recorded = yield from self._meet(point, self._counterpart(call), "enter", state, {"event": event})
+            return self._repeat(recorded, point) if recorded else None
+
+        return self._guarded(call, frame, "at", "blocking", meet)
+
+    def asked(self, site: IdleSite, mode: str) -> Flow[Verdict | None]:
+        return self._guarded(site.call, site.stop.frame, "at", mode, lambda point: self._answer_wait(point, site))
+
+    def declared(self, run: RecordedRun, graph: Graph) -> None:
+        recorded = None if self.is_live or run.apart else self._counterpart(run)
+        if recorded is not None and recorded.graph is not None and not any(each.is_met for each in recorded.children):
+            old, new = (_outline(each) for each in (recorded.graph, graph))
+            if found := list(changes(old, new, ("graph",))):
+                self._overdue.append(diverges("graph", f"the graph of {run.name} has changed", recorded, found))
+
+    def ended(self, call: Call) -> None:
+        if recorded := self._counterparts.get(call):
+            recorded.is_done, self._last_answer = True, time.monotonic()
+
+    def unfinished(self) -> Divergence | None:
+        """At the program's end."""
+        if self.is_live or self.settings.live_model:
+            return None
+        parents = [self.recording.top, *(each for each in self.recording.top.descendants() if each.is_met)]
+        return next(iter(self._overdue), None) or next(filter(None, map(self._matcher.left_over, parents)), None)
+
+    # Deciding.
+
+    def _guarded(
+        self, call: Call, frame: Frame, phase: str, mode: str, decide: Callable[["_Point"], Flow[Verdict | None]]
+    ) -> Flow[Verdict | None]:
+        if call.run_record.apart or (call.kind == "function" and frame is call.frame):
+            return None
+        point = _Point(call, frame, phase, mode)
+        try:
+            try:
+                return (yield from decide(point))
+            except (_Stopped, GeneratorExit):
+                raise
+            except Exception as error:  # Whatever went wrong, the call must not run unasked.
+                problem = str(error) if isinstance(error, Refused) else f"{type(error).__name__}: {error}"
+                divergence = diverges(
+                    "unusable", f"{call.kind} {call.name} cannot be replayed: {problem}", self._counterparts.get(call)
+                )
+                yield from self._diverge(point, divergence, cannot_take=problem)
+                return None
+        except _Stopped as stopped:
+            return stopped.verdict
+
+    def _diverge(self, point: "_Point", divergence: Divergence, cannot_take: str | None = None) -> Flow[None]:
+        """Returns if the replay is to go on regardless."""
+        call, paths = point.call, {change["path"] for change in divergence.changes}
+        if paths and paths <= self._taken and cannot_take is None:  # The same edit, seen again in the next prompt.
+            return
+        divergence.call, divergence.is_taken = call.id, self.settings.live_from is not None and cannot_take is None
+        call.session.journal.write(divergence)
+        if self._fail is not None:
+            self._fail(divergence)
+        if not divergence.is_taken:
+            stop = point.stop()
+            site = DivergenceSite(call, stop, divergence, cannot_take)
+            verdict = yield call.session.gate.open(
+                stop, site, Decision(f"diverged: {divergence.message}"), mode=point.mode
+            )
+            self.is_live |= verdict.how == "live" and not self.settings.live_model
+            if verdict.how != "take":
+                raise _Stopped(None if verdict.how == "live" else verdict)
+        self._taken |= paths if not self.settings.live_model else set()
+
+    def _counterpart(self, call: Call | None) -> Recorded | None:
+        """A run has no stop point at its start, so it is matched when something first happens in it."""
+        while call is not None and call.kind == "function":
+            call = call.parent
+        if call is None:
+            return self.recording.top
+        with self._lock:
+            if call not in self._counterparts and isinstance(call, RecordedRun):
+                parent = self._counterpart(call.parent)
+                runs = [each for each in self._matcher.unmet(parent) if each.kind == "run"] if parent else []
+                found = next((each for each in runs if _is_same_run(each, call)), None)
+                if found is None and call.parent is None and len(self.recording.top.children) == 1:
+                    found = next(iter(runs), None)  # One run out of a server, replayed around a direct call.
+                if found is not None:
+                    found.is_met, self._counterparts[call] = True, found
+            return self._counterparts.get(call)
+
+    def _meet(
+        self, point: "_Point", parent: Recorded | None, kind: str, name: str, args: Json
+    ) -> Flow[Recorded | None]:
+        """The recorded counterpart, or None for what runs for real."""
+        if self.settings.live_model and kind != "tool":
+            return None
+        if self.is_live and self.settings.live_from is None:
+            return None
+        while self._overdue and not self.is_live and not self.settings.live_model:
+            yield from self._diverge(point, self._overdue.pop(0))
+        with self._lock:
+            if self.settings.live_model:
+                match = self._matcher.match_anywhere(kind, name, args)
+            elif parent is None:
+                match = Match(None, diverges("dry", f"the recording has nothing for {kind} {name}: it has no such run"))
+            else:
+                match = self._matcher.match(parent, kind, name, args)
+            recorded = match.recorded
+            if recorded is not None:
+                recorded.is_met = True
+        if self.is_live:  # After a fork, only what had already happened beside its call is still answered.
+            is_past = (
+                recorded is not None and match.divergence is None and recorded.end_seq < (self.settings.live_from or 0)
+            )
+            return recorded if is_past else None
+        if match.divergence is not None:
+            is_answerable = kind in ("model", "tool", "idle")
+            cannot_take = "the recording has no answer for it" if recorded is None and is_answerable else None
+            yield from self._diverge(point, match.divergence, cannot_take)
+        elif recorded is not None and not self.settings.live_model and point.call.run_record.replays_state:
+            state = point.call.run_record.captured_state
+            if divergence := self._matcher.state_divergence(recorded, recorded.seq, state, f"before {kind} {name}"):
+                yield from self._diverge(point, divergence)
+        return recorded
+
+    def _before(self, point: "_Point") -> Flow[Verdict | None]:
+        call, live_from = point.call, self.settings.live_from
+        is_wanted_live = call.kind == "tool" and any(fnmatchcase(call.name, each) for each in self.settings.live_tools)
+        if self.settings.live_model and (is_wanted_live or call.is_observed):
+            return None
+        recorded = yield from self._meet(
+            point, self._counterpart(call.parent), call.kind, call.name, call.captured_args
+        )
+        if recorded is None:
+            return None
+        self._counterparts[call] = recorded
+        if live_from is not None and recorded.seq >= live_from and not self.is_live:
+            return (yield from self._fork_here(point))
+        holds_the_fork = (
+            live_from is not None
+            and recorded.end_seq > live_from
+            and any(each.seq == live_from for each in recorded.descendants())
+        )
+        if (
+            live_from is not None
+            and recorded.end_seq > live_from
+            and recorded.end is None
+            and not holds_the_fork
+            and call.kind != "step"
+        ):
+            return (yield from self._fork_here(point))
+        is_answered = call.kind != "step" and not (is_wanted_live or call.is_observed or holds_the_fork)
+        if not is_answered or not call.pending:
+            for inner in () if call.pending else recorded.descendants():
+                inner.is_met = True
+            return self._repeat(recorded, point) if call.pending else None
+        return (yield from self._answer(point, recorded))
+
+    def _fork_here(self, point: "_Point") -> Flow[Verdict]:
+        stop, call = point.stop(), point.call
+        waiting = call.session.gate.open(stop, call.site(stop), Decision("fork: live from here"), mode=point.mode)
+        verdict = yield waiting
+        self.is_live = True
+        return verdict
+
+    def _answer(self, point: "_Point", recorded: Recorded) -> Flow[Verdict]:
+        call, end = point.call, recorded.end
+        for inner in recorded.descendants():
+            inner.is_met = inner.is_done = True
+        self._repeat(recorded, point, is_answered=True)
+        if end is not None and end.status == "aborted":
+            return Verdict("abort")
+        if end is not None and end.status == "cancelled" and not end.answer:
+            yield Delay(end.time - recorded.time + _PATIENCE_SECONDS)  # For the program's own timeout to strike again.
+        if end is None or (end.status in ("cancelled", "unfinished") and not end.answer):
+            divergence = diverges("dry", f"the recording has run dry: {recorded.title} never finished in it", recorded)
+            yield from self._diverge(point, divergence, cannot_take="the recording has no answer for it")
+            raise _Stopped(None)
+        answer = call.revive(self.recording.resolve(end.result), self.recording.resolve(end.answer) or {}, end.error)
+        answer.usage = end.usage
+        yield from self._wait_for_turn(recorded)
+        if call.run_record.replays_state:
+            effects.apply_state_changes(self.recording, recorded, call)
+        self.answered += 1
+        return Verdict("answer", answer)
+
+    def _wait_for_turn(self, recorded: Recorded) -> Flow[None]:
+        """Parallel calls end in their recorded order, because the next prompt often depends on it."""
+        earlier = [each for each in recorded.overlaps if each.end_seq < recorded.end_seq and each.kind != "step"]
+        began = time.monotonic()
+        while earlier and not self.settings.live_model:
+            is_turn = all(each.is_done for each in earlier)
+            yield Delay(
+                _TURN_SECONDS * (5 if is_turn else 1)
+            )  # Once more, for the earlier one's caller to go on first.
+            if is_turn or time.monotonic() - max(began, self._last_answer) > _PATIENCE_SECONDS:
+                return
+
+    def _after(self, point: "_Point") -> Flow[Verdict | None]:
+        call = point.call
+        recorded = None if self.is_live or self.settings.live_model else self._counterpart(call)
+        if recorded is None or call.is_replayed:
+            return None
+        if verdict := self._repeat(recorded, point):
+            return verdict
+        found, self._overdue = self._overdue, []
+        if recorded.end is not None and call.kind in ("step", "run"):
+            was = recorded.end.error.type if recorded.end.error and recorded.end.status == "error" else None
+            now = type(call.error).__name__ if call.error else None
+            if was != now and recorded.end.status in ("ok", "error"):
+                message = (
+                    f"{recorded.title} ended with {now or 'no error'}, but with {was or 'no error'} in the recording"
+                )
+                found.append(diverges("outcome", message, recorded))
+            found += filter(None, [self._matcher.left_over(recorded)])
+            if call.kind == "run" and call.run_record.replays_state:
+                state = call.run_record.captured_state
+                found += filter(None, [self._matcher.state_divergence(recorded, recorded.end_seq, state, "at the end")])
+        for divergence in found:
+            yield from self._diverge(point, divergence)
+        for inner in recorded.descendants() if found else ():
+            inner.is_met = True
+        return None
+
+    def _answer_wait(self, point: "_Point", site: IdleSite) -> Flow[Verdict | None]:
+        question, parent = site.question, self._counterpart(site.call)
+        name, args = " | ".join(question.accepts), {"prompt": capture(question.prompt)}
+        if self.settings.live_model:
+            waits = (each for each in self.recording.top.descendants() if each.title == f"idle {name}")
+            recorded = next((each for each in waits if not each.is_met), None)
+        elif site.is_optional and not any(
+            each.title == f"idle {name}" for each in self._matcher.unmet(parent or self.recording.top)
+        ):
+            return None
+        else:
+            recorded = yield from self._meet(point, parent, "idle", name, args)
+        if recorded is None:
+            return None
+        recorded.is_met, released, live_from = True, recorded.released, self.settings.live_from
+        if live_from is not None and recorded.end_seq >= live_from:
+            self.is_live = True
+            return None
+        self._repeat(recorded, point)
+        if site.is_optional and (released is None or released.how not in ("send", "replay")):
+            return None  # The program got this interrupt, and gets it again.
+        if released is None or released.how == "withdrawn":
+            if released is not None:
+                yield Delay(released.time - recorded.time + _PATIENCE_SECONDS)
+            divergence = diverges("dry", f"the recording has run dry: nobody answered the wait for {name}", recorded)
+            yield from self._diverge(point, divergence, cannot_take="the recording has no answer for it")
+            return None
+        if released.event is None:
+            return Verdict(released.how)
+        data = self.recording.resolve(released.data)
+        for path, leaf in leaves(data, (released.event,)):
+            if is_placeholder(leaf):
+                raise Refused(f"{format_path(path)} was redacted or not recorded whole")
+        self.answered += 1
+        event = question.read(released.event, untyped(data))
+        return Verdict("replay", (event, _PATIENCE_SECONDS if released.how == "program" else 0.0))
+
+    def _repeat(self, recorded: Recorded, point: "_Point", *, is_answered: bool = False) -> Verdict | None:
+        if not recorded.interventions or self.settings.live_model:
+            return None
+        site = point.call.site(point.stop())
+        return effects.repeat_interventions(self.recording, recorded, point.phase, site, is_answered=is_answered)
+
+
+class _Point:
+    def __init__(self, call: Call, frame: Frame, phase: str, mode: str) -> None:
+        self.call, self.frame, self.phase, self.mode = call, frame, phase, mode
+
+    def stop(self) -> Stop:
+        call = self.call
+        return call.run_record.stop(call, self.frame, call.kind, call.name, self.phase)
+
+
+def _is_same_run(recorded: Recorded, run: RecordedRun) -> bool:
+    was_implicit = recorded.start is not None and recorded.start.is_implicit
+    return was_implicit == run.is_implicit and (was_implicit or recorded.name == run.name)
+
+
+def _outline(graph: Graph) -> Json:
+    edges = (f"{edge.source} → {edge.target}" + (f" on {edge.event}" if edge.event else "") for edge in graph.edges)
+    return {
+        "nodes": dict.fromkeys(sorted(node.id for node in graph.nodes), True),
+        "edges": dict.fromkeys(sorted(edges), True),
+    }

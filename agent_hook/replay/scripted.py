@@ -1,0 +1,78 @@
+"""Answers from queues that a test wrote."""
+
+import collections
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NoReturn
+
+from agent_hook.calls import Call
+from agent_hook.control.stops import Frame
+from agent_hook.control.waiting import Verdict
+from agent_hook.errors import Refused
+from agent_hook.idle_site import IdleSite
+from agent_hook.protocol.events import Graph
+from agent_hook.recorded_run import RecordedRun
+from agent_hook.replay.answer import Answer
+from agent_hook.replay.flow import Flow
+
+ANY_NAME = "*"
+
+
+class Script:
+    def __init__(
+        self,
+        queues: Mapping[str, Mapping[str, Iterable[Any]]],
+        events: Iterable[Any],
+        live: Iterable[str],
+        fail: Callable[[str], NoReturn],
+    ) -> None:
+        self.states: list[str] = []
+        """The steps and entered states, in order."""
+        self.calls: list[tuple[str, dict[str, Any]]] = []
+        """The name and arguments of each model and tool call, in order."""
+        self._queues = {
+            (kind, name): collections.deque(items) for kind, named in queues.items() for name, items in named.items()
+        }
+        self._events = collections.deque((event, None) if isinstance(event, str) else event for event in events)
+        self._live = set(live)
+        self._fail = fail
+
+    def at(self, call: Call, phase: str, mode: str) -> Flow[Verdict | None]:
+        yield from ()
+        if phase != "before" or call.kind == "function":
+            return None
+        if call.kind == "step":
+            self.states.append(call.name)
+            return None
+        self.calls.append((call.name, call.captured_args))
+        if call.name in self._live or call.is_observed:
+            return None
+        queue = self._queues.get((call.kind, call.name), self._queues.get((call.kind, ANY_NAME)))
+        if not queue:
+            self._fail(f"the script has run dry: it has nothing for {call.kind} {call.name}")
+        given = queue.popleft()
+        try:
+            return Verdict("answer", Answer(error=given) if isinstance(given, Exception) else call.scripted(given))
+        except Refused as refusal:
+            self._fail(f"the script's answer for {call.kind} {call.name} does not fit: {refusal}")
+
+    def entered(self, call: Call, frame: Frame, state: str, event: str | None) -> Flow[Verdict | None]:
+        yield from ()
+        self.states.append(state)
+        return None
+
+    def asked(self, site: IdleSite, mode: str) -> Flow[Verdict | None]:
+        yield from ()
+        if not self._events:
+            if site.is_optional:
+                return None
+            self._fail(f"the script has run dry: it has no event for the wait for {' | '.join(site.question.accepts)}")
+        try:
+            return Verdict("replay", (site.question.read(*self._events.popleft()), 0.0))
+        except Refused as refusal:
+            self._fail(f"the script's event does not fit: {refusal}")
+
+    def declared(self, run: RecordedRun, graph: Graph) -> None:
+        pass
+
+    def ended(self, call: Call) -> None:
+        pass

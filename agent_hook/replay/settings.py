@@ -1,0 +1,55 @@
+"""How to replay, and how it went: two small files in a launch's folder."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from agent_hook.home import write_private
+
+SETTINGS_FILE = "replay.json"
+
+
+class Settings(msgspec.Struct, kw_only=True):
+    file: str
+    run: str | None = None
+    live_tools: list[str] = []
+    live_model: bool = False
+    live_from: int | None = None
+    verify: bool = False
+    ignore: list[str] = []
+
+
+class Outcome(msgspec.Struct):
+    """Of one process."""
+
+    answered: int = 0
+    problem: str | None = None
+    """Its divergence, or else what it left over."""
+    diverged: bool = False
+
+
+def split_run(name: str) -> tuple[str, str | None]:
+    """`FILE#RUN`, unless a file has that very name."""
+    file, _, run = (name, "", "") if os.path.exists(name) or "#" not in name else name.rpartition("#")
+    return file, run or None
+
+
+def read_settings(launch: Path) -> Settings | None:
+    path = launch / SETTINGS_FILE
+    return msgspec.json.decode(path.read_bytes(), type=Settings) if path.exists() else None
+
+
+def write_settings(launch: Path, settings: Settings | None) -> None:
+    if settings is None:
+        (launch / SETTINGS_FILE).unlink(missing_ok=True)
+    else:
+        write_private(launch / SETTINGS_FILE, msgspec.json.encode(settings))
+
+
+def write_outcome(launch: Path, outcome: Outcome) -> None:
+    write_private(launch / f"outcome-{os.getpid()}.json", msgspec.json.encode(outcome))
+
+
+def read_outcomes(launch: Path) -> list[Outcome]:
+    return [msgspec.json.decode(path.read_bytes(), type=Outcome) for path in sorted(launch.glob("outcome-*.json"))]

@@ -1,0 +1,79 @@
+"""Runs an agent in a test with no model and no tools: from a recording, or from scripted answers."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NoReturn
+
+from agent_hook import switch
+from agent_hook.replay.divergences import Diverged, report
+from agent_hook.replay.flow import Answers
+from agent_hook.replay.replayer import Replayer
+from agent_hook.replay.scripted import ANY_NAME, Script
+from agent_hook.replay.settings import Settings, split_run
+
+__all__ = ["replay", "script"]
+
+
+class _Failures:
+    def __init__(self) -> None:
+        self.first: str | None = None
+
+    def fail(self, message: str) -> NoReturn:
+        self.first = self.first or message
+        raise Diverged(message)
+
+    @contextlib.contextmanager
+    def answering(self, answers: Answers) -> Iterator[None]:
+        """Raises the first failure as an `AssertionError`, even if the agent caught it on its way out."""
+        try:
+            with switch.borrowed() as session:
+                session.end_implicit_run()
+                earlier, session.answers = session.answers, answers
+                try:
+                    yield
+                finally:
+                    session.end_implicit_run()
+                    session.answers = earlier
+        except BaseException as error:
+            if self.first is None or isinstance(error, KeyboardInterrupt):
+                raise
+            raise AssertionError(self.first).with_traceback(error.__traceback__) from None
+        if self.first is not None:
+            raise AssertionError(self.first)
+
+
+@contextlib.contextmanager
+def replay(
+    recording: str | os.PathLike[str], *, ignore: Iterable[str] = (), live: Iterable[str] = ()
+) -> Iterator[None]:
+    """Answers the calls inside from `FILE` or `FILE#RUN`.
+
+    Raises `AssertionError` at the first divergence, and at the end if recorded calls are left over.
+    """
+    (file, run), failures = split_run(os.fspath(recording)), _Failures()
+    settings = Settings(file=file, run=run, ignore=list(ignore), live_tools=list(live))
+    replayer = Replayer(settings, lambda divergence: failures.fail(report(divergence)))
+    with failures.answering(replayer):
+        yield
+    if left := replayer.unfinished():
+        raise AssertionError(report(left))
+
+
+@contextlib.contextmanager
+def script(
+    *,
+    replies: Mapping[str, Iterable[Any]] | Iterable[Any] = (),
+    results: Mapping[str, Iterable[Any]] | None = None,
+    events: Iterable[str | tuple[str, Any]] = (),
+    live: Iterable[str] = (),
+) -> Iterator[Script]:
+    """Answers model calls from `replies`, tools from `results` and waits from `events`, each in order.
+
+    An exception in a queue is raised. A queue that runs dry raises `AssertionError`, naming the pending call.
+    """
+    failures = _Failures()
+    queues = {"model": replies if isinstance(replies, Mapping) else {ANY_NAME: replies}, "tool": results or {}}
+    answers = Script(queues, events, live, failures.fail)
+    with failures.answering(answers):
+        yield answers

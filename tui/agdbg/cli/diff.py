@@ -1,0 +1,35 @@
+"""`agdbg diff`."""
+
+import sys
+
+import anyio
+import click
+
+from agdbg.cli.output import print_json, print_line
+from agdbg.cli.screen import require_terminal, show
+from agdbg.console.compare import load_side
+from agdbg.model.alignment import align
+from agdbg.sources.targets import open_file
+from agdbg.text.comparison import comparison_data, comparison_lines
+from agent_hook.replay.comparison import Comparison
+
+
+@click.command()
+@click.argument("first", metavar="A")
+@click.argument("second", metavar="B")
+@click.option("--ignore", multiple=True, metavar="PATH", help="A path such as args.now that may differ. Repeatable.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.option("--ui", is_flag=True, help="Show them side by side on the screen.")
+def diff(first: str, second: str, ignore: tuple[str, ...], as_json: bool, ui: bool) -> None:
+    """Align two runs, each FILE or FILE#RUN, and show where they differ. Exits with 1 if they do."""
+    left, right = (anyio.run(load_side, name) for name in (first, second))
+    pairs = align(left, right, Comparison(ignore))
+    if ui:
+        require_terminal("leave --ui out")
+        show(open_file(second), comparison=(left, right, pairs))
+    elif as_json:
+        print_json(comparison_data(left, right, pairs))
+    else:
+        for line in comparison_lines(left, right, pairs):
+            print_line(line)
+    sys.exit(any(pair.kind != "same" for pair in pairs))

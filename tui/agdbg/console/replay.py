@@ -1,0 +1,65 @@
+"""At a replay's divergence: `take` and `live`. And `fork`, which starts one."""
+
+import shlex
+from pathlib import Path
+
+import msgspec
+
+from agdbg.console.debugger import Debugger
+from agdbg.console.move import resume
+from agdbg.console.program import has_keeper, start_again
+from agdbg.console.registry import Reply, allows, command, whole_number
+from agdbg.launch.replay import fork_point, side_effects
+from agdbg.text.safe import styled
+from agent_hook.errors import Refused
+from agent_hook.protocol.events import Header
+from agent_hook.replay.recording import Recording
+from agent_hook.replay.settings import Settings
+
+
+@command("move", "take", key="T", applies=allows("take"))
+async def take(debugger: Debugger, text: str) -> Reply:
+    """At a divergence, go on with the recorded answer anyway."""
+    return await resume(debugger, "take")
+
+
+@command("move", "live", key="L", applies=allows("live"))
+async def live(debugger: Debugger, text: str) -> Reply:
+    """At a divergence, leave the recording: models and tools really run from here."""
+    return await resume(debugger, "live")
+
+
+def _can_fork(debugger: Debugger) -> bool:
+    return debugger.cursor is not None and debugger.cursor.kind in ("step", "model", "tool", "enter", "idle")
+
+
+@command("move", "fork [SEQ]", key="F", applies=_can_fork)
+async def fork(debugger: Debugger, text: str) -> Reply:
+    """Run the program again from its recording as far as the cursor's call, and hold there to go on live."""
+    source, header = debugger.source, debugger.source.history.header
+    if not text and debugger.cursor is None:
+        raise Refused("put the cursor on a past call first, or name it: fork SEQ")
+    if source.file is None or header is None:
+        raise Refused("this process has no recording on this machine")
+    seq = whole_number(text, "a moment") if text else debugger.cursor.seq if debugger.cursor else 0
+    recording = Recording(source.file)
+    settings = Settings(file=str(source.file.absolute()), live_from=fork_point(recording, seq))
+    effects = list(side_effects(settings, recording))
+    if not has_keeper(debugger) or debugger.launch is None or source.launch != str(debugger.launch.folder):
+        line = _shell_command(header, settings)
+        return Reply([*map(styled, effects), styled("To fork there, run:"), styled((line, "bold"))], {"command": line})
+    if not await debugger.frontend.confirm(" ".join([f"The program starts again and replays up to {seq}.", *effects])):
+        return Reply.of("nothing was forked")
+    await start_again(debugger, msgspec.json.encode(settings).decode())
+    return Reply([*map(styled, effects), styled(f"forking at {seq}")])
+
+
+def _shell_command(header: Header, settings: Settings) -> str:
+    python, *arguments = header.argv or ["python", "PROGRAM"]
+    program = (
+        ["--", python, *arguments]
+        if arguments[:1] != ["-m"] and (not arguments or arguments[0].startswith("-"))
+        else arguments
+    )
+    words = ["agdbg", "run", "--replay", settings.file, "--live-from", str(settings.live_from), *program]
+    return (f"cd {shlex.quote(header.cwd)} && " if header.cwd != str(Path.cwd()) else "") + shlex.join(words)

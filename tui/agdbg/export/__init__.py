@@ -1,0 +1,1 @@
+"""What `agdbg export` writes. Recorded text is only ever data in it."""

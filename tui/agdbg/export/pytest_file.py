@@ -1,0 +1,60 @@
+"""A test that replays a recording."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+_TEMPLATE = '''"""Replays a recorded run offline, and fails at the first call where the agent now does something else.
+
+To accept a change, record the run again and export it with --force.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).parent
+RECORDING = HERE / {fixture}
+WORKING_FOLDER = HERE / {folder}
+COMMAND = [{command}]
+# Paths that may differ from run to run, such as "args.now" or "state.started".
+IGNORE = [{ignore}]
+
+
+def {name}():
+    options = [word for path in IGNORE for word in ("--ignore", path)]
+    replay = subprocess.run(
+        [sys.executable, "-m", "agdbg", "run", "--replay", RECORDING, "--verify", *options, "--", *COMMAND],
+        cwd=WORKING_FOLDER,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert replay.returncode == 0, replay.stderr
+'''
+
+
+def identifier(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")[:60] or "run"
+
+
+def _literal(text: str) -> str:
+    return json.dumps(text) if text.isascii() else ascii(text)
+
+
+def test_source(test: Path, fixture: Path, command: Sequence[str], ignore: Sequence[str]) -> str:
+    words = list(map(_literal, command))
+    if command[0].endswith(".py"):
+        words.insert(0, "sys.executable")
+    elif re.fullmatch(r"python[\d.]*", Path(command[0]).name):  # The Python that runs the tests, wherever that is.
+        words[0] = "sys.executable"
+    return _TEMPLATE.format(
+        fixture=_literal(fixture.name),
+        folder=_literal(os.path.relpath(Path.cwd(), test.absolute().parent)),
+        command=", ".join(words),
+        ignore=", ".join(map(_literal, ignore)),
+        name="test_" + identifier(test.stem.removeprefix("test_")),
+    )

@@ -1,0 +1,66 @@
+"""Before and after a replay: what will really run, and whether it matched."""
+
+import signal
+import subprocess
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from agdbg.launch.folder import Launch
+from agent_hook.errors import Refused
+from agent_hook.protocol.paths import suggest
+from agent_hook.replay.recording import Recorded, Recording
+from agent_hook.replay.settings import Settings, read_outcomes
+
+
+def _names(calls: list[Recorded]) -> str:
+    counts: dict[str, int] = {}
+    for call in calls:
+        counts[call.name] = counts.get(call.name, 0) + 1
+    return ", ".join(name if count == 1 else f"{name} ×{count}" for name, count in counts.items())
+
+
+def fork_point(recording: Recording, seq: int) -> int:
+    """The call, `enter` or wait that began at `seq`."""
+    node = recording.by_seq.get(seq)
+    if node is None or node.kind == "run" or node not in set(recording.top.descendants()):
+        raise Refused(f"no step, call or wait of this recording begins at {seq}; `agdbg log` shows their numbers")
+    return node.seq
+
+
+def side_effects(settings: Settings, recording: Recording) -> Iterator[str]:
+    """One sentence for each way in which tools will really run. Raises `Refused` for settings that name nothing."""
+    tools = [node for node in recording.top.descendants() if node.kind == "tool"]
+    for pattern in settings.live_tools:
+        if not settings.live_model and not any(fnmatchcase(tool.name, pattern) for tool in tools):
+            raise Refused(
+                f"--live {pattern}: the recording has no such tool{suggest(pattern, [t.name for t in tools])}"
+            )
+    if observed := [tool for tool in tools if tool.start and tool.start.is_observed]:
+        yield f"These tools will really run, because they are not decorated with @agent_hook.tool: {_names(observed)}."
+    if settings.live_from is not None:
+        later = [tool for tool in tools if tool.end_seq > settings.live_from]
+        yield (
+            f"These tools ran after that point, and may now run again: {_names(later)}."
+            if later
+            else "No tool ran after that point."
+        )
+
+
+def verify(launch: Launch, recording: Recording, command: list[str], environment: dict[str, str]) -> tuple[bool, str]:
+    """Runs the program to its end. Whether it matched its recording, and what to say."""
+    program = subprocess.Popen(command, env=environment)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(
+            number, lambda received, frame: program.send_signal(received) if received == signal.SIGTERM else None
+        )
+    code = program.wait()
+    outcomes = read_outcomes(launch.folder)
+    # Of a launch's processes, one runs the recorded agent; a wrapper or a supervisor replays nothing.
+    best = max(outcomes, key=lambda each: (each.diverged, each.problem is None, each.answered), default=None)
+    if best is None or (code < 0 and not best.diverged):
+        return False, f"the program ended with code {code} before the replay could finish"
+    if best.problem is not None:
+        return False, best.problem
+    own_code = f" The program's own exit code was {code}." if code else ""
+    return True, f"verified against {Path(recording.top.name).name}: {best.answered} answers, no divergence.{own_code}"

@@ -1,0 +1,134 @@
+"""Lines two runs up, call by call."""
+
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from agdbg.model.entries import Entry, Run
+from agdbg.model.history import History
+from agdbg.model.payloads import Payload
+from agent_hook.findings.observed import fingerprint
+from agent_hook.protocol.changes import Change
+from agent_hook.protocol.conversation import read_reply
+from agent_hook.protocol.values import ABSENT, Json
+from agent_hook.replay.comparison import Comparison
+from agent_hook.spending import Spending
+
+_COMPARED_KINDS = ("step", "model", "tool", "enter", "idle")
+
+
+@dataclass
+class Side:
+    label: str
+    history: History
+    runs: list[Run]
+
+    def calls(self) -> list[Entry]:
+        found, pending = [], [run.entry for run in reversed(self.runs)]
+        while pending:
+            entry = pending.pop()
+            found += [entry] if entry.kind in _COMPARED_KINDS else []
+            pending += reversed(self._in_stable_order(entry))
+        return found
+
+    def _in_stable_order(self, entry: Entry) -> list[Entry]:
+        """Calls that were under way together sort by what they are: which of them began first is chance."""
+        ordered: list[Entry] = []
+        together: list[Entry] = []
+        until = 0
+        for child in [*entry.children, None]:
+            if child is None or child.seq > until or child.branch is None:
+                ordered += sorted(together, key=self._identity) if len(together) > 1 else together
+                together = []
+            if child is not None:
+                together.append(child)
+                until = max(until, child.end_seq or child.seq) if child.branch is not None else child.seq
+        return ordered
+
+    def _identity(self, entry: Entry) -> str:
+        return f"{entry.kind} {entry.name} {Payload(self.history, entry).args if entry.kind == 'tool' else ''}"
+
+    @property
+    def spendings(self) -> list[Spending]:
+        return [run.spending() for run in self.runs]
+
+    @property
+    def tokens(self) -> int | None:
+        return (
+            None
+            if any(each.calls_without_usage for each in self.spendings)
+            else sum(each.tokens for each in self.spendings)
+        )
+
+    @property
+    def cost(self) -> float | None:
+        is_known = self.tokens is not None and not any(each.unpriced_models() for each in self.spendings)
+        return sum(each.known_cost for each in self.spendings) if is_known else None
+
+    @property
+    def seconds(self) -> float | None:
+        return sum(run.entry.worked(self.history.last_time) for run in self.runs) if self.history.is_timed else None
+
+
+@dataclass
+class Pair:
+    left: Entry | None
+    right: Entry | None
+    changes: list[Change] = field(default_factory=list)
+
+    @property
+    def kind(self) -> str:
+        return (
+            "added" if self.left is None else "removed" if self.right is None else "changed" if self.changes else "same"
+        )
+
+
+def align(left: Side, right: Side, comparison: Comparison) -> list[Pair]:
+    pairs = list(_paired(left, left.calls(), right, right.calls(), by_content=True))
+    seen: set[object] = set()
+    for pair in pairs:
+        if pair.left is not None and pair.right is not None:
+            old, new = _compared(left, pair.left), _compared(right, pair.right)
+            for name in {**old, **new}:
+                for change in comparison.differences(old.get(name, ABSENT), new.get(name, ABSENT), name):
+                    # A changed message is in every later prompt too; it is reported where it first appears.
+                    key = (
+                        change.path,
+                        fingerprint([change.old is ABSENT or change.old, change.new is ABSENT or change.new]),
+                    )
+                    if pair.left.kind != "model" or name != "args" or key not in seen:
+                        pair.changes.append(change)
+                    seen.add(key)
+    return pairs
+
+
+def _compared(side: Side, entry: Entry) -> dict[str, Json]:
+    contents = Payload(side.history, entry).contents()
+    if entry.kind == "step":  # Its arguments and result are the state, which only echoes the calls.
+        return {key: value for key, value in contents.items() if key == "error"}
+    if entry.kind == "model" and contents.get("result") is not None:
+        parts = [part for message in read_reply(contents["result"]) for part in message.parts]
+        contents["result"] = [
+            part.value if part.kind == "text" else {part.name or part.kind: part.value} for part in parts
+        ]
+    return contents
+
+
+def _key(side: Side, entry: Entry, by_content: bool) -> object:
+    if not by_content or entry.kind not in ("model", "tool"):
+        return entry.kind, entry.name
+    given = Payload(side.history, entry).args if entry.kind == "tool" else _compared(side, entry).get("result")
+    return entry.kind, entry.name, fingerprint(given)
+
+
+def _paired(left: Side, old: list[Entry], right: Side, new: list[Entry], *, by_content: bool) -> Iterator[Pair]:
+    """First the calls that are alike in content; then, between those, the ones that are alike in name."""
+    keys = [_key(left, each, by_content) for each in old], [_key(right, each, by_content) for each in new]
+    for verb, a, b, c, d in difflib.SequenceMatcher(None, *keys, autojunk=len(new) > 2000).get_opcodes():
+        if verb == "equal":
+            yield from map(Pair, old[a:b], new[c:d])
+        elif by_content:
+            yield from _paired(left, old[a:b], right, new[c:d], by_content=False)
+        else:
+            yield from (Pair(each, None) for each in old[a:b])
+            yield from (Pair(None, each) for each in new[c:d])
