@@ -21,7 +21,7 @@ from agent_hook.errors import Refused
 from agent_hook.journal import Journal
 from agent_hook.protocol.events import Failure, Tool
 from agent_hook.protocol.paths import explain_missing
-from agent_hook.protocol.values import Json
+from agent_hook.protocol.values import Json, tag_of
 from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
@@ -199,6 +199,11 @@ class FunctionCall(Call):
     def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
         if not self._function.streams:
             self._function.returns_coroutine = described.get("awaited", False)
+            if tag_of(result) == "opaque" and "Stream" in result["type"]:
+                raise Refused(
+                    f"it returned a stream ({result['type']}), which was read after it had ended; "
+                    "yield the chunks from it, or take its decorator off, and record again"
+                )
             return super().revive(result, described, failure)
         if "chunks" not in described:  # It was skipped with `return`.
             whole = super().revive(result, described, failure)
@@ -221,7 +226,8 @@ class FunctionCall(Call):
         function = self._function
         if self._stand_in is not None:
             answer, self._stand_in = self._stand_in, None
-            return (streams.stand_in_async if inspect.isasyncgenfunction(function.target) else streams.stand_in)(answer)
+            stand_in = streams.stand_in_async if inspect.isasyncgenfunction(function.target) else streams.stand_in
+            return stand_in(self, answer)
         args, kwargs = self._given
         if self.args_edited:
             by_position = max(len(args) - len(self._receiver), function.positional_only)

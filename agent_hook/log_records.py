@@ -36,6 +36,8 @@ def _record(record: logging.LogRecord) -> None:
     except (TypeError, ValueError, KeyError):  # The program's own slip, which `logging` reports itself.
         message = str(record.msg)
     error = record.exc_info[1] if isinstance(record.exc_info, tuple) else None
+    given = (record.msg, *record.args) if isinstance(record.args, tuple) else ()
+    error = error or next((each for each in given if issubclass(type(each), Exception)), None)  # type: ignore[assignment]
     event = Log(
         call=call.id,
         level=safe_text(record.levelname),

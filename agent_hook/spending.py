@@ -24,7 +24,9 @@ class Spending:
     def __init__(self, when: float | None = None) -> None:
         """`when` picks the prices of that day."""
         self.models: dict[str, ModelSpending] = {}
-        self._day = datetime.datetime.fromtimestamp(when // 3600 * 3600, datetime.UTC) if when else None
+        self._day = (
+            datetime.datetime.fromtimestamp(when // 3600 * 3600, datetime.UTC) if when and 0 < when < 2**33 else None
+        )
 
     def add(self, name: str, usage: Usage | None, *, is_call: bool = True) -> None:
         """What is not itself a call was reported by hand, for an earlier call that had no usage."""
@@ -38,6 +40,7 @@ class Spending:
         if usage is None or usage.tokens is None:
             model.calls_without_usage += 1
             return
+        model.calls_without_usage += is_call and None in (usage.input_tokens, usage.output_tokens)
         counts = [1, usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens]
         model.input_tokens += usage.input_tokens or 0
         model.output_tokens += usage.output_tokens or 0

@@ -6,6 +6,7 @@ from typing import Any
 from agent_hook.calls import Call
 from agent_hook.chunks import AFTER_CHUNKS
 from agent_hook.replay.answer import Answer
+from agent_hook.replay.flow import Flow, follow, follow_async
 
 
 def stream(call: Call, invoke: Callable[[], Generator[Any, Any, Any]]) -> Generator[Any, Any, Any]:
@@ -96,13 +97,24 @@ def _record(call: Call, chunk: Any) -> None:
     call.chunks.add(chunk, is_reply=call.kind == "model")
 
 
-def stand_in(answer: Answer) -> Generator[Any, Any, None]:
+def stand_in(call: Call, answer: Answer) -> Generator[Any, Any, None]:
     for chunk in answer.chunks or ():  # noqa: UP028 (a list cannot be sent to)
         yield chunk
+    follow(_end_stand_in(call, answer, "blocking"))
+
+
+async def stand_in_async(call: Call, answer: Answer) -> AsyncGenerator[Any, Any]:
+    for chunk in answer.chunks or ():
+        yield chunk
+    await follow_async(_end_stand_in(call, answer, "awaiting"))
+
+
+def _end_stand_in(call: Call, answer: Answer, mode: str) -> Flow[None]:
     if answer.error is not None:
         raise answer.error
-
-
-async def stand_in_async(answer: Answer) -> AsyncGenerator[Any, Any]:
-    for chunk in stand_in(answer):
-        yield chunk
+    if answer.was_left_early and call.session.answers is not None:
+        read = len(answer.chunks or ())
+        problem = f"the recording has run dry: it has only {read} chunk{'s' * (read != 1)} of {call.name}"
+        if verdict := (yield from call.session.answers.lacks(call, problem, mode)):
+            call.obey(verdict)
+        raise EOFError(problem)

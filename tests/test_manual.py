@@ -32,6 +32,11 @@ def test_the_example_runs_and_can_be_approved(lab, name, printed):
     assert printed in program.finish()
 
 
+def test_the_scripted_test_example_passes(lab):
+    lab.write(blocks("docs/replay.md", "python")[-1], "test_example.py")
+    assert "1 passed" in lab.spawn([sys.executable, "-m", "pytest", "-q", "test_example.py"]).finish()
+
+
 def test_the_example_recording_opens(lab):
     client = lab.open(lab.write(blocks("docs/protocol.md", "json")[0], "example.jsonl"))
     assert client.outline() == ["run support ok", "  tool refund ok"]

@@ -16,6 +16,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+from agent_hook.capture.http import describe_http, revive_http
 from agent_hook.capture.scalars import capture_scalar, key_text
 from agent_hook.capture.shapes import (
     TEXTUAL_TYPES,
@@ -204,7 +205,9 @@ def describe_error(error: BaseException) -> Json:
     """What makes the exception again."""
     parts = {"args": error.args, **public_attributes(error)}
     captured = capture(parts)
-    return {"class": class_name(type(error)), "parts": captured, "types": describe_types(parts, captured)}
+    described = {"class": class_name(type(error)), "parts": captured, "types": describe_types(parts, captured)}
+    http = {name: capture(found) for name, part in parts.items() if (found := describe_http(part))}
+    return described | ({"http": http} if http else {})
 
 
 def revive_error(failure: Failure, described: Json) -> Exception:
@@ -215,6 +218,8 @@ def revive_error(failure: Failure, described: Json) -> Exception:
     for name, part in described["parts"].items():
         if name == "args" or not tag_of(part) or tag_of(part) == "typed":  # Not a live response, say.
             parts[name] = revive(part, types_at(described["types"], (name,)), ("error", name))
+    for name, part in described.get("http", {}).items():
+        parts[name] = revive_http(revive(part, None, ("error", name)))
     args = parts.pop("args")
     try:
         error: Exception = cls.__new__(cls, *args)

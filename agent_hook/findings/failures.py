@@ -26,9 +26,14 @@ class MissingFields(Detector):
         if missing is None:
             return
         key, roots = missing[1], {"state": self.run.state(), **(call.args if is_object(call.args) else {})}
+        state = roots["state"]
+        if is_object(state):  # Whatever the failing function calls it.
+            roots |= {name: state for name, keys in error.local_keys.items() if keys and set(keys) <= state.keys()}
         # The failing line says whether it was the state that lacked the key, and which part of it.
         lines = [line for line in error.traceback.splitlines() if line.startswith("    ") and key in line]
         for name, root in roots.items():
+            if lines and re.search(rf"\*\*{re.escape(name)}\b", lines[-1]) and self._report(call, root, [], key):
+                return
             for found in re.finditer(rf"\b{re.escape(name)}((?:{_ACCESS.pattern})+)", lines[-1] if lines else ""):
                 path = [item or attribute for item, attribute in _ACCESS.findall(found[1])]
                 if key in path and self._report(call, root, path[: path.index(key)], key):
@@ -100,7 +105,7 @@ class Limits(Detector):
             )
         if call.kind == "model":
             code = (
-                "rate-limit" if _RATE_LIMIT.search(error) else "context-overflow" if _OVERFLOW.search(error) else None
+                "context-overflow" if _OVERFLOW.search(error) else "rate-limit" if _RATE_LIMIT.search(error) else None
             )
             self._model_ended(call, code, error)
 

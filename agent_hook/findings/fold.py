@@ -80,6 +80,8 @@ class Fold:
         for detector in run.detectors:
             if isinstance(event, events.Enter):
                 detector.entered(event.seq, event.state)
+            elif isinstance(event, events.Emit):
+                detector.emitted(event.name, self._resolve(event.data))
             elif isinstance(event, events.Log):
                 detector.logged(event)
             elif isinstance(event, events.Released) and event.event is not None:

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from agent_hook.capture.walk import capture
 from agent_hook.protocol.conversation import Message, Request, read_reply, read_request
 from agent_hook.protocol.events import Failure, Log, Usage
 from agent_hook.protocol.replies import message_list_key
-from agent_hook.protocol.values import ABSENT, PLACEHOLDER_TAGS, Json
+from agent_hook.protocol.values import ABSENT, PLACEHOLDER_TAGS, REDACTED, Json
 
 _MOST_EVIDENCE = 50
 _encode = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
-_PLACEHOLDERS = [f'"$tag":"{tag}"'.encode() for tag in PLACEHOLDER_TAGS]
+_PLACEHOLDERS = [f'"$tag":"{tag}"'.encode() for tag in PLACEHOLDER_TAGS] + [REDACTED.encode()]
 
 
 @dataclass(eq=False)
@@ -111,6 +112,8 @@ class Detector:
 
     def logged(self, record: Log) -> None: ...
 
+    def emitted(self, name: str, data: Json) -> None: ...
+
     def answered(self) -> None:
         """An idle run got its event."""
 
@@ -159,7 +162,7 @@ def brief(value: Json, width: int = 80) -> str:
 def parsed(text: str) -> Json:
     """The JSON that a string holds, or `ABSENT`."""
     try:
-        return json.loads(text)
+        return capture(json.loads(text))
     except (ValueError, RecursionError):
         return ABSENT
 

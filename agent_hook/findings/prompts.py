@@ -10,7 +10,7 @@ from agent_hook.protocol.values import Json
 JUMP_TOKENS = 8000
 _CONVERSATIONS_KEPT = 8
 _MESSAGES_SEARCHED = 32
-_NAME = r"[A-Za-z_][\w.]{1,40}"
+_NAME = r"(?:[a-z_][a-z0-9_.]{1,40}|(?<!\$\{)[A-Z][A-Z_]{2,40})"
 # Not after a word, a slash or a brace: that is LaTeX, a URL's path or nested JSON.
 _VARIABLE = re.compile(rf"(?<![\w/\\{{}}^$])(?:\{{\{{ ?{_NAME} ?\}}\}}|\$?\{{{_NAME}\}})(?![/{{}}])")
 _CODE = re.compile(r"(?s:```.*?(?:```|\Z))|`[^`\n]*`|^.*(?:\bf[\"']|\.format\().*$", re.MULTILINE)
@@ -47,6 +47,20 @@ class Prompts(Detector):
         super().__init__(run)
         self._conversations: list[_Conversation] = []
         self._variables = Recent()
+        self._last_size: dict[str, tuple[int, int]] = {}
+
+    def ended(self, call: Call) -> None:
+        """A trace that lacks the prompts still has their reported sizes."""
+        size = call.usage.input_tokens if call.usage and call.kind == "model" else None
+        if size is None or any(
+            part.kind != "other" for raw in call.request.prompt[-1:] for part in read_message(raw).parts
+        ):
+            return
+        seq, earlier = self._last_size.get(call.name, (0, size))
+        self._last_size = {call.name: (call.seq, size)}
+        if size - earlier >= JUMP_TOKENS:
+            text = f"the prompt grew from {earlier:,} to {size:,} tokens; its messages were not recorded"
+            self.run.report("context-jump", "warning", text, seq, call.seq)
 
     def started(self, call: Call) -> None:
         prompt = call.request.prompt if call.kind == "model" else []

@@ -5,15 +5,19 @@ import re
 from dataclasses import dataclass
 
 from agent_hook.findings.observed import Call, Detector, Finding, Recent, RunView, brief, fingerprint, without_messages
+from agent_hook.findings.tools import error_in
+from agent_hook.protocol.conversation import read_message
 from agent_hook.protocol.values import Json, is_placeholder, leaves, same
 
 # So many calls with one result, within so many tool calls, make a loop. Looser matching needs more of them.
 _LOOP_RULES = ((3, 8, "same"), (4, 8, "alike"), (5, 20, "same"))
 _WINDOW = 20
 _ALIKE = 0.6
-_SHORTEST_TELLING_RESULT = 16
+_LONGEST_ACKNOWLEDGEMENT = 120
+_ACKNOWLEDGES = re.compile(r"(?i)^(?:|null|true)$|\b(?:success\w*|ok|done|passed|sent|saved|written|created|updated)\b")
+_DENIES = re.compile(r"(?i)\b(?:not?|false|fail\w*|errors?)\b")
 _WORDS_COMPARED = 2000
-_PERIODS = (2, 3, 4)
+_PERIODS = range(2, 9)
 _STATE_CYCLES = 3
 
 
@@ -25,6 +29,7 @@ class _Repeat:
     outcome: object
     words: frozenset[str]
     turn: int
+    failed: bool
     episode: Finding | None = None
     count: int = 1
 
@@ -52,16 +57,32 @@ class RepeatedCalls(Detector):
         super().__init__(run)
         self._recent: collections.deque[_Repeat] = collections.deque(maxlen=_WINDOW)
         self._turn = 0
+        self._has_answered = False
+        self._questions = Recent()
+
+    def started(self, call: Call) -> None:
+        prompt = call.request.prompt if call.kind == "model" and self._has_answered else []
+        if prompt and (last := read_message(prompt[-1])).role == "user" and self._questions.put(hash(last.text)):
+            self.answered()
+
+    def answered(self) -> None:
+        """A person asked something new, which may well need the same lookup. The same failure stays a repeat."""
+        if not any(each.failed for each in self._recent):
+            self._recent.clear()
 
     def ended(self, call: Call) -> None:
         self._turn += call.kind == "model"
+        if call.kind in ("model", "tool"):
+            self._has_answered = call.kind == "model" and not call.reply.of_kind("call")
         if call.kind != "tool" or call.status not in ("ok", "error"):
             return
         outcome = f"{call.error.type}: {call.error.message}" if call.error else call.result
         shown = brief(outcome)
-        # Every `send_email` answers "sent": only an identical call is a repeat of that.
-        words = _words(call.args) if len(shown) >= _SHORTEST_TELLING_RESULT else frozenset()
-        latest = _Repeat(call.seq, call.name, fingerprint(call.args), fingerprint(outcome), words, self._turn)
+        # Every `send_email` answers "sent", and a check after each new edit "passed". Neither is being stuck.
+        failed = call.error is not None or error_in(call.result) is not None
+        is_acknowledgement = not failed and _acknowledges(brief(outcome, _LONGEST_ACKNOWLEDGEMENT + 1))
+        words = frozenset() if is_acknowledgement else _words(call.args)
+        latest = _Repeat(call.seq, call.name, fingerprint(call.args), fingerprint(outcome), words, self._turn, failed)
         earlier = list(self._recent)
         self._recent.append(latest)
         going_on = next((each for each in reversed(earlier) if each.episode and latest.is_alike(each)), None)
@@ -70,7 +91,7 @@ class RepeatedCalls(Detector):
             message = _loop_message(latest, shown) if latest.episode.code == "loop" else latest.episode.message
             self.run.extend(latest.episode, message, call.seq)
         elif not self._find_cycle([*earlier, latest]):
-            self._find_loop(earlier, latest, shown)
+            self._find_loop(_since_something_new(earlier, latest) if is_acknowledgement else earlier, latest, shown)
 
     def _find_cycle(self, calls: list[_Repeat]) -> bool:
         """Twice round, and starting a third time."""
@@ -98,6 +119,17 @@ class RepeatedCalls(Detector):
                 return
 
 
+def _acknowledges(text: str) -> bool:
+    return len(text) <= _LONGEST_ACKNOWLEDGEMENT and bool(_ACKNOWLEDGES.search(text)) and not _DENIES.search(text)
+
+
+def _since_something_new(earlier: list[_Repeat], latest: _Repeat) -> list[_Repeat]:
+    for at in reversed(range(len(earlier))):
+        if not earlier[at].is_same(latest) and not any(map(earlier[at].is_same, earlier[:at])):
+            return earlier[at + 1 :]
+    return earlier
+
+
 def _loop_message(latest: _Repeat, shown: str) -> str:
     return f"{latest.name} got the same result {latest.count} times, from the same or nearly the same call: {shown}"
 
@@ -109,6 +141,7 @@ class RepeatedStates(Detector):
         super().__init__(run)
         self._visits: collections.deque[tuple[int, str, Json]] = collections.deque(maxlen=_STATE_CYCLES * max(_PERIODS))
         self._outcomes = Recent()
+        self._replies_repeat = False
         self._episode: Finding | None = None
 
     def started(self, call: Call) -> None:
@@ -123,10 +156,16 @@ class RepeatedStates(Detector):
         # A cycle with tool calls in it is `RepeatedCalls`' to judge.
         if call.kind == "tool" or (call.kind == "model" and self._outcomes.put(_reply_identity(call))):
             self.answered()
+        elif call.kind == "model":
+            self._replies_repeat = True
+
+    def emitted(self, name: str, data: Json) -> None:
+        if self._outcomes.put(fingerprint([name, data])):
+            self.answered()
 
     def answered(self) -> None:
         self._visits.clear()
-        self._episode = None
+        self._episode, self._replies_repeat = None, False
 
     def _visit(self, seq: int, name: str, given: Json) -> None:
         if self._visits and self._visits[-1][1] == name and given is not None and self._visits[-1][2][1] is None:
@@ -138,7 +177,9 @@ class RepeatedStates(Detector):
             names = [name for _, name, _ in tail]
             if len(tail) < _STATE_CYCLES * period or len(set(names)) < 2 or any(a[1] != b[1] for a, b in pairs):
                 continue
-            if all(same(a[2], b[2]) for a, b in pairs):
+            # With no state, arguments or replies to go by, progress is unknown rather than absent.
+            is_known = self._replies_repeat or any(state is not None or given for _, _, (state, given) in tail)
+            if is_known and all(same(a[2], b[2]) for a, b in pairs):
                 message = f"{' → '.join(names[: period + 1])} keeps repeating, and nothing changes"
                 if self._episode is None:
                     self._episode = self.run.report("oscillation", "warning", message, *(seq for seq, _, _ in tail))

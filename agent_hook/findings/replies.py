@@ -16,8 +16,14 @@ _FORMAT_PATHS: tuple[Path, ...] = (
     ("output_config", "format"),
     ("output_format",),
 )
-_PARSE_ERRORS = re.compile(r"(?:JSON)?DecodeError|ValidationError|Pars(?:e|er|ing)\w*(?:Error|Exception)|ScannerError")
+_PARSE_ERRORS = re.compile(
+    r"(?:JSON)?DecodeError|ValidationError|Pars(?:e|er|ing)\w*(?:Error|Exception)|ScannerError|ModelBehaviorError"
+)
 _STALLED_REPLIES = 3
+
+
+def _ends(prompt: list[Json]) -> list[Json]:
+    return [*prompt[:1], *prompt[-1:]]
 
 
 def _fault_of(call: Call) -> str | None:
@@ -27,7 +33,7 @@ def _fault_of(call: Call) -> str | None:
     if reply.of_kind("call") or reply.of_kind("other") or call.result is ABSENT or call.result is None:
         return None
     if not reply.text.strip():
-        return "is empty"
+        return "is empty" if isinstance(call.result, str | dict) else None
     wanted: Json = next(
         (found for path in _FORMAT_PATHS if is_object(found := lookup(call.request.parameters, path))), {}
     )
@@ -35,7 +41,8 @@ def _fault_of(call: Call) -> str | None:
     schema = wanted.get("schema") or lookup(wanted, ("json_schema", "schema"))
     value: Json = parsed(reply.text) if wants_json or reply.text.lstrip().startswith("{") else ABSENT
     echoes = is_object(value) and is_object(value.get("properties")) and value.get("type") == "object"
-    if echoes and lookup(schema, ("properties", "properties")) is ABSENT:
+    was_given = wants_json or any('"properties"' in read_message(each).text for each in _ends(call.request.prompt))
+    if echoes and was_given and lookup(schema, ("properties", "properties")) is ABSENT:
         return "is the schema itself, not a value that fits it"
     if not wants_json or REDACTED in reply.text:
         return None
@@ -75,7 +82,14 @@ class ParseErrors(Detector):
 
     def ended(self, call: Call) -> None:
         if call.status == "error" and call.raised_it and call.kind != "tool":
-            self._check(call.error, call.seq)
+            if (
+                call.kind == "model" and call.error and _PARSE_ERRORS.search(call.error.type)
+            ):  # It parses its own reply.
+                self.run.report(
+                    "parse-error", "warning", f"{call.error.type}: {brief(call.error.message, 240)}", call.seq
+                )
+            else:
+                self._check(call.error, call.seq)
         if call.kind in ("model", "tool"):
             self._reply = call if call.kind == "model" and call.status == "ok" else None
 
@@ -85,7 +99,9 @@ class ParseErrors(Detector):
     def _check(self, error: Failure | None, seq: int) -> None:
         if error is None or self._reply is None:
             return
-        if _PARSE_ERRORS.search(error.type) or "literal_eval" in error.traceback:
+        start = self._reply.reply.text.strip()[:20]
+        quotes_it = error.type == "ValueError" and len(start) > 1 and start in error.message
+        if _PARSE_ERRORS.search(error.type) or "literal_eval" in error.traceback or quotes_it:
             raw = self._reply.reply.text or self._reply.result
             message = f"{error.type}: {brief(error.message)}; the reply was: {brief(raw, 160)}"
             self.run.report("parse-error", "warning", message, self._reply.seq, seq)
@@ -98,8 +114,8 @@ class Stalls(Detector):
         self._replies: list[int] = []
         self._count = 0
         self._episode: Finding | None = None
-        self._last: tuple[object, object, Json] = (None, None, None)
-        self._last_length = 0
+        self._last: Call | None = None
+        self._last_state: Json = None
 
     def answered(self) -> None:
         self._replies, self._count, self._episode = [], 0, None
@@ -111,19 +127,29 @@ class Stalls(Detector):
             self._reply(call)
 
     def _reply(self, call: Call) -> None:
-        prompt = call.request.prompt
-        # The last thing said to the model. The same nudge, sent again, is not new input.
-        said = next((m for m in map(read_message, reversed(prompt[-8:])) if m.role != "assistant"), None)
-        given = fingerprint([[part.value for part in said.parts] if said else None, call.request.parameters])
-        answer, state = fingerprint(call.reply.text or call.result), without_messages(self.run.state())
-        is_sampling = len(prompt) == self._last_length and answer != self._last[1]
-        if given != self._last[0] or is_sampling or not same(state, self._last[2]) or not call.args:
+        last, state = self._last, without_messages(self.run.state())
+        is_resent = last is not None and len(call.request.prompt) == len(last.request.prompt)
+        if last is None or not same(state, self._last_state) or _has_new_input(call, last, is_resent):
             self.answered()
-        self._last, self._last_length = (given, answer, state), len(prompt)
+        self._last, self._last_state = call, state
         self._count += 1
         self._replies = [*self._replies[1 - _STALLED_REPLIES :], call.seq]
         message = f"the model answered {self._count} times in a row with no tool call, new input or change of state"
         if self._episode is not None:
             self.run.extend(self._episode, message, call.seq)
-        elif self._count >= _STALLED_REPLIES:
+        elif self._count >= _STALLED_REPLIES + is_resent:  # Three identical requests may be a vote.
             self._episode = self.run.report("stall", "warning", message, *self._replies)
+
+
+def _said(call: Call) -> object:
+    """The last thing said to the model."""
+    said = next((m for m in map(read_message, reversed(call.request.prompt[-8:])) if m.role != "assistant"), None)
+    return object() if said and not said.text else fingerprint([said and said.text, call.request.parameters])
+
+
+def _has_new_input(call: Call, last: Call, is_resent: bool) -> bool:
+    is_same_answer = fingerprint(call.reply.text or ABSENT) == fingerprint(last.reply.text or ABSENT)
+    if is_resent:  # Different answers to one request are samples.
+        return not (call.args and is_same_answer and same(call.args, last.args))
+    # The same nudge, sent again, is nothing new. The same "yes" to another question is.
+    return _said(call) != _said(last) or (last.reply.text.rstrip().endswith("?") and not is_same_answer)

@@ -9,11 +9,14 @@ from agent_hook.protocol.paths import lookup, suggest
 from agent_hook.protocol.values import ABSENT, REDACTED, Json, is_object
 
 _ERROR_TEXT = re.compile(
-    r"\s*(?:(?i:error|exception|fatal|failed)\b(?! ?(?:rate|code:? 0|s\b))|\w+(?:Error|Exception)[:(]|Traceback \()"
+    r"\s*(?:(?i:(?:error|exception|fatal|failed)"
+    r"(?:\s*[:!(\[-]|\s*$| (?:while|executing|occurred|invoking|code|to)\b| \d))"
+    r"|(?i:an error occurred)|<\w*error>|[\w.]+(?:Error|Exception)[:(]|Traceback \()"
 )
 _WRONG_CALL = re.compile(
     r"unexpected keyword argument|missing \d+ required|multiple values for argument|positional arguments? but"
 )
+_FAILED = ("error", "failed", "failure")
 _SAME_EPISODE_CALLS = 10
 _LONGEST_PARSED = 100_000
 
@@ -28,8 +31,9 @@ def error_in(result: Json) -> str | None:
         return result if _ERROR_TEXT.match(result) else None
     if not is_object(result):
         return None
-    flagged = result.get("is_error") is True or result.get("isError") is True or result.get("status") == "error"
-    if result.get("error") or flagged or result.get("success") is False or result.get("ok") is False:
+    flagged = result.get("is_error") is True or result.get("isError") is True or result.get("status") in _FAILED
+    errors = result.get("errors") if isinstance(result.get("errors"), list) else None
+    if result.get("error") or errors or flagged or result.get("success") is False or result.get("ok") is False:
         return brief(result.get("error") or result.get("message") or result.get("content") or result, 400)
     return None
 
@@ -104,6 +108,8 @@ class ToolRequests(Detector):
         if complaint is not None:
             self._already_blamed.add(part.name)
             self._report("invalid-arguments", f"{part.name}: {complaint}", call)
+        else:
+            self._reported.put(("invalid-arguments", part.name), None)
 
     def _check_outcome(self, call: Call) -> None:
         error = call.error
@@ -116,9 +122,11 @@ class ToolRequests(Detector):
                 self._report("invalid-output", f"{call.name}: {complaint}", call)
 
     def _report(self, code: str, message: str, call: Call) -> None:
-        finding, count = self._reported.get(message) or (None, 0)
+        # The model's attempts to mend one tool's arguments are one episode, whatever is wrong with each.
+        key = (code, message.partition(":")[0]) if call.kind == "model" else message
+        finding, count = self._reported.get(key) or (None, 0)
         if finding is None:
             finding = self.run.report(code, "warning", message, call.seq)
         else:
-            self.run.extend(finding, f"{message} ({count + 1} times)", call.seq)
-        self._reported.put(message, (finding, count + 1))
+            self.run.extend(finding, f"{message} (attempt {count + 1})", call.seq)
+        self._reported.put(key, (finding, count + 1))

@@ -70,7 +70,7 @@ def read_tool(tool: Json) -> tuple[str, str, Json]:
     """Its name, description and schema."""
     if not is_object(tool):
         return str(tool.get("text", tool.get("type")) if isinstance(tool, dict) else tool), "", None
-    tool = tool["function"] if is_object(tool.get("function")) else tool
+    tool = next((tool[key] for key in ("function", "custom") if is_object(tool.get(key))), tool)
     keys = ("parameters", "input_schema", "parameters_json_schema", "params_json_schema", "schema")
     schema = next((tool[key] for key in keys if tool.get(key)), None)
     return str(tool.get("name") or tool.get("type") or "tool"), str(tool.get("description") or ""), schema
@@ -82,7 +82,7 @@ def read_message(raw: Json) -> Message:
     if not is_object(raw):
         return Message("user" if isinstance(raw, str) else "?", list(_parts(raw)))
     role = (first_text(raw, (("role",), ("kind",), ("type",))) or "assistant").strip().lower()
-    if role in ("function_call", "function_call_output", "reasoning"):
+    if role == "reasoning" or role.endswith(("_call", "_call_output")):
         return Message("tool" if role.endswith("output") else "assistant", list(_parts(raw)))
     if role in ("tool", "function") and "content" in raw:
         name, call_id = first_text(raw, (("name",), ("tool_call_id",))), first_text(raw, (("tool_call_id",),))
@@ -93,7 +93,7 @@ def read_message(raw: Json) -> Message:
     for key in ("tool_calls", "invalid_tool_calls"):
         parts += [_call(call) for call in raw[key]] if isinstance(raw.get(key), list) else []
     parts += [_call(raw["function_call"])] if raw.get("function_call") else []
-    if not parts and not raw.keys() & {"content", "parts"}:
+    if not parts and (raw.get("audio") or not raw.keys() & {"content", "parts"}):
         parts = [Part("other", raw)]
     return Message(_ROLES.get(role, role), parts)
 
@@ -118,7 +118,7 @@ def finish_reason(result: Json) -> str | None:
 def _call(raw: Json) -> Part:
     if not is_object(raw):
         return Part("other", raw)
-    call = raw["function"] if is_object(raw.get("function")) else raw
+    call = next((raw[key] for key in ("function", "custom") if is_object(raw.get(key))), raw)
     arguments = next((call[key] for key in ("arguments", "args", "input") if key in call), None)
     call_id = first_text(raw, (("call_id",), ("tool_call_id",), ("id",)))
     return Part("call", arguments, first_text(call, (("name",), ("tool_name",))) or "?", call_id)
@@ -139,9 +139,16 @@ def _parts(content: Json) -> Iterator[Part]:
 def _block(block: dict[str, Json]) -> Part:
     kind = first_text(block, (("type",), ("part_kind",))) or ""
     text = first_text(block, (("text",), ("thinking",), ("reasoning",), ("content",), ("summary", 0, "text")))
-    if kind in ("tool_use", "tool_call", "tool-call", "function_call"):
+    if kind in ("tool_use", "tool_call", "tool-call", "function_call", "custom_tool_call"):
         return _call(block)
-    if kind in ("tool_result", "tool-return", "retry-prompt", "function_call_output", "tool_call_response"):
+    if kind in (
+        "tool_result",
+        "tool-return",
+        "retry-prompt",
+        "function_call_output",
+        "custom_tool_call_output",
+        "tool_call_response",
+    ):
         call_id = first_text(block, (("tool_use_id",), ("call_id",), ("tool_call_id",), ("id",)))
         value = next((block[key] for key in ("content", "output", "response", "result") if key in block), None)
         name = first_text(block, (("tool_name",),)) or call_id or ""

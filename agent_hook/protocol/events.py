@@ -37,6 +37,8 @@ class Failure(Record, kw_only=True):
     type: str
     message: str
     traceback: str = ""
+    local_keys: dict[str, list[str]] = {}
+    """For a `KeyError`: the keys of each dict among the failing function's variables."""
 
 
 class Node(Struct, frozen=True, omit_defaults=True, kw_only=True):

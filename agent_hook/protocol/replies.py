@@ -7,7 +7,7 @@ from agent_hook.protocol.values import Json, Path
 _USAGE_PATHS: tuple[Path, ...] = (("usage",), ("usage_metadata",), ("message", "usage"), ("response", "usage"), ())
 _INPUT_KEYS = ("input_tokens", "prompt_tokens", "prompt_token_count", "prompt_eval_count")
 _OUTPUT_KEYS = ("output_tokens", "completion_tokens", "candidates_token_count", "eval_count")
-# Anthropic counts cached input apart from `input_tokens`.
+# Anthropic counts cached input apart from `input_tokens`. `prompt_tokens` always includes it.
 _CACHED_KEYS = ("cache_read_input_tokens", "cache_creation_input_tokens")
 _CACHE_READ_PATHS: tuple[Path, ...] = (
     ("cache_read_input_tokens",), ("cache_read_tokens",), ("cached_content_token_count",),
@@ -41,8 +41,10 @@ def read_usage(reply: Json) -> Usage | None:
         if not isinstance(counts, dict):
             continue
         read, written = _count(counts, _INPUT_KEYS), _count(counts, _OUTPUT_KEYS)
-        if read is not None:
+        if read is not None and "prompt_tokens" not in counts:
             read += sum(_count(counts, (key,)) or 0 for key in _CACHED_KEYS)
+        if thoughts := _count(counts, ("thoughts_token_count",)):  # Gemini counts these apart from the answer.
+            written = (written or 0) + thoughts
         if read is not None or written is not None:
             cached, stored = (
                 next((found for path in paths if type(found := lookup(counts, path)) is int and found), None)

@@ -13,3 +13,5 @@ class Answer:
     chunks: list[Any] | None = None
     """For a stream: what it yields before its result or its error."""
     usage: Usage | None = None
+    was_left_early: bool = False
+    """The recorded program stopped reading this stream, so its rest is unknown."""

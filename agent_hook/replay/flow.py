@@ -41,6 +41,9 @@ class Answers(Protocol):
     def asked(self, site: "IdleSite", mode: str) -> Flow[Verdict | None]:
         """None leaves the run idle, for the user or the program to answer."""
 
+    def lacks(self, call: "Call", problem: str, mode: str) -> Flow[Verdict | None]:
+        """The program wants what was never recorded: more of a replayed stream, or a request inside `call`."""
+
     def declared(self, run: "RecordedRun", graph: "Graph") -> None: ...
 
     def ended(self, call: "Call") -> None: ...

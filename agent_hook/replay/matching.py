@@ -48,7 +48,7 @@ class Matcher:
         nearest: tuple[int, Recorded, list[Change]] | None = None
         expected = None
         for candidate in self.unmet(parent):
-            expected = expected or candidate
+            expected = expected or (None if candidate.is_observed else candidate)
             if (candidate.kind, candidate.name) == (kind, name):
                 found = self.input_differences(candidate, args)
                 if not found:
@@ -107,4 +107,6 @@ def is_optional(recorded: Recorded) -> bool:
         return recorded.released is None or recorded.released.how not in ("send", "replay", "timeout")
     if recorded.kind == "run":
         return not recorded.children
+    if recorded.is_observed:
+        return True
     return recorded.is_on_side_branch and (recorded.end is None or recorded.end.status in ("cancelled", "aborted"))

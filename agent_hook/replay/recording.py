@@ -45,6 +45,10 @@ class Recorded:
         return f"{self.kind} {self.name}"
 
     @property
+    def is_observed(self) -> bool:
+        return self.start is not None and self.start.is_observed
+
+    @property
     def end_seq(self) -> float:
         if self.kind == "enter":
             return self.seq

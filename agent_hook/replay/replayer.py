@@ -71,6 +71,18 @@ class Replayer:
     def asked(self, site: IdleSite, mode: str) -> Flow[Verdict | None]:
         return self._guarded(site.call, site.stop.frame, "at", mode, lambda point: self._answer_wait(point, site))
 
+    def lacks(self, call: Call, problem: str, mode: str) -> Flow[Verdict | None]:
+        def stop(point: "_Point") -> Flow[Verdict | None]:
+            recorded = self._counterparts.get(call) if call.is_replayed else None
+            if recorded is not None and recorded.end is not None:  # For the program's own timeout to strike again.
+                yield Delay(recorded.end.time - recorded.time + _PATIENCE_SECONDS)
+            if call.is_replayed or not (self.is_live or self.settings.live_model):
+                divergence = diverges("dry", problem, recorded)
+                yield from self._diverge(point, divergence, cannot_take="the recording has no answer for it")
+            return None
+
+        return self._guarded(call, Frame(call.frame, call.frame.branch, call.session.journal.seq), "at", mode, stop)
+
     def declared(self, run: RecordedRun, graph: Graph) -> None:
         recorded = None if self.is_live or run.apart else self._counterpart(run)
         if recorded is not None and recorded.graph is not None and not any(each.is_met for each in recorded.children):
@@ -166,6 +178,8 @@ class Replayer:
                 match = Match(None, diverges("dry", f"the recording has nothing for {kind} {name}: it has no such run"))
             else:
                 match = self._matcher.match(parent, kind, name, args)
+            if point.call.is_observed and match.divergence is not None:
+                return None  # It was read from messages: what differs in them shows at a model call.
             recorded = match.recorded
             if recorded is not None:
                 recorded.is_met = True
@@ -174,6 +188,8 @@ class Replayer:
                 recorded is not None and match.divergence is None and recorded.end_seq < (self.settings.live_from or 0)
             )
             return recorded if is_past else None
+        if point.call.is_observed:
+            return recorded
         if match.divergence is not None:
             is_answerable = kind in ("model", "tool", "idle")
             cannot_take = "the recording has no answer for it" if recorded is None and is_answerable else None
@@ -200,7 +216,7 @@ class Replayer:
         holds_the_fork = (
             live_from is not None
             and recorded.end_seq > live_from
-            and any(each.seq == live_from for each in recorded.descendants())
+            and any(each.seq == live_from and not each.is_observed for each in recorded.descendants())
         )
         if (
             live_from is not None
@@ -238,7 +254,7 @@ class Replayer:
             yield from self._diverge(point, divergence, cannot_take="the recording has no answer for it")
             raise _Stopped(None)
         answer = call.revive(self.recording.resolve(end.result), self.recording.resolve(end.answer) or {}, end.error)
-        answer.usage = end.usage
+        answer.usage, answer.was_left_early = end.usage, end.status == "cancelled"
         yield from self._wait_for_turn(recorded)
         if call.run_record.replays_state:
             effects.apply_state_changes(self.recording, recorded, call)

@@ -71,6 +71,10 @@ class Script:
         except Refused as refusal:
             self._fail(f"the script's event does not fit: {refusal}")
 
+    def lacks(self, call: Call, problem: str, mode: str) -> Flow[Verdict | None]:
+        yield from ()
+        self._fail(problem)
+
     def declared(self, run: RecordedRun, graph: Graph) -> None:
         pass
 

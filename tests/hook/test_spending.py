@@ -30,3 +30,17 @@ def test_usage_reported_by_hand_settles_the_call_that_had_none():
     spending.add("ask", None)
     spending.add("model", Usage(input_tokens=5, model="gpt-4o"), is_call=False)
     assert (spending.calls_without_usage, spending.tokens, list(spending.models)) == (0, 5, ["gpt-4o"])
+
+
+@pytest.mark.parametrize(
+    ("usage", "tokens", "is_whole"),
+    [
+        ({"prompt_tokens": 110, "cache_read_input_tokens": 100, "completion_tokens": 1}, 111, True),
+        ({"prompt_token_count": 10, "candidates_token_count": 1, "thoughts_token_count": 90}, 101, True),
+        ({"completion_tokens": 5}, 5, False),
+    ],
+)
+def test_each_token_counts_once_and_half_a_report_is_a_lower_bound(usage, tokens, is_whole):
+    spending = Spending()
+    spending.add("m", read_usage({"usage": usage}))
+    assert (spending.tokens, not spending.calls_without_usage) == (tokens, is_whole)

@@ -36,6 +36,7 @@ def test_break_finding_holds_before_the_next_repeat_and_only_once(lab):
     program, client = lab.debug([SHOP, LOOPING], "finding loop")
     assert "loop: search got the same result 3 times" in client.do("holds")
     assert program.stdout.count("searched") == 3
+    assert [each["code"] for each in client.data("findings")] == ["loop"]
     assert client.at("continue") == "the end"
 
 
@@ -122,3 +123,26 @@ def test_every_run_ends_with_a_summary_and_a_healthy_one_passes_check(lab):
     assert summary in lab.agdbg("check", recordings()[0]).stdout
     assert client.data("usage")["tools"]["refund"]["calls"] == 1
     assert "██" in client.do("usage")
+
+
+def test_a_missing_field_and_a_parse_error_are_found_however_the_code_is_written(lab):
+    _, client = lab.record(
+        [
+            SHOP,
+            """
+            import contextlib
+            def helper(d): return d["customer"]
+            def fill(s=state): return "{customer}".format(**s)
+            steps = [lambda: helper(state), fill, lambda d={"a": 1}: d["b"]]
+            with agent_hook.run("r", state=state):
+                for step in steps:
+                    with contextlib.suppress(KeyError):
+                        agent_hook.step(lambda: step(), name="s")()
+                try:
+                    int(ask([])["content"])
+                except ValueError as error:
+                    logging.warning("bad reply: %s", error)
+            """,
+        ]
+    )
+    assert [each["code"] for each in client.data("findings")] == ["missing-field", "missing-field", "parse-error"]

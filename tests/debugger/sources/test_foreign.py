@@ -92,6 +92,13 @@ def test_an_anthropic_conversation_opens(lab):
     assert "Be kind." in client.do(f"show {client.calls('model')[0].entry.seq}")
 
 
+def test_a_reply_saved_one_block_a_message_is_one_model_call(lab):
+    use = {"type": "tool_use", "id": "a", "name": "find", "input": {}}
+    blocks = [[{"type": "thinking", "thinking": "Hm."}], "Looking.", [use], [use | {"id": "b"}]]
+    client = opened(lab, [OPENAI[0], *({"role": "assistant", "content": content} for content in blocks)])
+    assert (len(client.calls("model")), len(client.calls("tool"))) == (1, 2)
+
+
 def test_what_a_file_lacks_is_not_invented(lab):
     client = opened(lab, OPENAI)
     assert "no times" in client.refusal("print elapsed") and "no usage" in client.refusal("print tokens")
@@ -252,3 +259,32 @@ async def test_findings_show_in_every_pane_and_the_list_jumps_to_the_evidence(la
         await ui.shows("── tool find", "◀ PAST")
         await ui.press("u")
         await ui.shows("context at each model call, estimated")
+
+
+def test_a_reply_spread_over_responses_items_is_one_model_call(lab):
+    thought = {"type": "reasoning", "summary": [{"type": "summary_text", "text": "hm"}]}
+    items = [
+        {"role": "user", "content": "hi"},
+        thought,
+        {"type": "web_search_call", "id": "w"},
+        {"type": "function_call", "call_id": "1", "name": "find", "arguments": "{bad"},
+        {"type": "function_call_output", "call_id": "1", "output": "found"},
+        thought,
+        {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "done"}]},
+    ]
+    client = opened(lab, items)
+    assert (len(client.calls("model")), tool_calls(client)) == (2, [("find", {"arguments": "{bad"}, "found")])
+    assert [each["code"] for each in client.data("findings")] == ["invalid-arguments"]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"role": "model", "parts": [{"text": "hi"}]},
+        {"role": "assistant", "content": [{"toolUse": {}}]},
+        {"role": "admin"},
+    ],
+)
+def test_another_dialect_is_refused_rather_than_misread(lab, message):
+    with pytest.raises(BadInput, match="neither OpenAI's style nor Anthropic's"):
+        opened(lab, [message])

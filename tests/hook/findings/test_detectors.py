@@ -303,3 +303,38 @@ def test_payloads_of_any_shape_give_findings_that_point_at_real_calls(calls):
     script = Script()
     seqs = {script.call(kind, "n", args, result) for kind, args, result in calls}
     assert all(set(finding.evidence) <= seqs for finding in script.findings)
+
+
+def three_questions(script, n):
+    script.model(asks_for("cart", "{}"), [user(f"question {n}")])
+    script.tool("cart", "two apples")
+    script.model(f"answer {n}")
+
+
+@pytest.mark.parametrize(
+    "healthy",
+    [
+        lambda s, n: (s.tool("edit", f"edited {n}.py", file=n), s.tool("lint", "All checks passed!")),
+        lambda s, n: (s.model(), s.tool("close", "Ticket updated successfully", id=n, note="one and the same note")),
+        lambda s, n: s.tool("check", "this key is invalid", api_key="‹redacted›"),
+        lambda s, n: s.model("no", [{"role": "system", "content": f"Is document {n} relevant?"}, user("q")]),
+        lambda s, n: s.model(f"Shall I do {n}?", [user("yes"), assistant("?")] * n + [user("yes")]),
+        lambda s, n: (s.call("step", "fetch", {}), s.call("step", "store", {})),
+        lambda s, n: s.model(json.dumps(SCHEMA), [user(f"Schema {n} for import {{useState}}, echo ${{HOME}}")]),
+        lambda s, n: s.tool("read", "Error handling in Go is explicit.", page=n),
+        three_questions,
+    ],
+    ids=["edit and lint", "bulk", "redacted", "grader", "yes", "for loop", "code", "about errors", "questions"],
+)
+def test_healthy_work_gives_no_finding(script, healthy):
+    for n in range(6):
+        healthy(script, n)
+    assert script.codes == []
+
+
+def test_an_empty_result_and_a_long_cycle_are_repeats(script):
+    for word in "abcd":
+        script.model(), script.tool("search", [], query=f"flights from Paris to Rome today {word}")
+    for name in "vwxyz" * 3:
+        script.tool(name)
+    assert script.codes == ["loop", "oscillation"]

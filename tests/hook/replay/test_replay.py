@@ -131,6 +131,18 @@ def test_streams_replay_chunk_for_chunk(lab):
     )
 
 
+def test_a_stream_that_was_left_early_does_not_pass_for_a_whole_one(lab):
+    source = """
+        import agent_hook
+        @agent_hook.model
+        def talk(): yield from "abc"
+        print(READ(talk()))
+        """
+    _, client = lab.record(source.replace("READ", "next"))
+    replayed = lab.verify(source.replace("READ", "list"), client, code=1)
+    assert "has only 1 chunk of talk" in replayed.stderr and not replayed.stdout
+
+
 @pytest.mark.parametrize("library", ["asyncio", "trio"])
 def test_parallel_calls_may_start_in_any_order_and_end_in_the_recorded_one(lab, library):
     source = f"""

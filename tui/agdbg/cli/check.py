@@ -14,13 +14,15 @@ from agdbg.model.entries import Run
 from agdbg.sources.targets import open_file
 from agdbg.text.safe import styled
 from agdbg.text.usage import run_summary
+from agent_hook.findings.codes import ADVICE
 from agent_hook.findings.observed import Finding
 
 
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each run.")
-def check(files: tuple[str, ...], as_json: bool) -> None:
+@click.option("--skip", multiple=True, type=click.Choice(list(ADVICE)), metavar="CODE", help="Leave this finding out.")
+def check(files: tuple[str, ...], as_json: bool, skip: tuple[str, ...]) -> None:
     """Report the findings of each run in these files.
 
     Exits with 1 if any is a warning or worse, and with 2 if a file cannot be read whole.
@@ -32,14 +34,14 @@ def check(files: tuple[str, ...], as_json: bool) -> None:
     worst = 0
     for file in files:
         try:
-            worst = max(worst, anyio.run(_check, file, as_json))
+            worst = max(worst, anyio.run(_check, file, as_json, skip))
         except BadInput as problem:
             print_error(problem)
             worst = 2
     sys.exit(worst)
 
 
-async def _check(file: str, as_json: bool) -> int:
+async def _check(file: str, as_json: bool, skip: tuple[str, ...]) -> int:
     target, debugger = open_file(file), Debugger(Terminal())
     debugger.add(target.source)
     async with debugger.running():
@@ -51,7 +53,7 @@ async def _check(file: str, as_json: bool) -> int:
     }
     for entry, finding in history.findings.items():
         for run in entry.run.lineage() if entry.run else ():
-            if run in results:
+            if run in results and finding.code not in skip:
                 results[run].append(finding)
     name = file.removesuffix(f"#{target.run}")
     for run, findings in results.items():

@@ -85,6 +85,17 @@ class History:
         """Lets the detectors see that time has passed."""
         self._fold.tick(now, self.last_seq)
 
+    def foresee_end(self, hold: Hold) -> None:
+        """Under `break finding` the agent judges a call at its last stop point, before its `end` is written."""
+        if hold.phase in ("after", "error") and hold.values:
+            error = hold.values.get("error")
+            failure = events.Failure(**error, traceback=hold.values.get("traceback", "")) if error else None
+            end = events.End(
+                call=hold.call, status="error" if error else "ok", result=hold.values.get("result"), error=failure
+            )
+            end.seq, end.time = self.last_seq, self.last_time
+            self._detect(end)
+
     def _detect(self, event: Event) -> None:
         try:
             self._fold.feed(event)

@@ -41,7 +41,7 @@ def tool_use(history: History, run: Run) -> dict[str, ToolUse]:
         use = tools.setdefault(entry.name, ToolUse())
         use.calls += 1
         use.failures += entry.status == "error" or error_in(Payload(history, entry).result) is not None
-        use.seconds += entry.seconds
+        use.seconds += entry.worked(history.last_time)
     return tools
 
 

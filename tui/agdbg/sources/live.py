@@ -107,6 +107,10 @@ class LiveProcess(Source):
             self.status = message
             if message.caught_up:
                 self.condition = "live"
+                for hold in (
+                    message.holds if any(each.spec.startswith("finding") for each in message.breakpoints) else ()
+                ):
+                    self.history.foresee_end(hold)
         elif message.id in self._ack_arrived:
             self._acks[message.id] = message
             self._ack_arrived[message.id].set()

@@ -32,10 +32,12 @@ def trace_lines(history: History, event: events.Event, entry: Entry | None, *, d
             group = f"  {entry.run.group}" if entry.kind == "run" and entry.run and entry.run.group else ""
             yield line(entry.depth, ("enter ", "blue"), name, shown, (group, "dim"))
         case events.End():
-            facts = f"  {units.duration(entry.seconds)}" * history.is_timed + (
+            facts = f"  {units.duration(entry.seconds)}" * (history.is_timed and entry.status != "unfinished") + (
                 f"  {entry.tokens} tok" if entry.tokens else ""
             )
-            if event.error is not None:
+            if event.status == "unfinished":
+                yield line(entry.depth, ("open  ", "yellow"), name, ("  its outcome is not known", "dim"))
+            elif event.error is not None:
                 word = "fail" if event.status == "error" else event.status
                 problem = f"  {event.error.type}: {event.error.message[:_WIDTH]}"
                 yield line(entry.depth, (f"{word:<5} ", "red"), name, (problem, "red"), (facts, "dim"))

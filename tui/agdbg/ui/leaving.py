@@ -22,7 +22,7 @@ class Way:
 def ways_to_leave(debugger: Debugger, *, started_it: bool) -> tuple[str, list[Way]]:
     """The question and its answers. No answers means that there is nothing to ask."""
     live, launch = debugger.live_sources, debugger.launch
-    holds = sum("continue" in hold.allows for source in live for hold in source.status.holds)
+    holds = sum(hold.kind == "hold" or "continue" in hold.allows for source in live for hold in source.status.holds)
     armed = max((len(source.status.breakpoints) for source in live), default=0)
     paused = any(source.status.paused for source in live)
     runs_program = started_it and launch is not None and launch.is_running(debugger.progress)

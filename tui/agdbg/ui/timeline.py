@@ -106,9 +106,10 @@ class TimelinePane(Pane, LineList):
             return line
         seconds, root = entry.worked(source.now), entry.root
         columns = styled((f" {units.count(entry.tokens)}" if entry.tokens and width >= 34 else "", "dim cyan"))
-        if source.history.is_timed:
+        has_time = source.history.is_timed and entry.status != "unfinished"
+        if has_time:
             columns.append(f" {units.duration(seconds):>5}", "dim")
-        if source.history.is_timed and width >= 34:
+        if has_time and width >= 34:
             bar = time_bar(entry.began, seconds, root.worked(source.now), max(3, min(24, (width - 20) // 5)))
             columns.append(f" {bar}", "red" if entry.status == "error" else _BAR_STYLES.get(entry.kind, "bright_black"))
         line.truncate(max(1, width - columns.cell_len), overflow="ellipsis", pad=True)

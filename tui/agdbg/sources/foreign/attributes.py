@@ -20,7 +20,7 @@ _LONGEST_REPR = 100_000
 
 
 def first(attributes: Attributes, *keys: str) -> Json:
-    return next((attributes[key] for key in keys if attributes.get(key) not in (None, "")), None)
+    return next((attributes[key] for key in keys if attributes.get(key) not in (None, "", "__REDACTED__")), None)
 
 
 def kind_of(attributes: Attributes) -> str | None:
@@ -99,7 +99,7 @@ def model_request(attributes: Attributes) -> dict[str, Json]:
     if system := decoded(attributes.get("gen_ai.system_instructions")):
         request["system"] = system
     prompt = _messages(attributes, ("gen_ai.input.messages", "gen_ai.prompt"), ("llm.input_messages", "gen_ai.prompt"))
-    prompt = prompt or decoded(attributes.get("input.value"))
+    prompt = prompt or decoded(first(attributes, "input.value"))
     if prompt is not None:
         request["messages" if isinstance(prompt, list) else "input"] = prompt
     return request
@@ -119,20 +119,22 @@ def model_reply(attributes: Attributes) -> Json:
     replies = _messages(
         attributes, ("gen_ai.output.messages", "gen_ai.completion"), ("llm.output_messages", "gen_ai.completion")
     )
-    raw = decoded(attributes.get("output.value"))
-    if replies is None or (isinstance(raw, dict) and "choices" in raw):
-        return ABSENT if raw is None else raw
-    reply = replies[0] if isinstance(replies, list) and len(replies) == 1 else replies
+    raw = decoded(first(attributes, "output.value"))
     reason = decoded(first(attributes, "gen_ai.response.finish_reasons", "llm.finish_reason"))
+    reason = reason[0] if isinstance(reason, list) and reason else reason
+    if replies is None or (isinstance(raw, dict) and "choices" in raw):
+        return raw if raw is not None else {"finish_reason": reason, "not in the trace": True} if reason else ABSENT
+    reply = replies[0] if isinstance(replies, list) and len(replies) == 1 else replies
     if isinstance(reply, dict) and reason:
-        reply = {"finish_reason": reason[0] if isinstance(reason, list) else reason} | reply
+        reply = {"finish_reason": reason} | reply
     return reply
 
 
 def usage_of(attributes: Attributes) -> Usage | None:
     def count(*keys: str) -> int | None:
         value = first(attributes, *keys)
-        return int(value) if str(value).isdecimal() and len(str(value)) < 16 else None
+        text = str(value).removesuffix(".0")
+        return int(text) if text.isdecimal() and len(text) < 16 else None
 
     model = first(attributes, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model")
     usage = Usage(

@@ -14,7 +14,9 @@ from agent_hook.protocol.replies import first_text, read_usage
 from agent_hook.protocol.values import ABSENT, Json, is_object
 
 _LIST_KEYS = ("messages", "traj")
-_ITEM_TYPES = ("function_call", "function_call_output", "reasoning")
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function", "human", "ai")
+# What gives away Gemini's, Bedrock's and Vercel's lists, which would otherwise be read as having no tool calls.
+_OTHER_DIALECTS = frozenset({"functionCall", "functionResponse", "toolUse", "toolResult", "toolName"})
 
 
 @dataclass
@@ -24,7 +26,36 @@ class Conversation:
 
 
 def _is_message(value: Json) -> bool:
-    return isinstance(value, dict) and (isinstance(value.get("role"), str) or value.get("type") in _ITEM_TYPES)
+    return isinstance(value, dict) and (isinstance(value.get("role"), str) or _is_item(value))
+
+
+def _is_item(value: dict[str, Json]) -> bool:
+    """Of the Responses API, which spreads one reply over several."""
+    return str(value.get("type")) == "reasoning" or str(value.get("type")).endswith(("_call", "_call_output"))
+
+
+def _problem(message: Json) -> str | None:
+    if not _is_message(message):
+        return "has no role"
+    blocks = [block for key in ("content", "parts") if isinstance(message.get(key), list) for block in message[key]]
+    is_foreign = any(isinstance(block, dict) and not _OTHER_DIALECTS.isdisjoint(block) for block in blocks)
+    if is_foreign or str(message.get("role", "user")).strip().lower() not in _ROLES:
+        return "is in neither OpenAI's style nor Anthropic's"
+    return None
+
+
+def _goes_on(earlier: Json, later: Json) -> bool:
+    """Whether two assistant messages in a row are parts of one reply."""
+    if _is_item(earlier) or _is_item(later) or (earlier.get("id") and earlier.get("id") == later.get("id")):
+        return True
+    contents = [each.get("content") for each in (earlier, later)]
+    block_lists = [content for content in contents if not isinstance(content, str)]  # A string is one text block.
+    are_single_blocks = all(isinstance(content, list) and len(content) == 1 for content in block_lists)
+    return (
+        bool(block_lists)
+        and are_single_blocks
+        and not all(read_message(each).of_kind("text") for each in (earlier, later))
+    )
 
 
 def _conversation(value: Json) -> Conversation | None:
@@ -52,8 +83,8 @@ def find_conversations(documents: list[Json]) -> list[Conversation] | None:
                 f"run {number} has no message list, bare or under messages or traj: {preview(runs[number - 1])}"
             )
         for index, message in enumerate(conversation.messages):
-            if not _is_message(message):
-                raise BadInput(f"message [{index}] of run {number} has no role: {preview(message)}")
+            if problem := _problem(message):
+                raise BadInput(f"message [{index}] of run {number} {problem}: {preview(message)}")
     return [conversation for conversation in found if conversation]
 
 
@@ -84,30 +115,35 @@ class _RunWriter:
         }
         self._messages = GrowingList(writer)
         self._unanswered: list[tuple[Part, int]] = []
-        self._last_role = ""
+        self._reply: list[Json] = []
 
     def add(self, raw: Json) -> None:
         captured = capture(raw)
         message = read_message(captured)
-        # The Responses API spreads one reply over several items.
-        if message.role == "assistant" and not (self._last_role == "assistant" and raw.get("type") in _ITEM_TYPES):
-            call = self._model_call(captured)
+        if self._reply and not (message.role == "assistant" and _goes_on(self._reply[-1], captured)):
+            self._model_call()
+        if message.role == "assistant":
+            self._reply.append(captured)
         else:
-            call = self._input(message)
-        self._last_role = message.role
-        self._messages.append(captured)
-        self._writer.write(Snapshot(call=call, state={"messages": self._messages.reference()}))
-        for part in message.of_kind("call") if message.role == "assistant" else ():
-            start = Start(call=self._run, kind="tool", name=part.name, args=_arguments(part.value))
-            self._unanswered.append((part, self._writer.write(start)))
+            self._extend([captured], self._input(message))
 
-    def _model_call(self, reply: Json) -> int:
+    def _extend(self, messages: list[Json], writer: int) -> None:
+        for message in messages:
+            self._messages.append(message)
+        self._writer.write(Snapshot(call=writer, state={"messages": self._messages.reference()}))
+
+    def _model_call(self) -> None:
+        items, self._reply = self._reply, []
         self._give_up_on_results()
-        name = first_text(reply, (("model",),)) or self._model
+        name = first_text(items[-1], (("model",),)) or self._model
         args = {**self._request, "messages": self._messages.reference()}
         call = self._writer.write(Start(call=self._run, kind="model", name=name, args=args))
-        self._writer.write(End(call=call, result=reply, usage=read_usage(reply)))
-        return call
+        result = items[0] if len(items) == 1 else {"output": items}
+        self._writer.write(End(call=call, result=result, usage=read_usage(items[-1])))
+        self._extend(items, call)
+        for part in (part for item in items for part in read_message(item).of_kind("call")):
+            start = Start(call=self._run, kind="tool", name=part.name, args=_arguments(part.value))
+            self._unanswered.append((part, self._writer.write(start)))
 
     def _input(self, message: Message) -> int:
         call = self._run
@@ -140,6 +176,8 @@ class _RunWriter:
         self._unanswered = []
 
     def end(self) -> None:
+        if self._reply:
+            self._model_call()
         self._give_up_on_results()
         self._writer.write(End(call=self._run))
 

@@ -11,7 +11,7 @@ from agdbg.sources.foreign.spans import Span, read_traces
 from agdbg.sources.foreign.writer import Writer
 from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.walk import capture
-from agent_hook.protocol.events import End, Failure, Snapshot, Start
+from agent_hook.protocol.events import End, Failure, Snapshot, Spent, Start
 from agent_hook.protocol.values import ABSENT, Json, is_object, placeholder
 
 _NOT_IN_THE_TRACE = placeholder("opaque", "not in the trace")
@@ -22,7 +22,7 @@ def find_runs(documents: list[Json]) -> list[Span]:
     for roots in read_traces(documents):
         kept = sorted((span for root in roots for span in _relevant(root)), key=lambda span: span.start)
         if kept:
-            failed = next((span.error for span in (*roots, *kept[-1:]) if span.error), None)
+            failed = next((span.error for span in roots if span.error), None)
             start, end = min(span.start for span in (*roots, *kept)), max(span.end for span in (*roots, *kept))
             name = _name(kept[0]) if len(kept) == 1 else roots[0].name
             runs.append(Span("", "", name, start, end, kept[0].attributes, failed, kept))
@@ -48,10 +48,14 @@ def _name(span: Span) -> str:
 
 
 def write_traces(name: str, runs: list[Span]) -> Iterator[tuple[bytes, float]]:
-    writer = Writer(name, timed=all(run.start > 0 for run in runs))
+    writer = Writer(name, timed=all(map(_is_timed, runs)))
     for number, run in enumerate(runs, 1):
         _write_run(writer, run)
         yield writer.take(), number / len(runs)
+
+
+def _is_timed(span: Span) -> bool:
+    return span.start > 0 and all(map(_is_timed, span.children))
 
 
 def _write_run(writer: Writer, run: Span) -> None:
@@ -61,6 +65,12 @@ def _write_run(writer: Writer, run: Span) -> None:
     while queue:
         time, is_start, _, span, call = heapq.heappop(queue)
         if not is_start:
+            if (
+                meaning.kind_of(span.attributes) == "function"
+                and span is not run
+                and (usage := meaning.usage_of(span.attributes))
+            ):
+                writer.write(Spent(call=call, usage=usage), time)  # An embedding, say.
             writer.write(_end(span, call, is_run=span is run), run.end if span is run else time)
             continue
         start = _start(span, call) if span is not run else _run_start(run)
@@ -90,6 +100,8 @@ def _start(span: Span, parent: int | None) -> Start:
 def _end(span: Span, call: int | None, *, is_run: bool) -> End:
     kind = "run" if is_run else meaning.kind_of(span.attributes)
     usage = meaning.usage_of(span.attributes) if kind == "model" else None
+    if span.is_open:
+        return End(call=call, status="unfinished")
     if span.error is not None:
         name, message, traceback = map(safe_text, span.error)
         return End(

@@ -24,6 +24,7 @@ class Span:
     error: tuple[str, str, str] | None
     """Its type, message and traceback."""
     children: list["Span"] = field(default_factory=list)
+    is_open: bool = False
 
 
 def _pick(value: dict[str, Json], *keys: str) -> Json:
@@ -97,7 +98,9 @@ def _span(raw: dict[str, Json]) -> Span:
         float(_pick(raw, f"{edge}TimeUnixNano", f"{edge}_time_unix_nano") or 0) / 1e9 for edge in ("start", "end")
     )
     ids = _id(_pick(raw, "spanId", "span_id")), _id(_pick(raw, "parentSpanId", "parent_span_id"))
-    return Span(*ids, str(raw.get("name", "")), start, max(start, end), attributes, error)
+    return Span(
+        *ids, str(raw.get("name", "")), start, max(start, end), attributes, error, is_open=start > 0 and not end
+    )
 
 
 def _attributes(pairs: Json) -> dict[str, Json]:
