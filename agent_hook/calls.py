@@ -44,6 +44,8 @@ class Call:
     is_replayed = False
     is_observed = False
     """The hook sees this tool call but cannot skip it, so it really runs in a replay too."""
+    is_entered = False
+    """A tool whose work is all calls that the hook sees, such as an agent: a replay answers those instead."""
     args_are_copies = False
     usage_inside: Usage | None = None
     """What the requests made inside a model call used, in case it has no usage of its own."""
@@ -193,8 +195,8 @@ class Call:
         if answers is not None and phase is not None and (verdict := follow(answers.at(self, phase, "blocking"))):
             if verdict.how != "answer":
                 self.obey(verdict)
-            elif (outcome := self.take_answer(verdict.value)) is not None:
-                self.hold(outcome)
+            else:
+                self.hold(self.take_answer(verdict.value))
                 self._raise_answer(verdict.value)
 
     async def hold_async(self, phase: str | None) -> None:
@@ -204,8 +206,8 @@ class Call:
         if answers is not None and phase and (verdict := await follow_async(answers.at(self, phase, "awaiting"))):
             if verdict.how != "answer":
                 self.obey(verdict)
-            elif (outcome := self.take_answer(verdict.value)) is not None:
-                await self.hold_async(outcome)
+            else:
+                await self.hold_async(self.take_answer(verdict.value))
                 self._raise_answer(verdict.value)
 
     def _raise_answer(self, answer: Answer) -> None:

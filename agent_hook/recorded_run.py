@@ -78,7 +78,9 @@ class RecordedRun(Call):
     def begin(self) -> None:
         self.where = calling_line() or self.defined_at
         test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
+        self.captured_args, recorded = self.capture_args(self) if self.args else (None, None)
         start = Start(
+            args=recorded,
             call=self.parent.id if self.parent else None,
             kind="run",
             name=safe_text(self.name),

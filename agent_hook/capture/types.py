@@ -181,7 +181,13 @@ def _record(cls: Any, members: dict[Any, Any], described: Json) -> Any:
     if cls in _MAPPINGS:
         return cls(members)
     if is_pydantic_model(cls):
-        return cls.model_construct(set(described.get("set", members)), **members)
+        given = set(described.get("set", members))
+        attached = {name: members.pop(name) for name in list(members) if name.startswith("_") and name not in given}
+        model = cls.model_construct(set(given), **members)
+        # The provider clients' own `model_construct` counts every member as set, and makes extras of these.
+        object.__setattr__(model, "__pydantic_fields_set__", given)
+        vars(model).update(attached)
+        return model
     if issubclass(cls, tuple) and hasattr(cls, "_fields"):
         return tuple.__new__(cls, [members[name] for name in cls._fields])
     if hasattr(cls, "__struct_fields__") or cls is types.SimpleNamespace:

@@ -10,6 +10,7 @@ from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import ABSENT, REDACTED, Json, Path, is_object, same
 
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens")
+_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 _FORMAT_PATHS: tuple[Path, ...] = (
     ("response_format",),
     ("text", "format"),
@@ -39,7 +40,10 @@ def _fault_of(call: Call) -> str | None:
     )
     wants_json = str(wanted.get("type")).startswith("json")
     schema = wanted.get("schema") or lookup(wanted, ("json_schema", "schema"))
-    value: Json = parsed(reply.text) if wants_json or reply.text.lstrip().startswith("{") else ABSENT
+    # A framework that parses the reply itself names its `mode`, and accepts JSON in a Markdown fence.
+    fenced = _FENCE.search(reply.text) if "mode" in wanted else None
+    text = fenced[1] if fenced and not reply.text.lstrip().startswith(("{", "[")) else reply.text
+    value: Json = parsed(text) if wants_json or text.lstrip().startswith("{") else ABSENT
     echoes = is_object(value) and is_object(value.get("properties")) and value.get("type") == "object"
     was_given = wants_json or any('"properties"' in read_message(each).text for each in _ends(call.request.prompt))
     if echoes and was_given and lookup(schema, ("properties", "properties")) is ABSENT:

@@ -16,6 +16,7 @@ _CACHE_READ_PATHS: tuple[Path, ...] = (
 )  # fmt: skip
 _CACHE_WRITE_PATHS: tuple[Path, ...] = (
     ("cache_creation_input_tokens",), ("cache_write_tokens",), ("input_token_details", "cache_creation"),
+    ("prompt_tokens_details", "cache_write_tokens"), ("input_tokens_details", "cache_write_tokens"),
 )  # fmt: skip
 _MODEL_PATHS: tuple[Path, ...] = (
     ("model",),

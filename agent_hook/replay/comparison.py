@@ -10,6 +10,7 @@ from agent_hook.protocol.values import ABSENT, Json, Path, is_object
 _GENERATED_KEYS = frozenset({
     "id", "call_id", "tool_call_id", "tool_use_id", "run_id", "conversation_id", "response_id", "request_id",
     "provider_response_id", "system_fingerprint", "timestamp", "created", "created_at", "completed_at",
+    "duration", "history_digest",
 })  # fmt: skip
 _MESSAGE_KEYS = frozenset({"role", "parts", "part_kind", "tool_calls", "tool_call_id", "call_id", "choices", "object",
                            "model_name", "function", "response_metadata"})  # fmt: skip

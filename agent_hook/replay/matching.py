@@ -46,13 +46,15 @@ class Matcher:
     def match(self, parent: Recorded, kind: str, name: str, args: Json) -> Match:
         """A call's own calls must come in their recorded order; those of its threads and tasks in any."""
         nearest: tuple[int, Recorded, list[Change]] | None = None
-        expected = None
+        expected = alike = None
         for candidate in self.unmet(parent):
             expected = expected or (None if candidate.is_observed else candidate)
             if (candidate.kind, candidate.name) == (kind, name):
                 found = self.input_differences(candidate, args)
                 if not found:
                     return Match(candidate)
+                if kind == "step" and candidate.overlaps:  # What it is given beside others may depend on timing.
+                    alike = alike or candidate
                 if nearest is None or len(found) < nearest[0]:
                     nearest = len(found), candidate, found
             if not candidate.is_on_side_branch and not candidate.overlaps and not is_optional(candidate):
@@ -60,6 +62,8 @@ class Matcher:
         title = f"{kind} {name}"
         if nearest is not None:
             _, recorded, found = nearest
+            if alike is not None:
+                return Match(recorded)
             return Match(recorded, diverges("input", f"the input of {title} differs", recorded, found))
         if expected is None:
             return Match(None, diverges("dry", f"the recording has run dry: it has nothing for {title}"))
@@ -78,9 +82,13 @@ class Matcher:
         message = f"the recording has no {kind} {name} with this input"
         return Match(recorded, diverges("miss", message, recorded, found) if found else None)
 
+    def nearest_run(self, runs: list[Recorded], args: Json, thread_id: str | None) -> Recorded | None:
+        """Runs that begin side by side may do so in any order."""
+        alike = [each for each in runs if not self.input_differences(each, args)] or runs
+        on_thread = (each for each in alike if each.start and each.start.thread_id == thread_id)
+        return next(on_thread, alike[0] if alike else None)
+
     def input_differences(self, recorded: Recorded, args: Json) -> list[Change]:
-        if recorded.kind == "run" or (recorded.kind == "step" and recorded.overlaps):
-            return []  # What a step is given beside others depends on their timing.
         before, args = dict(self._recording.resolve(recorded.args) or {}), dict(args or {})
         state = self._recording.state(recorded.run, recorded.seq)
         for name in [name for name, value in before.items() if isinstance(value, dict) and same(value, state)]:

@@ -154,7 +154,8 @@ class Replayer:
             if call not in self._counterparts and isinstance(call, RecordedRun):
                 parent = self._counterpart(call.parent)
                 runs = [each for each in self._matcher.unmet(parent) if each.kind == "run"] if parent else []
-                found = next((each for each in runs if _is_same_run(each, call)), None)
+                named = [each for each in runs if _is_same_run(each, call)]
+                found = self._matcher.nearest_run(named, call.captured_args, call.thread_id)
                 if found is None and call.parent is None and len(self.recording.top.children) == 1:
                     found = next(iter(runs), None)  # One run out of a server, replayed around a direct call.
                 if found is not None:
@@ -203,7 +204,7 @@ class Replayer:
     def _before(self, point: "_Point") -> Flow[Verdict | None]:
         call, live_from = point.call, self.settings.live_from
         is_wanted_live = call.kind == "tool" and any(fnmatchcase(call.name, each) for each in self.settings.live_tools)
-        if self.settings.live_model and (is_wanted_live or call.is_observed):
+        if self.settings.live_model and (is_wanted_live or call.is_entered or call.is_observed):
             return None
         recorded = yield from self._meet(
             point, self._counterpart(call.parent), call.kind, call.name, call.captured_args
@@ -226,7 +227,9 @@ class Replayer:
             and call.kind != "step"
         ):
             return (yield from self._fork_here(point))
-        is_answered = call.kind != "step" and not (is_wanted_live or call.is_observed or holds_the_fork)
+        is_answered = call.kind != "step" and not (
+            is_wanted_live or call.is_entered or call.is_observed or holds_the_fork
+        )
         if not is_answered or not call.pending:
             for inner in () if call.pending else recorded.descendants():
                 inner.is_met = True
@@ -276,8 +279,10 @@ class Replayer:
     def _after(self, point: "_Point") -> Flow[Verdict | None]:
         call = point.call
         recorded = None if self.is_live or self.settings.live_model else self._counterpart(call)
-        if recorded is None or call.is_replayed:
+        if recorded is None:
             return None
+        if call.is_replayed:
+            return self._repeat(recorded, point, is_answered=True)
         if verdict := self._repeat(recorded, point):
             return verdict
         found, self._overdue = self._overdue, []

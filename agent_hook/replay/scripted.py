@@ -44,7 +44,7 @@ class Script:
             self.states.append(call.name)
             return None
         self.calls.append((call.name, call.captured_args))
-        if call.name in self._live or call.is_observed:
+        if call.name in self._live or call.is_entered or call.is_observed:
             return None
         queue = self._queues.get((call.kind, call.name), self._queues.get((call.kind, ANY_NAME)))
         if not queue:

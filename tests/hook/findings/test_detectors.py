@@ -154,6 +154,14 @@ def test_a_request_is_checked_against_the_tools_offered(script, name, arguments,
     assert message in script.only(code).message
 
 
+def test_fenced_json_is_valid_only_where_a_framework_parses_the_reply(script):
+    reply, wanted = '```json\n{"amount": 5}\n```', {"type": "json_schema", "schema": SCHEMA}
+    script.model(reply, response_format=wanted | {"mode": "prompted"})
+    assert script.codes == []
+    script.model(reply, response_format=wanted)
+    assert script.codes == ["invalid-output"]
+
+
 @pytest.mark.parametrize(
     ("reply", "message"),
     [
