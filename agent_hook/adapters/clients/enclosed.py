@@ -35,6 +35,9 @@ class EnclosedCall(ModelCall):
     def show(self, text: str) -> None:
         pass
 
+    def _disown_state_changes(self) -> None:
+        pass
+
     def set_result(self, result: Any) -> None:
         self.result = result
 
@@ -58,6 +61,8 @@ class EnclosedCall(ModelCall):
             outer.usage_inside = Usage(
                 input_tokens=(earlier.input_tokens or 0) + (usage.input_tokens or 0),
                 output_tokens=(earlier.output_tokens or 0) + (usage.output_tokens or 0),
+                cache_read_tokens=(earlier.cache_read_tokens or 0) + (usage.cache_read_tokens or 0) or None,
+                cache_write_tokens=(earlier.cache_write_tokens or 0) + (usage.cache_write_tokens or 0) or None,
                 model=usage.model,
             )
         elif outer.usage is None:  # It returned the stream itself.

@@ -12,10 +12,12 @@ from agent_hook.adapters.clients import sse
 from agent_hook.adapters.clients.dialects import Dialect, objects
 from agent_hook.adapters.clients.flow import Flow, Wait, client_method
 from agent_hook.protocol.values import Json
+from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
 _RAW_RESPONSE_HEADER = "X-Stainless-Raw-Response"
 _HEADERS_OF_THE_BODY = ("content-length", "content-encoding", "transfer-encoding")
+_REQUEST_ID_HEADERS = ("request-id", "x-request-id")
 _JSON_SCALARS = (str, int, float, bool, type(None))
 
 
@@ -24,6 +26,15 @@ class Withheld:
 
     def __init__(self, value: Any) -> None:
         self.value = value
+
+
+@dataclass
+class Served(Answer):
+    """What stands in for the provider: a reply, or a stream's events and then its `error`, if any."""
+
+    request_id: str | None = None
+    is_cut: bool = False
+    """The program left the stream before its end, so the rest is unknown."""
 
 
 @dataclass
@@ -67,9 +78,13 @@ class Exchange:
 
     def send(self, edited_body: dict[str, Any] | None = None) -> Flow[Any]:
         """What the client itself answers with: a model, a stream or a raw response."""
-        options = copy.copy(self.options)  # The client changes them, and `retry` needs them as they were.
+        options = self._fresh_options()
         if edited_body is not None:
             options.json_data, options.extra_json = self._plain(edited_body), None
+        return (yield client_method(self.original, self.client, self.cast_to, options, **self.keywords))
+
+    def _fresh_options(self) -> Any:
+        options = copy.copy(self.options)  # The client changes them, and `retry` needs them as they were.
         self.unparsed = None
         if callable(parse := getattr(options, "post_parser", None)):
 
@@ -78,7 +93,7 @@ class Exchange:
                 return parse(reply)
 
             options.post_parser = note_and_parse
-        return (yield client_method(self.original, self.client, self.cast_to, options, **self.keywords))
+        return options
 
     def read_body(self, answer: Any) -> Flow[None]:
         """`with_streaming_response` leaves even a reply that is not streamed on the wire."""
@@ -100,32 +115,38 @@ class Exchange:
 
     def forge(self, reply: Json, replaced: Any) -> Flow[Any]:
         """What the client would have answered with, had the provider sent `reply`."""
-        options = copy.copy(self.options)
+        return self.serve(Served(reply, request_id=request_id_of(replaced)), http_response_of(replaced))
+
+    def serve(self, served: Served, real: Any = None) -> Flow[Any]:
+        """The client's own parsing, with no request. `real` is the response that this one replaces."""
+        options = self._fresh_options()
         answer = yield client_method(
             self.client._process_response,
             cast_to=self.client._maybe_override_cast_to(self.cast_to, options),
             options=options,
-            response=self._response_with(reply, http_response_of(replaced)),
+            response=self._response_with(served, real),
             stream=self.streams,
             stream_cls=self.keywords.get("stream_cls"),
         )
         if self.streams and hasattr(answer, "_decoder"):  # Bedrock's client would expect frames of its own kind.
             answer._decoder = self.package._streaming.SSEDecoder()
-        if request_id := getattr(replaced, "_request_id", None):
-            answer._request_id = request_id
         return answer
 
-    def _response_with(self, reply: Json, real: Any) -> Any:
-        httpx2 = self.package._base_client.httpx2
+    def _response_with(self, served: Served, real: Any) -> Any:
+        httpx2, reply = self.package._base_client.httpx2, served.result
         if self.streams:
-            content, media_type = sse.body(self.dialect.events(reply, self.options.json_data)), sse.MEDIA_TYPE
+            events = self.dialect.events(reply, self.options.json_data) if served.chunks is None else served.chunks
+            content, media_type = sse.body(events), sse.MEDIA_TYPE
+        elif isinstance(reply, str):  # A proxy's page, say.
+            content, media_type = reply.encode(), "text/plain"
         else:
             content, media_type = json.dumps(reply).encode(), "application/json"
         if real is None:
             raw = (self.options.headers or {}).get(_RAW_RESPONSE_HEADER)
             url = str(self.client.base_url).rstrip("/") + self.options.url
             request = httpx2.Request("POST", url, headers={_RAW_RESPONSE_HEADER: raw} if raw else None)
-            headers = {"content-type": media_type}
+            headers = {name: served.request_id for name in _REQUEST_ID_HEADERS if served.request_id}
+            headers["content-type"] = media_type
         else:
             request = real.request
             headers = {name: value for name, value in real.headers.items() if name not in _HEADERS_OF_THE_BODY}
@@ -134,6 +155,14 @@ class Exchange:
         with contextlib.suppress(AttributeError, RuntimeError):
             response.elapsed = real.elapsed
         return response
+
+
+@shielded
+def request_id_of(answer: Any) -> str | None:
+    response = http_response_of(answer) or getattr(answer, "response", None)
+    headers = getattr(response, "headers", {})
+    in_headers = next((headers[name] for name in _REQUEST_ID_HEADERS if name in headers), None)
+    return getattr(answer, "_request_id", in_headers)
 
 
 def http_response_of(answer: Any) -> Any:

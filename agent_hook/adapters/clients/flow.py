@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from agent_hook.calls import Call
+from agent_hook.replay.flow import follow, follow_async
 
 T = TypeVar("T")
 
@@ -22,6 +23,14 @@ Flow: TypeAlias = Generator[Wait, Any, T]
 
 def hold(call: Call, phase: str | None) -> Wait:
     return Wait(partial(call.hold, phase), partial(call.hold_async, phase))
+
+
+def lack(call: Call, problem: str) -> Flow[None]:
+    """Stops a replay or a script at what it has no answer for. Returns if the user goes live."""
+    if (answers := call.session.answers) is not None:
+        ask = partial(answers.lacks, call, problem)
+        if verdict := (yield Wait(lambda: follow(ask("blocking")), lambda: follow_async(ask("awaiting")))):
+            call.obey(verdict)
 
 
 def client_method(method: Callable[..., Any], *args: Any, **keywords: Any) -> Wait:

@@ -96,7 +96,8 @@ class Ledger:
             while answered:
                 call, sent = answered[0]
                 if not call.id:
-                    call.begin()
+                    call.begin_late()
+                    yield hold(call, "before")
                 yield hold(call, call.answer(sent.result))
                 self._edits.pop(sent.identity, None)
                 if (edited := call.edited_result()) is not None:

@@ -1,17 +1,22 @@
 """A streamed reply on its way to the program: recorded as it arrives, and held back only where an edit needs that."""
 
+import atexit
 import copy
+import functools
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from agent_hook import switch
 from agent_hook.adapters.clients import sse
-from agent_hook.adapters.clients.dialects import Progress, Slot, as_text, failure_in
-from agent_hook.adapters.clients.flow import Flow, hold
+from agent_hook.adapters.clients.dialects import Progress, ReportedError, Slot, as_text, failure_in
+from agent_hook.adapters.clients.flow import Flow, hold, lack
 from agent_hook.adapters.clients.ledger import ledger_of
 from agent_hook.adapters.clients.model_call import ModelCall
-from agent_hook.adapters.clients.tool_call import ReportedError
+from agent_hook.adapters.clients.transcript import Transcript
 from agent_hook.chunks import AFTER_CHUNKS
+from agent_hook.errors import Refused
 from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.values import Json, Path
 from agent_hook.shield import shielded
@@ -40,6 +45,9 @@ class Relay:
         self._held: list[_HeldBack] = []
         self._delivered: dict[Path, str] = {}
         call.refusals = {**call.refusals, **AFTER_CHUNKS}
+        if call.id:
+            call.transcript = Transcript()
+            _relays_to_end().add(self)
 
     @property
     def _has_ended(self) -> bool:
@@ -57,6 +65,9 @@ class Relay:
             self._delivered |= {slot.place: _DELIVERED for slot in progress.slots}
             passing = [piece.original]
         if progress.is_last or progress.failure:
+            if (served := self._call.served) and served.error:  # The user raised it at the stream's end.
+                yield from self.finish(encode, served.error)
+                raise served.error
             error = ReportedError(progress.failure) if progress.failure else None
             return (yield from self.finish(encode, error)) + passing
         return passing
@@ -65,6 +76,8 @@ class Relay:
     def _read(self, event: Json) -> Progress:
         if not isinstance(event, dict):
             return Progress(is_last=event == sse.DONE)
+        if self._call.transcript is not None:
+            self._call.transcript.add(event)
         progress = self._assembly.add(event)
         progress.failure = failure_in(event)
         if progress.text:
@@ -74,11 +87,24 @@ class Relay:
     @shielded
     def _may_hold_at_a_tool(self) -> bool:
         gate = self._call.session.gate
+        if self._call.served is not None:  # For recorded edits and forks. A cut stream has no end to hold back until.
+            return not self._call.served.is_cut
         if not self._call.reads_tools or self._call.run_record.apart or not gate.is_armed:
             return False
         with gate.lock:
             armed = gate.control.breakpoints.values()
             return gate.control.is_stepping or any(each.kind == "tool" and not each.after for each in armed)
+
+    def recorded_error(self) -> Flow[Exception | None]:
+        """How a replayed stream goes on after its last event."""
+        call, served = self._call, self._call.served
+        if served is None or self._has_ended:
+            return None
+        if not served.is_cut:
+            return served.error
+        problem = f"the recording has run dry: in it, the program read no further in the stream of model {call.name}"
+        yield from lack(call, problem)
+        return Refused(problem)
 
     def finish(self, encode: Callable[[Json], Any], error: Exception | None = None) -> Flow[list[Any]]:
         """The reply is whole, or the stream ended or broke."""
@@ -87,7 +113,8 @@ class Relay:
         call = self._call
         call.chunks.flush()
         try:
-            yield hold(call, call.receive(self._assembly.reply) if error is None else self._fail(error))
+            reply = self._assembly.reply
+            yield hold(call, call.receive(reply) if error is None else call.receive_error(error, reply))
         except BaseException as interruption:
             call.end(interruption)
             raise
@@ -97,15 +124,6 @@ class Relay:
             self._rewrite(edits, encode)
         held, self._held = self._held, []
         return [each.piece.original for each in held]
-
-    def _fail(self, error: Exception) -> str | None:
-        self._keep_what_came()
-        return self._call.fail(error)
-
-    def _keep_what_came(self) -> None:
-        self._call.received = self._assembly.reply
-        self._call.set_result(self._assembly.reply)
-        self._call.count_unfinished(self._assembly.reply)
 
     def _rewrite(self, edits: dict[Path, tuple[str, Json]], encode: Callable[[Json], Any]) -> None:
         """The first piece of each tool's arguments takes them all, so the stream keeps its events."""
@@ -133,5 +151,19 @@ class Relay:
     def abandon(self) -> None:
         """The program will read no more."""
         if not self._has_ended:
-            self._keep_what_came()
+            self._call.keep_unfinished(self._assembly.reply)
             self._call.end(GeneratorExit("the program stopped reading the stream"))
+
+
+@functools.cache
+def _relays_to_end() -> weakref.WeakSet[Relay]:
+    """A stream left open at exit could not be replayed. Registered after the session's `close`, this runs first."""
+    relays: weakref.WeakSet[Relay] = weakref.WeakSet()
+
+    @atexit.register
+    def abandon_all() -> None:
+        for relay in list(relays):
+            if relay._call.session is switch.started_session():  # Not a forked child's parent's.
+                relay.abandon()
+
+    return relays

@@ -7,8 +7,9 @@ from agent_hook import switch
 from agent_hook.adapters.abilities import Abilities, patch
 from agent_hook.adapters.clients.dialects import Dialect
 from agent_hook.adapters.clients.exchange import Exchange
-from agent_hook.adapters.clients.flow import Flow, drive, drive_async
+from agent_hook.adapters.clients.flow import Flow, client_method, drive, drive_async
 from agent_hook.adapters.clients.turn import take_turn
+from agent_hook.adapters.clients.unrecorded import send_unrecorded
 from agent_hook.shield import shielded
 
 _PARSING = ("_process_response", "_process_response_data", "_maybe_override_cast_to")
@@ -39,12 +40,13 @@ def watch_requests(package: Any, abilities: Abilities, dialects: Mapping[str, Di
 
     @shielded
     def flow_for(send: Any, client: Any, cast_to: Any, options: Any, keywords: dict[str, Any]) -> Flow[Any] | None:
-        dialect = dialects.get(str(options.url).partition("?")[0])
-        if dialect is None or options.method.lower() != "post" or not isinstance(options.json_data, Mapping):
-            return None
         session = switch.session()
         if session is None:
             return None
+        dialect = dialects.get(str(options.url).partition("?")[0])
+        if dialect is None or options.method.lower() != "post" or not isinstance(options.json_data, Mapping):
+            request = client_method(send, client, cast_to, options, **keywords)
+            return None if session.answers is None else send_unrecorded(session, options, request)
         exchange = Exchange(package, dialect, send, client, cast_to, options, keywords)
         return take_turn(session, exchange, abilities.lost)
 

@@ -53,6 +53,7 @@ class _Pump:
             passing += yield from self._relay.take(piece, self._encode)
         if chunk is _END:
             self._is_over = True
+            self._error = self._error or (yield from self._relay.recorded_error())
             passing += yield from self._relay.finish(self._encode, self._error)
         return passing
 

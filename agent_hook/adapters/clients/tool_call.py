@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from agent_hook import catalog
-from agent_hook.adapters.clients.dialects import ToolRequest, ToolResult, as_text, offered_tools
+from agent_hook.adapters.clients.dialects import ReportedError, ToolRequest, ToolResult, as_text, offered_tools
 from agent_hook.adapters.clients.model_call import ModelCall
 from agent_hook.adapters.framework_call import FrameworkCall
 from agent_hook.calls import Call
 from agent_hook.control.stops import Frame
-from agent_hook.control.waiting import Verdict
+from agent_hook.control.waiting import Verdict, Waiting
 from agent_hook.errors import Refused
 from agent_hook.functions import Function
 from agent_hook.protocol.values import Json
@@ -29,10 +29,6 @@ _BEFORE = {
 _AFTER = dict.fromkeys(
     ("set args", "retry", "raise"), "this tool has run, in the program's own code; only its result can still change"
 )
-
-
-class ReportedError(Exception):
-    """A failure that was told in a message, and never raised."""
 
 
 @dataclass
@@ -95,6 +91,9 @@ def _parsed(text: str) -> Json:
 
 
 class ToolCall(Call):
+    is_observed = True
+    _has_run = False
+
     def __init__(self, model: ModelCall, request: ToolRequest, fixed: str | None = None) -> None:
         """`fixed` is the reason why the arguments cannot be edited, if there is one."""
         super().__init__(model.session, "tool", request.name, arguments_of(request), parent=model.parent)
@@ -131,6 +130,17 @@ class ToolCall(Call):
             stepped, self.frame = self.frame, Frame(self.frame.parent, self.frame.branch, self.frame.started)
             stepped.ended = self.session.journal.seq
         super().obey(verdict)
+
+    def begin_late(self) -> None:
+        """For a call that is first seen with its result. A replay still meets it `before`, but no breakpoint does."""
+        self.refusals, self._has_run = _BEFORE | _AFTER, True
+        self.begin()
+
+    def _arrive(self, phase: str | None, mode: str) -> Waiting | Verdict | None:
+        return None if phase == "before" and self._has_run else super()._arrive(phase, mode)
+
+    def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
+        return {}
 
     def answer(self, result: ToolResult) -> str | None:
         """Takes the result that the program is about to send, and returns the phase to hold at."""

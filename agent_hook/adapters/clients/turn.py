@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from agent_hook.adapters.clients.enclosed import EnclosedCall
-from agent_hook.adapters.clients.exchange import Exchange
+from agent_hook.adapters.clients.exchange import Exchange, request_id_of
 from agent_hook.adapters.clients.flow import Flow, hold
 from agent_hook.adapters.clients.ledger import ledger_of
 from agent_hook.adapters.clients.model_call import ModelCall
 from agent_hook.adapters.clients.relay import Relay
 from agent_hook.adapters.clients.taps import tap
 from agent_hook.adapters.clients.tool_call import list_tools
+from agent_hook.adapters.clients.unrecorded import stop_a_replay
 from agent_hook.adapters.framework_call import enclosing_model_call
 from agent_hook.protocol.paths import lookup
 from agent_hook.shield import shielded
@@ -25,6 +26,7 @@ def take_turn(session: "Session", exchange: Exchange, lost: Mapping[str, str]) -
     yield from exchange.prepare()
     call = _new_call(session, exchange, lost)
     if call is None:
+        yield from stop_a_replay(session, exchange.options)
         return (yield from exchange.send())
     ledger = ledger_of(session)
     yield from ledger.answer(call)
@@ -35,12 +37,13 @@ def take_turn(session: "Session", exchange: Exchange, lost: Mapping[str, str]) -
         while call.pending:
             try:
                 with call.inside():
-                    answer = yield from exchange.send(call.args if call.args_edited else None)
+                    edited = call.args if call.args_edited else None
+                    answer = yield from (exchange.serve(call.served) if call.served else exchange.send(edited))
+                    call.request_id = request_id_of(answer)
                     if not exchange.streams:
                         yield from exchange.read_body(answer)
             except Exception as error:
-                call.count_unfinished(exchange.reply_in(None))
-                yield hold(call, call.fail(error))
+                yield hold(call, call.receive_error(error, exchange.reply_in(None)))
                 if call.error is error:
                     raise
             else:

@@ -16,6 +16,10 @@ Object = dict[str, Any]
 FORGED_ID = "agdbg"
 
 
+class ReportedError(Exception):
+    """A failure that was told in a message, and never raised."""
+
+
 @dataclass
 class ToolRequest:
     """The model asks for a tool. The arguments are `holder[key]`, and `holder` lies at `place` in the reply."""
@@ -75,6 +79,8 @@ class Dialect(abc.ABC):
     """The list that every reply has."""
     part_schema: ClassVar[Object] = {"required": ["type"]}
     """What each object in that list must be like."""
+    closing: ClassVar[tuple[Json, ...]] = ()
+    """What a stream sends after its last event."""
 
     @abc.abstractmethod
     def requests(self, reply: Json) -> Iterator[ToolRequest]: ...

@@ -102,6 +102,7 @@ def _requests_in(message: Json, place: Path) -> Iterator[ToolRequest]:
 class Chat(Dialect):
     assembly = ChatAssembly
     reply_key = "choices"
+    closing = (sse.DONE,)
     part_schema: ClassVar[Object] = {"required": ["message"], "properties": {"message": {"type": "object"}}}
 
     def requests(self, reply: Json) -> Iterator[ToolRequest]:

@@ -1,0 +1,25 @@
+"""A request that is never recorded, such as one for embeddings, which a replay must not send by itself."""
+
+from typing import TYPE_CHECKING, Any
+
+from agent_hook.adapters.clients.flow import Flow, Wait, lack
+
+if TYPE_CHECKING:
+    from agent_hook.calls import Call
+    from agent_hook.session import Session
+
+
+def send_unrecorded(session: "Session", options: Any, send: Wait) -> Flow[Any]:
+    yield from stop_a_replay(session, options)
+    return (yield send)
+
+
+def stop_a_replay(session: "Session", options: Any) -> Flow[None]:
+    if session.answers is not None and not _really_runs(call := session.enclosing_call()):
+        request = f"{options.method.upper()} {str(options.url).partition('?')[0]}"
+        yield from lack(call, f"{request} is never recorded; to replay it, make it inside an @agent_hook.tool")
+
+
+def _really_runs(call: "Call | None") -> bool:
+    """A replay enters a model call or a tool only because the user asked for that."""
+    return call is not None and (call.kind in ("model", "tool") or _really_runs(call.parent))
