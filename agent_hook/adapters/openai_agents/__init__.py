@@ -11,7 +11,7 @@ def install() -> None:
     # `agents` is also a likely name for a package of the program's own.
     if "agents.model_settings" not in sys.modules or not hasattr(sys.modules["agents.run"], "RunConfig"):
         return
-    from agent_hook.adapters.openai_agents import approvals, built_in_tools, models, runner, tools, turns
+    from agent_hook.adapters.openai_agents import approvals, built_in_tools, models, runner, tools, traces, turns
 
-    for part in (runner, turns, models, tools, built_in_tools, approvals):
+    for part in (runner, turns, models, tools, built_in_tools, approvals, traces):
         part.install()

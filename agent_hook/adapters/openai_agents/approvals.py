@@ -75,7 +75,8 @@ def _wrap_built_in_approval(original: Any) -> Any:
 
 async def _ask(run: AgentsRun, item: ToolApprovalItem, context: Any, function_tool: Any = None) -> Event | None:
     """The user's answer, once the SDK has it. None hands the question to the program."""
-    approval = shielded(Approval)(run, item, function_tool) if run.session.gate.is_armed else None
+    may_be_answered = run.session.gate.is_armed or run.session.answers is not None
+    approval = shielded(Approval)(run, item, function_tool) if may_be_answered else None
     [answer] = await hold_interrupts_async([approval]) if approval else [None]
     # Through the base class: a nested run's context would look for the call in a run nested deeper still.
     if answer is not None and answer.type == "approve":

@@ -18,7 +18,7 @@ _VARIABLES = ("model", "filtered", "model_settings", "all_tools", "handoffs", "o
 # The other settings are the SDK's own, or may hold credentials.
 _SETTINGS = ("temperature", "top_p", "frequency_penalty", "presence_penalty", "max_tokens", "tool_choice",
              "parallel_tool_calls", "truncation", "reasoning", "verbosity", "store")  # fmt: skip
-FIXED_ARGUMENTS = ("tools", "output_schema")
+FIXED_ARGUMENTS = ("tools", "response_format")
 
 
 def can_read_requests_of(turn: Any) -> bool:
@@ -46,15 +46,19 @@ class Request:
             for tool in self.tools
         ]
         tools += [_describe(each.tool_name, each.tool_description, each.input_json_schema) for each in self._handoffs]
-        is_structured = self._output is not None and not self._output.is_plain_text()
         found = {
             "instructions": self._prompt.instructions,
             "messages": list(self._prompt.input),
             "tools": tools or None,
-            "output_schema": self._output.name() if is_structured else None,
+            "response_format": self._response_format(),
             **{name: getattr(self._settings, name, None) for name in _SETTINGS},
         }
         return {name: value for name, value in found.items() if value is not None}
+
+    def _response_format(self) -> dict[str, Any] | None:
+        if self._output is None or self._output.is_plain_text():
+            return None
+        return {"type": "json_schema", "name": self._output.name(), "schema": self._output.json_schema()}
 
     @staticmethod
     def argument_types() -> Fields:

@@ -1,6 +1,7 @@
 """One run of the SDK's `Runner`, which may span several calls of it when it waits for approvals."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from agent_hook import catalog, switch
@@ -30,6 +31,9 @@ class AwaitingApproval(Exception):
 
 
 class AgentsRun(RecordedRun):
+    replays_state = False
+    """Until it has a context: the messages that stand in for one are compared as the model's input."""
+
     def __init__(self, session: Session, name: str, thread_id: str | None) -> None:
         super().__init__(session, name, thread_id=thread_id, parent=session.open_call())
         self.refusals = {"say": RUN_IS_OVER}
@@ -47,6 +51,8 @@ class AgentsRun(RecordedRun):
         self.say = None if "say" in ABILITIES.lost else self.said.append
         self._edges: set[Edge] = set()
         self._agents: set[str] = set()
+        self._editor: Call | None = None
+        self._running_tools: set[Call] = set()
 
     def is_interrupt(self, error: BaseException) -> bool:
         return isinstance(error, AwaitingApproval)
@@ -58,7 +64,7 @@ class AgentsRun(RecordedRun):
         """Makes the program's context the state. A run resumed from saved text has a new one."""
         self.context = context
         if self.has_context:
-            self.state, self._state_is_implied = context, False
+            self.state, self._state_is_implied, self.replays_state = context, False, True
 
     @property
     def has_context(self) -> bool:
@@ -71,7 +77,28 @@ class AgentsRun(RecordedRun):
     def edit_state(self, path: Path, value: Json, writer: Call) -> None:
         if not self.has_context:
             raise Refused(_NO_CONTEXT)
-        super().edit_state(path, value, writer)
+        self._editor = writer
+        try:
+            super().edit_state(path, value, writer)
+        finally:
+            self._editor = None
+
+    def snapshot(self, writer: Call, label: str | None = None) -> None:
+        """A replay repeats the changes of the calls that it answers, so none may be put down to the wrong call."""
+        if self.has_context and writer is not self._editor and label is None:
+            if writer.kind == "model":  # The work of a guardrail, or of the stream's reader.
+                writer = writer.parent or self
+            if writer is self.step and self._running_tools:
+                return
+        super().snapshot(writer, label)
+
+    @contextlib.contextmanager
+    def running(self, tool: Call) -> Iterator[None]:
+        self._running_tools.add(tool)
+        try:
+            yield
+        finally:
+            self._running_tools.discard(tool)
 
     @shielded
     def declare_agent(self, start: Any) -> None:

@@ -18,6 +18,11 @@ from agent_hook.adapters.openai_agents.function_tools import (
 )
 from agent_hook.adapters.openai_agents.run import AgentsRun, AwaitingApproval, SdkCall, current_run
 from agent_hook.adapters.openai_agents.seams import find
+from agent_hook.adapters.openai_agents.stored import restore, revive_handled_error, store
+from agent_hook.capture.types import revive_error
+from agent_hook.protocol.events import Failure
+from agent_hook.protocol.values import Json
+from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
 _INVOKE = "_invoke_function_tool_with_metadata"
@@ -36,7 +41,11 @@ class ToolCall(SdkCall):
         self._context = context
         self._is_parsed = parsed is not None
         self.timeout = tool.timeout_seconds
-        self.is_agent = getattr(tool, "_is_agent_tool", False)
+        self.is_agent = self.is_entered = getattr(tool, "_is_agent_tool", False)
+        self.failure: Exception | None = None
+        """The tool's own error, as opposed to one from `raise`."""
+        self.told: dict[str, Any] | None = None
+        """What the SDK made of that error for the model, unless it ends the run."""
         self.awaits_approval = context.tool_call_id in run.waiting_agent_tools
         """Whether the nested run of this agent has stopped for an approval."""
         self.function = getattr(tool, "__wrapped__", None)
@@ -59,6 +68,17 @@ class ToolCall(SdkCall):
             self._context._function_tool_arguments = None  # What the SDK parsed for `needs_approval`.
         return self._text
 
+    def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
+        described = super().describe_answer(error)
+        return described | {"told": store(self.told)} if error is not None and error is self.failure else described
+
+    def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
+        if failure is None or "told" not in described:
+            return super().revive(result, described, failure)
+        self.told = restore(described["told"], "told")
+        self.failure = (revive_handled_error if self.told else revive_error)(failure, described.get("error"))
+        return Answer(error=self.failure)
+
 
 class _Invocation:
     """Takes a tool through its stop points, and gives the SDK the outcome in the form that it expects."""
@@ -70,28 +90,29 @@ class _Invocation:
         self._request = request
         self._tool, self._context = request["function_tool"], request["context"]
         self._outcome: Any = None
-        self._failure: Exception | None = None
 
     async def outcome(self) -> Any:
+        call = self._call
         try:
-            output = await self._call.run_async(self._attempt)
+            output = await call.run_async(self._attempt)
         except Exception as error:
-            failure, self._failure = self._failure, None
-            outcome = self._outcome if error is failure else await self._as_if_the_tool_raised(error)
-            if outcome is None:
+            failure, call.failure = call.failure, None
+            if error is failure and call.told is not None:
+                return self._sdk._FunctionToolInvocationResult(**call.told)
+            if error is failure or (outcome := await self._as_if_the_tool_raised(error)) is None:
                 raise
             return outcome
-        if self._failure is None and self._outcome is not None and output is self._outcome.output:
+        if call.failure is None and self._outcome is not None and output is self._outcome.output:
             return self._outcome
         return self._sdk._FunctionToolInvocationResult(output)
 
     async def _attempt(self) -> Any:
         call, waiting = self._call, self._call.run_record.waiting_agent_tools
-        self._outcome = self._failure = None
+        self._outcome = call.failure = call.told = None
         waiting.discard(self._context.tool_call_id)
         tool = _ReportingTimeouts(self._tool) if call.timeout and self._tool.timeout_error_function else self._tool
         try:
-            with RaisingHandledErrors(self._tool):
+            with RaisingHandledErrors(self._tool), call.run_record.running(call):
                 request = {**self._request, "function_tool": tool, "arguments": call.arguments()}
                 self._outcome = await self._original(**request)
                 if self._timed_out():
@@ -100,7 +121,9 @@ class _Invocation:
                 waiting.add(self._context.tool_call_id)
                 raise AwaitingApproval
         except Exception as error:
-            self._failure = error
+            call.failure = error
+            if (told := self._outcome) is not None:
+                call.told = {"output": told.output, "is_sdk_generated_error": told.is_sdk_generated_error}
             raise
         return self._outcome.output
 
