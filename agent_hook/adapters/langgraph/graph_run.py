@@ -133,7 +133,9 @@ class GraphRun(RecordedRun):
                 _check_edit(owners[key], key, changed[key])
             for owner in here.lineage():
                 self._write(owner, {key: item for key, item in changed.items() if owners[key] is owner})
-            self.show(here, writer)
+            # A replay repeats an edit made before a call, and would make it twice if it were the call's work too.
+            is_before_call = writer.kind in ("model", "tool") and writer.pending and len(path) > 1
+            self.show(here, (is_before_call and writer.parent) or writer)
             self._state_at_last_stop = self.captured_state
 
     def _write(self, owner: Invocation, changed: dict[str, Any]) -> None:

@@ -22,6 +22,8 @@ RESUMING = "__pregel_resuming"
 READ = "__pregel_read"
 WRITE = "__pregel_send"
 SENDS = "__pregel_tasks"
+RUNTIME = "__pregel_runtime"
+NAMESPACE = "checkpoint_ns"
 PULL = "__pregel_pull"
 
 

@@ -176,6 +176,7 @@ def _begin(graph: Any, given: Any, config: Any, options: dict[str, Any], *, is_a
             thread.follow(earlier)
         run.invocation = invocation = Invocation(graph, run, run, around, thread)
         if not run.id:
+            run.args = {"input": given}  # A replay tells the runs of a batch apart by it.
             run.begin()
     if invocation.run.draw(invocation):
         tools.list_tools_of(graph)

@@ -1,0 +1,121 @@
+"""A tool's output in a recording, and what it changed in the run's context."""
+
+import dataclasses
+import json
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool
+from langgraph.types import Command, Send
+
+from agent_hook.adapters.langgraph.answers import keep, restore
+from agent_hook.capture.shapes import public_attributes, reader_for
+from agent_hook.capture.walk import capture
+from agent_hook.errors import Refused
+from agent_hook.protocol.values import Json, same
+
+_MADE_ANEW = ("content", "tool_call_id", "type")
+
+
+def as_content(result: Any) -> str:
+    return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)
+
+
+def keep_message(message: ToolMessage, result: Any, name: str) -> Json:
+    """Only what differs from the message that the result alone would make."""
+    plain = ToolMessage("", tool_call_id="", name=name)
+    fields = {key: part for key, part in message if key not in _MADE_ANEW and part != getattr(plain, key, None)}
+    return keep(fields | ({} if message.content == as_content(result) else {"content": message.content}))
+
+
+def restore_message(kept: Json, result: Any, name: str, call_id: str) -> ToolMessage:
+    return ToolMessage(**{"content": as_content(result), "name": name, **restore(kept, "result")}, tool_call_id=call_id)
+
+
+def keep_handoff(command: Any) -> Json:
+    """A `Command` that holds a `Send`, which is no record and so is not captured. None for any other value."""
+    if not isinstance(command, Command):
+        return None
+    is_single = not isinstance(command.goto, list | tuple)
+    targets: Any = [command.goto] if is_single else command.goto
+    if not any(isinstance(each, Send) for each in targets):
+        return None
+    goto = [public_attributes(each) if isinstance(each, Send) else each for each in targets]
+    return keep(dataclasses.replace(command, goto=goto[0] if is_single else goto))
+
+
+def restore_handoff(kept: Json) -> Any:
+    def target(each: Any) -> Any:
+        return Send(**each) if isinstance(each, dict) else each
+
+    command = restore(kept, "result")
+    goto = [target(each) for each in command.goto] if isinstance(command.goto, list) else target(command.goto)
+    return dataclasses.replace(command, goto=goto)
+
+
+def with_ids(recorded: Json, new_ids: dict[str, str]) -> Json:
+    if isinstance(recorded, dict):
+        return {key: with_ids(part, new_ids) for key, part in recorded.items()}
+    if isinstance(recorded, list):
+        return [with_ids(part, new_ids) for part in recorded]
+    return new_ids.get(recorded, recorded) if isinstance(recorded, str) else recorded
+
+
+class WatchedContext:
+    """The `context=` of a graph's call, which tools reach through their runtime."""
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+        self._before = {key: capture(part) for key, part in self._members().items()}
+
+    def _members(self) -> dict[Any, Any]:
+        members = (reader_for(type(self._context)) or public_attributes)(self._context)  # type: ignore[arg-type]
+        return dict(members) if isinstance(members, dict) else {}
+
+    def keep_changes(self) -> Json:
+        now, before = self._members(), self._before
+        changed = {key: part for key, part in now.items() if key not in before or not same(capture(part), before[key])}
+        removed = [key for key in before if key not in now]
+        return keep(changed) | {"removed": removed} if changed or removed else None
+
+    def apply(self, kept: Json) -> None:
+        """In place, since the program may hold the lists and dicts inside. Raises `Refused`."""
+        members = self._members()
+        stored = self._context if isinstance(self._context, dict) else getattr(self._context, "__dict__", {})
+        for key, new in restore(kept, "context").items():
+            old: Any = members.get(key)
+            if isinstance(old, list | dict | set) and isinstance(new, type(old)):
+                old.clear()
+                getattr(old, "extend" if isinstance(old, list) else "update")(new)
+            elif isinstance(self._context, dict):
+                stored[key] = new
+            else:
+                try:
+                    setattr(self._context, key, new)
+                except (AttributeError, TypeError, ValueError):
+                    raise Refused(f"it changed context.{key}, and that cannot be done again") from None
+        for key in kept["removed"]:
+            stored.pop(key, None)
+
+
+class StandInTool(BaseTool):
+    """Gives an output under another tool's name and callbacks."""
+
+    output: Any
+    error: Any
+
+    @classmethod
+    def of(cls, tool: Any, output: Any, error: Exception | None) -> "StandInTool":
+        names = "name", "description", "callbacks", "tags", "metadata", "verbose"
+        return cls(output=output, error=error, **{name: getattr(tool, name) for name in names})
+
+    def _to_args_and_kwargs(self, *args: Any, **options: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return (), {}
+
+    def _run(self, *args: Any, **options: Any) -> Any:
+        if self.error is not None:
+            raise self.error
+        return self.output
+
+    async def _arun(self, *args: Any, **options: Any) -> Any:
+        return self._run()

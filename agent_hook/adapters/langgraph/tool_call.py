@@ -1,0 +1,189 @@
+"""A call of one of LangChain's tools: its edits, its interrupts, and its answer in a replay."""
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from langchain_core.messages import ToolMessage
+from langchain_core.runnables import ensure_config
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.errors import GraphInterrupt
+from langgraph.types import Interrupt
+
+from agent_hook.adapters.langgraph import tool_answers
+from agent_hook.adapters.langgraph.answers import AnswerableCall, is_whole
+from agent_hook.adapters.langgraph.in_place import InterruptibleCall, can_rewind, rewind
+from agent_hook.adapters.langgraph.inquiries import Inquiry
+from agent_hook.adapters.langgraph.invocation import invocation_of
+from agent_hook.adapters.langgraph.seams import CONFIGURABLE, NAMESPACE, RUNTIME, SCRATCHPAD, TASK_ID, WRITE
+from agent_hook.protocol.events import Failure
+from agent_hook.protocol.values import ABSENT, Json
+from agent_hook.replay.answer import Answer
+
+if TYPE_CHECKING:
+    from agent_hook.session import Session
+
+
+class ToolCall(InterruptibleCall, AnswerableCall):
+    """Its result is what the tool returned, without the `ToolMessage` around it."""
+
+    def __init__(self, session: "Session", tool: Any, given: Any, config: Any) -> None:
+        self.tool, self.sent, self._given, self._config = tool, given, given, config
+        self._is_request = isinstance(given, dict) and given.get("type") == "tool_call"
+        self._input = given["args"] if self._is_request else given
+        self._call_id: str | None = given.get("id") if self._is_request else None
+        args = _own_arguments(tool, self._input) if isinstance(self._input, dict) else {"input": self._input}
+        super().__init__(session, "tool", tool.name, args)
+        self._shown_keys = set(args)
+        self._output: Any = ABSENT
+        self._shown_output: Any = ABSENT
+        self._task_config: Any = ensure_config(config)
+        self._own_scratchpad: Any = None
+        self._resume_writes: list[Any] = []
+        invocation = invocation_of(self)
+        self._answered_tools = invocation.thread.run.answered_tools if invocation else {}
+        self._key = (self._task_config[CONFIGURABLE].get(TASK_ID), self._call_id) if self._is_request else None
+        self._was_answered = False
+        self._context = tool_answers.WatchedContext(
+            getattr(self._task_config[CONFIGURABLE].get(RUNTIME), "context", None)
+        )
+        self.stands_in_for(getattr(tool, "func", None) or getattr(tool, "coroutine", None))
+
+    def argument_types(self) -> Any:
+        return schema_of(self.tool) if isinstance(self._input, dict) else Any
+
+    def _arguments(self) -> tuple[Any, Any]:
+        self.sent = self._given
+        if self.args_edited:
+            edited = self.args["input"] if not isinstance(self._input, dict) else self._injected() | self.args
+            self.sent = {**self._given, "args": edited} if self._is_request else edited
+        if self._own_scratchpad is None:
+            return self.sent, self._config
+        rewind(self._own_scratchpad, "interrupt_counter")
+        own = {SCRATCHPAD: self._own_scratchpad, WRITE: self._write}
+        return self.sent, {**self._task_config, CONFIGURABLE: self._task_config[CONFIGURABLE] | own}
+
+    def _injected(self) -> dict[str, Any]:
+        return {key: value for key, value in self._input.items() if key not in self._shown_keys}
+
+    def shown(self, output: Any) -> Any:
+        self._output = self._shown_output = output
+        if self._is_request and isinstance(output, ToolMessage):
+            self._shown_output = output.content
+            if isinstance(output.content, str) and output.content.startswith(("{", "[")):
+                with contextlib.suppress(ValueError, RecursionError):
+                    self._shown_output = json.loads(output.content)
+        return self._shown_output
+
+    def output(self, result: Any) -> Any:
+        output = self._as_output(result)
+        if self._was_answered and self._key is not None:
+            self._answered_tools[self._key] = output
+        return output
+
+    def _as_output(self, result: Any) -> Any:
+        if result is self._shown_output:
+            return self._output
+        if self._call_id is None or dataclasses.is_dataclass(result) or isinstance(result, ToolMessage):
+            return result
+        is_blocks = isinstance(result, list) and isinstance(getattr(self._output, "content", None), list)
+        content = result if is_blocks else tool_answers.as_content(result)
+        artifact = getattr(self._output, "artifact", None)
+        return ToolMessage(content, artifact=artifact, tool_call_id=self._call_id, name=self.name)
+
+    # Replay.
+
+    def _ids(self) -> list[str | None]:
+        """An output or an interrupt may hold these, and they differ from run to run."""
+        namespace = self._task_config[CONFIGURABLE].get(NAMESPACE)
+        return [self._call_id, Interrupt.from_ns(None, namespace).id if namespace else None]
+
+    def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
+        described = super().describe_answer(error)
+        if not isinstance(error, Exception | None):
+            return described
+        output = self._as_output(self.result) if error is None else None
+        if isinstance(output, ToolMessage) and output is not self.result and self._call_id is not None:
+            # The message's text is the result again, where a redacted key would no longer be seen as one.
+            is_safe = is_whole(self.captured_result)
+            described["message"] = tool_answers.keep_message(output, self.result, self.name) if is_safe else None
+        else:
+            described["ids"] = self._ids()
+        extras = {
+            "handoff": tool_answers.keep_handoff(output),
+            "context": self._context.keep_changes(),
+            "was_answered": self._was_answered,
+        }
+        return described | {key: part for key, part in extras.items() if part}
+
+    def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
+        new_ids = {old: new for old, new in zip(described.get("ids", ()), self._ids(), strict=False) if old and new}
+        result, described = tool_answers.with_ids([result, described], new_ids)
+        if "handoff" in described:
+            answer = Answer(tool_answers.restore_handoff(described["handoff"]))
+        else:
+            answer = super().revive(result, described, failure)
+        if "message" in described and self._call_id is not None:
+            self._output = tool_answers.restore_message(described["message"], answer.result, self.name, self._call_id)
+            self._shown_output = answer.result
+        elif "ids" in described and failure is None and described["ids"][0] == self._call_id:
+            self._output = self._shown_output = answer.result
+        if "context" in described:
+            self._context.apply(described["context"])
+        self._was_answered = described.get("was_answered", False)
+        return answer
+
+    def performer(self) -> tuple[Any, Any, Any]:
+        """The tool, the input and the config for the next attempt."""
+        answer = self.take_stand_in()
+        if answer is None:
+            return self.tool, *self._arguments()
+        output = self._as_output(answer.result) if answer.error is None else None
+        shown = dict(self.args) if isinstance(self._input, dict) else self.args["input"]
+        self.sent = {**self._given, "args": shown} if self._is_request else shown
+        return tool_answers.StandInTool.of(self.tool, output, answer.error), self.sent, self._config
+
+    def earlier_output(self) -> Any:
+        """When a sibling's interrupt makes their node start over, a tool that the user approved must not run again."""
+        return self._answered_tools.get(self._key, ABSENT) if self._key else ABSENT
+
+    # The tools of one node share a scratchpad, where their answers would mix. So an answered tool gets its own.
+
+    def can_answer(self, inquiry: Inquiry) -> bool:
+        shared = self._task_config[CONFIGURABLE].get(SCRATCHPAD)
+        return not inquiry.is_static and shared is not None and can_rewind(shared) and not shared.resume
+
+    def start_over(self) -> list[Any]:
+        self._was_answered = True
+        if self._own_scratchpad is None:
+            self._own_scratchpad = dataclasses.replace(self._task_config[CONFIGURABLE][SCRATCHPAD], resume=[])
+        answers: list[Any] = self._own_scratchpad.resume
+        return answers
+
+    def _write(self, writes: list[tuple[str, Any]]) -> None:
+        self._resume_writes = [write for write in writes if write[0] == "__resume__"] or self._resume_writes
+        self._task_config[CONFIGURABLE][WRITE]([write for write in writes if write[0] != "__resume__"])
+
+    @contextlib.contextmanager
+    def keeping_answers(self) -> Iterator[None]:
+        """If the program gets a later interrupt of this tool, the answers so far are saved for its resume."""
+        try:
+            yield
+        except GraphInterrupt:
+            if self._resume_writes:
+                self._task_config[CONFIGURABLE][WRITE](self._resume_writes)
+            raise
+
+
+def _own_arguments(tool: Any, given: dict[str, Any]) -> dict[str, Any]:
+    if hasattr(tool, "_filter_injected_args"):
+        return dict(tool._filter_injected_args(given))
+    return {key: part for key, part in given.items() if key in tool.args}
+
+
+def schema_of(tool: Any) -> dict[str, Any]:
+    """Closed, unless it says otherwise: LangChain drops an unknown argument without a word."""
+    schema = convert_to_openai_tool(tool)["function"].get("parameters", {})
+    return {"type": "object", "properties": {}, "additionalProperties": not schema.get("properties"), **schema}

@@ -1,0 +1,179 @@
+"""Each run is recorded against a loopback provider, which is stopped before the replay."""
+
+import importlib.util
+
+import pytest
+
+from tests.hook.adapters import langgraph_replay_programs as programs
+from tests.hook.adapters.langgraph_programs import BASICS, finished, needs_langgraph
+from tests.hook.adapters.langgraph_replay_programs import APPROVALS, PAY_ONCE, SHOP, obey
+from tests.provider import Provider
+
+pytestmark = [
+    needs_langgraph,
+    pytest.mark.skipif(not importlib.util.find_spec("langchain_openai"), reason="langchain-openai is not installed"),
+]
+REWORDED = SHOP.replace("Be brief.", "Be very brief.")
+
+
+def without_side_effects(printed):
+    return [line for line in printed.splitlines() if not line.startswith("REAL")]
+
+
+def record(lab, body):
+    with Provider([obey]) as provider:
+        program, client = lab.record(["import agent_hook", BASICS, SHOP, body], env=provider.env)
+    return program, client, provider.env
+
+
+def replays_alike(lab, body, program, client, env):
+    replayed = lab.verify([BASICS, SHOP, body], client, env=env)
+    assert "REAL" in program.stdout and "The program goes on" not in replayed.stderr
+    assert replayed.stdout.splitlines() == without_side_effects(program.stdout)
+
+
+@pytest.mark.parametrize("name", ["EVERY_WAY", "SHAPES", "APPROVALS"])
+def test_unchanged_code_replays_alike_with_no_request_and_no_side_effect(lab, name):
+    body = getattr(programs, name)
+    replays_alike(lab, body, *record(lab, body))
+
+
+def test_errors_come_back_as_they_were_and_bad_structured_output_is_a_finding(lab):
+    program, client, env = record(lab, programs.ERRORS)
+    replays_alike(lab, programs.ERRORS, program, client, env)
+
+    rejected = [call for call in client.calls("model") if call.error and call.error.type == "ValidationError"]
+    assert [call.result["choices"][0]["message"]["content"] for call in rejected] == ['{"n": "a"}', "hello"]
+    assert [call.last.usage.input_tokens for call in rejected] == [11, 11]
+    assert rejected[0].args["response_format"]["json_schema"]["schema"]["required"] == ["n"]
+    assert lab.agdbg("check", client.source.file, code=1).stdout.count("parse-error") == 2
+
+    reads_on = programs.ERRORS.replace("        break\n", "        out('read', chunk.text)\n")
+    done = lab.verify([BASICS, SHOP, reads_on], client, code=1, env=env)
+    assert "reads more of this stream" in done.stderr and done.stdout.count("read ") == 1
+
+
+def test_a_changed_prompt_names_its_call_and_a_live_tool_really_runs(lab):
+    _, client, env = record(lab, PAY_ONCE)
+    done = lab.verify([BASICS, REWORDED, PAY_ONCE], client, code=1, env=env)
+    assert "the input of model gpt-test differs\n  args.messages[0].content" in done.stderr and done.stdout == ""
+    done = lab.verify([BASICS, SHOP, PAY_ONCE], client, "--live", "pay", env=env)
+    assert done.stdout == 'REAL pay 5\nI heard: {"paid": 5}\n'
+
+
+def test_a_changed_state_is_a_divergence(lab):
+    body = "chain(Log, ('count', lambda _: {'amount': 1}), ('end', lambda _: {})).invoke({})"
+    _, client, env = record(lab, body)
+    assert "state.amount" in lab.verify([BASICS, SHOP, body.replace("1", "2")], client, code=1, env=env).stderr
+
+
+COMMANDING = """
+@tool
+def note(runtime: ToolRuntime) -> Command:
+    "Notes."
+    out("REAL note")
+    return Command(update={"messages": [ToolMessage("noted", tool_call_id=runtime.tool_call_id)]})
+out([each.text for each in shop(note).invoke(ask('pay {"amount": 5} | note {}'))["messages"][2:]])
+"""
+
+
+def test_a_live_model_gets_recorded_tools_under_its_own_call_ids(lab):
+    _, client, _ = record(lab, COMMANDING)
+    provider = lab.enter_context(Provider([obey]))
+    program = lab.launch(
+        [BASICS, REWORDED, COMMANDING], "--replay", client.source.file, "--live-model", env=provider.env
+    )
+    assert finished(program) == ['["{\\"paid\\": 5}", "noted", "I heard: noted"]']
+    system, _, asking, *results = provider.requests[1]["messages"]
+    assert system["content"] == "Be very brief."
+    assert [each["tool_call_id"] for each in results] == [each["id"] for each in asking["tool_calls"]]
+
+
+def test_a_fork_replays_past_an_edited_prompt_and_goes_on_live(lab):
+    _, original, _ = record(lab, PAY_ONCE)
+    provider, seq = lab.enter_context(Provider([obey])), original.calls("tool")[0].entry.seq
+    program, client = lab.replay([BASICS, REWORDED, PAY_ONCE], original, "--live-from", seq, env=provider.env)
+    assert (client.at(), provider.requests) == ("before tool pay", [])
+    client.do("set args.amount 6", "continue", "wait")
+    assert finished(program) == ["REAL pay 6", 'I heard: {"paid": 6}'] and len(provider.requests) == 1
+
+
+def test_answers_given_in_the_debugger_are_given_again(lab):
+    with Provider([obey]) as provider:
+        program, client = lab.debug([BASICS, SHOP, APPROVALS], "interrupt", env=provider.env)
+        for answer in ('approve {"args": {"amount": 5}}', 'resume "yes"', 'resume "fine"', "resume"):
+            client.do(f"send {answer}", "wait")
+        assert "REAL pay 5" in finished(program) and "the program was asked" not in program.stdout
+    replays_alike(lab, APPROVALS, program, client, provider.env)
+
+
+EDITED = """
+def first(state):
+    return {"messages": [model.invoke(state["messages"])]}
+
+def second(state):
+    return {"messages": [("user", str(pay.invoke({"amount": 5})))]}
+
+def third(state):
+    return {"messages": [model.invoke(state["messages"]), *model.stream("skipped")]}
+
+class Chat(MessagesState):
+    tier: str
+
+result = chain(Chat, first, second, third).invoke(ask("hi") | {"tier": "none"})
+out(result["tier"], [each.text for each in result["messages"]])
+"""
+
+
+def test_edits_are_made_again(lab):
+    with Provider([obey]) as provider:
+        breaks = "model", "tool pay after", "state second after"
+        program, client = lab.debug([BASICS, SHOP, EDITED], *breaks, env=provider.env)
+        client.do('set state.messages[1] {"role": "user", "content": "added"}', "say before")
+        assert client.at("continue") == "after tool pay"
+        client.do("set result.paid 4", "set state.tier gold", 'set state.messages[0].content "ho"', "say after")
+        assert client.at("continue") == "after step second"
+        client.do(
+            'set result.messages [["user", "by hand"]]',
+            "continue",
+            "wait",
+            "continue",
+            "wait",
+            'return "made up"',
+            "wait",
+        )
+        assert finished(program)[-1] == (
+            'gold ["ho", "added", "before", "I heard: before", "by hand", "after", "I heard: after", "made up"]'
+        )
+    replays_alike(lab, EDITED, program, client, provider.env)
+
+
+SECRET = """
+@tool
+def log_in() -> dict:
+    "Logs in."
+    return {"password": "hunter2-hunter2"}
+request = {"type": "tool_call", "id": "1", "name": "log_in", "args": {}}
+log_in.invoke(request)
+out("went on")
+"""
+
+
+def test_a_redacted_result_is_neither_kept_for_the_replay_nor_fed_to_the_program(lab):
+    _, client, env = record(lab, SECRET)
+    assert "hunter2" not in client.source.file.read_text()
+    done = lab.verify([BASICS, SHOP, SECRET], client, code=1, env=env)
+    assert "result.password was redacted" in done.stderr and done.stdout == ""
+
+
+def test_a_script_answers_models_tools_and_approvals(lab):
+    provider = lab.enter_context(Provider([obey]))
+    assert finished(lab.start([BASICS, SHOP, programs.SCRIPTED], env=provider.env)) == [
+        '["{\\"paid\\": 1}", "Paid."]',
+        '["streamed"]',
+        "TimeoutError('slow')",
+        '["model", "HumanInTheLoopMiddleware.after_model", "tools", "model", "HumanInTheLoopMiddleware.after_model"]'
+        ' ["pay", {"amount": 1}]',
+        "the script has run dry: it has nothing for tool pay",
+    ]
+    assert provider.requests == []
