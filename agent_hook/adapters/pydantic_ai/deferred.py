@@ -18,6 +18,7 @@ from agent_hook.adapters.pydantic_ai.abilities import ABILITIES
 from agent_hook.adapters.pydantic_ai.function_tools import complaint
 from agent_hook.adapters.pydantic_ai.record import AgentRecord, record_of
 from agent_hook.adapters.pydantic_ai.requests import read_arguments
+from agent_hook.adapters.pydantic_ai.streamed_requests import StreamedCall
 from agent_hook.calls import Call
 from agent_hook.capture.edits import build
 from agent_hook.control.waiting import Verdict
@@ -99,7 +100,7 @@ def _as_event(answer: Any, is_approval: bool) -> tuple[str, Any]:
 
 
 @shielded
-def _is_wanted(record: AgentRecord | None) -> bool:
+def _is_held(record: AgentRecord | None) -> bool:
     if record is None or record.apart or not record.session.gate.is_armed:
         return False
     with record.session.gate.lock:
@@ -110,7 +111,12 @@ def _streaming_on(original: Any) -> Any:
     """`run_stream` stops at a deferred call, unless something may answer it."""
 
     async def _defers_to_handlers(self: Any) -> bool:
-        return bool(await original(self) or _is_wanted(record_of(getattr(self, "run_context", None))))
+        if await original(self):
+            return True
+        record = record_of(getattr(self, "run_context", None))
+        if record is not None and not record.apart and isinstance(record.request, StreamedCall):
+            return record.request.reads_past_deferrals(bool(_is_held(record)))
+        return bool(_is_held(record))
 
     return _defers_to_handlers
 
@@ -129,7 +135,7 @@ def _resolving(original: Any) -> Any:
 
 
 async def _ask(record: AgentRecord, requests: DeferredToolRequests) -> DeferredToolResults | None:
-    if not _is_wanted(record):
+    if record.session.answers is None and not _is_held(record):
         return None
     deferrals = shielded(_deferrals)(record.step or record, record, requests) or []
     results = DeferredToolResults()

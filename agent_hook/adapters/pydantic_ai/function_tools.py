@@ -19,9 +19,8 @@ from agent_hook.shield import shielded
 @shielded
 def declare_own_tools(agent: Agent[Any, Any], record: AgentRecord) -> None:
     """Those known before the run has asked its toolsets, so that the first hold already shows them."""
-    for toolset in agent.toolsets:
-        if isinstance(toolset, FunctionToolset):
-            _declare(record, {name: tool.function_schema for name, tool in toolset.tools.items()})
+    toolsets = [toolset for toolset in agent.toolsets if isinstance(toolset, FunctionToolset)]
+    _declare(record, {name: tool.function_schema for toolset in toolsets for name, tool in toolset.tools.items()})
 
 
 @shielded

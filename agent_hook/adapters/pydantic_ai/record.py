@@ -14,14 +14,18 @@ from pydantic_ai.exceptions import (
 )
 from pydantic_ai.messages import ModelMessage
 from pydantic_ai.toolsets import ToolsetTool
+from pydantic_ai.usage import RequestUsage, RunUsage
 
 from agent_hook.adapters.framework_call import FrameworkCall
 from agent_hook.adapters.pydantic_ai import diagram
+from agent_hook.adapters.pydantic_ai.answers import describe_failure, revive_failure
 from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, edit
 from agent_hook.errors import Refused
+from agent_hook.protocol.events import Failure, Graph
 from agent_hook.protocol.values import Json, Path
 from agent_hook.recorded_run import RecordedRun
+from agent_hook.replay.answer import Answer
 
 if TYPE_CHECKING:
     from agent_hook.adapters.pydantic_ai.nodes import NodeStep
@@ -52,7 +56,9 @@ class AgentRecord(RecordedRun):
         self.has_committed = False
         """Whether the outcome is settled, so that no request can follow."""
         self.approved_by_hand: set[str] = set()
-        self._tools_drawn: set[str] = set()
+        self.enqueued: set[str] = set()
+        """The ids of the queued messages that `say` or a tool call already accounts for."""
+        self._tools_drawn: set[str] | None = None
         caller = self.parent
         while caller is not None and not isinstance(caller, AgentCall):
             caller = caller.parent
@@ -91,12 +97,24 @@ class AgentRecord(RecordedRun):
         return isinstance(error, _CONTROL_FLOW)
 
     def draw_tools(self, names: Iterable[str]) -> None:
-        if new := [name for name in names if name not in self._tools_drawn]:
-            self._tools_drawn.update(new)
-            self.declare(diagram.tools(new))
+        """The first time with the loop, in one piece: a replay compares that graph before anything runs."""
+        base = diagram.loop() if self._tools_drawn is None else Graph(nodes=[], edges=[])
+        drawn = self._tools_drawn or set()
+        new = diagram.tools([name for name in names if name not in drawn])
+        self._tools_drawn = drawn | {node.name for node in new.nodes}
+        if base.nodes or new.nodes:
+            self.declare(Graph(nodes=base.nodes + new.nodes, edges=base.edges + new.edges))
+
+    def charge(self, *spent: RunUsage | RequestUsage) -> None:
+        """Tells the tools that run this agent with `usage=ctx.usage` what it adds to their own run's usage."""
+        outer = self.caller.record.agent_run if self.caller is not None else None
+        if self.caller and outer and self.agent_run and outer.ctx.state.usage is self.agent_run.ctx.state.usage:
+            self.caller.delegated += spent
+            self.caller.record.charge(*spent)
 
     def edit_state(self, path: Path, value: Json, writer: Call) -> None:
-        if self.request is not None and self.request.is_unsent and path[1:2] != ("deps",):
+        request = self.request
+        if request is not None and request.is_unsent and not request.is_being_revived and path[1:2] != ("deps",):
             raise Refused("this request was already built from the history; set args.messages changes it")
         live, kept = self.live_state(), self.live_state()
         edit(live, path, value, Fields(deps=Any, messages=list[ModelMessage]), in_place=True)
@@ -111,8 +129,8 @@ class AgentRecord(RecordedRun):
             raise Refused("this run makes no more requests, so the model would never see it")
         if self.request is not None and self.request.is_unsent:
             self.request.add_user_message(text, self.agent_run.all_messages())
-        else:
-            self.agent_run.enqueue(text)
+        elif queued := self.agent_run.enqueue(text):
+            self.enqueued.add(queued)
 
 
 class AgentCall(FrameworkCall):
@@ -122,10 +140,19 @@ class AgentCall(FrameworkCall):
     def __init__(self, record: AgentRecord, kind: str, name: str, args: dict[str, Any], parent: Call) -> None:
         super().__init__(record.session, kind, name, args, parent=parent)
         self.record = record
+        self.delegated: list[RunUsage | RequestUsage] = []
         self.warning, self.defined_at = record.warning, record.where
 
     def is_interrupt(self, error: BaseException) -> bool:
         return isinstance(error, _CONTROL_FLOW)
+
+    def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
+        return {"error": describe_failure(error)} if isinstance(error, Exception) else super().describe_answer(error)
+
+    def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
+        if failure is not None:
+            return Answer(error=revive_failure(failure, described.get("error")))
+        return super().revive(result, described, None)
 
     @contextlib.contextmanager
     def ending_on_error(self) -> Iterator[None]:

@@ -15,24 +15,31 @@ from pydantic_ai.messages import (
     ToolCallPart,
     UserPromptPart,
 )
-from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.models import Model, ModelRequestContext, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.usage import RunUsage
 
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.pydantic_ai.abilities import ABILITIES
+from agent_hook.adapters.pydantic_ai.answers import describe_reply, revive_reply
 from agent_hook.adapters.pydantic_ai.function_tools import declare_offered_tools
 from agent_hook.adapters.pydantic_ai.record import AgentCall, AgentRecord, record_of
 from agent_hook.capture.edits import Fields, build
 from agent_hook.control.stops import Stop
 from agent_hook.errors import Refused
 from agent_hook.interventions import CallSite
+from agent_hook.protocol.events import Failure
 from agent_hook.protocol.values import Json
+from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
 _TOOL_FIELDS = ("name", "description", "parameters_json_schema")
 
 
 def install() -> None:
+    node_type = getattr(_agent_graph, "ModelRequestNode", None)
+    if ABILITIES.require(node_type, "_check_counted_tokens", without="keep a replay from counting tokens online"):
+        patch(node_type, "_check_counted_tokens")(_counting)
     if not ABILITIES.require(_agent_graph, "model_request", without="show or hold its model calls"):
         return
 
@@ -51,6 +58,17 @@ def install() -> None:
         return model_request
 
 
+def _counting(original: Any) -> Any:
+    """`count_tokens_before_request` asks the provider. The limits are still checked after each reply."""
+
+    async def _check_counted_tokens(self: Any, ctx: Any, *rest: Any, **options: Any) -> None:
+        record = record_of(ctx.state)
+        if record is None or record.apart or record.session.answers is None:
+            await original(self, ctx, *rest, **options)
+
+    return _check_counted_tokens
+
+
 @shielded
 def new_call(cls: type["ModelCall"], model: Model, options: dict[str, Any]) -> Any:
     record = record_of(options["run_context"])
@@ -64,6 +82,8 @@ def new_call(cls: type["ModelCall"], model: Model, options: dict[str, Any]) -> A
 class ModelCall(AgentCall):
     delivery: Any = None
     """The `AgentStream` through which the program reads a streamed reply."""
+    is_being_revived = False
+    """A replay is making the changes that the user made to the state after this call."""
 
     def __init__(self, record: AgentRecord, model: Model, request: ModelRequestContext) -> None:
         parameters = request.model_request_parameters
@@ -73,6 +93,8 @@ class ModelCall(AgentCall):
             "tools": [_shown(tool) for tool in parameters.declared_tool_defs.values()],
             "settings": dict(request.model_settings or {}),
         }
+        if wanted := _response_format(parameters):
+            args["response_format"] = wanted
         super().__init__(record, "model", model.model_name, args, record.step or record)
         self._request = request
         self._instructions = args["instructions"]
@@ -98,6 +120,8 @@ class ModelCall(AgentCall):
         return _ReplySite(self, stop)
 
     def check_arguments(self, edited: dict[str, Any]) -> None:
+        if edited.get("response_format") != self.args.get("response_format"):
+            raise Refused("the agent's output_type decides that, and checks the reply against it")
         offered = self._request.model_request_parameters.declared_tool_defs
         for tool in edited["tools"]:
             if not isinstance(tool, dict) or tool.keys() != set(_TOOL_FIELDS) or tool["name"] not in offered:
@@ -116,7 +140,7 @@ class ModelCall(AgentCall):
         self.args["messages"], self.args_edited = [*earlier, replace(last, parts=[*last.parts, part])], True
         history[-1].parts = [*history[-1].parts, part]
         self.captured_args, _ = self.record.capture_args(self)
-        self.record.snapshot(self)
+        self.record.snapshot(self.parent or self.record)  # Not this call's change: a replay repeats the `say` itself.
 
     def to_send(self) -> ModelRequestContext:
         if not self.args_edited:
@@ -148,6 +172,25 @@ class ModelCall(AgentCall):
         reply: ModelResponse = self._reply if self._reply and self.result is self._unedited else self.result
         return reply
 
+    @shielded
+    def end(self, error: BaseException | None = None) -> None:
+        if self.frame.ended is None and isinstance(self.result, ModelResponse):
+            self.record.charge(RunUsage(requests=1), self.reply().usage)
+        super().end(error)
+
+    def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
+        if error is not None:
+            return super().describe_answer(error)
+        return describe_reply(self.reply(), self.result, self.captured_result)
+
+    def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
+        self.is_being_revived = True
+        return super().revive(result, described, failure) if failure else Answer(revive_reply(result, described))
+
+    def begin(self) -> None:
+        self.is_being_revived = False
+        super().begin()
+
     async def conclude(self) -> None:
         """Ends a streamed call whose reply is complete. One that is not streamed ends by itself."""
 
@@ -161,6 +204,18 @@ class _ReplySite(CallSite):
         if isinstance(self.call.result, ModelResponse):  # What the replaced reply cost was still spent.
             return replace(self.call.result, parts=reply.parts, finish_reason=reply.finish_reason)
         return replace(reply, model_name=reply.model_name or self.call.name)
+
+
+def _response_format(parameters: ModelRequestParameters) -> dict[str, Any] | None:
+    """What a reply that calls no tool must be. None if any text will do."""
+    schemas = [tool.parameters_json_schema for tool in parameters.output_tools]
+    if parameters.output_mode == "tool" and not parameters.allow_text_output and schemas:
+        schema = schemas[0] if len(schemas) == 1 else {"type": "object"}
+    elif parameters.output_mode in ("auto", "native", "prompted") and parameters.output_object is not None:
+        schema = parameters.output_object.json_schema
+    else:
+        return None
+    return {"type": "json_schema", "schema": schema, "mode": parameters.output_mode}
 
 
 def _shown(tool: ToolDefinition) -> dict[str, Any]:

@@ -36,7 +36,8 @@ def install() -> None:
                 if record is not None:
                     await nodes.reach_end(record)
             except BaseException as error:
-                record = record or (_begin(self, None) if agent_run is None else None)
+                if agent_run is None and (record := _begin(self, None)) is not None:
+                    declare_own_tools(self, record)
                 if record is not None:
                     await _close(record, error)
                 raise
@@ -48,7 +49,7 @@ def install() -> None:
 
 @shielded
 def _open(agent: Agent[Any, Any], agent_run: AgentRun[Any, Any]) -> AgentRecord | None:
-    record = deferred.rejoin(agent_run) or _begin(agent, agent_run.conversation_id)
+    record = deferred.rejoin(agent_run) or _begin(agent, agent_run)
     if record is not None:
         record.follow(agent_run)
         declare_own_tools(agent, record)
@@ -56,16 +57,17 @@ def _open(agent: Agent[Any, Any], agent_run: AgentRun[Any, Any]) -> AgentRecord 
 
 
 @shielded
-def _begin(agent: Agent[Any, Any], conversation: str | None) -> AgentRecord | None:
+def _begin(agent: Agent[Any, Any], agent_run: AgentRun[Any, Any] | None) -> AgentRecord | None:
     session = switch.session()
     if session is None:
         return None
-    record = AgentRecord(session, agent.name or "agent", conversation)
+    record = AgentRecord(session, agent.name or "agent", agent_run.conversation_id if agent_run else None)
+    if agent_run is not None:  # By this a replay tells apart the runs that begin side by side.
+        record.args = {"user_prompt": agent_run.ctx.deps.prompt}
     if record.caller is not None and record.caller.kind == "tool":
         record.caller.record.declare(diagram.delegation(record.caller.name, record.name))
     record.defined_at = _caller_of_run_sync()
     record.begin()
-    record.declare(diagram.loop())
     return record
 
 

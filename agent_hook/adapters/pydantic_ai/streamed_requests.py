@@ -11,8 +11,14 @@ from pydantic_ai.models.wrapper import WrapperModel
 
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.pydantic_ai.abilities import ABILITIES
+from agent_hook.adapters.pydantic_ai.answers import describe_failure, keep_reply, revive_failure, revive_reply
 from agent_hook.adapters.pydantic_ai.requests import ModelCall, new_call
+from agent_hook.adapters.pydantic_ai.stream_events import RecordedStream, StreamAnswer, describe_events, revive_events
 from agent_hook.chunks import AFTER_CHUNKS
+from agent_hook.protocol.events import Failure
+from agent_hook.protocol.values import Json
+from agent_hook.replay.answer import Answer
+from agent_hook.replay.flow import follow_async
 from agent_hook.shield import shielded
 
 _OPENING = {"set args": "the stream was set up with this request; `retry` sends it again as it is"}
@@ -53,6 +59,13 @@ def install() -> None:
 
 class StreamedCall(ModelCall):
     _stream: StreamedResponse | None = None
+    _recorded: Answer | None = None
+    _was_read_on = False
+    _is_read_out = False
+
+    def __init__(self, *given: Any) -> None:
+        super().__init__(*given)
+        self._events: list[Any] = []
 
     @property
     def is_unsent(self) -> bool:
@@ -77,6 +90,7 @@ class StreamedCall(ModelCall):
                     with self.inside():
                         event = await anext(events)
                 except StopAsyncIteration:
+                    self._is_read_out = self._stream is not None and not self._stream.cancelled
                     return
                 except Exception as error:
                     await self._break_off(error)
@@ -86,6 +100,7 @@ class StreamedCall(ModelCall):
 
     @shielded
     def _record(self, event: Any) -> None:
+        self._events.append(event)
         if isinstance(event, PartStartEvent) and isinstance(event.part, TextPart):
             self.chunks.add_text(event.part.content)
         elif isinstance(event, PartDeltaEvent) and isinstance(event.delta, TextPartDelta):
@@ -94,6 +109,7 @@ class StreamedCall(ModelCall):
     async def _break_off(self, error: Exception) -> None:
         if self.frame.ended is None:
             self.refusals = AFTER_CHUNKS
+            self._credit_the_reader()
             with self.ending_on_error():
                 await self.hold_async(self.fail(error))
             self.end(error)
@@ -103,6 +119,8 @@ class StreamedCall(ModelCall):
         with self.ending_on_error(), self.inside():
             while self.pending:
                 try:
+                    if self.is_replayed and self._recorded is not None:
+                        return self._replayed(self._recorded, request[2])
                     return await stack.enter_async_context(model.request_stream(*request))
                 except Exception as error:
                     self.refusals = _OPENING
@@ -122,10 +140,76 @@ class StreamedCall(ModelCall):
                 del self.refusals["set result"], self.refusals["return"]
                 self.warn(_ALREADY_SEEN)
             self.chunks.flush()
+            self._credit_the_reader()
             await self.hold_async(self.succeed(reply))
             if (edited := self.reply()) is not reply:
                 stream.get = lambda: edited  # type: ignore[method-assign]
         self.end()
+
+    def end(self, error: BaseException | None = None) -> None:
+        if self.frame.ended is None:
+            self._credit_the_reader()
+        super().end(error)
+
+    def _credit_the_reader(self) -> None:
+        """What the program changes while it reads is not this call's doing, so a replay must not do it again."""
+        self.record.snapshot(self.parent or self.record)
+
+    def reads_past_deferrals(self, is_held: bool) -> bool:
+        """A recorded stream is read as far as it was. Any other may meet a recorded or scripted answer."""
+        if isinstance(self._recorded, StreamAnswer):
+            self._was_read_on = self._recorded.was_read_on
+        else:
+            self._was_read_on = is_held or self.session.answers is not None
+        return self._was_read_on
+
+    def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
+        if self._stream is None or not self._events:
+            return super().describe_answer(error)
+        described: dict[str, Json]
+        if error is None:
+            reply, captured, described = self.reply(), self.captured_result, super().describe_answer(None)
+        else:
+            reply = self._stream.get()
+            described = {"reply": keep_reply(reply)}
+            captured = described["reply"]["value"]
+        if self.error is not None:
+            described["error"] = describe_failure(self.error)
+        elif not self._is_read_out:
+            described["left_early"] = True
+        return described | describe_events(self._events, reply, captured) | {"read_on": self._was_read_on}
+
+    def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
+        if "events" not in described:
+            return super().revive(result, described, failure)
+        self.is_being_revived, kept = True, described.get("reply")
+        reply = revive_reply(kept["value"], kept) if kept else revive_reply(result, described)
+        # Any other failure was the reader's own, which it meets again.
+        error = revive_failure(failure, described["error"]) if failure and "error" in described else None
+        events = revive_events(described, reply)
+        return StreamAnswer(
+            reply, error, events, is_whole="left_early" not in described, was_read_on=described["read_on"]
+        )
+
+    def take_answer(self, answer: Answer) -> str | None:
+        """The answer stands in for the provider only, so that the stream goes its usual way."""
+        self.is_replayed, self.usage, self._recorded = True, answer.usage, answer
+        return None
+
+    def _replayed(self, answer: Answer, parameters: Any) -> StreamedResponse:
+        if isinstance(answer, StreamAnswer):
+            return RecordedStream(answer, parameters, self._run_dry)
+        if answer.error is not None:
+            raise answer.error
+        return CompletedStreamedResponse(answer.result, model_request_parameters=parameters, replay_events=True)
+
+    async def _run_dry(self) -> None:
+        problem = f"the program reads more of the stream of {self.name} than the recording has"
+        answers = self.session.answers
+        verdict = await follow_async(answers.lacks(self, problem, "awaiting")) if answers is not None else None
+        if verdict is not None:
+            self.obey(verdict)
+        raise EOFError(problem)
 
 
 class _Opener(WrapperModel):

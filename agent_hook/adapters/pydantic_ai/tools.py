@@ -1,7 +1,6 @@
 """Tool calls: held inside the program's own hooks, and outside the tool's timeout."""
 
 import copy
-from collections.abc import Awaitable
 from typing import Any
 
 from pydantic import ValidationError
@@ -9,16 +8,21 @@ from pydantic_ai import RunContext
 from pydantic_ai.exceptions import CallDeferred
 from pydantic_ai.tool_manager import ToolManager
 from pydantic_ai.toolsets import ToolsetTool
+from pydantic_ai.usage import RunUsage
 
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.pydantic_ai import deferred
 from agent_hook.adapters.pydantic_ai.abilities import ABILITIES
+from agent_hook.adapters.pydantic_ai.context_changes import ContextChanges, ToolAnswer
 from agent_hook.adapters.pydantic_ai.function_tools import complaint, function_schema
 from agent_hook.adapters.pydantic_ai.record import AgentCall, AgentRecord, record_of
 from agent_hook.adapters.pydantic_ai.requests import read_arguments
 from agent_hook.calls import Call
 from agent_hook.errors import Refused
 from agent_hook.functions import Function
+from agent_hook.protocol.events import Failure
+from agent_hook.protocol.values import Json
+from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
 _EDITS = ("set args", "set result", "return", "raise", "retry")
@@ -63,13 +67,16 @@ class _HeldToolset:
         return getattr(self._toolset, name)
 
     async def call_tool(self, name: str, args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]) -> Any:
-        def invoke() -> Awaitable[Any]:
-            running: Awaitable[Any] = self._toolset.call_tool(name, args, ctx, tool)
-            return running
-
         call = shielded(ToolCall)(self._record, name, args, ctx, tool)
+        if call is None:
+            return await self._toolset.call_tool(name, args, ctx, tool)
+
+        async def invoke() -> Any:
+            with call.changes.watching():
+                return await self._toolset.call_tool(name, args, ctx, tool)
+
         try:
-            return await (invoke() if call is None else call.run_async(invoke))
+            return await call.run_async(invoke)
         except CallDeferred as deferral:
             if ctx.tool_call_id not in self._record.approved_by_hand:
                 raise
@@ -82,6 +89,7 @@ class ToolCall(AgentCall):
     ) -> None:
         super().__init__(record, "tool", name, args, _parent(record))
         self._tool = tool
+        self.changes = ContextChanges(self, ctx)
         self._validation_context = ctx.validation_context
         self.timeout = tool.tool_def.timeout or getattr(tool.toolset, "timeout", None)
         if (schema := function_schema(tool)) is not None:
@@ -107,12 +115,39 @@ class ToolCall(AgentCall):
         if self._complaint(self.args) is None and (problem := self._complaint(edited)) is not None:
             raise Refused(problem)
 
+    @shielded
+    def end(self, error: BaseException | None = None) -> None:
+        if self.frame.ended is None and error is None:
+            self.record.charge(RunUsage(tool_calls=1))
+        super().end(error)
+
+    def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
+        described = super().describe_answer(error)
+        return described | self.changes.describe() if isinstance(error, Exception | None) else described
+
+    def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
+        return ToolAnswer.read(super().revive(result, described, failure), described)
+
+    def take_answer(self, answer: Answer) -> str | None:
+        if isinstance(answer, ToolAnswer):
+            self.changes.repeat(answer)
+        return super().take_answer(answer)
+
     def _complaint(self, args: dict[str, Any]) -> str | None:
         try:
             self._tool.args_validator.validate_python(args, context=self._validation_context)
         except ValidationError as error:
             return complaint(error)
         return None
+
+
+class _RejectedCall(AgentCall):
+    refusals = _REJECTED
+
+    def begin(self) -> None:
+        super().begin()
+        # A replay lets Pydantic AI reject it again. Set after the start is recorded, since no tool runs to warn of.
+        self.is_observed = True
 
 
 def _parent(record: AgentRecord) -> Call:
@@ -140,6 +175,8 @@ def _observed_call(validated: Any) -> Call | None:
         return None
     given = read_arguments(validated.call)
     args = given if isinstance(given, dict) else {"raw": given}
+    if not validated.args_valid:
+        return _RejectedCall(record, "tool", validated.call.tool_name, args, _parent(record))
     call = AgentCall(record, "tool", validated.call.tool_name, args, _parent(record))
-    call.refusals = ABILITIES.lost if validated.args_valid else _REJECTED
+    call.refusals = ABILITIES.lost
     return call
