@@ -98,8 +98,8 @@ def loaded_class(name: str, root: type = object) -> type | None:
         found = [cls for cls in named if cls.__module__ == module] or [
             c for c in named if "__main__" in (module, c.__module__)
         ]
-        if not found:
-            return None
+        if not found:  # Pydantic makes `Reply[Out]` only when it is first used, and `Reply` behaves alike.
+            return loaded_class(name.partition("[")[0], root) if "[" in name else None
         if "<locals>" in name or found[-1].__module__ != module:  # Made afresh each time, so not to be remembered.
             return found[-1]
         _classes[name] = found[-1]

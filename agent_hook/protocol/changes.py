@@ -57,7 +57,7 @@ def _list_changes(old: list[Json], new: list[Json], path: Path) -> Iterator[Chan
 
 
 def _fingerprints(items: list[Json]) -> list[bytes]:
-    return [msgspec.json.encode(item) for item in items]
+    return [msgspec.json.encode(item, enc_hook=str) for item in items]
 
 
 def messages_of(state: Json) -> list[Json] | None:

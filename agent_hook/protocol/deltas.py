@@ -3,6 +3,7 @@
 `["set", path, value]`, `["delete", path]` and `["splice", path, start, removed, items]`.
 """
 
+import itertools
 from typing import TypeAlias
 
 from agent_hook.protocol.values import Json, Path, is_object, same
@@ -25,19 +26,21 @@ def common_ends(old: list[Json], new: list[Json]) -> tuple[int, int]:
 def delta(old: Json, new: Json, path: Path = ()) -> list[Operation]:
     if old is new:
         return []
-    if is_object(old) and is_object(new) and _keeps_key_order(old, new):
-        operations: list[Operation] = [["delete", [*path, key]] for key in old if key not in new]
+    if is_object(old) and is_object(new):
+        in_place = _keys_in_place(old, new)
+        operations: list[Operation] = [["delete", [*path, key]] for key in old if key not in in_place]
         for key, value in new.items():
-            operations += delta(old[key], value, (*path, key)) if key in old else [["set", [*path, key], value]]
+            operations += delta(old[key], value, (*path, key)) if key in in_place else [["set", [*path, key], value]]
         return operations
     if isinstance(old, list) and isinstance(new, list):
         return _list_delta(old, new, path)
     return [] if not is_object(old) and same(old, new) else [["set", list(path), new]]
 
 
-def _keeps_key_order(old: dict[str, Json], new: dict[str, Json]) -> bool:
-    kept = [key for key in old if key in new]
-    return kept == list(new)[: len(kept)]
+def _keys_in_place(old: dict[str, Json], new: dict[str, Json]) -> set[str]:
+    """The leading keys that kept their order. The others are deleted and set again, which appends them."""
+    later_keys = iter(old)
+    return set(itertools.takewhile(lambda key: key in later_keys, new))
 
 
 def _list_delta(old: list[Json], new: list[Json], path: Path) -> list[Operation]:

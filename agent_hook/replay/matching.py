@@ -98,7 +98,7 @@ class Matcher:
 
     def state_divergence(self, recorded: Recorded, seq: float, state: Json, moment: str) -> Divergence | None:
         # Beside other threads or tasks, the state at a given call depends on their timing.
-        if any(each.overlaps or each.is_on_side_branch for each in recorded.lineage() if each.kind != "run"):
+        if any(each.overlaps or (each.is_on_side_branch and each.kind != "run") for each in recorded.lineage()):
             return None
         found = list(self._comparison.differences(self._recording.state(recorded.run, seq), state, "state"))
         return diverges("state", f"the state differs {moment}", recorded, found) if found else None

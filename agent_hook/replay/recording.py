@@ -36,7 +36,7 @@ class Recorded:
     graph: events.Graph | None = None
     is_on_side_branch: bool = False
     overlaps: list["Recorded"] = field(default_factory=list)
-    """The calls of its run that were under way beside it."""
+    """The calls of its outermost run that were under way beside it."""
     is_met: bool = False
     is_done: bool = False
 
@@ -64,6 +64,10 @@ class Recorded:
     @property
     def run(self) -> "Recorded":
         return next(node for node in self.lineage() if node.kind == "run")
+
+    @property
+    def outermost(self) -> "Recorded":
+        return [*self.lineage()][-1]
 
     def descendants(self) -> Iterator["Recorded"]:
         pending = self.children[::-1]
@@ -149,8 +153,8 @@ class Recording:
                 pass
             case events.End() if event.call not in self._functions:
                 owner.end = event
-                if owner in self._open.get(owner.run, ()):
-                    self._open[owner.run].remove(owner)
+                if owner in self._open.get(owner.outermost, ()):
+                    self._open[owner.outermost].remove(owner)
             case events.Snapshot():
                 owner.run.snapshots.append(event)
             case events.Graph():
@@ -185,7 +189,7 @@ class Recording:
         elif parent is not None or event.kind == "run":
             node = self._child(parent, Recorded(event.seq, event.kind, event.name, event.time, event.args, start=event))
             node.is_on_side_branch = event.branch is not None or event.call in self._side_functions or parent is None
-            beside = self._open.setdefault(node.run, [])
+            beside = self._open.setdefault(node.outermost, [])
             around = set(node.lineage())
             for other in (each for each in beside if each not in around):
                 node.overlaps.append(other)

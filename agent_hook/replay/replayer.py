@@ -245,6 +245,10 @@ class Replayer:
 
     def _answer(self, point: "_Point", recorded: Recorded) -> Flow[Verdict]:
         call, end = point.call, recorded.end
+        if recorded.is_observed:
+            raise Refused(
+                "the recording has only what the model was told of it; record again, now that it is decorated"
+            )
         for inner in recorded.descendants():
             inner.is_met = inner.is_done = True
         self._repeat(recorded, point, is_answered=True)

@@ -31,3 +31,9 @@ def test_a_sliding_window_writes_only_what_is_new():
 
 def test_the_order_of_keys_is_kept():
     assert list(apply({"a": 1, "b": 2}, delta({"a": 1, "b": 2}, {"b": 2, "a": 1}))) == ["b", "a"]
+
+
+def test_a_key_that_moves_does_not_rewrite_those_before_it():
+    old, new = {"messages": ["long"], "b": 1}, {"messages": ["long"], "a": 0, "b": 1}
+    assert "long" not in json.dumps(delta(old, new))
+    assert list(apply(old, delta(old, new)).items()) == list(new.items())

@@ -294,7 +294,7 @@ def test_generated_ids_are_no_divergence_and_ignore_covers_the_users_own(lab):
         @agent_hook.model
         def ask(messages, order): print("REAL")
         with agent_hook.run("r", state={"started": time.time()}):
-            ask([{"role": "user", "content": "hi", "id": str(uuid.uuid4())}], {"id": str(uuid.uuid4())})
+            ask([{"role": "user", "content": "hi " * 999, "id": str(uuid.uuid4())}], {"id": str(uuid.uuid4())})
         """
     _, client = lab.record(source)
     report = lab.verify(source, client, code=1).stderr

@@ -1,10 +1,9 @@
-"""The app: wires the panes to the debugger, and routes keys."""
+"""The app: wires the panes to the debugger, and holds the actions that keys run."""
 
 import time
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from rich.terminal_theme import TerminalTheme
 from textual import events
 from textual.app import App, ComposeResult
 from textual.command import Provider
@@ -21,13 +20,14 @@ from agdbg.text import units
 from agdbg.text.safe import styled, styled_lines
 from agdbg.text.usage import usage_lines
 from agdbg.text.values import as_plain_text
-from agdbg.ui import demo_hints, faults
+from agdbg.ui import colours, demo_hints, faults
 from agdbg.ui.announcer import Announcer
 from agdbg.ui.arrangement import Arrangement
 from agdbg.ui.dialogs import ChoiceDialog, PageDialog
 from agdbg.ui.frontend import CommandQueue, ScreenFrontend
 from agdbg.ui.header import footer_line, header_line
-from agdbg.ui.keys import BY_CHARACTER, KEYS, help_lines
+from agdbg.ui.key_routing import take_key
+from agdbg.ui.keys import KEYS, help_lines
 from agdbg.ui.leaving import ways_to_leave
 from agdbg.ui.palette import ConsoleCommands
 from agdbg.ui.run_picker import run_picker
@@ -40,15 +40,6 @@ _HOW_TO_START = """Waiting for an agent. In another terminal, start yours in one
   AGDBG=1 python app.py          if it imports agent_hook
   agdbg run --no-ui app.py       with no change to it
 Or quit and try: agdbg demo"""
-
-
-def _palette(*colours: int) -> list[tuple[int, int, int]]:
-    return [(colour >> 16, colour >> 8 & 255, colour & 255) for colour in colours]
-
-
-# All text is styled with the eight ANSI names, which `exec` and `log` share; these are their colours on the screen.
-_DARK = _palette(0x121212, 0xF07178, 0x9ECE6A, 0xE5C07B, 0x7AA2F7, 0xC792EA, 0x5CCFE6, 0xD8DEE9)
-_LIGHT = _palette(0x1C1C1C, 0xB3261E, 0x2E6B1F, 0x8A5A00, 0x1F4FB8, 0x7A2FA3, 0x00697A, 0xF7F7F7)
 
 
 class DebuggerApp(App[str | None]):
@@ -66,8 +57,7 @@ class DebuggerApp(App[str | None]):
         comparison: tuple[Side, Side, list[Pair]] | None = None,
     ) -> None:
         super().__init__()
-        self.ansi_theme_dark = TerminalTheme(_DARK[0], _DARK[7], _DARK, [*_palette(0x666C78), *_DARK[1:]])
-        self.ansi_theme_light = TerminalTheme(_LIGHT[7], _LIGHT[0], _LIGHT, [*_palette(0x8C8C8C), *_LIGHT[1:]])
+        self.ansi_theme_dark, self.ansi_theme_light = colours.DARK, colours.LIGHT
         self.frontend = ScreenFrontend(self)
         self.debugger = Debugger(self.frontend, launch)
         self.arrangement = Arrangement(self.debugger)
@@ -99,7 +89,7 @@ class DebuggerApp(App[str | None]):
             and not self._is_demo
             and any(each.spec == "interrupt" for each in armed(self.debugger))
         ):
-            self._say("`break interrupt` is armed: a framework's approvals wait here for you. `breaks` lists it.")
+            self.say("`break interrupt` is armed: a framework's approvals wait here for you. `breaks` lists it.")
         if self._comparison is not None:
             self.frontend.show_side_by_side(*self._comparison)
         self.run_worker(self._follow_sources())
@@ -128,7 +118,7 @@ class DebuggerApp(App[str | None]):
             with faults.contained(problems):
                 self.sync()
             for problem in problems if len(faults.seen) > known else ():
-                self._say(f"✗ {problem}", "red")
+                self.say(f"✗ {problem}", "red")
 
     def _fatal_error(self) -> None:
         """Textual's own would print a traceback with every local, an agent's data included."""
@@ -142,7 +132,7 @@ class DebuggerApp(App[str | None]):
             self.debugger.attach(processes[-1])
         elif processes and not self._offered_picker:
             self._offered_picker = True
-            self._say("Several agents are listening: r lists them.")
+            self.say("Several agents are listening: r lists them.")
             self.action_runs()
 
     def sync(self) -> None:
@@ -179,66 +169,17 @@ class DebuggerApp(App[str | None]):
         console.rows_of_last_reply = console.write(reply.lines)
         self.debugger.revision += 1
 
-    def _say(self, message: str, style: str = "dim") -> None:
+    def say(self, message: str, style: str = "dim") -> None:
         self.arrangement.console.write(styled_lines(message, style))
-
-    # Keys: each is dealt with here, in order, before the next is read. Left to bubble up through the focused
-    # widget, the letters of `:set args.amount 9` typed in one burst would fire as keys and release the call.
 
     async def on_event(self, event: events.Event) -> None:
         is_ours = isinstance(event, events.Key) and not event.is_forwarded and len(self.screen_stack) == 1
-        if is_ours and isinstance(event, events.Key) and await self._take_key(event):
+        if is_ours and isinstance(event, events.Key) and await take_key(self, event):
             self._synced_revision = -1
         else:
             await super().on_event(event)
 
-    async def _take_key(self, event: events.Key) -> bool:
-        if event.key in ("ctrl+p", "ctrl+q"):
-            return False
-        try:
-            if self.screen.focused is self.arrangement.console.prompt:
-                await self._type(event)
-            elif event.character in BY_CHARACTER:
-                await self.run_action(BY_CHARACTER[event.character].action)
-            elif event.key in ("escape", "ctrl+c"):
-                await self.run_action("step_back" if event.key == "escape" else "leave")
-            elif event.key in ("tab", "shift+tab"):
-                self._focus_next(1 if event.key == "tab" else -1)
-            elif active := self.screen.active_bindings.get(event.key):
-                await self.run_action(active.binding.action, active.node)
-        except Refused as refusal:
-            self._say(f"✗ {refusal}", "red")
-        return True
-
-    async def _type(self, event: events.Key) -> None:
-        console, launch = self.arrangement.console, self.debugger.launch
-        prompt, to_program = console.prompt, console.shows_output
-        if event.key == "escape" or (event.key == "ctrl+c" and not to_program and not prompt.value):
-            prompt.set_line("")
-            self.arrangement.focus(self.arrangement.last_focused)
-            console.show_output(False)
-        elif event.key in ("pageup", "pagedown"):
-            console.view.action_page(-1 if event.key == "pageup" else 1)
-        elif to_program and launch is not None and event.key in ("enter", "ctrl+c", "ctrl+d"):
-            order = {"enter": "input", "ctrl+c": "interrupt", "ctrl+d": "eof"}[event.key]
-            line = prompt.take_line(remember=False)
-            console.add_output(line if order == "input" else "")
-            launch.order(order, line)
-        elif event.key in ("enter", "ctrl+c"):
-            if (line := prompt.take_line(remember=event.key == "enter").strip()) and event.key == "enter":
-                self.commands.submit(line, prompt.begun)
-        elif not prompt.value and not to_program and event.character in (":", "/", "?"):
-            await self.run_action(BY_CHARACTER[event.character].action)
-        else:
-            await prompt.take_key(event)
-
-    def _focus_next(self, direction: int) -> None:
-        arrangement, calls = self.arrangement, self.arrangement.calls
-        if self.screen.focused is calls.calls and direction > 0:
-            self.screen.set_focus(calls.details)
-        else:
-            upper = arrangement.panes[:-1]
-            arrangement.focus(upper[(upper.index(arrangement.last_focused) + direction) % len(upper)])
+    # Actions.
 
     @property
     def _pane(self) -> Any:
@@ -303,7 +244,7 @@ class DebuggerApp(App[str | None]):
         if value is ABSENT:
             raise Refused("nothing is selected here; `copy EXPR` copies any value")
         self.frontend.copy(as_plain_text(value))
-        self._say(f"copied {units.plural(len(as_plain_text(value)), 'character')}")
+        self.say(f"copied {units.plural(len(as_plain_text(value)), 'character')}")
 
     def action_help(self) -> None:
         self.push_screen(PageDialog("Help", help_lines(self._pane)))

@@ -68,7 +68,7 @@ class Arrangement:
             if pane is not self.console:
                 self._title(pane, as_tabs=narrow and pane is not self.timeline)
         if not narrow and not self.zoomed:
-            widest = screen.size.width * 3 // 10
+            widest = screen.size.width // 3
             self.diagram.styles.width = max(_NARROWEST_DIAGRAM, min(widest, self.diagram.drawn.width + 4))
         else:
             self.diagram.styles.width = "1fr"

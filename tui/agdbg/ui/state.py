@@ -19,7 +19,7 @@ from agdbg.ui.document_view import DocumentView
 from agdbg.ui.line_list import LineList
 from agdbg.ui.pane import Pane
 from agent_hook.protocol.changes import changes
-from agent_hook.protocol.values import ABSENT, Json, Path, children, is_object
+from agent_hook.protocol.values import ABSENT, Json, Path, children, is_object, same
 
 _NO_STATE = "Changes appear here once the run has a state: state= of agent_hook.run, or a model's message list."
 
@@ -156,6 +156,9 @@ class StatePane(Pane, Vertical):
             return
         self._shown, history = version, debugger.source.history
         old, self._state = history.state(*first), history.state(*second)
+        if first[1] and not debugger.comparison and same(old, self._state):  # Only the order of its keys changed.
+            first = run, run.change_around(None, first[1])[0]
+            old = history.state(*first)
         if self.tree_view.display:
             self.detail = styled(f"at {second[1]}")
             paths = (change.path for change in changes(old, self._state))
