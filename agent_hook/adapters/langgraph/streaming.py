@@ -40,6 +40,7 @@ def _watch_tick(original: Any) -> Any:
         invocation = current_invocation.get()
         if invocation is not None and invocation.loop is None and not invocation.is_over:
             invocation.bind(loop)
+            tools.note_custom_chunks(loop)
         return original(loop)
 
     return tick

@@ -1,18 +1,21 @@
 """A tool's output in a recording, and what it changed in the run's context."""
 
+import contextlib
 import dataclasses
 import json
 from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
-from langgraph.types import Command, Send
+from langgraph.errors import GraphInterrupt
+from langgraph.types import Command, Send, interrupt
 
-from agent_hook.adapters.langgraph.answers import keep, restore
+from agent_hook.adapters.langgraph.answers import is_whole, keep, restore
 from agent_hook.capture.shapes import public_attributes, reader_for
 from agent_hook.capture.walk import capture
 from agent_hook.errors import Refused
-from agent_hook.protocol.values import Json, same
+from agent_hook.protocol.values import Json, leaves, same
+from agent_hook.replay.answer import Answer
 
 _MADE_ANEW = ("content", "tool_call_id", "type")
 
@@ -51,6 +54,12 @@ def restore_handoff(kept: Json) -> Any:
     command = restore(kept, "result")
     goto = [target(each) for each in command.goto] if isinstance(command.goto, list) else target(command.goto)
     return dataclasses.replace(command, goto=goto)
+
+
+def unless_secret(written: list[Json]) -> list[Json]:
+    """The redactor does not know a credential by its pieces."""
+    text = "".join(leaf for each in written for _, leaf in leaves(each["value"]) if isinstance(leaf, str))
+    return written if is_whole(capture(text)) else [None]
 
 
 def with_ids(recorded: Json, new_ids: dict[str, str]) -> Json:
@@ -101,21 +110,28 @@ class WatchedContext:
 class StandInTool(BaseTool):
     """Gives an output under another tool's name and callbacks."""
 
-    output: Any
-    error: Any
+    answer: Any
+    stream_writer: Any
+    times_to_ask: int
 
     @classmethod
-    def of(cls, tool: Any, output: Any, error: Exception | None) -> "StandInTool":
+    def of(cls, tool: Any, answer: Answer, stream_writer: Any, times_to_ask: int) -> "StandInTool":
         names = "name", "description", "callbacks", "tags", "metadata", "verbose"
-        return cls(output=output, error=error, **{name: getattr(tool, name) for name in names})
+        shared = {name: getattr(tool, name) for name in names}
+        return cls(answer=answer, stream_writer=stream_writer, times_to_ask=times_to_ask, **shared)
 
     def _to_args_and_kwargs(self, *args: Any, **options: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
         return (), {}
 
     def _run(self, *args: Any, **options: Any) -> Any:
-        if self.error is not None:
-            raise self.error
-        return self.output
+        for _ in range(self.times_to_ask):  # Or the node's next `interrupt()` would get the answer meant for the tool.
+            with contextlib.suppress(GraphInterrupt):
+                interrupt(None)
+        for chunk in self.answer.chunks or () if self.stream_writer else ():
+            self.stream_writer(chunk)
+        if self.answer.error is not None:
+            raise self.answer.error
+        return self.answer.result
 
     async def _arun(self, *args: Any, **options: Any) -> Any:
         return self._run()

@@ -13,14 +13,16 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
 from agent_hook.adapters.langgraph import tool_answers
-from agent_hook.adapters.langgraph.answers import AnswerableCall, is_whole
+from agent_hook.adapters.langgraph.answers import AnswerableCall, is_whole, keep, restore
 from agent_hook.adapters.langgraph.in_place import InterruptibleCall, can_rewind, rewind
 from agent_hook.adapters.langgraph.inquiries import Inquiry
 from agent_hook.adapters.langgraph.invocation import invocation_of
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE, NAMESPACE, RUNTIME, SCRATCHPAD, TASK_ID, WRITE
+from agent_hook.position import current_call
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.values import ABSENT, Json
 from agent_hook.replay.answer import Answer
+from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
     from agent_hook.session import Session
@@ -46,9 +48,13 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         self._answered_tools = invocation.thread.run.answered_tools if invocation else {}
         self._key = (self._task_config[CONFIGURABLE].get(TASK_ID), self._call_id) if self._is_request else None
         self._was_answered = False
-        self._context = tool_answers.WatchedContext(
-            getattr(self._task_config[CONFIGURABLE].get(RUNTIME), "context", None)
-        )
+        runtime = self._task_config[CONFIGURABLE].get(RUNTIME)
+        self._context = tool_answers.WatchedContext(getattr(runtime, "context", None))
+        self._stream_writer = getattr(runtime, "stream_writer", None)
+        self._written: list[Json] = []
+        self.times_asked = self._times_to_ask = 0
+        """Its calls of `interrupt()`, each of which uses up a place among its node's answers."""
+        _count_questions(self._task_config[CONFIGURABLE].get(SCRATCHPAD))
         self.stands_in_for(getattr(tool, "func", None) or getattr(tool, "coroutine", None))
 
     def argument_types(self) -> Any:
@@ -95,6 +101,10 @@ class ToolCall(InterruptibleCall, AnswerableCall):
 
     # Replay.
 
+    @shielded
+    def note_written(self, chunk: Any) -> None:
+        self._written.append(keep(chunk))
+
     def _ids(self) -> list[str | None]:
         """An output or an interrupt may hold these, and they differ from run to run."""
         namespace = self._task_config[CONFIGURABLE].get(NAMESPACE)
@@ -114,6 +124,8 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         extras = {
             "handoff": tool_answers.keep_handoff(output),
             "context": self._context.keep_changes(),
+            "written": tool_answers.unless_secret(self._written),
+            "times_asked": self.times_asked,
             "was_answered": self._was_answered,
         }
         return described | {key: part for key, part in extras.items() if part}
@@ -130,8 +142,10 @@ class ToolCall(InterruptibleCall, AnswerableCall):
             self._shown_output = answer.result
         elif "ids" in described and failure is None and described["ids"][0] == self._call_id:
             self._output = self._shown_output = answer.result
+        answer.chunks = [restore(each, "stream", at) for at, each in enumerate(described.get("written", ()))]
         if "context" in described:
             self._context.apply(described["context"])
+        self._times_to_ask = described.get("times_asked", 0)
         self._was_answered = described.get("was_answered", False)
         return answer
 
@@ -143,7 +157,9 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         output = self._as_output(answer.result) if answer.error is None else None
         shown = dict(self.args) if isinstance(self._input, dict) else self.args["input"]
         self.sent = {**self._given, "args": shown} if self._is_request else shown
-        return tool_answers.StandInTool.of(self.tool, output, answer.error), self.sent, self._config
+        given = Answer(output, answer.error, answer.chunks)
+        stand_in = tool_answers.StandInTool.of(self.tool, given, self._stream_writer, self._times_to_ask)
+        return stand_in, self.sent, self._config
 
     def earlier_output(self) -> Any:
         """When a sibling's interrupt makes their node start over, a tool that the user approved must not run again."""
@@ -175,6 +191,22 @@ class ToolCall(InterruptibleCall, AnswerableCall):
             if self._resume_writes:
                 self._task_config[CONFIGURABLE][WRITE](self._resume_writes)
             raise
+
+
+def _count_questions(scratchpad: Any) -> None:
+    count: Any = getattr(scratchpad, "interrupt_counter", None)
+    if count is None or getattr(count, "__module__", None) == __name__:
+        return
+
+    def counting() -> Any:
+        call = current_call.get()
+        while call is not None and call.kind == "function":
+            call = call.parent
+        if isinstance(call, ToolCall):
+            call.times_asked += 1
+        return count()
+
+    object.__setattr__(scratchpad, "interrupt_counter", counting)
 
 
 def _own_arguments(tool: Any, given: dict[str, Any]) -> dict[str, Any]:

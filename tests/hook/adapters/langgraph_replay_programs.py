@@ -10,6 +10,7 @@ from langchain.tools import ToolRuntime
 from langchain_core.messages import HumanMessage, ToolMessage
 from langchain_core.tools import ToolException
 from langchain_openai import ChatOpenAI
+from langgraph.config import get_stream_writer
 from langgraph.types import RetryPolicy
 
 warnings.simplefilter("ignore")
@@ -77,8 +78,22 @@ def talk(state):
 for chunk, about in chain(Log, talk).stream({}, stream_mode="messages"):
     out(shown(chunk), about["ls_model_name"])
 
+@tool
+def report(runtime: ToolRuntime) -> str:
+    "Reports its progress."
+    out("REAL report")
+    runtime.stream_writer({"done": (1, 2)})
+    get_stream_writer()("all")
+    return "reported"
+
+out(repr(list(shop(report).stream(ask("report {}"), stream_mode="custom"))), pay.run({"amount": 2}))
+
 async def main():
     show(await shop().ainvoke(ORDER))
+    out(await pay.arun({"amount": 3}))
+    nested = chain(MessagesState, ("shop", shop(report)))
+    async for path, chunk in nested.astream(ask("report {}"), stream_mode="custom", subgraphs=True):
+        out(len(path), chunk)
     async for event in shop().astream_events(ONE):
         data = event["data"]
         out(event["event"], event["name"], str(getattr(data.get("chunk", data.get("output")), "content", "")))
@@ -199,7 +214,7 @@ for chunk in model.stream("left early"):
         break
 """
 
-APPROVALS = """
+_ASKING = """
 @tool
 def confirm(what: str) -> str:
     "Asks."
@@ -212,19 +227,36 @@ def review(state):
 
 def to_the_end(graph, given, name, answer):
     result = graph.invoke(given, thread(name)) or {}
-    while graph.get_state(thread(name)).next:
+    while "__interrupt__" in result or graph.get_state(thread(name)).next:
         asked = result.get("__interrupt__", [])
         out("the program was asked", repr([each.value for each in asked]))
         result = graph.invoke(Command(resume={each.id: answer for each in asked}) if asked else None, thread(name))
     out(result.get("log") or [each.text for each in result["messages"]])
 
 saved = {"checkpointer": InMemorySaver()}
+"""
+
+_APPROVALS = """
 guarded = shop(middleware=[HumanInTheLoopMiddleware({"pay": True})], **saved)
 to_the_end(guarded, ask('pay {"amount": 900}'), "middleware", {"decisions": [{"type": "approve"}]})
 to_the_end(shop(confirm, **saved), ask('confirm {"what": "sure"}'), "tool", "by the program")
 to_the_end(chain(Log, ("outer", chain(Log, review)), **saved), {}, "node", "by the program")
 to_the_end(chain(Log, ("stop", lambda _: {"log": ["on"]}), interrupt_before=["stop"], **saved), {}, "static", None)
 """
+
+_ASKED_TWICE = """
+def both(state):
+    return {"log": [confirm.invoke({"what": "first"}), interrupt("second")]}
+
+@tool
+def delegate() -> str:
+    "Runs a graph that asks."
+    return str(chain(Log, review).invoke({}))
+
+to_the_end(chain(Log, both, **saved), {}, "both", "yes")
+to_the_end(shop(delegate, **saved), ask("delegate {}"), "nested", "yes")
+"""
+APPROVALS, ASKED_TWICE = _ASKING + _APPROVALS, _ASKING + _ASKED_TWICE
 
 SCRIPTED = """
 from agent_hook.testing import script

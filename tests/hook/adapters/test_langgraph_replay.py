@@ -32,7 +32,7 @@ def replays_alike(lab, body, program, client, env):
     assert replayed.stdout.splitlines() == without_side_effects(program.stdout)
 
 
-@pytest.mark.parametrize("name", ["EVERY_WAY", "SHAPES", "APPROVALS"])
+@pytest.mark.parametrize("name", ["EVERY_WAY", "SHAPES", "APPROVALS", "ASKED_TWICE"])
 def test_unchanged_code_replays_alike_with_no_request_and_no_side_effect(lab, name):
     body = getattr(programs, name)
     replays_alike(lab, body, *record(lab, body))
@@ -177,3 +177,64 @@ def test_a_script_answers_models_tools_and_approvals(lab):
         "the script has run dry: it has nothing for tool pay",
     ]
     assert provider.requests == []
+
+
+def test_a_fork_after_a_tools_interrupt_resumes_it_for_real(lab):
+    _, original, _ = record(lab, APPROVALS)
+    seq = [call.entry.seq for call in original.calls("tool") if call.entry.name == "confirm"][1]
+    provider = lab.enter_context(Provider([obey]))
+    program, client = lab.replay([BASICS, SHOP, APPROVALS], original, "--live-from", seq, env=provider.env)
+    client.until(
+        lambda: (
+            client.debugger.hold and client.debugger.hold.name == "confirm" and client.debugger.hold.phase == "before"
+        )
+    )
+    client.do("wait", "continue")
+    printed = finished(program)
+    assert printed[2:5] == [
+        "the program was asked ['sure']",
+        "REAL confirm",
+        '["confirm {\\"what\\": \\"sure\\"}", "", "sure: by the program", "I heard: sure: by the program"]',
+    ]
+
+
+STRUCTURED = """
+from langchain.agents.structured_output import ProviderStrategy
+from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage
+
+class Out(pydantic.BaseModel):
+    n: int
+
+for reply in ('{"n": "a"}', "hello"):
+    try:
+        create_agent(model, response_format=ProviderStrategy(Out)).invoke(ask(reply))
+    except Exception as error:
+        out(type(error).__name__)
+used = {"input_tokens": 9, "output_tokens": 1, "total_tokens": 10}
+used["input_token_details"] = {"cache_read": 5, "cache_creation": 3}
+GenericFakeChatModel(messages=iter([AIMessage("cached", usage_metadata=used)])).invoke("hi")
+"""
+
+
+def test_an_agents_reply_is_checked_against_its_schema_and_cached_tokens_are_counted(lab):
+    _, client, _ = record(lab, STRUCTURED)
+    found = lab.agdbg("check", client.source.file, code=1).stdout
+    assert "misses its schema" in found and "is not JSON: " in found
+    usage = client.calls("model")[-1].last.usage
+    assert (usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens) == (9, 5, 3)
+
+
+def test_a_live_tools_own_agent_is_answered_and_compared(lab):
+    body = """
+        @tool
+        def delegate() -> str:
+            "Asks another agent."
+            inner = create_agent(model, [pay], system_prompt="Inner.")
+            return inner.invoke(ask('pay {"amount": 2}'))["messages"][2].text
+        out(shop(delegate).invoke(ask("delegate {}"))["messages"][-1].text)
+        """
+    _, client, env = record(lab, body)
+    assert lab.verify([BASICS, SHOP, body], client, "--live", "delegate", env=env).stdout == 'I heard: {"paid": 2}\n'
+    changed = [BASICS, SHOP, body.replace("Inner.", "Changed.")]
+    assert "Changed." in lab.verify(changed, client, "--live", "delegate", code=1, env=env).stderr
