@@ -15,6 +15,7 @@ from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, build
 from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.schemas import is_plain_json, json_schema, type_hints
+from agent_hook.capture.types import describe_types
 from agent_hook.capture.walk import capture
 from agent_hook.chunks import revive_chunks
 from agent_hook.errors import Refused
@@ -194,7 +195,10 @@ class FunctionCall(Call):
     def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
         if not self._function.streams or (self.was_answered_by_hand and not self.is_replayed):
             return super().describe_answer(error) | ({"awaited": True} if self._function.returns_coroutine else {})
-        return self.chunks.for_replay() | (super().describe_answer(error) if error else {})
+        if error or self.result is None:
+            return self.chunks.for_replay() | (super().describe_answer(error) if error else {})
+        returned = capture(self.result)
+        return self.chunks.for_replay() | {"returned": returned, "types": describe_types(self.result, returned)}
 
     def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
         if not self._function.streams:
@@ -209,7 +213,8 @@ class FunctionCall(Call):
             whole = super().revive(result, described, failure)
             return Answer(error=whole.error, chunks=whole.result or [])
         error = super().revive(None, described, failure).error if "error" in described else None
-        return Answer(error=error, chunks=revive_chunks(described))
+        returned = super().revive(described.get("returned"), described, None).result
+        return Answer(returned, error, revive_chunks(described))
 
     def scripted(self, given: Any) -> Answer:
         if not self._function.streams:

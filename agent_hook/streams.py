@@ -16,7 +16,7 @@ def stream(call: Call, invoke: Callable[[], Generator[Any, Any, Any]]) -> Genera
         call.hold("before")
         while call.pending:
             try:
-                returned = yield from _relay(call, invoke)
+                call.result = returned = yield from _relay(call, invoke)
             except Exception as error:
                 call.hold(call.fail(error))
                 if call.error is error:
@@ -97,10 +97,11 @@ def _record(call: Call, chunk: Any) -> None:
     call.chunks.add(chunk, is_reply=call.kind == "model")
 
 
-def stand_in(call: Call, answer: Answer) -> Generator[Any, Any, None]:
+def stand_in(call: Call, answer: Answer) -> Generator[Any, Any, Any]:
     for chunk in answer.chunks or ():  # noqa: UP028 (a list cannot be sent to)
         yield chunk
     follow(_end_stand_in(call, answer, "blocking"))
+    return answer.result
 
 
 async def stand_in_async(call: Call, answer: Answer) -> AsyncGenerator[Any, Any]:

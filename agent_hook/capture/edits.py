@@ -31,8 +31,10 @@ class Fields(dict[str, Any]):
 class Ready:
     """Inside edited JSON, a live value that is written as it is."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Any, key: Any = ABSENT) -> None:
+        """`key` is the live key of a new member, where JSON only spells it."""
         self.value = value
+        self.key = key
 
 
 def edit(live: Any, path: Path, value: Json, annotation: Any = Any, *, in_place: bool) -> Any:
@@ -120,6 +122,9 @@ class _Plan:
             return self._object(live, old, new, annotation, path)
         if isinstance(old, list) and isinstance(new, list):
             return self._sequence(live, old, new, annotation, path)
+        if self._in_place and isinstance(new, Ready) and type(live) is type(new.value) is set:
+            self.writes += [live.clear, functools.partial(live.update, new.value)]
+            return live
         return build(new, annotation, path, like=live)
 
     def _object(self, live: Any, old: Json, new: Json, annotation: Any, path: Path) -> Any:
@@ -139,6 +144,8 @@ class _Plan:
                     changed[live_keys[name]] = edited
             elif member_type is ABSENT:
                 raise Refused(explain_missing(old, name, format_path(path)))
+            elif isinstance(value, Ready) and value.key is not ABSENT:
+                changed[value.key] = value.value
             else:
                 numbered = name.isdigit() and members and all(type(key) is int for key in members)
                 changed[int(name) if numbered else name] = build(value, member_type, (*path, name))

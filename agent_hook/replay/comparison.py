@@ -12,9 +12,12 @@ _GENERATED_KEYS = frozenset({
     "provider_response_id", "system_fingerprint", "timestamp", "created", "created_at", "completed_at",
     "duration", "history_digest",
 })  # fmt: skip
-_MESSAGE_KEYS = frozenset({"role", "parts", "part_kind", "tool_calls", "tool_call_id", "call_id", "choices", "object",
-                           "model_name", "function", "response_metadata"})  # fmt: skip
-_BLOCK_TYPES = ("tool_call", "tool_use", "tool_result", "message", "reasoning")
+# A message, or a part of one, has all the keys of one of these. A lone `role` could be a user's.
+_MESSAGE_SHAPES = [set(keys.split()) for keys in (
+    "role content", "role tool_calls", "parts", "part_kind", "tool_call_id", "tool_use_id", "call_id type", "choices",
+    "object output", "model_name timestamp", "function type", "response_metadata",
+)]  # fmt: skip
+_BLOCK_KEYS = {"tool_call": "args", "tool_use": "input", "message": "content", "reasoning": "summary"}
 
 
 class Comparison:
@@ -32,7 +35,11 @@ class Comparison:
 def _is_generated(change: Change, recorded: Json, live: Json) -> bool:
     """An id or a time that a provider or a framework stamps on a message. One of the user's own is data."""
     path: Path = change.path[1:]
-    if not path or path[-1] not in _GENERATED_KEYS:
+    if not path or path[-1] not in _GENERATED_KEYS or change.path[:-1] == ("args",):
         return False
     holder = lookup(recorded if change.new is ABSENT else live, path[:-1])
-    return is_object(holder) and (not _MESSAGE_KEYS.isdisjoint(holder) or holder.get("type") in _BLOCK_TYPES)
+    if not is_object(holder):
+        return False
+    return (
+        any(shape <= holder.keys() for shape in _MESSAGE_SHAPES) or _BLOCK_KEYS.get(str(holder.get("type"))) in holder
+    )

@@ -1,13 +1,14 @@
 """What a recorded call did beside answering: its changes to the state, and the user's at its holds."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from agent_hook.capture.edits import Ready
 from agent_hook.capture.types import revive, types_at
 from agent_hook.control.waiting import Verdict
 from agent_hook.errors import Refused
 from agent_hook.interventions import CallSite, named_exception
-from agent_hook.protocol.deltas import apply, delta
+from agent_hook.protocol.deltas import Operation, apply, delta
+from agent_hook.protocol.events import Snapshot
 from agent_hook.protocol.paths import format_path, lookup, parse_path
 from agent_hook.protocol.values import ABSENT, Json, Path, is_placeholder, leaves, same
 from agent_hook.replay.recording import Recorded, Recording
@@ -16,23 +17,37 @@ if TYPE_CHECKING:
     from agent_hook.calls import Call
 
 
+def lacks_changes(recording: Recording, recorded: Recorded, call: "Call") -> bool:
+    call.run_record.snapshot(call)
+    return any(_missing(recording, recorded, each, call) for each in recording.snapshots_by(recorded))
+
+
+def _missing(recording: Recording, recorded: Recorded, snapshot: Snapshot, call: "Call") -> list[Operation]:
+    old, new = recording.state(recorded.run, snapshot.seq - 1), recording.resolve(snapshot.state)
+
+    def is_missing(path: Path) -> bool:
+        now = lookup(call.run_record.captured_state, path)
+        # What a stream's reader has changed by now is the reader's own, whether or not it is as recorded.
+        return same(now, lookup(old, path)) if recorded.is_streamed else not same(now, lookup(new, path))
+
+    return [] if old is ABSENT else [each for each in delta(old, new) if is_missing(each[1])]
+
+
 def apply_state_changes(recording: Recording, recorded: Recorded, call: "Call") -> None:
     """Makes the changes that the call, which is not run, made. Raises `Refused` with the path where it cannot."""
     run = call.run_record
     for snapshot in recording.snapshots_by(recorded):
-        old, new = recording.state(recorded.run, snapshot.seq - 1), recording.resolve(snapshot.state)
         run.snapshot(call)
         operations = []
-        for verb, path, *rest in delta(old, new):
-            if same(lookup(run.captured_state, path), lookup(new, path)):
-                continue
+        for verb, path, *rest in _missing(recording, recorded, snapshot, call):
             if verb == "set":
                 rest = [_ready(rest[0], snapshot.types, tuple(path))]
+                rest[0].key = _live_key(snapshot.types, tuple(path))
             elif verb == "splice":
                 items = [_ready(item, snapshot.types, (*path, rest[0] + at)) for at, item in enumerate(rest[2])]
                 rest = [rest[0], rest[1], items]
             operations.append([verb, path, *rest])
-        if not operations or old is ABSENT:
+        if not operations:
             continue
         place = format_path(("state", *operations[0][1]))
         try:
@@ -45,6 +60,14 @@ def apply_state_changes(recording: Recording, recorded: Recorded, call: "Call") 
 
 def _ready(value: Json, types: Json, path: Path) -> Ready:
     return Ready(revive(value, types_at(types, path), ("state", *path)))
+
+
+def _live_key(types: Json, path: Path) -> Any:
+    """The key that the last part of the path spells, such as `8812` for "8812"."""
+    if not path or not isinstance(path[-1], str):
+        return ABSENT
+    holder = {name: part for name, part in (types_at(types, path[:-1]) or {}).items() if "keys" in name}
+    return next(iter(revive({path[-1]: None}, holder, ("state", *path[:-1]))))
 
 
 def repeat_interventions(

@@ -96,9 +96,19 @@ class Matcher:
                 del before[name], args[name]
         return list(self._comparison.differences(before, args, "args"))
 
+    def result_divergence(self, recorded: Recorded, result: Json) -> Divergence | None:
+        """Of a run's last step. What an earlier one returns shows, if it matters, in the calls that follow."""
+        if recorded.end is None or recorded.is_concurrent or recorded.run.children[-1] is not recorded:
+            return None
+        before = self._recording.resolve(recorded.end.result)
+        if same(before, self._recording.state(recorded.run, recorded.end_seq)):
+            return None
+        found = list(self._comparison.differences(before, result, "result"))
+        return diverges("outcome", f"{recorded.title} returned something else", recorded, found) if found else None
+
     def state_divergence(self, recorded: Recorded, seq: float, state: Json, moment: str) -> Divergence | None:
         # Beside other threads or tasks, the state at a given call depends on their timing.
-        if any(each.overlaps or (each.is_on_side_branch and each.kind != "run") for each in recorded.lineage()):
+        if recorded.is_concurrent:
             return None
         found = list(self._comparison.differences(self._recording.state(recorded.run, seq), state, "state"))
         return diverges("state", f"the state differs {moment}", recorded, found) if found else None

@@ -37,6 +37,9 @@ class Recorded:
     is_on_side_branch: bool = False
     overlaps: list["Recorded"] = field(default_factory=list)
     """The calls of its outermost run that were under way beside it."""
+    follows: "Recorded | None" = None
+    """The model or tool call of its outermost run that had ended last when it began."""
+    is_streamed: bool = False
     is_met: bool = False
     is_done: bool = False
 
@@ -66,6 +69,11 @@ class Recorded:
         return next(node for node in self.lineage() if node.kind == "run")
 
     @property
+    def is_concurrent(self) -> bool:
+        """Whether other threads or tasks of its run may have been at work beside it."""
+        return any(each.overlaps or (each.is_on_side_branch and each.kind != "run") for each in self.lineage())
+
+    @property
     def outermost(self) -> "Recorded":
         return [*self.lineage()][-1]
 
@@ -87,6 +95,7 @@ class Recording:
         self._references = References(self._values.__getitem__)
         self.resolve = self._references.resolve
         self._open: dict[Recorded, list[Recorded]] = {}
+        self._last_ended: dict[Recorded, Recorded] = {}
         self._holds: dict[int, tuple[Recorded, str]] = {}
         self._held_at: dict[int | None, tuple[Recorded, str]] = {}
         self._functions: set[int] = set()
@@ -155,6 +164,10 @@ class Recording:
                 owner.end = event
                 if owner in self._open.get(owner.outermost, ()):
                     self._open[owner.outermost].remove(owner)
+                    if owner.kind in ("model", "tool"):
+                        self._last_ended[owner.outermost] = owner
+            case events.Chunk():
+                owner.is_streamed = True
             case events.Snapshot():
                 owner.run.snapshots.append(event)
             case events.Graph():
@@ -189,6 +202,7 @@ class Recording:
         elif parent is not None or event.kind == "run":
             node = self._child(parent, Recorded(event.seq, event.kind, event.name, event.time, event.args, start=event))
             node.is_on_side_branch = event.branch is not None or event.call in self._side_functions or parent is None
+            node.follows = self._last_ended.get(node.outermost)
             beside = self._open.setdefault(node.outermost, [])
             around = set(node.lineage())
             for other in (each for each in beside if each not in around):

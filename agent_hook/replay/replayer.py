@@ -13,7 +13,8 @@ from agent_hook.capture.walk import capture
 from agent_hook.control.machine import Decision
 from agent_hook.control.stops import Frame, Stop
 from agent_hook.control.waiting import Verdict
-from agent_hook.errors import Refused
+from agent_hook.errors import Aborted, Refused
+from agent_hook.functions import FunctionCall
 from agent_hook.idle_site import IdleSite
 from agent_hook.protocol.changes import changes
 from agent_hook.protocol.events import Divergence, Graph
@@ -22,15 +23,12 @@ from agent_hook.protocol.values import Json, is_placeholder, leaves, untyped
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay import effects
 from agent_hook.replay.comparison import Comparison
-from agent_hook.replay.divergences import DivergenceSite
-from agent_hook.replay.flow import Delay, Flow
+from agent_hook.replay.divergences import DivergenceSite, Taken
+from agent_hook.replay.flow import Flow
 from agent_hook.replay.matching import Match, Matcher, diverges
+from agent_hook.replay.pacing import PATIENCE_SECONDS, Pacing, outlast
 from agent_hook.replay.recording import Recorded, Recording
 from agent_hook.replay.settings import Settings
-
-_TURN_SECONDS = 0.002
-# How long an answer waits for the calls that ended before it in the recording, and for the program's own `send`.
-_PATIENCE_SECONDS = 1.0
 
 
 class _Stopped(Exception):
@@ -53,8 +51,10 @@ class Replayer:
         self._counterparts: weakref.WeakKeyDictionary[Call, Recorded] = weakref.WeakKeyDictionary()
         self._overdue: list[Divergence] = []
         """Found where there is no stop point, and raised at the next."""
-        self._taken: set[str] = set()
-        self._last_answer = 0.0
+        self._taken = Taken()
+        self._pacing = Pacing()
+        self._streaming: weakref.WeakKeyDictionary[Call, Recorded] = weakref.WeakKeyDictionary()
+        """Replayed streams whose changes to the state are still to be made."""
 
     # What the hook tells it.
 
@@ -74,8 +74,8 @@ class Replayer:
     def lacks(self, call: Call, problem: str, mode: str) -> Flow[Verdict | None]:
         def stop(point: "_Point") -> Flow[Verdict | None]:
             recorded = self._counterparts.get(call) if call.is_replayed else None
-            if recorded is not None and recorded.end is not None:  # For the program's own timeout to strike again.
-                yield Delay(recorded.end.time - recorded.time + _PATIENCE_SECONDS)
+            if recorded is not None and recorded.end is not None:
+                yield outlast(recorded)
             if call.is_replayed or not (self.is_live or self.settings.live_model):
                 divergence = diverges("dry", problem, recorded)
                 yield from self._diverge(point, divergence, cannot_take="the recording has no answer for it")
@@ -92,7 +92,12 @@ class Replayer:
 
     def ended(self, call: Call) -> None:
         if recorded := self._counterparts.get(call):
-            recorded.is_done, self._last_answer = True, time.monotonic()
+            self._pacing.ended(recorded)
+        if recorded := self._streaming.pop(call, None):  # It was left early, and so met no stop point.
+            try:
+                effects.apply_state_changes(self.recording, recorded, call)
+            except Refused as refusal:
+                self._overdue.append(diverges("unusable", f"{recorded.title} cannot be replayed: {refusal}", recorded))
 
     def unfinished(self) -> Divergence | None:
         """At the program's end."""
@@ -126,8 +131,8 @@ class Replayer:
 
     def _diverge(self, point: "_Point", divergence: Divergence, cannot_take: str | None = None) -> Flow[None]:
         """Returns if the replay is to go on regardless."""
-        call, paths = point.call, {change["path"] for change in divergence.changes}
-        if paths and paths <= self._taken and cannot_take is None:  # The same edit, seen again in the next prompt.
+        call = point.call
+        if cannot_take is None and self._taken.covers(divergence, call):
             return
         divergence.call, divergence.is_taken = call.id, self.settings.live_from is not None and cannot_take is None
         call.session.journal.write(divergence)
@@ -142,7 +147,8 @@ class Replayer:
             self.is_live |= verdict.how == "live" and not self.settings.live_model
             if verdict.how != "take":
                 raise _Stopped(None if verdict.how == "live" else verdict)
-        self._taken |= paths if not self.settings.live_model else set()
+        if not self.settings.live_model:
+            self._taken.add(divergence, call)
 
     def _counterpart(self, call: Call | None) -> Recorded | None:
         """A run has no stop point at its start, so it is matched when something first happens in it."""
@@ -244,7 +250,7 @@ class Replayer:
         return verdict
 
     def _answer(self, point: "_Point", recorded: Recorded) -> Flow[Verdict]:
-        call, end = point.call, recorded.end
+        call, end, began = point.call, recorded.end, time.monotonic()
         if recorded.is_observed:
             raise Refused(
                 "the recording has only what the model was told of it; record again, now that it is decorated"
@@ -255,35 +261,37 @@ class Replayer:
         if end is not None and end.status == "aborted":
             return Verdict("abort")
         if end is not None and end.status == "cancelled" and not end.answer:
-            yield Delay(end.time - recorded.time + _PATIENCE_SECONDS)  # For the program's own timeout to strike again.
+            yield outlast(recorded)
         if end is None or (end.status in ("cancelled", "unfinished") and not end.answer):
             divergence = diverges("dry", f"the recording has run dry: {recorded.title} never finished in it", recorded)
             yield from self._diverge(point, divergence, cannot_take="the recording has no answer for it")
             raise _Stopped(None)
         answer = call.revive(self.recording.resolve(end.result), self.recording.resolve(end.answer) or {}, end.error)
         answer.usage, answer.was_left_early = end.usage, end.status == "cancelled"
-        yield from self._wait_for_turn(recorded)
+        if not self.settings.live_model:
+            yield from self._pacing.wait_for_turn(recorded)
         if call.run_record.replays_state:
-            effects.apply_state_changes(self.recording, recorded, call)
+            yield from self._make_changes(recorded, call, began)
         self.answered += 1
         return Verdict("answer", answer)
 
-    def _wait_for_turn(self, recorded: Recorded) -> Flow[None]:
-        """Parallel calls end in their recorded order, because the next prompt often depends on it."""
-        earlier = [each for each in recorded.overlaps if each.end_seq < recorded.end_seq and each.kind != "step"]
-        began = time.monotonic()
-        while earlier and not self.settings.live_model:
-            is_turn = all(each.is_done for each in earlier)
-            yield Delay(
-                _TURN_SECONDS * (5 if is_turn else 1)
-            )  # Once more, for the earlier one's caller to go on first.
-            if is_turn or time.monotonic() - max(began, self._last_answer) > _PATIENCE_SECONDS:
-                return
+    def _make_changes(self, recorded: Recorded, call: Call, began: float) -> Flow[None]:
+        """A recording credits a call with all that changed while it ran, so the program gets to do its part first."""
+        if recorded.is_streamed:
+            self._streaming[call] = recorded
+            return
+        if recorded.is_concurrent:
+            yield from self._pacing.last_as_recorded(
+                recorded, began, until=lambda: not effects.lacks_changes(self.recording, recorded, call)
+            )
+        effects.apply_state_changes(self.recording, recorded, call)
 
     def _after(self, point: "_Point") -> Flow[Verdict | None]:
         call = point.call
+        if streamed := self._streaming.pop(call, None):
+            effects.apply_state_changes(self.recording, streamed, call)
         recorded = None if self.is_live or self.settings.live_model else self._counterpart(call)
-        if recorded is None:
+        if recorded is None or isinstance(call.error, Aborted):
             return None
         if call.is_replayed:
             return self._repeat(recorded, point, is_answered=True)
@@ -299,6 +307,8 @@ class Replayer:
                 )
                 found.append(diverges("outcome", message, recorded))
             found += filter(None, [self._matcher.left_over(recorded)])
+            if isinstance(call, FunctionCall) and not found:
+                found += filter(None, [self._matcher.result_divergence(recorded, call.captured_result)])
             if call.kind == "run" and call.run_record.replays_state:
                 state = call.run_record.captured_state
                 found += filter(None, [self._matcher.state_divergence(recorded, recorded.end_seq, state, "at the end")])
@@ -331,7 +341,7 @@ class Replayer:
             return None  # The program got this interrupt, and gets it again.
         if released is None or released.how == "withdrawn":
             if released is not None:
-                yield Delay(released.time - recorded.time + _PATIENCE_SECONDS)
+                yield outlast(recorded)
             divergence = diverges("dry", f"the recording has run dry: nobody answered the wait for {name}", recorded)
             yield from self._diverge(point, divergence, cannot_take="the recording has no answer for it")
             return None
@@ -343,7 +353,7 @@ class Replayer:
                 raise Refused(f"{format_path(path)} was redacted or not recorded whole")
         self.answered += 1
         event = question.read(released.event, untyped(data))
-        return Verdict("replay", (event, _PATIENCE_SECONDS if released.how == "program" else 0.0))
+        return Verdict("replay", (event, PATIENCE_SECONDS if released.how == "program" else 0.0))
 
     def _repeat(self, recorded: Recorded, point: "_Point", *, is_answered: bool = False) -> Verdict | None:
         if not recorded.interventions or self.settings.live_model:

@@ -43,7 +43,7 @@ def test_run_shows_output_answers_input_and_restarts_with_the_breakpoints(lab, p
     (second,) = live_processes()
     terminal.shows("HELD  before tool refund", f"pid {second.pid}")
     assert second.pid != first.pid
-    terminal.type("c")
+    terminal.type(":select 1\rcontinue\r")  # This soon, a bare `c` could have been meant for the first process.
     terminal.shows("ENDED  exit code 0")
     (output,) = private_home.glob("launches/*/output.log")
     assert output.read_text().count("refunded") == 1 and key not in output.read_text()

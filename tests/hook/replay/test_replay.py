@@ -110,6 +110,9 @@ def test_streams_replay_chunk_for_chunk(lab):
         def talk():
             print("REAL")
             yield from ["Hel", "lo wo", Chunk("rld"), {"done": True}]
+            return Chunk("whole")
+
+        def relay(): print((yield from talk()))
 
         @agent_hook.model
         async def break_off():
@@ -125,7 +128,7 @@ def test_streams_replay_chunk_for_chunk(lab):
                 async for chunk in break_off(): print(chunk)
             except ConnectionError as error:
                 print(repr(error))
-        print(list(talk()), next(talk()))
+        print(list(relay()), next(talk()))
         asyncio.run(main())
         """,
     )
@@ -200,6 +203,42 @@ def test_an_answered_call_consumes_its_inner_calls_and_makes_its_state_changes(l
             add("a")
             pool.submit(add, "b").result()
         print(state, cart is state["cart"])
+        """,
+    )
+
+
+def test_changes_that_the_program_makes_during_a_call_are_made_once(lab):
+    replays_alike(
+        lab,
+        """
+        import asyncio, agent_hook
+        state = {"text": "", "n": 0, "calls": 0, "orders": {}, "seen": set()}
+        seen = state["seen"]
+
+        @agent_hook.model
+        def talk():
+            state["calls"] += 1
+            yield from "abc"
+
+        @agent_hook.tool
+        async def pay(order):
+            print("REAL")
+            await counted.wait()
+            state["orders"][order] = "paid"
+            seen.add(order)
+
+        async def main():
+            async with agent_hook.run("r", state=state):
+                for chunk in talk(): state["text"] += chunk
+                next(talk())
+                paying = asyncio.create_task(pay(8812))
+                await asyncio.sleep(0)
+                state["n"] += 1
+                counted.set()
+                await paying
+        counted = asyncio.Event()
+        asyncio.run(main())
+        print(state, seen)
         """,
     )
 
@@ -300,6 +339,43 @@ def test_generated_ids_are_no_divergence_and_ignore_covers_the_users_own(lab):
     report = lab.verify(source, client, code=1).stderr
     assert "args.order.id" in report and "messages" not in report
     lab.verify(source, client, "--ignore", "args.*.id", "--ignore", "state.started")
+
+
+def test_an_id_beside_a_role_is_the_users_own(lab):
+    source = """
+        import agent_hook
+        @agent_hook.tool
+        def promote(id, role, audit): ...
+        promote(ID, "admin", {"id": ID, "role": "owner"})
+        """
+    _, client = lab.record(source.replace("ID", "42"))
+    report = lab.verify(source.replace("ID", "1"), client, code=1).stderr
+    assert "args.id" in report and "args.audit.id" in report
+
+
+def test_what_the_last_step_returns_is_compared(lab):
+    source = """
+        import agent_hook
+        @agent_hook.step
+        def decide(): return "approve"
+        with agent_hook.run("r"): decide()
+        """
+    _, client = lab.record(source)
+    assert "step decide returned something else" in lab.verify(source.replace("approve", "deny"), client, code=1).stderr
+
+
+def test_taking_one_tools_difference_does_not_take_anothers(lab):
+    source = """
+        import agent_hook
+        @agent_hook.tool
+        def quote(amount): ...
+        @agent_hook.tool
+        def refund(amount): ...
+        quote(AMOUNT), refund(AMOUNT)
+        """
+    _, original = lab.record(source.replace("AMOUNT", "1"))
+    _, client = lab.replay(source.replace("AMOUNT", "9999"), original)
+    assert "refund" in client.at("take")
 
 
 def test_a_divergence_holds_and_take_goes_on_with_the_recording(lab):

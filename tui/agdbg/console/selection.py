@@ -48,7 +48,8 @@ class Selection:
         if earlier is None or earlier == self._shown or (hold and hold.stepped_from == (self._stepping_from or -1)):
             return
         if all(each.id != earlier[1] for each in earlier[0].status.holds):
-            self._surprise = time.monotonic(), f"hold {earlier[1]} has gone"
+            with_process = f" with process {earlier[0].pid}" if earlier[0].is_over else ""
+            self._surprise = time.monotonic(), f"hold {earlier[1]} has gone{with_process}"
 
     def check(self, hold: Hold | None) -> None:
         """Refuses, once, a command that was meant for a hold that is no longer the selected one."""

@@ -35,8 +35,8 @@ _LOG_STYLES = {"WARNING": "yellow", "ERROR": "red", "CRITICAL": "bold red"}
 def mark(history: History, entry: Entry, status: str) -> Text:
     if entry in history.findings:
         return styled(SEVERITY_MARKS[history.findings[entry].severity])
-    if status == "ok" and entry.is_replayed:
-        return styled(("↺", "green"))
+    if entry.is_replayed and status in STATUS_MARKS and status != "running":
+        return styled(("↺", STATUS_MARKS[status][1]))
     if status == "running" and entry.kind == "idle":
         status = "idle"
     return styled(STATUS_MARKS.get(status) or _KIND_MARKS.get(entry.kind, ("•", "")))
