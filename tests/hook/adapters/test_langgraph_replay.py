@@ -183,12 +183,11 @@ def test_a_fork_after_a_tools_interrupt_resumes_it_for_real(lab):
     _, original, _ = record(lab, APPROVALS)
     seq = [call.entry.seq for call in original.calls("tool") if call.entry.name == "confirm"][1]
     provider = lab.enter_context(Provider([obey]))
-    program, client = lab.replay([BASICS, SHOP, APPROVALS], original, "--live-from", seq, env=provider.env)
-    client.until(
-        lambda: (
-            client.debugger.hold and client.debugger.hold.name == "confirm" and client.debugger.hold.phase == "before"
-        )
-    )
+    options = "--replay", original.source.file, "--live-from", seq
+    program = lab.launch([BASICS, SHOP, APPROVALS], *options, env=provider.env)
+    client = lab.attach(program)
+    # Not `wait` alone, which also ends at the interrupts that the program answers on the way.
+    client.until(lambda: any(hold.kind == "hold" for hold in client.source.status.holds))
     client.do("wait", "continue")
     printed = finished(program)
     assert printed[2:5] == [
