@@ -51,7 +51,8 @@ async def main(scratch):
         await ui.shows("900.0 → 450.0")
         await ui.press("escape")
         await shoot("held", "c continue")
-        ui.burst(":goto 15\n")
+        second_reply = [each for each in ui.app.debugger.source.history.entries if each.kind == "model"][1]
+        ui.burst(f":goto {second_reply.seq}\n")
         await ui.shows("PAST")
         await ui.press("escape")
         await shoot("conversation", "new since call")
