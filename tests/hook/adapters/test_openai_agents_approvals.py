@@ -101,6 +101,7 @@ def test_an_approval_that_the_program_has_is_idle_until_its_resume_joins_the_run
     for _ in range(4):
         holds = next_two(client, holds)
         assert client.history.open_runs == 1
+        client.do(f"select {holds['A']}")
         assert "resumes the run itself" in client.refusal("send approve")
         program.type()
     seen = reports(program)

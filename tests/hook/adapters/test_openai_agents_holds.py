@@ -149,9 +149,9 @@ def test_what_the_user_says_reaches_the_model_and_stays_in_the_history(lab):
     program, client = lab.debug([SHOP, source], "model", "tool")
     for _ in MODES:
         client.until(lambda: client.debugger.hold and client.debugger.hold.subject == "model")
-        client.do("say one", "continue")
+        client.do(f"select {client.debugger.hold.id}", "say one", "continue")
         client.until(lambda: client.debugger.hold and client.debugger.hold.subject == "tool")
-        assert client.at("say two", "continue") == "before model ScriptedModel"
+        assert client.at(f"select {client.debugger.hold.id}", "say two", "continue") == "before model ScriptedModel"
         assert client.at("finish") == "after model ScriptedModel"
         assert client.at("say three", "continue") == "before model ScriptedModel"
         client.do("continue")

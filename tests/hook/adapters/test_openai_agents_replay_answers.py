@@ -1,0 +1,106 @@
+"""What a person or a test's script answered, given to the Agents SDK again."""
+
+import pytest
+
+from tests.hook.adapters.test_openai_agents import pytestmark, reports
+from tests.hook.adapters.test_openai_agents_approvals import TWO_AT_ONCE, next_two
+from tests.hook.adapters.test_openai_agents_replay import DESK, SHOP, printed, without_side_effects
+
+__all__ = ["pytestmark"]
+
+
+def test_recorded_approvals_are_given_again(lab):
+    source = [
+        SHOP,
+        TWO_AT_ONCE,
+        "[attempt(mode, make()) for mode in ('run', 'streamed') for make in (closer, manager)]",
+    ]
+    program, client = lab.debug(source, "interrupt")
+    holds = {}
+    for _ in range(4):
+        holds = next_two(client, holds)
+        client.do(f"select {holds['B']}", 'send approve {"args": {"account": "Z"}}')
+        client.do(f"select {holds['A']}", 'send reject {"reason": "too risky"}')
+    seen = reports(program)
+    assert {"closed Z", "too risky"} < set(seen[0]["history"])
+    assert printed(lab.verify(source, client)) == [each | {"sent": []} for each in without_side_effects(seen)]
+
+
+def test_approvals_that_went_to_the_program_go_to_it_again(lab):
+    resuming = """
+        async def reload(agent, state):
+            return await RunState.from_string(agent, state.to_string())
+
+        for mode, agent in [(mode, make()) for mode in ("run", "streamed") for make in (closer, manager)]:
+            state = asyncio.run(reload(agent, attempt(mode, agent).to_state()))
+            first, second = state.get_interruptions()
+            state.approve(first), state.reject(second)
+            attempt(mode, agent, state)
+    """
+    program, client = lab.record([SHOP, TWO_AT_ONCE, resuming])
+    seen = without_side_effects(reports(program))
+    assert [each["pending"] for each in seen] == [["close", "close"], []] * 4
+    assert printed(lab.verify([SHOP, TWO_AT_ONCE, resuming], client)) == [each | {"sent": []} for each in seen]
+
+
+@pytest.mark.parametrize("mode", ["run", "streamed"])
+def test_what_the_user_did_at_holds_is_done_again(lab, mode):
+    source = f"""
+        model = script([ask("refund", order="A")], [ask("refund", order="B")], "Done.")
+        attempt("{mode}", Agent(name="Clerk", tools=[refund], model=model), context=(customer := Customer()))
+        report(tier=customer.tier)
+    """
+    program, client = lab.debug([SHOP, source], "model", "tool", "model after if model_calls == 4")
+    assert client.at("say Hurry.", 'return {"name": "refund", "arguments": {"order": "C"}}') == "before tool refund"
+    client.at('set state.tier "gold"', "set args.amount 7", "continue")
+    assert client.at("continue") == "before tool refund"
+    client.at("raise ValueError: no")
+    assert client.at("continue") == "before tool refund"
+    client.at("return by hand")
+    assert client.at("continue").startswith("after model")
+    client.do('set result.output[0].content[0].text "Edited."', "continue")
+    seen = reports(program)
+    assert (seen[0]["final"], seen[1]["tier"]) == ("Edited.", "gold")
+    replayed = printed(lab.verify([SHOP, source], client))
+    assert replayed == [without_side_effects(seen)[0] | {"sent": []}, seen[1]]
+
+
+def test_a_script_answers_models_tools_and_approvals_and_uploads_no_trace(lab):
+    source = """
+        import agent_hook.testing
+        from agents.tracing.processors import BackendSpanExporter, BatchTraceProcessor
+
+        class Uploader(BackendSpanExporter):
+            def export(self, items):
+                ran.append("upload")
+
+        agents.set_trace_processors([processor := BatchTraceProcessor(Uploader())])
+        agents.set_tracing_disabled(False)
+        billing = Agent(name="Billing", tools=[refund, close], model=script(), output_type=Item)
+        triage = Agent(name="Triage", handoffs=[billing], model=script())
+        for mode in MODES:
+            replies = [
+                {"name": "transfer_to_billing", "arguments": {}},
+                [ask("refund", order="A")],
+                [ask("close", account="B")],
+                Item(name="done"),
+            ]
+            results = {"refund": [ValueError("no")], "close": ["shut"]}
+            with agent_hook.testing.script(replies=replies, results=results, events=["approve"]) as played:
+                result = go(mode, triage)
+            processor.force_flush()
+            report(final=result.final_output.name, states=played.states, history=gist(result.to_input_list()))
+        try:
+            with agent_hook.testing.script(replies=[[ask("refund", order="A")]]):
+                go("streamed", billing)
+        except AssertionError as error:
+            report(error=error)
+        go("run", Agent(name="Real", model=script("Hi.")))
+        processor.force_flush()
+        report()
+    """
+    *seen, dry, real = reports(lab.start([SHOP, DESK, source]))
+    assert [(each["ran"], each["final"], each["states"]) for each in seen] == [([], "done", ["Triage", "Billing"])] * 3
+    assert all({"shut", "An error occurred while running the tool."} < set(each["history"]) for each in seen)
+    assert (dry["ran"], dry["error"]) == ([], "the script has run dry: it has nothing for tool refund")
+    assert "upload" in real["ran"]
