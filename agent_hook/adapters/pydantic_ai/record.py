@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from pydantic_ai import AgentRun, RunContext
 from pydantic_ai.exceptions import (
@@ -26,6 +26,7 @@ from agent_hook.protocol.events import Failure, Graph
 from agent_hook.protocol.values import Json, Path
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay.answer import Answer
+from agent_hook.replay.flow import follow_async
 
 if TYPE_CHECKING:
     from agent_hook.adapters.pydantic_ai.nodes import NodeStep
@@ -56,8 +57,6 @@ class AgentRecord(RecordedRun):
         self.has_committed = False
         """Whether the outcome is settled, so that no request can follow."""
         self.approved_by_hand: set[str] = set()
-        self.enqueued: set[str] = set()
-        """The ids of the queued messages that `say` or a tool call already accounts for."""
         self._tools_drawn: set[str] | None = None
         caller = self.parent
         while caller is not None and not isinstance(caller, AgentCall):
@@ -129,8 +128,8 @@ class AgentRecord(RecordedRun):
             raise Refused("this run makes no more requests, so the model would never see it")
         if self.request is not None and self.request.is_unsent:
             self.request.add_user_message(text, self.agent_run.all_messages())
-        elif queued := self.agent_run.enqueue(text):
-            self.enqueued.add(queued)
+        else:
+            self.agent_run.enqueue(text)
 
 
 class AgentCall(FrameworkCall):
@@ -153,6 +152,13 @@ class AgentCall(FrameworkCall):
         if failure is not None:
             return Answer(error=revive_failure(failure, described.get("error")))
         return super().revive(result, described, None)
+
+    async def run_dry(self, problem: str) -> NoReturn:
+        """The recorded call was given up here. Unless that happens again in time, the replay stops."""
+        answers = self.session.answers
+        if answers is not None and (verdict := await follow_async(answers.lacks(self, problem, "awaiting"))):
+            self.obey(verdict)
+        raise EOFError(problem)
 
     @contextlib.contextmanager
     def ending_on_error(self) -> Iterator[None]:

@@ -18,7 +18,6 @@ from agent_hook.chunks import AFTER_CHUNKS
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.values import Json
 from agent_hook.replay.answer import Answer
-from agent_hook.replay.flow import follow_async
 from agent_hook.shield import shielded
 
 _OPENING = {"set args": "the stream was set up with this request; `retry` sends it again as it is"}
@@ -198,18 +197,11 @@ class StreamedCall(ModelCall):
 
     def _replayed(self, answer: Answer, parameters: Any) -> StreamedResponse:
         if isinstance(answer, StreamAnswer):
-            return RecordedStream(answer, parameters, self._run_dry)
+            problem = f"the program reads more of the stream of {self.name} than the recording has"
+            return RecordedStream(answer, parameters, lambda: self.run_dry(problem))
         if answer.error is not None:
             raise answer.error
         return CompletedStreamedResponse(answer.result, model_request_parameters=parameters, replay_events=True)
-
-    async def _run_dry(self) -> None:
-        problem = f"the program reads more of the stream of {self.name} than the recording has"
-        answers = self.session.answers
-        verdict = await follow_async(answers.lacks(self, problem, "awaiting")) if answers is not None else None
-        if verdict is not None:
-            self.obey(verdict)
-        raise EOFError(problem)
 
 
 class _Opener(WrapperModel):

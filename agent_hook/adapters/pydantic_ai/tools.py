@@ -1,6 +1,7 @@
 """Tool calls: held inside the program's own hooks, and outside the tool's timeout."""
 
 import copy
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
@@ -13,7 +14,8 @@ from pydantic_ai.usage import RunUsage
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.pydantic_ai import deferred
 from agent_hook.adapters.pydantic_ai.abilities import ABILITIES
-from agent_hook.adapters.pydantic_ai.context_changes import ContextChanges, ToolAnswer
+from agent_hook.adapters.pydantic_ai.answers import keep, restore
+from agent_hook.adapters.pydantic_ai.context_uses import ContextUses, Use, noting, revive_uses
 from agent_hook.adapters.pydantic_ai.function_tools import complaint, function_schema
 from agent_hook.adapters.pydantic_ai.record import AgentCall, AgentRecord, record_of
 from agent_hook.adapters.pydantic_ai.requests import read_arguments
@@ -70,17 +72,19 @@ class _HeldToolset:
         call = shielded(ToolCall)(self._record, name, args, ctx, tool)
         if call is None:
             return await self._toolset.call_tool(name, args, ctx, tool)
-
-        async def invoke() -> Any:
-            with call.changes.watching():
-                return await self._toolset.call_tool(name, args, ctx, tool)
-
         try:
-            return await call.run_async(invoke)
+            return await call.run_async(lambda: call.invoke(self._toolset))
         except CallDeferred as deferral:
             if ctx.tool_call_id not in self._record.approved_by_hand:
                 raise
             return await deferred.hold_after_approval(self._record, self._asked, deferral)
+
+
+@dataclass
+class _ToolAnswer(Answer):
+    uses: list[Use] = field(default_factory=list)
+    delegated: RunUsage | None = None
+    """What the agents that it ran added to its run's usage."""
 
 
 class ToolCall(AgentCall):
@@ -89,7 +93,8 @@ class ToolCall(AgentCall):
     ) -> None:
         super().__init__(record, "tool", name, args, _parent(record))
         self._tool = tool
-        self.changes = ContextChanges(self, ctx)
+        self._uses = ContextUses(ctx)
+        self._recorded: _ToolAnswer | None = None
         self._validation_context = ctx.validation_context
         self.timeout = tool.tool_def.timeout or getattr(tool.toolset, "timeout", None)
         if (schema := function_schema(tool)) is not None:
@@ -122,16 +127,44 @@ class ToolCall(AgentCall):
         super().end(error)
 
     def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
-        described = super().describe_answer(error)
-        return described | self.changes.describe() if isinstance(error, Exception | None) else described
+        if not isinstance(error, Exception | None):
+            return {"uses": self._uses.kept, "cancelled": True} if self._uses.cancels_the_run else {}
+        described = super().describe_answer(error) | ({"uses": self._uses.kept} if self._uses.kept else {})
+        if self.delegated:
+            total = sum(self.delegated, RunUsage())
+            described["delegated"] = keep({name: count for name, count in vars(total).items() if count})
+        return described
 
     def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
-        return ToolAnswer.read(super().revive(result, described, failure), described)
+        outcome = Answer() if "cancelled" in described else super().revive(result, described, failure)
+        answer = _ToolAnswer(outcome.result, outcome.error, uses=revive_uses(described.get("uses", [])))
+        if "delegated" in described:
+            answer.delegated = RunUsage(**restore(described["delegated"], ("usage",)))
+        return answer
 
     def take_answer(self, answer: Answer) -> str | None:
-        if isinstance(answer, ToolAnswer):
-            self.changes.repeat(answer)
-        return super().take_answer(answer)
+        if not isinstance(answer, _ToolAnswer):
+            return super().take_answer(answer)
+        self.is_replayed, self._recorded = True, answer
+        return None
+
+    async def invoke(self, toolset: Any) -> Any:
+        with noting(self._uses):
+            if self.is_replayed and self._recorded is not None:
+                return await self._stand_in(self._recorded)
+            return await toolset.call_tool(self.name, self.args, self._uses.context, self._tool)
+
+    async def _stand_in(self, answer: _ToolAnswer) -> Any:
+        if answer.delegated is not None:
+            self._uses.context.usage.incr(answer.delegated)
+            self.delegated.append(answer.delegated)
+            self.record.charge(answer.delegated)
+        await self._uses.repeat(answer.uses)
+        if answer.was_left_early:
+            await self.run_dry(f"the recording has run dry: tool {self.name} never finished in it")
+        if answer.error is not None:
+            raise answer.error
+        return answer.result
 
     def _complaint(self, args: dict[str, Any]) -> str | None:
         try:

@@ -270,7 +270,8 @@ def test_every_entry_point_shows_the_same_loop(lab):
             *([] if entry in ("run_stream", "run_stream_sync") else ["  step CallToolsNode ok"]),
             "  step End ok",
         ]
-    assert [f"{'  ' * e.depth}{e.kind} {e.name} {e.status}" for e in client.history.entries] == expected
+    entries = [entry for entry in client.history.entries if entry.kind != "summary"]
+    assert [f"{'  ' * e.depth}{e.kind} {e.name} {e.status}" for e in entries] == expected
     trail = client.history.runs[0].state_trail
     assert {node.name: node.kind for node in trail.nodes.values() if node.kind != "state"} == {"refund": "tool"}
     assert set(trail.edges) <= trail.declared

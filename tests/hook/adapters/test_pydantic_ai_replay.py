@@ -137,6 +137,45 @@ def test_parallel_tools_retries_delegation_and_queued_messages_replay(lab):
     assert "requests=4" in printed and "noted b" in printed and "Decimal('5')" in printed
 
 
+def test_what_a_tool_asked_of_its_context_is_asked_again(lab):
+    source = """
+    from pydantic_ai.capabilities import Capability
+
+    @dataclasses.dataclass(kw_only=True)
+    class Progress(CustomEvent):
+        percent: int
+
+    async def prepare(ctx: RunContext):
+        print("REAL prepare")
+        ctx.load_capability("extra")
+        await ctx.emit(Progress(percent=50))
+
+    async def stop(ctx: RunContext, lingers: bool):
+        print("REAL stop")
+        ctx.cancel()
+        if lingers:
+            await asyncio.Event().wait()
+
+    async def show(ctx, events):
+        print([event.percent async for event in events if isinstance(event, Progress)])
+
+    extra = Capability(id="extra", description="More.", instructions="Be thorough.", defer_loading=True)
+    agent = Agent(chat(), tools=[prepare, stop], capabilities=[extra])
+    for prompt in ("prepare {}", 'load_capability {"id":"extra"}', 'stop {"lingers":false}', 'stop {"lingers":true}'):
+        try:
+            print([part.part_kind for part in parts(agent.run_sync(prompt, event_stream_handler=show).all_messages())])
+        except RunCancelled:
+            print("cancelled")
+    """
+
+    def reply(body):
+        prompt = next(each["content"] for each in body["messages"] if each["role"] == "user")
+        return asking(tuple(prompt.split()))(body)
+
+    printed = replays_alike(lab, [source], [reply])
+    assert "[50]" in printed and printed.count("instruction-delta") == printed.count("cancelled") == 2
+
+
 def test_errors_fallbacks_and_broken_or_abandoned_streams_replay(lab):
     source = """
     from pydantic_ai.capabilities import ModelFallback
