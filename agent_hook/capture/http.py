@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from agent_hook.capture.redact import is_secret_name
 from agent_hook.protocol.values import Json
 
 _LIBRARIES = ("httpx", "httpx2")
@@ -12,6 +13,11 @@ _KEPT_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retr
 def describe_http(part: Any) -> Json:
     """None for any other value. A request's headers, query and body are left out."""
     library, kind = type(part).__module__, type(part).__name__
+    if (library, kind) == ("http.client", "HTTPMessage"):  # The headers of urllib's `HTTPError`.
+        return {
+            "library": library,
+            "headers": [[name, str(text)] for name, text in part.items() if not is_secret_name(name)],
+        }
     if library not in _LIBRARIES or kind not in ("Request", "Response"):
         return None
     if kind == "Request":
@@ -26,6 +32,11 @@ def describe_http(part: Any) -> Json:
 
 
 def revive_http(described: Json) -> Any:
+    if described is not None and described["library"] == "http.client":
+        message = sys.modules["http.client"].HTTPMessage()
+        for name, text in described["headers"]:
+            message[name] = text
+        return message
     if described is None or described["library"] not in _LIBRARIES:
         return None
     library = sys.modules[described["library"]]

@@ -9,7 +9,7 @@ import types
 from typing import Any
 
 from agent_hook.capture.redact import redact
-from agent_hook.capture.shapes import TEXTUAL_TYPES, type_name
+from agent_hook.capture.shapes import TEXTUAL_TYPES, is_pydantic_url, type_name
 from agent_hook.protocol.values import ABSENT, TAG, Json, placeholder, typed
 
 LONG_TEXT = 160
@@ -92,7 +92,7 @@ def capture_scalar(value: Any) -> Json:
         return capture_bytes(value)
     if issubclass(cls, datetime.date | datetime.time):
         return typed(cls.__name__, value.isoformat())
-    if issubclass(cls, TEXTUAL_TYPES):
+    if issubclass(cls, TEXTUAL_TYPES) or is_pydantic_url(cls):
         return typed(cls.__name__, safe_text(value))
     return ABSENT
 

@@ -30,6 +30,10 @@ def is_pydantic_model(cls: object) -> bool:
     return isinstance(cls, type) and any(base.__module__ == "pydantic.main" for base in cls.__mro__)
 
 
+def is_pydantic_url(cls: type) -> bool:
+    return cls.__module__ == "pydantic.networks" and cls.__name__.endswith(("Url", "Dsn"))
+
+
 def type_name(cls: type) -> str:
     module = str(cls.__module__).partition(".")[0].lstrip("_")
     return cls.__name__ if module in ("builtins", "main__") else f"{module}.{cls.__name__}"
@@ -92,10 +96,13 @@ def _attributes(names: tuple[str, ...], value: Any) -> dict[str, Any]:
     return found
 
 
-def public_attributes(value: Any) -> dict[str, Any]:
+def stored_attributes(value: Any) -> dict[str, Any]:
     stored = _attributes(("__dict__",), value).get("__dict__", {})
-    members = {**stored, **_attributes(_slots(type(value)), value)}  # type: ignore[arg-type]
-    return {name: member for name, member in members.items() if not name.startswith("_")}
+    return {**stored, **_attributes(_slots(type(value)), value)}  # type: ignore[arg-type]
+
+
+def public_attributes(value: Any) -> dict[str, Any]:
+    return {name: member for name, member in stored_attributes(value).items() if not name.startswith("_")}
 
 
 @functools.lru_cache(maxsize=2048)
