@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from agent_hook import catalog
+from agent_hook import catalog, exit_code
 from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, edit
 from agent_hook.capture.failures import capture_failure
@@ -76,6 +76,7 @@ class RecordedRun(Call):
 
     @shielded
     def begin(self) -> None:
+        self.session.note_run()
         self.where = calling_line() or self.defined_at
         test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
         self.captured_args, recorded = self.capture_args(self) if self.args else (None, None)
@@ -101,6 +102,8 @@ class RecordedRun(Call):
         while self.on_end:
             self.on_end.pop()()
         super().end(error)
+        if self.parent is None:
+            exit_code.note_end_of_run(error)
         self.session.open_runs.pop(self.id, None)
         with self.session.gate.lock:
             self.session.gate.control.forget_run(self.id)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from agent_hook import catalog, dispatch, shield, switch
+from agent_hook import catalog, dispatch, exit_code, shield, switch
 from agent_hook.calls import Call
 from agent_hook.capture.redact import redact_command_line
 from agent_hook.capture.scalars import long_texts, safe_text
@@ -127,6 +127,10 @@ class Session:
             self._findings = self._findings or FindingsWatch(self.journal)
         return self._findings.current(call, has_ended=has_ended)
 
+    def note_run(self) -> None:
+        if self._replay is not None:
+            self._replay.claim_recording()
+
     def open_call(self) -> Call | None:
         """The call that the running code is in. Work that outlives its call belongs to the nearest open one."""
         call = current_call.get()
@@ -181,7 +185,7 @@ class Session:
         error = getattr(sys, "last_value", None)
         if self._replay is not None:
             self._replay.close(error)
-        self.journal.write(Exit(error=None if error is None else type(error).__name__))
+        self.journal.write(Exit(error=type(error).__name__) if error is not None else Exit(code=exit_code.asked_for()))
         self._discovery.remove()
         self._server.flush()
 

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from agent_hook import exit_code
 from agent_hook.shield import say, shielded
 
 if TYPE_CHECKING:
@@ -125,6 +126,7 @@ def start_from_environment() -> None:
     if os.environ.get("AGDBG", "").lower() in ("", "0", "false", "no", "off") or _is_the_debugger():
         return
     if "AGDBG_LAUNCH" in os.environ:
+        exit_code.watch_sys_exit()
         arm()
     else:
         listen()

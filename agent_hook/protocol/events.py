@@ -249,6 +249,8 @@ class Renamed(Event, kw_only=True):
 class Exit(Event, kw_only=True):
     error: str | None = None
     """The type of the exception that ended the program."""
+    code: int | None = None
+    """The exit code that the program asked for, where the hook could see it."""
 
 
 class Unknown(Event, kw_only=True):

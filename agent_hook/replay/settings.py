@@ -1,10 +1,13 @@
 """How to replay, and how it went: two small files in a launch's folder."""
 
 import os
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 
+from agent_hook.errors import Refused
 from agent_hook.home import write_private
 
 SETTINGS_FILE = "replay.json"
@@ -27,6 +30,15 @@ class Outcome(msgspec.Struct):
     problem: str | None = None
     """Its divergence, or else what it left over."""
     diverged: bool = False
+    is_unrecorded: bool = False
+    """It is a child of the process that the recording is of."""
+
+
+def check_ignored(paths: Iterable[str]) -> None:
+    """Raises `Refused` for a path that could never match."""
+    for path in paths:
+        if not re.match(r"(args|state|graph)\b", path):
+            raise Refused(f"{path}: a path starts with args, state or graph")
 
 
 def split_run(name: str) -> tuple[str, str | None]:

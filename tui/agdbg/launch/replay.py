@@ -1,5 +1,6 @@
 """Before and after a replay: what will really run, and whether it matched."""
 
+import contextlib
 import signal
 import subprocess
 from collections.abc import Iterator
@@ -11,6 +12,9 @@ from agent_hook.errors import Refused
 from agent_hook.protocol.paths import suggest
 from agent_hook.replay.recording import Recorded, Recording
 from agent_hook.replay.settings import Settings, read_outcomes
+
+_POLL_SECONDS = 0.2
+_GRACE_SECONDS = 2.0
 
 
 def _names(calls: list[Recorded]) -> str:
@@ -47,6 +51,18 @@ def side_effects(settings: Settings, recording: Recording) -> Iterator[str]:
         )
 
 
+def _wait(program: subprocess.Popen[bytes], launch: Launch) -> int:
+    """Its exit code. A pool would wait for ever for a worker that the replay has stopped, so it is ended too."""
+    while not any(outcome.is_unrecorded for outcome in read_outcomes(launch.folder)):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return program.wait(_POLL_SECONDS)
+    for end in (program.terminate, program.kill):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return program.wait(_GRACE_SECONDS)
+        end()
+    return program.wait()
+
+
 def verify(launch: Launch, recording: Recording, command: list[str], environment: dict[str, str]) -> tuple[bool, str]:
     """Runs the program to its end. Whether it matched its recording, and what to say."""
     program = subprocess.Popen(command, env=environment)
@@ -54,10 +70,15 @@ def verify(launch: Launch, recording: Recording, command: list[str], environment
         signal.signal(
             number, lambda received, frame: program.send_signal(received) if received == signal.SIGTERM else None
         )
-    code = program.wait()
+    code = _wait(program, launch)
     outcomes = read_outcomes(launch.folder)
     # Of a launch's processes, one runs the recorded agent; a wrapper or a supervisor replays nothing.
-    best = max(outcomes, key=lambda each: (each.diverged, each.problem is None, each.answered), default=None)
+    # A child that was stopped comes first, since its parent may have diverged only for that.
+    best = max(
+        outcomes,
+        key=lambda each: (each.is_unrecorded, each.diverged, each.problem is None, each.answered),
+        default=None,
+    )
     if best is None or (code < 0 and not best.diverged):
         return False, f"the program ended with code {code} before the replay could finish"
     if best.problem is not None:
