@@ -2,15 +2,16 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from agent_hook import switch
+from agent_hook.errors import Refused
 from agent_hook.replay.divergences import Diverged, report
 from agent_hook.replay.flow import Answers
 from agent_hook.replay.replayer import Replayer
 from agent_hook.replay.scripted import ANY_NAME, Script
-from agent_hook.replay.settings import Settings, split_run
+from agent_hook.replay.settings import Settings, check_ignored, split_run
 
 __all__ = ["replay", "script"]
 
@@ -43,16 +44,37 @@ class _Failures:
             raise AssertionError(self.first)
 
 
+def _listed(given: str | Iterable[Any]) -> list[Any]:
+    """A string is one item: letter by letter, `read*` would hold the glob `*`."""
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _queue(given: object, name: str) -> Sequence[Any]:
+    if not isinstance(given, list | tuple):
+        raise TypeError(f"{name} must be a list of answers, not {type(given).__name__}; put a single one in [ ]")
+    return given
+
+
+def _queues(given: object, name: str) -> dict[str, Sequence[Any]]:
+    if not isinstance(given, Mapping):
+        raise TypeError(f"{name} must be a dict with a list of answers for each name, not {type(given).__name__}")
+    return {key: _queue(queue, f"{name}[{key!r}]") for key, queue in given.items()}
+
+
 @contextlib.contextmanager
 def replay(
-    recording: str | os.PathLike[str], *, ignore: Iterable[str] = (), live: Iterable[str] = ()
+    recording: str | os.PathLike[str], *, ignore: str | Iterable[str] = (), live: str | Iterable[str] = ()
 ) -> Iterator[None]:
     """Answers the calls inside from `FILE` or `FILE#RUN`.
 
     Raises `AssertionError` at the first divergence, and at the end if recorded calls are left over.
     """
     (file, run), failures = split_run(os.fspath(recording)), _Failures()
-    settings = Settings(file=file, run=run, ignore=list(ignore), live_tools=list(live))
+    settings = Settings(file=file, run=run, ignore=_listed(ignore), live_tools=_listed(live))
+    try:
+        check_ignored(settings.ignore)
+    except Refused as refusal:
+        raise ValueError(f"ignore {refusal}") from None
     replayer = Replayer(settings, lambda divergence: failures.fail(report(divergence)))
     with failures.answering(replayer):
         yield
@@ -63,17 +85,19 @@ def replay(
 @contextlib.contextmanager
 def script(
     *,
-    replies: Mapping[str, Iterable[Any]] | Iterable[Any] = (),
-    results: Mapping[str, Iterable[Any]] | None = None,
-    events: Iterable[str | tuple[str, Any]] = (),
-    live: Iterable[str] = (),
+    replies: Mapping[str, Sequence[Any]] | Sequence[Any] = (),
+    results: Mapping[str, Sequence[Any]] | None = None,
+    events: str | Iterable[str | tuple[str, Any]] = (),
+    live: str | Iterable[str] = (),
 ) -> Iterator[Script]:
     """Answers model calls from `replies`, tools from `results` and waits from `events`, each in order.
 
-    An exception in a queue is raised. A queue that runs dry raises `AssertionError`, naming the pending call.
+    An exception in a queue, or its class, is raised.
+    A queue that runs dry raises `AssertionError`, naming the pending call.
     """
     failures = _Failures()
-    queues = {"model": replies if isinstance(replies, Mapping) else {ANY_NAME: replies}, "tool": results or {}}
-    answers = Script(queues, events, live, failures.fail)
+    models = _queues(replies, "replies") if isinstance(replies, Mapping) else {ANY_NAME: _queue(replies, "replies")}
+    queues = {"model": models, "tool": {} if results is None else _queues(results, "results")}
+    answers = Script(queues, _listed(events), _listed(live), failures.fail)
     with failures.answering(answers):
         yield answers

@@ -1,7 +1,9 @@
 """Answers from queues that a test wrote."""
 
 import collections
+import copy
 from collections.abc import Callable, Iterable, Mapping
+from fnmatch import fnmatchcase
 from typing import Any, NoReturn
 
 from agent_hook.calls import Call
@@ -15,6 +17,24 @@ from agent_hook.replay.answer import Answer
 from agent_hook.replay.flow import Flow
 
 ANY_NAME = "*"
+
+
+def _copied(value: Any) -> Any:
+    """As it is now, since the agent goes on appending to its messages.
+
+    What compares by identity, such as a client or a lock, is kept itself: no copy would equal it.
+    """
+    try:
+        if type(value) in (list, tuple):
+            return type(value)(map(_copied, value))
+        if type(value) is dict:
+            return {key: _copied(member) for key, member in value.items()}
+        if not any("__eq__" in vars(cls) for cls in type(value).__mro__[:-1]):
+            return value
+        copied = copy.deepcopy(value)
+        return value if (copied == value) is False else copied
+    except Exception:  # A value of any shape.
+        return value
 
 
 class Script:
@@ -43,17 +63,32 @@ class Script:
         if call.kind == "step":
             self.states.append(call.name)
             return None
-        self.calls.append((call.name, call.captured_args))
-        if call.name in self._live or call.is_entered or call.is_observed:
+        self.calls.append((call.name, {name: _copied(value) for name, value in call.args.items()}))
+        if self._is_live(call) or call.is_entered or call.is_observed:
             return None
         queue = self._queues.get((call.kind, call.name), self._queues.get((call.kind, ANY_NAME)))
         if not queue:
             self._fail(f"the script has run dry: it has nothing for {call.kind} {call.name}")
         given = queue.popleft()
+        if isinstance(given, type) and issubclass(given, BaseException):
+            try:
+                given = given()
+            except TypeError:
+                self._fail(
+                    f"the script's {given.__name__} for {call.kind} {call.name} needs arguments: give an instance"
+                )
+        if isinstance(given, BaseException) and not isinstance(given, Exception):  # Such as a cancellation.
+            return Verdict("raise", given)
         try:
             return Verdict("answer", Answer(error=given) if isinstance(given, Exception) else call.scripted(given))
         except Refused as refusal:
             self._fail(f"the script's answer for {call.kind} {call.name} does not fit: {refusal}")
+
+    def _is_live(self, call: Call) -> bool:
+        """As in a replay, a glob matches only tools."""
+        return call.name in self._live or (
+            call.kind == "tool" and any(fnmatchcase(call.name, each) for each in self._live)
+        )
 
     def entered(self, call: Call, frame: Frame, state: str, event: str | None) -> Flow[Verdict | None]:
         yield from ()

@@ -84,3 +84,60 @@ def test_scripted_answers_give_the_trail_and_name_the_pending_call(lab):
         """,
     )
     assert "2 passed" in printed and "refunded" not in printed
+
+
+def test_a_bare_string_is_one_name_and_never_runs_other_tools(lab):
+    _, client = lab.record([SHOP, SERVER])
+    printed = run_tests(
+        lab,
+        f"""
+        def test_replay():
+            with testing.replay("{client.source.file}#2", live="find*", ignore="args.order"):
+                agent.handle("2")
+            with testing.replay("{client.source.file}#2", ignore="args.order"):
+                agent.handle("9")
+            with pytest.raises(ValueError, match="ignore order: a path starts with args"):
+                with testing.replay("{client.source.file}#2", ignore="order"):
+                    pass
+
+        def test_script():
+            with testing.script(live="find*", results=dict(refund=["done"]), events="APPROVE"):
+                assert (agent.handle("1"), agent.review().type) == ("done", "APPROVE")
+        """,
+    )
+    assert "2 passed" in printed and "refunded" not in printed
+
+
+def test_a_script_checks_its_queues_raises_classes_and_keeps_real_arguments(lab):
+    lab.write([SHOP, SERVER])
+    printed = run_tests(
+        lab,
+        """
+        @pytest.mark.parametrize("queues, named", [
+            ({"results": {"refund": "paid"}}, "results.'refund'. must be a list of answers, not str"),
+            ({"results": {"refund": {"ok": True}}}, "not dict"),
+            ({"results": ["paid"]}, "results must be a dict"),
+            ({"replies": "hello"}, "replies must be a list"),
+            ({"replies": {"role": "assistant"}}, "replies.'role'. must be a list"),
+        ])
+        def test_no_queue(queues, named):
+            with pytest.raises(TypeError, match=named), testing.script(**queues):
+                pass
+
+        def test_class():
+            with testing.script(results={"refund": [TimeoutError]}), pytest.raises(TimeoutError):
+                agent.refund("1", 1)
+            with pytest.raises(AssertionError, match="UnicodeDecodeError for tool refund needs arguments"):
+                with testing.script(results={"refund": [UnicodeDecodeError]}):
+                    agent.refund("1", 1)
+
+        def test_arguments():
+            lock = threading.Lock()
+            messages = [{"token": "abc", "pair": (1, b"x"), "lock": lock}]
+            with testing.script(replies=["hello"]) as script:
+                agent.ask(messages)
+                messages[0].clear()
+            assert script.calls[0][1]["messages"] == [{"token": "abc", "pair": (1, b"x"), "lock": lock}]
+        """,
+    )
+    assert "7 passed" in printed and "refunded" not in printed
