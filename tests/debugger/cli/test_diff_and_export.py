@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from agdbg.sources.recording import recordings
 from agdbg.sources.targets import open_file
 from tests.hook.replay.test_replay import AGENT, NEW_PROMPT
 from tests.screen import screen
@@ -53,6 +54,33 @@ def test_the_exported_test_passes_offline_and_fails_at_the_diverging_call(lab):
     assert "1 passed" in lab.spawn([sys.executable, "-m", "pytest", "-q", "tests"]).finish()
     lab.write(hostile.replace("Be brief.", "Be long."))
     assert "the input of model ask differs" in lab.spawn([sys.executable, "-m", "pytest", "-q", "tests"]).finish(code=1)
+
+
+def test_export_never_replaces_its_source_and_needs_a_python_file_for_a_test(lab):
+    recorded = lab.record(CALLS)[1].source.file.read_bytes()
+    (source := lab.folder / "both.jsonl").write_bytes(recorded)
+    (lab.folder / "link.jsonl").symlink_to(source)
+    for options in (["-o", source], ["-o", "link.jsonl"], ["--pytest", "-o", "both.py", "--", "agent.py"]):
+        assert "is being exported" in lab.agdbg("export", "--force", "both.jsonl#1", *options, code=2).stderr
+    assert "-o names the test" in lab.agdbg("export", source, "--pytest", "-o", "c.jsonl", code=2).stderr
+    assert source.read_bytes() == recorded
+    assert not (lab.folder / "both.py").exists() and not (lab.folder / "c.jsonl").exists()
+
+
+def test_the_recorded_command_runs_in_the_recorded_folder(lab):
+    lab.write(AGENT, "app/agent.py")
+    lab.spawn(["sh", "-c", 'cd app && exec "$0" agent.py', sys.executable], {"AGDBG": "1"}).finish()
+    (file,) = recordings()
+    lab.agdbg("export", file, "--pytest", "-o", "tests/test_agent.py")
+    assert "1 passed" in lab.spawn([sys.executable, "-m", "pytest", "-q", "tests"]).finish()
+    (lab.folder / "app").rename(lab.folder / "moved")
+    assert "name the command" in lab.agdbg("export", file, "--pytest", code=2).stderr
+
+
+@pytest.mark.parametrize("words", ["diff {0} a b", "export {0} --pytest a", "run {0} --replay a agent.py"])
+def test_every_command_refuses_an_ignored_path_that_could_never_match(lab, words):
+    refusal = lab.agdbg(*words.format("--ignore amount").split(), code=2).stderr
+    assert "--ignore amount: a path starts with args, state or graph" in refusal
 
 
 def test_mermaid_keeps_names_as_text(lab):

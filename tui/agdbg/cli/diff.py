@@ -5,6 +5,7 @@ import sys
 import anyio
 import click
 
+from agdbg.cli.ignore import checked_paths
 from agdbg.cli.output import print_json, print_line
 from agdbg.cli.screen import require_terminal, show
 from agdbg.console.compare import load_side
@@ -17,7 +18,13 @@ from agent_hook.replay.comparison import Comparison
 @click.command()
 @click.argument("first", metavar="A")
 @click.argument("second", metavar="B")
-@click.option("--ignore", multiple=True, metavar="PATH", help="A path such as args.now that may differ. Repeatable.")
+@click.option(
+    "--ignore",
+    multiple=True,
+    callback=checked_paths,
+    metavar="PATH",
+    help="A path such as args.now that may differ. Repeatable.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--ui", is_flag=True, help="Show them side by side on the screen.")
 def diff(first: str, second: str, ignore: tuple[str, ...], as_json: bool, ui: bool) -> None:

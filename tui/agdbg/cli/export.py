@@ -8,6 +8,7 @@ from pathlib import Path
 import anyio
 import click
 
+from agdbg.cli.ignore import checked_paths
 from agdbg.cli.output import print_line
 from agdbg.console.compare import load_side
 from agdbg.errors import BadInput
@@ -16,6 +17,7 @@ from agdbg.export.mermaid import mermaid_lines
 from agdbg.export.recording import lines_of
 from agdbg.text.safe import styled
 from agent_hook.protocol.values import REDACTED
+from agent_hook.replay.settings import split_run
 
 
 @click.command()
@@ -24,7 +26,13 @@ from agent_hook.protocol.values import REDACTED
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The file to write.")
 @click.option("--pytest", "as_test", is_flag=True, help="Write a test that replays the run, and its fixture.")
 @click.option("--mermaid", is_flag=True, help="Write the diagram.")
-@click.option("--ignore", multiple=True, metavar="PATH", help="With --pytest: a path that may differ. Repeatable.")
+@click.option(
+    "--ignore",
+    multiple=True,
+    callback=checked_paths,
+    metavar="PATH",
+    help="With --pytest: a path that may differ. Repeatable.",
+)
 @click.option("--force", is_flag=True, help="Replace files that exist.")
 def export(
     file: str,
@@ -44,6 +52,11 @@ def export(
     """
     if (as_test and mermaid) or ((command or ignore) and not as_test):
         raise click.UsageError("choose --pytest or --mermaid; a COMMAND and --ignore go with --pytest")
+    if as_test and output is not None and output.suffix != ".py":
+        raise click.UsageError(
+            f"with --pytest, -o names the test, such as {output.with_name('test_run.py')}; its fixture goes beside it"
+        )
+    source = Path(split_run(file)[0])
     side = anyio.run(load_side, file)
     history, is_one_run = side.history, not os.path.exists(file)
     if not side.runs or history.header is None:
@@ -54,7 +67,7 @@ def export(
         if not drawn:
             raise BadInput(f"{file} has no states or calls to draw")
         outermost = next((run for run in reversed(drawn) if run in side.runs), drawn[-1])
-        _write({output: [f"{line}\n".encode() for line in mermaid_lines(outermost.trail)]}, force)
+        _write({output: [f"{line}\n".encode() for line in mermaid_lines(outermost.trail)]}, source, force)
     elif as_test:
         if not history.header.pid:
             raise BadInput(f"{file} is another tool's trace, and only agdbg's own recordings can be replayed")
@@ -62,14 +75,19 @@ def export(
             raise click.UsageError("name the command that makes this run again, after --")
         test = output or Path(f"test_{pytest_file.identifier(side.runs[0].name.removesuffix('.py'))}.py")
         fixture = test.with_suffix(".jsonl")
-        source = pytest_file.test_source(test, fixture, command or history.header.argv, ignore)
-        _write({test: [source.encode()], fixture: list(recording)}, force)
+        folder = Path.cwd() if command else Path(history.header.cwd)
+        if not folder.is_dir():
+            raise BadInput(f"{file} was recorded in {folder}, which is not here; name the command to run, after --")
+        text = pytest_file.test_source(test, fixture, command or history.header.argv, folder, ignore)
+        _write({test: [text.encode()], fixture: list(recording)}, source, force)
     else:
-        _write({output: list(recording)}, force)
+        _write({output: list(recording)}, source, force)
 
 
-def _write(files: dict[Path | None, Iterable[bytes]], force: bool) -> None:
+def _write(files: dict[Path | None, Iterable[bytes]], source: Path, force: bool) -> None:
     """None is the standard output."""
+    if same := [path for path in files if path and path.exists() and path.samefile(source)]:
+        raise BadInput(f"{same[0]} is the recording that is being exported; name another file with -o")
     if existing := [str(path) for path in files if path and path.exists() and not force]:
         raise BadInput(f"{' and '.join(existing)}: already there. Pass --force to replace")
     for path, lines in files.items():

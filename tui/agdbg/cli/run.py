@@ -1,7 +1,6 @@
 """`agdbg run`."""
 
 import os
-import re
 import signal
 import sys
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 import click
 
+from agdbg.cli.ignore import checked_paths
 from agdbg.cli.output import print_error
 from agdbg.cli.screen import require_terminal, show
 from agdbg.errors import BadInput
@@ -45,7 +45,13 @@ class _RunCommand(click.Command):
 @click.option("--live", "live_tools", multiple=True, metavar="TOOL", help="With --replay: really run this tool.")
 @click.option("--live-model", is_flag=True, help="With --replay: ask the real model, and answer only the tools.")
 @click.option("--live-from", type=int, metavar="SEQ", help="With --replay: hold at this call, then go on live.")
-@click.option("--ignore", multiple=True, metavar="PATH", help="With --replay: a path such as args.now that may differ.")
+@click.option(
+    "--ignore",
+    multiple=True,
+    callback=checked_paths,
+    metavar="PATH",
+    help="With --replay: a path such as args.now that may differ.",
+)
 def run(pause: bool, specs: tuple[str, ...], no_ui: bool, replay: str | None, **how: Any) -> None:
     """Start a program with the hook on.
 
@@ -90,8 +96,6 @@ def _plan_replay(name: str | None, how: dict[str, Any], *, asks: bool) -> tuple[
         return None, None
     if how["live_from"] is not None and (how["verify"] or how["live_model"]):
         raise click.UsageError("--live-from goes with neither --verify nor --live-model")
-    if unrooted := [path for path in how["ignore"] if not re.match(r"(args|state|graph)\b", path)]:
-        raise click.UsageError(f"--ignore {unrooted[0]}: a path starts with args, state or graph")
     file, run = split_run(name)
     settings = Settings(file=os.path.abspath(file), run=run, **how)
     try:

@@ -45,7 +45,7 @@ def _literal(text: str) -> str:
     return json.dumps(text) if text.isascii() else ascii(text)
 
 
-def test_source(test: Path, fixture: Path, command: Sequence[str], ignore: Sequence[str]) -> str:
+def test_source(test: Path, fixture: Path, command: Sequence[str], folder: Path, ignore: Sequence[str]) -> str:
     words = list(map(_literal, command))
     if command[0].endswith(".py"):
         words.insert(0, "sys.executable")
@@ -53,7 +53,7 @@ def test_source(test: Path, fixture: Path, command: Sequence[str], ignore: Seque
         words[0] = "sys.executable"
     return _TEMPLATE.format(
         fixture=_literal(fixture.name),
-        folder=_literal(os.path.relpath(Path.cwd(), test.absolute().parent)),
+        folder=_literal(os.path.relpath(folder.resolve(), test.parent.resolve())),
         command=", ".join(words),
         ignore=", ".join(map(_literal, ignore)),
         name="test_" + identifier(test.stem.removeprefix("test_")),
