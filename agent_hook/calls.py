@@ -103,7 +103,7 @@ class Call:
 
     def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
         """What `revive` will need beside the captured result."""
-        if isinstance(error, Exception):
+        if isinstance(error, Exception | SystemExit):
             return {"error": describe_error(error)}
         types = describe_types(self.result, self.captured_result) if error is None else None
         return {"types": types} if types else {}
@@ -345,7 +345,7 @@ class Call:
             return {"types": {"partial": True}}
 
     def _status(self, error: BaseException | None) -> str:
-        if error is None or (isinstance(error, SystemExit) and not error.code):
+        if error is None or (isinstance(error, SystemExit) and not error.code and self.kind not in ("model", "tool")):
             return "ok"
         if isinstance(error, Aborted) or (self.frame.aborted_run is not None and not isinstance(error, Exception)):
             return "aborted"

@@ -35,6 +35,8 @@ class Comparison:
 def _is_generated(change: Change, recorded: Json, live: Json) -> bool:
     """An id or a time that a provider or a framework stamps on a message. One of the user's own is data."""
     path: Path = change.path[1:]
+    if len(path) > 1 and path[-1] == "instructions" and lookup(live, (*path[:-1], "kind")) == "request":
+        return True  # Pydantic AI notes `args.instructions`, which is compared, on each message too.
     if not path or path[-1] not in _GENERATED_KEYS or change.path[:-1] == ("args",):
         return False
     holder = lookup(recorded if change.new is ABSENT else live, path[:-1])

@@ -37,29 +37,6 @@ class DivergenceSite(CallSite):
         return blocked | by_hand | ({} if self._cannot_take is None else {"take": self._cannot_take})
 
 
-class Taken:
-    """The differences that the user has accepted. An edited prompt is seen again in the state and in each later one."""
-
-    def __init__(self) -> None:
-        self._marks: set[tuple[str, ...]] = set()
-
-    def add(self, divergence: Divergence, call: Call) -> None:
-        self._marks.update(mark for change in divergence.changes for mark in _marks(change, call))
-
-    def covers(self, divergence: Divergence, call: Call) -> bool:
-        changes = divergence.changes
-        return bool(changes) and all(not self._marks.isdisjoint(_marks(change, call)) for change in changes)
-
-
-def _marks(change: Json, call: Call) -> list[tuple[str, ...]]:
-    path, values = change["path"], json.dumps([change.get("recorded"), change.get("now")])
-    if not path.startswith("args"):
-        return [(path,), (path.rpartition(".")[2], values)]
-    if call.kind == "tool":  # Each other input to a tool is another act.
-        return [(call.name, path, values)]
-    return [(call.name, path), (path.rpartition(".")[2], values)]
-
-
 def report(divergence: Divergence) -> str:
     at = "" if divergence.entry is None else f" at entry {divergence.entry}"
     lines = [f"diverged{at} ({divergence.kind}): {divergence.message}"]

@@ -1,9 +1,9 @@
 """What a recorded call did beside answering: its changes to the state, and the user's at its holds."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from agent_hook.capture.edits import Ready
-from agent_hook.capture.types import revive, types_at
+from agent_hook.capture.types import revive, revive_key, types_at
 from agent_hook.control.waiting import Verdict
 from agent_hook.errors import Refused
 from agent_hook.interventions import CallSite, named_exception
@@ -42,7 +42,6 @@ def apply_state_changes(recording: Recording, recorded: Recorded, call: "Call") 
         for verb, path, *rest in _missing(recording, recorded, snapshot, call):
             if verb == "set":
                 rest = [_ready(rest[0], snapshot.types, tuple(path))]
-                rest[0].key = _live_key(snapshot.types, tuple(path))
             elif verb == "splice":
                 items = [_ready(item, snapshot.types, (*path, rest[0] + at)) for at, item in enumerate(rest[2])]
                 rest = [rest[0], rest[1], items]
@@ -59,15 +58,10 @@ def apply_state_changes(recording: Recording, recorded: Recorded, call: "Call") 
 
 
 def _ready(value: Json, types: Json, path: Path) -> Ready:
-    return Ready(revive(value, types_at(types, path), ("state", *path)))
-
-
-def _live_key(types: Json, path: Path) -> Any:
-    """The key that the last part of the path spells, such as `8812` for "8812"."""
+    live = revive(value, types_at(types, path), ("state", *path))
     if not path or not isinstance(path[-1], str):
-        return ABSENT
-    holder = {name: part for name, part in (types_at(types, path[:-1]) or {}).items() if "keys" in name}
-    return next(iter(revive({path[-1]: None}, holder, ("state", *path[:-1]))))
+        return Ready(live)
+    return Ready(live, revive_key(path[-1], types_at(types, path[:-1]), ("state", *path[:-1])))
 
 
 def repeat_interventions(

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from agent_hook.protocol.changes import Change
-from agent_hook.protocol.events import Divergence
+from agent_hook.protocol.changes import Change, changes
+from agent_hook.protocol.events import Divergence, Graph
 from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.values import ABSENT, Json, same
 from agent_hook.replay.comparison import Comparison
@@ -128,3 +128,15 @@ def is_optional(recorded: Recorded) -> bool:
     if recorded.is_observed:
         return True
     return recorded.is_on_side_branch and (recorded.end is None or recorded.end.status in ("cancelled", "aborted"))
+
+
+def graph_changes(old: Graph, new: Graph) -> list[Change]:
+    return list(changes(_outline(old), _outline(new), ("graph",)))
+
+
+def _outline(graph: Graph) -> Json:
+    edges = (f"{edge.source} → {edge.target}" + (f" on {edge.event}" if edge.event else "") for edge in graph.edges)
+    return {
+        "nodes": dict.fromkeys(sorted(node.id for node in graph.nodes), True),
+        "edges": dict.fromkeys(sorted(edges), True),
+    }

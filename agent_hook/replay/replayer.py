@@ -1,6 +1,5 @@
 """Answers each model call, tool call and wait from a recording, and stops where the program goes another way."""
 
-import threading
 import time
 import weakref
 from collections.abc import Callable
@@ -11,31 +10,24 @@ from typing import NoReturn
 from agent_hook.calls import Call
 from agent_hook.capture.walk import capture
 from agent_hook.control.machine import Decision
-from agent_hook.control.stops import Frame, Stop
+from agent_hook.control.stops import Frame
 from agent_hook.control.waiting import Verdict
 from agent_hook.errors import Aborted, Refused
 from agent_hook.functions import FunctionCall
 from agent_hook.idle_site import IdleSite
-from agent_hook.protocol.changes import changes
 from agent_hook.protocol.events import Divergence, Graph
 from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.values import Json, is_placeholder, leaves, untyped
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay import effects
 from agent_hook.replay.comparison import Comparison
-from agent_hook.replay.divergences import DivergenceSite, Taken
+from agent_hook.replay.counterparts import Counterparts
 from agent_hook.replay.flow import Flow
-from agent_hook.replay.matching import Match, Matcher, diverges
+from agent_hook.replay.halting import Halts, Point, Stopped
+from agent_hook.replay.matching import Match, Matcher, diverges, graph_changes
 from agent_hook.replay.pacing import PATIENCE_SECONDS, Pacing, outlast
 from agent_hook.replay.recording import Recorded, Recording
 from agent_hook.replay.settings import Settings
-
-
-class _Stopped(Exception):
-    """The user ended a divergence's hold in another way than `take`."""
-
-    def __init__(self, verdict: Verdict | None) -> None:
-        self.verdict = verdict
 
 
 class Replayer:
@@ -45,13 +37,11 @@ class Replayer:
         self.recording = Recording(Path(settings.file), settings.run)
         self.is_live = False
         self.answered = 0
-        self._fail = fail
+        self._halts = Halts(settings, fail)
         self._matcher = Matcher(self.recording, Comparison(settings.ignore))
-        self._lock = threading.RLock()
-        self._counterparts: weakref.WeakKeyDictionary[Call, Recorded] = weakref.WeakKeyDictionary()
+        self._counterparts = Counterparts(self.recording.top, self._matcher)
         self._overdue: list[Divergence] = []
         """Found where there is no stop point, and raised at the next."""
-        self._taken = Taken()
         self._pacing = Pacing()
         self._streaming: weakref.WeakKeyDictionary[Call, Recorded] = weakref.WeakKeyDictionary()
         """Replayed streams whose changes to the state are still to be made."""
@@ -62,8 +52,8 @@ class Replayer:
         return self._guarded(call, call.frame, phase, mode, self._before if phase == "before" else self._after)
 
     def entered(self, call: Call, frame: Frame, state: str, event: str | None) -> Flow[Verdict | None]:
-        def meet(point: "_Point") -> Flow[Verdict | None]:
-            recorded = yield from self._meet(point, self._counterpart(call), "enter", state, {"event": event})
+        def meet(point: Point) -> Flow[Verdict | None]:
+            recorded = yield from self._meet(point, self._counterparts.find(call), "enter", state, {"event": event})
             return self._repeat(recorded, point) if recorded else None
 
         return self._guarded(call, frame, "at", "blocking", meet)
@@ -72,26 +62,26 @@ class Replayer:
         return self._guarded(site.call, site.stop.frame, "at", mode, lambda point: self._answer_wait(point, site))
 
     def lacks(self, call: Call, problem: str, mode: str) -> Flow[Verdict | None]:
-        def stop(point: "_Point") -> Flow[Verdict | None]:
-            recorded = self._counterparts.get(call) if call.is_replayed else None
+        def stop(point: Point) -> Flow[Verdict | None]:
+            recorded = self._counterparts.met.get(call) if call.is_replayed else None
             if recorded is not None and recorded.end is not None:
                 yield outlast(recorded)
             if call.is_replayed or not (self.is_live or self.settings.live_model):
                 divergence = diverges("dry", problem, recorded)
-                yield from self._diverge(point, divergence, cannot_take="the recording has no answer for it")
+                yield from self._halts.diverge(point, divergence, cannot_take="the recording has no answer for it")
             return None
 
         return self._guarded(call, Frame(call.frame, call.frame.branch, call.session.journal.seq), "at", mode, stop)
 
     def declared(self, run: RecordedRun, graph: Graph) -> None:
-        recorded = None if self.is_live or run.apart else self._counterpart(run)
-        if recorded is not None and recorded.graph is not None and not any(each.is_met for each in recorded.children):
-            old, new = (_outline(each) for each in (recorded.graph, graph))
-            if found := list(changes(old, new, ("graph",))):
-                self._overdue.append(diverges("graph", f"the graph of {run.name} has changed", recorded, found))
+        recorded = None if self.is_live or run.apart else self._counterparts.find(run)
+        if recorded is None or recorded.graph is None or any(each.is_met for each in recorded.children):
+            return
+        if found := graph_changes(recorded.graph, graph):
+            self._overdue.append(diverges("graph", f"the graph of {run.name} has changed", recorded, found))
 
     def ended(self, call: Call) -> None:
-        if recorded := self._counterparts.get(call):
+        if recorded := self._counterparts.met.get(call):
             self._pacing.ended(recorded)
         if recorded := self._streaming.pop(call, None):  # It was left early, and so met no stop point.
             try:
@@ -109,76 +99,40 @@ class Replayer:
     # Deciding.
 
     def _guarded(
-        self, call: Call, frame: Frame, phase: str, mode: str, decide: Callable[["_Point"], Flow[Verdict | None]]
+        self, call: Call, frame: Frame, phase: str, mode: str, decide: Callable[[Point], Flow[Verdict | None]]
     ) -> Flow[Verdict | None]:
         if call.run_record.apart or (call.kind == "function" and frame is call.frame):
             return None
-        point = _Point(call, frame, phase, mode)
+        point = Point(call, frame, phase, mode)
         try:
             try:
                 return (yield from decide(point))
-            except (_Stopped, GeneratorExit):
+            except (Stopped, GeneratorExit):
                 raise
             except Exception as error:  # Whatever went wrong, the call must not run unasked.
                 problem = str(error) if isinstance(error, Refused) else f"{type(error).__name__}: {error}"
                 divergence = diverges(
-                    "unusable", f"{call.kind} {call.name} cannot be replayed: {problem}", self._counterparts.get(call)
+                    "unusable",
+                    f"{call.kind} {call.name} cannot be replayed: {problem}",
+                    self._counterparts.met.get(call),
                 )
-                yield from self._diverge(point, divergence, cannot_take=problem)
+                yield from self._halts.diverge(point, divergence, cannot_take=problem)
                 return None
-        except _Stopped as stopped:
-            return stopped.verdict
+        except Stopped as stopped:
+            if stopped.verdict is None or stopped.verdict.how != "live":
+                return stopped.verdict
+            self.is_live |= not self.settings.live_model
+            return None
 
-    def _diverge(self, point: "_Point", divergence: Divergence, cannot_take: str | None = None) -> Flow[None]:
-        """Returns if the replay is to go on regardless."""
-        call = point.call
-        if cannot_take is None and self._taken.covers(divergence, call):
-            return
-        divergence.call, divergence.is_taken = call.id, self.settings.live_from is not None and cannot_take is None
-        call.session.journal.write(divergence)
-        if self._fail is not None:
-            self._fail(divergence)
-        if not divergence.is_taken:
-            stop = point.stop()
-            site = DivergenceSite(call, stop, divergence, cannot_take)
-            verdict = yield call.session.gate.open(
-                stop, site, Decision(f"diverged: {divergence.message}"), mode=point.mode
-            )
-            self.is_live |= verdict.how == "live" and not self.settings.live_model
-            if verdict.how != "take":
-                raise _Stopped(None if verdict.how == "live" else verdict)
-        if not self.settings.live_model:
-            self._taken.add(divergence, call)
-
-    def _counterpart(self, call: Call | None) -> Recorded | None:
-        """A run has no stop point at its start, so it is matched when something first happens in it."""
-        while call is not None and call.kind == "function":
-            call = call.parent
-        if call is None:
-            return self.recording.top
-        with self._lock:
-            if call not in self._counterparts and isinstance(call, RecordedRun):
-                parent = self._counterpart(call.parent)
-                runs = [each for each in self._matcher.unmet(parent) if each.kind == "run"] if parent else []
-                named = [each for each in runs if _is_same_run(each, call)]
-                found = self._matcher.nearest_run(named, call.captured_args, call.thread_id)
-                if found is None and call.parent is None and len(self.recording.top.children) == 1:
-                    found = next(iter(runs), None)  # One run out of a server, replayed around a direct call.
-                if found is not None:
-                    found.is_met, self._counterparts[call] = True, found
-            return self._counterparts.get(call)
-
-    def _meet(
-        self, point: "_Point", parent: Recorded | None, kind: str, name: str, args: Json
-    ) -> Flow[Recorded | None]:
+    def _meet(self, point: Point, parent: Recorded | None, kind: str, name: str, args: Json) -> Flow[Recorded | None]:
         """The recorded counterpart, or None for what runs for real."""
         if self.settings.live_model and kind != "tool":
             return None
         if self.is_live and self.settings.live_from is None:
             return None
         while self._overdue and not self.is_live and not self.settings.live_model:
-            yield from self._diverge(point, self._overdue.pop(0))
-        with self._lock:
+            yield from self._halts.diverge(point, self._overdue.pop(0))
+        with self._counterparts.lock:
             if self.settings.live_model:
                 match = self._matcher.match_anywhere(kind, name, args)
             elif parent is None:
@@ -200,24 +154,24 @@ class Replayer:
         if match.divergence is not None:
             is_answerable = kind in ("model", "tool", "idle")
             cannot_take = "the recording has no answer for it" if recorded is None and is_answerable else None
-            yield from self._diverge(point, match.divergence, cannot_take)
+            yield from self._halts.diverge(point, match.divergence, cannot_take)
         elif recorded is not None and not self.settings.live_model and point.call.run_record.replays_state:
             state = point.call.run_record.captured_state
             if divergence := self._matcher.state_divergence(recorded, recorded.seq, state, f"before {kind} {name}"):
-                yield from self._diverge(point, divergence)
+                yield from self._halts.diverge(point, divergence)
         return recorded
 
-    def _before(self, point: "_Point") -> Flow[Verdict | None]:
+    def _before(self, point: Point) -> Flow[Verdict | None]:
         call, live_from = point.call, self.settings.live_from
         is_wanted_live = call.kind == "tool" and any(fnmatchcase(call.name, each) for each in self.settings.live_tools)
         if self.settings.live_model and (is_wanted_live or call.is_entered or call.is_observed):
             return None
         recorded = yield from self._meet(
-            point, self._counterpart(call.parent), call.kind, call.name, call.captured_args
+            point, self._counterparts.find(call.parent), call.kind, call.name, call.captured_args
         )
         if recorded is None:
             return None
-        self._counterparts[call] = recorded
+        self._counterparts.met[call] = recorded
         if live_from is not None and recorded.seq >= live_from and not self.is_live:
             return (yield from self._fork_here(point))
         holds_the_fork = (
@@ -242,14 +196,14 @@ class Replayer:
             return self._repeat(recorded, point) if call.pending else None
         return (yield from self._answer(point, recorded))
 
-    def _fork_here(self, point: "_Point") -> Flow[Verdict]:
+    def _fork_here(self, point: Point) -> Flow[Verdict]:
         stop, call = point.stop(), point.call
         waiting = call.session.gate.open(stop, call.site(stop), Decision("fork: live from here"), mode=point.mode)
         verdict = yield waiting
         self.is_live = True
         return verdict
 
-    def _answer(self, point: "_Point", recorded: Recorded) -> Flow[Verdict]:
+    def _answer(self, point: Point, recorded: Recorded) -> Flow[Verdict]:
         call, end, began = point.call, recorded.end, time.monotonic()
         if recorded.is_observed:
             raise Refused(
@@ -264,8 +218,8 @@ class Replayer:
             yield outlast(recorded)
         if end is None or (end.status in ("cancelled", "unfinished") and not end.answer):
             divergence = diverges("dry", f"the recording has run dry: {recorded.title} never finished in it", recorded)
-            yield from self._diverge(point, divergence, cannot_take="the recording has no answer for it")
-            raise _Stopped(None)
+            yield from self._halts.diverge(point, divergence, cannot_take="the recording has no answer for it")
+            raise Stopped(None)
         answer = call.revive(self.recording.resolve(end.result), self.recording.resolve(end.answer) or {}, end.error)
         answer.usage, answer.was_left_early = end.usage, end.status == "cancelled"
         if not self.settings.live_model:
@@ -286,11 +240,11 @@ class Replayer:
             )
         effects.apply_state_changes(self.recording, recorded, call)
 
-    def _after(self, point: "_Point") -> Flow[Verdict | None]:
+    def _after(self, point: Point) -> Flow[Verdict | None]:
         call = point.call
         if streamed := self._streaming.pop(call, None):
             effects.apply_state_changes(self.recording, streamed, call)
-        recorded = None if self.is_live or self.settings.live_model else self._counterpart(call)
+        recorded = None if self.is_live or self.settings.live_model else self._counterparts.find(call)
         if recorded is None or isinstance(call.error, Aborted):
             return None
         if call.is_replayed:
@@ -313,13 +267,13 @@ class Replayer:
                 state = call.run_record.captured_state
                 found += filter(None, [self._matcher.state_divergence(recorded, recorded.end_seq, state, "at the end")])
         for divergence in found:
-            yield from self._diverge(point, divergence)
+            yield from self._halts.diverge(point, divergence)
         for inner in recorded.descendants() if found else ():
             inner.is_met = True
         return None
 
-    def _answer_wait(self, point: "_Point", site: IdleSite) -> Flow[Verdict | None]:
-        question, parent = site.question, self._counterpart(site.call)
+    def _answer_wait(self, point: Point, site: IdleSite) -> Flow[Verdict | None]:
+        question, parent = site.question, self._counterparts.find(site.call)
         name, args = " | ".join(question.accepts), {"prompt": capture(question.prompt)}
         if self.settings.live_model:
             waits = (each for each in self.recording.top.descendants() if each.title == f"idle {name}")
@@ -343,7 +297,7 @@ class Replayer:
             if released is not None:
                 yield outlast(recorded)
             divergence = diverges("dry", f"the recording has run dry: nobody answered the wait for {name}", recorded)
-            yield from self._diverge(point, divergence, cannot_take="the recording has no answer for it")
+            yield from self._halts.diverge(point, divergence, cannot_take="the recording has no answer for it")
             return None
         if released.event is None:
             return Verdict(released.how)
@@ -355,30 +309,8 @@ class Replayer:
         event = question.read(released.event, untyped(data))
         return Verdict("replay", (event, PATIENCE_SECONDS if released.how == "program" else 0.0))
 
-    def _repeat(self, recorded: Recorded, point: "_Point", *, is_answered: bool = False) -> Verdict | None:
+    def _repeat(self, recorded: Recorded, point: Point, *, is_answered: bool = False) -> Verdict | None:
         if not recorded.interventions or self.settings.live_model:
             return None
         site = point.call.site(point.stop())
         return effects.repeat_interventions(self.recording, recorded, point.phase, site, is_answered=is_answered)
-
-
-class _Point:
-    def __init__(self, call: Call, frame: Frame, phase: str, mode: str) -> None:
-        self.call, self.frame, self.phase, self.mode = call, frame, phase, mode
-
-    def stop(self) -> Stop:
-        call = self.call
-        return call.run_record.stop(call, self.frame, call.kind, call.name, self.phase)
-
-
-def _is_same_run(recorded: Recorded, run: RecordedRun) -> bool:
-    was_implicit = recorded.start is not None and recorded.start.is_implicit
-    return was_implicit == run.is_implicit and (was_implicit or recorded.name == run.name)
-
-
-def _outline(graph: Graph) -> Json:
-    edges = (f"{edge.source} → {edge.target}" + (f" on {edge.event}" if edge.event else "") for edge in graph.edges)
-    return {
-        "nodes": dict.fromkeys(sorted(node.id for node in graph.nodes), True),
-        "edges": dict.fromkeys(sorted(edges), True),
-    }

@@ -1,6 +1,7 @@
 import pytest
 
 from agdbg.console.registry import COMMANDS, completions
+from agdbg.text.changes import diff_lines
 from tests.programs import ONE_RUN, SHOP
 
 
@@ -178,3 +179,8 @@ def test_lineage_does_not_match_inside_a_longer_value(lab):
     _, client = lab.record(f"import agent_hook\nagent_hook.emit('all', {values})")
     found = [client.data(f"lineage {value}")[0]["paths"] for value in ("user_7", "ORD-1", "bob@x.co", "90")]
     assert found == [["data[5]"], ["data[5]"], ["data[5]"], ["data[6]"]]
+
+
+def test_a_message_list_that_appears_whole_reads_as_messages():
+    lines = diff_lines({}, {"messages": [{"type": "human", "content": "Hi", "additional_kwargs": {}}]})
+    assert next(lines).plain == "+ messages[0]  user: Hi"

@@ -185,6 +185,9 @@ def test_errors_fallbacks_and_broken_or_abandoned_streams_replay(lab):
         print("REAL broken")
         raise KeyError("no such order")
 
+    def invalid():
+        pydantic.TypeAdapter(int).validate_python("x")
+
     async def read(agent, most=None, cancels=False, **options):
         async with agent.run_stream("Hello.", **options) as result:
             async for text in result.stream_text(delta=True, debounce_by=None):
@@ -211,11 +214,13 @@ def test_errors_fallbacks_and_broken_or_abandoned_streams_replay(lab):
             run(Agent(FallbackModel(chat("busy"), chat("busy")))),
             run(Agent(chat("busy"), capabilities=[ModelFallback(chat())])),
             run(Agent(chat("tools"), tools=[broken])),
+            run(Agent(chat("tools"), tools=[Tool(invalid, name="broken")])),
         ):
             try:
                 print(await attempt)
             except Exception as error:
                 print(type(error), error, getattr(error, "status_code", None), getattr(error, "exceptions", None))
+                print(type(error.__cause__) if isinstance(error, ModelHTTPError) else "")
     asyncio.run(main())
     """
 
@@ -269,6 +274,10 @@ def test_a_changed_prompt_state_or_tool_is_named_and_a_live_tool_runs(lab):
     printed, client, env = record(lab, [SHOP, ONE_RUN], [asking(("refund", {"amount": 900}))])
     report = verify(lab, [SHOP.replace("Be brief.", "Be kind."), ONE_RUN], client, env, code=1).stderr
     assert "the input of model gpt-4o differs" in report and "args.instructions" in report
+    ignoring = verify(
+        lab, [SHOP.replace("Be brief.", "Be kind."), ONE_RUN], client, env, "--ignore", "args.instructions"
+    )
+    assert ignoring.stdout == without_side_effects(printed)
     report = verify(lab, [SHOP, ONE_RUN.replace("Ledger()", "Ledger(events=3)")], client, env, code=1).stderr
     assert "state.deps.events" in report
     report = verify(lab, [SHOP.replace("def refund", "def repay"), ONE_RUN], client, env, code=1).stderr

@@ -341,6 +341,30 @@ def test_generated_ids_are_no_divergence_and_ignore_covers_the_users_own(lab):
     lab.verify(source, client, "--ignore", "args.*.id", "--ignore", "state.started")
 
 
+@pytest.mark.parametrize("code", [0, 3])
+def test_a_tool_that_exits_does_so_again(lab, code):
+    replays_alike(
+        lab,
+        f"""
+        import sys, agent_hook
+        @agent_hook.tool
+        def leave():
+            print("REAL")
+            sys.exit({code})
+        try: leave()
+        except SystemExit as error: print("exit", error.code)
+        """,
+    )
+
+
+def test_verify_needs_no_provider_key_and_hides_none_from_a_live_tool(lab, monkeypatch):
+    source = AGENT + "import os; print('OPENAI_API_KEY' in os.environ)"
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    _, client = lab.record(source)
+    assert lab.verify(source, client).stdout.endswith("True\n")
+    assert lab.verify(source, client, "--live", "search").stdout.endswith("False\n")
+
+
 def test_an_id_beside_a_role_is_the_users_own(lab):
     source = """
         import agent_hook

@@ -14,7 +14,7 @@ from agdbg.cli.screen import require_terminal, show
 from agdbg.errors import BadInput
 from agdbg.launch.environment import command_for, environment_for
 from agdbg.launch.folder import Launch
-from agdbg.launch.replay import fork_point, side_effects, verify
+from agdbg.launch.replay import fork_point, placeholder_keys, side_effects, verify
 from agent_hook.errors import Refused
 from agent_hook.replay.recording import Recording
 from agent_hook.replay.settings import Settings, split_run, write_settings
@@ -72,8 +72,8 @@ def run(pause: bool, specs: tuple[str, ...], no_ui: bool, replay: str | None, **
     launch = Launch.create([*specs] if no_ui or replay else [*specs, "interrupt"], paused=pause)
     write_settings(launch.folder, settings)
     environment = environment_for(launch.folder, must_listen=must_listen)
-    if recording is not None and how["verify"]:
-        matched, verdict = verify(launch, recording, command, environment)
+    if recording is not None and settings is not None and how["verify"]:
+        matched, verdict = verify(launch, recording, command, placeholder_keys(settings) | environment)
         print_error(verdict)
         sys.exit(not matched)
     if no_ui:

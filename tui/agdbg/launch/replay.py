@@ -51,6 +51,13 @@ def side_effects(settings: Settings, recording: Recording) -> Iterator[str]:
         )
 
 
+def placeholder_keys(settings: Settings) -> dict[str, str]:
+    """Clients refuse to start without a key. Where anything is live, these would hide the keys in a `.env` file."""
+    if settings.live_tools or settings.live_model or settings.live_from is not None:
+        return {}
+    return dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "not-needed-in-a-replay")
+
+
 def _wait(program: subprocess.Popen[bytes], launch: Launch) -> int:
     """Its exit code. A pool would wait for ever for a worker that the replay has stopped, so it is ended too."""
     while not any(outcome.is_unrecorded for outcome in read_outcomes(launch.folder)):

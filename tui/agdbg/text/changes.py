@@ -25,7 +25,7 @@ _MOST_CHANGES_SHOWN = 2000
 
 
 def diff_lines(old: Json, new: Json, spent: int = 0, width: int = 200) -> Iterator[Line]:
-    found = changes(old, new)
+    found = (each for change in changes(old, new) for each in _by_message(change))
     for change in itertools.islice(found, _MOST_CHANGES_SHOWN):
         mark, colour = _MARKS[change.kind]
         path = format_path(change.path) or "state"
@@ -41,6 +41,12 @@ def diff_lines(old: Json, new: Json, spent: int = 0, width: int = 200) -> Iterat
         totals.append(f"{units.count(spent)} tokens spent")
     if totals:
         yield Line(" · ".join(totals), "dim", indent=2)
+
+
+def _by_message(change: Change) -> list[Change]:
+    if change.kind != "added" or not is_message_list(change.new):
+        return [change]
+    return [Change((*change.path, index), new=message) for index, message in enumerate(change.new)]
 
 
 def marked_change(change: Change, width: int = 200) -> Text:

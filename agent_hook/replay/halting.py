@@ -1,0 +1,81 @@
+"""What a replay does at a divergence: fail, hold for the user, or go on because it was taken before."""
+
+import json
+from collections.abc import Callable
+from typing import NoReturn
+
+from agent_hook.calls import Call
+from agent_hook.control.machine import Decision
+from agent_hook.control.stops import Frame, Stop
+from agent_hook.control.waiting import Verdict
+from agent_hook.protocol.events import Divergence
+from agent_hook.protocol.values import Json
+from agent_hook.replay.divergences import DivergenceSite
+from agent_hook.replay.flow import Flow
+from agent_hook.replay.settings import Settings
+
+
+class Point:
+    def __init__(self, call: Call, frame: Frame, phase: str, mode: str) -> None:
+        self.call, self.frame, self.phase, self.mode = call, frame, phase, mode
+
+    def stop(self) -> Stop:
+        call = self.call
+        return call.run_record.stop(call, self.frame, call.kind, call.name, self.phase)
+
+
+class Stopped(Exception):
+    """The user ended a divergence's hold in another way than `take`."""
+
+    def __init__(self, verdict: Verdict | None) -> None:
+        self.verdict = verdict
+
+
+class Halts:
+    def __init__(self, settings: Settings, fail: Callable[[Divergence], NoReturn] | None) -> None:
+        self._settings = settings
+        self._fail = fail
+        self._taken = _Taken()
+
+    def diverge(self, point: Point, divergence: Divergence, cannot_take: str | None = None) -> Flow[None]:
+        """Returns if the replay is to go on regardless."""
+        call = point.call
+        if cannot_take is None and self._taken.covers(divergence, call):
+            return
+        divergence.call, divergence.is_taken = call.id, self._settings.live_from is not None and cannot_take is None
+        call.session.journal.write(divergence)
+        if self._fail is not None:
+            self._fail(divergence)
+        if not divergence.is_taken:
+            stop = point.stop()
+            site = DivergenceSite(call, stop, divergence, cannot_take)
+            verdict = yield call.session.gate.open(
+                stop, site, Decision(f"diverged: {divergence.message}"), mode=point.mode
+            )
+            if verdict.how != "take":
+                raise Stopped(verdict)
+        if not self._settings.live_model:
+            self._taken.add(divergence, call)
+
+
+class _Taken:
+    """The differences that the user has accepted. An edited prompt is seen again in the state and in each later one."""
+
+    def __init__(self) -> None:
+        self._marks: set[tuple[str, ...]] = set()
+
+    def add(self, divergence: Divergence, call: Call) -> None:
+        self._marks.update(mark for change in divergence.changes for mark in _marks(change, call))
+
+    def covers(self, divergence: Divergence, call: Call) -> bool:
+        changes = divergence.changes
+        return bool(changes) and all(not self._marks.isdisjoint(_marks(change, call)) for change in changes)
+
+
+def _marks(change: Json, call: Call) -> list[tuple[str, ...]]:
+    path, values = change["path"], json.dumps([change.get("recorded"), change.get("now")])
+    if not path.startswith("args"):
+        return [(path,), (path.rpartition(".")[2], values)]
+    if call.kind == "tool":  # Each other input to a tool is another act.
+        return [(call.name, path, values)]
+    return [(call.name, path), (path.rpartition(".")[2], values)]
