@@ -39,7 +39,7 @@ _PATTERNS = [(cue, re.compile(pattern)) for cues, pattern in _SHAPES for cue in 
 _NAME_BEFORE = re.compile(r"[\w-]*\Z")
 _ASSIGNED = re.compile(
     r"""(?x)
-      (?:\\?["'])?\ {0,8}(?::|==?)\ {0,8}b?
+      (?:\\?["']\]?)?\ {0,8}(?::|==?)\ {0,8}b?
       (?:\\"(?P<escaped>[^"\\\n]+)|"(?P<double>(?:[^"\\\n]|\\.)+)|'(?P<single>[^'\n]+))
     | =(?P<bare>[^\s&"',;)(\[{=\\]++)(?![(\[])
     | ["'],\ b?["'](?P<pair>[^"'\n]+)
@@ -47,6 +47,8 @@ _ASSIGNED = re.compile(
     | \ (?P<flag>[^\s-]\S*)
     """
 )
+# Pydantic's complaint names a field on one line and quotes its value on the next.
+_REJECTED = re.compile(r"(?<![\w-])(?P<name>[\w-]{1,64})\n  .{0,400}?input_value=(?P<secret>.{1,200}?), input_type=")
 _name_cues = ["key", "token", "secret", "passw", "passphrase", "authorization", "cookie", "credentials"]
 
 
@@ -85,6 +87,8 @@ def redact(text: str) -> str:
     for cue in _name_cues:
         if cue in lower:
             spans += _assigned_secrets(text, lower, cue)
+    if "input_value=" in text:
+        spans += [match.span("secret") for match in _REJECTED.finditer(text) if is_secret_name(match["name"])]
     if not spans:
         return text
     pieces, position = [], 0

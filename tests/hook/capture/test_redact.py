@@ -83,6 +83,8 @@ class Settings(pydantic.BaseModel):
         {"cookies": {"a": "LEAK"}, "auth": ("bob", "LEAK"), "credentials": "LEAK"},
         "https://LEAK0123456789abcdef@github.com/a",
         'tool t if args.password == "LEAK"',
+        'os.environ["DB_PASSWORD"] = "LEAK"',
+        "1 validation error for User\ndb.password\n  Too short [type=too_short, input_value='LEAK', input_type=str]",
         Settings(handle="LEAK"),
     ],
 )
