@@ -79,6 +79,7 @@ def _without_secret_headers(error: BaseException) -> BaseException:
         return error
     shown, cleaned = capture(error.headers), copy.copy(error)
     cleaned.headers = {name: value for name, value in error.headers.items() if shown.get(name) == value}
+    cleaned.__cause__ = error.__cause__
     return cleaned
 
 
