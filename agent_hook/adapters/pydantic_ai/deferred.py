@@ -104,7 +104,7 @@ def _is_held(record: AgentRecord | None) -> bool:
     if record is None or record.apart or not record.session.gate.is_armed:
         return False
     with record.session.gate.lock:
-        return any(armed.kind == "interrupt" for armed in record.session.gate.control.breakpoints.values())
+        return record.session.gate.control.has_breakpoint("interrupt")
 
 
 def _streaming_on(original: Any) -> Any:

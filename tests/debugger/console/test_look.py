@@ -182,5 +182,6 @@ def test_lineage_does_not_match_inside_a_longer_value(lab):
 
 
 def test_a_message_list_that_appears_whole_reads_as_messages():
-    lines = diff_lines({}, {"messages": [{"type": "human", "content": "Hi", "additional_kwargs": {}}]})
-    assert next(lines).plain == "+ messages[0]  user: Hi"
+    result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "paid"}]}
+    lines = diff_lines({}, {"messages": [{"type": "human", "content": "Hi", "additional_kwargs": {}}, result]})
+    assert [line.plain for line in lines][:2] == ["+ messages[0]  user: Hi", "+ messages[1]  tool: paid"]

@@ -77,9 +77,9 @@ def _message_text(raw: Json, width: int) -> Text | None:
             value = part.value[:width] if isinstance(part.value, str) else preview(part.value, width)
             said.append(f"→ {part.name} {value}" if part.kind == "call" else value)
     text = " ".join(said)
-    return (
-        styled((f"{message.role}: ", "bold"), text if len(text) <= width else text[: width - 1] + "…") if text else None
-    )
+    # Anthropic and Pydantic AI send a tool's result in the user's name.
+    role = "tool" if all(part.kind == "result" for part in message.parts) else message.role
+    return styled((f"{role}: ", "bold"), text if len(text) <= width else text[: width - 1] + "…") if text else None
 
 
 def word_diff(old: str, new: str) -> Text:
