@@ -13,6 +13,8 @@ from agent_hook.protocol import events
 from agent_hook.protocol.references import References
 from agent_hook.protocol.values import ABSENT, Json
 
+_NOT_OURS = "it is not one of agdbg's own recordings. If it is one that was reformatted, `agdbg export` restores it"
+
 
 @dataclass(eq=False)
 class Recorded:
@@ -137,7 +139,7 @@ class Recording:
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
                 if self.header is not None and number == len(lines):  # The process was killed while writing it.
                     break
-                problem = f"line {number} is damaged ({error})" if self.header else "it is not one of agdbg's own"
+                problem = f"line {number} is damaged ({error})" if self.header else _NOT_OURS
                 raise Refused(f"{path} cannot be replayed: {problem}") from None
             if isinstance(line, events.Header):
                 self.header = line
@@ -147,7 +149,7 @@ class Recording:
             elif line is not None:
                 self._add(line)
         if self.header is None or not self.header.pid:
-            raise Refused(f"{path} cannot be replayed: it is not one of agdbg's own recordings")
+            raise Refused(f"{path} cannot be replayed: {_NOT_OURS}")
         if self.header.version > events.FORMAT_VERSION:
             raise Refused(f"{path} is in format {self.header.version}; upgrade agdbg to replay it")
 
@@ -214,7 +216,8 @@ class Recording:
         hold, node = event.hold, owner
         if hold.kind == "idle":
             node = self._child(
-                owner, Recorded(event.seq, "idle", " | ".join(hold.accepts), event.time, {"prompt": hold.prompt})
+                owner,
+                Recorded(event.seq, "idle", " | ".join(sorted(hold.accepts)), event.time, {"prompt": hold.prompt}),
             )
             node.is_on_side_branch = True
         self._holds[hold.id] = self._held_at[event.call] = node, hold.phase

@@ -274,7 +274,7 @@ class Replayer:
 
     def _answer_wait(self, point: Point, site: IdleSite) -> Flow[Verdict | None]:
         question, parent = site.question, self._counterparts.find(site.call)
-        name, args = " | ".join(question.accepts), {"prompt": capture(question.prompt)}
+        name, args = " | ".join(sorted(question.accepts)), {"prompt": capture(question.prompt)}
         if self.settings.live_model:
             waits = (each for each in self.recording.top.descendants() if each.title == f"idle {name}")
             recorded = next((each for each in waits if not each.is_met), None)

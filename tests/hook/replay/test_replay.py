@@ -1,6 +1,7 @@
 """Every tool and model here prints when it really runs, so a replay's output shows any side effect."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -363,6 +364,13 @@ def test_verify_needs_no_provider_key_and_hides_none_from_a_live_tool(lab, monke
     _, client = lab.record(source)
     assert lab.verify(source, client).stdout.endswith("True\n")
     assert lab.verify(source, client, "--live", "search").stdout.endswith("False\n")
+
+
+def test_the_order_of_accepted_events_is_no_divergence(lab):
+    recording, agent = (Path(__file__).parents[2] / "formats" / name for name in ("format_1.jsonl", "agent_1.py"))
+    reordered = agent.read_text().replace('"APPROVE", "REJECT"', '"REJECT", "APPROVE"')
+    assert reordered != agent.read_text()
+    lab.verify(reordered, recording)
 
 
 def test_an_id_beside_a_role_is_the_users_own(lab):
