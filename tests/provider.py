@@ -6,6 +6,7 @@
 Each request takes the next reply; the last one repeats. A reply may be a function of the request's body.
 """
 
+import contextlib
 import http.server
 import itertools
 import json
@@ -240,6 +241,10 @@ class Provider:
                     self.wfile.write(
                         f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
                     )
+
+            def handle(self):
+                with contextlib.suppress(ConnectionError):  # Tests cancel requests and leave streams early.
+                    super().handle()
 
             def log_message(self, *args):
                 pass
