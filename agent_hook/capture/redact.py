@@ -11,11 +11,12 @@ from agent_hook.protocol.values import REDACTED
 _NAMES = {
     "auth", "authorization", "authorizationtoken", "basicauth", "cookie", "cookies", "credentials", "idtoken",
     "passphrase", "proxyauthorization", "setcookie", "token",
+    "defaultheaders", "extraheaders",  # Where a gateway's key goes, under a name of its own.
 }  # fmt: skip
 # `openaiApiKey` and `PGPASSWORD` are credentials. `next_page_token`, `eos_token` and `max_tokens` are not.
 _TOKEN_KINDS = ("access", "api", "app", "auth", "bearer", "bot", "discord", "github", "gitlab", "hf", "jwt", "refresh",
                 "session", "slack", "telegram")  # fmt: skip
-_ENDINGS = ("apikey", "accesskey", "passwd", "password", "privatekey", "secret", "secretkey",
+_ENDINGS = ("apikey", "accesskey", "passwd", "password", "privatekey", "secret", "secretkey", "subscriptionkey",
             *(f"{kind}token" for kind in _TOKEN_KINDS))  # fmt: skip
 
 # Each pattern runs only on text that holds one of its cues, which halves the cost of a call.

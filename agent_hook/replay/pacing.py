@@ -27,6 +27,15 @@ class Pacing:
         last = recorded.follows
         if last is not None and not last.is_done and recorded.is_concurrent:
             earlier.append(last)
+        yield from self._wait_for(earlier)
+
+    def wait_to_end(self, recorded: Recorded) -> Flow[None]:
+        """The end of a step or run may cancel others, as a guardrail's does: not those that it outlasted."""
+        last = recorded.outlasts
+        if last is not None and not last.is_done and recorded not in last.lineage():
+            yield from self._wait_for([last])
+
+    def _wait_for(self, earlier: list[Recorded]) -> Flow[None]:
         began = time.monotonic()
         while not all(each.is_done for each in earlier):
             if time.monotonic() - max(began, self._last_progress) > PATIENCE_SECONDS:

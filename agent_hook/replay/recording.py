@@ -41,6 +41,8 @@ class Recorded:
     """The calls of its outermost run that were under way beside it."""
     follows: "Recorded | None" = None
     """The model or tool call of its outermost run that had ended last when it began."""
+    outlasts: "Recorded | None" = None
+    """Likewise, when it ended."""
     is_streamed: bool = False
     is_met: bool = False
     is_done: bool = False
@@ -163,7 +165,7 @@ class Recording:
             case _ if owner is None:
                 pass
             case events.End() if event.call not in self._functions:
-                owner.end = event
+                owner.end, owner.outlasts = event, self._last_ended.get(owner.outermost)
                 if owner in self._open.get(owner.outermost, ()):
                     self._open[owner.outermost].remove(owner)
                     if owner.kind in ("model", "tool"):

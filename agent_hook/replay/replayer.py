@@ -251,6 +251,8 @@ class Replayer:
             return self._repeat(recorded, point, is_answered=True)
         if verdict := self._repeat(recorded, point):
             return verdict
+        if call.kind in ("step", "run"):
+            yield from self._pacing.wait_to_end(recorded)
         found, self._overdue = self._overdue, []
         if recorded.end is not None and call.kind in ("step", "run"):
             was = recorded.end.error.type if recorded.end.error and recorded.end.status == "error" else None

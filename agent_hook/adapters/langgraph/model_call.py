@@ -1,11 +1,13 @@
 """A call of one of LangChain's chat models: its edits, and its answer in a replay."""
 
 import contextlib
+import json
 import uuid
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, message_chunk_to_message
 from langchain_core.outputs import ChatGeneration, ChatResult
+from pydantic import ValidationError
 
 from agent_hook.adapters.langgraph import reply_pieces
 from agent_hook.adapters.langgraph.answers import AnswerableCall
@@ -18,6 +20,7 @@ from agent_hook.capture.walk import capture
 from agent_hook.chunks import ChunkRecorder
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Failure
+from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.values import Json, Path
 from agent_hook.replay.answer import Answer
@@ -144,6 +147,8 @@ class ModelCall(AnswerableCall):
         # The console falls back to text when JSON is refused, which would turn a slip in a reply into its words.
         if isinstance(value, str) and value.startswith("{") and '"tool_calls"' in value:
             raise Refused(_REPLY_SHAPE)
+        if self._shown_format and isinstance(value, dict) and value.keys().isdisjoint(("content", "tool_calls")):
+            value = json.dumps(value)
         fields = build({"content": value} if isinstance(value, str) else value, Any, ("result",))
         if not isinstance(fields, dict) or not fields.keys() <= {"role", *AIMessage.model_fields}:
             raise Refused(_REPLY_SHAPE)
@@ -152,9 +157,20 @@ class ModelCall(AnswerableCall):
                 {"id": f"call_{uuid.uuid4().hex[:24]}", "args": {}} | each for each in fields.get("tool_calls", [])
             ]
             kept = {key: part for key, part in fields.items() if key not in ("role", "type")}
-            return AIMessage(**{"content": "", **kept, "tool_calls": calls})
+            reply = AIMessage(**{"content": "", **kept, "tool_calls": calls})
         except (ValueError, TypeError):
             raise Refused(_REPLY_SHAPE) from None
+        if self._shown_format and not calls:  # The client would have parsed it, and LangChain reads only that.
+            reply.additional_kwargs["parsed"] = _parsed(reply.text, self._given_options["response_format"])
+        return reply
+
+
+def _parsed(text: str, wanted: Any) -> Any:
+    try:
+        return wanted.model_validate_json(text)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise Refused(f"{format_path((wanted.__name__, *problem['loc']))}: {problem['msg']}") from None
 
 
 def _as_schema(wanted: Any) -> dict[str, Any] | None:

@@ -104,6 +104,13 @@ def test_abort_ends_every_branch_of_the_run(lab):
     assert program.finish(code=1) == ""
 
 
+def test_detach_succeeds_once_the_program_has_ended(lab):
+    client = lab.attach(lab.launch([SHOP, ONE_RUN], "--break", "tool refund"))
+    client.at()
+    assert client.at("continue") == "the end"
+    assert client.do("detach") == "the process exited"
+
+
 def test_detach_clears_holds_and_breakpoints(lab):
     program, client = lab.debug([SHOP, ONE_RUN], "tool", "state")
     client.do("detach")

@@ -224,6 +224,21 @@ def test_an_agents_reply_is_checked_against_its_schema_and_cached_tokens_are_cou
     assert (usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens) == (9, 5, 3)
 
 
+def test_a_made_up_structured_reply_is_parsed_or_refused(lab):
+    body = """
+        class Out(pydantic.BaseModel):
+            n: int
+        out(repr(model.with_structured_output(Out).invoke("count")))
+        """
+    with Provider([obey]) as provider:
+        program = lab.launch([BASICS, SHOP, body], "--break", "model", env=provider.env)
+        client = lab.attach(program)
+        client.at()
+        assert "Out" in client.refusal('return {"n": "many"}')
+        client.do('return {"n": 6}')
+        assert program.finish() == "Out(n=6)\n" and not provider.requests
+
+
 def test_a_live_tools_own_agent_is_answered_and_compared(lab):
     body = """
         @tool

@@ -85,6 +85,7 @@ class Settings(pydantic.BaseModel):
         'tool t if args.password == "LEAK"',
         'os.environ["DB_PASSWORD"] = "LEAK"',
         "1 validation error for User\ndb.password\n  Too short [type=too_short, input_value='LEAK', input_type=str]",
+        {"settings": {"extra_headers": {"Helicone-Auth": "LEAK"}}, "Ocp-Apim-Subscription-Key": "LEAK"},
         Settings(handle="LEAK"),
     ],
 )

@@ -177,6 +177,33 @@ def test_parallel_calls_may_start_in_any_order_and_end_in_the_recorded_one(lab, 
     assert lab.verify(source.replace("ORDER", "[2, 0, 3, 1]"), client).stdout == without_side_effects(program.stdout)
 
 
+def test_a_step_that_ends_sooner_than_recorded_does_not_cancel_what_it_outlasted(lab):
+    source = """
+        import asyncio, agent_hook
+        paid = asyncio.Event()
+
+        @agent_hook.tool
+        async def pay(): print("REAL")
+
+        @agent_hook.step
+        async def guard(): SLOWNESS
+
+        async def work():
+            await asyncio.sleep(0.01)
+            await pay()
+            paid.set()
+
+        async def main():
+            async with agent_hook.run("r"):
+                working = asyncio.create_task(work())
+                await guard()
+                working.cancel()
+        asyncio.run(main())
+        """
+    _, client = lab.record(source.replace("SLOWNESS", "await paid.wait()"))
+    lab.verify(source.replace("SLOWNESS", "pass"), client)
+
+
 def test_an_answered_call_consumes_its_inner_calls_and_makes_its_state_changes(lab):
     replays_alike(
         lab,

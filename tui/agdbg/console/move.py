@@ -2,14 +2,18 @@
 
 import time
 
+import anyio
 from msgspec import to_builtins
 
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import Reply, allows, command, is_live, whole_number
+from agdbg.sources.source import Source
 from agdbg.text.safe import styled
 from agdbg.text.summaries import hold_lines
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Abort, Detach, Pause, Resume, Unpause
+
+_EXIT_SECONDS = 1
 
 
 def _can_pause(debugger: Debugger) -> bool:
@@ -85,9 +89,20 @@ async def abort(debugger: Debugger, text: str) -> Reply:
 @command("move", "detach", applies=is_live)
 async def detach(debugger: Debugger, text: str) -> Reply:
     """Clear every hold and breakpoint, and let the agent go on."""
-    acks = [await source.request(Detach()) for source in debugger.live_sources or [debugger.source]]
+    replies = [await _detach_from(debugger, source) for source in debugger.live_sources or [debugger.source]]
     debugger.released(None)
-    return Reply.of_ack(acks[-1])
+    return replies[-1]
+
+
+async def _detach_from(debugger: Debugger, source: Source) -> Reply:
+    try:
+        return Reply.of_ack(await source.request(Detach()))
+    except Refused:
+        with anyio.move_on_after(_EXIT_SECONDS):  # The command before this one may have let it run to its end.
+            await debugger.until(lambda: source.is_over)
+        if not source.is_over or source.condition == "recording":
+            raise
+        return Reply.of(f"the process {source.condition}", {"kind": source.condition})
 
 
 @command("move", "wait", applies=lambda debugger: False)
