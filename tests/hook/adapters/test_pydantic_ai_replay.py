@@ -1,4 +1,7 @@
-"""Each recording is made against the loopback provider, which is stopped before the replay. Tools print `REAL`."""
+"""Each recording is made against the loopback provider, which is stopped before the replay.
+
+Tools print `REAL`, each line in one write, because they run on parallel threads.
+"""
 
 import importlib.util
 
@@ -32,7 +35,7 @@ shop = Agent(name="shop", deps_type=Ledger, instructions="Be brief.")
 
 @shop.tool
 def refund(ctx: RunContext[Ledger], amount: int) -> Receipt:
-    print("REAL refund", amount)
+    print(f"REAL refund {amount}{chr(10)}", end="")
     ctx.deps.paid.append(Receipt(amount=amount))
     return ctx.deps.paid[-1]
 """
@@ -112,18 +115,18 @@ def test_parallel_tools_retries_delegation_and_queued_messages_replay(lab):
 
     @shop.tool
     async def delegate(ctx: RunContext[Ledger]) -> str:
-        print("REAL delegate")
+        print("REAL delegate" + chr(10), end="")
         return (await clerk.run("Pay.", deps=ctx.deps, usage=ctx.usage)).output
 
     @shop.tool
     async def note(ctx: RunContext[Ledger], text: str):
-        print("REAL note")
+        print("REAL note" + chr(10), end="")
         ctx.enqueue(f"noted {text}")
         return ToolReturn("ok", content=[BinaryContent(b"\\x89PNG", media_type="image/png")], metadata={"n": (1, 2)})
 
     @shop.tool_plain
     def flaky():
-        print("REAL flaky")
+        print("REAL flaky" + chr(10), end="")
         raise ModelRetry("try later")
 
     ledger = Ledger()
@@ -146,12 +149,12 @@ def test_what_a_tool_asked_of_its_context_is_asked_again(lab):
         percent: int
 
     async def prepare(ctx: RunContext):
-        print("REAL prepare")
+        print("REAL prepare" + chr(10), end="")
         ctx.load_capability("extra")
         await ctx.emit(Progress(percent=50))
 
     async def stop(ctx: RunContext, lingers: bool):
-        print("REAL stop")
+        print("REAL stop" + chr(10), end="")
         ctx.cancel()
         if lingers:
             await asyncio.Event().wait()
@@ -182,7 +185,7 @@ def test_errors_fallbacks_and_broken_or_abandoned_streams_replay(lab):
     from pydantic_ai.models.fallback import FallbackModel
 
     def broken():
-        print("REAL broken")
+        print("REAL broken" + chr(10), end="")
         raise KeyError("no such order")
 
     def invalid():
@@ -248,7 +251,7 @@ def test_runs_side_by_side_are_matched_in_any_order_and_timeouts_strike_again(la
     source = """
     @shop.tool_plain(timeout=0.05)
     async def stuck():
-        print("REAL stuck")
+        print("REAL stuck" + chr(10), end="")
         await asyncio.Event().wait()
 
     async def main(names):
@@ -305,12 +308,12 @@ desk = Agent(name="desk", output_type=[str, DeferredToolRequests])
 
 @desk.tool_plain(requires_approval=True)
 def refund(amount: int):
-    print("REAL refund", amount)
+    print(f"REAL refund {amount}{chr(10)}", end="")
     return f"paid {amount}"
 
 @desk.tool
 def close(ctx: RunContext):
-    print("REAL close")
+    print("REAL close" + chr(10), end="")
     if not ctx.tool_call_approved:
         raise ApprovalRequired({"why": "final"})
     return "closed"
