@@ -6,7 +6,7 @@ from msgspec.structs import asdict, replace
 
 from agent_hook.capture.redact import StreamRedactor
 from agent_hook.capture.scalars import capture_text, encodable
-from agent_hook.capture.types import describe_types, revive
+from agent_hook.capture.types import describe_types, restore, revive
 from agent_hook.capture.walk import capture
 from agent_hook.errors import Refused
 from agent_hook.journal import Journal
@@ -104,5 +104,5 @@ def revive_chunks(described: dict[str, Json]) -> list[Any]:
             chunks.append(text[position : position + kept])
             position += kept
         else:
-            chunks.append(revive(kept["value"], kept["types"], ("result", number)))
+            chunks.append(restore(kept, "result", number))
     return chunks

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from agent_hook.capture.classes import package_of
 from agent_hook.capture.shapes import is_pydantic_model
 from agent_hook.capture.walk import capture
-from agent_hook.protocol.values import ABSENT, is_placeholder, leaves, same
+from agent_hook.protocol.values import ABSENT, is_whole, same
 
 _HARMLESS_PACKAGES = ("collections", "threading", "_thread", "asyncio")
 
@@ -36,7 +36,7 @@ class Default(NamedTuple):
         if type(value) in (str, bytes) or (type(value) in (list, dict, set) and not default):
             return bool(value == default)
         captured = capture(default)
-        is_comparable = self.factory is not None or not any(is_placeholder(leaf) for _, leaf in leaves(captured))
+        is_comparable = self.factory is not None or is_whole(captured)
         return is_comparable and same(capture(value), captured)
 
 

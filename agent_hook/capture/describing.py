@@ -27,6 +27,13 @@ def describe_types(live: Any, captured: Json, unchanged: Json = ABSENT) -> Json:
     return _Describer().value(live, captured, unchanged)
 
 
+def keep(value: Any) -> Json:
+    """A value that a replay needs beside a call's result, with its types."""
+    captured = capture(value)
+    types = describe_types(value, captured)
+    return {"value": captured} | ({"types": types} if types else {})
+
+
 def describe_error(error: BaseException) -> Json:
     """What makes the exception again."""
     return _Describer().error(error)

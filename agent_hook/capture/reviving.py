@@ -54,7 +54,7 @@ def revive(captured: Json, described: Json, path: Path) -> Any:
     with _making(path):
         made = _make(cls, captured, described, path)
         if "added" in described:
-            _set_attributes(made, _restore(described["added"], path))
+            _set_attributes(made, restore(described["added"], *path))
         return made
 
 
@@ -63,7 +63,7 @@ def revive_key(name: str, described: Json, path: Path) -> Any:
     if is_placeholder(name):
         raise Refused(f"a key of {format_path(path)} was redacted")
     if kept := (described or {}).get("keys", {}).get(name):
-        return _restore(kept, (*path, name))
+        return restore(kept, *path, name)
     with _making(path):
         return ast.literal_eval(name) if name in (described or {}).get("literal_keys", ()) else name
 
@@ -85,7 +85,10 @@ def _making(path: Path) -> Iterator[None]:
         raise Refused(f"{format_path(path)} cannot be made again: {error}") from None
 
 
-def _restore(kept: Json, path: Path) -> Any:
+def restore(kept: Json, *path: str | int) -> Any:
+    """What `keep` kept. None stands for a value that was not safe to keep."""
+    if kept is None:
+        raise Refused(f"its {path[0]} was redacted or not recorded whole")
     return revive(kept["value"], kept.get("types"), path)
 
 
@@ -252,7 +255,7 @@ def _error(described: Json, path: Path, *, is_cause: bool = False) -> Any:
         parts = {name: _error_part(described, name, path, is_cause) for name in described["parts"]}
         args = parts.pop("args")
         if is_validation_error(cls):
-            error = _validation_error(cls, **_restore(described["invalid"], path))
+            error = _validation_error(cls, **restore(described["invalid"], *path))
         else:
             builtin = next(base for base in cls.__mro__ if base.__module__ == "builtins")
             error = (builtin if isinstance(cls.__new__, types.FunctionType) else cls).__new__(cls, *args)

@@ -13,15 +13,17 @@ A class is only ever looked for among those that the program has loaded, and is 
 """
 
 from agent_hook.capture.classes import class_name, loaded_class, loaded_subclasses
-from agent_hook.capture.describing import describe_error, describe_types
-from agent_hook.capture.reviving import revive, revive_error, revive_key, types_at
+from agent_hook.capture.describing import describe_error, describe_types, keep
+from agent_hook.capture.reviving import restore, revive, revive_error, revive_key, types_at
 
 __all__ = [
     "class_name",
     "describe_error",
     "describe_types",
+    "keep",
     "loaded_class",
     "loaded_subclasses",
+    "restore",
     "revive",
     "revive_error",
     "revive_key",

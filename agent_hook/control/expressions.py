@@ -9,7 +9,7 @@ import simpleeval
 
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import explain_missing, lookup, suggest
-from agent_hook.protocol.values import ABSENT, Json, children, is_placeholder, leaves, tag_of
+from agent_hook.protocol.values import ABSENT, Json, children, is_placeholder, is_whole, tag_of
 from agent_hook.spending import Spending
 
 COUNTERS = ("steps", "steps_since_new_tool", "model_calls", "tool_calls", "tokens", "cost", "elapsed")
@@ -171,7 +171,7 @@ class _Evaluator(simpleeval.SimpleEval):  # type: ignore[misc]
         value = self._shallow(node)
         if not isinstance(value, dict | list):
             return value
-        if any(is_placeholder(leaf) for _, leaf in leaves(value)):
+        if not is_whole(value):
             raise Undecidable(f"{ast.unparse(node)} holds a placeholder: part of it was redacted or not captured")
         return _plain(value)
 

@@ -39,6 +39,11 @@ def is_object(value: Json) -> bool:
     return isinstance(value, dict) and TAG not in value
 
 
+def is_whole(value: Json) -> bool:
+    """Whether no part of it was redacted, cut or opaque."""
+    return not any(is_placeholder(leaf) for _, leaf in leaves(value))
+
+
 def is_placeholder(value: Json) -> bool:
     return REDACTED in value if isinstance(value, str) else tag_of(value) in PLACEHOLDER_TAGS
 

@@ -10,7 +10,7 @@ from agent_hook.interventions import CallSite, named_exception
 from agent_hook.protocol.deltas import Operation, apply, delta
 from agent_hook.protocol.events import Snapshot
 from agent_hook.protocol.paths import format_path, lookup, parse_path
-from agent_hook.protocol.values import ABSENT, Json, Path, is_placeholder, leaves, same
+from agent_hook.protocol.values import ABSENT, Json, Path, is_whole, same
 from agent_hook.replay.recording import Recorded, Recording
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def repeat_interventions(
         recorded.interventions.remove((phase, event))
         after = recording.resolve(event.after)
         if event.word == "set" and not (is_answered and (event.subject.startswith("result") or phase != "before")):
-            if any(is_placeholder(leaf) for _, leaf in leaves(after)) and not isinstance(after, dict | list):
+            if not is_whole(after) and not isinstance(after, dict | list):
                 raise Refused(f"{event.subject} was set by hand to a value that was redacted")
             site.write(parse_path(event.subject), after)
         elif event.word == "say" and site.call.run_record.say is not None:

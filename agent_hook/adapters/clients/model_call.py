@@ -15,7 +15,7 @@ from agent_hook.capture.walk import capture
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Failure, Spent, Usage
 from agent_hook.protocol.replies import read_usage
-from agent_hook.protocol.values import Json, is_placeholder, leaves, same
+from agent_hook.protocol.values import Json, is_whole, same
 from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
@@ -119,10 +119,8 @@ class ModelCall(Call):
         described: dict[str, Json] = {"request_id": capture(self.request_id)} if self.request_id else {}
         if self.transcript is not None:
             # The pieces of a credential are harmless to the redactor, so none is kept if the whole holds one.
-            is_whole = self.chunks.for_replay()["chunks"] is not None and not any(
-                is_placeholder(leaf) for _, leaf in leaves(self.captured_result)
-            )
-            described["events"] = self.transcript.packed if is_whole else None
+            is_safe = self.chunks.for_replay()["chunks"] is not None and is_whole(self.captured_result)
+            described["events"] = self.transcript.packed if is_safe else None
             if isinstance(error, ReportedError):  # It is one of the events.
                 return described
             described |= {} if error is None or isinstance(error, Exception) else {"is_cut": True}

@@ -7,7 +7,7 @@ from agent_hook.capture.types import revive
 from agent_hook.capture.walk import capture
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import lookup
-from agent_hook.protocol.values import Json, Path, children, is_object, is_placeholder, leaves, same
+from agent_hook.protocol.values import Json, Path, children, is_object, is_whole, same
 
 _MOST_EVENTS = 100_000
 
@@ -25,7 +25,7 @@ class Transcript:
             return
         packed, self.packed = self.packed, None
         captured = capture(event)
-        if len(packed) >= _MOST_EVENTS or any(is_placeholder(leaf) for _, leaf in leaves(captured)):
+        if len(packed) >= _MOST_EVENTS or not is_whole(captured):
             return
         last, self._last = self._last, list(_values(captured))
         if [path for path, _ in last] == [path for path, _ in self._last]:

@@ -8,9 +8,9 @@ from langchain_core.language_models.chat_models import BaseChatModel
 from langchain_core.messages import BaseMessage, BaseMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 
-from agent_hook.adapters.langgraph.answers import is_whole, keep, restore
+from agent_hook.capture.types import keep, restore
 from agent_hook.capture.walk import capture
-from agent_hook.protocol.values import Json
+from agent_hook.protocol.values import Json, is_whole
 from agent_hook.replay.answer import Answer
 
 

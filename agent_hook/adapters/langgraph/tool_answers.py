@@ -10,11 +10,11 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command, Send, interrupt
 
-from agent_hook.adapters.langgraph.answers import is_whole, keep, restore
 from agent_hook.capture.shapes import public_attributes, reader_for
+from agent_hook.capture.types import keep, restore
 from agent_hook.capture.walk import capture
 from agent_hook.errors import Refused
-from agent_hook.protocol.values import Json, leaves, same
+from agent_hook.protocol.values import Json, is_whole, leaves, same
 from agent_hook.replay.answer import Answer
 
 _MADE_ANEW = ("content", "tool_call_id", "type")

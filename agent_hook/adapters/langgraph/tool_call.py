@@ -13,14 +13,15 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
 from agent_hook.adapters.langgraph import tool_answers
-from agent_hook.adapters.langgraph.answers import AnswerableCall, is_whole, keep, restore
+from agent_hook.adapters.langgraph.answers import AnswerableCall
 from agent_hook.adapters.langgraph.in_place import InterruptibleCall, can_rewind, rewind
 from agent_hook.adapters.langgraph.inquiries import Inquiry
 from agent_hook.adapters.langgraph.invocation import invocation_of
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE, NAMESPACE, RUNTIME, SCRATCHPAD, TASK_ID, WRITE
+from agent_hook.capture.types import keep, restore
 from agent_hook.position import current_call
 from agent_hook.protocol.events import Failure
-from agent_hook.protocol.values import ABSENT, Json
+from agent_hook.protocol.values import ABSENT, Json, is_whole
 from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 

@@ -8,9 +8,10 @@ from typing import Any
 from agents.items import ToolCallOutputItem
 
 from agent_hook.adapters.abilities import patch
+from agent_hook.adapters.openai_agents.handled_errors import revive_handled_error
 from agent_hook.adapters.openai_agents.run import AgentsRun, SdkCall, current_run
 from agent_hook.adapters.openai_agents.seams import find
-from agent_hook.adapters.openai_agents.stored import restore, revive_handled_error, store
+from agent_hook.capture.types import keep, restore
 from agent_hook.errors import Refused
 from agent_hook.position import current_call
 from agent_hook.protocol.events import Failure
@@ -42,7 +43,7 @@ class _BuiltInCall(SdkCall):
         self._call_id = _fields_of(tool_call).get("call_id")
 
     def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
-        return super().describe_answer(error) | ({"item": store(self.item)} if self.item else {})
+        return super().describe_answer(error) | ({"item": keep(self.item)} if self.item else {})
 
     def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
         if "item" not in described:

@@ -11,8 +11,8 @@ from agent_hook.adapters.openai_agents import replies
 from agent_hook.adapters.openai_agents.replies import Reply
 from agent_hook.adapters.openai_agents.requests import FIXED_ARGUMENTS, Request
 from agent_hook.adapters.openai_agents.run import AgentsRun, SdkCall
-from agent_hook.adapters.openai_agents.stored import restore, store
 from agent_hook.capture.shapes import is_pydantic_model
+from agent_hook.capture.types import keep, restore
 from agent_hook.capture.walk import capture
 from agent_hook.control.stops import Stop
 from agent_hook.errors import Refused
@@ -83,7 +83,7 @@ class ModelCall(SdkCall):
         if error is None and self.real is not None:
             fields = {field.name: getattr(self.real, field.name) for field in dataclasses.fields(self.real)}
             around = {name: value for name, value in fields.items() if name != "output" and value not in (None, (), {})}
-            described["response"] = store(around)
+            described["response"] = keep(around)
         return described
 
     def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:

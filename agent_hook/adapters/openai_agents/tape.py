@@ -3,8 +3,8 @@
 import collections
 from typing import Any
 
-from agent_hook.adapters.openai_agents.stored import restore, store
 from agent_hook.capture.scalars import capture_text
+from agent_hook.capture.types import keep, restore
 from agent_hook.errors import Refused
 from agent_hook.protocol.deltas import apply, delta
 from agent_hook.protocol.values import Json
@@ -25,7 +25,7 @@ class Tape:
         self.length += 1
         if self.length > _MOST_EVENTS:
             return
-        stored, kind = store(event), getattr(event, "type", None)
+        stored, kind = keep(event), getattr(event, "type", None)
         if isinstance(piece := getattr(event, "delta", None), str):
             self._pieces[kind, getattr(event, "output_index", None)].append(piece)
         sort = next((part for part in ("response", "item", "part") if hasattr(event, part)), kind)

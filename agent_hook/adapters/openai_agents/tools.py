@@ -16,10 +16,10 @@ from agent_hook.adapters.openai_agents.function_tools import (
     note_handled,
     parse_arguments,
 )
+from agent_hook.adapters.openai_agents.handled_errors import revive_handled_error
 from agent_hook.adapters.openai_agents.run import AgentsRun, AwaitingApproval, SdkCall, current_run
 from agent_hook.adapters.openai_agents.seams import find
-from agent_hook.adapters.openai_agents.stored import restore, revive_handled_error, store
-from agent_hook.capture.types import revive_error
+from agent_hook.capture.types import keep, restore, revive_error
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.values import Json
 from agent_hook.replay.answer import Answer
@@ -70,7 +70,7 @@ class ToolCall(SdkCall):
 
     def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
         described = super().describe_answer(error)
-        return described | {"told": store(self.told)} if error is not None and error is self.failure else described
+        return described | {"told": keep(self.told)} if error is not None and error is self.failure else described
 
     def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
         if failure is None or "told" not in described:

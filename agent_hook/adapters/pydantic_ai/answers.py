@@ -3,33 +3,28 @@
 import copy
 import dataclasses
 from dataclasses import replace
-from typing import Any
 
 from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.messages import ModelResponse, ToolCallPart
 
-from agent_hook.capture.types import class_name, describe_error, describe_types, loaded_class, revive, revive_error
+from agent_hook.capture.types import (
+    class_name,
+    describe_error,
+    describe_types,
+    keep,
+    loaded_class,
+    restore,
+    revive,
+    revive_error,
+)
 from agent_hook.capture.walk import capture
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Failure
-from agent_hook.protocol.values import Json, Path, is_placeholder, leaves
+from agent_hook.protocol.values import Json, is_whole
 
 _TIMINGS = ("request_timestamp", "duration")
 # What a failed request still cost, and the attempts before it. The run counts both.
 _CARRIED = ("attempts", "_pydantic_ai_failed_attempts", "_pydantic_ai_partial_response")
-
-
-def keep(value: Any) -> Json:
-    captured = capture(value)
-    return {"value": captured, "types": describe_types(value, captured)}
-
-
-def restore(kept: Json, path: Path) -> Any:
-    return revive(kept["value"], kept["types"], path)
-
-
-def is_whole(captured: Json) -> bool:
-    return not any(is_placeholder(leaf) for _, leaf in leaves(captured))
 
 
 def describe_reply(reply: ModelResponse, shown: ModelResponse, captured: Json) -> dict[str, Json]:
@@ -47,7 +42,7 @@ def describe_reply(reply: ModelResponse, shown: ModelResponse, captured: Json) -
 
 def revive_reply(captured: Json, described: dict[str, Json]) -> ModelResponse:
     reply: ModelResponse = revive(captured, described["types"], ("result",))
-    unseen = restore(described["unseen"], ("result",))
+    unseen = restore(described["unseen"], "result")
     vars(reply.usage).update(unseen["usage"])
     raw = iter(unseen["arguments"])
     parts = [replace(part, args=next(raw)) if type(part) is ToolCallPart else part for part in reply.parts]
@@ -93,7 +88,5 @@ def revive_failure(failure: Failure, described: Json) -> Exception:
         raise Refused(f"the recorded error is a {described['class']}, which the program has not imported")
     for name in _CARRIED:
         if kept := described.get("carried", {}).get(name):
-            vars(error)[name] = (
-                revive_reply(kept["value"], kept) if "unseen" in kept else restore(kept, ("error", name))
-            )
+            vars(error)[name] = revive_reply(kept["value"], kept) if "unseen" in kept else restore(kept, "error", name)
     return error

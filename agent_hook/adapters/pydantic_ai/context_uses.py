@@ -11,7 +11,7 @@ from pydantic_ai.capabilities import AbstractCapability
 
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.pydantic_ai.abilities import ABILITIES
-from agent_hook.adapters.pydantic_ai.answers import keep, restore
+from agent_hook.capture.types import keep, restore
 from agent_hook.errors import Refused
 from agent_hook.protocol.values import Json
 from agent_hook.shield import shielded
@@ -85,4 +85,4 @@ class ContextUses:
 def revive_uses(kept: list[Json]) -> list[Use]:
     if unknown := [use["method"] for use in kept if use["method"] not in _METHODS]:
         raise Refused(f"a replay does not call ctx.{unknown[0]}")
-    return [(use["method"], *restore(use["given"], ("ctx", use["method"]))) for use in kept]
+    return [(use["method"], *restore(use["given"], "ctx", use["method"])) for use in kept]

@@ -20,11 +20,10 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import CompletedStreamedResponse, ModelRequestParameters
 from pydantic_ai.usage import RequestUsage
 
-from agent_hook.adapters.pydantic_ai.answers import is_whole, keep, restore
-from agent_hook.capture.types import revive
+from agent_hook.capture.types import keep, restore, revive
 from agent_hook.capture.walk import capture
 from agent_hook.errors import Refused
-from agent_hook.protocol.values import Json
+from agent_hook.protocol.values import Json, is_whole
 from agent_hook.replay.answer import Answer
 
 
@@ -84,7 +83,7 @@ def revive_events(described: dict[str, Json], reply: ModelResponse) -> list[Any]
     events: list[Any] = []
     position = 0
     for row in described["events"]:
-        bare = restore(row, ("result", len(events)))
+        bare = restore(row, "result", len(events))
         if isinstance(bare, PartEndEvent):
             bare.part = bare.part or reply.parts[bare.index]
         for length in row["lengths"]:

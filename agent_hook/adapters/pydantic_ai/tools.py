@@ -14,12 +14,12 @@ from pydantic_ai.usage import RunUsage
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.pydantic_ai import deferred
 from agent_hook.adapters.pydantic_ai.abilities import ABILITIES
-from agent_hook.adapters.pydantic_ai.answers import keep, restore
 from agent_hook.adapters.pydantic_ai.context_uses import ContextUses, Use, noting, revive_uses
 from agent_hook.adapters.pydantic_ai.function_tools import complaint, function_schema
 from agent_hook.adapters.pydantic_ai.record import AgentCall, AgentRecord, record_of
 from agent_hook.adapters.pydantic_ai.requests import read_arguments
 from agent_hook.calls import Call
+from agent_hook.capture.types import keep, restore
 from agent_hook.errors import Refused
 from agent_hook.functions import Function
 from agent_hook.protocol.events import Failure
@@ -139,7 +139,7 @@ class ToolCall(AgentCall):
         outcome = Answer() if "cancelled" in described else super().revive(result, described, failure)
         answer = _ToolAnswer(outcome.result, outcome.error, uses=revive_uses(described.get("uses", [])))
         if "delegated" in described:
-            answer.delegated = RunUsage(**restore(described["delegated"], ("usage",)))
+            answer.delegated = RunUsage(**restore(described["delegated"], "usage"))
         return answer
 
     def take_answer(self, answer: Answer) -> str | None:

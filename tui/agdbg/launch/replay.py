@@ -3,6 +3,7 @@
 import contextlib
 import signal
 import subprocess
+from collections import Counter
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -18,9 +19,7 @@ _GRACE_SECONDS = 2.0
 
 
 def _names(calls: list[Recorded]) -> str:
-    counts: dict[str, int] = {}
-    for call in calls:
-        counts[call.name] = counts.get(call.name, 0) + 1
+    counts = Counter(call.name for call in calls)
     return ", ".join(name if count == 1 else f"{name} ×{count}" for name, count in counts.items())
 
 
@@ -40,7 +39,7 @@ def side_effects(settings: Settings, recording: Recording) -> Iterator[str]:
             raise Refused(
                 f"--live {pattern}: the recording has no such tool{suggest(pattern, [t.name for t in tools])}"
             )
-    if observed := [tool for tool in tools if tool.start and tool.start.is_observed]:
+    if observed := [tool for tool in tools if tool.is_observed]:
         yield f"These tools will really run, because they are not decorated with @agent_hook.tool: {_names(observed)}."
     if settings.live_from is not None:
         later = [tool for tool in tools if tool.end_seq > settings.live_from]

@@ -1,21 +1,9 @@
-"""Values that a replay needs beside a call's result."""
+"""Errors that the SDK handled itself, in a replay."""
 
-from typing import Any
-
-from agent_hook.capture.types import describe_types, revive, revive_error
-from agent_hook.capture.walk import capture
+from agent_hook.capture.types import revive_error
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.values import Json
-
-
-def store(value: Any) -> Json:
-    captured = capture(value)
-    return {"value": captured, "types": describe_types(value, captured)}
-
-
-def restore(stored: Json, *path: str | int) -> Any:
-    return revive(stored["value"], stored["types"], path)
 
 
 def revive_handled_error(failure: Failure, described: Json) -> Exception:
