@@ -17,6 +17,10 @@ ADAPTERS = {
     "agents.run": "openai_agents",
     "openai": "clients.openai",
     "anthropic": "clients.anthropic",
+    "transitions.core": "machines.transitions",
+    "statemachine.statemachine": "machines.statemachine",
+    "dreadnode.agents.agent": "dreadnode",
+    "agent_actions.logging.core.manager": "agent_actions",
 }
 """The module whose import brings each adapter in. An adapter's module has an `install()`."""
 

@@ -41,6 +41,13 @@ class Failure(Record, kw_only=True):
     """For a `KeyError`: the keys of each dict among the failing function's variables."""
 
 
+class Invoked(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """A child actor that runs while its state is active."""
+
+    name: str
+    has_on_error: bool = False
+
+
 class Node(Struct, frozen=True, omit_defaults=True, kw_only=True):
     id: str
     """Unique in its graph. A nested node's id is its parent's id, a dot, and its name."""
@@ -50,6 +57,13 @@ class Node(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """`state` is visited by steps and `enter`; `tool`, `model` and `run` by calls of that kind and name."""
     initial: bool = False
     final: bool = False
+    parallel: bool = False
+    """All its children are active at once."""
+    dynamic: bool = False
+    """Code chooses where it leads, so its edges may be incomplete."""
+    history: bool = False
+    """Not a place to be, but the way back to the child that its parent was last in."""
+    invokes: tuple[Invoked, ...] = ()
 
 
 class Edge(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -169,6 +183,11 @@ class Snapshot(Event, kw_only=True):
 class Graph(Event, kw_only=True):
     nodes: list[Node] = []
     edges: list[Edge] = []
+    kind: str = ""
+    """`machine` is what the program says it follows (`machine=`). `statechart` is run by a library, and only `enter`
+    events move through it. Empty for a framework's flow of work."""
+    events: list[str] | None = None
+    """All its events, where they are declared apart from the transitions."""
 
 
 class Tool(Event, kw_only=True):
@@ -187,6 +206,20 @@ class Enter(Event, kw_only=True):
     event: str | None = None
     where: str | None = None
     branch: int | None = None
+    active: list[str] | None = None
+    """The ids of all the innermost states that the machine is now in, where a library knows."""
+
+
+class Refusal(Event, kw_only=True):
+    """An event that the run did not take."""
+
+    event: str
+    cause: str
+    """`unknown-event`, `invalid-payload` or `rejected-by-guard`."""
+    message: str = ""
+    data: Json = None
+    by_hand: bool = False
+    """It came from the debugger's `send`, not from the program."""
 
 
 class Emit(Event, kw_only=True):
@@ -263,7 +296,7 @@ class Unknown(Event, kw_only=True):
 Line: TypeAlias = Header | Value | Event
 
 _decoder = msgspec.json.Decoder(
-    Header | Value | Start | End | Chunk | Spent | Snapshot | Graph | Tool | Enter | Emit
+    Header | Value | Start | End | Chunk | Spent | Snapshot | Graph | Tool | Enter | Refusal | Emit
     | Log | Held | Released | Intervention | Divergence | Fault | Renamed | Exit
 )  # fmt: skip
 
