@@ -7,7 +7,7 @@ from agent_hook import switch as _switch
 from agent_hook.decorators import model, step, tool, trace
 from agent_hook.errors import Aborted, InjectedError, Refused
 from agent_hook.idle import wait_for_event, wait_for_event_async
-from agent_hook.marks import breakpoint, emit, enter, snapshot, usage
+from agent_hook.marks import breakpoint, emit, enter, refuse, snapshot, usage
 from agent_hook.questions import Event
 from agent_hook.runs import Run, run
 from agent_hook.switch import listen
@@ -23,6 +23,7 @@ __all__ = [
     "enter",
     "listen",
     "model",
+    "refuse",
     "run",
     "snapshot",
     "step",

@@ -14,3 +14,11 @@ class InjectedError(RuntimeError):
 
 class Refused(ValueError):
     """A command or an event was not applied. The message says why."""
+
+
+class EventRefused(Refused):
+    """An event that a run does not take, for a `cause` of `unknown-event`, `invalid-payload` or `rejected-by-guard`."""
+
+    def __init__(self, message: str, cause: str = "unknown-event") -> None:
+        super().__init__(message)
+        self.cause = cause

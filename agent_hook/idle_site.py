@@ -1,6 +1,7 @@
 """An idle run as the debugger sees it: the events it accepts, and `send`."""
 
 import contextlib
+import json
 import threading
 from collections.abc import Coroutine, Mapping
 from typing import Any
@@ -15,10 +16,11 @@ from agent_hook.control.waiting import Verdict, Waiting
 from agent_hook.errors import Refused
 from agent_hook.interventions import CallSite
 from agent_hook.locations import calling_line
+from agent_hook.moments import Moment
 from agent_hook.position import current_branch
 from agent_hook.protocol.commands import Ack, BranchCommand, Send
 from agent_hook.protocol.events import Hold
-from agent_hook.questions import Event, Question
+from agent_hook.questions import Event, Question, cause_of
 from agent_hook.replay.flow import Flow, follow, follow_async
 from agent_hook.shield import shielded
 
@@ -87,9 +89,19 @@ class IdleSite(CallSite):
     def carry_out(self, command: BranchCommand, waiting: Waiting) -> Ack | Coroutine[Any, Any, Ack]:
         if not isinstance(command, Send):
             return super().carry_out(command, waiting)
-        event = self.read(command)
+        event = self.read_or_record_refusal(command)
         waiting.release("send", event, event=safe_text(event.type), data=capture(event.data))
         return Ack(message=f"sent {event.type} to idle {waiting.hold.id}")
+
+    def read_or_record_refusal(self, command: Send) -> Event:
+        try:
+            return self.read(command)
+        except Refused as refusal:
+            data = command.data and command.data.text
+            with contextlib.suppress(ValueError, RecursionError):
+                data = json.loads(data or "null")
+            Moment(self.call).refuse(command.event, cause_of(refusal), str(refusal), data, by_hand=True)
+            raise
 
     def read(self, command: Send) -> Event:
         name = self.question.resolve(command.event)

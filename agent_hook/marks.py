@@ -1,4 +1,4 @@
-"""What a program says about its run by hand: `enter`, `emit`, `snapshot`, `usage` and `breakpoint`."""
+"""What a program says about its run by hand: `enter`, `refuse`, `emit`, `snapshot`, `usage` and `breakpoint`."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,12 @@ def enter(state: str, event: str | None = None) -> None:
     """Records a transition to `state`, caused by `event`. It is a stop point."""
     if switch.is_on and (moment := _moment()):
         moment.enter(getattr(state, "value", state), getattr(event, "value", event))
+
+
+def refuse(event: str, cause: str = "rejected-by-guard", message: str = "", data: Any = None) -> None:
+    """Records that the program's own machine did not take `event`. Other causes: `unknown-event`, `invalid-payload`."""
+    if switch.is_on and (moment := _moment()):
+        moment.refuse(getattr(event, "value", event), cause, message, data)
 
 
 def emit(name: str, data: Any = None) -> None:

@@ -11,7 +11,8 @@ from agent_hook.control.waiting import Verdict, Waiting
 from agent_hook.interventions import CallSite
 from agent_hook.locations import calling_line
 from agent_hook.position import current_branch
-from agent_hook.protocol.events import Emit, Enter, Spent, Usage
+from agent_hook.protocol.events import Emit, Enter, Refusal, Spent, Usage
+from agent_hook.protocol.values import is_whole
 from agent_hook.replay.flow import follow
 from agent_hook.shield import shielded
 
@@ -64,6 +65,14 @@ class Moment:
         return self._run.arrive(
             call, frame, subject, name, phase, "blocking", lambda stop: CallSite(call, stop, calling_line()), insist
         )
+
+    @shielded
+    def refuse(self, event: str, cause: str, message: str, data: Any = None, *, by_hand: bool = False) -> None:
+        refusal = Refusal(event=safe_text(event), cause=safe_text(cause), message=safe_text(message), by_hand=by_hand)
+        refusal.call, refusal.data = self._call.id, capture(data)
+        if not is_whole(refusal.data):  # The message may quote what was redacted.
+            refusal.message = ""
+        self._journal.write(refusal)
 
     @shielded
     def emit(self, name: str, data: Any) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from agent_hook.control.mailbox import Mailbox, deadline_after
-from agent_hook.errors import Refused
+from agent_hook.errors import EventRefused, Refused
 from agent_hook.protocol.paths import suggest
 
 if TYPE_CHECKING:
@@ -19,6 +19,11 @@ class Event:
 
     type: str
     data: Any = None
+
+
+def cause_of(refusal: Refused) -> str:
+    """Why an event could not be read."""
+    return refusal.cause if isinstance(refusal, EventRefused) else "invalid-payload"
 
 
 class Question:
@@ -40,7 +45,7 @@ class Question:
         matches = self._spellings(name)
         if len(matches) != 1:
             problem = "is ambiguous" if matches else "is not accepted"
-            raise Refused(f"{name} {problem}. Accepted: {', '.join(self.accepts)}{suggest(name, self.accepts)}")
+            raise EventRefused(f"{name} {problem}. Accepted: {', '.join(self.accepts)}{suggest(name, self.accepts)}")
         return matches[0]
 
     def read(self, name: str, data: Any) -> Event:

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from agent_hook import catalog, exit_code
 from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, edit
@@ -123,7 +125,7 @@ class RecordedRun(Call):
     def declare(self, graph: Graph) -> None:
         for node in graph.nodes:
             catalog.note(node.kind, node.id if node.kind == "state" else node.name)
-        self.session.journal.write(Graph(call=self.id, nodes=graph.nodes, edges=graph.edges))
+        self.session.journal.write(replace(graph, call=self.id))
         if self.session.answers is not None:
             self.session.answers.declared(self, graph)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from agent_hook import switch
 from agent_hook.errors import Refused
 from agent_hook.position import current_run
-from agent_hook.questions import Question
+from agent_hook.questions import Question, cause_of
 from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
@@ -44,11 +44,18 @@ class Run:
                 raise Refused(f"the run {self.name} has ended")
             if self._questions:
                 question = next((each for each in self._questions if each.knows(name)), self._questions[0])
-                question.answer(question.read(name, data))
+                try:
+                    event = question.read(name, data)
+                except Refused as refusal:
+                    self._note_refusal(name, cause_of(refusal), str(refusal), data)
+                    raise
+                question.answer(event)
                 self.stop_asking(question)
             elif self._last_question is not None and self._last_question.knows(name):
                 # Kept for later, a second click on "approve" would approve the next request unseen.
-                raise Refused(f"the run {self.name} is not idle, and its last wait for {name} is over")
+                message = f"the run {self.name} is not idle, and its last wait for {name} is over"
+                self._note_refusal(name, "unknown-event", message, data)
+                raise Refused(message)
             else:
                 self._early.append((name, data))
 
@@ -62,6 +69,16 @@ class Run:
                     self._early = [later for later in early[position + 1 :] if not question.knows(later[0])]
                     self.send(name, data)
                     return
+                self._note_refusal(
+                    name, "unknown-event", "it was sent early, and the next wait has no use for it", data
+                )
+
+    @shielded
+    def _note_refusal(self, name: str, cause: str, message: str, data: Any) -> None:
+        if self._record is not None:
+            from agent_hook.moments import Moment
+
+            Moment(self._record).refuse(name, cause, message, data)
 
     def stop_asking(self, question: Question) -> None:
         with self._lock:

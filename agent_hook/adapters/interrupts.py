@@ -65,7 +65,7 @@ class Interrupt(IdleSite):
     def carry_out(self, command: BranchCommand, waiting: Waiting) -> Ack | Coroutine[Any, Any, Ack]:
         if not isinstance(command, Send) or self._resume is None:
             return super().carry_out(command, waiting)
-        event = self.read(command)
+        event = self.read_or_record_refusal(command)
         if self.confirm is not None and not command.confirmed:
             raise Refused(self.confirm)
         waiting.release("send", event, event=event.type, data=capture(event.data))

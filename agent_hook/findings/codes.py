@@ -17,4 +17,6 @@ ADVICE = {
     "rate-limit": "Lower the concurrency, or wait longer between retries.",
     "context-overflow": "`usage` plots the context's size, and shows where it grew.",
     "budget-exhausted": "Look for a loop or a stall before this; raise the limit only if there is none.",
+    "illegal-transition": "Either the machine lacks this transition, or the code should not have made it.",
+    "decision-exhausted": "Is the request at fault, or does the machine offer no way on? `lint` and `reach` tell.",
 }

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 
 from agent_hook.findings.failures import Limits, MissingFields, SlowCalls
+from agent_hook.findings.machines import ExhaustedDecisions, IllegalTransitions
 from agent_hook.findings.observed import Call, Detector, Finding, RunView
 from agent_hook.findings.prompts import Prompts
 from agent_hook.findings.repeats import RepeatedCalls, RepeatedStates
@@ -14,7 +15,7 @@ from agent_hook.protocol.values import ABSENT, Json
 
 DETECTORS: tuple[type[Detector], ...] = (
     RepeatedCalls, RepeatedStates, ToolErrors, ToolRequests, InvalidReplies, ParseErrors, Stalls, Prompts,
-    MissingFields, SlowCalls, Limits,
+    MissingFields, SlowCalls, Limits, IllegalTransitions, ExhaustedDecisions,
 )  # fmt: skip
 
 
@@ -79,7 +80,11 @@ class Fold:
                 self._count_wait(run, event)
         for detector in run.detectors:
             if isinstance(event, events.Enter):
-                detector.entered(event.seq, event.state)
+                detector.entered(event.seq, " + ".join(event.active or [event.state]), event.event)
+            elif isinstance(event, events.Graph):
+                detector.declared(event)
+            elif isinstance(event, events.Refusal):
+                detector.refused(event)
             elif isinstance(event, events.Emit):
                 detector.emitted(event.name, self._resolve(event.data))
             elif isinstance(event, events.Log):

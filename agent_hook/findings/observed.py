@@ -9,7 +9,7 @@ import msgspec
 
 from agent_hook.capture.walk import capture
 from agent_hook.protocol.conversation import Message, Request, read_reply, read_request
-from agent_hook.protocol.events import Failure, Log, Usage
+from agent_hook.protocol.events import Failure, Graph, Log, Refusal, Usage
 from agent_hook.protocol.replies import message_list_key
 from agent_hook.protocol.values import ABSENT, PLACEHOLDER_TAGS, REDACTED, Json
 
@@ -108,7 +108,11 @@ class Detector:
 
     def ended(self, call: Call) -> None: ...
 
-    def entered(self, seq: int, state: str) -> None: ...
+    def declared(self, graph: Graph) -> None: ...
+
+    def entered(self, seq: int, state: str, event: str | None) -> None: ...
+
+    def refused(self, refusal: Refusal) -> None: ...
 
     def logged(self, record: Log) -> None: ...
 

@@ -149,7 +149,7 @@ class RepeatedStates(Detector):
             given = {name: without_messages(value) for name, value in (call.args or {}).items() if name != "messages"}
             self._visit(call.seq, call.name, given)
 
-    def entered(self, seq: int, state: str) -> None:
+    def entered(self, seq: int, state: str, event: str | None) -> None:
         self._visit(seq, state, None)
 
     def ended(self, call: Call) -> None:

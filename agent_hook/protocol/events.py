@@ -54,7 +54,8 @@ class Node(Struct, frozen=True, omit_defaults=True, kw_only=True):
     name: str
     parent: str | None = None
     kind: str = "state"
-    """`state` is visited by steps and `enter`; `tool`, `model` and `run` by calls of that kind and name."""
+    """`state` is visited by steps and `enter`; `tool`, `model` and `run` by calls of that kind and name.
+    `undefined` is an initial state that its machine names but does not have."""
     initial: bool = False
     final: bool = False
     parallel: bool = False
@@ -188,6 +189,8 @@ class Graph(Event, kw_only=True):
     events move through it. Empty for a framework's flow of work."""
     events: list[str] | None = None
     """All its events, where they are declared apart from the transitions."""
+    invokes: tuple[Invoked, ...] = ()
+    """The child actors of the machine itself."""
 
 
 class Tool(Event, kw_only=True):

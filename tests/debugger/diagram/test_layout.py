@@ -1,4 +1,5 @@
 import itertools
+import re
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,10 +7,10 @@ from rich.cells import cell_len
 
 from agdbg.diagram.layout import DOWN, LEFT, RIGHT, UP, lay_out
 from agdbg.diagram.paint import Painter
-from agdbg.diagram.picture import picture_of
+from agdbg.diagram.picture import level_showing, picture_of
 from agdbg.model.trail import Trail
 from agent_hook.capture.machines import read_machine
-from agent_hook.protocol.events import Edge, Node
+from agent_hook.protocol.events import Edge, Graph, Node
 
 STEPS = {UP: (0, -1, DOWN), DOWN: (0, 1, UP), LEFT: (-1, 0, RIGHT), RIGHT: (1, 0, LEFT)}
 NAMES = ["a", "review", "a_rather_long_name", "日本語", "b", "pay", "[bold]", "c", "d", "e"]
@@ -19,10 +20,8 @@ EVENTS = [None, None, "GO", "A_LONG_EVENT", "是"]
 def trail_of(edges):
     trail, edges = Trail(), list(edges)
     names = dict.fromkeys(["a", *(name for edge in edges for name in edge[:2])])
-    trail.declare(
-        [Node(id=name, name=name, initial=name == "a") for name in names],
-        [Edge(source=s, target=t, event=event) for s, t, event in edges],
-    )
+    nodes = [Node(id=name, name=name, initial=name == "a") for name in names]
+    trail.declare(Graph(nodes=nodes, edges=[Edge(source=s, target=t, event=event) for s, t, event in edges]))
     return trail
 
 
@@ -109,7 +108,7 @@ def test_a_nested_graph_is_a_box_to_open():
     inner = {"initial": "draft", "states": {"draft": {"on": {"OK": "#m.done"}}}}
     graph = read_machine({"id": "m", "initial": "work", "states": {"work": inner, "done": {}}})
     trail = Trail()
-    trail.declare(graph.nodes, graph.edges)
+    trail.declare(graph)
     trail.enter(1, "work", None, None)
     outer = "\n".join(drawing(trail, seq=1))
     assert "┃  ⊞ work   ┃" in outer and "OK" in outer and "draft" not in outer
@@ -151,7 +150,11 @@ def test_an_agents_tools_are_stacked_beside_one_line():
 def test_stacked_tools_overlap_nothing(edges, owners):
     trail = trail_of([*edges, *((name, name, None) for name in NAMES[:5])])
     tools = [Node(id=f"tool{number}", name=f"tool{number}", kind="tool") for number in range(len(owners))]
-    trail.declare(tools, [Edge(source=owner, target=tool.id) for owner, tool in zip(owners, tools, strict=True)])
+    trail.declare(
+        Graph(
+            nodes=tools, edges=[Edge(source=owner, target=tool.id) for owner, tool in zip(owners, tools, strict=True)]
+        )
+    )
     layout = lay_out(picture_of(trail, None))
     assert all(layout.boxes[tool.id].ports for tool in tools)
     for y, row in enumerate(layout.rows):
@@ -159,3 +162,21 @@ def test_stacked_tools_overlap_nothing(edges, owners):
         for strokes in row.strokes.values():
             shapes = {directions for _, directions in strokes}
             assert len({arrow.source for arrow, _ in strokes}) == 1 or shapes == {UP | DOWN, LEFT | RIGHT}
+
+
+def test_parallel_regions_are_framed_side_by_side_each_with_its_active_state():
+    def region(first, second):
+        return {"initial": first, "states": {first: {"on": {"GO": second, "OUT": "#end"}}, second: {}}}
+
+    regions = {"left": region("a", "b"), "right": {"initial": "c", "states": {"c": {"invoke": {"src": "child"}}}}}
+    states = {"both": {"type": "parallel", "states": regions}, "end": {"id": "end"}}
+    trail = Trail()
+    trail.declare(read_machine({"initial": "both", "states": states}, "statechart"))
+    trail.configure(1, ("both.left.a", "both.right.c"), None)
+    trail.configure(2, ("both.left.b", "both.right.c"), "GO")
+    assert [edge.event for edge in trail.position(2).arrived_by] == ["GO"]
+    layout = lay_out(picture_of(trail, level_showing(trail, trail.node_at(2))))
+    rows = [Painter(layout, trail, 2).row(y).plain for y in range(len(layout.rows))]
+    assert re.fullmatch("┌┈ left ┈+┐┌┈ right ┈+┐", rows[0])
+    assert re.findall(r"┃ +([^┃]+?) +┃", "\n".join(rows)) == ["c ⇢ child", "b"]
+    assert any("↗ end" in row for row in rows)

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from agdbg.cli import check, diff, exec_, export, log, ps, run, screen
+from agdbg.cli import check, diff, exec_, export, lint, log, ps, run, screen
 from agdbg.cli.output import print_error
 from agdbg.errors import BadInput
 from agent_hook.errors import Refused
@@ -31,6 +31,7 @@ for each in (
     exec_.exec_,
     log.log,
     check.check,
+    lint.lint,
     diff.diff,
     export.export,
 ):

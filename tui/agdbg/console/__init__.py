@@ -1,5 +1,17 @@
 """The console's commands. Importing a module here registers its words."""
 
-from agdbg.console import answer, breaks, change, compare, findings, look, move, program, replay, search
+from agdbg.console import answer, breaks, change, compare, findings, look, machine, move, program, replay, search
 
-__all__ = ["answer", "breaks", "change", "compare", "findings", "look", "move", "program", "replay", "search"]
+__all__ = [
+    "answer",
+    "breaks",
+    "change",
+    "compare",
+    "findings",
+    "look",
+    "machine",
+    "move",
+    "program",
+    "replay",
+    "search",
+]

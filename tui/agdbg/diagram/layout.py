@@ -12,6 +12,7 @@ from agdbg.diagram.tracks import Hop, route
 
 UP, DOWN, LEFT, RIGHT = 1, 2, 4, 8
 BOX_HEIGHT = 3
+_WIDEST_ROW_OF_FRAMES = 56
 
 
 @dataclass
@@ -26,12 +27,24 @@ class PlacedBox:
 
 
 @dataclass
+class Frame:
+    """The border around one region of a parallel state."""
+
+    box: Box
+    left: int
+    top: int
+    width: int
+    height: int
+
+
+@dataclass
 class Row:
     boxes: list[PlacedBox] = field(default_factory=list)
     strokes: dict[int, list[tuple[Arrow, int]]] = field(default_factory=dict)
     """For each column, the arrows that pass it and the directions in which each leaves the cell."""
     labels: dict[int, Arrow] = field(default_factory=dict)
     """By the column at which the label starts."""
+    frames: list[Frame] = field(default_factory=list)
 
 
 @dataclass
@@ -46,6 +59,8 @@ class Layout:
 
 
 def lay_out(picture: Picture) -> Layout:
+    if picture.regions:
+        return _lay_out_regions(picture)
     if not picture.boxes:
         return Layout([], {}, 0)
     rows, chains = layer(picture)
@@ -67,6 +82,35 @@ def lay_out(picture: Picture) -> Layout:
     for chain in chains:
         _draw(layout, chain, hops, tops, heights)
     return layout
+
+
+def _lay_out_regions(picture: Picture) -> Layout:
+    """Side by side, and on below once a row of frames is as wide as a pane."""
+    whole, left, top = Layout([], {}, 0), 0, 0
+    for box, inside in picture.regions:
+        part = lay_out(inside)
+        width = max(part.width, cell_len(box.title) + 2) + 4
+        if left and left + width > _WIDEST_ROW_OF_FRAMES:
+            left, top = 0, len(whole.rows)
+        frame = Frame(box, left, top, width, len(part.rows) + 2)
+        whole.rows += [Row() for _ in range(top + frame.height - len(whole.rows))]
+        for row in whole.rows[top : top + frame.height]:
+            row.frames.append(frame)
+        _insert(part, whole, left + (width - part.width) // 2, top + 1)
+        whole.width, left = max(whole.width, left + width), left + width
+    return whole
+
+
+def _insert(part: Layout, whole: Layout, left: int, top: int) -> None:
+    for node, placed in part.boxes.items():
+        placed.left, placed.top = placed.left + left, placed.top + top
+        placed.ports = {(x + left, y + top): port for (x, y), port in placed.ports.items()}
+        if node not in whole.boxes or not placed.box.is_outside:
+            whole.boxes[node] = placed
+    for row, into in zip(part.rows, whole.rows[top:], strict=False):
+        into.boxes += row.boxes
+        into.strokes |= {x + left: strokes for x, strokes in row.strokes.items()}
+        into.labels |= {x + left: arrow for x, arrow in row.labels.items()}
 
 
 def _height(row: list[Item]) -> int:

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from agdbg.diagram.layers import loop_text
-from agdbg.diagram.layout import DOWN, LEFT, RIGHT, UP, Layout, PlacedBox
+from agdbg.diagram.layout import DOWN, LEFT, RIGHT, UP, Frame, Layout, PlacedBox
 from agdbg.diagram.picture import Arrow
 from agdbg.model.trail import Trail
 from agent_hook.protocol.events import Node
@@ -45,11 +45,22 @@ class Painter:
             pieces[x] = Text(arrow.label, _ARROW_STYLES[self._use(arrow)])
         for placed in row.boxes:
             pieces[placed.left] = self._inside(placed) if y == placed.top + 1 else self._border(placed, y)
+        for frame in row.frames:
+            pieces |= self._frame(frame, y)
         line, reached = Text(no_wrap=True, end=""), 0
         for x in sorted(pieces):
             line.append(" " * (x - reached)).append_text(pieces[x])
             reached = x + pieces[x].cell_len
         return line
+
+    def _frame(self, frame: Frame, y: int) -> dict[int, Text]:
+        inner, style = frame.width - 2, "bright_black"
+        if y == frame.top:
+            title = Text(f" {frame.box.title} ", "bold default" if frame.box.node.id in self.active else "")
+            return {frame.left: Text.assemble("┌┈", title, "┈" * (inner - 1 - title.cell_len), "┐", style=style)}
+        if y == frame.top + frame.height - 1:
+            return {frame.left: Text(f"└{'┈' * inner}┘", style)}
+        return {frame.left: Text("┊", style), frame.left + inner + 1: Text("┊", style)}
 
     def _use(self, arrow: Arrow) -> int:
         if any(edge in self._arrived_by for edge in arrow.edges):
@@ -67,7 +78,7 @@ class Painter:
 
     def _look(self, placed: PlacedBox) -> tuple[str, str]:
         node = placed.box.node
-        if node.id in self.active:
+        if node.id in self.active and not placed.box.is_outside:
             return _HEAVY, self.active_style
         lines = _DOUBLE if node.final else _LIGHT if placed.box.is_declared else _DASHED
         return lines, "" if self.trail.visits(node.id, self.seq) else "bright_black"

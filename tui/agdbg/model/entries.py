@@ -20,8 +20,8 @@ NOW = 2**62
 class Entry:
     seq: int
     kind: str
-    """One of `CALL_KINDS`, or `enter`, `emit`, `log`, `snapshot`, `idle`, `intervention`, `fault`, `unknown`,
-    `finding`, `summary`, `divergence`."""
+    """One of `CALL_KINDS`, or `enter`, `refusal`, `emit`, `log`, `snapshot`, `idle`, `intervention`, `fault`,
+    `unknown`, `finding`, `summary`, `divergence`."""
     name: str
     time: float
     offset: int

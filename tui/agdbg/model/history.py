@@ -186,9 +186,11 @@ class History:
                 if event.label is not None:
                     return self._new_entry(event, "snapshot", event.label, offset)
             case events.Graph() if call is not None and call.run is not None:
-                call.run.state_trail.declare(event.nodes, event.edges)
+                call.run.state_trail.declare(event)
             case events.Enter():
                 return self._enter(event, offset)
+            case events.Refusal():
+                return self._new_entry(event, "refusal", event.event, offset)
             case events.Held():
                 return self._hold(event, call, offset)
             case events.Released():
@@ -254,7 +256,9 @@ class History:
             sources = []
         trail = run.state_trail
         inside = next((outer.seq for outer in entry.lineage() if trail.is_open(outer.seq)), None)
-        if entry.kind == "step":
+        if trail.chart.kind == "statechart":
+            trail.note_call(entry.kind, entry.name)
+        elif entry.kind == "step":
             trail.start(entry.seq, "state", entry.name, inside, sources, branch)
         elif trail.find(entry.kind, entry.name) is not None:
             trail.start(entry.seq, entry.kind, entry.name, inside, sources, branch)
@@ -297,7 +301,10 @@ class History:
         if entry.run is not None:
             trail = entry.run.state_trail
             inside = next((outer.seq for outer in entry.lineage() if trail.is_open(outer.seq)), None)
-            trail.enter(event.seq, event.state, event.event, inside)
+            if event.active is None:
+                trail.enter(event.seq, event.state, event.event, inside)
+            else:
+                trail.configure(event.seq, tuple(event.active), event.event)
             self._count(entry.run, entry)
         return entry
 

@@ -77,7 +77,7 @@ class Payload:
             found["prompt"] = self._store.resolve(self.first.hold.prompt)
             found["event"] = self.last and self.last.event
         else:
-            names = ("event", "data", "message", "subject", "before", "after", "fields")
+            names = ("event", "cause", "active", "data", "message", "subject", "before", "after", "fields")
             found = {name: value for name in names if (value := self.field(name)) not in (None, "")}
         if self.result is not ABSENT:
             found["result"] = self.result

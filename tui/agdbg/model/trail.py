@@ -4,7 +4,8 @@ import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from agent_hook.protocol.events import Edge, Node
+from agent_hook.protocol.events import Edge, Graph, Node
+from agent_hook.protocol.statechart import Active, Statechart
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,8 @@ class _Order:
 
 class Trail:
     def __init__(self) -> None:
+        self.chart = Statechart()
+        """The declared part alone."""
         self.nodes: dict[str, Node] = {}
         self.edges: dict[Edge, None] = {}
         self.declared: set[Node | Edge] = set()
@@ -50,14 +53,19 @@ class Trail:
         self._orders: dict[int | None, _Order] = {}
         self._superseded: set[int] = set()
         self._entered: str | None = None
+        self._regions: Active | None = None
+        """Where a declared machine with parallel states is, in each region."""
         self._last_declared: str | None = None
         self._answer: str | None = None
 
-    def declare(self, nodes: Sequence[Node], edges: Sequence[Edge]) -> None:
-        self.declared |= {*nodes, *edges}
-        for node in nodes:
+    def declare(self, graph: Graph) -> None:
+        self.chart.add(graph)
+        self.declared |= {*graph.edges, *(node for node in graph.nodes if node.kind != "undefined")}
+        if graph.kind == "machine" and any(map(self.chart.is_parallel, (None, *self.chart.nodes))):
+            self._regions = self.chart.entered(None)
+        for node in graph.nodes:
             self._add_node(node)
-        for edge in edges:
+        for edge in graph.edges:
             for end in (edge.source, edge.target):
                 if end not in self.nodes:
                     self._add_node(Node(id=end, name=end))
@@ -66,6 +74,8 @@ class Trail:
     def find(self, kind: str, name: str, inside: int | None = None) -> str | None:
         """The node that a call of this kind and name visits."""
         candidates = self._by_name.get((kind, name), [])
+        if len(candidates) > 1 and self._regions:  # Regions often use the same names.
+            candidates = [each for each in candidates if self.chart.way(self._regions, each, None)] or candidates
         near = self._open[inside][0] if inside in self._open else self._last_declared
         for parent in [*self.lineage(near), None]:
             for candidate in candidates:
@@ -126,8 +136,7 @@ class Trail:
 
     def enter(self, seq: int, name: str, event: str | None, inside: int | None) -> None:
         node = self._node_for("state", name, inside)
-        while child := next((n.id for n in self.nodes.values() if n.parent == node and n.initial), None):
-            node = child
+        node = self.chart.entered(node)[0]
         outer = self._open[inside][0] if inside in self._open else None
         if node == outer and self._entered is None:
             return
@@ -138,13 +147,39 @@ class Trail:
         self._entered = node
         self._visit(seq, node, sources, event)
 
+    def configure(self, seq: int, active: Active, event: str | None) -> None:
+        """A library says which states its machine is in now."""
+        before = self.position(seq).active
+        for state in active:
+            if state not in self.nodes:
+                outer, _, name = state.rpartition(".")
+                is_nested = outer in self.nodes
+                self._add_node(Node(id=state, name=name if is_nested else state, parent=outer if is_nested else None))
+        new, left = [each for each in active if each not in before], [each for each in before if each not in active]
+        edges: list[Edge] = []
+        for state in (new or active) if before else ():
+            way = self.chart.way(before, state, event) if new or event else None
+            if way is None and new and left:  # Code chose it, so draw it from the nearest state that was left.
+                source = max(left, key=lambda each: len(set(self.lineage(each)) & set(self.lineage(state))))
+                way = [self._add_edge(Edge(source=source, target=state, event=event))]
+            edges += way or ()
+        already_in = {outer for state in before for outer in self.lineage(state)}
+        entered = [outer for state in new for outer in self.lineage(state) if outer not in already_in]
+        self._note_visits(seq, [*entered, *(edge.target for edge in edges), *edges])
+        # The state that moved comes last, as the newest.
+        self._positions.append(Position(seq, (*(each for each in active if each in before), *new), tuple(edges)))
+
+    def _note_visits(self, seq: int, parts: Sequence[str | Edge]) -> None:
+        for part in dict.fromkeys(parts):
+            self._visits.setdefault(part, []).append(seq)
+
     def _leave_initial_state(self, seq: int, target: str) -> list[str]:
         """A declared machine is in its initial state without being told."""
-        initial = [node for node in self.declared if isinstance(node, Node) and node.initial and node.parent is None]
-        if self._positions or len(initial) != 1 or initial[0].id in self.lineage(target):
+        initial = self.chart.entered(None)
+        if self._positions or len(initial) != 1 or target in self.lineage(initial[0]):
             return []
-        self._visits[initial[0].id] = [seq]
-        return [initial[0].id]
+        self._note_visits(seq, list(self.lineage(initial[0])))
+        return list(initial)
 
     def note_call(self, kind: str, name: str) -> None:
         """A call that has no node of its own was made in the active one."""
@@ -164,6 +199,16 @@ class Trail:
 
     def node_at(self, seq: int) -> str | None:
         return next(reversed(self.position(seq).active), None)
+
+    def states_at(self, seq: int) -> Active:
+        """The innermost states that the run is in, or was last in: not its helper steps, tools or models."""
+        known = self.chart.nodes or self.nodes
+        for index in reversed(range(bisect.bisect_right(self._positions, seq, key=lambda position: position.seq))):
+            states = [each for each in self._positions[index].active if each in known and known[each].kind == "state"]
+            outer = {each for state in states for each in list(self.lineage(state))[1:]}
+            if innermost := tuple(state for state in states if state not in outer):
+                return innermost[-1:] if self.chart.kind == "machine" and self._regions is None else innermost
+        return ()
 
     def last_visit(self, node: str, seq: int) -> int | None:
         count = self.visits(node, seq)
@@ -192,19 +237,27 @@ class Trail:
 
     def _visit(self, seq: int, node: str, sources: Sequence[str], event: str | None) -> None:
         around = list(self.lineage(node))[1:]
+        if self._regions is not None and node in self.chart.nodes:
+            before, self._regions = self._regions, self.chart.move(self._regions, node)
+            left = [state for state in before if state not in self._regions]
+            way = self.chart.way(left, node, event or self._answer)
+            sources = [way[0].source] if way else left[:1] or [state for state in sources if state == node]
+            around += self.chart.around(self._regions)
         edges = tuple(
-            self._edge(source, node, event) for source in sources if source in self.nodes and source not in around
+            edge
+            for source in sources
+            if source in self.nodes and (source not in around or self._regions)
+            for edge in self._edges(source, node, event)
         )
+        around += [edge.source for edge in edges[1:] if self.chart.kind]  # Passed through without a stop.
         already_in = {each for active in self.position(seq).active for each in self.lineage(active)}
-        visited: list[str | Edge] = [node, *(each for each in around if each not in already_in), *edges]
-        for part in visited:
-            self._visits.setdefault(part, []).append(seq)
+        self._note_visits(seq, [node, *(each for each in around if each not in already_in), *edges])
         self._answer = None
         if self.nodes[node] in self.declared and self.nodes[node].kind == "state":
             self._last_declared = node
         self._mark(seq, edges)
 
-    def _edge(self, source: str, target: str, event: str | None) -> Edge:
+    def _edges(self, source: str, target: str, event: str | None) -> list[Edge]:
         # A helper step between two declared states must not hide the declared transition.
         skips_helper = self.nodes[source] not in self.declared and self._last_declared is not None
         for start in (source, self._last_declared) if skips_helper else (source,):
@@ -217,15 +270,19 @@ class Trail:
             declared = [edge for edge in known if edge in self.declared]
             for edge in declared:
                 if edge.event == (event or self._answer):
-                    return edge
+                    return [edge]
             fitting = [edge for edge in declared if event is None or edge.event is None]
             if len(fitting) == 1:
-                return fitting[0]
-        return self._add_edge(Edge(source=source, target=target, event=event or self._answer))
+                return fitting
+            way = self.chart.way([start], target, event) if self.chart.kind and start and not fitting else None
+            if way is not None:
+                return way
+        return [self._add_edge(Edge(source=source, target=target, event=event or self._answer))]
 
     def _mark(self, seq: int, arrived_by: tuple[Edge, ...] | None = None, resting: str | None = None) -> None:
         active = [node for call, (node, _, _) in self._open.items() if call not in self._superseded]
         active = [*([self._entered] if self._entered else []), *active] or ([resting] if resting else [])
+        active = [*(state for state in self._regions or () if state not in active), *active]
         if arrived_by is None:
             arrived_by = self.position(seq).arrived_by
         self._positions.append(Position(seq, tuple(dict.fromkeys(active)), arrived_by))

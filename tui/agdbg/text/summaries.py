@@ -7,6 +7,7 @@ from rich.text import Text
 from agdbg.model.entries import Entry
 from agdbg.model.history import History
 from agdbg.model.payloads import Payload
+from agdbg.model.trail import Position
 from agdbg.text.changes import change_text, divergence_lines
 from agdbg.text.safe import styled
 from agdbg.text.usage import run_summary
@@ -27,7 +28,7 @@ SEVERITY_MARKS = {"note": ("i", "blue"), "warning": ("!", "bold yellow"), "error
 _KIND_MARKS = {
     "enter": ("→", "blue"), "emit": ("•", "magenta"), "log": ("≡", "dim"), "snapshot": ("□", "blue"),
     "intervention": ("✎", "bold magenta"), "fault": ("!", "bold red"), "unknown": ("?", "dim"), "summary": ("∑", "dim"),
-    "divergence": ("≠", "bold red"),
+    "divergence": ("≠", "bold red"), "refusal": ("⊘", "yellow"),
 }  # fmt: skip
 _LOG_STYLES = {"WARNING": "yellow", "ERROR": "red", "CRITICAL": "bold red"}
 
@@ -105,7 +106,12 @@ def _moment(payload: Payload, width: int) -> Text:
     entry, event = payload.entry, payload.first
     match entry.kind:
         case "enter":
-            return styled((entry.name, "bold"), (f"  on {event.event}" if event.event else "", "dim"))
+            return _transition(entry, event.event)
+        case "refusal":
+            sender = "  sent by hand" * event.by_hand
+            return styled(
+                (entry.name, "bold"), (f"  {event.cause}", "yellow"), (f"{sender}  {event.message[:width]}", "dim")
+            )
         case "emit":
             data = payload.field("data")
             return styled((entry.name, "magenta"), ("" if data is None else f"  {preview(data, width)}", "dim"))
@@ -128,6 +134,30 @@ def _moment(payload: Payload, width: int) -> Text:
         case "fault":
             return styled((entry.name, "red"))
     return styled(entry.name, (f"  {preview(payload.field('fields'), width)}", "dim"))
+
+
+def _transition(entry: Entry, event: str | None) -> Text:
+    """`review  on FLAG [is_large]`, then where the other parallel regions are."""
+    cause = f"  on {event}" if event else ""
+    position = entry.run.state_trail.position(entry.seq) if entry.run else Position()
+    if entry.run is None or position.seq != entry.seq or not position.active:
+        return styled((entry.name, "bold"), (cause, "dim"))
+    chart, newest = entry.run.state_trail.chart, position.active[-1]
+    # Of several edges that differ only in their guards, the one taken is not known.
+    guards = [
+        f" [{edge.guard}]"
+        for edge in position.arrived_by
+        if edge.guard and sum((e.event, e.target) == (edge.event, edge.target) for e in chart.leaving(edge.source)) == 1
+    ]
+    beside = [state for state in position.active[:-1] if chart.kind and state not in entry.name.split()]
+    is_over = chart.kind and any(chart.nodes[state].final for state in position.active[-1:] if state in chart.nodes)
+    name = newest if entry.name in (*newest.split("."), *chart.lineage(newest)) else entry.name
+    return styled(
+        (name, "bold"),
+        (" ◎" if is_over else "", "green"),
+        (cause + "".join(dict.fromkeys(guards)), "dim"),
+        ("".join(f"  ∥ {state}" for state in beside if state in chart.nodes and state not in name), "dim"),
+    )
 
 
 def asked(prompt: Json, width: int) -> str:

@@ -54,6 +54,7 @@ def trace_lines(history: History, event: events.Event, entry: Entry | None, *, d
         case _ if entry.seq == event.seq:
             word = {
                 "enter": "state",
+                "refusal": "deny",
                 "intervention": "user",
                 "snapshot": "mark",
                 "divergence": "split",

@@ -13,7 +13,7 @@ from agdbg.console.breaks import armed, armed_on
 from agdbg.console.debugger import Debugger
 from agdbg.diagram.layout import BOX_HEIGHT, Layout, PlacedBox, lay_out
 from agdbg.diagram.paint import Painter
-from agdbg.diagram.picture import Picture, picture_of
+from agdbg.diagram.picture import Picture, level_showing, picture_of
 from agdbg.model.trail import Trail
 from agdbg.text.safe import styled
 from agdbg.ui.pane import Pane, set_titles
@@ -69,7 +69,7 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
         active = trail.node_at(debugger.cursor_seq)
         if (trail, active) != self._active:
             self._active, self._selected = (trail, active), None
-            self._level = trail.nodes[active].parent if active else None
+            self._level = level_showing(trail, active)
         if (trail, trail.version, self._level) != self._graph:
             self._redraw(trail)
         if self._graph is None or self._graph[0] is not trail:
@@ -86,12 +86,18 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
         self._painter = Painter(
             self.drawn, trail, debugger.cursor_seq, style, selected, has_breakpoint, self._flagged(trail)
         )
-        self.detail = styled(" › ".join(trail.nodes[node].name for node in reversed(list(trail.lineage(self._level)))))
+        self.detail = styled(" › ".join(self._breadcrumbs(trail)))
         is_mixed = trail.declared and len(trail.declared) < len(trail.nodes) + len(trail.edges)
         set_titles(self, subtitle=styled("╌ not declared" if is_mixed else ""))
         self.virtual_size = Size(self.drawn.width, len(self.drawn.rows))
         self._keep_in_view(self.drawn.boxes.get(self._current() or ""))
         self.refresh()
+
+    def _breadcrumbs(self, trail: Trail) -> list[str]:
+        """The machines around a child machine, then the states around this level."""
+        runs = [run for run in self.debugger.run.lineage() if run.trail.nodes] if self.debugger.run else []
+        machines = [run.name for run in reversed(runs)] if len(runs) > 1 and trail.chart.kind else []
+        return machines + [trail.nodes[node].name for node in reversed(list(trail.lineage(self._level)))]
 
     def _flagged(self, trail: Trail) -> set[str]:
         """The nodes in which a finding has been seen, up to the cursor."""
@@ -181,6 +187,8 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
             return
         if placed.box.opens:
             self._level, self._selected = placed.box.node.id, None
+        elif placed.box.is_outside:
+            self._level, self._selected = level_showing(trail, placed.box.node.id), placed.box.node.id
         else:
             node, history = placed.box.node.id, self.debugger.source.history
             # Pressed again, it goes to the visit before.

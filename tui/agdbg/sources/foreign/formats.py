@@ -8,14 +8,14 @@ from pathlib import Path
 import msgspec
 
 from agdbg.errors import BadInput
-from agdbg.sources.foreign import messages, otlp, spans
+from agdbg.sources.foreign import machine, messages, otlp, spans
 from agent_hook.capture.scalars import safe_text
 from agent_hook.protocol.values import Json
 
 MAX_BYTES = 2**30
 FORMATS = (
     "its own recordings; OpenAI-style and Anthropic-style message lists, bare or under messages or traj; "
-    "and OTLP JSON with gen_ai.* or OpenInference attributes"
+    "OTLP JSON with gen_ai.* or OpenInference attributes; and an XState-shaped machine"
 )
 _SPACE = re.compile(r"\s*")
 
@@ -28,6 +28,8 @@ def read_foreign(path: Path, on_progress: Callable[[float], None]) -> Iterator[t
         lines = documents[0] if isinstance(documents[0], list) and documents[0] else documents
         if isinstance(lines[0], dict) and lines[0].get("type") == "header":  # One of ours, reformatted.
             return iter([(msgspec.json.Encoder().encode_lines(lines), 1.0)])
+        if machine.is_machine(documents):
+            return machine.write_machines(name, documents)
         if spans.is_otlp(documents):
             return otlp.write_traces(name, otlp.find_runs(documents))
         if conversations := messages.find_conversations(documents):

@@ -1,0 +1,40 @@
+"""`agdbg lint`."""
+
+import sys
+
+import anyio
+import click
+
+from agdbg.cli.exec_ import Terminal, load
+from agdbg.cli.output import print_json, print_line
+from agdbg.console.debugger import Debugger
+from agdbg.console.registry import Reply, execute
+from agdbg.sources.targets import resolve_target
+
+
+@click.command()
+@click.argument("target", required=False)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each problem.")
+def lint(target: str | None, as_json: bool) -> None:
+    """Check the graphs of a process or a recording, or a machine's JSON.
+
+    Exits with 1 if there is a problem.
+
+    \b
+      agdbg lint machine.json
+      agdbg lint --json 4121
+    """
+    reply = anyio.run(_lint, target)
+    for problem in reply.data if as_json else ():
+        print_json(problem)
+    for line in () if as_json else reply.lines:
+        print_line(line)
+    sys.exit(int(bool(reply.data)))
+
+
+async def _lint(name: str | None) -> Reply:
+    target, debugger = resolve_target(name), Debugger(Terminal())
+    debugger.add(target.source)
+    async with debugger.running():
+        await load(debugger, target)
+        return await execute(debugger, "lint")
