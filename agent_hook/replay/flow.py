@@ -1,7 +1,10 @@
-"""Replay decides in generators that yield what to wait for, so one piece of logic serves sync and async calls."""
+"""Lets one piece of logic serve sync and async calls.
 
-from collections.abc import Generator
-from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
+A flow is a generator. It yields each thing that takes time, and is sent that thing's result or thrown its exception.
+"""
+
+from collections.abc import Awaitable, Generator
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 from agent_hook.control.mailbox import Mailbox, deadline_after
 from agent_hook.control.waiting import Verdict, Waiting
@@ -14,6 +17,12 @@ if TYPE_CHECKING:
     from agent_hook.recorded_run import RecordedRun
 
 T = TypeVar("T")
+
+
+class Waitable(Protocol):
+    def wait(self) -> Any: ...
+
+    def wait_async(self) -> Awaitable[Any]: ...
 
 
 class Delay:
@@ -49,19 +58,31 @@ class Answers(Protocol):
     def ended(self, call: "Call") -> None: ...
 
 
-def follow(flow: Flow[T]) -> T:
+def follow(flow: Generator[Waitable, Any, T]) -> T:
     try:
         waitable = next(flow)
         while True:
-            waitable = flow.send(waitable.wait())
+            try:
+                outcome = waitable.wait()
+            except BaseException as error:
+                waitable = flow.throw(error)
+            else:
+                waitable = flow.send(outcome)
     except StopIteration as stop:
-        return stop.value  # type: ignore[no-any-return]
+        returned: T = stop.value
+        return returned
 
 
-async def follow_async(flow: Flow[T]) -> T:
+async def follow_async(flow: Generator[Waitable, Any, T]) -> T:
     try:
         waitable = next(flow)
         while True:
-            waitable = flow.send(await waitable.wait_async())
+            try:
+                outcome = await waitable.wait_async()
+            except BaseException as error:
+                waitable = flow.throw(error)
+            else:
+                waitable = flow.send(outcome)
     except StopIteration as stop:
-        return stop.value  # type: ignore[no-any-return]
+        returned: T = stop.value
+        return returned

@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from agent_hook.calls import Call
 from agent_hook.capture.walk import capture
@@ -105,24 +105,33 @@ class Replayer:
             return None
         point = Point(call, frame, phase, mode)
         try:
-            try:
-                return (yield from decide(point))
-            except (Stopped, GeneratorExit):
-                raise
-            except Exception as error:  # Whatever went wrong, the call must not run unasked.
-                problem = str(error) if isinstance(error, Refused) else f"{type(error).__name__}: {error}"
-                divergence = diverges(
-                    "unusable",
-                    f"{call.kind} {call.name} cannot be replayed: {problem}",
-                    self._counterparts.met.get(call),
-                )
-                yield from self._halts.diverge(point, divergence, cannot_take=problem)
-                return None
+            return (yield from self._stopping_at_faults(point, decide(point)))
         except Stopped as stopped:
             if stopped.verdict is None or stopped.verdict.how != "live":
                 return stopped.verdict
             self.is_live |= not self.settings.live_model
             return None
+
+    def _stopping_at_faults(self, point: Point, flow: Flow[Verdict | None]) -> Flow[Verdict | None]:
+        """Whatever went wrong, the call must not run unasked. What strikes during a wait is the program's own."""
+        call = point.call
+        outcome: Any = None
+        while True:
+            try:
+                waitable = flow.send(outcome)
+            except StopIteration as stop:
+                verdict: Verdict | None = stop.value
+                return verdict
+            except Stopped:
+                raise
+            except Exception as error:
+                problem = str(error) if isinstance(error, Refused) else f"{type(error).__name__}: {error}"
+                break
+            outcome = yield waitable
+        message = f"{call.kind} {call.name} cannot be replayed: {problem}"
+        divergence = diverges("unusable", message, self._counterparts.met.get(call))
+        yield from self._halts.diverge(point, divergence, cannot_take=problem)
+        return None
 
     def _meet(self, point: Point, parent: Recorded | None, kind: str, name: str, args: Json) -> Flow[Recorded | None]:
         """The recorded counterpart, or None for what runs for real."""

@@ -1,11 +1,9 @@
-"""Lets the adapter's logic be written once for the sync and the async clients.
-
-A flow is a generator. It yields each thing that takes time, and is sent that thing's result or thrown its exception.
-"""
+"""What the adapter's flows wait for, on the sync and the async clients alike."""
 
 from collections.abc import Awaitable, Callable, Generator
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from agent_hook.calls import Call
 from agent_hook.replay.flow import follow, follow_async
@@ -13,9 +11,16 @@ from agent_hook.replay.flow import follow, follow_async
 T = TypeVar("T")
 
 
-class Wait(NamedTuple):
+@dataclass
+class Wait:
     blocking: Callable[[], Any]
     awaiting: Callable[[], Awaitable[Any]]
+
+    def wait(self) -> Any:
+        return self.blocking()
+
+    def wait_async(self) -> Awaitable[Any]:
+        return self.awaiting()
 
 
 Flow: TypeAlias = Generator[Wait, Any, T]
@@ -37,33 +42,3 @@ def client_method(method: Callable[..., Any], *args: Any, **keywords: Any) -> Wa
     """A method that blocks on the sync client, and has the same name on the async one."""
     bound = partial(method, *args, **keywords)
     return Wait(bound, bound)
-
-
-def drive(flow: Flow[T]) -> T:
-    try:
-        wait = next(flow)
-        while True:
-            try:
-                outcome = wait.blocking()
-            except BaseException as error:
-                wait = flow.throw(error)
-            else:
-                wait = flow.send(outcome)
-    except StopIteration as stop:
-        returned: T = stop.value
-        return returned
-
-
-async def drive_async(flow: Flow[T]) -> T:
-    try:
-        wait = next(flow)
-        while True:
-            try:
-                outcome = await wait.awaiting()
-            except BaseException as error:
-                wait = flow.throw(error)
-            else:
-                wait = flow.send(outcome)
-    except StopIteration as stop:
-        returned: T = stop.value
-        return returned

@@ -7,9 +7,10 @@ from agent_hook import switch
 from agent_hook.adapters.abilities import Abilities, patch
 from agent_hook.adapters.clients.dialects import Dialect
 from agent_hook.adapters.clients.exchange import Exchange
-from agent_hook.adapters.clients.flow import Flow, client_method, drive, drive_async
+from agent_hook.adapters.clients.flow import Flow, client_method
 from agent_hook.adapters.clients.turn import take_turn
 from agent_hook.adapters.clients.unrecorded import send_unrecorded
+from agent_hook.replay.flow import follow, follow_async
 from agent_hook.shield import shielded
 
 _PARSING = ("_process_response", "_process_response_data", "_maybe_override_cast_to")
@@ -54,7 +55,7 @@ def watch_requests(package: Any, abilities: Abilities, dialects: Mapping[str, Di
     def _(send: Any) -> Any:
         def request(client: Any, cast_to: Any, options: Any, **keywords: Any) -> Any:
             flow = flow_for(send, client, cast_to, options, keywords)
-            return send(client, cast_to, options, **keywords) if flow is None else drive(flow)
+            return send(client, cast_to, options, **keywords) if flow is None else follow(flow)
 
         return request
 
@@ -62,6 +63,6 @@ def watch_requests(package: Any, abilities: Abilities, dialects: Mapping[str, Di
     def _(send: Any) -> Any:
         async def request(client: Any, cast_to: Any, options: Any, **keywords: Any) -> Any:
             flow = flow_for(send, client, cast_to, options, keywords)
-            return await (send(client, cast_to, options, **keywords) if flow is None else drive_async(flow))
+            return await (send(client, cast_to, options, **keywords) if flow is None else follow_async(flow))
 
         return request

@@ -10,9 +10,10 @@ from typing import Any
 
 from agent_hook.adapters.clients import sse
 from agent_hook.adapters.clients.exchange import as_json, http_response_of
-from agent_hook.adapters.clients.flow import Flow, Wait, drive, drive_async
+from agent_hook.adapters.clients.flow import Flow, Wait
 from agent_hook.adapters.clients.relay import Piece, Relay
 from agent_hook.protocol.values import Json
+from agent_hook.replay.flow import follow, follow_async
 from agent_hook.shield import shielded
 
 _END = object()
@@ -64,7 +65,7 @@ class _Pump:
     def blocking(self, source: Any) -> Generator[Any, None, None]:
         read = _reading(source)
         try:
-            while (passing := drive(self.advance(read))) is not None:
+            while (passing := follow(self.advance(read))) is not None:
                 yield from passing
         finally:
             self._relay.abandon()
@@ -74,7 +75,7 @@ class _Pump:
     async def awaiting(self, source: Any) -> AsyncGenerator[Any, None]:
         read = _reading(source)
         try:
-            while (passing := await drive_async(self.advance(read))) is not None:
+            while (passing := await follow_async(self.advance(read))) is not None:
                 for chunk in passing:
                     yield chunk
         finally:
