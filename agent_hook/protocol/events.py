@@ -146,6 +146,8 @@ class Start(Event, kw_only=True):
     by_hand: bool = False
     is_observed: bool = False
     """A tool that runs in code the hook cannot reach, so that it cannot be skipped."""
+    is_tool: bool = False
+    """A `function` that is a decorated tool, carrying out the observed call that it is in."""
     branch: int | None = None
     """Names its thread or task, when that is not its parent's."""
     sources: list[str] | None = None
