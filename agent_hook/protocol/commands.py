@@ -127,6 +127,10 @@ class Status(Tagged, kw_only=True):
     lost_events: int = 0
     caught_up: bool = False
     """Every line recorded before this status has been sent."""
+    cannot_hold: str | None = None
+    """Why, for a program that is only watched, such as one in JavaScript."""
+    takes_events: bool = False
+    """`send` also reaches a machine that is not idle, with `hold` 0."""
 
     @property
     def word(self) -> str:

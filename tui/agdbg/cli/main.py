@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from agdbg.cli import check, diff, exec_, export, lint, log, ps, run, screen
+from agdbg.cli import check, diff, exec_, export, lint, listen, log, ps, run, screen
 from agdbg.cli.output import print_error
 from agdbg.errors import BadInput
 from agent_hook.errors import Refused
@@ -25,6 +25,7 @@ def cli() -> None:
 for each in (
     screen.demo,
     run.run,
+    listen.listen,
     screen.attach,
     screen.open_,
     ps.ps,

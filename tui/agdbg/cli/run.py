@@ -1,7 +1,6 @@
 """`agdbg run`."""
 
 import os
-import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,8 @@ from agdbg.cli.ignore import checked_paths
 from agdbg.cli.output import print_error
 from agdbg.cli.screen import require_terminal, show
 from agdbg.errors import BadInput
-from agdbg.launch.environment import command_for, environment_for
+from agdbg.launch.become import become, kept_command
+from agdbg.launch.environment import command_for, environment_for, runs_javascript
 from agdbg.launch.folder import Launch
 from agdbg.launch.replay import fork_point, placeholder_keys, side_effects, verify
 from agent_hook.errors import Refused
@@ -60,11 +60,18 @@ def run(pause: bool, specs: tuple[str, ...], no_ui: bool, replay: str | None, **
       agdbg run --pause -m my_agent.cli --verbose
       agdbg run --replay run.jsonl --verify app.py
       agdbg run -- uv run uvicorn app:app --reload
+      agdbg run -- node agent.js
     """
     form, words = click.get_current_context().obj
     if not words:
         raise click.UsageError("name a script, `-m MODULE` or `-- COMMAND`")
     command, must_listen = command_for(form, words), pause or bool(specs) or replay is not None
+    if must_listen and runs_javascript(command):
+        option = "--pause" if pause else "--break" if specs else "--replay"
+        raise BadInput(
+            f"{option} cannot be honoured, so the program was not started: Stately's inspector cannot hold a "
+            f"JavaScript program or answer its calls.\nIf {command[0]} only starts a Python agent, put `env` before it."
+        )
     settings, recording = _plan_replay(replay, how, asks=not (no_ui or how["verify"]) and sys.stdin.isatty())
     no_ui |= how["verify"]
     if not no_ui:
@@ -77,14 +84,8 @@ def run(pause: bool, specs: tuple[str, ...], no_ui: bool, replay: str | None, **
         print_error(verdict)
         sys.exit(not matched)
     if no_ui:
-        # Becoming the program leaves its signals, terminal and exit code exactly as they would be.
-        for number in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(number, signal.SIG_DFL)
-        try:
-            os.execvpe(command[0], command, environment)
-        except OSError as error:
-            raise BadInput(f"cannot start {command[0]}: {error.strerror}") from None
-    launch.start_keeper(command, environment, ends_with_debugger=False)
+        become(launch, command, environment)
+    launch.start_keeper(kept_command(launch, command), environment, ends_with_debugger=False)
     show(launch=launch)
 
 

@@ -196,7 +196,8 @@ class Debugger:
         if self.cursor is None or source.hold_at(self.cursor) is None:
             self.selection.check(hold)
         if hold is None:
-            raise Refused("nothing is held or idle; `pause` holds the agent at its next stop point")
+            nothing = "nothing is held or idle; `pause` holds the agent at its next stop point"
+            raise Refused(source.status.cannot_hold or nothing)
         if hold.kind == "hold":  # What follows a `set` must reach the same hold, or none.
             self.selection.choose(hold)
         return hold

@@ -9,6 +9,7 @@ from agdbg.console.debugger import Debugger
 from agdbg.console.move import resume
 from agdbg.console.program import has_keeper, start_again
 from agdbg.console.registry import Reply, allows, command, whole_number
+from agdbg.launch.environment import runs_javascript
 from agdbg.launch.replay import fork_point, side_effects
 from agdbg.text.safe import styled
 from agent_hook.errors import Refused
@@ -41,6 +42,8 @@ async def fork(debugger: Debugger, text: str) -> Reply:
         raise Refused("put the cursor on a past call first, or name it: fork SEQ")
     if source.file is None or header is None:
         raise Refused("this process has no recording on this machine")
+    if source.status.cannot_hold or (header.argv and runs_javascript(header.argv)):
+        raise Refused("a JavaScript program cannot be replayed, so a fork would really make every call again")
     seq = whole_number(text, "a moment") if text else debugger.cursor.seq if debugger.cursor else 0
     recording = Recording(source.file)
     settings = Settings(file=str(source.file.absolute()), live_from=fork_point(recording, seq))

@@ -1,5 +1,6 @@
 """The command and the environment that start a program with the hook on."""
 
+import contextlib
 import importlib.metadata
 import json
 import os
@@ -12,6 +13,8 @@ from pathlib import Path
 from agdbg.errors import BadInput
 
 _BOOTSTRAP = Path(__file__).parent / "bootstrap"
+JAVASCRIPT_SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
+_JAVASCRIPT_COMMANDS = ("node", "nodejs", "npm", "npx", "pnpm", "pnpx", "yarn", "tsx", "ts-node", "bun", "bunx", "deno")
 
 
 def python_for(script: Path | None) -> str:
@@ -35,12 +38,31 @@ def command_for(form: str, words: list[str]) -> list[str]:
         if not os.path.exists(words[0]):
             hint = f"; to run a command: agdbg run -- {shlex.join(words)}" if shutil.which(words[0]) else ""
             raise BadInput(f"there is no script {words[0]}{hint}")
+        if words[0].endswith(JAVASCRIPT_SUFFIXES):
+            return command_for("command", ["node", *words])
         return [python_for(Path(words[0])), *words]
     if shutil.which(words[0]) is None:
         raise BadInput(f"there is no command {words[0]}")
     if Path(words[0]).name.startswith("python") and (flag := _isolating_flag(words[1:])):
         raise BadInput(f"python {flag} keeps the hook from loading; leave that flag out")
     return words
+
+
+def _interpreters(command: list[str]) -> list[str]:
+    """The name of the command, and those in its `#!` line."""
+    first_line = b""
+    with contextlib.suppress(OSError), open(shutil.which(command[0]) or command[0], "rb") as file:
+        first_line = file.readline(512) if file.read(2) == b"#!" else b""
+    return [os.path.basename(word) for word in (command[0], *os.fsdecode(first_line).split())]
+
+
+def runs_python(command: list[str]) -> bool:
+    """Any other command, such as `make` or a shell script, may turn out to start a JavaScript program."""
+    return any(name.startswith(("python", "pypy")) or name in ("uv", "uvx") for name in _interpreters(command))
+
+
+def runs_javascript(command: list[str]) -> bool:
+    return any(name in _JAVASCRIPT_COMMANDS for name in _interpreters(command))
 
 
 def _isolating_flag(arguments: list[str]) -> str | None:

@@ -1,0 +1,1 @@
+"""JavaScript programs that use Stately's inspector: their frames become an ordinary live recording."""

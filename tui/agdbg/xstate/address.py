@@ -1,0 +1,13 @@
+"""Where inspectors connect: a free loopback port, and a path that cannot be guessed."""
+
+import secrets
+import socket
+
+VARIABLE = "STATELY_INSPECT_URL"
+
+
+class Address:
+    def __init__(self) -> None:
+        self.socket = socket.create_server(("127.0.0.1", 0))
+        self.path = f"/{secrets.token_urlsafe(32)}"
+        self.url = f"ws://127.0.0.1:{self.socket.getsockname()[1]}{self.path}"
