@@ -9,6 +9,9 @@ from agent_hook.capture.scalars import safe_text
 from agent_hook.protocol.events import Log
 from agent_hook.shield import shielded
 
+least_levels: dict[str, int] = {}
+"""For a framework that logs everything for its own use: its top logger's name, and the level worth recording."""
+
 
 @functools.cache
 def install() -> None:
@@ -29,7 +32,7 @@ def install() -> None:
 def _record(record: logging.LogRecord) -> None:
     session = switch.started_session()
     call = (session.open_call() or session.implicit_run) if session else None
-    if call is None:
+    if call is None or record.levelno < least_levels.get(record.name.partition(".")[0], 0):
         return
     try:
         message = getattr(record, "message", None) or record.getMessage()

@@ -20,7 +20,7 @@ ADAPTERS = {
     "transitions.core": "machines.transitions",
     "statemachine.statemachine": "machines.statemachine",
     "dreadnode.agents.agent": "dreadnode",
-    "agent_actions.logging.core.manager": "agent_actions",
+    "agent_actions.workflow.coordinator": "agent_actions",
 }
 """The module whose import brings each adapter in. An adapter's module has an `install()`."""
 

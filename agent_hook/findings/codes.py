@@ -19,4 +19,7 @@ ADVICE = {
     "budget-exhausted": "Look for a loop or a stall before this; raise the limit only if there is none.",
     "illegal-transition": "Either the machine lacks this transition, or the code should not have made it.",
     "decision-exhausted": "Is the request at fault, or does the machine offer no way on? `lint` and `reach` tell.",
+    "failed-records": "Each has its reason and its input, and `lineage` with its id shows its way there.",
+    "failed-action": "The actions that depend on it are skipped. Mend this one, and run the workflow again.",
+    "false-success": "The output lacks these records, and the exit code does not say so. `agac retry` runs them again.",
 }

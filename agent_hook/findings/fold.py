@@ -7,6 +7,7 @@ from agent_hook.findings.failures import Limits, MissingFields, SlowCalls
 from agent_hook.findings.machines import ExhaustedDecisions, IllegalTransitions
 from agent_hook.findings.observed import Call, Detector, Finding, RunView
 from agent_hook.findings.prompts import Prompts
+from agent_hook.findings.records import FailedRecords
 from agent_hook.findings.repeats import RepeatedCalls, RepeatedStates
 from agent_hook.findings.replies import InvalidReplies, ParseErrors, Stalls
 from agent_hook.findings.tools import ToolErrors, ToolRequests
@@ -15,7 +16,7 @@ from agent_hook.protocol.values import ABSENT, Json
 
 DETECTORS: tuple[type[Detector], ...] = (
     RepeatedCalls, RepeatedStates, ToolErrors, ToolRequests, InvalidReplies, ParseErrors, Stalls, Prompts,
-    MissingFields, SlowCalls, Limits, IllegalTransitions, ExhaustedDecisions,
+    MissingFields, SlowCalls, Limits, IllegalTransitions, ExhaustedDecisions, FailedRecords,
 )  # fmt: skip
 
 

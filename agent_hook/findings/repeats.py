@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from agent_hook.findings.observed import Call, Detector, Finding, Recent, RunView, brief, fingerprint, without_messages
 from agent_hook.findings.tools import error_in
 from agent_hook.protocol.conversation import read_message
-from agent_hook.protocol.values import Json, is_placeholder, leaves, same
+from agent_hook.protocol.paths import lookup
+from agent_hook.protocol.records import RECORD_ID
+from agent_hook.protocol.values import ABSENT, Json, is_placeholder, leaves, same
 
 # So many calls with one result, within so many tool calls, make a loop. Looser matching needs more of them.
 _LOOP_RULES = ((3, 8, "same"), (4, 8, "alike"), (5, 20, "same"))
@@ -46,8 +48,9 @@ class _Repeat:
 
 
 def _words(args: Json) -> frozenset[str]:
+    """Empty where only the very same call is a repeat: a pipeline calls one tool for many records that are alike."""
     values = [leaf for _, leaf in leaves(args)]
-    if any(map(is_placeholder, values)):
+    if any(map(is_placeholder, values)) or lookup(args, (RECORD_ID,)) is not ABSENT:
         return frozenset()
     return frozenset(re.findall(r"\w+", " ".join(map(str, values))[: 10 * _WORDS_COMPARED].lower())[:_WORDS_COMPARED])
 

@@ -72,6 +72,9 @@ async def _check(file: str, as_json: bool, skip: tuple[str, ...]) -> int:
             print_line(styled((f"{name}#{run.number}", "bold"), f" {run.name}: ", (run_summary(history, run), "dim")))
             for line in (line for finding in findings for line in finding_lines(finding)):
                 print_line(line)
-    if faults := [entry.name for entry in history.top_level if entry.kind == "fault" and entry.offset < 0]:
-        raise BadInput(f"{name}: {faults[0]}")
+    faults = [entry for entry in history.top_level if entry.kind == "fault"]
+    if faults and not target.source.pid:  # No process wrote a foreign trace, so these are its reader's.
+        raise BadInput(f"{name}: {'; '.join(entry.name for entry in faults)}")
+    if unread := [entry.name for entry in faults if entry.offset < 0]:
+        raise BadInput(f"{name}: {unread[0]}")
     return int(any(finding.severity != "note" for findings in results.values() for finding in findings))

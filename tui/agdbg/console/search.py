@@ -13,6 +13,7 @@ from rich.text import Text
 from agdbg.console.completion import paths
 from agdbg.console.debugger import Debugger
 from agdbg.console.look import change_data, entry_line
+from agdbg.console.records import follow_record, passages_in, record_named
 from agdbg.console.registry import Reply, command
 from agdbg.model import search
 from agdbg.model.entries import Entry, StateRecord
@@ -31,6 +32,7 @@ from agent_hook.protocol.values import ABSENT
 
 T = TypeVar("T")
 _BATCHES_PER_TURN = 200
+_ID_AS_SHOWN = 8
 
 
 async def _gather(batches: Iterator[list[T]]) -> list[T]:
@@ -110,9 +112,15 @@ async def find(debugger: Debugger, text: str) -> Reply:
 
 @command("look", "lineage VALUE")
 async def lineage(debugger: Debugger, text: str) -> Reply:
-    """List every step and call that a value, such as a record's id, passed through."""
-    text = _unquoted(text)
-    return _report(debugger, await _gather(search.lineage(debugger.source.history, text)), text)
+    """List every step and call that a value passed through. Given a workflow record's source_guid, follow it."""
+    history, value = debugger.source.history, _unquoted(text)
+    passages = passages_in(history)
+    # `8812` is more likely an order than the start of an id, so a short text is looked for as a value first.
+    is_short = len(value) < _ID_AS_SHOWN
+    sightings = await _gather(search.lineage(history, value)) if is_short else []
+    if not sightings and (record := record_named(passages, value)):
+        return follow_record(debugger, passages, record)
+    return _report(debugger, sightings if is_short else await _gather(search.lineage(history, value)), value)
 
 
 def _writer(history: History, record: StateRecord) -> str:

@@ -25,7 +25,8 @@ class Recording(Source):
         super().__init__(path.name)
         self.file = path
         try:
-            self._batches = read_file(path, 0) if read_header(path) else read_foreign(path, on_progress)
+            is_ours = not path.is_dir() and read_header(path)
+            self._batches = read_file(path, 0) if is_ours else read_foreign(path, on_progress)
         except OSError as error:
             raise BadInput(f"cannot read {path}: {error.strerror}") from None
 

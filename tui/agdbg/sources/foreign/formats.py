@@ -9,19 +9,23 @@ import msgspec
 
 from agdbg.errors import BadInput
 from agdbg.sources.foreign import machine, messages, otlp, spans
+from agdbg.sources.foreign.agent_actions.workflow import read_workflow
 from agent_hook.capture.scalars import safe_text
 from agent_hook.protocol.values import Json
 
 MAX_BYTES = 2**30
 FORMATS = (
     "its own recordings; OpenAI-style and Anthropic-style message lists, bare or under messages or traj; "
-    "OTLP JSON with gen_ai.* or OpenInference attributes; and an XState-shaped machine"
+    "OTLP JSON with gen_ai.* or OpenInference attributes; an XState-shaped machine; "
+    "and the agent_io folder of an agent-actions workflow"
 )
 _SPACE = re.compile(r"\s*")
 
 
 def read_foreign(path: Path, on_progress: Callable[[float], None]) -> Iterator[tuple[bytes, float]]:
     """Recording lines, each batch with the fraction done. Whatever is wrong with the file is raised at once."""
+    if path.is_dir():
+        return read_workflow(path)
     name = safe_text(path.stem)
     try:
         documents = _documents(path, on_progress)
