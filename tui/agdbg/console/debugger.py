@@ -193,11 +193,12 @@ class Debugger:
         source, hold = self.source, self.hold
         if source.is_over:
             raise Refused("this is a recording" if source.condition == "recording" else "the process has ended")
+        if hold is None and source.status.cannot_hold:
+            raise Refused(source.status.cannot_hold)
         if self.cursor is None or source.hold_at(self.cursor) is None:
             self.selection.check(hold)
         if hold is None:
-            nothing = "nothing is held or idle; `pause` holds the agent at its next stop point"
-            raise Refused(source.status.cannot_hold or nothing)
+            raise Refused("nothing is held or idle; `pause` holds the agent at its next stop point")
         if hold.kind == "hold":  # What follows a `set` must reach the same hold, or none.
             self.selection.choose(hold)
         return hold
