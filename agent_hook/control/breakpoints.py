@@ -66,7 +66,7 @@ class Breakpoint:
             return any(map(self.matches_name, stop.error_types))
         if self.kind == "interrupt":
             return stop.subject == "event"
-        if stop.subject not in _SUBJECTS[self.kind] or not self.matches_name(stop.name):
+        if stop.subject not in _SUBJECTS[self.kind] or not any(map(self.matches_name, (stop.name, *stop.other_names))):
             return False
         if stop.phase == "error":  # A failure is also "after", unless the condition is about the result it lacks.
             return self.after and not (self.condition and self.condition.names & {"result", "error"} == {"result"})

@@ -19,7 +19,7 @@ class Stepper:
     def follows(self, stop: Stop) -> bool:
         enclosing = set(self._origin.lineage())
         lineage = list(stop.frame.lineage())
-        if self._origin in lineage:
+        if self._origin in lineage or self._follows_machine(stop.frame):
             return True
         ended = self._origin.ended
         if ended is None:
@@ -31,6 +31,13 @@ class Stepper:
         if outermost.parent is None:  # Another run: the next one of a script, but not a server's next request.
             return outermost.branch is self._branch
         return outermost.started > ended and self._continues_in(outermost, ended)
+
+    def _follows_machine(self, frame: Frame) -> bool:
+        """Into and out of the machines that this branch triggers, and on to a machine's next transition in any."""
+        here, there, has_ended = self._origin.machine, frame.machine, self._origin.ended is not None
+        if here is there:
+            return here is not None and has_ended and frame.parent is here
+        return frame.branch is self._branch and (has_ended or self.how == "step")
 
     def _continues_in(self, frame: Frame, since: int) -> bool:
         """Control stays in a branch while it lives, then passes to its parent and to what that starts later."""

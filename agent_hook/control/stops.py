@@ -35,6 +35,8 @@ class Frame:
     is_run: bool = False
     aborted: bool = False
     """Set on a run's frame."""
+    is_machine: bool = False
+    """The run of a library's state machine, which lies beside the calls that trigger it."""
 
     def lineage(self) -> Iterator["Frame"]:
         frame: Frame | None = self
@@ -55,6 +57,10 @@ class Frame:
         return frame
 
     @property
+    def machine(self) -> "Frame | None":
+        return next((frame for frame in self.lineage() if frame.is_machine), None)
+
+    @property
     def root(self) -> "Frame":
         frame = self
         while frame.parent is not None:
@@ -70,6 +76,8 @@ class Stop:
     name: str
     phase: str
     scope: Callable[[], Mapping[str, Json]] = dict
+    other_names: Sequence[str] = ()
+    """What else a breakpoint may call it: the states that a transition enters beside its target."""
     passive: bool = False
     """Only breakpoints and `finish` hold here: the end of a run, or the leaving of a state."""
     error_types: tuple[str, ...] = ()

@@ -5,6 +5,7 @@ import json
 from agdbg.console.completion import known_names
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import Reply, allows, command, is_live, split_word
+from agdbg.console.selection import by_urgency
 from agdbg.model.payloads import Payload
 from agdbg.text.safe import styled
 from agdbg.text.schemas import example, signature
@@ -18,9 +19,18 @@ from agent_hook.protocol.paths import suggest
 from agent_hook.protocol.values import Json
 
 
-def _idle(debugger: Debugger) -> Hold | None:
-    """The selected idle run; when a hold was selected only for being the oldest, the oldest idle run."""
-    idle = [hold for hold in (debugger.current.status.holds if debugger.current else []) if hold.kind == "idle"]
+def _idle(debugger: Debugger, event: str = "") -> Hold | None:
+    """The selected idle run; when a hold was selected only for being the oldest, the oldest idle run.
+
+    Beside machines at rest, it is the first that accepts the event.
+    """
+    holds = by_urgency(debugger.current.status.holds if debugger.current else [])
+    idle = [hold for hold in holds if hold.kind == "idle"]
+    if debugger.cursor is None and debugger.pinned_run is None:
+        machines = [hold for hold in idle if hold.subject == "machine"]
+        asking = [hold for hold in idle if hold.subject != "machine"][:1]
+        accepting = [hold for hold in (*asking, *machines) if event.lower() in map(str.lower, hold.accepts)]
+        idle = accepting if machines and accepting else idle
     return debugger.hold if debugger.hold in idle or not idle or debugger.selection.chosen else idle[0]
 
 
@@ -35,7 +45,10 @@ def _accepted(debugger: Debugger, words: list[str], typing: str) -> list[str]:
 @command("answer", "send [EVENT] [JSON]", key="a", applies=allows("send"), complete=_accepted)
 async def send(debugger: Debugger, text: str) -> Reply:
     """Resume an idle run with one of the events it accepts. Alone, it offers them as a list."""
-    idle = _idle(debugger)
+    if is_live(debugger) and debugger.source.status.takes_events and debugger.hold is None:  # A machine that is busy.
+        event, data = split_word(text)
+        return Reply.of_ack(await debugger.source.request(Send(0, event, Entered(data) if data else None)))
+    idle = _idle(debugger, split_word(text)[0])
     if idle is not None and idle is not debugger.hold:
         debugger.selection.check(idle)
     hold = idle if idle is not None and idle is not debugger.hold else debugger.require_hold()

@@ -7,6 +7,7 @@ from msgspec import to_builtins
 
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import Reply, allows, command, is_live, whole_number
+from agdbg.model.payloads import Payload
 from agdbg.sources.source import Source
 from agdbg.text.safe import styled
 from agdbg.text.summaries import hold_lines
@@ -105,6 +106,20 @@ async def _detach_from(debugger: Debugger, source: Source) -> Reply:
         return Reply.of(f"the process {source.condition}", {"kind": source.condition})
 
 
+def _all_rest(source: Source) -> bool:
+    """Whether nothing is at work beside the machines. The implicit run stays open between its calls."""
+    history = source.history
+    if not all(hold.id in history.open_holds for hold in source.status.holds):
+        return False  # The events before it are still on their way.
+    for run in (each for each in history.runs if each.entry.status == "running"):
+        may_rest = run.state_trail.chart.kind == "statechart" or Payload(history, run.entry).first.is_implicit
+        if not may_rest or any(
+            each.status == "running" and each.kind not in ("idle", "run") for each in run.entry.children
+        ):
+            return False
+    return True
+
+
 @command("move", "wait", applies=lambda debugger: False)
 async def wait(debugger: Debugger, text: str) -> Reply:
     """Wait until something is held or idle, or the process ends."""
@@ -115,7 +130,8 @@ async def wait(debugger: Debugger, text: str) -> Reply:
         return launch is not None and launch.is_running(debugger.progress)
 
     def is_done() -> bool:
-        held = debugger.hold is not None and is_live(debugger)
+        hold = debugger.hold
+        held = hold is not None and is_live(debugger) and (hold.subject != "machine" or _all_rest(debugger.source))
         return held or (debugger.current is not None and not debugger.live_sources and not program_goes_on())
 
     await debugger.until(is_done)

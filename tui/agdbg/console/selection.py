@@ -8,6 +8,11 @@ from agent_hook.errors import Refused
 from agent_hook.protocol.events import Hold
 
 
+def by_urgency(holds: list[Hold]) -> list[Hold]:
+    """Holds, then idle runs, oldest first. Machines at rest keep nobody waiting, and come last."""
+    return sorted(holds, key=lambda hold: (hold.kind != "hold", hold.subject == "machine"))
+
+
 class Selection:
     def __init__(self) -> None:
         self.chosen: int | None = None
@@ -15,6 +20,7 @@ class Selection:
         """When the user made up their mind about the command now running: as they began to type it, say."""
         self._stepping_from: int | None = None
         self._shown: tuple[Source, int] | None = None
+        self._shows_machine = False
         self._surprise: tuple[float, str] | None = None
 
     def resolve(self, source: Source, cursor: Entry | None, pinned: Run | None) -> Hold | None:
@@ -27,7 +33,7 @@ class Selection:
         ]
         if pinned is not None and pinned.entry.status == "running":
             holds = [hold for hold in holds if (entry := source.entry_of(hold)) and pinned.entry in entry.lineage()]
-        return next(iter([*meant, *(hold for hold in holds if hold.kind == "hold"), *holds]), None)
+        return next(iter([*meant, *by_urgency(holds)]), None)
 
     def choose(self, hold: Hold | None) -> None:
         self.chosen, self._stepping_from, self._surprise = hold.id if hold else None, None, None
@@ -40,10 +46,12 @@ class Selection:
     def show(self, source: Source | None, hold: Hold | None) -> None:
         """The user moved the selection, so there is no surprise in it."""
         self._shown = (source, hold.id) if source and hold else None
+        self._shows_machine = hold is not None and hold.subject == "machine"
 
     def notice(self, source: Source | None, hold: Hold | None) -> None:
         """The agent or another client changed something."""
-        earlier = self._shown
+        # A machine leaves its rest for the very transition that is then held.
+        earlier = None if self._shows_machine and not (hold and hold.kind == "idle") else self._shown
         self.show(source, hold)
         if earlier is None or earlier == self._shown or (hold and hold.stepped_from == (self._stepping_from or -1)):
             return
