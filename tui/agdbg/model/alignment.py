@@ -10,6 +10,7 @@ from agdbg.model.payloads import Payload
 from agent_hook.findings.observed import fingerprint
 from agent_hook.protocol.changes import Change
 from agent_hook.protocol.conversation import read_reply
+from agent_hook.protocol.records import RECORD_ID
 from agent_hook.protocol.values import ABSENT, Json
 from agent_hook.replay.comparison import Comparison
 from agent_hook.spending import Spending
@@ -106,6 +107,8 @@ def _compared(side: Side, entry: Entry) -> dict[str, Json]:
     contents = Payload(side.history, entry).contents()
     if entry.kind == "step":  # Its arguments and result are the state, which only echoes the calls.
         return {key: value for key, value in contents.items() if key == "error"}
+    if {"data", RECORD_ID} <= contents.get("args", {}).keys():  # The parts of a split record get new ids in each run.
+        contents["args"] = {name: value for name, value in contents["args"].items() if name != RECORD_ID}
     if entry.kind == "model" and contents.get("result") is not None:
         parts = [part for message in read_reply(contents["result"]) for part in message.parts]
         contents["result"] = [
