@@ -9,6 +9,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 from agent_hook import catalog
+from agent_hook.attempts import Attempts, Outcome
 from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.types import describe_error, describe_types, revive, revive_error
@@ -22,9 +23,9 @@ from agent_hook.locations import calling_line
 from agent_hook.position import current_branch, current_call
 from agent_hook.protocol.events import End, Failure, Start, Usage
 from agent_hook.protocol.replies import read_usage
-from agent_hook.protocol.values import Json, same
+from agent_hook.protocol.values import ABSENT, Json, same
 from agent_hook.replay.answer import Answer
-from agent_hook.replay.flow import follow, follow_async
+from agent_hook.replay.flow import Flow, follow, follow_async
 from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
@@ -51,6 +52,12 @@ class Call:
     """What the requests made inside a model call used, in case it has no usage of its own."""
     defined_at: str | None = None
     """The place to show when no line of the program is on the stack."""
+    attempts: Attempts | None = None
+    """Set where the code inside may start over."""
+    outcome: Outcome | None = None
+    requested_tools: tuple["Call", ...] = ()
+    """Of a run: the observed calls that a model has asked for, and that have no result yet."""
+    _carries_out: "Call | None" = None
 
     def __init__(
         self, session: "Session", kind: str, name: str, args: dict[str, Any], *, parent: "Call | None" = None
@@ -78,6 +85,7 @@ class Call:
         self._errors_inside: tuple[tuple[int, int], ...] = ()
         if self.parent is not None:
             self.run_record: RecordedRun = self.parent.run_record
+            self.attempts = self.parent.attempts
 
     # What a decorator or an adapter may override.
 
@@ -97,6 +105,10 @@ class Call:
 
     def stands_for(self, kind: str, name: str, function: Callable[..., Any]) -> bool:
         """Whether a decorated function called directly inside is this very call, not to be counted twice."""
+        return False
+
+    def takes_as_body(self, call: "Call") -> bool:
+        """Whether that tool call is the program carrying out this observed one, not to be counted twice."""
         return False
 
     # Replay. An adapter overrides these where its result alone does not make the framework's object again.
@@ -125,10 +137,28 @@ class Call:
         self.usage = answer.usage
         return self.succeed(answer.result) if answer.error is None else self.fail(answer.error)
 
+    # Code that starts over.
+
+    def earlier_outcome(self) -> Flow[Outcome | None]:
+        attempts = self.parent.attempts if self.parent and self.kind in ("model", "tool") else None
+        if attempts is None or self.outcome is not None or self.run_record.apart:
+            return None
+        return (yield from attempts.meet(self))
+
+    def repeat(self, earlier: Outcome) -> Any:
+        """Returns or raises what this call did in an earlier attempt."""
+        self.pending, self.result = False, earlier.result
+        self.is_replayed = self.was_answered_by_hand = True
+        if earlier.error is not None:
+            raise earlier.error
+        return self.result
+
     # The way through the stop points.
 
     def run(self, invoke: Callable[[], Any]) -> Any:
         """`invoke` must read `self.args` when it is called, since the user may have edited them."""
+        if earlier := follow(self.earlier_outcome()):
+            return self.repeat(earlier)
         with self:
             self.hold("before")
             while self.pending:
@@ -149,6 +179,8 @@ class Call:
         return await self.run_async(lambda: attempts.pop() if attempts else invoke())
 
     async def run_async(self, invoke: Callable[[], Awaitable[Any]]) -> Any:
+        if earlier := await follow_async(self.earlier_outcome()):
+            return self.repeat(earlier)
         has_begun = self.goes_on_when_awaited
         with self:
             self.goes_on_when_awaited = False
@@ -271,11 +303,20 @@ class Call:
     def begin(self) -> None:
         catalog.note(self.kind, self.name)
         self.where = self.where or calling_line() or self.defined_at
-        self.run_record.note_start(self)
+        if self.kind == "tool" and not self.id:
+            self._carries_out = next((it for it in self.run_record.requested_tools if it.takes_as_body(self)), None)
+        around = self._carries_out or self.parent
+        if self._carries_out is None:
+            self.run_record.note_start(self)
+        else:
+            self.run_record.snapshot(self.parent or self)
         self.captured_args, recorded = self.run_record.capture_args(self)
+        if self.outcome is not None and self.outcome.args is ABSENT:
+            self.outcome.args = self.captured_args
         start = Start(
-            call=self.parent.id if self.parent else None,
-            kind=self.kind,
+            call=around.id if around else None,
+            kind="function" if self._carries_out else self.kind,
+            is_tool=self._carries_out is not None,
             name=safe_text(self.name),
             args=recorded,
             where=self.where,
@@ -331,6 +372,8 @@ class Call:
             answer=self._answer(error) if self.kind in ("model", "tool") else None,
             is_replayed=self.is_replayed,
         )
+        if self.outcome is not None:
+            self.outcome.settle(error)
         self.frame.ended = self.session.journal.write(end)
         self.error = None  # Its traceback holds this call, and that cycle would delay the program's finalizers.
         if self.session.answers is not None:

@@ -160,6 +160,9 @@ class FunctionCall(Call):
     def argument_types(self) -> Any:
         return self._function.argument_types()
 
+    def is_interrupt(self, error: BaseException) -> bool:
+        return self.parent is not None and self.parent.is_interrupt(error)
+
     def check_arguments(self, edited: dict[str, Any]) -> None:
         # A default belongs to the function, so this call takes the edited copy of it.
         self.args |= {name: edited[name] for name in self._defaulted if name in edited}

@@ -46,7 +46,7 @@ class Ledger:
 
     def ask(self, model: ModelCall, fixed: Mapping[Path, str]) -> Flow[dict[Path, tuple[str, Json]]]:
         """Starts the calls that a reply asks for. Returns the key and the value of those arguments that were edited."""
-        edits = {}
+        edits = model.argument_edits = {}
         for call in (model.reads_tools and self._asked_by(model, fixed)) or ():
             self._start(call)
             try:
@@ -66,8 +66,12 @@ class Ledger:
     @shielded
     def _start(self, call: ToolCall) -> None:
         call.begin()
+        if call.attempts is not None:
+            call.attempts.out_of_reach.append(call)
         with self._lock:
             self._open[call] = None
+            run = call.run_record
+            run.requested_tools = (*(each for each in run.requested_tools if each in self._open), call)
             oldest = next(iter(self._open)) if len(self._open) > _MOST_OPEN_CALLS else None
             if call.run_record not in self._runs:
                 self._runs.add(call.run_record)

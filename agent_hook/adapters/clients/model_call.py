@@ -14,8 +14,9 @@ from agent_hook.capture.types import revive
 from agent_hook.capture.walk import capture
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Failure, Spent, Usage
+from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.replies import read_usage
-from agent_hook.protocol.values import Json, is_whole, same
+from agent_hook.protocol.values import Json, Path, is_whole, same
 from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
@@ -42,6 +43,14 @@ class ModelCall(Call):
         self.refusals = self.lost = lost
         self.received: Json = None
         """The provider's own reply. `result` is another object once the user has changed it."""
+        self.argument_edits: dict[Path, tuple[str, Json]] = {}
+        """Of the tools that the reply asks for: by their place in it, the key and the new value."""
+
+    def edited_reply(self) -> Json:
+        reply = copy.deepcopy(self.result)
+        for place, (key, arguments) in self.argument_edits.items():
+            lookup(reply, place)[key] = arguments
+        return reply
 
     def check_arguments(self, edited: dict[str, Any]) -> None:
         if bool(edited.get("stream")) != bool(self.args.get("stream")):

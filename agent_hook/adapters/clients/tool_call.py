@@ -2,6 +2,7 @@
 
 import copy
 import json
+import traceback
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -10,11 +11,12 @@ from agent_hook.adapters.clients.dialects import ReportedError, ToolRequest, Too
 from agent_hook.adapters.clients.model_call import ModelCall
 from agent_hook.adapters.framework_call import FrameworkCall
 from agent_hook.calls import Call
+from agent_hook.capture.walk import capture
 from agent_hook.control.stops import Frame
 from agent_hook.control.waiting import Verdict, Waiting
 from agent_hook.errors import Refused
 from agent_hook.functions import Function
-from agent_hook.protocol.values import Json
+from agent_hook.protocol.values import Json, leaves, untyped
 
 UNPARSED = "unparsed"
 """The one argument of a call whose arguments are not a JSON object."""
@@ -90,9 +92,15 @@ def _parsed(text: str) -> Json:
         return text
 
 
+def _values_in(args: dict[str, Any]) -> set[str]:
+    """As text, since a program may convert "5" or 5.0 on the way."""
+    return {str(leaf).removesuffix(".0") for _, leaf in leaves(untyped(capture(args))) if leaf not in (None, {}, [])}
+
+
 class ToolCall(Call):
     is_observed = True
     _has_run = False
+    _has_body = False
 
     def __init__(self, model: ModelCall, request: ToolRequest, fixed: str | None = None) -> None:
         """`fixed` is the reason why the arguments cannot be edited, if there is one."""
@@ -101,6 +109,7 @@ class ToolCall(Call):
         self.defined_at = model.where
         self.refusals = _BEFORE | ({"set args": fixed} if fixed else {})
         self._schema: Json = next((schema for name, _, schema in offered_tools(model.args) if name == self.name), None)
+        self._other_tools = {name for name, _, _ in offered_tools(model.args)} - {self.name}
         self._was_unparsed = self.args.keys() == {UNPARSED}
         self._reported: Json = None
         self._is_answered = False
@@ -117,6 +126,24 @@ class ToolCall(Call):
             raise Refused("the model's arguments are not a JSON object: replace them whole, with `set args {…}`")
         if self.request.is_free_text and edited.keys() != {self.request.key}:
             raise Refused(f"this tool takes only text: `set args.{self.request.key} TEXT`")
+
+    def takes_as_body(self, call: Call) -> bool:
+        if self._has_body or self._is_answered or call.is_observed or call.name in self._other_tools:
+            return False
+        around = call.parent
+        while around is not None and around.kind not in ("tool", "run"):
+            around = around.parent
+        self._has_body = around is self.run_record and (call.name == self.name or self._gave_arguments_to(call))
+        if self._has_body and self.attempts is not None and self in self.attempts.out_of_reach:
+            self.attempts.out_of_reach.remove(self)
+        return self._has_body
+
+    def _gave_arguments_to(self, call: Call) -> bool:
+        """Under any names, as one object, or as JSON text. Not from inside a function that is the tool itself."""
+        if any(frame.f_code.co_name == self.name for frame, _ in traceback.walk_stack(None)):
+            return False
+        given = {name: _parsed(part) if isinstance(part, str) else part for name, part in call.args.items()}
+        return _values_in(self.args) <= _values_in(given) | _values_in(call.args)
 
     def written_arguments(self) -> Json:
         """In the form that the reply had them."""

@@ -6,8 +6,8 @@ __all__ = ["ABILITIES", "install"]
 
 
 def install() -> None:
-    from agent_hook.adapters.langgraph import models, nodes, pools, streaming, timeouts, tools
+    from agent_hook.adapters.langgraph import asking, models, nodes, pools, streaming, timeouts, tools
     from agent_hook.shield import shielded
 
-    for part in (streaming, nodes, timeouts, pools, models, tools):
+    for part in (streaming, nodes, asking, timeouts, pools, models, tools):
         shielded(part.install)()

@@ -1,7 +1,5 @@
 """A call whose edits never touch LangGraph's own objects, and whose new result is checked before it applies."""
 
-import copy
-import dataclasses
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -10,8 +8,8 @@ from langgraph.errors import GraphBubbleUp
 
 from agent_hook.adapters.framework_call import FrameworkCall
 from agent_hook.adapters.langgraph.invocation import invocation_of
+from agent_hook.capture.copying import copied
 from agent_hook.capture.edits import build, edit
-from agent_hook.capture.shapes import is_pydantic_model
 from agent_hook.control.stops import Stop
 from agent_hook.interventions import CallSite
 from agent_hook.locations import is_program_file
@@ -24,7 +22,7 @@ class EditableCall(FrameworkCall):
 
     def check_arguments(self, edited: dict[str, Any]) -> None:
         # The edit that follows is made in place, and the arguments share their insides with the graph's state.
-        self.args = _copied(self.args, {})
+        self.args = copied(self.args)
 
     def edited_result(self, path: Path, value: Json) -> Any:
         """Raises `Refused`."""
@@ -61,19 +59,3 @@ class _CheckingSite(CallSite):
             self.call.set_result(self.call.edited_result(path, value))
         else:
             super().write(path, value)
-
-
-def _copied(value: Any, made: dict[int, Any]) -> Any:
-    """Copies containers and records. Anything else, such as a client, is shared."""
-    if id(value) in made:
-        return made[id(value)]
-    if type(value) is tuple:
-        return tuple(_copied(item, made) for item in value)
-    is_record = is_pydantic_model(type(value)) or (dataclasses.is_dataclass(value) and not isinstance(value, type))
-    if not (isinstance(value, dict | list) or (is_record and hasattr(value, "__dict__"))):
-        return value
-    made[id(value)] = duplicate = copy.copy(value)
-    members: Any = vars(duplicate) if is_record else duplicate
-    for key in range(len(members)) if isinstance(members, list) else list(members):
-        members[key] = _copied(members[key], made)
-    return duplicate

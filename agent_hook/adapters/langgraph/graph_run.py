@@ -37,7 +37,7 @@ class GraphRun(RecordedRun):
     def __init__(self, session: "Session", name: str, thread_id: str | None, parent: Call | None) -> None:
         super().__init__(session, name, state={}, thread_id=thread_id, parent=parent)
         self.routes: dict[tuple[str, ...], Route] = {}
-        self.answered_tools: dict[tuple[Any, Any], Any] = {}
+        self.answered_tools: dict[tuple[Any, ...], Any] = {}
         """What tools returned once the user had answered their interrupts, by task and tool call."""
         self._drawn: set[str] = set()
         self._said: list[str] = []

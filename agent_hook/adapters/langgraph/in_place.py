@@ -1,21 +1,28 @@
-"""`break interrupt`: an interrupt is answered where it was raised, and its node or tool starts over with the answer.
+"""`break interrupt`: an interrupt is answered where it was raised, and the graphs around it never notice.
 
-That is what LangGraph does on a resume too, but the graphs and nodes around it never notice.
+Sync code waits inside `interrupt()`, which then returns the answer. A coroutine cannot wait there without stopping its
+loop, so it starts over with the answer, as on any LangGraph resume, and gets the outcomes of the calls it had made.
 """
 
+import contextlib
 import itertools
 import traceback
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
-from langgraph import errors, types
+from langgraph import errors
 
 from agent_hook.adapters.interrupts import hold_interrupts, hold_interrupts_async
 from agent_hook.adapters.langgraph.editable_call import EditableCall
 from agent_hook.adapters.langgraph.inquiries import Entry, Inquiry
 from agent_hook.adapters.langgraph.invocation import Invocation, invocation_of
-from agent_hook.adapters.langgraph.seams import ABILITIES
+from agent_hook.adapters.langgraph.seams import ABILITIES, CONFIGURABLE, RESUME, SCRATCHPAD, WRITE
+from agent_hook.attempts import Attempts
+from agent_hook.calls import Call
+from agent_hook.control.stops import Branch
+from agent_hook.control.waiting import Verdict
 from agent_hook.locations import is_program_file
+from agent_hook.position import current_branch
 from agent_hook.questions import Event
 from agent_hook.shield import shielded
 
@@ -25,6 +32,16 @@ _SCRATCHPAD = ("resume", "interrupt_counter", "call_counter", "subgraph_counter"
 class InterruptibleCall(EditableCall):
     answers: list[Any] | None = None
     """The list that `interrupt()` reads its answers from, once the user has given one."""
+    can_block = False
+    """Whether its code may wait inside `interrupt()`."""
+    is_checkpointed = False
+    """LangGraph saves its outcome, so code around it that starts over does not run it again."""
+    answers_read = 0
+    """In this attempt."""
+    waits: list[Entry]
+    """Inside `interrupt()`, perhaps on a thread that a cancellation does not reach."""
+    _answers_due = 0
+    _asking_branch: Branch | None = None
     _rejection: str | None = None
 
     def can_answer(self, inquiry: Inquiry) -> bool:
@@ -35,29 +52,56 @@ class InterruptibleCall(EditableCall):
         """Makes ready to run again from the top, and returns the list of answers that the next attempt reads."""
         raise NotImplementedError
 
+    def keep_answer(self, answer: Any) -> None:
+        """Saves one that `interrupt()` returned on the spot, for when the program resumes a later interrupt."""
+        raise NotImplementedError
+
+    def note_answer_read(self) -> None:
+        self.answers_read += 1
+        if self.attempts is not None and self.answers_read == self._answers_due:
+            self.attempts.catch_up()
+
+    def note_asking(self) -> None:
+        self._asking_branch = current_branch(self.session.journal.seq)
+
     def answering(self, attempt: Callable[[], Any]) -> Any:
-        while True:
-            try:
-                return attempt()
-            except errors.GraphInterrupt as error:
-                inquiry = self._inquiry_in(error)
-                if inquiry is None or not self._take(inquiry, hold_interrupts(self._entries(inquiry))):
-                    raise
-            except ValueError as error:
-                if not self._take_back(error):
-                    raise
+        with self._attempting(can_block=True):
+            while True:
+                try:
+                    return attempt()
+                except errors.GraphInterrupt as error:
+                    inquiry = self._inquiry_in(error)
+                    if inquiry is None or not self._take(inquiry, hold_interrupts(self._entries(inquiry))):
+                        raise
+                except ValueError as error:
+                    if not self._take_back(error):
+                        raise
 
     async def answering_async(self, attempt: Callable[[], Awaitable[Any]]) -> Any:
-        while True:
-            try:
-                return await attempt()
-            except errors.GraphInterrupt as error:
-                inquiry = self._inquiry_in(error)
-                if inquiry is None or not self._take(inquiry, await hold_interrupts_async(self._entries(inquiry))):
-                    raise
-            except ValueError as error:
-                if not self._take_back(error):
-                    raise
+        with self._attempting(can_block=False):
+            while True:
+                try:
+                    return await attempt()
+                except errors.GraphInterrupt as error:
+                    inquiry = self._inquiry_in(error)
+                    if inquiry is None or not self._take(inquiry, await hold_interrupts_async(self._entries(inquiry))):
+                        raise
+                except ValueError as error:
+                    if not self._take_back(error):
+                        raise
+
+    @contextlib.contextmanager
+    def _attempting(self, *, can_block: bool) -> Iterator[None]:
+        outer = None if self.is_checkpointed or self.parent is None else self.parent.attempts
+        self.can_block, self.answers_read, self.waits = can_block, 0, []
+        self.attempts = attempts = Attempts(outer, _leaves_unfinished)
+        try:
+            yield
+        finally:
+            attempts.clear()
+            for entry in self.waits:
+                if entry.waiting is not None:
+                    self.session.gate.release_if_open(entry.waiting.hold.id, Verdict("withdrawn"))
 
     @shielded
     def _inquiry_in(self, error: BaseException) -> Inquiry | None:
@@ -68,7 +112,7 @@ class InterruptibleCall(EditableCall):
         frames = list(traceback.walk_tb(error.__traceback__))
         if not asked:
             inquiry = thread.static if thread.static is not None and thread.static not in thread.offered else None
-        elif frames[-1][0].f_code is types.interrupt.__code__ and thread.find(asked[0]) is None:
+        elif frames[-1][0].f_globals["__name__"] == "langgraph.types" and thread.find(asked[0]) is None:
             lines = [f"{frame.f_code.co_filename}:{line}" for frame, line in frames]
             inquiry = Inquiry(self, asked[0], next(filter(_is_program_line, reversed(lines)), None))
         else:
@@ -80,14 +124,20 @@ class InterruptibleCall(EditableCall):
 
     def _entries(self, inquiry: Inquiry) -> list[Entry]:
         rejection, self._rejection = self._rejection, None
-        return shielded(inquiry.new_entries)(rejection) or []
+        return shielded(inquiry.new_entries)(rejection or self._what_runs_again()) or []
+
+    def _what_runs_again(self) -> str | None:
+        names = {call.name for call in self.attempts.out_of_reach} if self.attempts else set()
+        if names:
+            return f"this code starts over with the answer, so undecorated {', '.join(sorted(names))} runs again"
+        return "this tool starts over with the answer, as on any resume" if self.kind == "tool" else None
 
     @shielded
     def _take(self, inquiry: Inquiry, events: Sequence[Event | None]) -> bool:
         invocation = invocation_of(self)
         if invocation is None or not is_answered(invocation, inquiry, events):
             return False
-        self.answers = self.start_over()
+        self.answers = self._next_attempt(None if inquiry.is_static else self._asking_branch)
         if not inquiry.is_static:
             self.answers.append(inquiry.resume_value())
         return True
@@ -97,9 +147,30 @@ class InterruptibleCall(EditableCall):
         """An answer may fit the JSON Schema and still fail a validator of the `response_schema`. Then ask again."""
         if not self.answers or not errors.is_invalid_resume(error):
             return False
-        self._rejection = f"the last answer was not accepted: {' '.join(str(error).split())}"
-        self.start_over().pop()
+        self._rejection = rejection_of(error)
+        self._next_attempt(self._asking_branch).pop()
         return True
+
+    def _next_attempt(self, asking_branch: Branch | None) -> list[Any]:
+        answers = self.start_over()
+        self._answers_due, self.answers_read = self.answers_read + 1, 0
+        if self.attempts is not None:
+            self.attempts.start_over(asking_branch)
+        return answers
+
+
+def askers_around(call: Call | None) -> Iterator[InterruptibleCall]:
+    """The tools that the running code is in, and last its node or router. They share that one's scratchpad."""
+    while call is not None:
+        if isinstance(call, InterruptibleCall):
+            yield call
+            if call.kind != "tool":
+                return
+        call = call.parent
+
+
+def rejection_of(error: ValueError) -> str:
+    return f"the last answer was not accepted: {' '.join(str(error).split())}"
 
 
 def is_answered(invocation: Invocation, inquiry: Inquiry, events: Sequence[Event | None]) -> bool:
@@ -122,10 +193,21 @@ def can_rewind(scratchpad: Any) -> bool:
     return ABILITIES.require(scratchpad, *_SCRATCHPAD, without="hold an interrupt inside the program's call")
 
 
-def rewind(scratchpad: Any, *counters: str) -> None:
+def rewind(scratchpad: Any, *counters: str, to: int = 0) -> None:
     """LangGraph tells a task's interrupts, tasks and subgraphs apart by counting them from its first line."""
     for counter in counters:
-        object.__setattr__(scratchpad, counter, itertools.count().__next__)
+        object.__setattr__(scratchpad, counter, itertools.count(to).__next__)
+
+
+def save_answer(config: Any, answer: Any) -> None:
+    """Among those of the task, as `interrupt()` does."""
+    answers = config[CONFIGURABLE][SCRATCHPAD].resume
+    answers.append(answer)
+    config[CONFIGURABLE][WRITE]([(RESUME, answers)])
+
+
+def _leaves_unfinished(error: BaseException) -> bool:
+    return isinstance(error, errors.GraphBubbleUp) or errors.is_invalid_resume(error)
 
 
 def _is_program_line(place: str) -> bool:

@@ -131,6 +131,10 @@ class Invocation:
         self.run.show(self, writer)
 
     @property
+    def is_checkpointed(self) -> bool:
+        return getattr(self.loop, "checkpointer", None) is not None
+
+    @property
     def has_stopped(self) -> bool:
         """At an `interrupt_before` or `interrupt_after` of this very graph."""
         return getattr(self.loop, "status", None) in ("interrupt_before", "interrupt_after")

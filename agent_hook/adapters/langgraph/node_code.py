@@ -37,8 +37,7 @@ class NodeCode:
         chunks = self._first.astream(value, config)
         for number, runnable in enumerate(self._rest, 2):
             chunks = runnable.atransform(chunks, _numbered(config, number))
-        collected = [chunk async for chunk in chunks]
-        return functools.reduce(_added, collected) if collected else None
+        return added_up([chunk async for chunk in chunks])
 
 
 class _Placeholder:
@@ -58,6 +57,10 @@ def _numbered(config: Any, number: int) -> Any:
     callbacks = config["callbacks"].copy()
     callbacks.tags = [f"seq:step:{number}" if tag == "seq:step:1" else tag for tag in callbacks.tags]
     return {**config, "callbacks": callbacks}
+
+
+def added_up(chunks: list[Any]) -> Any:
+    return functools.reduce(_added, chunks) if chunks else None
 
 
 def _added(total: Any, chunk: Any) -> Any:

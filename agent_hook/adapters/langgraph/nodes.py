@@ -7,6 +7,7 @@ The step lies around the first part only, so an edited result is what gets saved
 import copy
 import dataclasses
 import inspect
+from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -17,10 +18,11 @@ from langgraph.types import Command
 
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.langgraph import channels
-from agent_hook.adapters.langgraph.in_place import InterruptibleCall, can_rewind, interrupts_in, rewind
+from agent_hook.adapters.langgraph.in_place import InterruptibleCall, can_rewind, interrupts_in, rewind, save_answer
 from agent_hook.adapters.langgraph.inquiries import Inquiry
 from agent_hook.adapters.langgraph.invocation import Invocation, current_invocation
 from agent_hook.adapters.langgraph.node_code import NodeCode
+from agent_hook.adapters.langgraph.routers import with_routers_watched
 from agent_hook.adapters.langgraph.seams import ABILITIES, CONFIGURABLE, PULL, READ, RESUMING, SCRATCHPAD, internal
 from agent_hook.adapters.langgraph.topology import node_id
 from agent_hook.capture.edits import edit
@@ -50,6 +52,9 @@ class NodeCall(InterruptibleCall):
         self._bound = inspect.signature(function).bind_partial(*given[0], **given[1]) if self._is_function else None
         super().__init__(self.invocation.run.session, "step", name, self._named_arguments())
         self.sources = sources
+        self.is_checkpointed = self._is_function or self.invocation.is_checkpointed
+        self.tools_called: Counter[str] = Counter()
+        """In this attempt."""
         self.refusals = _INPUT_IS_STATE if self._reads_state else {}
         self.warning = _CACHED if task.cache_key else None
         self.stands_in_for(function)
@@ -69,6 +74,7 @@ class NodeCall(InterruptibleCall):
     def input(self) -> Any:
         """For the next attempt."""
         self._attempts += 1
+        self.tools_called.clear()
         if self._attempts > 1 and can_rewind(self._scratchpad):
             rewind(self._scratchpad, "interrupt_counter")
         if self._reads_state and self.invocation.is_edited:
@@ -144,6 +150,9 @@ class NodeCall(InterruptibleCall):
         self._config[CONFIGURABLE][RESUMING] = True  # Subgraphs that the node has run are read from their checkpoints.
         answers: list[Any] = self._scratchpad.resume
         return answers
+
+    def keep_answer(self, answer: Any) -> None:
+        save_answer(self._config, answer)
 
     def end(self, error: BaseException | None = None) -> None:
         if isinstance(error, ParentCommand):  # A subgraph has chosen the way on: that is this step's result.
@@ -224,20 +233,28 @@ def _watch_async_task(original: Any) -> Any:
 
 
 @shielded
-def _watched(task: Any) -> tuple[WatchedTask, Any] | None:
+def _watched(task: Any) -> tuple[WatchedTask | None, Any] | None:
     """Also the task to run in its place, which shares its list of writes."""
     invocation = current_invocation.get()
-    if invocation is None or task.name == START:
+    if invocation is None:
         return None
     is_sequence = type(task.proc).__name__ == "RunnableSeq"
+    if task.name == START:
+        return (None, _with_steps(task, with_routers_watched(invocation, task.proc.steps))) if is_sequence else None
     code = task.proc.steps[: -max(1, len(task.writers))] if is_sequence else [task.proc]
     if not code:
         return None
-    watched = proc = WatchedTask(invocation, task, code)
-    if is_sequence:
-        proc = copy.copy(task.proc)
-        proc.steps = [watched, *watched.code.placeholders(), *task.proc.steps[len(code) :]]
-    return watched, dataclasses.replace(task, proc=proc)
+    watched = WatchedTask(invocation, task, code)
+    if not is_sequence:
+        return watched, dataclasses.replace(task, proc=watched)
+    writers = with_routers_watched(invocation, task.proc.steps[len(code) :])
+    return watched, _with_steps(task, [watched, *watched.code.placeholders(), *writers])
+
+
+def _with_steps(task: Any, steps: list[Any]) -> Any:
+    proc = copy.copy(task.proc)
+    proc.steps = steps
+    return dataclasses.replace(task, proc=proc)
 
 
 @shielded

@@ -16,6 +16,7 @@ ABILITIES = Abilities(
 
 CONFIGURABLE: Final = "configurable"
 INTERRUPT = "__interrupt__"
+RESUME = "__resume__"
 TASK_ID = "__pregel_task_id"
 SCRATCHPAD = "__pregel_scratchpad"
 RESUMING = "__pregel_resuming"

@@ -17,6 +17,7 @@ from agent_hook.adapters.langgraph.inquiries import Entry, Inquiry
 from agent_hook.adapters.langgraph.invocation import Invocation, current_invocation, invocation_of
 from agent_hook.adapters.langgraph.nodes import NodeCall
 from agent_hook.adapters.langgraph.seams import ABILITIES, CONFIGURABLE, INTERRUPT, TASK_ID, internal
+from agent_hook.replay.flow import Flow, follow, follow_async
 from agent_hook.shield import shielded
 
 _NO_MORE = object()
@@ -93,9 +94,9 @@ def _watch_stream(original: Any) -> Any:
             try:
                 invocation.run.hold(_last_phase(invocation, error))
             finally:
-                _end(invocation, sys.exception())
+                follow(_leave(invocation, sys.exception()))
             raise
-        _end(invocation, None)
+        follow(_leave(invocation, None))
 
     return stream
 
@@ -136,9 +137,9 @@ def _watch_astream(original: Any) -> Any:
             try:
                 await invocation.run.hold_async(_last_phase(invocation, error))
             finally:
-                _end(invocation, sys.exception())
+                await follow_async(_leave(invocation, sys.exception()))
             raise
-        _end(invocation, None)
+        await follow_async(_leave(invocation, None))
 
     return astream
 
@@ -218,6 +219,12 @@ def _last_phase(invocation: Invocation, error: BaseException | None) -> str | No
     if invocation.parent is not invocation.run or invocation.thread.is_taken_over:
         return None
     return None if error is None and invocation.was_interrupted else invocation.run.last_phase(error)
+
+
+def _leave(invocation: Invocation, error: BaseException | None) -> Flow[None]:
+    _end(invocation, error)
+    if invocation.around is None:
+        yield from invocation.thread.repeat_late_answers()
 
 
 @shielded

@@ -1,6 +1,7 @@
 """Interrupts that went to the program: the run is idle until the program, or the user, resumes its thread."""
 
 import asyncio
+import contextlib
 import functools
 import threading
 from collections.abc import Coroutine
@@ -12,10 +13,13 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 
 from agent_hook.adapters.langgraph.inquiries import Entry, Inquiry
+from agent_hook.adapters.langgraph.late_answers import recorded_late_answers
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE
+from agent_hook.capture.walk import capture
 from agent_hook.control.waiting import Verdict
 from agent_hook.errors import Aborted, Refused
 from agent_hook.questions import Event
+from agent_hook.replay.flow import Delay, Flow
 from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
@@ -23,6 +27,7 @@ if TYPE_CHECKING:
 
 _PATIENCE_SECONDS = 5
 _LOOP_CHECK_SECONDS = 0.1
+_REPLAY_CHECK_SECONDS = 0.005
 _RESUMING_THREAD = "agdbg-resume"
 _OPTIONS_KEPT = ("context", "durability", "interrupt_before", "interrupt_after")
 _CONFIRM = (
@@ -47,7 +52,7 @@ class Thread:
         self.is_taken_over = False
         """A later call has resumed the thread, and the run is now that call's to end."""
         self._options = {name: options[name] for name in _OPTIONS_KEPT if name in options}
-        self._is_async = is_async
+        self.is_async = is_async
         is_programs = not threading.current_thread().name.startswith(_RESUMING_THREAD)
         self._event_loop = asyncio.get_running_loop() if is_async and is_programs else None
         self._parked: list[Inquiry] = []
@@ -137,7 +142,7 @@ class Thread:
         if not self._returned.wait(_PATIENCE_SECONDS):
             raise Refused("the program has not finished the call that was interrupted")
         asked = {inquiry.asked.id for inquiry in self._parked if not inquiry.is_static}
-        reading = self._start(self.graph.aget_state if self._is_async else self.graph.get_state, self.config)
+        reading = self._start(self.graph.aget_state if self.is_async else self.graph.get_state, self.config)
         try:
             error = reading.exception(_PATIENCE_SECONDS)
         except TimeoutError:
@@ -153,10 +158,28 @@ class Thread:
             left = sum(each.answer is None for inquiry in self._parked for each in inquiry.entries)
         if left:  # A partial resume would run the unanswered nodes again for nothing.
             return f"sent {event.type}; the thread resumes once everything is answered ({left} to go)"
-        answers = {inquiry.asked.id: inquiry.resume_value() for inquiry in self._parked if not inquiry.is_static}
-        invoke = self.graph.ainvoke if self._is_async else self.graph.invoke
-        self._start(invoke, Command(resume=answers) if answers else None, self.config, **self._options)
+        self._resume()
         return f"sent {event.type}; the thread runs on, unseen by the program"
+
+    def repeat_late_answers(self) -> Flow[None]:
+        """In a replay, before the program goes on: it will not leave the pause in which the user gave them."""
+        entries = [entry for inquiry in self._parked for entry in inquiry.entries]
+        if not entries or self.run.session.answers is None or self not in _waiting:
+            return
+        for entry, event in recorded_late_answers(self.run, entries) or ():
+            if entry.waiting is not None:
+                entry.answer, said = event, {"event": event.type, "data": capture(event.data)}
+                with contextlib.suppress(Refused):
+                    entry.waiting.release("replay", event, **said)
+        if all(inquiry.is_answered for inquiry in self._parked):
+            resumed = self._resume()
+            while not resumed.done():
+                yield Delay(_REPLAY_CHECK_SECONDS)
+
+    def _resume(self) -> Future[Any]:
+        answers = {inquiry.asked.id: inquiry.resume_value() for inquiry in self._parked if not inquiry.is_static}
+        invoke = self.graph.ainvoke if self.is_async else self.graph.invoke
+        return self._start(invoke, Command(resume=answers) if answers else None, self.config, **self._options)
 
     def _start(self, method: Any, *args: Any, **kwargs: Any) -> Future[Any]:
         """On the program's event loop while that runs, since an async checkpointer is bound to it."""

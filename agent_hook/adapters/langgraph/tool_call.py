@@ -10,14 +10,16 @@ from langchain_core.messages import ToolMessage
 from langchain_core.runnables import ensure_config
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.errors import GraphInterrupt
-from langgraph.types import Interrupt
+from langgraph.types import Interrupt, interrupt
 
 from agent_hook.adapters.langgraph import tool_answers
 from agent_hook.adapters.langgraph.answers import AnswerableCall
-from agent_hook.adapters.langgraph.in_place import InterruptibleCall, can_rewind, rewind
+from agent_hook.adapters.langgraph.in_place import InterruptibleCall, askers_around, can_rewind, rewind
 from agent_hook.adapters.langgraph.inquiries import Inquiry
 from agent_hook.adapters.langgraph.invocation import invocation_of
-from agent_hook.adapters.langgraph.seams import CONFIGURABLE, NAMESPACE, RUNTIME, SCRATCHPAD, TASK_ID, WRITE
+from agent_hook.adapters.langgraph.nodes import NodeCall
+from agent_hook.adapters.langgraph.seams import CONFIGURABLE, NAMESPACE, RESUME, RUNTIME, SCRATCHPAD, TASK_ID, WRITE
+from agent_hook.attempts import Outcome
 from agent_hook.capture.types import keep, restore
 from agent_hook.position import current_call
 from agent_hook.protocol.events import Failure
@@ -45,9 +47,10 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         self._task_config: Any = ensure_config(config)
         self._own_scratchpad: Any = None
         self._resume_writes: list[Any] = []
+        self._answers_given: list[Any] = []
         invocation = invocation_of(self)
         self._answered_tools = invocation.thread.run.answered_tools if invocation else {}
-        self._key = (self._task_config[CONFIGURABLE].get(TASK_ID), self._call_id) if self._is_request else None
+        self._key = self._place_in_task()
         self._was_answered = False
         runtime = self._task_config[CONFIGURABLE].get(RUNTIME)
         self._context = tool_answers.WatchedContext(getattr(runtime, "context", None))
@@ -57,6 +60,17 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         """Its calls of `interrupt()`, each of which uses up a place among its node's answers."""
         _count_questions(self._task_config[CONFIGURABLE].get(SCRATCHPAD))
         self.stands_in_for(getattr(tool, "func", None) or getattr(tool, "coroutine", None))
+
+    def _place_in_task(self) -> tuple[Any, ...] | None:
+        """The same when LangGraph runs the task again."""
+        task_id = self._task_config[CONFIGURABLE].get(TASK_ID)
+        if self._is_request:
+            return task_id, self._call_id
+        *_, node = askers_around(self)
+        if not isinstance(node, NodeCall):
+            return None
+        node.tools_called[self.name] += 1
+        return task_id, self.name, node.tools_called[self.name]
 
     def argument_types(self) -> Any:
         return schema_of(self.tool) if isinstance(self._input, dict) else Any
@@ -162,8 +176,16 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         stand_in = tool_answers.StandInTool.of(self.tool, given, self._stream_writer, self._times_to_ask)
         return stand_in, self.sent, self._config
 
+    def repeat(self, earlier: Outcome) -> Any:
+        if isinstance(first := earlier.call, ToolCall):
+            if first._call_id == self._call_id:
+                self._output, self._shown_output = first._output, first._shown_output
+            for _ in range(0 if first._was_answered else first.answers_read):  # Or the node would read them again.
+                interrupt(None)
+        return super().repeat(earlier)
+
     def earlier_output(self) -> Any:
-        """When a sibling's interrupt makes their node start over, a tool that the user approved must not run again."""
+        """When the program's resume makes the node start over, a tool that the user approved must not run again."""
         return self._answered_tools.get(self._key, ABSENT) if self._key else ABSENT
 
     # The tools of one node share a scratchpad, where their answers would mix. So an answered tool gets its own.
@@ -179,9 +201,14 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         answers: list[Any] = self._own_scratchpad.resume
         return answers
 
+    def keep_answer(self, answer: Any) -> None:
+        self._was_answered = True
+        self._answers_given.append(answer)
+        self._resume_writes = [(RESUME, self._answers_given)]
+
     def _write(self, writes: list[tuple[str, Any]]) -> None:
-        self._resume_writes = [write for write in writes if write[0] == "__resume__"] or self._resume_writes
-        self._task_config[CONFIGURABLE][WRITE]([write for write in writes if write[0] != "__resume__"])
+        self._resume_writes = [write for write in writes if write[0] == RESUME] or self._resume_writes
+        self._task_config[CONFIGURABLE][WRITE]([write for write in writes if write[0] != RESUME])
 
     @contextlib.contextmanager
     def keeping_answers(self) -> Iterator[None]:

@@ -10,6 +10,7 @@ from typing import Any
 from langgraph.constants import END, START
 from langgraph.pregel import Pregel
 
+from agent_hook.adapters.langgraph.jumps import choosing_by_code
 from agent_hook.capture.scalars import safe_text
 from agent_hook.protocol.events import Edge, Graph, Node
 
@@ -43,13 +44,16 @@ def _draw(graph: Any, parent: str | None, diagram: Graph) -> None:
     for source, target, label in _routes(graph.builder) if hasattr(graph, "builder") else ():
         labels.setdefault((source, target), []).extend([label] if label and label != target else [])
     names = [name for name in graph.nodes if name != START]
+    leading = {source for source, _ in labels}
+    dynamic = set(choosing_by_code(graph.builder)) if hasattr(graph, "builder") else set(names)
     diagram.nodes += [
         Node(
             id=node_id(parent, name),
             name=safe_text(name.replace("Middleware.", ".")),  # Or the box would cut off which hook of it this is.
             parent=parent,
             initial=(START, name) in labels or len(names) == 1,
-            final=(name, END) in labels,
+            final=(name, END) in labels or not (name in leading or name in dynamic),
+            dynamic=name in dynamic or (START in dynamic and (START, name) in labels),
         )
         for name in names
     ]

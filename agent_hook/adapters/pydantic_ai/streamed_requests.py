@@ -22,6 +22,10 @@ from agent_hook.shield import shielded
 
 _OPENING = {"set args": "the stream was set up with this request; `retry` sends it again as it is"}
 _ALREADY_SEEN = "the program already has the chunks: an edit changes only what the agent does next"
+_OUTPUT_SEEN = (
+    "the program already has the chunks of this stream, and its output from them. They are held back for an edit "
+    "when `break model after` is armed before the request, unless it has a request_timeout or first_event_timeout"
+)
 _REQUEST_TIMEOUT = "the request's own timeout keeps ticking"
 
 
@@ -61,6 +65,7 @@ class StreamedCall(ModelCall):
     _recorded: Answer | None = None
     _was_read_on = False
     _is_read_out = False
+    _held_back: StreamedResponse | None = None
 
     def __init__(self, *given: Any) -> None:
         super().__init__(*given)
@@ -72,9 +77,12 @@ class StreamedCall(ModelCall):
 
     @property
     def is_output(self) -> bool:
-        # Only `run_stream` does that, and it marks its stream as one that takes no second attempt.
-        is_final = self._stream is not None and self._stream.final_result_event is not None
-        return is_final and not getattr(self.delivery, "_reattempts", False)
+        stream = self._held_back or self._stream
+        return stream is not None and stream.final_result_event is not None and self._is_for_run_stream
+
+    @property
+    def _is_for_run_stream(self) -> bool:
+        return not getattr(self.delivery, "_reattempts", False)  # It marks its stream as taking no second attempt.
 
     @shielded
     def follow(self, stream: StreamedResponse) -> None:
@@ -100,6 +108,10 @@ class StreamedCall(ModelCall):
     @shielded
     def _record(self, event: Any) -> None:
         self._events.append(event)
+        if self._held_back is None:
+            self._show(event)
+
+    def _show(self, event: Any) -> None:
         if isinstance(event, PartStartEvent) and isinstance(event.part, TextPart):
             self.chunks.add_text(event.part.content)
         elif isinstance(event, PartDeltaEvent) and isinstance(event.delta, TextPartDelta):
@@ -120,15 +132,50 @@ class StreamedCall(ModelCall):
                 try:
                     if self.is_replayed and self._recorded is not None:
                         return self._replayed(self._recorded, request[2])
-                    return await stack.enter_async_context(model.request_stream(*request))
+                    stream = await stack.enter_async_context(model.request_stream(*request))
                 except Exception as error:
                     self.refusals = _OPENING
-                    if {"request_timeout", "first_event_timeout"} & {*(model.settings or {}), *self.args["settings"]}:
+                    if self._has_timeout(model):
                         self.warn(_REQUEST_TIMEOUT)
                     await self.hold_async(self.fail(error))
                     if self.error is error:
                         raise
+                else:
+                    if not self._may_hold_after() or self._has_timeout(model):
+                        return stream
+                    if unedited := await self._hold_back(stream):
+                        return self._replayed(unedited, request[2])
         return CompletedStreamedResponse(self.result, model_request_parameters=request[2], replay_events=True)
+
+    def _has_timeout(self, model: Model) -> bool:
+        return bool({"request_timeout", "first_event_timeout"} & {*(model.settings or {}), *self.args["settings"]})
+
+    @shielded
+    def _may_hold_after(self) -> bool:
+        gate = self.session.gate
+        if self.delivery is None or not self._is_for_run_stream or self.record.apart or not gate.is_armed:
+            return False
+        with gate.lock:
+            armed = gate.control.breakpoints.values()
+            return gate.control.is_stepping or any(
+                each.kind == "model" and each.after and each.matches_name(self.name) for each in armed
+            )
+
+    async def _hold_back(self, stream: StreamedResponse) -> StreamAnswer | None:
+        """`run_stream` takes its output from the chunks, so an edit must come before them. None after one."""
+        self._held_back, events = stream, []
+        try:
+            async for event in stream:
+                events.append(event)
+                self._show(event)
+        except Exception as error:
+            return StreamAnswer(stream.get(), error, events)
+        self.chunks.flush()
+        self.refusals, reply = _OPENING, stream.get()
+        await self.hold_async(self.succeed(reply))
+        if self.pending:
+            self._held_back = None
+        return None if self.pending or self.reply() is not reply else StreamAnswer(reply, None, events)
 
     async def conclude(self) -> None:
         stream = self._stream
@@ -138,6 +185,8 @@ class StreamedCall(ModelCall):
             if reply.state == "complete" and not self.is_output:
                 del self.refusals["set result"], self.refusals["return"]
                 self.warn(_ALREADY_SEEN)
+            elif self.is_output:
+                self.refusals |= dict.fromkeys(("set result", "return"), _OUTPUT_SEEN)
             self.chunks.flush()
             self._credit_the_reader()
             await self.hold_async(self.succeed(reply))

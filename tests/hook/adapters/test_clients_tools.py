@@ -201,6 +201,40 @@ def test_tools_are_still_read_when_only_the_model_function_is_decorated(lab):
     assert [each.entry.name for each in client.calls("model", "tool")] == ["ask", "refund", "ask"] * 2 + ["ask"]
 
 
+RENAMED = """
+@agent_hook.tool
+def pay_back(number, dollars):
+    print("REAL refund")
+    return {"paid": dollars}
+
+@agent_hook.tool
+def audit(what):
+    return what
+
+def carry_out(order, amount):
+    audit("unrelated")
+    return pay_back(order, amount)
+
+refund = carry_out
+"""
+
+
+def test_a_tool_decorated_under_another_name_counts_once_and_is_held_and_replayed(lab):
+    provider = serve(lab)
+    talk, loop = for_each([("chat", "create", "sync"), ("messages", "stream", "async")], LOOP)
+    program, client = lab.debug([talk, RENAMED, loop], "tool refund", "tool pay_back", env=provider.env)
+    assert client.at("set args.amount 90", "continue") == "before tool pay_back"
+    assert (client.data("print args.dollars"), client.data("print tool_calls")) == (90, 2)
+    assert client.at("continue", "wait", "continue") == "before tool pay_back"
+    client.do('return {"paid": 0}')
+    results = [json.dumps({"text": "All done here.", "paid": [paid]}) for paid in (90, 0)]
+    assert program.finish().splitlines() == ["REAL refund", *results]
+    client.until(lambda: client.history.exited)
+    assert [each.entry.name for each in client.calls("tool")] == ["refund", "audit"] * 2
+    assert [each.entry.name for each in client.calls("function")] == ["pay_back"] * 2
+    assert lab.verify([talk, RENAMED, loop], client, env=provider.env).stdout.splitlines() == results
+
+
 CROWD = """
 import concurrent.futures, threading
 everyone_was_asked = threading.Barrier(6)

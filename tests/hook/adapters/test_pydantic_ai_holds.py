@@ -39,16 +39,56 @@ def test_a_request_and_its_reply_are_edited_through_every_entry_point(lab):
         client.do('set args.messages[0].parts[0].content "once"', "say thanks")
         assert client.at("finish") == "after model small"
         if entry in ("run_stream", "run_stream_sync"):
-            assert "already has the chunks" in client.refusal('set result.parts[0].content "lost"')
             assert "no more requests" in client.refusal("say lost")
-        else:
-            assert client.data("print result.parts[0].content") == "once | paid 7 | thanks"
-            client.do('set result.parts[0].content "edited"')
+        assert client.data("print result.parts[0].content") == "once | paid 7 | thanks"
+        client.do('set result.parts[0].content "edited"')
         assert client.data("print state.messages[0].parts[0].content") == "hi"
         assert client.data("print state.messages[2].parts[1].content") == "thanks"
         client.do("continue")
-    outputs = dict.fromkeys(ENTRIES, "edited") | dict.fromkeys(ENTRIES[2:4], "once | paid 7 | thanks")
-    assert lines(program) == [line for entry in ENTRIES for line in ("refunded 7 basic", f"{entry} {outputs[entry]}")]
+    assert lines(program) == [line for entry in ENTRIES for line in ("refunded 7 basic", f"{entry} edited")]
+
+
+HELD_BACK = """
+async def stream(messages, info):
+    for word in ("one ", "two"):
+        yield word
+    if messages[0].parts[0].content == "broken":
+        raise ConnectionError("cut")
+
+async def order(messages, info):
+    yield {0: DeltaToolCall(name=info.output_tools[0].name, json_args='{"response": 1}')}
+
+async def main():
+    agent = Agent(FunctionModel(stream_function=stream, model_name="small"))
+    for prompt, settings in [("kept", {}), ("edited", {}), ("broken", {}), ("timed", {"request_timeout": 600})]:
+        pieces = []
+        try:
+            async with agent.run_stream(prompt, model_settings=settings) as result:
+                async for piece in result.stream_text(delta=True, debounce_by=None):
+                    pieces.append(piece)
+            print(pieces, result.all_messages()[-1].text)
+        except ConnectionError as error:
+            print(pieces, error)
+    async with Agent(FunctionModel(stream_function=order), output_type=int).run_stream("hi") as result:
+        print(await result.get_output())
+
+from pydantic_ai.models.function import DeltaToolCall
+asyncio.run(main())
+"""
+
+
+def test_run_streams_chunks_are_held_back_for_an_edit_and_replay_as_edited(lab):
+    program, client = lab.debug([BASE, HELD_BACK], "model after")
+    assert client.at("retry") == "after model small"
+    client.at("continue")
+    assert client.at('return "three"') == "error model small"
+    assert client.at("continue") == "after model small"
+    assert "request_timeout" in client.refusal('set result.parts[0].content "lost"')
+    client.at("continue")
+    client.do("set result.parts[0].args.response 2", "continue")
+    whole = "['one ', 'two']"
+    assert lines(program) == [f"{whole} one two", "['three'] three", f"{whole} cut", f"{whole} one two", "2"]
+    assert lab.verify([BASE, HELD_BACK], client).stdout == program.stdout
 
 
 def test_return_raise_retry_and_abort(lab):
