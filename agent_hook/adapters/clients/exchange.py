@@ -21,6 +21,12 @@ _REQUEST_ID_HEADERS = ("request-id", "x-request-id")
 _JSON_SCALARS = (str, int, float, bool, type(None))
 
 
+def http_library(package: Any) -> str:
+    """The name under which its base client imports it. Before openai 3, which litellm still pins, that was `httpx`."""
+    names = vars(package._base_client)
+    return "httpx" if "httpx" in names and "httpx2" not in names else "httpx2"
+
+
 class Withheld:
     """Sent, but never recorded: capture shows only its type."""
 
@@ -133,7 +139,7 @@ class Exchange:
         return answer
 
     def _response_with(self, served: Served, real: Any) -> Any:
-        httpx2, reply = self.package._base_client.httpx2, served.result
+        httpx, reply = getattr(self.package._base_client, http_library(self.package)), served.result
         if self.streams:
             events = self.dialect.events(reply, self.options.json_data) if served.chunks is None else served.chunks
             content, media_type = sse.body(events), sse.MEDIA_TYPE
@@ -144,13 +150,13 @@ class Exchange:
         if real is None:
             raw = (self.options.headers or {}).get(_RAW_RESPONSE_HEADER)
             url = str(self.client.base_url).rstrip("/") + self.options.url
-            request = httpx2.Request("POST", url, headers={_RAW_RESPONSE_HEADER: raw} if raw else None)
+            request = httpx.Request("POST", url, headers={_RAW_RESPONSE_HEADER: raw} if raw else None)
             headers = {name: served.request_id for name in _REQUEST_ID_HEADERS if served.request_id}
             headers["content-type"] = media_type
         else:
             request = real.request
             headers = {name: value for name, value in real.headers.items() if name not in _HEADERS_OF_THE_BODY}
-        response = httpx2.Response(200, headers=headers, content=content, request=request)
+        response = httpx.Response(200, headers=headers, content=content, request=request)
         response.elapsed = datetime.timedelta()
         with contextlib.suppress(AttributeError, RuntimeError):
             response.elapsed = real.elapsed

@@ -6,7 +6,7 @@ from typing import Any
 from agent_hook import switch
 from agent_hook.adapters.abilities import Abilities, patch
 from agent_hook.adapters.clients.dialects import Dialect
-from agent_hook.adapters.clients.exchange import Exchange
+from agent_hook.adapters.clients.exchange import Exchange, http_library
 from agent_hook.adapters.clients.flow import Flow, client_method
 from agent_hook.adapters.clients.turn import take_turn
 from agent_hook.adapters.clients.unrecorded import send_unrecorded
@@ -35,7 +35,8 @@ def watch_requests(package: Any, abilities: Abilities, dialects: Mapping[str, Di
     clients = package._base_client.SyncAPIClient, package._base_client.AsyncAPIClient
     if not all(abilities.require(client, "request", without=blind) for client in clients):
         return
-    for owner, seams in ((package._base_client, ("httpx2",)), (clients[0], _PARSING), (clients[1], _PARSING)):
+    library = (http_library(package),)
+    for owner, seams in ((package._base_client, library), (clients[0], _PARSING), (clients[1], _PARSING)):
         if not abilities.require(owner, *seams, without="change a reply", loses=("set result", "return")):
             break
 
