@@ -1,4 +1,5 @@
 import importlib.util
+import os
 import re
 import subprocess
 import sys
@@ -71,13 +72,20 @@ def test_links_lead_somewhere():
 
 
 @pytest.mark.parametrize(("trigger", "adapter"), ADAPTERS.items())
-def test_the_frameworks_table_says_what_each_adapter_declares(trigger, adapter):
-    if importlib.util.find_spec(trigger.partition(".")[0]) is None:
+def test_the_frameworks_table_says_what_each_adapter_declares(trigger, adapter, tmp_path):
+    package = trigger.partition(".")[0]
+    python, pins = Path(sys.executable), ".ci/constraints.txt"
+    if (ROOT / (own_pins := f".ci/envs/{package.replace('_', '-')}.txt")).exists():
+        python, pins = ROOT / ".envs" / Path(own_pins).stem / "bin" / "python", own_pins
+        if not python.exists():
+            pytest.skip(f"run {Path(own_pins).with_suffix('.sh')} first")
+    elif importlib.util.find_spec(package) is None:
         pytest.skip(f"{trigger} is not installed")
+    offline = os.environ | {"HOME": str(tmp_path), "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
     code = f"from agent_hook.adapters.{adapter} import ABILITIES as a\n"
     code += "print(a.name, a.diagram, a.hold, a.edit, a.resume, sep='|')"
-    name, *cells = subprocess.check_output([sys.executable, "-c", code], text=True).strip().split("|")
+    name, *cells = subprocess.check_output([python, "-c", code], text=True, env=offline).strip().split("|")
     (row,) = [line for line in page("docs/frameworks.md").splitlines() if line.startswith(f"| [{name}]")]
     *said, versions = row.strip("| ").split(" | ")[1:]
     assert said == cells
-    assert all(tested.replace(" ", "==") in page(".ci/constraints.txt").split() for tested in versions.split(", "))
+    assert all(tested.replace(" ", "==") in page(pins).split() for tested in versions.split(", "))

@@ -18,6 +18,8 @@ _MESSAGE_SHAPES = [set(keys.split()) for keys in (
     "object output", "model_name timestamp", "function type", "response_metadata",
 )]  # fmt: skip
 _BLOCK_KEYS = {"tool_call": "args", "tool_use": "input", "message": "content", "reasoning": "summary"}
+# For a model without function calling, dreadnode makes up an id for each tool call and writes it into the prompt.
+_ID_IN_TEXT = re.compile(r"\brg-[0-9a-f]{8}\b")
 
 
 class Comparison:
@@ -37,6 +39,9 @@ def _is_generated(change: Change, recorded: Json, live: Json) -> bool:
     path: Path = change.path[1:]
     if len(path) > 1 and path[-1] == "instructions" and lookup(live, (*path[:-1], "kind")) == "request":
         return True  # Pydantic AI notes `args.instructions`, which is compared, on each message too.
+    is_message_text = path[:1] == ("messages",) and isinstance(change.old, str) and isinstance(change.new, str)
+    if is_message_text and _ID_IN_TEXT.sub("rg-", change.old) == _ID_IN_TEXT.sub("rg-", change.new):
+        return True
     if not path or path[-1] not in _GENERATED_KEYS or change.path[:-1] == ("args",):
         return False
     holder = lookup(recorded if change.new is ABSENT else live, path[:-1])
