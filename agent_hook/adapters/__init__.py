@@ -18,6 +18,7 @@ ADAPTERS = {
     "openai": "clients.openai",
     "anthropic": "clients.anthropic",
     "transitions.core": "machines.transitions",
+    "transitions.extensions.asyncio": "machines.transitions.extensions",
     "statemachine.statemachine": "machines.statemachine",
     "dreadnode.agents.agent": "dreadnode",
     "agent_actions.workflow.coordinator": "agent_actions",

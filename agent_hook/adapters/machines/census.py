@@ -1,0 +1,265 @@
+"""All the machines of a process: finds each one's record, and lists as idle those that have come to rest."""
+
+import atexit
+import collections
+import functools
+import gc
+import itertools
+import queue
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from agent_hook import switch
+from agent_hook.adapters.machines.chart import Chart
+from agent_hook.adapters.machines.lock import TriggerLock
+from agent_hook.adapters.machines.ownership import has_programs_class, is_called_by_program, is_in_main_module
+from agent_hook.adapters.machines.run import MachineRun
+from agent_hook.adapters.machines.watched import Watched
+from agent_hook.calls import Call
+from agent_hook.replay.flow import follow
+from agent_hook.shield import shielded
+
+if TYPE_CHECKING:
+    from agent_hook.session import Session
+
+W = TypeVar("W", bound=Watched)
+
+# A shorter pause, between two triggers or while a machine is being put together, is not a rest.
+_REST_SECONDS = 0.1
+_MOST_LISTED_OF_A_CLASS = 20
+_MOST_LISTED = 60
+
+
+class Known:
+    """What the models of one machine share."""
+
+    def __init__(self, machine: Callable[[], Any]) -> None:
+        self.machine = machine
+        self.lock = TriggerLock()
+        self.chart: Chart | None = None
+        self.changed = 0.0
+        self.models: dict[int, Watched] = {}
+
+
+class Census:
+    def __init__(self, session: "Session") -> None:
+        self.session = session
+        self._lock = threading.RLock()
+        self._known: dict[int, Known] = {}
+        self._recent: dict[str, collections.OrderedDict[Watched, None]] = {}
+        self._listed: list[Watched] = []
+        self._places: weakref.WeakKeyDictionary[Watched, tuple[str, Call | None]] = weakref.WeakKeyDictionary()
+        self._counts: weakref.WeakKeyDictionary[Any, collections.Counter[str]] = weakref.WeakKeyDictionary()
+        self._nested: dict[Call, weakref.WeakSet[Watched]] = {}
+        self._dropped: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        """Work for the thread: a collection can strike anywhere, also under one of the hook's locks."""
+        self._is_closed = False
+        threading.Thread(target=self._keep_up, name="agdbg-machines", daemon=True).start()
+        atexit.register(self._close)
+
+    def known(self, machine: Any) -> Known | None:
+        known = self._known.get(id(machine))
+        return known if known is not None and known.machine() is machine else None
+
+    def find(self, machine: Any, model: Any) -> Watched | None:
+        known = self.known(machine)
+        watched = known.models.get(id(model)) if known else None
+        return watched if watched is not None and watched.model() is model else None
+
+    def add(self, kind: type[W], machine: Any, model: Any) -> Watched | None:
+        with self._lock:
+            known = self.known(machine)
+            if known is None:
+                known = self._known[id(machine)] = Known(weakref.ref(machine))
+                self._when_dropped(machine, functools.partial(self._forget_machine, id(machine), known))
+        reference = _weakly(model, machine)
+        if reference() is None:
+            return None
+        made = kind(self, known, reference)
+        with self._lock:
+            if watched := self.find(machine, model):
+                return watched
+            known.models[id(model)] = made
+            self._places[made] = self._new_place(made, _home(self.session.open_call()))
+            if model is not machine and isinstance(reference, weakref.ref):
+                self._when_dropped(model, functools.partial(self._forget_model, id(model), made))
+        self.list_first(made)
+        return made
+
+    def _when_dropped(self, owner: Any, forget: Callable[[], None]) -> None:
+        weakref.finalize(owner, self._dropped.put, forget).atexit = False
+
+    def _forget_machine(self, key: int, known: Known) -> None:
+        with self._lock:
+            if self._known.get(key) is known:
+                del self._known[key]
+        for model, watched in list(known.models.items()):
+            self._forget_model(model, watched)
+
+    def _forget_model(self, key: int, watched: Watched) -> None:
+        watched.end_run()
+        with self._lock:
+            if watched.known.models.get(key) is watched:
+                del watched.known.models[key]
+            self._places.pop(watched, None)
+
+    # Where their runs lie.
+
+    def _new_place(self, watched: Watched, parent: Call | None) -> tuple[str, Call | None]:
+        """Numbered as they are built, which is how a replay tells them apart."""
+        counts = self._counts.setdefault(parent or self, collections.Counter())
+        counts[watched.title] += 1
+        number = counts[watched.title]
+        return watched.title if number == 1 else f"{watched.title} {number}", parent
+
+    def place(self, watched: Watched) -> tuple[str, Call | None]:
+        """The name and parent of its next run. One that outlives the run it was built in goes on alone."""
+        with self._lock:
+            if self._has_outlived_parent(watched):
+                self._places[watched] = self._new_place(watched, None)
+            return self._places[watched]
+
+    def _has_outlived_parent(self, watched: Watched) -> bool:
+        parent = self._places.get(watched, ("", None))[1]
+        return parent is not None and parent.run_record.frame.ended is not None
+
+    def end_with_parent(self, watched: Watched, run: MachineRun) -> None:
+        if run.parent is not None:
+            outer = run.parent.run_record
+            with self._lock:
+                if outer not in self._nested:
+                    outer.on_end.append(functools.partial(self._end_nested, outer))
+                self._nested.setdefault(outer, weakref.WeakSet()).add(watched)
+
+    def _end_nested(self, outer: Call) -> None:
+        with self._lock:
+            nested = list(self._nested.pop(outer, ()))
+        for watched in nested:
+            watched.end_run()
+
+    # Which are listed as idle.
+
+    def list_first(self, watched: Watched) -> None:
+        with self._lock:
+            recent = self._recent.setdefault(watched.family, collections.OrderedDict())
+            recent[watched] = None
+            recent.move_to_end(watched)
+
+    def unlist(self, watched: Watched) -> None:
+        with self._lock:
+            recent = self._recent.get(watched.family)
+            if recent is not None:
+                recent.pop(watched, None)
+                if not recent:
+                    del self._recent[watched.family]
+
+    def _keep_up(self) -> None:
+        while switch.started_session() is self.session and not self._is_closed:
+            time.sleep(_REST_SECONDS / 2)
+            self._update()
+
+    @shielded
+    def _update(self) -> None:
+        while not self._dropped.empty():
+            self._dropped.get()()
+        with self._lock:
+            newest = [list(itertools.islice(reversed(each), _MOST_LISTED_OF_A_CLASS)) for each in self._recent.values()]
+        earlier = self._listed
+        by_turns = itertools.chain.from_iterable(itertools.zip_longest(*newest))
+        self._listed = list(itertools.islice(filter(None, by_turns), _MOST_LISTED))
+        for watched in set(earlier) - set(self._listed):
+            with watched.lock.mutex:
+                watched.leave_rest()
+        for watched in sorted(self._listed, key=lambda each: each.stirred):
+            self._show(watched)
+
+    @shielded
+    def _show(self, watched: Watched) -> None:
+        with watched.lock.mutex, watched.kept_alive() as is_alive:
+            has_paused = time.monotonic() - max(watched.stirred, watched.known.changed) > _REST_SECONDS
+            if self._is_closed or not (is_alive and has_paused and watched in self._recent.get(watched.family, ())):
+                return
+            if self._has_outlived_parent(watched):  # Most likely garbage. If it is not, its next trigger lists it.
+                self.unlist(watched)
+            elif watched.settle():
+                watched.repeater.start_if_due()
+
+    @shielded
+    def _close(self) -> None:
+        self._is_closed = True
+        if switch.started_session() is not self.session:
+            return
+        with self._lock:
+            everyone = [watched for known in self._known.values() for watched in known.models.values()]
+        for watched in reversed(everyone):
+            with watched.kept_alive() as is_alive:
+                if is_alive and not watched.is_async and self.session.answers is not None:
+                    follow(each for each in watched.repeater.overdue())
+            watched.end_run()
+        self._update()
+
+
+_census: Census | None = None
+
+
+def current_census() -> Census | None:
+    """A forked child, and each test that borrows the hook, has a session and a census of its own."""
+    return _census if _census is not None and _census.session is switch.started_session() else None
+
+
+@shielded
+def find(kind: type[W], machine: Any, model: Any) -> W | None:
+    census = current_census()
+    watched = census.find(machine, model) if census else None
+    return watched if isinstance(watched, kind) else None
+
+
+@shielded
+def watch(kind: type[W], machine: Any, model: Any, *, is_programs: bool = False) -> W | None:
+    """None while the hook is off, and for a machine that only a library touches."""
+    global _census
+    if watched := find(kind, machine, model):
+        return watched
+    if not switch.is_on or not (is_programs or has_programs_class(machine, model) or is_called_by_program()):
+        return None
+    session = switch.session()
+    if session is None:
+        return None
+    with session.gate.lock:
+        census = _census = current_census() or Census(session)
+    census.add(kind, machine, model)
+    return find(kind, machine, model)
+
+
+def watch_existing(kind: type[W], cls: type, models_of: Callable[[Any], Iterable[Any]]) -> None:
+    """For the machines that were built before the hook was turned on. Its session starts just after this."""
+    found = [each for each in gc.get_objects() if issubclass(type(each), cls)]
+
+    @shielded
+    def adopt() -> None:
+        for machine in found if switch.started_session() else ():
+            for model in models_of(machine):
+                watch(kind, machine, model, is_programs=is_in_main_module(machine, model))
+
+    if found:
+        timer = threading.Timer(_REST_SECONDS, adopt)
+        timer.name, timer.daemon = "agdbg-machines", True
+        timer.start()
+
+
+def _weakly(model: Any, machine: Any) -> Callable[[], Any]:
+    try:
+        return weakref.ref(model)
+    except TypeError:  # Such as a `SimpleNamespace`, which is then looked up among its machine's models.
+        owner, key = weakref.ref(machine), id(model)
+        return lambda: next((each for each in getattr(owner(), "models", ()) if id(each) == key), None)
+
+
+def _home(call: Call | None) -> Call | None:
+    """The run, tool call or model call that a machine is built in. A step ends too soon to hold it."""
+    while call is not None and call.kind not in ("run", "tool", "model"):
+        call = call.parent
+    return call

@@ -1,0 +1,189 @@
+"""An event from the debugger or a recording: checked, then triggered while no transition is in progress."""
+
+import asyncio
+import contextlib
+import gc
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Self
+
+from agent_hook.adapters.machines.delivery import Delivery, misfitting, not_accepted
+from agent_hook.adapters.machines.lock import Busy, current_injection
+from agent_hook.adapters.machines.payloads import Payload
+from agent_hook.calls import Call
+from agent_hook.capture.failures import capture_failure
+from agent_hook.capture.schemas import read_entered
+from agent_hook.errors import Refused
+from agent_hook.moments import Moment
+from agent_hook.protocol.commands import Ack, Send
+from agent_hook.protocol.values import Json
+from agent_hook.questions import cause_of
+
+if TYPE_CHECKING:
+    from agent_hook.adapters.machines.rest import Rest
+    from agent_hook.adapters.machines.watched import Watched
+
+_POLL_SECONDS = 0.01
+# How long `send` waits to tell where the machine went, and how long for its turn and its guards.
+_OUTCOME_SECONDS = 1.0
+_TURN_SECONDS = 3.0
+_BUSY = "nothing was sent: a transition is in progress, or the machine's event loop is blocked"
+
+
+class Injection:
+    def __init__(
+        self,
+        watched: "Watched",
+        rest: "Rest",
+        event: str,
+        data: Json,
+        how: str,
+        take: Callable[[], bool] = lambda: True,
+    ) -> None:
+        """`take` is asked last, and may call it off."""
+        self.watched = watched
+        self.event = event
+        self.data = data
+        self.how = how
+        self.has_begun = False
+        self.delivery: Delivery | None = None
+        self.steps: set[Call] = set()
+        self._rest = rest
+        self._take = take
+        self._payload = Payload()
+        self._checked_in = watched.active
+        self._error: BaseException | None = None
+        self._is_called_off = False
+        self._done = threading.Event()
+
+    @classmethod
+    def by_hand(cls, watched: "Watched", rest: "Rest", command: Send) -> Self:
+        data = command.data.text if command.data else None
+        injection = cls(watched, rest, command.event, data, "send")
+        with injection._recording_refusal():
+            injection.data = None if data is None else read_entered(data, lambda value: value)
+        injection.check()
+        return injection
+
+    @contextlib.contextmanager
+    def _recording_refusal(self) -> Iterator[None]:
+        try:
+            yield
+        except Refused as refusal:
+            Moment(self._rest.call).refuse(self.event, cause_of(refusal), str(refusal), self.data, by_hand=True)
+            raise
+
+    def check(self) -> None:
+        """All but the guards. Those are the program's code, and run once, when the event has the machine to itself."""
+        watched, active = self.watched, self._checked_in
+        with self._recording_refusal():
+            spellings = [each for each in watched.chart.accepted(active) if each.lower() == self.event.lower()]
+            self.event = spellings[0] if len(spellings) == 1 else self.event
+            choices = watched.choices(active, self.event)
+            if not choices:
+                raise not_accepted(watched, self.event)
+            payload = Payload.from_json(self.data)
+            fitting = next((callbacks for callbacks in choices if callbacks.misfit(payload) is None), None)
+            if fitting is None:
+                raise misfitting(self.event, str(choices[0].misfit(payload)))
+            self._payload = fitting.typed(self.event, payload)
+
+    def begin(self) -> None:
+        """Under the lock, with nothing else at work."""
+        if self.watched.has_backlog():
+            raise Busy
+        if self._is_called_off or self._rest.is_over or self.watched.active != self._checked_in or not self._take():
+            raise Refused(f"nothing was sent: the program moved the machine first, to {', '.join(self.watched.active)}")
+        self._rest.call.run_record.snapshot(self._rest.call)
+        self.has_begun = True
+
+    # Triggering it. As a `Waitable`, it makes one attempt where the caller is.
+
+    def wait(self) -> None:
+        with self._attempt():
+            self.watched.trigger(self.event, self._payload)
+
+    async def wait_async(self) -> None:
+        with self._attempt():
+            await self.watched.trigger(self.event, self._payload)
+
+    @contextlib.contextmanager
+    def _attempt(self) -> Iterator[None]:
+        token = current_injection.set(self)
+        try:
+            yield
+        except Busy:
+            return
+        except BaseException as error:  # The program did not send this event, so it must not meet its failure.
+            self._error = error
+        finally:
+            current_injection.reset(token)
+            self.watched.lock.give_way(self)
+        self.watched.settle()
+        self._done.set()
+
+    def start(self) -> None:
+        """On the loop of an async machine, or else on a thread, for which the program's exit waits."""
+        loop = self._loop() if self.watched.is_async else None
+        if loop is not None:
+            self._task = asyncio.run_coroutine_threadsafe(self._persist_async(), loop)
+        else:
+            work = (lambda: asyncio.run(self._persist_async())) if self.watched.is_async else self._persist
+            threading.Thread(target=work, name="agdbg-send", daemon=False).start()
+
+    def _loop(self) -> asyncio.AbstractEventLoop | None:
+        last = self.watched.loop()
+        if last is not None and last.is_running():
+            return last
+        # It was built before the program's loop began, and has not been triggered in it.
+        loops = [each for each in gc.get_objects() if issubclass(type(each), asyncio.AbstractEventLoop)]
+        running = [loop for loop in loops if loop.is_running()]
+        if len(running) > 1:
+            raise Refused("the program runs several event loops, and has not used this machine in any of them yet")
+        return running[0] if running else None
+
+    def _persist(self) -> None:
+        self.wait()
+        while not (self._done.wait(_POLL_SECONDS) or self._is_called_off):
+            self.wait()
+
+    async def _persist_async(self) -> None:
+        await self.wait_async()
+        while not (self._done.is_set() or self._is_called_off):
+            await asyncio.sleep(_POLL_SECONDS)
+            await self.wait_async()
+
+    @property
+    def is_over(self) -> bool:
+        return self._done.is_set() or self._is_called_off
+
+    # Telling the user.
+
+    def send(self) -> Ack:
+        self.start()
+        began = time.monotonic()
+        while not self._done.wait(_POLL_SECONDS) and not self._is_held():
+            if time.monotonic() - began > (_OUTCOME_SECONDS if self.steps else _TURN_SECONDS):
+                break
+        with self.watched.lock.mutex:
+            self._is_called_off = not self.has_begun
+        if self.delivery is not None and self.delivery.refusal is not None:
+            raise self.delivery.refusal
+        error = self._error or (self.delivery.error if self.delivery else None)
+        if not self.has_begun and (error is None or isinstance(error, Refused)):
+            raise error or Refused(_BUSY)
+        failure = capture_failure(error, with_traceback=False) if error else None
+        problem = f"it raised {failure.type}: {failure.message}" if failure else None
+        if problem and not self.steps:
+            raise Refused(f"{self.event} was not taken: {problem}")
+        sent = f"sent {self.event} to {self._rest.call.name}"
+        if not self._done.is_set():
+            return Ack(message=sent if self.steps else f"{sent}, whose guards have not decided yet")
+        return Ack(message=f"{sent}, now in {', '.join(self.watched.active)}", warning=problem)
+
+    def _is_held(self) -> bool:
+        run = self._rest.call
+        with run.session.gate.lock:
+            frames = [held.stop.frame for held in run.session.gate.control.holds.values() if held.hold.kind == "hold"]
+        return self.has_begun and any(run.frame in frame.lineage() for frame in frames)

@@ -1,0 +1,165 @@
+"""An instance of a `StateChart` or `StateMachine`."""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from statemachine.engines.async_ import AsyncEngine
+from statemachine.event import BoundEvent
+from statemachine.exceptions import TransitionNotAllowed
+
+from agent_hook.adapters.machines.census import Census, Known
+from agent_hook.adapters.machines.chart import Chart
+from agent_hook.adapters.machines.payloads import Callbacks, Payload
+from agent_hook.adapters.machines.run import Transition
+from agent_hook.adapters.machines.statemachine.topology import chart_of, own_event, state_id, walk_states
+from agent_hook.adapters.machines.watched import Watched
+from agent_hook.protocol.statechart import Active
+from agent_hook.shield import shielded
+
+INITIAL = "__initial__"
+_SUPPLIED = frozenset({
+    "event_data", "machine", "event", "model", "transition", "state", "source", "target", "previous_configuration",
+    "new_configuration",
+})  # fmt: skip
+
+
+class WatchedMachine(Watched):
+    hidden = frozenset({"model", "history_values", "state_field", "start_configuration_values"})
+    refusal_types = (TransitionNotAllowed,)
+
+    def __init__(self, census: Census, known: Known, model: Callable[[], Any]) -> None:
+        machine = known.machine
+        self.attribute = machine().state_field
+        self.is_async = isinstance(machine()._engine, AsyncEngine)
+        self.title = type(machine()).__name__
+        self.arriving: list[Any] = []
+        """The state values that the transition in progress ends in."""
+        self.postponed: list[Any] = []
+        """The program's events for an async machine, kept out of its queue while an injected one is processed."""
+        super().__init__(census, known, model)
+
+    @property
+    def engine(self) -> Any:
+        return self.machine()._engine
+
+    def holder(self) -> Any:
+        return self.machine().model
+
+    def owners(self) -> list[Any]:
+        is_given = type(self.holder()).__module__ != "statemachine.model"
+        return [self.machine(), self.holder()] if is_given else [self.holder(), self.machine()]
+
+    def read_chart(self) -> Chart:
+        return chart_of(self.machine())
+
+    def starting_states(self) -> Active:
+        active: Active = ()
+        for state in self.machine()._get_initial_configuration():
+            active = self.chart.move(active, state_id(state))
+        return active
+
+    def is_finished(self) -> bool:
+        return not self.engine.running or super().is_finished()
+
+    def has_backlog(self) -> bool:
+        return any(
+            not each.cancelled and each.event != INITIAL for each in list(self.engine.external_queue.queue.queue)
+        )
+
+    @shielded
+    def has_work(self) -> bool:
+        """Whether its processing loop could run any of the program's code. Building a machine runs that loop too."""
+        engine = self.engine
+        has_events = self.postponed or not (engine.external_queue.is_empty() and engine.internal_queue.is_empty())
+        is_eventless = any(
+            edge.event is None for state in self.chart.around(self.active) for edge in self.chart.leaving(state)
+        )
+        return bool(engine.running and (has_events or is_eventless or engine._invoke_manager._pending))
+
+    def trigger(self, event: str, payload: Payload) -> Any:
+        if self.is_async:
+            return self._trigger_async(event, payload)
+        with self.working():
+            self._put(event, payload)
+            return self.engine.processing_loop()
+
+    async def _trigger_async(self, event: str, payload: Payload) -> Any:
+        async with self.working_async():
+            return await self.engine.processing_loop(self._put(event, payload).future)
+
+    def _put(self, event: str, payload: Payload) -> Any:
+        """Not through `send`, which would take `delay` and the like out of the payload."""
+        trigger = BoundEvent(id=event, _sm=self.machine()).build_trigger(*payload.args, machine=self.machine())
+        trigger.kwargs = {name: value for name, value in payload.kwargs.items() if name not in _SUPPLIED}
+        self.engine.put(trigger)
+        return trigger
+
+    def choices(self, active: Active, event: str) -> list[Callbacks]:
+        around = self.chart.around(active) if self.engine.running else []
+        return [
+            self.callbacks(active, [transition], event)
+            for state in walk_states(type(self.machine()).states)
+            if state_id(state) in around
+            for transition in state.transitions
+            if not transition.initial and transition.match(event)
+        ]
+
+    def callbacks(self, active: Active, transitions: Sequence[Any], event: str) -> Callbacks:
+        left, entered = self.chart.crossed(active, self._targets(transitions))
+        groups = [
+            getattr(each, part) for each in transitions for part in ("validators", "cond", "before", "on", "after")
+        ]
+        for state in walk_states(type(self.machine()).states):
+            groups += [state.exit] * (state_id(state) in left) + [state.enter] * (state_id(state) in entered)
+        registered = (each for group in groups for each in self._registered(group) if each.condition(event=event))
+        functions = [function for each in registered for function in _programs_functions(each._callback)]
+        # What `prepare_event` returns is passed to the others.
+        return Callbacks(functions, supplied=_SUPPLIED, is_open=bool(self._registered(self.machine().prepare)))
+
+    def _registered(self, group: Any) -> list[Any]:
+        registry = self.machine()._callbacks
+        return list(registry[group.key]) if group.key in registry else []
+
+    def _targets(self, transitions: Sequence[Any]) -> list[str]:
+        moving = [each for each in transitions if not (each.internal and each.is_self)]
+        return [state_id(target) for each in moving for target in self.engine.get_effective_target_states(each)]
+
+    def step_for(self, transitions: Sequence[Any], trigger: Any) -> Transition | None:
+        self.check_payload(lambda: self.callbacks(self.active, transitions, trigger.event))
+        return self._step_for(transitions, trigger)
+
+    @shielded
+    def _step_for(self, transitions: Sequence[Any], trigger: Any) -> Transition | None:
+        event = trigger.event and (own_event(trigger.event) or trigger.event.id)
+        payload = Payload(trigger.args, trigger.kwargs)
+        return self.transition(state_id(transitions[0].source), self._targets(transitions), event, payload)
+
+    @shielded
+    def enters_with_callbacks(self, trigger: Any) -> bool:
+        """Whether this is the machine's start, and that runs any of the program's code."""
+        entered = self.chart.around(self.starting_states()) if trigger.event == INITIAL else None
+        states = walk_states(type(self.machine()).states) if entered else ()
+        return any(self._registered(state.enter) for state in states if state_id(state) in (entered or ()))
+
+    @shielded
+    def first_step(self, trigger: Any) -> Transition | None:
+        step = self.transition("", self.starting_states(), None, Payload(trigger.args, trigger.kwargs))
+        if step is not None:
+            step.awaits_entry, step.other_names = False, self.chart.around(self.active)
+        return step
+
+    def pass_edits(self, step: Transition, trigger: Any) -> None:
+        """The engine has already made each callback's arguments, for the guards."""
+        if step.args_edited:
+            edited, cache = step.edited_payload(), self.engine._cache
+            changed = {name: value for name, value in edited.kwargs.items() if value is not trigger.kwargs[name]}
+            trigger.args, trigger.kwargs = edited.args, edited.kwargs
+            cache |= {key: (edited.args, kwargs | changed) for key, (_, kwargs) in cache.items() if id(trigger) in key}
+
+
+def _programs_functions(adapter: Any) -> Iterator[Callable[..., Any]]:
+    """The library wraps each in a closure, and those again for a guard such as `a and b`."""
+    if inspect.isfunction(adapter) and adapter.__module__.startswith("statemachine."):
+        for name, value in inspect.getclosurevars(adapter).nonlocals.items():
+            yield from [value] if name == "a_callable" else _programs_functions(value)
