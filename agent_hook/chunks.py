@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
+from agent_hook.capture.pieces import PieceRedactor
 from agent_hook.capture.redact import StreamRedactor
 from agent_hook.capture.scalars import capture_text, encodable
 from agent_hook.capture.types import describe_types, restore, revive
@@ -26,6 +27,9 @@ class ChunkRecorder:
         self._journal = journal
         self._call = call
         self._redactor = StreamRedactor()
+        self._pieces = PieceRedactor()
+        self._pieces_of_text = PieceRedactor()
+        """For the other fields of the chunks whose text is recorded, which only a replay keeps."""
         self._texts: list[str] = []
         self._values: list[Json] = []
         self._for_replay: list[Json] = []
@@ -44,10 +48,10 @@ class ChunkRecorder:
         if is_reply:
             self._add_usage(read_usage(captured))
         if is_reply and (text := chunk_text(captured)) is not None:
+            self._pieces_of_text.feed(captured)
             self.add_text(text)
         else:
-            self._keep(self._values, captured)
-            self._journal.write(Chunk(call=self._call, value=captured))
+            self._write_values(self._pieces.feed(captured))
 
     @shielded
     def add_text(self, text: str) -> None:
@@ -63,13 +67,16 @@ class ChunkRecorder:
     def for_replay(self) -> dict[str, Json]:
         text = "".join(self._texts)
         # The pieces of a credential are harmless to the redactor, so none is kept if the whole holds one.
-        if self._count > _MOST_CHUNKS_KEPT or capture_text(text) != text:
+        self._pieces_of_text.flush()
+        has_secret = self._pieces.has_redacted or self._pieces_of_text.has_redacted or capture_text(text) != text
+        if self._count > _MOST_CHUNKS_KEPT or has_secret:
             return {"chunks": None}
         return {"chunks": self._for_replay, "text": capture_text("".join(self._strings))}
 
     @shielded
     def flush(self) -> None:
         self._write_text(self._redactor.flush())
+        self._write_values(self._pieces.flush())
 
     @shielded
     def whole(self) -> Json:
@@ -87,6 +94,11 @@ class ChunkRecorder:
     def _write_text(self, text: str) -> None:
         if text:
             self._journal.write(Chunk(call=self._call, text=text))
+
+    def _write_values(self, chunks: list[Json]) -> None:
+        for chunk in chunks:
+            self._keep(self._values, chunk)
+            self._journal.write(Chunk(call=self._call, value=chunk))
 
     def _add_usage(self, usage: Usage | None) -> None:
         # Providers send running totals, and may split input and output over two chunks.

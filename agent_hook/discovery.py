@@ -1,5 +1,6 @@
 """How a listening process announces itself, and how the debugger finds it."""
 
+import contextlib
 import os
 import secrets
 
@@ -27,7 +28,8 @@ class DiscoveryFile:
         self._lock = write_locked(self._path, msgspec.json.encode(announcement))
 
     def remove(self) -> None:
-        self._path.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # Once it is unlocked, it counts as gone.
+            self._path.unlink()
 
     def disown(self) -> None:
         """In a forked child, which must not keep its parent looking alive."""

@@ -11,7 +11,7 @@ from agent_hook.findings.fold import Fold
 from agent_hook.findings.observed import Finding
 from agent_hook.journal import Journal
 from agent_hook.protocol.events import End, Event, Value, decode_line
-from agent_hook.protocol.references import References
+from agent_hook.protocol.references import LOST, References
 
 # A breakpoint that is armed in the middle of an episode fires for it; one that ended earlier than this does not.
 _CALLS_STILL_CURRENT = 4
@@ -24,6 +24,7 @@ class FindingsWatch:
         self._fold = Fold(self._references.resolve, self._heard)
         self._lock = threading.RLock()
         self._offset = 0
+        self._seq = 0
         self._findings: dict[int, dict[Finding, None]] = {}
         self._recent_ends: dict[int, collections.deque[int]] = {}
         self._run_of: dict[int | None, int] = {}
@@ -53,15 +54,18 @@ class FindingsWatch:
         return data[: data.find(b"\n") + 1]
 
     def _line_at(self, offset: int) -> Any:
-        return decode_line(self._raw_line(offset))
+        raw = self._raw_line(offset)
+        return decode_line(raw) if raw else Value(id=0, value=LOST)  # The disk cap has removed its segment.
 
     def _catch_up(self) -> None:
+        self._offset = self._journal.piece(self._offset, 0).offset
         while self._offset < self._journal.size and (raw := self._raw_line(self._offset)):
             line = decode_line(raw)
             if isinstance(line, Value):
                 self._references.index(line.id, self._offset)
             self._offset += len(raw)
-            if isinstance(line, Event):
+            if isinstance(line, Event) and line.seq > self._seq:  # A later segment repeats what is still going on.
+                self._seq = line.seq
                 self._fold.feed(line)
                 self._track(line)
 

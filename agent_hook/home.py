@@ -19,6 +19,12 @@ def private_folder(name: str) -> Path:
     return folder
 
 
+def write_all(descriptor: int, data: bytes) -> None:
+    """On a disk that fills up, one `os.write` takes a part and raises nothing."""
+    with open(descriptor, "wb", closefd=False) as file:
+        file.write(data)
+
+
 def write_private(path: Path, data: bytes) -> None:
     os.close(write_locked(path, data))
 
@@ -28,7 +34,7 @@ def write_locked(path: Path, data: bytes) -> int:
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
-        os.write(descriptor, data)
+        write_all(descriptor, data)
         os.replace(draft, path)
     except OSError:
         os.close(descriptor)

@@ -5,6 +5,7 @@ import contextlib
 import hmac
 import http
 import logging
+import re
 import secrets
 import socket
 import threading
@@ -28,7 +29,6 @@ MAX_COMMAND_BYTES = 32 * 2**20
 _FRAME_BYTES = 512 * 1024
 # The agent's threads never signal new lines: a timer costs them nothing and batches the frames.
 _POLL_SECONDS = 0.03
-_FLUSH_SECONDS = 1.0
 
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 
@@ -37,8 +37,13 @@ class _RequestId(msgspec.Struct):
     id: int = 0
 
 
+def _query(handshake: Handshake) -> dict[str, str]:
+    return dict(urllib.parse.parse_qsl(handshake.path.partition("?")[2]))
+
+
 class Server:
     def __init__(self, journal: Journal, gate: Gate, execute: Callable[[Command, Reply], None]) -> None:
+        """Has its port at once, and answers there after `start`."""
         self.token = secrets.token_urlsafe(32)
         self._journal = journal
         self._gate = gate
@@ -60,6 +65,8 @@ class Server:
             logger=logging.Logger("agdbg", logging.CRITICAL + 1),
         )
         gate.on_change = self._wake_clients
+
+    def start(self) -> None:
         threading.Thread(target=shielded(self._server.serve_forever), name="agdbg-server", daemon=True).start()
 
     def _authorize(self, connection: ServerConnection, handshake: Handshake) -> Response | None:
@@ -68,6 +75,8 @@ class Server:
         offered = "".join(handshake.headers.get_all("Authorization")).encode(errors="replace")
         if not hmac.compare_digest(offered, f"Bearer {self.token}".encode()):
             return connection.respond(http.HTTPStatus.UNAUTHORIZED, "The token is missing or wrong.\n")
+        if not re.fullmatch(r"end|[0-9]{1,18}", _query(handshake).get("offset", "0")):
+            return connection.respond(http.HTTPStatus.BAD_REQUEST, "The offset must be a number of bytes, or end.\n")
         return None
 
     def _wake_clients(self) -> None:
@@ -75,7 +84,7 @@ class Server:
             client.wake.set()
 
     def _serve_client(self, connection: ServerConnection) -> None:
-        query = dict(urllib.parse.parse_qsl(connection.request.path.partition("?")[2] if connection.request else ""))
+        query = _query(connection.request) if connection.request else {}
         offset = self._journal.size if query.get("offset") == "end" else int(query.get("offset", 0))
         is_screen = query.get("role") == "screen"
         client = _Client(connection, self._journal, self._gate, offset)
@@ -96,17 +105,16 @@ class Server:
     def _take_request(self, frame: str | bytes, client: "_Client") -> None:
         try:
             request = msgspec.json.decode(frame, type=Request)
-        except (msgspec.DecodeError, RecursionError) as error:
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             request_id = 0
-            with contextlib.suppress(msgspec.DecodeError, RecursionError):
+            with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                 request_id = msgspec.json.decode(frame, type=_RequestId).id
             client.expect_ack(request_id)(Ack(ok=False, message=f"the hook does not understand this command: {error}"))
         else:
             self._execute(request.command, client.expect_ack(request.id))
 
-    def flush(self) -> None:
-        """Lets each client have its last events and acknowledgements, for a second at most."""
-        deadline = time.monotonic() + _FLUSH_SECONDS
+    def flush(self, deadline: float) -> None:
+        """Lets each client have its last events and acknowledgements."""
         clients = list(self._clients)
         for client in clients:
             client.finish(by=deadline)
@@ -114,7 +122,7 @@ class Server:
             client.done.wait(max(0.0, deadline - time.monotonic()))
 
     def disown(self) -> None:
-        """In a forked child, which must not keep the parent's port and connections open."""
+        """Lets go of the port and the connections, which a forked child must not keep open."""
         self._server.socket.close()
         for client in list(self._clients):
             client.connection.socket.close()
@@ -172,9 +180,9 @@ class _Client:
         with self._gate.lock:
             version, end = (self._gate.version, self._journal.lost), self._journal.size
             status = self._gate.status() if version != sent else None
-        while self._offset < (end or 1) and (lines := self._journal.read(self._offset, _FRAME_BYTES)):
-            self.connection.send(lines)
-            self._offset += len(lines)
+        while self._offset < end and (piece := self._journal.piece(self._offset, _FRAME_BYTES)).data:
+            self.connection.send(piece.data)
+            self._offset = piece.offset + len(piece.data)
         if status is not None:
             status.caught_up = True
             self._send(status)

@@ -1,19 +1,19 @@
 """Everything that exists once in a process whose hook is on."""
 
 import atexit
-import functools
+import contextlib
 import os
 import sys
 import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
-from agent_hook import catalog, dispatch, exit_code, shield, switch
+from agent_hook import catalog, ctrl_c, dispatch, exit_code, shield
 from agent_hook.calls import Call
 from agent_hook.capture.redact import redact_command_line
 from agent_hook.capture.scalars import long_texts, safe_text
@@ -22,18 +22,22 @@ from agent_hook.control.plan import SharedPlan
 from agent_hook.discovery import Announcement, DiscoveryFile
 from agent_hook.home import private_folder, write_private
 from agent_hook.journal import Journal
+from agent_hook.lineage import lineage
 from agent_hook.position import current_call
 from agent_hook.protocol.events import FORMAT_VERSION, Exit, Fault, Header, Renamed
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay.settings import read_settings
+from agent_hook.retention import Pruner
 from agent_hook.server import Server
-from agent_hook.shield import say, shielded
+from agent_hook.shield import say, say_once, shielded
 
 if TYPE_CHECKING:
     from agent_hook.findings.observed import Finding
     from agent_hook.findings_watch import FindingsWatch
     from agent_hook.replay.flow import Answers
     from agent_hook.replay.launched import LaunchedReplay
+
+_EXIT_SECONDS = 1.0
 
 
 class Session:
@@ -71,18 +75,30 @@ class Session:
             cwd=safe_text(os.getcwd()),
             replay_of=safe_text(replay.file) if replay else None,
             live_from=replay.live_from if replay else None,
+            lineage=lineage() if listens else [],
         )
-        self.journal = Journal(header, is_kept=listens)
-        self.gate = Gate(self.journal, SharedPlan(Path(launch)) if launch else None)
-        if listens:
-            self._listen()
+        self._pruner = Pruner() if listens else None
+        self.journal = Journal(header, self._pruner, is_kept=listens)
+        with contextlib.ExitStack() as undo:
+            undo.callback(self.journal.discard)
+            self.gate = Gate(self.journal, SharedPlan(Path(launch)) if launch else None)
+            if self._pruner is not None:
+                self._pruner.start()  # Even if it cannot listen: the disk may be full of old recordings.
+                self._listen(undo)
+            undo.pop_all()
 
-    def _listen(self) -> None:
+    def _listen(self, undo: contextlib.ExitStack) -> None:
         self._server = Server(self.journal, self.gate, lambda command, reply: dispatch.execute(self, command, reply))
+        undo.callback(self._server.disown)
         self._discovery = self._announce()
+        undo.callback(self._discovery.remove)
+        self._server.start()
+        self.journal.on_failure = _say_recording_ended
+        if self.journal.failure is not None:
+            _say_recording_ended(self.journal.failure)
         shield.on_fault = lambda message: self.journal.write(Fault(message=safe_text(message)))
         atexit.register(self.close)
-        _let_ctrl_c_end_held_threads()
+        ctrl_c.end_held_threads_too()
         multiprocessing = sys.modules.get("multiprocessing.util")
         if multiprocessing is not None and sys.modules["multiprocessing"].parent_process() is not None:
             multiprocessing.Finalize(None, self.close, exitpriority=-100)  # Its workers leave without `atexit`.
@@ -111,6 +127,7 @@ class Session:
         if self._listens and safe_text(name) != self.name:
             self.name, earlier = safe_text(name), self._discovery
             self._discovery = self._announce()
+            self.journal.header = replace(self.journal.header, name=self.name)
             self.journal.write(Renamed(name=self.name))
             earlier.remove()
             earlier.disown()
@@ -187,13 +204,18 @@ class Session:
             self._replay.close(error)
         self.journal.write(Exit(error=type(error).__name__) if error is not None else Exit(code=exit_code.asked_for()))
         self._discovery.remove()
-        self._server.flush()
+        deadline = time.monotonic() + _EXIT_SECONDS
+        self._server.flush(deadline)
+        if self._pruner is not None:
+            self._pruner.finish(deadline)
 
     @shielded
     def disown(self) -> None:
         """In a forked child: lets go of the parent's files, sockets, locks and holds without touching them."""
         long_texts.lock = threading.RLock()
         self._implicit_lock = threading.RLock()
+        for run in self.open_runs.values():
+            run._lock = threading.RLock()
         self.journal.disown()
         if self._listens:
             self._server.disown()
@@ -201,25 +223,8 @@ class Session:
         self.gate = Gate(self.journal, None)
 
 
-@shielded
-def _abort_holds_after(error: BaseException | None) -> None:
-    if isinstance(error, KeyboardInterrupt) and (session := switch.started_session()):
-        session.gate.abort_held_runs("Ctrl-C")
-
-
-@functools.cache
-@shielded
-def _let_ctrl_c_end_held_threads() -> None:
-    """Ctrl-C reaches the main thread only, which then waits for the held ones: in a pool's exit, or Python's."""
-    shutdown = ThreadPoolExecutor.shutdown
-
-    @functools.wraps(shutdown)
-    def shutdown_after_interrupt(*args: Any, **kwargs: Any) -> None:
-        _abort_holds_after(sys.exception())
-        shutdown(*args, **kwargs)
-
-    ThreadPoolExecutor.shutdown = shutdown_after_interrupt  # type: ignore[method-assign]
-    threading._register_atexit(lambda: _abort_holds_after(getattr(sys, "last_value", None)))  # type: ignore[attr-defined]
+def _say_recording_ended(error: OSError) -> None:
+    say_once(error, f"cannot write the recording ({error.strerror}). The program goes on, and holds still work.")
 
 
 class _ImplicitRun(RecordedRun):

@@ -11,6 +11,7 @@ R = TypeVar("R")
 
 _MOST_FAULTS_RECORDED = 100
 _recorded: set[str] = set()
+_said: set[str] = set()
 on_fault: Callable[[str], object] = lambda message: None  # noqa: E731
 
 
@@ -22,6 +23,14 @@ def say(message: str) -> None:
         os.write(2, f"agdbg: {printable(message)}\n".encode(errors="replace"))
 
 
+def say_once(error: BaseException, message: str) -> None:
+    """A full disk fails in many places, and a bug at many calls. Each costs one line."""
+    trouble = "system" if isinstance(error, OSError) else "bug"
+    if trouble not in _said:
+        _said.add(trouble)
+        say(message)
+
+
 def report(doing: str, error: BaseException) -> str:
     """Records each distinct fault once, and prints only the first."""
     message = f"{type(error).__name__} in {doing}"
@@ -31,8 +40,7 @@ def report(doing: str, error: BaseException) -> str:
         message = redact(f"{message}: {error}")
         if message not in _recorded and len(_recorded) < _MOST_FAULTS_RECORDED:
             _recorded.add(message)
-            if len(_recorded) == 1:
-                say(f"{message}. The program goes on.")
+            say_once(error, f"{message}. The program goes on.")
             on_fault(message)
     return message
 

@@ -21,7 +21,7 @@ _ENDINGS = ("apikey", "accesskey", "passwd", "password", "privatekey", "secret",
 
 # Each pattern runs only on text that holds one of its cues, which halves the cost of a call.
 _SHAPES = [
-    (("sk-",), r"\b(?P<secret>sk-(?=[\w-]{0,200}[\dA-Z])[\w-]{16,})"),
+    (("sk-",), r"\b(?P<secret>sk-(?=[a-z_-]{0,200}+[\dA-Z])[\w-]{16,})"),
     (("k_live_", "k_test_"), r"\b(?P<secret>[sr]k_(?:live|test)_\w{16,})"),
     (("ghp_", "gho_", "ghs_", "ghu_", "github_pat_"), r"\b(?P<secret>(?:gh[posu]|github_pat)_\w{20,})"),
     (("hf_", "gsk_", "lsv2_"), r"\b(?P<secret>(?:hf_|gsk_|lsv2_\w\w_)[A-Za-z0-9]{30}\w*)"),
@@ -50,6 +50,13 @@ _ASSIGNED = re.compile(
 )
 # Pydantic's complaint names a field on one line and quotes its value on the next.
 _REJECTED = re.compile(r"(?<![\w-])(?P<name>[\w-]{1,64})\n  .{0,400}?input_value=(?P<secret>.{1,200}?), input_type=")
+_WORD_CUES = [cue for cue, _ in _PATTERNS if " " not in cue and cue != "://"]
+_UNFINISHED = re.compile(
+    rf"(?:\b(?:{'|'.join(_WORD_CUES)})[\w.-]*|://[^\s/]+|earer [!-~]{{1,20}}"
+    r"|(?<![\w-])(?P<name>[\w-]{1,64})(?::| =) (?:\w+ )?[!-~]{1,20})\Z"
+)
+_MOST_SUSPECTS = 100_000
+"""Of one kind in one text. What lies beyond them is not searched, and so is not recorded either."""
 _name_cues = ["key", "token", "secret", "passw", "passphrase", "authorization", "cookie", "credentials"]
 
 
@@ -83,7 +90,7 @@ def redact(text: str) -> str:
     """`text` without credentials; the very same object when it holds none."""
     if len(text) < 9:
         return text
-    spans = [match.span("secret") for cue, pattern in _PATTERNS if cue in text for match in pattern.finditer(text)]
+    spans = [span for cue, pattern in _PATTERNS if cue in text for span in _shaped_secrets(text, pattern)]
     lower = text.lower() if text.isascii() else text.encode("ascii", "replace").decode().lower()
     for cue in _name_cues:
         if cue in lower:
@@ -100,10 +107,23 @@ def redact(text: str) -> str:
     return "".join([*pieces, text[position:]])
 
 
+def _shaped_secrets(text: str, pattern: re.Pattern[str]) -> Iterable[tuple[int, int]]:
+    for count, match in enumerate(pattern.finditer(text)):
+        if count == _MOST_SUSPECTS:
+            yield match.start("secret"), len(text)
+            return
+        yield match.span("secret")
+
+
 def _assigned_secrets(text: str, lower: str, cue: str) -> Iterable[tuple[int, int]]:
     """The values in `api_key=…`, `"password": "…"`, `X-Api-Key: …` and `--token …`."""
     covered = 0
-    for found in re.finditer(re.escape(cue) + r"[a-z]{0,3}(?=[\\\"' :=])", lower):
+    # A bare space follows only a flag, so prose that mentions a key is passed over without a look at each mention.
+    follows = r"[\\\"' :=]" if "--" in text and _flag_ending_in(cue).search(lower) else r"[\\\"']| {0,8}[:=]"
+    for count, found in enumerate(re.finditer(rf"{re.escape(cue)}[a-z]{{0,3}}(?={follows})", lower)):
+        if count == _MOST_SUSPECTS:
+            yield found.end(), len(text)
+            return
         value = _ASSIGNED.match(text, found.end()) if found.start() >= covered else None
         if value is None or value.lastgroup is None:
             continue
@@ -118,6 +138,11 @@ def _assigned_secrets(text: str, lower: str, cue: str) -> Iterable[tuple[int, in
             yield value.span(value.lastgroup)
 
 
+@functools.cache
+def _flag_ending_in(cue: str) -> re.Pattern[str]:
+    return re.compile(rf"--[\w-]{{0,40}}?{re.escape(cue)}[a-z]{{0,3}} ")
+
+
 def _reads_as_credential(name: str, form: str, value: str, is_own_line: bool) -> bool:
     if form == "flag":
         return name.startswith("--")
@@ -128,6 +153,12 @@ def _reads_as_credential(name: str, form: str, value: str, is_own_line: bool) ->
         is_code = value in ("Bearer", name) or re.search(r"\w[(\[]|^\w+\.[a-z_]+$", value) is not None
         return not is_code and (is_header or is_own_line or any(character.isdigit() for character in value))
     return value not in ("None", "null", "True", "False", name)
+
+
+def may_end_in_a_secret(text: str) -> bool:
+    """Whether more text could turn the last word into a credential that `redact` does not know yet."""
+    found = _UNFINISHED.search(text)
+    return found is not None and text[-1] not in "\"',;" and (not found["name"] or is_secret_name(found["name"]))
 
 
 def redact_command_line(argv: Iterable[str]) -> list[str]:

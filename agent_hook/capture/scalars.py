@@ -18,6 +18,7 @@ MAX_BYTES = 16 * 2**20
 _CUT_TEXT_KEPT = 4096
 _REMEMBERED_CHARACTERS = 48 * 2**20
 _LONGEST_INT_BITS = 8192
+_DEEPEST_KEY = 3
 
 
 class LongText(str):
@@ -120,12 +121,15 @@ def capture_opaque(value: Any) -> Json:
     return placeholder("opaque", type_name(cls))
 
 
-def key_text(key: Any) -> str:
+def key_text(key: Any, depth: int = 0) -> str:
     """A dict key as JSON can hold it. Other keys than strings are spelled as Python would."""
     if issubclass(type(key), str):
         return repr(TAG) if key == TAG else redact(encodable(str.__str__(key)))
     if type(key) is tuple:
-        return f"({', '.join(repr(safe_text(part)) if type(part) is str else key_text(part) for part in key[:16])})"
+        if depth == _DEEPEST_KEY:
+            return "(…)"
+        parts = (repr(safe_text(part)) if type(part) is str else key_text(part, depth + 1) for part in key[:16])
+        return f"({', '.join(parts)})"
     captured = capture_scalar(key)
     if isinstance(captured, dict):
         captured = captured.get("value", ABSENT)

@@ -7,6 +7,7 @@ from typing import Any
 
 import simpleeval
 
+from agent_hook.control import bounds
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import explain_missing, lookup, suggest
 from agent_hook.protocol.values import ABSENT, Json, children, is_placeholder, is_whole, tag_of
@@ -17,14 +18,16 @@ NAMES = ("args", "result", "error", "state", "name", "run", *COUNTERS)
 _LITERALS = {"true": True, "false": False, "null": None}
 _LONGEST_SOURCE = 2000
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{
-        function.__name__: function for function in (abs, all, any, bool, float, int, len, max, min, round, sorted, str)
-    },
+    **{function.__name__: function for function in (abs, all, any, bool, float, len, max, min, sorted, str)},
+    "int": bounds.to_int,
+    "round": bounds.rounded,
     "sum": lambda numbers: sum(numbers),
     "keys": lambda mapping: list(dict.keys(mapping)),
     "lower": str.lower,
-    "matches": lambda text, pattern: re.search(pattern, str(text)) is not None,
+    "matches": bounds.matches,
 }
+_BY_MEMBER = ("all", "any", "max", "min", "sorted", "sum")
+_COSTLY_TRIES = 3
 FUNCTION_NAMES = tuple(sorted(_FUNCTIONS))
 _SYNTAX = (
     ast.Expression, ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.UnaryOp, ast.BinOp, ast.BoolOp,
@@ -35,6 +38,10 @@ _SYNTAX = (
 
 class Undecidable(Refused):
     """The expression has no value here."""
+
+
+class TooCostly(Undecidable):
+    """It would take too much time or memory."""
 
 
 class _NotInState(Undecidable):
@@ -75,13 +82,15 @@ class Expression:
         except (ValueError, RecursionError, MemoryError) as error:
             raise self._malformed(str(error) or "nested too deeply", 0) from None
         self.names: set[str] = set()
+        self._overruns: list[str] = []
         self._check(self._tree, names)
 
     def _malformed(self, problem: str, column: int) -> Refused:
         return Refused(f"{problem} at column {column + 1}\n  {self.source}\n  {' ' * column}^")
 
     def _check(self, tree: ast.expr, names: Collection[str]) -> None:
-        called = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+        called = {id(node.func): node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
+        self._matches = sum(getattr(function, "id", None) == "matches" for function in called.values())
         for node in ast.walk(tree):
             column = getattr(node, "col_offset", 0)
             if not isinstance(node, _SYNTAX):
@@ -103,12 +112,25 @@ class Expression:
         return bool(self._evaluate(scope, _Evaluator.truth))
 
     def _evaluate(self, scope: Mapping[str, Json], read: Callable[["_Evaluator", ast.expr], Any]) -> Any:
+        if len(self._overruns) >= _COSTLY_TRIES:  # Or a filter would pay that price for every row.
+            raise TooCostly(self._overruns[-1])
         try:
-            return read(_Evaluator(scope), self._tree)
+            return read(_Evaluator(scope, self._matches), self._tree)
         except Undecidable:
             raise
+        except bounds.TooCostly as error:
+            self._overruns.append(str(error))
+            raise TooCostly(str(error)) from None
         except Exception as error:  # The user's own expression may fail in any way Python can.
             raise Undecidable(f"{type(error).__name__}: {error}") from None
+
+
+def _work(value: Any) -> int:
+    if isinstance(value, str):
+        return len(value)
+    if isinstance(value, dict):
+        return sum(bounds.MEMBER_WORK + _work(key) + _work(child) for key, child in value.items())
+    return sum(bounds.MEMBER_WORK + _work(item) for item in value) if isinstance(value, list) else 0
 
 
 def _plain(value: Json) -> Any:
@@ -124,9 +146,12 @@ def _plain(value: Json) -> Any:
 class _Evaluator(simpleeval.SimpleEval):  # type: ignore[misc]
     """Paths yield captured JSON untouched; whatever an operator or function consumes is made plain first."""
 
-    def __init__(self, scope: Mapping[str, Json]) -> None:
-        super().__init__(functions=_FUNCTIONS, names={})
+    def __init__(self, scope: Mapping[str, Json], matches: int) -> None:
+        operators = simpleeval.DEFAULT_OPERATORS | {ast.Mult: bounds.multiply, ast.Mod: bounds.remainder}
+        super().__init__(operators, _FUNCTIONS, names={})
         self._scope = scope
+        self._match_seconds = bounds.MATCH_SECONDS / max(1, matches)
+        self._work_left = bounds.MOST_WORK
         self.nodes |= {
             ast.List: self._eval_list,
             ast.Tuple: self._eval_list,
@@ -145,6 +170,7 @@ class _Evaluator(simpleeval.SimpleEval):  # type: ignore[misc]
         if not isinstance(node, ast.Attribute | ast.Subscript):
             return self.nodes[type(node)](node)
         container = self._shallow(node.value)
+        self._spend(len(container) if isinstance(container, str) else 0)
         key = node.attr if isinstance(node, ast.Attribute) else self._eval(node.slice)
         if isinstance(key, slice) or (isinstance(container, str) and isinstance(key, int)):
             return container[key]
@@ -167,8 +193,14 @@ class _Evaluator(simpleeval.SimpleEval):  # type: ignore[misc]
             raise Undecidable(f"{ast.unparse(node)} is a placeholder: it was redacted or not captured")
         return _plain(value) if tag_of(value) else value
 
+    def _spend(self, work: int) -> None:
+        self._work_left -= work
+        if self._work_left < 0:
+            raise bounds.TooCostly("this expression reads or makes too much data")
+
     def _eval(self, node: ast.expr) -> Any:
         value = self._shallow(node)
+        self._spend(_work(value))
         if not isinstance(value, dict | list):
             return value
         if not is_whole(value):
@@ -184,7 +216,14 @@ class _Evaluator(simpleeval.SimpleEval):  # type: ignore[misc]
             if isinstance(value, list) and value and tag_of(value[-1]) == "cut":
                 raise Undecidable(f"{ast.unparse(node.args[0])} was cut when it was captured")
             return _FUNCTIONS[node.func.id](value)
-        return super()._eval_call(node)
+        name, arguments = node.func.id, [self._eval(argument) for argument in node.args]
+        if name in _BY_MEMBER and len(arguments) == 1 and isinstance(arguments[0], str):
+            self._spend(len(arguments[0]) * bounds.MEMBER_WORK)
+        if name == "matches":
+            if len(arguments) != 2 or not isinstance(arguments[1], str):
+                raise Undecidable("matches takes a text and a pattern")
+            arguments = [str(arguments[0]), arguments[1], self._match_seconds]
+        return _FUNCTIONS[name](*arguments)
 
     def _eval_compare(self, node: ast.Compare) -> Any:
         try:

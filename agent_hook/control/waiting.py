@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
+from agent_hook import ctrl_c
 from agent_hook.control.mailbox import Mailbox, deadline_after
 from agent_hook.errors import Aborted, Refused
 from agent_hook.protocol.commands import Ack, BranchCommand, Set
@@ -91,11 +92,12 @@ class Waiting:
     def wait(self, timeout: float | None = None) -> Verdict:
         deadline = deadline_after(timeout)
         try:
-            while not isinstance(letter := self.mailbox.get(deadline), Verdict):
-                if letter is None:
-                    deadline = self._time_out()
-                elif pending := self._start(letter):
-                    finish_on_thread(pending, letter.reply)
+            with ctrl_c.ends(self):
+                while not isinstance(letter := self.mailbox.get(deadline), Verdict):
+                    if letter is None:
+                        deadline = self._time_out()
+                    elif pending := self._start(letter):
+                        finish_on_thread(pending, letter.reply)
         except BaseException:
             self.withdraw()
             raise
@@ -104,15 +106,16 @@ class Waiting:
     async def wait_async(self, timeout: float | None = None) -> Verdict:
         deadline = deadline_after(timeout)
         try:
-            while not isinstance(letter := await self.mailbox.get_async(deadline), Verdict):
-                if letter is None:
-                    deadline = self._time_out()
-                elif pending := self._start(letter):
-                    ack = Ack(ok=False, message="the held task was cancelled")
-                    try:
-                        ack = await pending
-                    finally:
-                        letter.reply(ack)
+            with ctrl_c.ends(self):
+                while not isinstance(letter := await self.mailbox.get_async(deadline), Verdict):
+                    if letter is None:
+                        deadline = self._time_out()
+                    elif pending := self._start(letter):
+                        ack = Ack(ok=False, message="the held task was cancelled")
+                        try:
+                            ack = await pending
+                        finally:
+                            letter.reply(ack)
         except BaseException:
             self.withdraw()
             raise

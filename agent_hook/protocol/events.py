@@ -1,6 +1,6 @@
 """The lines of a recording."""
 
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
 
 import msgspec
 from msgspec import Struct
@@ -8,6 +8,9 @@ from msgspec import Struct
 from agent_hook.protocol.values import Json
 
 FORMAT_VERSION = 1
+
+Number: TypeAlias = Annotated[int, msgspec.Meta(ge=-(2**48), le=2**48)]
+"""A reader keeps these, and sums of them, in 64 bits."""
 
 
 class Record(Struct, omit_defaults=True, kw_only=True):
@@ -19,12 +22,12 @@ class Tagged(Record, tag_field="type", tag=str.lower, kw_only=True):
 
 
 class Usage(Record, kw_only=True):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
+    input_tokens: Number | None = None
+    output_tokens: Number | None = None
     model: str | None = None
-    cache_read_tokens: int | None = None
+    cache_read_tokens: Number | None = None
     """Part of `input_tokens`, as is `cache_write_tokens`."""
-    cache_write_tokens: int | None = None
+    cache_write_tokens: Number | None = None
 
     @property
     def tokens(self) -> int | None:
@@ -98,8 +101,21 @@ class Hold(Record, kw_only=True):
     """Event name to the JSON Schema of its payload, or to null when it takes none."""
     confirm: str | None = None
     """What the user must agree to before `send` applies."""
+    is_passing: bool = False
+    """An idle wait that a replay, or the program that it replays, is about to answer."""
     values: dict[str, Json] = {}
     """The current `args`, `result` and `error`. Sent to clients, not recorded."""
+
+
+class Continuation(Record, kw_only=True):
+    """Places a later segment of a recording."""
+
+    number: int
+    offset: int
+    """The bytes of all the segments before it."""
+    after_seq: int
+    opening_bytes: int
+    """After the header, these repeat what is still going on."""
 
 
 class Header(Tagged, kw_only=True):
@@ -113,21 +129,26 @@ class Header(Tagged, kw_only=True):
     replay_of: str | None = None
     """The recording that this process replays, or is a fork of."""
     live_from: int | None = None
+    lineage: list[str] = []
+    """A random name for each hooked process from the outermost down to this one."""
     timed: bool = True
     """False for an imported trace that has no times."""
+    continues: Continuation | None = None
+    lost_events: int = 0
+    """Those that came after the last line, and could not be written."""
 
 
 class Value(Tagged, kw_only=True):
     """A large value that events refer to: whole, or as operations on the value `base`."""
 
-    id: int
+    id: Number
     value: Json = None
     base: int | None = None
     operations: list[list[Json]] = []
 
 
 class Event(Tagged, kw_only=True):
-    seq: int = 0
+    seq: Number = 0
     time: float = 0.0
     call: int | None = None
     """The `seq` of the `Start` this happened in."""
@@ -148,7 +169,7 @@ class Start(Event, kw_only=True):
     """A tool that runs in code the hook cannot reach, so that it cannot be skipped."""
     is_tool: bool = False
     """A `function` that is a decorated tool, carrying out the observed call that it is in."""
-    branch: int | None = None
+    branch: Number | None = None
     """Names its thread or task, when that is not its parent's."""
     sources: list[str] | None = None
     """The nodes that led to this step, where a framework knows; otherwise they are learned from the order."""
@@ -162,6 +183,8 @@ class End(Event, kw_only=True):
     usage: Usage | None = None
     answer: Json = None
     """What a replay needs beside `result`: its Python `types`, a stream's `chunks`, how to make the `error`."""
+    footprint: Json = None
+    """What a replay needs beside the snapshots: the objects that it `replaced` or `shared`, and its `secrets`."""
     is_replayed: bool = False
 
 
@@ -180,7 +203,11 @@ class Snapshot(Event, kw_only=True):
     state: Json = None
     label: str | None = None
     types: Json = None
-    """Of the new parts, when a model or tool call made them."""
+    """Of the new parts, when a model or tool call made them, or may have."""
+    by: int | None = None
+    """The call that made the change, when that is in a run nested in `call`."""
+    beside: list[int] = []
+    """The tools that were at work meanwhile, when no model or tool call takes the credit."""
 
 
 class Graph(Event, kw_only=True):
@@ -210,7 +237,7 @@ class Enter(Event, kw_only=True):
     state: str
     event: str | None = None
     where: str | None = None
-    branch: int | None = None
+    branch: Number | None = None
     active: list[str] | None = None
     """The ids of all the innermost states that the machine is now in, where a library knows."""
 
@@ -278,6 +305,8 @@ class Fault(Event, kw_only=True):
     """The hook failed at something and let the agent go on."""
 
     message: str
+    is_gap: bool = False
+    """Events are missing here, so that no replay can be trusted."""
 
 
 class Renamed(Event, kw_only=True):
@@ -308,9 +337,17 @@ _decoder = msgspec.json.Decoder(
 
 class _Envelope(Struct):
     type: str
-    seq: int = 0
+    seq: Number = 0
     time: float = 0.0
     call: int | None = None
+
+
+def are_known_lines(lines: bytes) -> bool:
+    """Whether each is whole and of a known type. Much quicker than asking line by line."""
+    try:
+        return len(_decoder.decode_lines(lines)) == lines.count(b"\n")
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return False
 
 
 def decode_line(line: bytes) -> Line:

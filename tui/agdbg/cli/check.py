@@ -11,6 +11,7 @@ from agdbg.console.debugger import Debugger
 from agdbg.console.findings import finding_data, finding_lines
 from agdbg.errors import BadInput
 from agdbg.model.entries import Run
+from agdbg.model.payloads import Payload
 from agdbg.sources.targets import open_file
 from agdbg.text.safe import styled
 from agdbg.text.usage import run_summary
@@ -75,6 +76,6 @@ async def _check(file: str, as_json: bool, skip: tuple[str, ...]) -> int:
     faults = [entry for entry in history.top_level if entry.kind == "fault"]
     if faults and not target.source.pid:  # No process wrote a foreign trace, so these are its reader's.
         raise BadInput(f"{name}: {'; '.join(entry.name for entry in faults)}")
-    if unread := [entry.name for entry in faults if entry.offset < 0]:
+    if unread := [entry.name for entry in faults if entry.offset < 0 or Payload(history, entry).first.is_gap]:
         raise BadInput(f"{name}: {unread[0]}")
     return int(any(finding.severity != "note" for findings in results.values() for finding in findings))

@@ -16,7 +16,9 @@ from agdbg.export import pytest_file
 from agdbg.export.mermaid import mermaid_lines
 from agdbg.export.recording import lines_of
 from agdbg.text.safe import styled
+from agent_hook.home import home
 from agent_hook.protocol.values import REDACTED
+from agent_hook.recording_files import AUTOMATIC_NAME
 from agent_hook.replay.settings import split_run
 
 
@@ -84,10 +86,17 @@ def export(
         _write({output: list(recording)}, source, force)
 
 
+def _would_be_pruned(path: Path) -> bool:
+    real = path.resolve()
+    return real.parent == (home() / "recordings").resolve() and AUTOMATIC_NAME.fullmatch(real.name) is not None
+
+
 def _write(files: dict[Path | None, Iterable[bytes]], source: Path, force: bool) -> None:
     """None is the standard output."""
     if same := [path for path in files if path and path.exists() and path.samefile(source)]:
         raise BadInput(f"{same[0]} is the recording that is being exported; name another file with -o")
+    if automatic := [path for path in files if path and _would_be_pruned(path)]:
+        raise BadInput(f"{automatic[0]} is named like an automatic recording, so the disk cap could remove it")
     if existing := [str(path) for path in files if path and path.exists() and not force]:
         raise BadInput(f"{' and '.join(existing)}: already there. Pass --force to replace")
     for path, lines in files.items():

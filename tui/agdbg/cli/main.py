@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from agdbg.cli import check, diff, exec_, export, lint, listen, log, ps, run, screen
+from agdbg.cli import check, diff, exec_, export, lint, listen, log, ps, relay, run, screen
 from agdbg.cli.output import print_error
 from agdbg.errors import BadInput
 from agent_hook.errors import Refused
@@ -31,6 +31,7 @@ for each in (
     ps.ps,
     exec_.exec_,
     log.log,
+    relay.relay,
     check.check,
     lint.lint,
     diff.diff,

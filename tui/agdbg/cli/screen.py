@@ -13,6 +13,7 @@ from agdbg.launch.environment import environment_for
 from agdbg.launch.folder import Launch
 from agdbg.sources.recording import recordings
 from agdbg.sources.targets import NoProcess, SeveralProcesses, Target, open_file, resolve_target
+from agdbg.sources.via import RelayedProcess
 from agdbg.text.safe import styled_lines
 
 DEMOS: dict[str, tuple[str, ...]] = {"support": (), "langgraph": ("langgraph",)}
@@ -36,12 +37,22 @@ def show(target: Target | None = None, **options: Any) -> None:
 
 @click.command()
 @click.argument("target", required=False)
-def attach(target: str | None) -> None:
+@click.option("--via", metavar="COMMAND", help="Reach another host or a container through this command.")
+def attach(target: str | None, via: str | None) -> None:
     """Open the debugger on a live agent.
 
     TARGET is a pid, a name or a ws:// address. Without one: the one live process, a list of several, or
     a screen that waits for the first.
+
+    \b
+      agdbg attach --via 'ssh host'
+      agdbg attach worker --via 'docker exec -i app'
+      agdbg attach --via 'ssh host /srv/app/.venv/bin/agdbg'
     """
+    if via is not None:
+        remote = RelayedProcess(via, target, as_screen=True)
+        require_terminal("`agdbg exec` and `agdbg log` do not, and can be run on the far side")
+        show(Target(remote))
     try:
         found = resolve_target(target, as_screen=True)
     except (NoProcess, SeveralProcesses):

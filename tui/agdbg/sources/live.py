@@ -3,6 +3,8 @@
 import contextlib
 import itertools
 import logging
+import socket
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 import anyio
@@ -12,23 +14,28 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from agdbg.errors import BadInput
-from agdbg.sources.recording import feed, read_file
+from agdbg.sources.seams import Joiner
 from agdbg.sources.source import Source
-from agent_hook.discovery import Announcement
+from agent_hook.discovery import Announcement, live_processes
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Ack, Command, Message, Request, Status
+from agent_hook.protocol.segments import leading_header
+from agent_hook.recording_files import RecordingFiles, SegmentFile
 
-_RETRY_SECONDS = 0.25
 _decode_message = msgspec.json.Decoder(Message).decode
 
 
-def open_connection(process: Announcement, query: str) -> connect:
+def open_connection(
+    process: Announcement, query: str, tunnel: socket.socket | None = None, ping_seconds: float | None = None
+) -> connect:
     return connect(
         f"{process.url.rstrip('/')}/?{query}",
         additional_headers={"Authorization": f"Bearer {process.token}"},
         proxy=None,
         compression=None,
-        ping_interval=None,
+        sock=tunnel,
+        ping_interval=ping_seconds,
+        ping_timeout=ping_seconds,
         close_timeout=0.5,
         max_size=None,
         logger=logging.Logger("agdbg", logging.CRITICAL + 1),
@@ -43,14 +50,19 @@ async def probe(process: Announcement, seconds: float = 2) -> str:
     return "unresponsive"
 
 
-class LiveProcess(Source):
+class LiveSource(Source):
+    """Follows a process, however it is reached, and goes on where it was after a lost connection."""
+
+    FIRST_PAUSE_SECONDS = 0.25
+
     def __init__(self, process: Announcement, *, as_screen: bool) -> None:
         super().__init__(process.name)
         self.process = process
-        self.launch = process.launch
-        self.file = Path(process.recording) if process.recording else None
+        self._joiner = Joiner(self.history)
+        self._pause = self.FIRST_PAUSE_SECONDS
         self._role = "screen" if as_screen else "script"
         self._connection: ClientConnection | None = None
+        self._has_told_of_losses = False
         self._request_ids = itertools.count(1)
         self._acks: dict[int, Ack] = {}
         self._ack_arrived: dict[int, anyio.Event] = {}
@@ -59,14 +71,21 @@ class LiveProcess(Source):
     def pid(self) -> int | None:
         return self.process.pid or super().pid
 
+    def _connect(self, query: str) -> contextlib.AbstractAsyncContextManager[ClientConnection | None]:
+        """Gives None once the process has gone. Raises `TimeoutError` if it may still be there."""
+        raise NotImplementedError
+
+    async def _read_the_rest(self) -> None:
+        """What the process wrote, but had no time to send."""
+
     async def follow(self) -> None:
         try:
             while await self._stay_connected() and not self.history.exited:
-                self.become("reconnecting")
-                await anyio.sleep(_RETRY_SECONDS)
-            if self.file is not None:  # It may have written more than it had time to send.
-                with contextlib.suppress(OSError):
-                    await feed(self, read_file(self.file, self.history.store.size))
+                self.become("reconnecting", self.problem)
+                await anyio.sleep(self._pause)
+            await self._read_the_rest()
+            self._joiner.finish()
+            self.note_lost_events(self.status.lost_events)
         except BadInput as error:
             self.become("failed", str(error))
         else:
@@ -75,19 +94,15 @@ class LiveProcess(Source):
     async def _stay_connected(self) -> bool:
         """Returns when the connection ends, with whether the process may still be there."""
         try:
-            query = f"role={self._role}&offset={self.history.store.size}"
-            async with open_connection(self.process, query) as self._connection:
-                async for frame in self._connection:
-                    self._take(frame)
-                    await anyio.lowlevel.checkpoint()
-        except (ConnectionClosed, TimeoutError):
+            async with self._connect(f"role={self._role}&offset={self._joiner.offset}") as self._connection:
+                if self._connection is None:
+                    return False
+                with contextlib.suppress(ConnectionClosed):
+                    async for frame in self._connection:
+                        self._take(frame)
+                        await anyio.lowlevel.checkpoint()
+        except TimeoutError:
             pass
-        except (OSError, WebSocketException, ValueError) as error:
-            if self.history.header is None and self.process.recording is None:
-                refused = isinstance(error, InvalidStatus) and error.response.status_code == 401
-                reason = "the token is wrong; put the right one in AGDBG_TOKEN" if refused else str(error)
-                raise BadInput(f"cannot attach to {self.process.url}: {reason}") from None
-            return False
         finally:
             self._connection = None
             for arrived in self._ack_arrived.values():
@@ -96,7 +111,7 @@ class LiveProcess(Source):
 
     def _take(self, frame: str | bytes) -> None:
         if isinstance(frame, bytes):
-            self.history.feed(frame)
+            self._joiner.feed(frame)
         else:
             with contextlib.suppress(msgspec.ValidationError):  # A message from a newer hook.
                 self._take_message(_decode_message(frame))
@@ -104,6 +119,9 @@ class LiveProcess(Source):
 
     def _take_message(self, message: Message) -> None:
         if isinstance(message, Status):
+            if message.caught_up and message.lost_events and not self._has_told_of_losses:
+                self._has_told_of_losses = True
+                self.history.note_fault("the disk cannot be written, so events are no longer recorded")
             self.status = message
             if message.caught_up:
                 self.condition = "live"
@@ -132,3 +150,49 @@ class LiveProcess(Source):
         if not ack.ok:
             raise Refused(ack.message)
         return ack
+
+
+class LiveProcess(LiveSource):
+    """On this machine."""
+
+    def __init__(self, process: Announcement, *, as_screen: bool) -> None:
+        super().__init__(process, as_screen=as_screen)
+        self.launch = process.launch
+        self.file = Path(process.recording) if process.recording else None
+        self._pin_latest_segment()
+
+    def _pin_latest_segment(self) -> None:
+        """Not the earlier ones, or a debugger that stays attached would lift the disk cap."""
+        with contextlib.suppress(OSError):
+            self._pinned = SegmentFile.open(self.file).pin() if self.file else None
+
+    def _take(self, frame: str | bytes) -> None:
+        if isinstance(frame, bytes) and leading_header(frame):
+            self._pin_latest_segment()
+        super()._take(frame)
+
+    @contextlib.asynccontextmanager
+    async def _connect(self, query: str) -> AsyncIterator[ClientConnection | None]:
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                connection = await stack.enter_async_context(open_connection(self.process, query))
+            except TimeoutError:
+                raise
+            except (OSError, WebSocketException, ValueError) as error:
+                if self.history.header is None and self.process.recording is None:
+                    refused = isinstance(error, InvalidStatus) and error.response.status_code == 401
+                    reason = "the token is wrong; put the right one in AGDBG_TOKEN" if refused else str(error)
+                    raise BadInput(f"cannot attach to {self.process.url}: {reason}") from None
+                if any(each.token == self.process.token for each in live_processes()):
+                    raise TimeoutError from None
+                connection = None
+            yield connection
+
+    async def _read_the_rest(self) -> None:
+        with contextlib.suppress(OSError):
+            files = RecordingFiles(self.file) if self.file else None
+            for piece in files.pieces(self._joiner.offset) if files else ():
+                self._take(piece.data)
+                await anyio.lowlevel.checkpoint()
+            if files and (latest := files.segments[-1].header):
+                self.status.lost_events = max(self.status.lost_events, latest.lost_events)

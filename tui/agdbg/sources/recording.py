@@ -1,21 +1,23 @@
 """A file: a recording, or another tool's trace."""
 
 import codecs
-import os
-from collections.abc import Callable, Iterator
+import contextlib
+import re
+from collections.abc import Callable
 from pathlib import Path
 
 import anyio.lowlevel
 import msgspec
 
 from agdbg.errors import BadInput
+from agdbg.sources.damage import Mender
 from agdbg.sources.foreign.formats import read_foreign
 from agdbg.sources.source import Source
 from agent_hook.home import home
-from agent_hook.protocol.events import FORMAT_VERSION, Header, decode_line
+from agent_hook.protocol.events import FORMAT_VERSION, Header, are_known_lines, decode_line
+from agent_hook.recording_files import LONGEST_HEADER, RecordingFiles
 
-_BYTES_PER_TURN = 256 * 1024
-_LONGEST_HEADER = 4 * 2**20
+_EARLY_LINE = re.compile(rb'\{"type":"\w+",(?:"seq":\d+,"time":|"id":\d+,"value":)')
 
 
 class Recording(Source):
@@ -24,15 +26,26 @@ class Recording(Source):
     def __init__(self, path: Path, on_progress: Callable[[float], None] = lambda fraction: None) -> None:
         super().__init__(path.name)
         self.file = path
+        self._files: RecordingFiles | None = None
         try:
-            is_ours = not path.is_dir() and read_header(path)
-            self._batches = read_file(path, 0) if is_ours else read_foreign(path, on_progress)
+            if not path.is_dir() and (read_header(path) or _has_only_lost_its_header(path)):
+                self._files = RecordingFiles(path).pin()
+                self._batches = Mender(path, self._files, self.history).batches()
+            else:
+                self._batches = read_foreign(path, on_progress)
         except OSError as error:
             raise BadInput(f"cannot read {path}: {error.strerror}") from None
 
     async def follow(self) -> None:
         try:
-            await feed(self, self._batches)
+            for data, loaded in self._batches:  # In turns, so that the screen stays responsive.
+                self.loaded = loaded
+                self.history.feed(data)
+                self.on_change()
+                await anyio.lowlevel.checkpoint()
+            self.history.finish()
+            latest = self._files.segments[-1].header if self._files else None
+            self.note_lost_events(latest.lost_events if latest else 0)
         except (OSError, BadInput) as error:
             self.become("failed", f"{self.file}: {error}")
         else:
@@ -45,7 +58,7 @@ def read_header(path: Path) -> Header | None:
         path.stat()
         raise BadInput(f"{path} is not a regular file")
     with path.open("rb") as file:
-        first = next((line for line in iter(lambda: file.readline(_LONGEST_HEADER), b"") if line.strip()), b"")
+        first = next((line for line in iter(lambda: file.readline(LONGEST_HEADER), b"") if line.strip()), b"")
     try:
         header = decode_line(first.removeprefix(codecs.BOM_UTF8))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -55,27 +68,16 @@ def read_header(path: Path) -> Header | None:
     return header if isinstance(header, Header) else None
 
 
-def read_file(path: Path, offset: int) -> Iterator[tuple[bytes, float]]:
-    """A recording's bytes from `offset`, each batch with the fraction done."""
+def _has_only_lost_its_header(path: Path) -> bool:
     with path.open("rb") as file:
-        file.seek(offset)
-        while data := file.read(_BYTES_PER_TURN):
-            is_first = file.tell() == len(data)
-            yield (
-                data.removeprefix(codecs.BOM_UTF8) if is_first else data,
-                file.tell() / os.fstat(file.fileno()).st_size,
-            )
-
-
-async def feed(source: Source, batches: Iterator[tuple[bytes, float]]) -> None:
-    """In turns, so that the screen stays responsive."""
-    for data, source.loaded in batches:
-        source.history.feed(data)
-        source.on_change()
-        await anyio.lowlevel.checkpoint()
-    source.history.finish()
+        first, second = file.readline(LONGEST_HEADER), file.readline(LONGEST_HEADER)
+    return bool(first.strip()) and not are_known_lines(first) and bool(_EARLY_LINE.match(second))
 
 
 def recordings() -> list[Path]:
     """Oldest first."""
-    return sorted((home() / "recordings").glob("*.jsonl"), key=lambda path: path.stat().st_mtime_ns)
+    modified = {}
+    for path in (home() / "recordings").glob("[!.]*.jsonl"):
+        with contextlib.suppress(FileNotFoundError):  # The disk cap has just removed it.
+            modified[path] = path.stat().st_mtime_ns
+    return sorted(modified, key=modified.__getitem__)

@@ -25,6 +25,8 @@ class Source:
         self.file: Path | None = None
         self.was_told_to_stop = False
         self.launch: str | None = None
+        self.reached_by = ""
+        """The options that `agdbg attach` needs for it."""
         self.problem: str | None = None
         self.on_change: Callable[[], None] = lambda: None
 
@@ -63,6 +65,11 @@ class Source:
         if self.is_over:
             self.status = Status(lost_events=self.status.lost_events)
         self.on_change()
+
+    def note_lost_events(self, count: int) -> None:
+        self.status.lost_events = count
+        if count:
+            self.history.note_fault(f"{count} later events were not recorded, because the disk could not be written")
 
     async def follow(self) -> None:
         """Feeds the history until nothing more can come."""

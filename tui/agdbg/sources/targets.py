@@ -14,6 +14,7 @@ from agent_hook.protocol.paths import suggest
 from agent_hook.replay.settings import split_run
 
 HOW_TO_START = "Start one with `agdbg run app.py`, or call agent_hook.listen() in it."
+_FILE_ENDINGS = (".jsonl", ".json")
 
 
 class NoProcess(BadInput):
@@ -39,11 +40,19 @@ def resolve_target(target: str | None, *, as_screen: bool = False) -> Target:
             raise BadInput("a ws:// address needs its token in AGDBG_TOKEN")
         process = known if known and token is None else Announcement(pid=0, name=target, url=target, token=token or "")
         return Target(LiveProcess(process, as_screen=as_screen))
+    try:
+        return Target(LiveProcess(find_process(target), as_screen=as_screen))
+    except NoProcess:
+        if target and (os.path.exists(target) or os.sep in target or "#" in target or target.endswith(_FILE_ENDINGS)):
+            return open_file(target)
+        raise
+
+
+def find_process(target: str | None) -> Announcement:
+    """By its pid or name, or the only one."""
     processes = live_processes()
     matching = [each for each in processes if target in (None, str(each.pid), each.name, Path(each.name).stem)]
     if target is not None and not matching:
-        if os.path.exists(target) or os.sep in target or "#" in target or target.endswith((".jsonl", ".json")):
-            return open_file(target)
         hint = suggest(target, [each.name for each in processes])
         raise NoProcess(f"no live process or file is called {target}{hint}\n{_listing(processes) or HOW_TO_START}")
     if not matching:
@@ -51,7 +60,7 @@ def resolve_target(target: str | None, *, as_screen: bool = False) -> Target:
     if len(matching) > 1 and len({each.launch or each.pid for each in matching}) > 1:
         raise SeveralProcesses(f"several processes are listening; name one by its pid:\n{_listing(matching)}")
     # The processes of one launch are followed together, starting from its newest worker.
-    return Target(LiveProcess(matching[-1], as_screen=as_screen))
+    return matching[-1]
 
 
 def open_file(target: str) -> Target:
