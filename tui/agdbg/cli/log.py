@@ -36,11 +36,14 @@ def log(target: str | None, follow: bool, diffs: bool, expression: str | None, a
       agdbg log run.jsonl#2 --filter 'kind == "tool" and status == "error"'
     """
     found = resolve_target(target)
+    overruns: set[str] = set()
     try:
-        keep = entry_test(found.source, expression) if expression else None
+        keep = entry_test(found.source, expression, overruns) if expression else None
     except Refused as refusal:
         raise BadInput(f"--filter: {refusal}") from None
     anyio.run(_print_trace, found, _Printer(found, keep, diffs, as_json), follow)
+    if overruns:
+        raise BadInput(f"--filter: {overruns.pop()}, so entries may be missing")
 
 
 class _Printer:

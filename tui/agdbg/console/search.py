@@ -25,7 +25,7 @@ from agdbg.text.changes import diff_lines, marked_change
 from agdbg.text.safe import styled
 from agdbg.text.summaries import title
 from agdbg.text.values import preview
-from agent_hook.control.expressions import Expression, Undecidable
+from agent_hook.control.expressions import Expression, TooCostly, Undecidable
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import format_path, parse_path
 from agent_hook.protocol.values import ABSENT
@@ -152,12 +152,16 @@ async def blame(debugger: Debugger, text: str) -> Reply:
     return Reply(lines, data)
 
 
-def entry_test(source: Source, text: str) -> Callable[[Entry], bool]:
+def entry_test(source: Source, text: str, overruns: set[str]) -> Callable[[Entry], bool]:
+    """`overruns` gets the reason whenever the expression costs too much to decide."""
     expression = Expression(text, ENTRY_NAMES)
 
     def keep(entry: Entry) -> bool:
         try:
             return expression.test(Scope(source.history, entry.run, entry, entry.seq, source.now))
+        except TooCostly as error:
+            overruns.add(str(error))
+            return False
         except Undecidable:  # Such as `args.amount` of a call that has none.
             return False
 
@@ -167,7 +171,12 @@ def entry_test(source: Source, text: str) -> Callable[[Entry], bool]:
 @command("look", "filter [EXPR]", complete=paths(ENTRY_NAMES))
 async def filter_(debugger: Debugger, text: str) -> Reply:
     """Show only the entries for which EXPR is true, such as `status == "error"`. Alone, show all again."""
-    matching = debugger.source.outline.set_filter(entry_test(debugger.source, text) if text else None)
+    overruns: set[str] = set()
+    matching = debugger.source.outline.set_filter(entry_test(debugger.source, text, overruns) if text else None)
+    if overruns:
+        debugger.source.outline.set_filter(None)
+        debugger.filter = None
+        raise Refused(overruns.pop())
     debugger.filter = text or None
     if not text:
         return Reply.of("showing everything")

@@ -26,7 +26,7 @@ def ways_to_leave(debugger: Debugger, *, started_it: bool) -> tuple[str, list[Wa
     armed = max((len(source.status.breakpoints) for source in live), default=0)
     paused = any(source.status.paused for source in live)
     runs_program = started_it and launch is not None and launch.is_running(debugger.progress)
-    come_back = f"Attach again with: agdbg attach {live[-1].pid}" if live else ""
+    come_back = f"Attach again with: agdbg attach {live[-1].reached_by}{live[-1].pid}" if live else ""
 
     async def detach() -> str:
         with contextlib.suppress(Refused):  # It ended meanwhile.
