@@ -370,6 +370,7 @@ class Call:
             error=capture_failure(error) if error is not None and status != "ok" else None,
             usage=self.usage,
             answer=self._answer(error) if self.kind in ("model", "tool") else None,
+            footprint=self.run_record.note_end(self, status),
             is_replayed=self.is_replayed,
         )
         if self.outcome is not None:

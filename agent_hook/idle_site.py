@@ -35,6 +35,7 @@ class IdleSite(CallSite):
         call.run_record.snapshot(call)
         super().__init__(call, call.run_record.stop(call, frame, "event", call.name, "at"), calling_line())
         self.question = question
+        self._is_passing = False
 
     def announce(self) -> None:
         self.question.waiting = self.open("blocking", follow(self.replayed("blocking")))
@@ -44,6 +45,7 @@ class IdleSite(CallSite):
 
     @shielded
     def open(self, mode: str, replayed: Verdict | None = None) -> Waiting:
+        self._is_passing = replayed is not None
         waiting = self.call.session.gate.open(
             self.stop, self, Decision(""), kind="idle", mode=mode, quietly=replayed is not None
         )
@@ -78,7 +80,7 @@ class IdleSite(CallSite):
         accepts = self.question.accepts
         refusals = dict(super().describe(hold))
         del refusals["send"]
-        hold.prompt = capture(self.question.prompt)
+        hold.prompt, hold.is_passing = capture(self.question.prompt), self._is_passing
         hold.accepts = {
             safe_text(name): None if payload is None else capture(json_schema(payload))
             for name, payload in accepts.items()

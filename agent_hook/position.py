@@ -81,7 +81,10 @@ def follow_into_threads(now: Callable[[], int]) -> None:
     @functools.wraps(submit)
     def submit_in_run(pool: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         in_this_interpreter = not type(pool).__name__.startswith("Interpreter")
-        return submit(pool, _carried(function, now) if in_this_interpreter else function, *args, **kwargs)
+        work = submit(pool, _carried(function, now) if in_this_interpreter else function, *args, **kwargs)
+        if (call := current_call.get()) and (footprint := call.run_record.footprints.get(call)):
+            footprint.note_thread(work)
+        return work
 
     threading.Thread.start = start_in_run  # type: ignore[method-assign, assignment]
     ThreadPoolExecutor.submit = submit_in_run  # type: ignore[method-assign]

@@ -17,7 +17,7 @@ from agent_hook.capture.redact import is_secret_name
 from agent_hook.capture.scalars import capture_scalar, safe_text
 from agent_hook.capture.tracker import Tracker
 from agent_hook.capture.types import describe_types
-from agent_hook.capture.walk import capture_named
+from agent_hook.capture.walk import Shadow, capture_named
 from agent_hook.control.expressions import spending_scope
 from agent_hook.control.machine import Decision
 from agent_hook.control.stops import Frame, Stop
@@ -27,6 +27,7 @@ from agent_hook.locations import calling_line
 from agent_hook.protocol.events import Graph, Snapshot, Start, Usage
 from agent_hook.protocol.replies import message_list_key
 from agent_hook.protocol.values import ABSENT, Json, Path, same
+from agent_hook.replay.footprint import Footprint, credit
 from agent_hook.shield import shielded
 from agent_hook.spending import Spending
 
@@ -41,6 +42,10 @@ class RecordedRun(Call):
     is_implicit = False
     replays_state = True
     """Whether a replay compares its state, and makes the changes of the calls that it answers."""
+    is_changed_in_place = True
+    """Whether its calls can change its state, as opposed to returning updates."""
+    answers_its_interrupt = False
+    """In a replay: the recorded program itself answered the interrupt that it is about to get."""
     say: Callable[[str], None] | None = None
     """Adds a user message, where a framework has a place for one."""
 
@@ -65,6 +70,10 @@ class RecordedRun(Call):
         self.state_is_copy = False
         self.on_end: list[Callable[[], object]] = []
         self.captured_state: Json = ABSENT
+        self.footprints: dict[Call, Footprint] = {}
+        """Of the model and tool calls at work in it, or in a run nested in it."""
+        self.shadow: Shadow | None = None
+        """Of its state, only while there are footprints: it keeps the program's objects alive."""
         self._state_is_implied = state is None
         self._state_at_last_stop: Json = ABSENT
         self._last_live_state = 0
@@ -131,7 +140,7 @@ class RecordedRun(Call):
 
     # Counters.
 
-    def _with_enclosing_runs(self) -> Iterator["RecordedRun"]:
+    def with_enclosing_runs(self) -> Iterator["RecordedRun"]:
         run: RecordedRun | None = self
         while run is not None:
             yield run
@@ -141,11 +150,24 @@ class RecordedRun(Call):
         if call.kind == "model" and self._state_is_implied:
             self.state_is_copy = call.args_are_copies
             self._imply_state(call.args)
-        self.snapshot(call.parent or self)
+        if call.kind in ("model", "tool"):
+            Footprint(call).begin()
+        else:
+            self.snapshot(call.parent or self)
         self.count(call.kind, call.name)
 
+    @shielded
+    def note_end(self, call: Call, status: str) -> Json:
+        footprint = self.footprints.get(call)
+        return footprint and footprint.end(is_cancelled=status == "cancelled")
+
+    def forget(self, call: Call) -> None:
+        with self._lock:
+            self.footprints.pop(call, None)
+            self.shadow = self.shadow if self.footprints else None
+
     def count(self, kind: str, name: str) -> None:
-        for run in self._with_enclosing_runs():
+        for run in self.with_enclosing_runs():
             with run._lock:
                 if kind == "step":
                     run._counts["steps"] += 1
@@ -157,7 +179,7 @@ class RecordedRun(Call):
                     run._counts["steps_since_new_tool"] = 0
 
     def count_usage(self, usage: Usage | None, model: str = "model", *, of_reply: bool = True) -> None:
-        for run in self._with_enclosing_runs():
+        for run in self.with_enclosing_runs():
             with run._lock:
                 run._spending.add(model, usage, is_call=of_reply)
 
@@ -179,6 +201,8 @@ class RecordedRun(Call):
         """Records the state if it changed, as the work of `writer`."""
         if (self.state is None and label is None) or getattr(_reading_state, "busy", False):
             return
+        at_work = list(self.footprints.values()) if self.is_changed_in_place and not self._state_is_implied else []
+        finished = [each.call for each in list(self.footprints.values()) if each.is_finished]
         _reading_state.busy = True  # The program's state function may itself call something traced.
         try:
             live = self.live_state()
@@ -186,12 +210,22 @@ class RecordedRun(Call):
             _reading_state.busy = False
         with self._lock:
             self._last_live_state = id(live)
-            if self._state_tracker.update(live, open_instance=True) or label is not None:
+            shadow = self._state_tracker.walk(live, open_instance=True)
+            self.shadow = shadow if at_work else None
+            if self._state_tracker.record(shadow) or label is not None:
                 before, self.captured_state = self.captured_state, self._state_tracker.json
                 event = Snapshot(call=writer.id, state=self._state_tracker.recorded, label=label)
-                if before is not ABSENT and _is_in_model_or_tool(writer):
+                if credit(event, self, writer, at_work) and before is not ABSENT:
                     event.types = _describe_new_types(live, self.captured_state, before)
                 self.session.journal.write(event)
+        for call in finished:
+            self.forget(call)
+
+    def redo_change(self, state: Json, writer: Call) -> None:
+        """Unlike the user's own edit, a replayed one is seen by `break watch`."""
+        last_seen = self._state_at_last_stop
+        self.edit_state(("state",), state, writer)
+        self._state_at_last_stop = last_seen
 
     def edit_state(self, path: Path, value: Json, writer: Call) -> None:
         before = self.captured_state
@@ -250,7 +284,7 @@ class RecordedRun(Call):
         if self.parent is not None and (gate.control.has_breakpoint("if") or gate.control.has_breakpoint("watch")):
             stop.outer = [
                 inner.parent.run_record._stop_around(inner.parent, frame)
-                for inner in self._with_enclosing_runs()
+                for inner in self.with_enclosing_runs()
                 if inner.parent
             ]
         if gate.control.has_breakpoint("finding"):
@@ -303,12 +337,6 @@ class RecordedRun(Call):
 
 
 _describe_new_types = shielded(describe_types)
-
-
-def _is_in_model_or_tool(call: Call | None) -> bool:
-    while call is not None and call.kind not in ("model", "tool", "run"):
-        call = call.parent
-    return call is not None and call.kind != "run"
 
 
 def _is_function(state: Any) -> bool:

@@ -79,6 +79,7 @@ class Interrupt(IdleSite):
         and when too many are parked. `resume` makes `send` possible: it runs on a thread of the hook.
         """
         self._is_parked, self._resume = True, resume
+        self._is_passing = self.call.run_record.answers_its_interrupt
         gate = self.call.session.gate
         self.waiting = gate.open(self.stop, self, Decision(""), kind="idle", mode="elsewhere", parked=shielded(on_end))
         gate.withdraw_parked(keep=_MOST_PARKED)

@@ -20,6 +20,7 @@ from agent_hook.capture.http import revive_http
 from agent_hook.capture.scalars import capture_scalar
 from agent_hook.capture.shapes import TEXTUAL_TYPES, field_names, is_plain_class, is_pydantic_model, is_pydantic_url
 from agent_hook.capture.unrecorded import NotRecorded, Unrecorded
+from agent_hook.capture.zones import zone_named
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.paths import format_path
@@ -162,9 +163,7 @@ def _typed(cls: Any, captured: Json, value: Any, described: Json) -> Any:
 def _moment(cls: Any, text: str, described: Json) -> Any:
     moment = cls.fromisoformat(text)
     if "zone" in described:
-        if "zoneinfo" not in sys.modules:
-            raise TypeError("the program has not imported zoneinfo")
-        moment = moment.replace(tzinfo=sys.modules["zoneinfo"].ZoneInfo(described["zone"]))
+        moment = moment.replace(tzinfo=zone_named(described["zone"]))
     return moment.replace(fold=1) if "fold" in described else moment
 
 

@@ -28,15 +28,27 @@ class Comparison:
         spelled = (re.escape(path).replace(r"\[\*\]", r"\[\d+\]").replace(r"\*", r"[^.\[]*") for path in ignore)
         self._ignored = re.compile("|".join(rf"(?:{pattern})(?:$|[.\[])" for pattern in spelled) or "(?!)")
 
-    def differences(self, recorded: Json, live: Json, root: str) -> Iterator[Change]:
-        for change in changes(recorded, live, (root,)):
-            if not self._ignored.match(format_path(change.path)) and not _is_generated(change, recorded, live):
+    def ignores(self, path: Path) -> bool:
+        return self._ignored.match(format_path(path)) is not None
+
+    def differences(self, recorded: Json, live: Json, *root: str | int) -> Iterator[Change]:
+        for change in changes(recorded, live, root):
+            if not self.ignores(change.path) and not _is_generated(change, change.path[len(root) :], recorded, live):
                 yield change
 
 
-def _is_generated(change: Change, recorded: Json, live: Json) -> bool:
+def is_in_a_message(value: Json, path: Path) -> bool:
+    return any(_is_message(lookup(value, path[:length])) for length in range(len(path)))
+
+
+def _is_message(holder: Json) -> bool:
+    return is_object(holder) and (
+        any(shape <= holder.keys() for shape in _MESSAGE_SHAPES) or _BLOCK_KEYS.get(str(holder.get("type"))) in holder
+    )
+
+
+def _is_generated(change: Change, path: Path, recorded: Json, live: Json) -> bool:
     """An id or a time that a provider or a framework stamps on a message. One of the user's own is data."""
-    path: Path = change.path[1:]
     if len(path) > 1 and path[-1] == "instructions" and lookup(live, (*path[:-1], "kind")) == "request":
         return True  # Pydantic AI notes `args.instructions`, which is compared, on each message too.
     is_message_text = path[:1] == ("messages",) and isinstance(change.old, str) and isinstance(change.new, str)
@@ -44,9 +56,4 @@ def _is_generated(change: Change, recorded: Json, live: Json) -> bool:
         return True
     if not path or path[-1] not in _GENERATED_KEYS or change.path[:-1] == ("args",):
         return False
-    holder = lookup(recorded if change.new is ABSENT else live, path[:-1])
-    if not is_object(holder):
-        return False
-    return (
-        any(shape <= holder.keys() for shape in _MESSAGE_SHAPES) or _BLOCK_KEYS.get(str(holder.get("type"))) in holder
-    )
+    return _is_message(lookup(recorded if change.new is ABSENT else live, path[:-1]))

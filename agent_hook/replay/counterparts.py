@@ -2,22 +2,23 @@
 
 import threading
 import weakref
+from contextlib import AbstractContextManager
 
 from agent_hook.calls import Call
 from agent_hook.recorded_run import RecordedRun
-from agent_hook.replay.matching import Matcher
+from agent_hook.replay.matching import Matcher, Wanted
 from agent_hook.replay.recording import Recorded
 
 
 class Counterparts:
     def __init__(self, top: Recorded, matcher: Matcher) -> None:
         self.met: weakref.WeakKeyDictionary[Call, Recorded] = weakref.WeakKeyDictionary()
-        self.lock = threading.RLock()
+        self.lock: AbstractContextManager[object] = threading.RLock()
         """Held from looking for a counterpart until it is marked as met."""
         self._top = top
         self._matcher = matcher
 
-    def find(self, call: Call | None) -> Recorded | None:
+    def find(self, call: Call | None, first: Wanted | None = None) -> Recorded | None:
         """A run has no stop point at its start, so it is matched when something first happens in it."""
         while call is not None and call.kind == "function":
             call = call.parent
@@ -28,8 +29,8 @@ class Counterparts:
                 parent = self.find(call.parent)
                 runs = [each for each in self._matcher.unmet(parent) if each.kind == "run"] if parent else []
                 named = [each for each in runs if _is_same_run(each, call)]
-                found = self._matcher.nearest_run(named, call.captured_args, call.thread_id)
-                if found is None and call.parent is None and len(self._top.children) == 1:
+                found = self._matcher.nearest_run(named, call, first)
+                if found is None and call.parent is None and len(self._top.children) == 1 and not call.frame.is_machine:
                     found = next(iter(runs), None)  # One run out of a server, replayed around a direct call.
                 if found is not None:
                     found.is_met, self.met[call] = True, found

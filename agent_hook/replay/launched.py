@@ -11,18 +11,19 @@ from agent_hook.control.stops import Frame
 from agent_hook.control.waiting import Verdict
 from agent_hook.home import write_private
 from agent_hook.idle_site import IdleSite
+from agent_hook.lineage import birth_of, lineage
 from agent_hook.protocol.events import Divergence
 from agent_hook.replay.divergences import report
+from agent_hook.replay.family import Claims, Pool, children_of, siblings_of
 from agent_hook.replay.flow import Flow
 from agent_hook.replay.matching import diverges
+from agent_hook.replay.recording import Recorded
 from agent_hook.replay.replayer import Replayer
 from agent_hook.replay.settings import Outcome, Settings, write_outcome
 from agent_hook.shield import say
 
 if TYPE_CHECKING:
     from agent_hook.session import Session
-
-_ANCESTORS = "AGDBG_REPLAY_ANCESTORS"
 
 
 class LaunchedReplay(Replayer):
@@ -32,25 +33,51 @@ class LaunchedReplay(Replayer):
         self._launch = launch
         self._has_failed = False
         self._has_begun = False
-        self._is_unrecorded = False
-        """Whether the recording is that of a process above this one."""
-        inherited, own = os.environ.get(_ANCESTORS, "").split(), str(os.getpid())
-        self._ancestors = {*inherited, str(os.getppid())} - {own}
-        os.environ[_ANCESTORS] = " ".join([*inherited, own])
+        self._is_worker = False
+        self._has_no_answers = False
+        """A child of the recorded process, whose own recording is not there."""
 
     def claim_recording(self) -> None:
-        """A recording is of one process. A wrapper or a supervisor begins no run, and so leaves it to its children."""
-        if not self._has_begun:
-            self._is_unrecorded = any((self._launch / f"replaying-{pid}").exists() for pid in self._ancestors)
-            self._has_begun = True
-            write_private(self._launch / f"replaying-{os.getpid()}", b"")
+        """A wrapper or a supervisor begins no run, and so leaves the recording to its children."""
+        if self._has_begun:
+            return
+        self._has_begun = True
+        write_private(self._launch / f"replaying-{lineage()[-1]}", b"")
+        recorded, depth = self.recording.lineage, len(lineage())
+        self._is_worker = any((self._launch / f"replaying-{name}").exists() for name in lineage()[:-1])
+        if self._is_worker or depth > len(recorded):
+            self._join_children()
+        elif depth == len(recorded) > 1 and self.settings.live_from is None and self.settings.run is None:
+            siblings = siblings_of(self.recording)  # Their parent made no call, and so left no recording.
+            if siblings:
+                self._share(Pool([self.recording, *siblings]))
+
+    def _join_children(self) -> None:
+        children, runs = children_of(self.recording), self.recording.top.children
+        came_first = any(not runs or birth_of(each.lineage[-1]) < runs[0].time for each in children)
+        if children and (self._is_worker or came_first):
+            self._share(Pool(children), *(runs if self.settings.live_model else ()))
+        # Beside a live model, any recorded call with the same input answers a tool, whoever made it.
+        self._has_no_answers = self._is_worker and not children and not self.settings.live_model
+        if self._is_worker and self.settings.live_from is not None:
+            self.settings.live_from = sys.maxsize  # That is a moment of the parent's, which says when it has come.
+
+    def _share(self, pool: Pool, *other_runs: Recorded) -> None:
+        self._is_worker = True
+        self.recording.top.children = [*pool.runs, *other_runs]
+        self._counterparts.lock = Claims(self._launch / f"claims-{lineage()[0]}", pool)
+
+    def go_live(self) -> None:
+        super().go_live()
+        write_private(self._launch / f"live-{lineage()[-1]}", b"")
 
     @property
-    def _has_no_answers(self) -> bool:
-        # Beside a live model, any recorded call with the same input answers a tool, whoever made it.
-        return self._is_unrecorded and not self.settings.live_model
+    def _has_live_parent(self) -> bool:
+        return self._is_worker and any((self._launch / f"live-{name}").exists() for name in lineage()[:-1])
 
     def at(self, call: Call, phase: str, mode: str) -> Flow[Verdict | None]:
+        if self._has_live_parent and not call.is_replayed:
+            return None
         if not self._has_no_answers:
             return (yield from super().at(call, phase, mode))
         is_skippable = call.kind in ("model", "tool") and not (call.is_entered or call.is_observed)
@@ -59,9 +86,17 @@ class LaunchedReplay(Replayer):
         return None
 
     def entered(self, call: Call, frame: Frame, state: str, event: str | None) -> Flow[Verdict | None]:
-        return None if self._has_no_answers else (yield from super().entered(call, frame, state, event))
+        if self._has_no_answers or self._has_live_parent:
+            return None
+        return (yield from super().entered(call, frame, state, event))
+
+    def lacks(self, call: Call, problem: str, mode: str) -> Flow[Verdict | None]:
+        self.is_live |= self._has_live_parent
+        return super().lacks(call, problem, mode)
 
     def asked(self, site: IdleSite, mode: str) -> Flow[Verdict | None]:
+        if self._has_live_parent:
+            return None
         if not self._has_no_answers:
             return (yield from super().asked(site, mode))
         wait = f"the wait for {' | '.join(site.question.accepts)}"
@@ -70,7 +105,7 @@ class LaunchedReplay(Replayer):
     def _end_process(self, divergence: Divergence) -> NoReturn:
         """At once: an exception could be caught, and the program would go on off its recorded way."""
         self._has_failed = True
-        outcome = Outcome(self.answered, report(divergence), diverged=True, is_unrecorded=self._is_unrecorded)
+        outcome = Outcome(self.answered, report(divergence), diverged=True, is_worker=self._is_worker)
         write_outcome(self._launch, outcome)
         self._session.close()
         for stream in (sys.stdout, sys.stderr):
@@ -78,7 +113,7 @@ class LaunchedReplay(Replayer):
         os._exit(1)
 
     def close(self, error: BaseException | None) -> None:
-        if self._has_failed or self._is_unrecorded:
+        if self._has_failed or self._is_worker:
             return
         left, recorded = self.unfinished(), self.recording.exit
         crashed = error is not None and recorded is not None and recorded.error != type(error).__name__
@@ -112,7 +147,6 @@ class LaunchedReplay(Replayer):
 
 def _in_a_child(what: str) -> str:
     return (
-        f"{what} is in a child process, and this recording holds only its parent's calls. "
-        "Start the child inside an @agent_hook.tool and record again, "
-        "or replay the child's own recording (`agdbg ps --all`) with a command that runs its work alone"
+        f"{what} is in a child process, and no recording of a child lies beside this one. "
+        "Keep their files in one folder, as `agdbg export -o` does, or record again"
     )

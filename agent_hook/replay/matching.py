@@ -3,15 +3,21 @@
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
 
-from agent_hook.protocol.changes import Change, changes
-from agent_hook.protocol.events import Divergence, Graph
+from agent_hook.protocol.changes import Change
+from agent_hook.protocol.events import Divergence
 from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.values import ABSENT, Json, same
 from agent_hook.replay.comparison import Comparison
 from agent_hook.replay.recording import Recorded, Recording
 
+if TYPE_CHECKING:
+    from agent_hook.recorded_run import RecordedRun
+
 _MOST_CHANGES_SHOWN = 20
+Wanted: TypeAlias = tuple[str, str, Json]
+"""The kind, name and input of a call."""
 
 
 @dataclass
@@ -82,15 +88,23 @@ class Matcher:
         message = f"the recording has no {kind} {name} with this input"
         return Match(recorded, diverges("miss", message, recorded, found) if found else None)
 
-    def nearest_run(self, runs: list[Recorded], args: Json, thread_id: str | None) -> Recorded | None:
-        """Runs that begin side by side may do so in any order."""
-        alike = [each for each in runs if not self.input_differences(each, args)] or runs
-        on_thread = (each for each in alike if each.start and each.start.thread_id == thread_id)
-        return next(on_thread, alike[0] if alike else None)
+    def nearest_run(self, runs: list[Recorded], live: "RecordedRun", first: Wanted | None) -> Recorded | None:
+        """Runs side by side may begin in any order. Their input, thread, state and `first` call tell them apart."""
+        alike = [each for each in runs if not self.input_differences(each, live.captured_args)] or runs
+        alike = [each for each in alike if each.start and each.start.thread_id == live.thread_id] or alike
+        rivals = [each for each in alike if each.children and (each.is_pooled or each.seq < alike[0].end_seq)]
+
+        def fits(run: Recorded) -> bool:
+            state = run.state_at(run.children[0].seq)
+            if live.replays_state and any(self._comparison.differences(state, live.captured_state, "state")):
+                return False
+            return first is None or self.match(run, *first).divergence is None
+
+        return next(filter(fits, rivals if len(alike) > 1 else ()), alike[0] if alike else None)
 
     def input_differences(self, recorded: Recorded, args: Json) -> list[Change]:
-        before, args = dict(self._recording.resolve(recorded.args) or {}), dict(args or {})
-        state = self._recording.state(recorded.run, recorded.seq)
+        before, args = dict(recorded.resolve(recorded.args) or {}), dict(args or {})
+        state = recorded.run.state_at(recorded.seq)
         for name in [name for name, value in before.items() if isinstance(value, dict) and same(value, state)]:
             if name in args:  # The state is compared as the state, where `--ignore state.…` applies to it.
                 del before[name], args[name]
@@ -100,8 +114,8 @@ class Matcher:
         """Of a run's last step. What an earlier one returns shows, if it matters, in the calls that follow."""
         if recorded.end is None or recorded.is_concurrent or recorded.run.children[-1] is not recorded:
             return None
-        before = self._recording.resolve(recorded.end.result)
-        if same(before, self._recording.state(recorded.run, recorded.end_seq)):
+        before = recorded.resolve(recorded.end.result)
+        if same(before, recorded.run.state_at(recorded.end_seq)):
             return None
         found = list(self._comparison.differences(before, result, "result"))
         return diverges("outcome", f"{recorded.title} returned something else", recorded, found) if found else None
@@ -110,13 +124,17 @@ class Matcher:
         # Beside other threads or tasks, the state at a given call depends on their timing.
         if recorded.is_concurrent:
             return None
-        found = list(self._comparison.differences(self._recording.state(recorded.run, seq), state, "state"))
+        found = list(self._comparison.differences(recorded.run.state_at(seq), state, "state"))
         return diverges("state", f"the state differs {moment}", recorded, found) if found else None
 
     def left_over(self, parent: Recorded) -> Divergence | None:
         left = [each for each in self.unmet(parent) if each.seq < parent.end_seq and not is_optional(each)]
-        names = ", ".join(each.title for each in left[:3]) + (f" and {len(left) - 3} more" if len(left) > 3 else "")
-        return diverges("left-over", f"the recording has calls left over: {names}", left[0]) if left else None
+        return left_over(left, "calls")
+
+
+def left_over(left: list[Recorded], what: str) -> Divergence | None:
+    names = ", ".join(each.title for each in left[:3]) + (f" and {len(left) - 3} more" if len(left) > 3 else "")
+    return diverges("left-over", f"the recording has {what} left over: {names}", left[0]) if left else None
 
 
 def is_optional(recorded: Recorded) -> bool:
@@ -124,19 +142,9 @@ def is_optional(recorded: Recorded) -> bool:
     if recorded.kind == "idle":
         return recorded.released is None or recorded.released.how not in ("send", "replay", "timeout")
     if recorded.kind == "run":
-        return not recorded.children
+        return all(
+            is_optional(each) and (each.kind in ("idle", "run") or each.is_observed) for each in recorded.children
+        )
     if recorded.is_observed:
         return True
     return recorded.is_on_side_branch and (recorded.end is None or recorded.end.status in ("cancelled", "aborted"))
-
-
-def graph_changes(old: Graph, new: Graph) -> list[Change]:
-    return list(changes(_outline(old), _outline(new), ("graph",)))
-
-
-def _outline(graph: Graph) -> Json:
-    edges = (f"{edge.source} → {edge.target}" + (f" on {edge.event}" if edge.event else "") for edge in graph.edges)
-    return {
-        "nodes": dict.fromkeys(sorted(node.id for node in graph.nodes), True),
-        "edges": dict.fromkeys(sorted(edges), True),
-    }

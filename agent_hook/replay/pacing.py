@@ -1,5 +1,6 @@
 """A recorded answer is ready at once, but beside other threads or tasks its timing matters."""
 
+import bisect
 import time
 from collections.abc import Callable
 
@@ -21,34 +22,57 @@ class Pacing:
     def ended(self, recorded: Recorded) -> None:
         recorded.is_done, self._last_progress = True, time.monotonic()
 
-    def wait_for_turn(self, recorded: Recorded) -> Flow[None]:
-        """Parallel calls end in their recorded order, because the next prompt often depends on it."""
-        earlier = [each for each in recorded.overlaps if each.end_seq < recorded.end_seq and each.kind != "step"]
-        last = recorded.follows
-        if last is not None and not last.is_done and recorded.is_concurrent:
+    def wait_for_turn(self, recorded: Recorded, began: float = 0.0) -> Flow[None]:
+        """Calls end in their recorded order: the next prompt often depends on it, and an end may cancel others."""
+        is_call, last = recorded.kind in ("model", "tool"), _last_to_end_before(recorded)
+        earlier = [each for each in _ended_beside(recorded) if is_call and each.kind != "step"]
+        if last is not None and not last.is_done and (recorded.is_concurrent or not is_call):
             earlier.append(last)
-        yield from self._wait_for(earlier)
+        yield from self._wait_for(earlier, [each for each in _cancelled_after(recorded) if not each.is_met])
+        if is_call and (parent := recorded.parent) is not None and parent.end_seq < recorded.end_seq:
+            yield from self._last_as_recorded(recorded, began, until=lambda: parent.is_done)
 
-    def wait_to_end(self, recorded: Recorded) -> Flow[None]:
-        """The end of a step or run may cancel others, as a guardrail's does: not those that it outlasted."""
-        last = recorded.outlasts
-        if last is not None and not last.is_done and recorded not in last.lineage():
-            yield from self._wait_for([last])
+    def wait_for_program(
+        self, recorded: Recorded, began: float, is_lacking: Callable[[], bool], is_held: Callable[[], bool]
+    ) -> Flow[None]:
+        """A recording cannot tell who changed the state during a call, so the program gets to do its part first."""
+        yield from self._last_as_recorded(recorded, began, until=lambda: not is_lacking())
+        if not all(is_own for *_, is_own in recorded.changes) and is_lacking():
+            yield from self._wait_for(_ended_beside(recorded), recorded.overlaps, is_held)
 
-    def _wait_for(self, earlier: list[Recorded]) -> Flow[None]:
+    def _wait_for(
+        self, to_end: list[Recorded], to_begin: list[Recorded], is_held: Callable[[], bool] = bool
+    ) -> Flow[None]:
         began = time.monotonic()
-        while not all(each.is_done for each in earlier):
+        while not (all(each.is_done for each in to_end) and all(each.is_met for each in to_begin)):
+            began = time.monotonic() if is_held() else began
             if time.monotonic() - max(began, self._last_progress) > PATIENCE_SECONDS:
                 return
             yield Delay(_POLL_SECONDS)
-        if earlier:
+        if to_end or to_begin:
             yield Delay(_SETTLE_SECONDS)  # For the earlier one's caller to go on first.
 
-    def last_as_recorded(self, recorded: Recorded, began: float, until: Callable[[], bool]) -> Flow[None]:
+    def _last_as_recorded(self, recorded: Recorded, began: float, until: Callable[[], bool]) -> Flow[None]:
         seconds = min(recorded.end.time - recorded.time if recorded.end else 0, _LONGEST_CALL_SECONDS)
         while not until() and time.monotonic() - began < seconds:
             self._last_progress = time.monotonic()
             yield Delay(_SETTLE_SECONDS)
+
+
+def _ended_beside(recorded: Recorded) -> list[Recorded]:
+    return [each for each in recorded.overlaps if each.end_seq < recorded.end_seq]
+
+
+def _last_to_end_before(recorded: Recorded) -> Recorded | None:
+    """The model or tool call, of those outside it."""
+    calls = recorded.outermost.ended_calls
+    count = bisect.bisect_left(calls, recorded.end_seq, key=lambda each: each.end_seq) if recorded.end else 0
+    return next((calls[at] for at in reversed(range(count)) if recorded not in calls[at].lineage()), None)
+
+
+def _cancelled_after(recorded: Recorded) -> list[Recorded]:
+    """Calls that were under way at its end, and changed the state before they were cancelled."""
+    return [each for each in recorded.overlaps if each.was_cancelled and each.changes]
 
 
 def outlast(recorded: Recorded) -> Delay:

@@ -1,8 +1,8 @@
 """A recording as a tree of the things that a replay must meet again."""
 
 import bisect
-import codecs
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from agent_hook.errors import Refused
 from agent_hook.protocol import events
 from agent_hook.protocol.references import References
 from agent_hook.protocol.values import ABSENT, Json
+from agent_hook.recording_files import RecordingFiles
 
 _NOT_OURS = "it is not one of agdbg's own recordings. If it is one that was reformatted, `agdbg export` restores it"
 
@@ -33,16 +34,22 @@ class Recorded:
     children: list["Recorded"] = field(default_factory=list)
     interventions: list[tuple[str, events.Intervention]] = field(default_factory=list)
     """Each with the phase of the hold at which it was made."""
+    refusals: list[events.Refusal] = field(default_factory=list)
+    """For a machine at rest: what the user sent, and its guards turned down."""
     snapshots: list[events.Snapshot] = field(default_factory=list)
     """For a run."""
     graph: events.Graph | None = None
     is_on_side_branch: bool = False
     overlaps: list["Recorded"] = field(default_factory=list)
     """The calls of its outermost run that were under way beside it."""
-    follows: "Recorded | None" = None
-    """The model or tool call of its outermost run that had ended last when it began."""
-    outlasts: "Recorded | None" = None
-    """Likewise, when it ended."""
+    ended_calls: list["Recorded"] = field(default_factory=list)
+    """For an outermost run: the model and tool calls in it, as they ended."""
+    changes: list[tuple["Recorded", events.Snapshot, bool]] = field(default_factory=list)
+    """For a model or tool call: a run around it, a snapshot of that, and whether the change was surely its own."""
+    resolve: Callable[[Json], Json] = lambda value: value
+    """Fills in the references to its recording's values."""
+    is_pooled: bool = False
+    """A worker process's task, which may now go to any of them."""
     is_streamed: bool = False
     is_met: bool = False
     is_done: bool = False
@@ -54,6 +61,19 @@ class Recorded:
     @property
     def is_observed(self) -> bool:
         return self.start is not None and self.start.is_observed
+
+    @property
+    def was_cancelled(self) -> bool:
+        return self.end is not None and self.end.status == "cancelled"
+
+    @property
+    def footprint(self) -> Json:
+        return (self.end and self.resolve(self.end.footprint)) or {}
+
+    def state_at(self, seq: float) -> Json:
+        """Of a run."""
+        count = bisect.bisect_right(self.snapshots, seq, key=lambda snapshot: snapshot.seq)
+        return self.resolve(self.snapshots[count - 1].state) if count else ABSENT
 
     @property
     def end_seq(self) -> float:
@@ -92,18 +112,23 @@ class Recording:
     def __init__(self, path: Path, run: str | None = None) -> None:
         """Raises `Refused` for a file that cannot be replayed."""
         self.top = Recorded(0, "recording", path.name)
+        self.file = path
+        self.ended = 0.0
+        """The time of its last event."""
         self.header: events.Header | None = None
         self.exit: events.Exit | None = None
         self.by_seq: dict[int | None, Recorded] = {}
+        self.parked: list[Recorded] = []
+        """Interrupts that the program got, and that the user could still answer from outside its calls."""
         self._values: list[events.Value] = []
         self._references = References(self._values.__getitem__)
         self.resolve = self._references.resolve
         self._open: dict[Recorded, list[Recorded]] = {}
-        self._last_ended: dict[Recorded, Recorded] = {}
         self._holds: dict[int, tuple[Recorded, str]] = {}
         self._held_at: dict[int | None, tuple[Recorded, str]] = {}
         self._functions: set[int] = set()
         self._side_functions: set[int] = set()
+        self._gaps: list[events.Fault] = []
         self._read(path)
         runs = [node for node in self.top.descendants() if node.kind == "run"]
         if run is not None:
@@ -116,23 +141,27 @@ class Recording:
             if not named:
                 raise Refused(f"{path} has no run {run}; it has {len(runs)}")
             self.top.children = named[-1:]
+        self._refuse_gaps(path, None if run is None else self.top.children[0])
         self.top.children = [node for node in self.top.children if not (node.start and node.start.by_hand)]
 
-    def state(self, run: Recorded, seq: float) -> Json:
-        count = bisect.bisect_right(run.snapshots, seq, key=lambda snapshot: snapshot.seq)
-        return self.resolve(run.snapshots[count - 1].state) if count else ABSENT
+    @property
+    def lineage(self) -> list[str]:
+        return self.header.lineage if self.header else []
 
-    def snapshots_by(self, call: Recorded) -> list[events.Snapshot]:
-        """Those that show a change made by the call, or by one inside it."""
-        snapshots = call.run.snapshots
-        first, last = (
-            bisect.bisect_right(snapshots, seq, key=lambda each: each.seq) for seq in (call.seq, call.end_seq)
-        )
-        return [each for each in snapshots[first:last] if call in self.by_seq[each.call].lineage()]
+    def _refuse_gaps(self, path: Path, run: Recorded | None) -> None:
+        """A run that lies wholly outside them can still be replayed alone."""
+        for gap in self._gaps:
+            if run is None or run.seq <= gap.seq <= run.end_seq:
+                other = ". A run that lies outside the gap can be: name it as FILE#RUN"
+                raise Refused(f"{path} cannot be replayed: {gap.message}{other}")
+        latest = self._files.segments[-1].header
+        if latest is not None and latest.lost_events and (run is None or run.end is None):
+            raise Refused(f"{path} cannot be replayed: its last {latest.lost_events} events could not be written")
 
     def _read(self, path: Path) -> None:
         try:
-            lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).split(b"\n")
+            self._files = RecordingFiles(path).pin()
+            lines = b"".join(data for data, _ in self._files.joined()).split(b"\n")
         except OSError as error:
             raise Refused(f"cannot read {path}: {error.strerror}") from None
         for number, raw in enumerate(lines, 1):
@@ -156,27 +185,32 @@ class Recording:
             raise Refused(f"{path} is in format {self.header.version}; upgrade agdbg to replay it")
 
     def _add(self, event: events.Event) -> None:
-        owner = self.by_seq.get(event.call)
+        owner, self.ended = self.by_seq.get(event.call), event.time
         match event:
             case events.Start():
                 self._start(event, owner)
+            case events.Fault(is_gap=True):
+                self._gaps.append(event)
             case events.Exit():
                 self.exit = event
             case _ if owner is None:
                 pass
             case events.End() if event.call not in self._functions:
-                owner.end, owner.outlasts = event, self._last_ended.get(owner.outermost)
+                owner.end = event
                 if owner in self._open.get(owner.outermost, ()):
                     self._open[owner.outermost].remove(owner)
                     if owner.kind in ("model", "tool"):
-                        self._last_ended[owner.outermost] = owner
+                        owner.outermost.ended_calls.append(owner)
             case events.Chunk():
                 owner.is_streamed = True
             case events.Snapshot():
-                owner.run.snapshots.append(event)
+                self._snapshot(event, owner)
             case events.Graph():
                 owner.run.graph = owner.run.graph or event
-            case events.Enter():
+                owner.run.is_on_side_branch |= event.kind == "statechart"  # It begins whenever it is first noticed.
+            case events.Refusal(by_hand=True, cause="rejected-by-guard") if event.call in self._held_at:
+                self._held_at[event.call][0].refusals.append(event)
+            case events.Enter(active=None):  # A library's machine is followed by its steps.
                 node = self._child(owner, Recorded(event.seq, "enter", event.state, event.time, {"event": event.event}))
                 node.is_on_side_branch = event.branch is not None or event.call in self._side_functions
             case events.Held():
@@ -184,18 +218,33 @@ class Recording:
             case events.Released() if event.hold in self._holds:
                 node, _ = self._holds.pop(event.hold)
                 node.released = event if node.kind == "idle" else None
+                if node.parent is not None and event.how in ("send", "replay") and node in self.parked:
+                    node.parent.children.remove(node)  # No call of the program's waited for this answer.
             case events.Intervention() if event.call in self._held_at:
                 node, phase = self._held_at[event.call]
                 node.interventions.append((phase, event))
 
+    def _snapshot(self, event: events.Snapshot, owner: Recorded) -> None:
+        run = owner.run
+        run.snapshots.append(event)
+        for writer, is_own in [
+            (self.by_seq.get(event.by, owner), True),
+            *((self.by_seq.get(n), False) for n in event.beside),
+        ]:
+            for call in itertools.takewhile(lambda each: each is not run, writer.lineage() if writer else ()):
+                if call.kind in ("model", "tool"):
+                    call.changes.append((run, event, is_own))
+
     def _child(self, parent: Recorded | None, node: Recorded) -> Recorded:
-        node.parent = parent
+        node.parent, node.resolve = parent, self.resolve
         (parent or self.top).children.append(node)
         self.by_seq[node.seq] = node
         return node
 
     def _start(self, event: events.Start, parent: Recorded | None) -> None:
         first = self.by_seq.get(event.retry_of)
+        if event.is_tool and parent is not None:  # A replay meets it beside the model's request for it.
+            event.kind, parent = "tool", parent.parent
         if event.kind == "function" and parent is not None:  # Tracing more or less is no change of behaviour.
             self.by_seq[event.seq] = parent
             self._functions.add(event.seq)
@@ -206,7 +255,6 @@ class Recording:
         elif parent is not None or event.kind == "run":
             node = self._child(parent, Recorded(event.seq, event.kind, event.name, event.time, event.args, start=event))
             node.is_on_side_branch = event.branch is not None or event.call in self._side_functions or parent is None
-            node.follows = self._last_ended.get(node.outermost)
             beside = self._open.setdefault(node.outermost, [])
             around = set(node.lineage())
             for other in (each for each in beside if each not in around):
@@ -222,6 +270,7 @@ class Recording:
                 Recorded(event.seq, "idle", " | ".join(sorted(hold.accepts)), event.time, {"prompt": hold.prompt}),
             )
             node.is_on_side_branch = True
+            self.parked += [node] if hold.confirm else []
         self._holds[hold.id] = self._held_at[event.call] = node, hold.phase
         if owner.kind == "enter" and owner.parent is not None:  # What is done there is recorded in the call around it.
             self._held_at[owner.parent.seq] = node, hold.phase

@@ -1,5 +1,6 @@
 """Answers each model call, tool call and wait from a recording, and stops where the program goes another way."""
 
+import functools
 import time
 import weakref
 from collections.abc import Callable
@@ -20,14 +21,18 @@ from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.values import Json, is_placeholder, leaves, untyped
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay import effects
+from agent_hook.replay.answer import Answer
 from agent_hook.replay.comparison import Comparison
 from agent_hook.replay.counterparts import Counterparts
-from agent_hook.replay.flow import Flow
+from agent_hook.replay.flow import Delay, Flow
+from agent_hook.replay.graphs import Graphs
 from agent_hook.replay.halting import Halts, Point, Stopped
-from agent_hook.replay.matching import Match, Matcher, diverges, graph_changes
+from agent_hook.replay.matching import Match, Matcher, diverges
 from agent_hook.replay.pacing import PATIENCE_SECONDS, Pacing, outlast
 from agent_hook.replay.recording import Recorded, Recording
+from agent_hook.replay.rests import Rests
 from agent_hook.replay.settings import Settings
+from agent_hook.replay.state_changes import StateChanges
 
 
 class Replayer:
@@ -38,13 +43,17 @@ class Replayer:
         self.is_live = False
         self.answered = 0
         self._halts = Halts(settings, fail)
-        self._matcher = Matcher(self.recording, Comparison(settings.ignore))
+        comparison = Comparison(settings.ignore)
+        self._matcher = Matcher(self.recording, comparison)
         self._counterparts = Counterparts(self.recording.top, self._matcher)
+        self.rests = Rests(self.recording, self._counterparts, self._matcher, settings.live_from)
+        self._graphs = Graphs(comparison, self._counterparts)
+        self._changes = StateChanges(comparison, follows_recording=not settings.live_model)
         self._overdue: list[Divergence] = []
         """Found where there is no stop point, and raised at the next."""
         self._pacing = Pacing()
-        self._streaming: weakref.WeakKeyDictionary[Call, Recorded] = weakref.WeakKeyDictionary()
-        """Replayed streams whose changes to the state are still to be made."""
+        self._unsettled: weakref.WeakKeyDictionary[Call, Recorded] = weakref.WeakKeyDictionary()
+        """Streams, and calls that wait to be cancelled, whose changes to the state are still to be made."""
 
     # What the hook tells it.
 
@@ -53,7 +62,8 @@ class Replayer:
 
     def entered(self, call: Call, frame: Frame, state: str, event: str | None) -> Flow[Verdict | None]:
         def meet(point: Point) -> Flow[Verdict | None]:
-            recorded = yield from self._meet(point, self._counterparts.find(call), "enter", state, {"event": event})
+            wanted = "enter", state, {"event": event}
+            recorded = yield from self._meet(point, self._counterparts.find(call, wanted), *wanted)
             return self._repeat(recorded, point) if recorded else None
 
         return self._guarded(call, frame, "at", "blocking", meet)
@@ -74,20 +84,20 @@ class Replayer:
         return self._guarded(call, Frame(call.frame, call.frame.branch, call.session.journal.seq), "at", mode, stop)
 
     def declared(self, run: RecordedRun, graph: Graph) -> None:
-        recorded = None if self.is_live or run.apart else self._counterparts.find(run)
-        if recorded is None or recorded.graph is None or any(each.is_met for each in recorded.children):
-            return
-        if found := graph_changes(recorded.graph, graph):
-            self._overdue.append(diverges("graph", f"the graph of {run.name} has changed", recorded, found))
+        self._graphs.declare(run, graph)
 
     def ended(self, call: Call) -> None:
         if recorded := self._counterparts.met.get(call):
             self._pacing.ended(recorded)
-        if recorded := self._streaming.pop(call, None):  # It was left early, and so met no stop point.
+        if recorded := self._unsettled.pop(call, None):  # It was left early, and so met no stop point.
             try:
-                effects.apply_state_changes(self.recording, recorded, call)
+                self._changes.make(recorded, call)
             except Refused as refusal:
                 self._overdue.append(diverges("unusable", f"{recorded.title} cannot be replayed: {refusal}", recorded))
+
+    def parked_in(self, run: RecordedRun) -> list[Recorded]:
+        recorded = None if self.is_live or self.settings.live_model else self._counterparts.find(run)
+        return [each for each in self.recording.parked if recorded in each.lineage()]
 
     def unfinished(self) -> Divergence | None:
         """At the program's end."""
@@ -95,6 +105,9 @@ class Replayer:
             return None
         parents = [self.recording.top, *(each for each in self.recording.top.descendants() if each.is_met)]
         return next(iter(self._overdue), None) or next(filter(None, map(self._matcher.left_over, parents)), None)
+
+    def go_live(self) -> None:
+        self.is_live = True
 
     # Deciding.
 
@@ -109,7 +122,8 @@ class Replayer:
         except Stopped as stopped:
             if stopped.verdict is None or stopped.verdict.how != "live":
                 return stopped.verdict
-            self.is_live |= not self.settings.live_model
+            if not self.settings.live_model:
+                self.go_live()
             return None
 
     def _stopping_at_faults(self, point: Point, flow: Flow[Verdict | None]) -> Flow[Verdict | None]:
@@ -139,6 +153,7 @@ class Replayer:
             return None
         if self.is_live and self.settings.live_from is None:
             return None
+        self._overdue += self._graphs.divergences(point.call)
         while self._overdue and not self.is_live and not self.settings.live_model:
             yield from self._halts.diverge(point, self._overdue.pop(0))
         with self._counterparts.lock:
@@ -160,6 +175,10 @@ class Replayer:
             return recorded if is_past else None
         if point.call.is_observed:
             return recorded
+        if recorded is None and point.mode == "awaiting" and parent is not None and _was_cut_short(parent):
+            yield Delay(PATIENCE_SECONDS)  # For that to happen again, before this call that it had forestalled.
+        if recorded is not None and not self.settings.live_model:
+            self._changes.catch_up(point.call.parent or point.call, recorded.seq)
         if match.divergence is not None:
             is_answerable = kind in ("model", "tool", "idle")
             cannot_take = "the recording has no answer for it" if recorded is None and is_answerable else None
@@ -175,9 +194,8 @@ class Replayer:
         is_wanted_live = call.kind == "tool" and any(fnmatchcase(call.name, each) for each in self.settings.live_tools)
         if self.settings.live_model and (is_wanted_live or call.is_entered or call.is_observed):
             return None
-        recorded = yield from self._meet(
-            point, self._counterparts.find(call.parent), call.kind, call.name, call.captured_args
-        )
+        wanted = call.kind, call.name, call.captured_args
+        recorded = yield from self._meet(point, self._counterparts.find(call.parent, wanted), *wanted)
         if recorded is None:
             return None
         self._counterparts.met[call] = recorded
@@ -209,7 +227,7 @@ class Replayer:
         stop, call = point.stop(), point.call
         waiting = call.session.gate.open(stop, call.site(stop), Decision("fork: live from here"), mode=point.mode)
         verdict = yield waiting
-        self.is_live = True
+        self.go_live()
         return verdict
 
     def _answer(self, point: Point, recorded: Recorded) -> Flow[Verdict]:
@@ -223,36 +241,38 @@ class Replayer:
         self._repeat(recorded, point, is_answered=True)
         if end is not None and end.status == "aborted":
             return Verdict("abort")
+        self._changes.owe(recorded, call)
         if end is not None and end.status == "cancelled" and not end.answer:
+            yield from self._make_changes(recorded, call, began)
             yield outlast(recorded)
         if end is None or (end.status in ("cancelled", "unfinished") and not end.answer):
             divergence = diverges("dry", f"the recording has run dry: {recorded.title} never finished in it", recorded)
             yield from self._halts.diverge(point, divergence, cannot_take="the recording has no answer for it")
             raise Stopped(None)
-        answer = call.revive(self.recording.resolve(end.result), self.recording.resolve(end.answer) or {}, end.error)
+        answer = call.revive(recorded.resolve(end.result), recorded.resolve(end.answer) or {}, end.error)
         answer.usage, answer.was_left_early = end.usage, end.status == "cancelled"
         if not self.settings.live_model:
-            yield from self._pacing.wait_for_turn(recorded)
-        if call.run_record.replays_state:
-            yield from self._make_changes(recorded, call, began)
+            yield from self._pacing.wait_for_turn(recorded, began)
+        yield from self._make_changes(recorded, call, began, answer)
         self.answered += 1
         return Verdict("answer", answer)
 
-    def _make_changes(self, recorded: Recorded, call: Call, began: float) -> Flow[None]:
-        """A recording credits a call with all that changed while it ran, so the program gets to do its part first."""
+    def _make_changes(self, recorded: Recorded, call: Call, began: float, answer: Answer | None = None) -> Flow[None]:
+        self._unsettled[call] = recorded
         if recorded.is_streamed:
-            self._streaming[call] = recorded
             return
-        if recorded.is_concurrent:
-            yield from self._pacing.last_as_recorded(
-                recorded, began, until=lambda: not effects.lacks_changes(self.recording, recorded, call)
-            )
-        effects.apply_state_changes(self.recording, recorded, call)
+        # Beside a nested run on a task of its own, the program may be changing the outer state.
+        is_apart = any(each.is_on_side_branch and each.parent for each in recorded.lineage())
+        if recorded.is_concurrent or recorded.was_cancelled or is_apart:
+            is_lacking = functools.partial(self._changes.are_lacking, recorded, call)
+            yield from self._pacing.wait_for_program(recorded, began, is_lacking, lambda: _is_anything_held(call))
+        del self._unsettled[call]
+        self._changes.make(recorded, call, answer)
 
     def _after(self, point: Point) -> Flow[Verdict | None]:
         call = point.call
-        if streamed := self._streaming.pop(call, None):
-            effects.apply_state_changes(self.recording, streamed, call)
+        if streamed := self._unsettled.pop(call, None):
+            self._changes.make(streamed, call)
         recorded = None if self.is_live or self.settings.live_model else self._counterparts.find(call)
         if recorded is None or isinstance(call.error, Aborted):
             return None
@@ -261,7 +281,9 @@ class Replayer:
         if verdict := self._repeat(recorded, point):
             return verdict
         if call.kind in ("step", "run"):
-            yield from self._pacing.wait_to_end(recorded)
+            yield from self._pacing.wait_for_turn(recorded)
+            self._changes.catch_up(call, recorded.end_seq, ending=recorded)
+        self._overdue += self._graphs.divergences(call)
         found, self._overdue = self._overdue, []
         if recorded.end is not None and call.kind in ("step", "run"):
             was = recorded.end.error.type if recorded.end.error and recorded.end.status == "error" else None
@@ -284,6 +306,7 @@ class Replayer:
         return None
 
     def _answer_wait(self, point: Point, site: IdleSite) -> Flow[Verdict | None]:
+        site.call.run_record.answers_its_interrupt = False
         question, parent = site.question, self._counterparts.find(site.call)
         name, args = " | ".join(sorted(question.accepts)), {"prompt": capture(question.prompt)}
         if self.settings.live_model:
@@ -299,10 +322,11 @@ class Replayer:
             return None
         recorded.is_met, released, live_from = True, recorded.released, self.settings.live_from
         if live_from is not None and recorded.end_seq >= live_from:
-            self.is_live = True
+            self.go_live()
             return None
         self._repeat(recorded, point)
         if site.is_optional and (released is None or released.how not in ("send", "replay")):
+            site.call.run_record.answers_its_interrupt = released is not None and released.how == "program"
             return None  # The program got this interrupt, and gets it again.
         if released is None or released.how == "withdrawn":
             if released is not None:
@@ -312,7 +336,7 @@ class Replayer:
             return None
         if released.event is None:
             return Verdict(released.how)
-        data = self.recording.resolve(released.data)
+        data = recorded.resolve(released.data)
         for path, leaf in leaves(data, (released.event,)):
             if is_placeholder(leaf):
                 raise Refused(f"{format_path(path)} was redacted or not recorded whole")
@@ -324,4 +348,12 @@ class Replayer:
         if not recorded.interventions or self.settings.live_model:
             return None
         site = point.call.site(point.stop())
-        return effects.repeat_interventions(self.recording, recorded, point.phase, site, is_answered=is_answered)
+        return effects.repeat_interventions(recorded, point.phase, site, is_answered=is_answered)
+
+
+def _was_cut_short(recorded: Recorded) -> bool:
+    return any(each.end is not None and each.end.status in ("cancelled", "error") for each in recorded.lineage())
+
+
+def _is_anything_held(call: Call) -> bool:
+    return any(each.hold.kind == "hold" for each in list(call.session.gate.control.holds.values()))

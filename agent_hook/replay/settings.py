@@ -30,15 +30,15 @@ class Outcome(msgspec.Struct):
     problem: str | None = None
     """Its divergence, or else what it left over."""
     diverged: bool = False
-    is_unrecorded: bool = False
-    """It is a child of the process that the recording is of."""
+    is_worker: bool = False
+    """It is a child of the process that the recording is of, or one of several that share the work."""
 
 
 def check_ignored(paths: Iterable[str]) -> None:
     """Raises `Refused` for a path that could never match."""
     for path in paths:
-        if not re.match(r"(args|state|graph)\b", path):
-            raise Refused(f"{path}: a path starts with args, state or graph")
+        if not re.match(r"(args|state|graph|result)\b", path):
+            raise Refused(f"{path}: a path starts with args, result, state or graph")
 
 
 def split_run(name: str) -> tuple[str, str | None]:

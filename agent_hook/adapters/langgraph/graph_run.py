@@ -32,6 +32,7 @@ _NO_STATE = "this graph has no state of its own; edit a task's args or its resul
 
 
 class GraphRun(RecordedRun):
+    is_changed_in_place = False
     invocation: Invocation
 
     def __init__(self, session: "Session", name: str, thread_id: str | None, parent: Call | None) -> None:

@@ -24,7 +24,8 @@ def reachable(start: Any, *, through_tools: bool = False) -> list[Any]:
 def read_graph(start: Any, *, is_initial: bool) -> Graph:
     nodes, edges = [], []
     for agent in reachable(start):
-        nodes.append(Node(id=agent.name, name=agent.name, initial=is_initial and agent.name == start.name))
+        is_first = is_initial and agent.name == start.name
+        nodes.append(Node(id=agent.name, name=agent.name, initial=is_first, dynamic=True))  # It may end the run.
         edges += [Edge(source=agent.name, target=name, event="handoff") for name, _ in _handoffs(agent)]
         tools = read_tools(agent.name, agent.tools)
         nodes += tools.nodes

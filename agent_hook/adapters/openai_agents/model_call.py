@@ -11,8 +11,9 @@ from agent_hook.adapters.openai_agents import replies
 from agent_hook.adapters.openai_agents.replies import Reply
 from agent_hook.adapters.openai_agents.requests import FIXED_ARGUMENTS, Request
 from agent_hook.adapters.openai_agents.run import AgentsRun, SdkCall
+from agent_hook.adapters.openai_agents.tape import revive_events
 from agent_hook.capture.shapes import is_pydantic_model
-from agent_hook.capture.types import keep, restore
+from agent_hook.capture.types import keep, restore, revive
 from agent_hook.capture.walk import capture
 from agent_hook.control.stops import Stop
 from agent_hook.errors import Refused
@@ -88,12 +89,24 @@ class ModelCall(SdkCall):
 
     def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
         if "events" in described:
-            raise Refused("it was recorded as a stream")
+            return self._revive_whole_stream(result, described, failure)
         answer = super().revive(result, described, failure)
         if "response" in described:
             self.real = replies.as_response(Reply(output=[]), None)
             vars(self.real).update(restore(described["response"], "response"))
         return answer
+
+    def _revive_whole_stream(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
+        if failure is not None:
+            if "error" not in described:
+                raise Refused("it was recorded as a stream, which the program left before its end")
+            return super().revive(result, described, failure)
+        revive(result, None, ("result",))  # Names a redacted part by the path that the user sees.
+        last = next((each for each in revive_events(described["events"]) if each.type == "response.completed"), None)
+        if last is None:
+            raise Refused("it was recorded as a stream, which ended without a whole reply")
+        self.real = replies.read_response(last.response)
+        return Answer(Reply(output=self.real.output))
 
     def scripted(self, given: Any) -> Answer:
         try:

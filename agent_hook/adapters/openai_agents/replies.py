@@ -15,6 +15,8 @@ from agent_hook.adapters.openai_agents.function_tools import parse_arguments
 from agent_hook.capture.edits import build
 from agent_hook.protocol.values import Json
 
+_USAGE_FIELDS = ("input_tokens", "input_tokens_details", "output_tokens", "output_tokens_details", "total_tokens")
+
 
 class Reply(TypedDict):
     output: list[responses.ResponseOutputItem]
@@ -60,6 +62,12 @@ def as_response(reply: Reply, real: ModelResponse | None) -> ModelResponse:
     response = copy.copy(real) if real else ModelResponse(output=[], usage=Usage(), response_id=None)
     response.output = list(reply["output"])
     return response
+
+
+def read_response(response: responses.Response) -> ModelResponse:
+    """What the SDK makes of the response that ends a stream."""
+    counts = {name: getattr(response.usage, name) for name in _USAGE_FIELDS} if response.usage else {}
+    return ModelResponse(output=response.output, usage=Usage(requests=1, **counts), response_id=response.id)
 
 
 def as_last_event(reply: Reply, real: responses.ResponseCompletedEvent) -> responses.ResponseCompletedEvent:

@@ -32,6 +32,23 @@ def test_diff_shows_the_first_difference_then_the_rest_and_the_totals(lab):
     assert "no difference in 9 calls" in lab.agdbg("diff", file, file).stdout
 
 
+def test_diff_reports_what_a_step_made_of_equal_calls_once_and_no_unknown_cost(lab):
+    source = """
+        import agent_hook
+        ask = agent_hook.model(lambda: "fine", name="ask")
+        @agent_hook.step
+        def decide(state): return state | {"verdict": ask() and verdict}
+        @agent_hook.step
+        def finish(state): return state
+        for verdict in ("approve", "deny"):
+            with agent_hook.run(verdict): finish(decide({}))
+        """
+    file = lab.record(source)[1].source.file
+    printed = lab.agdbg("diff", f"{file}#1", f"{file}#2", code=1).stdout
+    assert printed.count("result.verdict") == 1 and "0 removed, 1 changed · time" in printed
+    lab.agdbg("diff", "--ignore", "result.verdict", f"{file}#1", f"{file}#2")
+
+
 @pytest.mark.anyio
 async def test_two_runs_show_side_by_side(lab):
     async with screen(target=open_file(str(lab.record(CALLS)[1].source.file))) as ui:
@@ -80,7 +97,7 @@ def test_the_recorded_command_runs_in_the_recorded_folder(lab):
 @pytest.mark.parametrize("words", ["diff {0} a b", "export {0} --pytest a", "run {0} --replay a agent.py"])
 def test_every_command_refuses_an_ignored_path_that_could_never_match(lab, words):
     refusal = lab.agdbg(*words.format("--ignore amount").split(), code=2).stderr
-    assert "--ignore amount: a path starts with args, state or graph" in refusal
+    assert "--ignore amount: a path starts with args, result, state or graph" in refusal
 
 
 def test_mermaid_keeps_names_as_text(lab):

@@ -3,6 +3,8 @@
 import json
 import threading
 
+import pytest
+
 from tests.hook.adapters.test_openai_agents import EVERYTHING, pytestmark, reports
 from tests.hook.adapters.test_openai_agents import SHOP as UNHOOKED
 from tests.provider import Provider, Scripted, calls, fails, says
@@ -288,3 +290,87 @@ def test_a_reply_that_misses_the_output_type_is_a_finding_and_cached_tokens_are_
     ends = [json.loads(line) for line in client.source.file.read_text().splitlines()]
     used = [each["usage"] for each in ends if each.get("usage")]
     assert [(each["cache_read_tokens"], each["cache_write_tokens"]) for each in used] == [(3, 1)] * 6
+
+
+def test_a_stream_answers_the_same_call_unstreamed_and_lint_finds_nothing(lab):
+    [seen], client, env = record_against(lab, AT_THE_DESK, ONCE)
+    [replayed] = printed(lab.verify(changed(ONCE, "desk('streamed')", "desk('run')"), client, env=env))
+    same = ("final", "basket", "history", "usage")
+    assert [replayed[key] for key in same] == [seen[key] for key in same] and not replayed["ran"]
+    assert not client.data("lint")
+
+
+TRIPPED = """
+    import threading
+    begun, tripped = threading.Event(), threading.Event()
+
+    @function_tool
+    def hoard(context: RunContextWrapper) -> str:
+        context.context.items.append(Item(name="early"))
+        begun.set()
+        tripped.wait()
+        context.context.items.append(Item(name="late"))
+
+    @agent_hook.model
+    async def judge(): await asyncio.to_thread(begun.wait)
+
+    @agents.input_guardrail
+    async def guard(context, agent, given):
+        await judge()
+        return agents.GuardrailFunctionOutput(None, tripwire_triggered=True)
+
+    async def main():
+        clerk = Agent(name="Clerk", model=script([ask("hoard")]), tools=[hoard], input_guardrails=[guard])
+        async with agent_hook.run("shop", state=(basket := Basket())):
+            try:
+                await Runner.run(clerk, "hello", context=basket)
+            except agents.InputGuardrailTripwireTriggered:
+                report(basket=basket)
+            tripped.set()
+            await asyncio.get_running_loop().shutdown_default_executor()
+        report(basket=basket)
+    asyncio.run(main())
+"""
+
+
+def test_a_guardrail_trips_while_a_sync_tool_changes_the_context(lab):
+    program, client = lab.record(source := [SHOP, DESK, TRIPPED])
+    assert "late" in reports(program)[1]["basket"]
+    assert printed(lab.verify(source, client)) == reports(program)
+
+
+MCP_SERVER = """
+    import pathlib
+    from mcp.server.mcpserver import MCPServer
+    server = MCPServer("bank")
+
+    @server.tool()
+    def transfer(amount: int) -> str:
+        pathlib.Path("transferred").touch()
+        if amount > 500:
+            raise ValueError("over the limit")
+        return f"moved {amount}"
+    server.run()
+"""
+MCP_CLIENT = """
+    import sys
+    from agents.mcp import MCPServerStdio
+
+    async def main():
+        bank = MCPServerStdio({"command": sys.executable, "args": ["bank.py"]}, client_session_timeout_seconds=None)
+        async with bank:
+            model = script([ask("transfer", amount=5)], [ask("transfer", amount=900)], "Done.")
+            result = await Runner.run(Agent(name="Clerk", model=model, mcp_servers=[bank]), "hello")
+        report(history=gist(result.to_input_list()))
+    asyncio.run(main())
+"""
+
+
+def test_the_tools_of_an_mcp_server_do_not_run(lab):
+    pytest.importorskip("mcp")
+    lab.write(MCP_SERVER, "bank.py")
+    program, client = lab.record([SHOP, MCP_CLIENT])
+    assert "moved 5" in program.stdout
+    (lab.folder / "transferred").unlink()
+    assert printed(lab.verify([SHOP, MCP_CLIENT], client)) == reports(program)
+    assert not (lab.folder / "transferred").exists()

@@ -43,6 +43,24 @@ def test_approvals_that_went_to_the_program_go_to_it_again(lab):
     assert printed(lab.verify([SHOP, TWO_AT_ONCE, resuming], client)) == [each | {"sent": []} for each in seen]
 
 
+def test_wait_in_a_fork_passes_an_approval_that_the_program_answers(lab):
+    resuming = """
+        state = attempt("run", agent := closer()).to_state()
+        input("parked")
+        list(map(state.approve, state.get_interruptions()))
+        attempt("run", agent, state)
+    """
+    source = [SHOP, TWO_AT_ONCE, resuming]
+    _, original = lab.record([SHOP, TWO_AT_ONCE, resuming.replace("input", "print")])
+    seq = original.calls("model")[-1].entry.seq
+    program = lab.launch(source, "--replay", original.source.file, "--live-from", seq)
+    client = lab.attach(program)
+    client.holds(2)
+    assert "timed out" in lab.agdbg("exec", "--timeout", "1", "-c", "wait", code=1).stderr
+    program.type()
+    assert client.at().startswith("before model")
+
+
 @pytest.mark.parametrize("mode", ["run", "streamed"])
 def test_what_the_user_did_at_holds_is_done_again(lab, mode):
     source = f"""

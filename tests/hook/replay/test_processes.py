@@ -1,5 +1,6 @@
 """What a replay makes of a program's exit, and of its child processes."""
 
+import shutil
 import sys
 
 import pytest
@@ -82,15 +83,80 @@ SUBPROCESS = "subprocess.run([sys.executable, __file__, 'child'])"
     ],
     ids=["fork", "forkserver", "subprocess", "pool"],
 )
-def test_a_child_neither_runs_a_tool_nor_gets_its_parents_answer(lab, start):
+def test_a_child_is_answered_from_its_own_recording(lab, start):
     source = parent(f"{start}; pay(1)")
-    done = lab.verify(source, lab.record(source)[1], code=1)
+    done = lab.verify(source, lab.record(source)[1])
+    assert "2 answers" in done.stderr and "REAL" not in done.stdout
+
+
+def without_children(lab, source):
+    return shutil.copy(lab.record(source)[1].source.file, lab.folder / "alone.jsonl")
+
+
+def test_without_its_recording_a_child_neither_runs_a_tool_nor_gets_its_parents_answer(lab):
+    source = parent("multiprocessing.get_context('fork').Pool(1).apply(work, (1,)); pay(1)")
+    done = lab.verify(source, without_children(lab, source), code=1)
     assert "tool pay is in a child process" in done.stderr and "REAL" not in done.stdout
+
+
+WORKERS = """
+def job(amount):
+    with agent_hook.run("job", state={}):
+        return pay(amount)
+
+def share(task):
+    meeting.wait()  # So that each of the two workers gets a task.
+    return task[0](task[1])
+
+context = multiprocessing.get_context("fork")
+meeting = context.Barrier(2)
+
+def in_workers(amounts):
+    with context.Pool(2) as pool:
+        return pool.map(share, [(each, amount) for each in (job, work) for amount in amounts], chunksize=1)
+"""
+
+
+def test_any_worker_may_take_any_task_and_a_changed_or_dropped_one_is_named(lab):
+    def program(amounts):
+        return [PAY, WORKERS, f"print(in_workers({amounts}), pay(9))"]
+
+    _, client = lab.record(program([1, 2, 3]))
+    done = lab.verify(program([3, 1, 2]), client)
+    assert done.stdout == "[3, 1, 2, 3, 1, 2] 9\n" and "7 answers" in done.stderr
+    assert "the input of tool pay differs" in lab.verify(program([1, 2, 4]), client, code=1).stderr
+    said = lab.verify(program([1, 2]), client, code=1).stderr
+    assert "calls of worker processes left over" in said and "tool pay" in said and "run job" in said
+    lab.agdbg("export", client.source.file, "-o", "kept/run.jsonl")
+    assert "7 answers" in lab.verify(program([1, 2, 3]), lab.folder / "kept/run.jsonl").stderr
+
+
+def test_workers_whose_parent_makes_no_call_replay_from_any_of_their_recordings(lab):
+    source = [PAY, WORKERS, "print(in_workers([1, 2]))"]
+    lab.launch(source).finish()
+    done = lab.verify(source, recordings()[0])
+    assert done.stdout == "[1, 2, 1, 2]\n" and "4 answers" in done.stderr
+
+
+def test_workers_inside_an_answered_tool_are_not_left_over(lab):
+    source = [PAY, WORKERS, "agent_hook.tool(in_workers)([1])"]
+    assert "1 answers" in lab.verify(source, lab.record(source)[1]).stderr
+
+
+def test_workers_replay_up_to_a_fork_and_are_live_after_it(lab):
+    source = [PAY, WORKERS, "in_workers([1]), pay(9), in_workers([2])"]
+    _, original = lab.record(source)
+    seq = original.calls("tool")[0].entry.seq
+    program = lab.launch(source, "--replay", original.source.file, "--live-from", seq)
+    client = lab.attach(program)
+    assert client.at() == "before tool pay" and "REAL" not in program.stdout
+    client.do("continue")
+    assert program.finish().count("REAL") == 3 and "may now run again: pay ×3" in program.stderr
 
 
 def test_a_child_holds_until_the_user_lets_it_go_live(lab):
     source = parent(f"pay(1); {SUBPROCESS}")
-    program = lab.launch(source, "--replay", lab.record(source)[1].source.file)
+    program = lab.launch(source, "--replay", without_children(lab, source))
     client = lab.attach(eventually(lambda: next((p for p in live_processes() if p.parent_pid == program.pid), None)))
     client.at()
     assert "diverged" in client.refusal("continue") and "REAL" not in program.stdout

@@ -355,6 +355,28 @@ def test_a_changed_graph_is_reported_before_anything_runs(lab):
     assert "the graph of agent has changed" in done.stderr and "on MORE" in done.stderr and done.stdout == ""
 
 
+def test_a_graph_that_is_gone_or_new_is_reported_unless_it_is_ignored(lab):
+    source = AGENT.replace("state=state", "state=state, machine={'states': {'turn': {'on': {'AGAIN': 'turn'}}}}")
+    _, client = lab.record(source)
+    assert "the graph of agent is gone" in lab.verify(AGENT, client, code=1).stderr
+    lab.verify(AGENT, client, "--ignore", "graph")
+    assert "the graph of agent is new" in lab.verify(source, lab.record(AGENT)[1], code=1).stderr
+
+
+def test_a_recorded_time_zone_imports_nothing(lab):
+    source = """
+        import datetime, sys, zoneinfo, agent_hook
+        zoneinfo.reset_tzpath([])  # As on a system without zone files.
+        @agent_hook.tool
+        def now(): return datetime.datetime(2024, 7, 1, tzinfo=zoneinfo.ZoneInfo("America/New_York"))
+        first, second = now(), now()
+        print(first, first.tzinfo.key, first.tzinfo is second.tzinfo, "tzdata" in sys.modules)
+        """
+    pytest.importorskip("tzdata")
+    program, client = lab.record(source)
+    assert lab.verify(source, client).stdout == program.stdout.replace("True\n", "False\n")
+
+
 def test_generated_ids_are_no_divergence_and_ignore_covers_the_users_own(lab):
     source = """
         import time, uuid, agent_hook

@@ -15,6 +15,7 @@ from agdbg.errors import BadInput
 from agdbg.export import pytest_file
 from agdbg.export.mermaid import mermaid_lines
 from agdbg.export.recording import lines_of
+from agdbg.export.workers import worker_files
 from agdbg.text.safe import styled
 from agent_hook.home import home
 from agent_hook.protocol.values import REDACTED
@@ -81,9 +82,11 @@ def export(
         if not folder.is_dir():
             raise BadInput(f"{file} was recorded in {folder}, which is not here; name the command to run, after --")
         text = pytest_file.test_source(test, fixture, command or history.header.argv, folder, ignore)
-        _write({test: [text.encode()], fixture: list(recording)}, source, force)
+        workers = {} if is_one_run else worker_files(source, history.header, fixture)
+        _write({test: [text.encode()], fixture: list(recording), **workers}, source, force)
     else:
-        _write({output: list(recording)}, source, force)
+        workers = {} if is_one_run else worker_files(source, history.header, output)
+        _write({output: list(recording), **workers}, source, force)
 
 
 def _would_be_pruned(path: Path) -> bool:

@@ -130,7 +130,7 @@ async def wait(debugger: Debugger, text: str) -> Reply:
         return launch is not None and launch.is_running(debugger.progress)
 
     def is_done() -> bool:
-        hold = debugger.hold
+        hold = None if debugger.hold is None or debugger.hold.is_passing else debugger.hold
         held = hold is not None and is_live(debugger) and (hold.subject != "machine" or _all_rest(debugger.source))
         return held or (debugger.current is not None and not debugger.live_sources and not program_goes_on())
 

@@ -11,8 +11,11 @@ from pathlib import Path
 from agdbg.launch.folder import Launch
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import suggest
+from agent_hook.replay.divergences import report
+from agent_hook.replay.family import Pool, children_of, read_claims, siblings_of
+from agent_hook.replay.matching import left_over
 from agent_hook.replay.recording import Recorded, Recording
-from agent_hook.replay.settings import Settings, read_outcomes
+from agent_hook.replay.settings import Outcome, Settings, read_outcomes, read_settings
 
 _POLL_SECONDS = 0.2
 _GRACE_SECONDS = 2.0
@@ -33,7 +36,9 @@ def fork_point(recording: Recording, seq: int) -> int:
 
 def side_effects(settings: Settings, recording: Recording) -> Iterator[str]:
     """One sentence for each way in which tools will really run. Raises `Refused` for settings that name nothing."""
-    tools = [node for node in recording.top.descendants() if node.kind == "tool"]
+    own = [node for node in recording.top.descendants() if node.kind == "tool"]
+    in_children = [node for each in children_of(recording) for node in each.top.descendants() if node.kind == "tool"]
+    tools = own + in_children
     for pattern in settings.live_tools:
         if not settings.live_model and not any(fnmatchcase(tool.name, pattern) for tool in tools):
             raise Refused(
@@ -42,7 +47,10 @@ def side_effects(settings: Settings, recording: Recording) -> Iterator[str]:
     if observed := [tool for tool in tools if tool.is_observed]:
         yield f"These tools will really run, because they are not decorated with @agent_hook.tool: {_names(observed)}."
     if settings.live_from is not None:
-        later = [tool for tool in tools if tool.end_seq > settings.live_from]
+        later = [tool for tool in own if tool.end_seq > settings.live_from]
+        later += [
+            tool for tool in in_children if not tool.end or tool.end.time > recording.by_seq[settings.live_from].time
+        ]
         yield (
             f"These tools ran after that point, and may now run again: {_names(later)}."
             if later
@@ -59,7 +67,7 @@ def placeholder_keys(settings: Settings) -> dict[str, str]:
 
 def _wait(program: subprocess.Popen[bytes], launch: Launch) -> int:
     """Its exit code. A pool would wait for ever for a worker that the replay has stopped, so it is ended too."""
-    while not any(outcome.is_unrecorded for outcome in read_outcomes(launch.folder)):
+    while not any(outcome.is_worker for outcome in read_outcomes(launch.folder)):
         with contextlib.suppress(subprocess.TimeoutExpired):
             return program.wait(_POLL_SECONDS)
     for end in (program.terminate, program.kill):
@@ -67,6 +75,24 @@ def _wait(program: subprocess.Popen[bytes], launch: Launch) -> int:
             return program.wait(_GRACE_SECONDS)
         end()
     return program.wait()
+
+
+def _workers_outcome(launch: Launch, recording: Recording, *, is_parent: bool) -> Outcome | None:
+    """From the tasks that they took, since a pool ends its workers before they can say."""
+    settings, taken = read_settings(launch.folder), read_claims(launch.folder)
+    children = children_of(recording)
+    if settings is None or not (taken or (is_parent and children)):
+        return None
+    pool = Pool(children or [recording, *siblings_of(recording)])
+    left = [] if settings.live_model or settings.run else pool.left_over(recording if children else None, taken)
+    calls = [call for number in taken for call in (pool.tasks[number], *pool.tasks[number].descendants())]
+    answered = sum(_is_call(call) and not any(map(_is_call, [*call.lineage()][1:])) for call in calls)
+    divergence = left_over(left, "calls of worker processes")
+    return Outcome(answered, divergence and report(divergence))
+
+
+def _is_call(recorded: Recorded) -> bool:
+    return recorded.kind in ("model", "tool")
 
 
 def verify(launch: Launch, recording: Recording, command: list[str], environment: dict[str, str]) -> tuple[bool, str]:
@@ -82,12 +108,15 @@ def verify(launch: Launch, recording: Recording, command: list[str], environment
     # A child that was stopped comes first, since its parent may have diverged only for that.
     best = max(
         outcomes,
-        key=lambda each: (each.is_unrecorded, each.diverged, each.problem is None, each.answered),
+        key=lambda each: (each.is_worker, each.diverged, each.problem is None, each.answered),
         default=None,
     )
+    workers = _workers_outcome(launch, recording, is_parent=best is not None)
+    best = best or workers
     if best is None or (code < 0 and not best.diverged):
         return False, f"the program ended with code {code} before the replay could finish"
-    if best.problem is not None:
-        return False, best.problem
+    if problem := best.problem or (workers and workers.problem):
+        return False, problem
+    answered = best.answered + (workers.answered if workers and workers is not best else 0)
     own_code = f" The program's own exit code was {code}." if code else ""
-    return True, f"verified against {Path(recording.top.name).name}: {best.answered} answers, no divergence.{own_code}"
+    return True, f"verified against {Path(recording.top.name).name}: {answered} answers, no divergence.{own_code}"

@@ -12,7 +12,7 @@ from agent_hook.protocol.changes import Change
 from agent_hook.protocol.conversation import read_reply
 from agent_hook.protocol.records import RECORD_ID
 from agent_hook.protocol.values import ABSENT, Json
-from agent_hook.replay.comparison import Comparison
+from agent_hook.replay.comparison import Comparison, is_in_a_message
 from agent_hook.spending import Spending
 
 _COMPARED_KINDS = ("step", "model", "tool", "enter", "idle")
@@ -93,19 +93,41 @@ def align(left: Side, right: Side, comparison: Comparison) -> list[Pair]:
             for name in {**old, **new}:
                 for change in comparison.differences(old.get(name, ABSENT), new.get(name, ABSENT), name):
                     # A changed message is in every later prompt too; it is reported where it first appears.
-                    key = (
-                        change.path,
-                        fingerprint([change.old is ABSENT or change.old, change.new is ABSENT or change.new]),
-                    )
+                    key = change.path, _values(change)
                     if pair.left.kind != "model" or name != "args" or key not in seen:
                         pair.changes.append(change)
                     seen.add(key)
+    _add_step_results(left, right, pairs, comparison)
     return pairs
+
+
+def _add_step_results(left: Side, right: Side, pairs: list[Pair], comparison: Comparison) -> None:
+    """What a step itself made of equal calls. A result is often the state, which echoes every earlier difference."""
+    echoes = {_values(change) for pair in pairs for change in pair.changes}
+    explained: set[Entry] = set()
+    with_calls: set[Entry] = set()
+    for pair in pairs:
+        around = [each for entry in (pair.left, pair.right) if entry is not None for each in entry.lineage()]
+        explained.update(around if pair.kind != "same" else ())
+        with_calls.update(around if around[0].kind in ("model", "tool") else ())
+    steps = [(pair, pair.left, pair.right) for pair in pairs if pair.left and pair.right and pair.left.kind == "step"]
+    for pair, first, second in sorted(steps, key=lambda each: each[1].end_seq or 0):
+        old, new = Payload(left.history, first).result, Payload(right.history, second).result
+        for change in comparison.differences(old, new, "result") if old is not ABSENT and new is not ABSENT else ():
+            is_echo = _values(change) in echoes or first in explained or second in explained
+            echoes.add(_values(change))
+            # A call's message is compared at the call, without its counts and timings.
+            if not is_echo and not (first in with_calls and is_in_a_message(new, change.path[1:])):
+                pair.changes.append(change)
+
+
+def _values(change: Change) -> object:
+    return fingerprint([change.old is ABSENT or change.old, change.new is ABSENT or change.new])
 
 
 def _compared(side: Side, entry: Entry) -> dict[str, Json]:
     contents = Payload(side.history, entry).contents()
-    if entry.kind == "step":  # Its arguments and result are the state, which only echoes the calls.
+    if entry.kind == "step":  # Its arguments are the state, which only echoes the calls.
         return {key: value for key, value in contents.items() if key == "error"}
     if {"data", RECORD_ID} <= contents.get("args", {}).keys():  # The parts of a split record get new ids in each run.
         contents["args"] = {name: value for name, value in contents["args"].items() if name != RECORD_ID}

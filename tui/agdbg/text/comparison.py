@@ -35,6 +35,8 @@ def _pair_lines(left: Side, right: Side, pair: Pair) -> Iterator[Text]:
 
 def totals_line(left: Side, right: Side, pairs: list[Pair]) -> Text:
     def moved(name: str, old: float | None, new: float | None, show: Callable[[float], str]) -> str:
+        if old is None and new is None:
+            return ""
         if old is None or new is None:
             return f"{name} {' → '.join('unknown' if each is None else show(each) for each in (old, new))}"
         return f"{name} {show(old)} → {show(new)} ({'-' if new < old else '+'}{show(abs(new - old))})"
@@ -45,7 +47,7 @@ def totals_line(left: Side, right: Side, pairs: list[Pair]) -> Text:
         moved("cost", left.cost, right.cost, lambda cost: f"≈{dollars(cost)}"),
         moved("time", left.seconds, right.seconds, units.duration),
     ]
-    return styled((" · ".join([", ".join(counts), *figures]), "bold"))
+    return styled((" · ".join(filter(None, [", ".join(counts), *figures])), "bold"))
 
 
 def comparison_lines(left: Side, right: Side, pairs: list[Pair]) -> Iterator[Text]:

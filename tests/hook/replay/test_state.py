@@ -1,0 +1,198 @@
+"""What answered calls did to the states around them is done again, or the replay stops."""
+
+import pytest
+
+from tests.hook.replay.test_replay import replays_alike
+
+
+def test_a_cancelled_calls_changes_land_even_from_a_thread_that_goes_on(lab):
+    replays_alike(
+        lab,
+        """
+        import asyncio, decimal, threading, agent_hook
+        state, begun, cancelled = {"log": [], "tripped": 0}, threading.Event(), threading.Event()
+
+        def straggle():
+            begun.set()
+            cancelled.wait()
+            state["late"] = decimal.Decimal(2)
+
+        @agent_hook.tool
+        async def pay():
+            print("REAL")
+            state["log"].append(decimal.Decimal(1))
+            await asyncio.to_thread(straggle)
+
+        @agent_hook.model
+        async def judge(): await asyncio.to_thread(begun.wait)
+
+        async def work():
+            await asyncio.sleep(0.1)
+            await pay()
+
+        async def main():
+            async with agent_hook.run("r", state=state):
+                paying = asyncio.create_task(work())
+                await judge()
+                paying.cancel()
+                await asyncio.wait([paying])
+                print(state)
+                cancelled.set()
+                state["tripped"] += 1
+                await asyncio.get_running_loop().shutdown_default_executor()
+            print(state)
+        asyncio.run(main())
+        """,
+    )
+
+
+def test_a_call_that_cancellation_had_forestalled_is_no_divergence(lab):
+    source = """
+        import asyncio, agent_hook
+        @agent_hook.tool
+        async def pay(): print("REAL")
+
+        @agent_hook.step
+        async def work():
+            SLOWNESS
+            await pay()
+
+        async def main():
+            async with agent_hook.run("r"):
+                working = asyncio.create_task(work())
+                await asyncio.sleep(0)
+                working.cancel()
+                await asyncio.wait([working])
+        asyncio.run(main())
+        """
+    _, client = lab.record(source.replace("SLOWNESS", "await asyncio.Event().wait()"))
+    assert lab.verify(source.replace("SLOWNESS", "pass"), client).stdout == ""
+
+
+def test_parallel_tools_and_their_steps_all_change_the_state(lab):
+    replays_alike(
+        lab,
+        """
+        import asyncio, decimal, agent_hook
+        state = {"log": [], "n": 0, "steps": 0}
+
+        @agent_hook.tool
+        async def pay(n):
+            print("REAL")
+            state["log"].append(decimal.Decimal(n))
+            state["n"] += 1
+            await asyncio.sleep(0.03 - n / 100)
+
+        @agent_hook.step
+        async def work(n):
+            state["log"].append(f"step {n}")
+            state["steps"] += 1
+            await pay(n)
+
+        async def main():
+            async with agent_hook.run("r", state=state):
+                await asyncio.gather(*map(work, range(3)))
+            print(state)
+        asyncio.run(main())
+        """,
+    )
+
+
+NESTED = """
+    import decimal, agent_hook
+    outer, inner = {"spent": [], "visits": 0}, {"n": 0}
+
+    @agent_hook.tool
+    def pay(amount):
+        print("REAL")
+        outer["spent"].append(decimal.Decimal(amount))
+        inner["n"] += 1
+
+    with agent_hook.run("outer", state=outer):
+        for name, state in (("own", inner), ("none", {}), ("same", outer)):
+            with agent_hook.run(name, state=state):
+                outer["visits"] += 1
+                pay(1), pay(1)
+    print(outer)
+"""
+
+
+def test_a_tool_changes_an_outer_runs_state_again(lab):
+    replays_alike(lab, NESTED)
+
+
+def test_a_watch_fires_on_a_replayed_change(lab):
+    _, client = lab.replay(NESTED, lab.record(NESTED)[1], "--break", "watch state.n")
+    assert client.at() == "after tool pay"
+
+
+def test_objects_are_shared_and_replaced_as_they_were(lab):
+    replays_alike(
+        lab,
+        """
+        import dataclasses, agent_hook
+        @dataclasses.dataclass
+        class Order:
+            id: int
+            tags: list
+
+        state = {"orders": [], "last": None, "notes": [], "recent": [{"n": 1}, {"n": 2}]}
+
+        @agent_hook.tool
+        def create(id):
+            print("REAL")
+            state["orders"].append(order := Order(id, []))
+            state["last"] = order
+            return {"made": (order, 1)}
+
+        @agent_hook.tool
+        def first(): return state["orders"][0]
+
+        @agent_hook.tool
+        def keep(note):
+            state["notes"].append(note)
+            state["recent"][:] = [*state["recent"][1:], {"n": 3}]
+
+        with agent_hook.run("r", state=state):
+            made = [create(id)["made"][0] for id in (1, 2, 2)]
+            for number, order in enumerate([*made, first()]): order.tags.append(number)
+            oldest = state["recent"][0]
+            keep(note := {"text": "a"})
+            note["text"] = "b"
+            first()
+        print(state, made, oldest, state["last"] is state["orders"][2] is made[2])
+        """,
+    )
+
+
+@pytest.mark.parametrize(
+    ("path", "holding"),
+    [
+        ("state.user.api_key", "{'api_key': SECRET}"),
+        ("state.user.url", "{'url': f'https://ann:{SECRET}@example.com', 'client': open(__file__)}"),
+        ("state.user[0]", "[pydantic.SecretStr(SECRET)]"),
+    ],
+    ids=["named", "in a text", "wrapped"],
+)
+def test_a_swapped_secret_stops_the_replay_and_is_named(lab, path, holding):
+    source = f"""
+        import pydantic, agent_hook
+        def user(SECRET): return {holding}
+        state = {{"user": user("hunter2a")}}
+
+        @agent_hook.tool
+        def log_in(): state["user"] = user("hunter2b")
+
+        @agent_hook.tool
+        def reload(): state["user"] = user("".join(["hunter2", "a"]))
+
+        with agent_hook.run("r", state=state): reload(), log_in()
+        """
+    _, client = lab.record(source)
+    text = client.source.file.read_text()
+    assert "hunter2" not in text and text.count('"secrets":[[0,"user",') == 1
+    said = lab.verify(source, client, code=1).stderr
+    assert f"tool log_in cannot be replayed: it changed the secret at {path}," in said
+    if path.endswith("key"):
+        lab.verify(source, client, "--ignore", path)
+        lab.verify(source, client, "--live", "log_in")
