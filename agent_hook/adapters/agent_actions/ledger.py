@@ -18,8 +18,16 @@ from agent_hook.protocol.values import Json, placeholder
 
 WHOLE_ACTION = "__node__"
 """Stands for a record's id in a disposition that is about the action itself."""
+STORE_VERSION = "storage_format_version"
+_KNOWN_VERSIONS = ("1", "2", "3")
 _OUTCOME_OF_STATE = {"processed": "success", "guard_skipped": "skipped", "cascade_skipped": "unprocessed"}
 _DEAD_STATES = (*FAILURES, "cascade_skipped")
+
+
+def version_problem(version: object) -> str | None:
+    if version is None or str(version) in _KNOWN_VERSIONS:
+        return None
+    return f"has the unknown {STORE_VERSION} {version}; it is read as {_KNOWN_VERSIONS[-1]}, so parts may be missing"
 
 
 class Row(Struct, rename={"state": "_state", "reason": "_tombstone_reason"}):
@@ -108,7 +116,7 @@ class Ledger:
 
     def begin(self, action: str, step: int, passage: Passage, when: float = 0.0) -> int:
         self.states.write(step, when)
-        args: dict[str, Json] = {RECORD_ID: safe_text(passage.record)}
+        args: dict[str, Json] = {}
         if passage.made_from:
             args["made_from" if passage.is_new else "merged_with"] = capture(passage.made_from)
         if passage.into:
@@ -116,19 +124,24 @@ class Ledger:
         if passage.outcome != "success":
             unrelated = self._actions.needs.keys() - self._actions.ancestors(action)
             args["input"] = {k: v for k, v in self.states.content(passage.record).items() if k not in unrelated}
+        args[RECORD_ID] = safe_text(passage.record)
         name = RECORD_CALL + safe_text(short_id(passage.record))
         return self._writer.write(Start(call=step, kind="function", name=name, args=args), when)
 
-    def end(self, action: str, call: int, passage: Passage, when: float = 0.0) -> None:
-        outcome, outputs = safe_text(passage.outcome), [capture(_output(action, row)) for row in passage.rows]
-        end = End(call=call, result=outputs[0] if len(outputs) == 1 else outputs or None)
-        if outcome != "success":
-            end.status, end.result = "error" if outcome in FAILURES else outcome, end.result or None
-            end.error = Failure(type=outcome, message=safe_text(passage.reason))
-        note = f"went into {len(passage.into)} other{'s' * (len(passage.into) > 1)}" if passage.into else outcome
-        shown = placeholder("opaque", note) if end.result is None else end.result
-        self.states.update(passage.record, {safe_text(action): shown})
+    def produce(self, action: str, call: int, passage: Passage, when: float = 0.0) -> None:
+        """Adds the record's output to the state, as the work of `call`. Where it has none, the reason stands in."""
+        output, others = _output(action, passage), len(passage.into)
+        if output is None:
+            note = f"went into {others} other{'s' * (others > 1)}" if others else safe_text(passage.outcome)
+            output = placeholder("opaque", note)
+        self.states.update(passage.record, {safe_text(action): output})
         self.states.write(call, when)
+
+    def end(self, action: str, call: int, passage: Passage, when: float = 0.0) -> None:
+        outcome, end = safe_text(passage.outcome), End(call=call, result=_output(action, passage))
+        if outcome != "success":
+            end.status = "error" if outcome in FAILURES else outcome
+            end.error = Failure(type=outcome, message=safe_text(passage.reason))
         self._writer.write(end, when)
 
     def total(self, step: int, passages: list[Passage], when: float = 0.0) -> dict[str, int]:
@@ -142,5 +155,7 @@ class Ledger:
         return counts
 
 
-def _output(action: str, row: Row) -> Any:
-    return row.namespaces.get(action, row.content)
+def _output(action: str, passage: Passage) -> Json:
+    outputs = [capture(row.namespaces.get(action, row.content)) for row in passage.rows]
+    output = outputs[0] if len(outputs) == 1 else outputs or None
+    return output if passage.outcome == "success" else output or None

@@ -5,6 +5,9 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
+from agent_actions import FileUDFResult
+from agent_actions.llm.providers.usage_tracker import get_last_usage
+
 from agent_hook.adapters.framework_call import FrameworkCall
 from agent_hook.capture.scalars import safe_text
 from agent_hook.errors import Refused
@@ -21,6 +24,8 @@ in_hand: ContextVar[str | list[str] | None] = ContextVar("agdbg_records", defaul
 
 class RecordCall(FrameworkCall):
     refusals = STATE_IS_STORED
+    _returned: tuple[dict[str, Any], Any] | None = None
+    """What is shown for a file tool's result, and the result itself."""
 
     def __init__(self, session: "Session", config: dict[str, Any], data: Any, prompt: str | None) -> None:
         is_tool = config.get("model_vendor") == "tool"
@@ -34,13 +39,23 @@ class RecordCall(FrameworkCall):
         # Its parts are those of the record itself, which later actions read.
         self.args["data"] = copy.deepcopy(self.args["data"])
 
-    def ask(self, send: Callable[[Any, str], Any], prompt: str, last_usage: Callable[[], Any]) -> Any:
-        earlier = last_usage()
+    def make(self, send: Callable[[Any, str], Any], prompt: str) -> Any:
+        result = self.run(lambda: self._send(send, prompt))
+        if self._returned is not None and result is self._returned[0]:
+            return self._returned[1]
+        is_of_a_file = isinstance(self.args[RECORD_ID], list) and isinstance(result, dict) and "outputs" in result
+        return FileUDFResult(result["outputs"]) if is_of_a_file else result
+
+    def _send(self, send: Callable[[Any, str], Any], prompt: str) -> Any:
+        earlier = get_last_usage()
         result = send(self.args["data"], self.args.get("prompt", prompt))
-        if self.kind == "model" and isinstance(used := last_usage(), dict) and used is not earlier:
+        if self.kind == "model" and isinstance(used := get_last_usage(), dict) and used is not earlier:
             self.usage = Usage(
                 input_tokens=used.get("input_tokens"),
                 output_tokens=used.get("output_tokens"),
                 model=safe_text(self.name),
             )
+        if isinstance(result, FileUDFResult):  # Neither capture nor an edit looks inside a library's object.
+            self._returned = {"outputs": result.outputs}, result
+            return self._returned[0]
         return result

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Iterator
 from typing import Any
 
-from agent_actions.llm.providers.usage_tracker import get_last_usage
 from agent_actions.llm.realtime import builder
 from agent_actions.processing.invocation.online import OnlineStrategy
 from agent_actions.processing.strategies.file_tool import FileToolStrategy
@@ -141,7 +140,7 @@ def _wrap_calls() -> None:
 
             if (call := _new_call(agent_config, context_data_str, formatted_prompt)) is None:
                 return send(context_data_str, formatted_prompt)
-            return call.run(lambda: call.ask(send, formatted_prompt, get_last_usage))
+            return call.make(send, formatted_prompt)
 
         return create
 

@@ -6,11 +6,11 @@ import msgspec
 
 from agent_hook.adapters.agent_actions.abilities import ABILITIES
 from agent_hook.adapters.agent_actions.graph import Actions
-from agent_hook.adapters.agent_actions.ledger import Disposition, Ledger, Row
+from agent_hook.adapters.agent_actions.ledger import STORE_VERSION, Disposition, Ledger, Row, version_problem
 from agent_hook.adapters.agent_actions.record_calls import STATE_IS_STORED
 from agent_hook.calls import Call
 from agent_hook.capture.scalars import safe_text
-from agent_hook.protocol.events import Emit
+from agent_hook.protocol.events import Emit, Fault
 from agent_hook.protocol.records import REPORT
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.shield import shielded
@@ -18,7 +18,14 @@ from agent_hook.shield import shielded
 if TYPE_CHECKING:
     from agent_hook.session import Session
 
-_STORE_METHODS = ("list_source_files", "read_source", "list_target_files", "_read_target_raw", "get_disposition")
+_STORE_METHODS = (
+    "list_source_files",
+    "read_source",
+    "list_target_files",
+    "_read_target_raw",
+    "get_disposition",
+    "load_metadata",
+)
 
 
 class ActionFailed(Exception):
@@ -57,7 +64,9 @@ class WorkflowRun(RecordedRun):
     def settle(self, step: "ActionStep") -> dict[str, Any]:
         """Records what the store now says of the action's records, and returns the step's result."""
         counts = self._write_records(step.name, step.id) or {}
-        return {"status": self._statuses.get_status(step.name).value, **counts}
+        result = {"status": self._statuses.get_status(step.name).value, **counts}
+        reason = self._statuses.get_status_details(step.name).get("skip_reason")
+        return result | {"reason": reason} if reason and result["status"] == "skipped" else result
 
     @shielded
     def _write_records(self, action: str, step: int) -> dict[str, int]:
@@ -66,13 +75,17 @@ class WorkflowRun(RecordedRun):
         if not ABILITIES.require(store, *_STORE_METHODS, without="show what became of each record"):
             return {}
         if not self.actions.needs[action]:
+            if problem := version_problem(store.load_metadata(STORE_VERSION)):
+                self.session.journal.write(Fault(call=step, message=safe_text(f"the store {problem}")))
             staged = [row for file in store.list_source_files() for row in store.read_source(file)]
             ledger.staged = {row.source_guid: row for row in msgspec.convert(staged, list[Row])}
         rows = [row for file in store.list_target_files(action) for row in store._read_target_raw(action, file)]
         dispositions = msgspec.convert(store.get_disposition(action), list[Disposition])
         passages = ledger.passages(action, msgspec.convert(rows, list[Row]), dispositions)
         for passage in passages:
-            ledger.end(action, ledger.begin(action, step, passage), passage)
+            call = ledger.begin(action, step, passage)
+            ledger.produce(action, call, passage)
+            ledger.end(action, call, passage)
         self.captured_state = ledger.states.state
         return ledger.total(step, passages)
 

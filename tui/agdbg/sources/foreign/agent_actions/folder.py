@@ -57,7 +57,7 @@ class Folder:
         manifest = self._read(_MANIFEST, _Manifest) or _Manifest()
         stores = sorted(each for each in path.glob("store/*.db") if each.is_file())
         self.name = manifest.workflow_name or (stores[0].stem if len(stores) == 1 else path.resolve().parent.name)
-        # In the order in which a run writes them last to first, so that an action which is done has its records.
+        # The store last: while a run is writing, an action that these call done then has its records.
         self.log = RunLog(path / LOG, self.problems)
         self.statuses = self._read(_STATUSES, dict[str, Status]) or {}
         store = next((each for each in stores if each.stem == self.name or len(stores) == 1), None)

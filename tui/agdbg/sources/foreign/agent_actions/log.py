@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Struct
@@ -14,14 +14,25 @@ from agdbg.sources.foreign.agent_actions.problems import Problems
 from agent_hook.protocol.events import Usage
 
 LOG = "logs/events.json"
-# The messages of agent-actions 2.0, by the letters and numbers of their codes.
-_KNOWN = {
-    "A": range(1, 6), "B": range(1, 11), "BP": range(1, 4), "C": range(1, 6), "CX": range(1, 7), "D": range(1, 3),
-    "DT": range(1, 4), "DV": range(1, 4), "F": range(1, 3), "FIO": range(1, 9), "G": range(1, 3), "I": range(1, 14),
-    "L": range(1, 6), "P": range(1, 4), "R": range(1, 2), "RC": range(1, 5), "RP": range(1, 6), "SO": range(1, 3),
-    "T": range(1, 2), "V": range(1, 5), "W": range(1, 6), "X": range(3),
-}  # fmt: skip
-_KNOWN_CODES = {f"{letters}{number:03}" for letters, numbers in _KNOWN.items() for number in numbers}
+_MESSAGES_OF_2_0 = """
+    ActionCached ActionComplete ActionFailed ActionSkip ActionStart BatchComplete BatchDataProcessingComplete
+    BatchError BatchPassthrough BatchProcessingComplete BatchProcessingProgress BatchProcessingStarted
+    BatchResultsProcessed BatchStatus BatchStatusCheckFailed BatchSubmissionFailed BatchSubmitted CLIArgumentParsing
+    CLIInitComplete CLIInitStart CacheHit CacheInvalidation CacheLoad CacheMiss CacheUpdate ConfigLoad
+    ConfigLoadStart ContextDependencyInferred ContextFieldNotFound ContextFieldSkipped ContextNamespaceLoaded
+    ContextScopeApplied DataLoadingError DataParsingError DataValidationFailed DataValidationPassed
+    DataValidationStarted Debug EnricherExecuted EnrichmentPipelineComplete EnrichmentPipelineStarted
+    ExhaustedRecord FileWriteComplete FileWriteFailed FileWriteStarted GuardEvaluationError GuardEvaluationTimeout
+    LLMError LLMJSONParseError LLMRequest LLMResponse Log LogFileCapReached ProjectDirectoryCreated
+    ProjectInitializationStart ProjectInitialized ProjectValidation RateLimit RecordEmptyOutput RecordFiltered
+    RecordProcessingStarted RecordTransformed ResultCollected ResultCollectionComplete ResultCollectionStarted
+    RetryExhausted SchemaConstructionComplete SchemaConstructionStarted SchemaLoaded SchemaLoadingStarted
+    SourceDataSaved SourceDataSaving StepComplete StepStart System TemplateRenderingFailed UDFDiscoveryComplete
+    UDFDiscoveryStart ValidationComplete ValidationError ValidationStart ValidationWarning WorkflowComplete
+    WorkflowFailed WorkflowInitializationStart WorkflowServicesInitializationStart WorkflowStart
+"""
+_KNOWN = {f"{name}Event" for name in _MESSAGES_OF_2_0.split()}
+_Tokens = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
 _LEVELS = {"warn": "WARNING", "error": "ERROR"}
 
 
@@ -38,13 +49,12 @@ class _Data(Struct):
     error_message: str | None = None
     skip_reason: str | None = None
     actions_failed: int | None = None
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+    prompt_tokens: _Tokens | None = None
+    completion_tokens: _Tokens | None = None
 
 
 class _Message(Struct):
     event_type: str
-    code: str = ""
     level: str = ""
     message: str = ""
     diagnostic: bool = False
@@ -96,12 +106,14 @@ class RunLog:
                 problems.note(f"line {number} of {LOG} cannot be read: {cause}", kind=LOG)
 
     def _read(self, message: _Message) -> None:
-        if message.code not in _KNOWN_CODES:
-            self.unknown[f"{message.event_type} ({message.code or 'no code'})"] += 1
+        if message.event_type not in _KNOWN:
+            self.unknown[message.event_type] += 1
             return
         meta, kind = msgspec.convert(message.meta, _Meta), message.event_type
         # What a plain log line has in `data` is up to whoever wrote it.
-        data = _Data() if message.code.startswith("X") else msgspec.convert(message.data or {}, _Data)
+        data = (
+            _Data() if kind in ("LogEvent", "DebugEvent", "SystemEvent") else msgspec.convert(message.data or {}, _Data)
+        )
         now, name = meta.timestamp.timestamp(), meta.action_name or data.action_name
         if kind == "WorkflowStartEvent" or self.span is None:
             self.span, self.status, self.error, self.actions = Span(now, now), None, None, {}

@@ -14,10 +14,9 @@ import msgspec
 from msgspec import Struct
 
 from agdbg.sources.foreign.agent_actions.problems import Problems
-from agent_hook.adapters.agent_actions.ledger import Disposition, Row
+from agent_hook.adapters.agent_actions.ledger import STORE_VERSION, Disposition, Row, version_problem
 
 T = TypeVar("T")
-KNOWN_VERSIONS = ("1", "2", "3")
 MAX_PAYLOAD_BYTES = 2**28
 MAX_UNPACKED_BYTES = 2**31
 _COPIES_TRIED = 10
@@ -55,12 +54,8 @@ class Store:
         except (OSError, sqlite3.Error) as error:
             problems.note(f"{self._name} cannot be read: {getattr(error, 'strerror', None) or error}")
         self._metadata = {row.get("key"): row.get("value") for row in self._rows["workflow_metadata", None]}
-        version = self._metadata.get("storage_format_version")
-        if version is not None and str(version) not in KNOWN_VERSIONS:
-            problems.note(
-                f"{self._name} has the unknown storage_format_version {version}; "
-                f"it is read as version {KNOWN_VERSIONS[-1]}, so parts may be missing"
-            )
+        if problem := version_problem(self._metadata.get(STORE_VERSION)):
+            problems.note(f"{self._name} {problem}")
 
     def _copy(self, path: Path, copy: Path) -> Path:
         for _ in range(_COPIES_TRIED):

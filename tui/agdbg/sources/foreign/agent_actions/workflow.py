@@ -106,6 +106,9 @@ class _WorkflowWriter:
         writer.write(end, log.end)
 
     def _write_calls(self, action: str, record: int, passage: Passage, traces: list[Trace], span: Span) -> None:
+        """The last call, or without any the record itself, is what changes the state."""
+        if not traces:
+            self._ledger.produce(action, record, passage, span.end)
         for trace in traces:
             is_tool, is_last = trace.model_vendor == "tool", trace is traces[-1]
             name, place = safe_text(trace.model_name or action), f"prompt_trace of {action}"
@@ -116,7 +119,10 @@ class _WorkflowWriter:
             args = {} if is_tool else {"prompt": _NOT_STORED if prompt is None else capture(prompt)}
             args |= {"data": _value(data), RECORD_ID: safe_text(passage.record)}
             start = Start(call=record, kind="tool" if is_tool else "model", name=name, args=args)
-            end = End(call=self._writer.write(start, span.start), result=_value(response))
+            call = self._writer.write(start, span.start)
+            if is_last:
+                self._ledger.produce(action, call, passage, span.end)
+            end = End(call=call, result=_value(response))
             if trace.response_text is None and passage.outcome in FAILURES:
                 end.status, end.result = "error", None
                 end.error = Failure(type=passage.outcome, message=safe_text(passage.reason))
