@@ -24,6 +24,8 @@ def imports(path):
         ("agent_hook/**/*.py", {"textual", "rich", "click", "agdbg"}),
         ("agent_hook/*.py", FRAMEWORKS),
         ("agent_hook/protocol/*.py", IO),
+        *((f"tui/agdbg/xstate/{name}.py", IO) for name in ("messages", "definition", "machine")),
+        ("tui/agdbg/xstate/*.py", {"textual"}),
         *(
             (f"agent_hook/control/{name}.py", IO)
             for name in ("machine", "stepping", "breakpoints", "expressions", "stops")
@@ -44,7 +46,7 @@ def test_a_layer_does_not_import_what_is_above_it(pattern, forbidden):
     ("code", "absent"),
     [
         ("import agent_hook; agent_hook.listen()", {"textual", "rich", "click", "agdbg", "pydantic", *FRAMEWORKS}),
-        ("import agdbg.cli.main", {"textual"}),
+        ("import agdbg.cli.main", {"agdbg.xstate", "textual"}),
     ],
 )
 def test_what_is_really_loaded(code, absent):
