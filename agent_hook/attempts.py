@@ -32,6 +32,8 @@ class Outcome:
         self.chunks: list[Any] = []
         self.error: BaseException | None = None
         self.is_whole = False
+        self.answers_read = 0
+        """Of those that the code around it has to its interrupts."""
         self._is_unfinished = is_unfinished
         self._as_returned: Any = ABSENT
 
@@ -56,7 +58,10 @@ class Outcome:
 class Attempts:
     """Of one piece of code. `outer` is code around it that would run it again."""
 
-    def __init__(self, outer: "Attempts | None", is_unfinished: Callable[[BaseException], bool]) -> None:
+    def __init__(
+        self, outer: "Attempts | None", is_unfinished: Callable[[BaseException], bool], skip_answer: Callable[[], Any]
+    ) -> None:
+        self._skip_answer = skip_answer
         self.out_of_reach: list[Call] = []
         """Tools that run in the program's own code, and so again at each attempt."""
         self._outer = outer
@@ -92,6 +97,8 @@ class Attempts:
                 yield Delay(_POLL_SECONDS)
             if earlier.is_whole:
                 self._forget_calls_inside(earlier.call)
+                for _ in range(earlier.answers_read):  # Or the next interrupt would get an answer meant for this call.
+                    self._skip_answer()
                 return earlier
         call.outcome = Outcome(call, self._is_unfinished)
         with self._lock:

@@ -94,7 +94,7 @@ class Interrupt(IdleSite):
                 return
 
     @shielded
-    def offer(self, replayed: Verdict | None = None) -> Waiting | Verdict | None:
+    def offer(self, replayed: Verdict | None = None, mode: str = "elsewhere") -> Waiting | Verdict | None:
         """Opens a hold if `break interrupt` is armed, or to record the answer that a replay has."""
         gate = self.call.session.gate
         if replayed is not None:
@@ -104,13 +104,14 @@ class Interrupt(IdleSite):
             decision = gate.decide(self.stop) if not self.call.run_record.apart and gate.is_armed else None
             if decision is None or decision.aborts:
                 return Verdict("abort") if decision else None
-            self.waiting = gate.open(self.stop, self, decision, kind="idle", mode="elsewhere")
+            self.waiting = gate.open(self.stop, self, decision, kind="idle", mode=mode)
         return self.waiting
 
 
 def hold_interrupts(interrupts: Sequence[Interrupt]) -> list[Event | None]:
     """Holds them all at once, if the user asked for that. None means: hand this one to the program."""
-    holds = [interrupt.offer(follow(interrupt.replayed("blocking"))) for interrupt in interrupts]
+    mode = "blocking" if len(interrupts) == 1 else "elsewhere"  # So that one on a loop's thread says it blocks it.
+    holds = [interrupt.offer(follow(interrupt.replayed("blocking")), mode) for interrupt in interrupts]
     try:
         return [hold.wait().event() if isinstance(hold, Waiting) else _passed(hold) for hold in holds]
     finally:

@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
-from langgraph import errors
+from langgraph import errors, types
 
 from agent_hook.adapters.interrupts import hold_interrupts, hold_interrupts_async
 from agent_hook.adapters.langgraph.editable_call import EditableCall
@@ -21,6 +21,7 @@ from agent_hook.attempts import Attempts
 from agent_hook.calls import Call
 from agent_hook.control.stops import Branch
 from agent_hook.control.waiting import Verdict
+from agent_hook.functions import FunctionCall
 from agent_hook.locations import is_program_file
 from agent_hook.position import current_branch
 from agent_hook.questions import Event
@@ -41,6 +42,8 @@ class InterruptibleCall(EditableCall):
     waits: list[Entry]
     """Inside `interrupt()`, perhaps on a thread that a cancellation does not reach."""
     _answers_due = 0
+    _is_asked_by_replay = False
+    """The recording answers the decorated tool that asked, at its next attempt too, so nothing reads the answer."""
     _asking_branch: Branch | None = None
     _rejection: str | None = None
 
@@ -55,6 +58,11 @@ class InterruptibleCall(EditableCall):
     def keep_answer(self, answer: Any) -> None:
         """Saves one that `interrupt()` returned on the spot, for when the program resumes a later interrupt."""
         raise NotImplementedError
+
+    @property
+    def has_own_answers(self) -> bool:
+        """False for a tool that reads those of its node."""
+        return True
 
     def note_answer_read(self) -> None:
         self.answers_read += 1
@@ -94,7 +102,7 @@ class InterruptibleCall(EditableCall):
     def _attempting(self, *, can_block: bool) -> Iterator[None]:
         outer = None if self.is_checkpointed or self.parent is None else self.parent.attempts
         self.can_block, self.answers_read, self.waits = can_block, 0, []
-        self.attempts = attempts = Attempts(outer, _leaves_unfinished)
+        self.attempts = attempts = Attempts(outer, _leaves_unfinished, lambda: types.interrupt(None))
         try:
             yield
         finally:
@@ -110,11 +118,14 @@ class InterruptibleCall(EditableCall):
             return None
         thread, asked = invocation.thread, interrupts_in(error)
         frames = list(traceback.walk_tb(error.__traceback__))
+        raised_in = frames[-1][0]
+        is_replayed = isinstance(raiser := raised_in.f_locals.get("self"), FunctionCall) and raiser.is_replayed
         if not asked:
             inquiry = thread.static if thread.static is not None and thread.static not in thread.offered else None
-        elif frames[-1][0].f_globals["__name__"] == "langgraph.types" and thread.find(asked[0]) is None:
+        elif (is_replayed or raised_in.f_globals["__name__"] == types.__name__) and thread.find(asked[0]) is None:
             lines = [f"{frame.f_code.co_filename}:{line}" for frame, line in frames]
             inquiry = Inquiry(self, asked[0], next(filter(_is_program_line, reversed(lines)), None))
+            self._is_asked_by_replay = is_replayed
         else:
             return None
         if inquiry is None or not self.can_answer(inquiry):
@@ -137,8 +148,9 @@ class InterruptibleCall(EditableCall):
         invocation = invocation_of(self)
         if invocation is None or not is_answered(invocation, inquiry, events):
             return False
-        self.answers = self._next_attempt(None if inquiry.is_static else self._asking_branch)
-        if not inquiry.is_static:
+        is_read = not (inquiry.is_static or self._is_asked_by_replay)
+        self.answers = self._next_attempt(self._asking_branch if is_read else None)
+        if is_read:
             self.answers.append(inquiry.resume_value())
         return True
 

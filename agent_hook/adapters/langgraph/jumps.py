@@ -16,7 +16,9 @@ def choosing_by_code(builder: Any) -> Iterator[str]:
         if any(branch.ends is None or _may_use("Send", branch.path) for branch in branches.values()):
             yield source
     for name, spec in builder.nodes.items():
-        if not spec.ends and _may_use("Command", spec.runnable):
+        inside = spec.runnable.builder.nodes.values() if hasattr(spec.runnable, "builder") else ()
+        leaves_subgraph = any(_may_use("PARENT", each.runnable) for each in inside)
+        if not spec.ends and (leaves_subgraph or _may_use("Command", spec.runnable)):
             yield name
 
 

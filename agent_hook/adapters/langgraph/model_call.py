@@ -205,16 +205,16 @@ class _ReplyChunks(ChunkRecorder):
 
     def __init__(self, call: ModelCall) -> None:
         super().__init__(call.session.journal, call.id)
-        self._pieces = call.pieces
+        self._reply_pieces = call.pieces
 
     @shielded
     def add(self, chunk: Any, *, is_reply: bool = True) -> None:
-        self._pieces.append(Piece(chunk.content, chunk))
+        self._reply_pieces.append(Piece(chunk.content, chunk))
         self.add_text(chunk.text)
 
     @shielded
     def whole(self) -> Json:
-        reply = reply_pieces.joined([piece.message for piece in self._pieces])
+        reply = reply_pieces.joined([piece.message for piece in self._reply_pieces])
         return reply and capture(message_chunk_to_message(reply))
 
 

@@ -10,7 +10,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.runnables import ensure_config
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.errors import GraphInterrupt
-from langgraph.types import Interrupt, interrupt
+from langgraph.types import Interrupt
 
 from agent_hook.adapters.langgraph import tool_answers
 from agent_hook.adapters.langgraph.answers import AnswerableCall
@@ -177,11 +177,8 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         return stand_in, self.sent, self._config
 
     def repeat(self, earlier: Outcome) -> Any:
-        if isinstance(first := earlier.call, ToolCall):
-            if first._call_id == self._call_id:
-                self._output, self._shown_output = first._output, first._shown_output
-            for _ in range(0 if first._was_answered else first.answers_read):  # Or the node would read them again.
-                interrupt(None)
+        if isinstance(first := earlier.call, ToolCall) and first._call_id == self._call_id:
+            self._output, self._shown_output = first._output, first._shown_output
         return super().repeat(earlier)
 
     def earlier_output(self) -> Any:
@@ -189,6 +186,10 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         return self._answered_tools.get(self._key, ABSENT) if self._key else ABSENT
 
     # The tools of one node share a scratchpad, where their answers would mix. So an answered tool gets its own.
+
+    @property
+    def has_own_answers(self) -> bool:
+        return self._was_answered
 
     def can_answer(self, inquiry: Inquiry) -> bool:
         shared = self._task_config[CONFIGURABLE].get(SCRATCHPAD)

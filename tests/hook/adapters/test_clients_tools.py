@@ -232,7 +232,9 @@ def test_a_tool_decorated_under_another_name_counts_once_and_is_held_and_replaye
     client.until(lambda: client.history.exited)
     assert [each.entry.name for each in client.calls("tool")] == ["refund", "audit"] * 2
     assert [each.entry.name for each in client.calls("function")] == ["pay_back"] * 2
-    assert lab.verify([talk, RENAMED, loop], client, env=provider.env).stdout.splitlines() == results
+    replayed = lab.verify([talk, RENAMED, loop], client, env=provider.env)
+    assert replayed.stdout.splitlines() == results
+    assert "the code around them runs: pay_back" in replayed.stderr and "not decorated" not in replayed.stderr
 
 
 CROWD = """

@@ -74,6 +74,13 @@ def confirm():
     out("REAL confirm")
     return interrupt("sure?")
 
+@agent_hook.tool
+async def consult():
+    return interrupt("advice?")
+
+async def twice(state):
+    return {"log": [await consult(), interrupt("and you?")]}
+
 async def main():
     graph = chain(Log, ("sub", inner), checkpointer=InMemorySaver())
     out("result", await graph.ainvoke({}, thread("t")))
@@ -84,6 +91,7 @@ async def main():
     graph = chain(MessagesState, ("model", model), ("tools", ToolNode([pay, charge])), checkpointer=InMemorySaver())
     out("tools", [each.text for each in (await graph.ainvoke(ASK, thread("t")))["messages"][2:]])
     out("plain", await chain(Log, ("ask", lambda _: {"log": [confirm()]})).ainvoke({}))
+    out("plain", await chain(Log, twice).ainvoke({}))
 
 asyncio.run(main())
 """
@@ -107,6 +115,8 @@ def test_tools_models_and_decorated_functions_run_once_and_routers_are_held(lab,
             answer(client, {question: f"send resume {said}"})
     answer(client, {"pay B?": "send resume yes"})
     answer(client, {"sure?": "send resume quite"})
+    answer(client, {"advice?": "send resume wait"})
+    answer(client, {"and you?": "send resume go"})
     printed = finished(program)
 
     once = ["charge A", "model", "model", "notify nobody", "charge A", "pages", "notify one", "notify routing"]
@@ -115,9 +125,11 @@ def test_tools_models_and_decorated_functions_run_once_and_routers_are_held(lab,
     log = [{"orders": ["A", "mine"]}, "heard: hi", ["heard: ", "ho", ""], ["a", "b"], "one", "one", "two"]
     assert lines(program, "result") == [json.dumps({"log": log, "amount": 1})] * 2
     assert lines(program, "tools") == [json.dumps(["yes", '{"orders": ["C"]}'])]
-    assert lines(program, "plain") == ['{"log": ["quite"]}']
+    assert lines(program, "plain") == ['{"log": ["quite"]}', '{"log": ["wait", "go"]}']
     client.until(lambda: client.history.exited)
-    assert (len(client.calls("tool")), len(client.calls("model"))) == (15, 5)
+    assert len(client.calls("model")) == 5
+    assert [each.entry.status for each in client.calls("tool")].count("interrupted") == (way == "async")
+    assert len(client.calls("tool")) == 16 + (way == "async")
     assert lab.verify(source, client).stdout.splitlines() == [line for line in printed if not line.startswith("REAL")]
 
 

@@ -44,7 +44,10 @@ def side_effects(settings: Settings, recording: Recording) -> Iterator[str]:
             raise Refused(
                 f"--live {pattern}: the recording has no such tool{suggest(pattern, [t.name for t in tools])}"
             )
-    if observed := [tool for tool in tools if tool.is_observed]:
+    if bodies := [tool for tool in tools if tool.start and tool.start.is_tool]:
+        yield f"These carry out a model's tools and are answered, but the code around them runs: {_names(bodies)}."
+    carried_out = {(tool.parent, tool.start.call) for tool in bodies if tool.start}
+    if observed := [tool for tool in tools if tool.is_observed and (tool.parent, tool.seq) not in carried_out]:
         yield f"These tools will really run, because they are not decorated with @agent_hook.tool: {_names(observed)}."
     if settings.live_from is not None:
         later = [tool for tool in own if tool.end_seq > settings.live_from]
