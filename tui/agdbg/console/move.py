@@ -18,7 +18,8 @@ _EXIT_SECONDS = 1
 
 
 def _can_pause(debugger: Debugger) -> bool:
-    return is_live(debugger) and not debugger.source.status.paused and not allows("continue")(debugger)
+    can_hold = is_live(debugger) and not debugger.source.status.cannot_hold
+    return can_hold and not debugger.source.status.paused and not allows("continue")(debugger)
 
 
 def _can_continue(debugger: Debugger) -> bool:
