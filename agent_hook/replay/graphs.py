@@ -21,7 +21,8 @@ class Graphs:
         self._compared: weakref.WeakSet[RecordedRun] = weakref.WeakSet()
 
     def declare(self, run: RecordedRun, graph: Graph) -> None:
-        self._declared.setdefault(run, graph)
+        if run not in self._declared or graph.kind == "statechart":  # A machine may still be put together.
+            self._declared[run] = graph
 
     def divergences(self, call: Call) -> Iterator[Divergence]:
         """Each run is compared once, at the first stop point in it."""

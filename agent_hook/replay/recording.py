@@ -206,7 +206,9 @@ class Recording:
             case events.Snapshot():
                 self._snapshot(event, owner)
             case events.Graph():
-                owner.run.graph = owner.run.graph or event
+                has_worked = any(each.kind not in ("idle", "run") for each in owner.run.children)
+                if owner.run.graph is None or (event.kind == "statechart" and not has_worked):
+                    owner.run.graph = event
                 owner.run.is_on_side_branch |= event.kind == "statechart"  # It begins whenever it is first noticed.
             case events.Refusal(by_hand=True, cause="rejected-by-guard") if event.call in self._held_at:
                 self._held_at[event.call][0].refusals.append(event)
