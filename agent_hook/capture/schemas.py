@@ -15,6 +15,9 @@ from agent_hook.errors import Refused
 from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.values import TAG, Json, Path, is_object, is_placeholder, tag_of
 
+_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object", list: "array"}
+_PLAIN_KEYWORDS = {"type", "properties", "required", "additionalProperties", "$defs", "title", "description", "default"}
+
 
 def type_hints(owner: Any) -> dict[str, Any]:
     """The annotations of a class or function, without those that cannot be resolved."""
@@ -132,13 +135,28 @@ def _validate(value: Json, schema: Json, path: Path) -> None:
 
 def schema_complaint(captured: Json, schema: Json, path: Path) -> str | None:
     """How a captured value misses a schema. Placeholders and typed values get the benefit of the doubt."""
-    if not schema or not is_object(schema):
+    if not schema or not is_object(schema) or _plainly_fits(captured, schema):
         return None
     try:
         errors = list(_validator(json.dumps(schema)).iter_errors(captured))
     except Exception:  # A recorded schema may be malformed, or refer to what is not there, in any way.
         return None
     return _complaint((error for error in errors if not _is_in_doubt(error)), path)
+
+
+def _plainly_fits(value: Json, schema: Json) -> bool:
+    """For the usual flat schema, at a twentieth of a validator's cost. False only means that one must look."""
+    if type(schema) is not dict or not schema.keys() <= _PLAIN_KEYWORDS:
+        return False
+    if "type" in schema and schema["type"] != _JSON_TYPES.get(type(value)):
+        return False
+    if type(value) is not dict:
+        return True
+    properties, required = schema.get("properties", {}), schema.get("required", [])
+    if type(properties) is not dict or type(required) is not list or not all(str(name) in value for name in required):
+        return False
+    is_open = "additionalProperties" not in schema
+    return all(_plainly_fits(value[key], properties[key]) if key in properties else is_open for key in value)
 
 
 def _is_in_doubt(error: Any) -> bool:

@@ -109,6 +109,10 @@ class Limits(Detector):
             )
             self._model_ended(call, code, error)
 
+    def emitted(self, name: str, data: Json) -> None:
+        if name == "AgentEnd" and lookup(data, ("stop_reason",)) == "max_steps_reached":  # dreadnode raises nothing.
+            self.run.report("budget-exhausted", "error", "the framework's limit ended the run: max_steps", self.run.now)
+
     def _model_ended(self, call: Call, code: str | None, error: str) -> None:
         episode = self._episode
         if episode is not None and code in (None, episode.code):

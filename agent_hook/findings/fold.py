@@ -1,6 +1,5 @@
 """Feeds events to the detectors of their run."""
 
-import functools
 from collections.abc import Callable
 
 from agent_hook.findings.failures import Limits, MissingFields, SlowCalls
@@ -25,6 +24,21 @@ class _Run:
         self.view = view
         self.open_calls: dict[int, Call] = {}
         self.detectors = [cls(view) for cls in DETECTORS]
+        self.on_start = [each.started for each in self.detectors if type(each).started is not Detector.started]
+        self.on_end = [each.ended for each in self.detectors if type(each).ended is not Detector.ended]
+
+
+class _Lazy:
+    """A state, resolved only if a detector asks for it."""
+
+    def __init__(self, resolve: Callable[[Json], Json], recorded: Json) -> None:
+        self._resolve: Callable[[Json], Json] | None = resolve
+        self._value = recorded
+
+    def __call__(self) -> Json:
+        if self._resolve is not None:
+            self._value, self._resolve = self._resolve(self._value), None
+        return self._value
 
 
 class Fold:
@@ -63,17 +77,18 @@ class Fold:
         call = Call(event.seq, event.kind, event.name, event.time, parent, args, last_sign_of_life=event.time)
         self._open[event.seq], run.view.now = (call, run), event.seq
         run.open_calls[event.seq] = call
-        for detector in run.detectors:
-            detector.started(call)
+        for started in run.on_start:
+            started(call)
 
     def _inside(self, event: events.Event, call: Call, run: _Run) -> None:
         match event:
             case events.End():
                 self._end(event, call, run)
+                return
             case events.Chunk():
                 call.last_sign_of_life = event.time
             case events.Snapshot():
-                run.view.state = functools.cache(functools.partial(self._resolve, event.state))
+                run.view.state = _Lazy(self._resolve, event.state)
             case events.Intervention() if event.args is not None:
                 call.args = self._resolve(event.args)
                 vars(call).pop("request", None)
@@ -101,8 +116,8 @@ class Fold:
         call.result = self._resolve(event.result) if event.status == "ok" and call.kind in ("model", "tool") else ABSENT
         if call.parent is not None and event.error is not None:
             call.parent.last_error_inside = event.error
-        for detector in run.detectors:
-            detector.ended(call)
+        for ended in run.on_end:
+            ended(call)
 
     def _count_wait(self, run: _Run, event: events.Held | events.Released) -> None:
         if isinstance(event, events.Held):

@@ -28,6 +28,9 @@ def _says_the_same(left: Json, right: Json) -> bool:
     """Apart from bookkeeping such as ids and cache markers."""
     if left is right or left == right:
         return True
+    texts = [each.get("content") for each in (left, right) if type(each) is dict]
+    if len(texts) == 2 and all(texts) and type(texts[0]) is type(texts[1]) is str and texts[0] != texts[1]:
+        return False
     return _content(read_message(left)) == _content(read_message(right))
 
 
@@ -38,8 +41,10 @@ def _content(message: Message) -> tuple[str, list[Json]]:
 def _shared_start(old: list[Json], new: list[Json]) -> int:
     if new[: len(old)] == old:
         return len(old)
-    pairs = enumerate(zip(old, new, strict=False))
-    return next((index for index, (left, right) in pairs if not _says_the_same(left, right)), min(len(old), len(new)))
+    for index, (left, right) in enumerate(zip(old, new, strict=False)):
+        if left is not right and not _says_the_same(left, right):
+            return index
+    return min(len(old), len(new))
 
 
 class Prompts(Detector):
@@ -80,10 +85,11 @@ class Prompts(Detector):
 
     def _continued(self, prompt: list[Json]) -> tuple[_Conversation | None, int]:
         """The conversation that this prompt goes on with, and how many messages they share at the start."""
-        starts = [(each, _shared_start(each.prompt, prompt)) for each in self._conversations]
-        for conversation, shared in starts:
-            if shared == len(conversation.prompt):
-                return conversation, shared
+        starts = []
+        for conversation in self._conversations:
+            starts.append((conversation, _shared_start(conversation.prompt, prompt)))
+            if starts[-1][1] == len(conversation.prompt):
+                return starts[-1]
         for conversation, shared in starts:
             old = conversation.prompt
             # One-off prompts share a system message or examples, and differ only in their last message.

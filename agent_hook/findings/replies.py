@@ -130,6 +130,11 @@ class Stalls(Detector):
         elif call.kind == "model" and call.status == "ok":
             self._reply(call)
 
+    def emitted(self, name: str, data: Json) -> None:
+        if name == "AgentStalled":  # dreadnode's own verdict. It raises nothing.
+            message = "the model called no tool, and no stop condition was met"
+            self.run.report("stall", "warning", message, self.run.now)
+
     def _reply(self, call: Call) -> None:
         last, state = self._last, without_messages(self.run.state())
         is_resent = last is not None and len(call.request.prompt) == len(last.request.prompt)

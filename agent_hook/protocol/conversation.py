@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.replies import first_text, is_message_list, message_list_key
@@ -17,13 +17,13 @@ _FINISH_PATHS: tuple[Path, ...] = (
     ("response_metadata", "stop_reason"), ("incomplete_details", "reason"), ("done_reason",), (0, "finish_reason"),
     ("status",),
 )  # fmt: skip
+_PLAIN_ROLES = ("system", "user", "assistant")
 _REASONING_PATHS: tuple[Path, ...] = (
     ("reasoning_content",), ("reasoning",), ("thinking",), ("additional_kwargs", "reasoning_content"),
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(NamedTuple):
     kind: str
     """`text`, `reasoning`, `call`, `result` or `other`."""
     value: Json
@@ -32,8 +32,7 @@ class Part:
     is_error: bool = False
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(NamedTuple):
     role: str
     parts: list[Part]
 
@@ -42,11 +41,10 @@ class Message:
 
     @property
     def text(self) -> str:
-        return "".join(part.value for part in self.of_kind("text"))
+        return "".join([part.value for part in self.parts if part.kind == "text"])
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     prompt: list[Json]
     """The raw messages, a separate system prompt first."""
     tools: list[Json]
@@ -81,6 +79,8 @@ def read_message(raw: Json) -> Message:
         raw = {"role": raw[0], "content": raw[1]}
     if not is_object(raw):
         return Message("user" if isinstance(raw, str) else "?", list(_parts(raw)))
+    if len(raw) == 2 and raw.get("role") in _PLAIN_ROLES and type(text := raw.get("content")) is str:  # The usual.
+        return Message(raw["role"], [Part("text", text)] if text else [])
     role = (first_text(raw, (("role",), ("kind",), ("type",))) or "assistant").strip().lower()
     if role == "reasoning" or role.endswith(("_call", "_call_output")):
         return Message("tool" if role.endswith("output") else "assistant", list(_parts(raw)))
@@ -89,7 +89,7 @@ def read_message(raw: Json) -> Message:
         return Message("tool", [Part("result", raw["content"], name or "", call_id, raw.get("status") == "error")])
     parts = [Part("reasoning", text) for text in [first_text(raw, _REASONING_PATHS)] if text]
     for key in ("content", "parts", "text", "refusal"):
-        parts += _parts(raw.get(key))
+        parts += _parts(raw[key]) if key in raw else ()
     for key in ("tool_calls", "invalid_tool_calls"):
         parts += [_call(call) for call in raw[key]] if isinstance(raw.get(key), list) else []
     parts += [_call(raw["function_call"])] if raw.get("function_call") else []

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 from agent_hook.errors import Refused
-from agent_hook.protocol.values import ABSENT, Json, Path, is_object, tag_of
+from agent_hook.protocol.values import ABSENT, TAG, Json, Path, is_object, tag_of
 
 _NAME = re.compile(r"\w+")
 _PART = re.compile(r"""\.(?P<name>[\w-]+)|\[(?:(?P<index>-?\d+)|(?P<json>"(?:[^"\\]|\\.)*")|'(?P<quoted>[^']*)')\]""")
@@ -53,7 +53,7 @@ def format_path(path: Iterable[str | int]) -> str:
 def lookup(value: Json, path: Iterable[str | int]) -> Json:
     """The value at `path`, or `ABSENT`."""
     for part in path:
-        if is_object(value):
+        if isinstance(value, dict) and TAG not in value:
             value = value.get(str(part), ABSENT)
         elif isinstance(value, list) and isinstance(part, int) and -len(value) <= part < len(value):
             value = value[part]

@@ -1,6 +1,8 @@
 """Resolves references to a recording's `value` lines, rebuilding deltas on demand."""
 
+import bisect
 import collections
+from array import array
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +13,9 @@ from agent_hook.protocol.events import Value
 from agent_hook.protocol.values import TAG, Json, placeholder
 
 _CACHED_VALUES = 64
-_CACHED_TEXT_CHARACTERS = 64 * 2**20
+_CACHED_TEXT_CHARACTERS = 24 * 2**20
+_COST_OF_AN_ENTRY = 400
+_CONTAINERS = (list, dict)
 LOST = placeholder("lost", "value")
 
 
@@ -19,23 +23,26 @@ class References:
     def __init__(self, read_line: Callable[[int], Any]) -> None:
         """`read_line` decodes the line at an offset."""
         self._read_line = read_line
-        self._offsets: dict[int, int] = {}
+        self._ids = array("q")
+        self._offsets = array("q")
         self._values: collections.OrderedDict[int, Json] = collections.OrderedDict()
         self._texts: dict[int, str] = {}
         self._text_characters = 0
 
     def index(self, value_id: int, offset: int) -> None:
-        self._offsets[value_id] = offset
+        place = bisect.bisect_right(self._ids, value_id)  # At or near the end.
+        self._ids.insert(place, value_id)
+        self._offsets.insert(place, offset)
 
     def resolve(self, value: Json) -> Json:
         """`value` with every reference replaced by what it refers to."""
         if type(value) is list:
-            return [self.resolve(item) for item in value]
+            return [self.resolve(item) if type(item) in _CONTAINERS else item for item in value]
         if type(value) is not dict:
             return value
         if value.get(TAG) == "ref":
             return self._value(value.get("id", 0))
-        return {key: self.resolve(child) for key, child in value.items()}
+        return {key: self.resolve(child) if type(child) in _CONTAINERS else child for key, child in value.items()}
 
     def _value(self, value_id: int) -> Json:
         if value_id in self._texts:
@@ -43,9 +50,10 @@ class References:
         chain: list[Value] = []
         base: int | None = value_id
         while base is not None and base not in self._values:
-            if base not in self._offsets or (chain and base >= chain[-1].id):
+            place = bisect.bisect_right(self._ids, base) - 1 if type(base) is int else -1
+            if place < 0 or self._ids[place] != base or (chain and base >= chain[-1].id):
                 return LOST
-            chain.append(self._read_line(self._offsets[base]))
+            chain.append(self._read_line(self._offsets[place]))
             base = chain[-1].base
         value = None if base is None else self._values[base]
         try:
@@ -61,7 +69,7 @@ class References:
 
     def _remember(self, value_id: int, value: Json) -> None:
         if isinstance(value, str):
-            self._text_characters += len(value)
+            self._text_characters += len(value) + _COST_OF_AN_ENTRY
             if self._text_characters > _CACHED_TEXT_CHARACTERS:
                 self._texts, self._text_characters = {}, len(value)
             self._texts[value_id] = value

@@ -31,7 +31,13 @@ _CHUNK_TEXT_PATHS: tuple[Path, ...] = (
 
 
 def first_text(value: Json, paths: tuple[Path, ...]) -> str | None:
-    return next((str(found) for path in paths if isinstance(found := lookup(value, path), str) and found), None)
+    is_dict = type(value) is dict
+    for path in paths:
+        if is_dict and path and path[0] not in value:  # Nearly all paths end here.
+            continue
+        if isinstance(found := lookup(value, path), str) and found:
+            return str(found)
+    return None
 
 
 def read_usage(reply: Json) -> Usage | None:

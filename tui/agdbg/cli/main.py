@@ -1,5 +1,6 @@
 """The `agdbg` command."""
 
+import gc
 import sys
 
 import click
@@ -41,6 +42,7 @@ for each in (
 
 
 def main() -> None:
+    gc.set_threshold(50_000, 10, 100)  # A history only grows, and a full collection of a long one stalls the screen.
     try:
         cli(prog_name="agdbg")
     except (BadInput, Refused) as error:

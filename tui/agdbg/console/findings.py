@@ -7,7 +7,7 @@ from rich.text import Text
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import Reply, command
 from agdbg.model.entries import Entry
-from agdbg.model.usage import context_sizes, stop_reason, tool_use
+from agdbg.model.usage import context_sizes, stop_reason
 from agdbg.text.safe import styled
 from agdbg.text.summaries import SEVERITY_MARKS, finding_text
 from agdbg.text.usage import usage_lines
@@ -77,7 +77,7 @@ async def usage(debugger: Debugger, text: str) -> Reply:
     data = {
         "run": run.number,
         "stop_reason": stop_reason(history, run),
-        "tools": {name: asdict(use) | untimed for name, use in tool_use(history, run).items()},
+        "tools": {name: asdict(use) | untimed for name, use in run.tools.items()},
         "models": models,
         "context": list(map(asdict, context_sizes(history, run))),
     }

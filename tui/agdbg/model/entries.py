@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from agdbg.model.columns import Column, Rare, Table, Tally, Usages
 from agdbg.model.trail import Trail
 from agent_hook.findings.observed import Finding
 from agent_hook.protocol.events import Usage
@@ -16,38 +17,42 @@ NOW = 2**62
 """A moment later than any event."""
 
 
-@dataclass(eq=False, slots=True)
 class Entry:
-    seq: int
-    kind: str
-    """One of `CALL_KINDS`, or `enter`, `refusal`, `emit`, `log`, `snapshot`, `idle`, `intervention`, `fault`,
-    `unknown`, `finding`, `summary`, `divergence`."""
-    name: str
-    time: float
-    offset: int
-    parent: "Entry | None" = None
-    run: "Run | None" = None
-    branch: int | None = None
-    depth: int = 0
-    children: Sequence["Entry"] = ()
-    status: str = ""
-    """`running` until it ends, then its end's status. Empty for what takes no time."""
-    end_seq: int | None = None
-    end_offset: int | None = None
-    seconds: float = 0.0
+    __slots__ = ("children", "columns", "kind", "name", "parent", "previous", "row", "run", "status")
+
+    seq = Column[int]("q")
+    time = Column[float]("d")
+    offset = Column[int]("q")
+    branch = Column[int | None]("q", is_optional=True)
+    depth = Column[int]("i")
+    end_seq = Column[int | None]("q", is_optional=True)
+    end_offset = Column[int | None]("q", is_optional=True)
+    seconds = Column[float]("d")
     """How long it worked, once ended: the time it spent held or idle is left out."""
-    began: float = 0.0
+    began = Column[float]("d")
     """Working seconds between its outermost run's start and its own."""
-    waited: float = 0.0
-    waiting_since: float = 0.0
-    open_holds: int = 0
-    tokens: int | None = None
-    chunks: list[int] | None = None
-    previous: "Entry | None" = None
-    """For a model call, the one before it in its run."""
-    retry_of: "Entry | None" = None
-    changed_by_hand: bool = False
-    is_replayed: bool = False
+    tokens = Column[int | None]("q", is_optional=True)
+    waited = Rare(0.0)
+    waiting_since = Rare(0.0)
+    open_holds = Rare(0)
+    chunks: "Rare[array[int] | None]" = Rare(None)
+    retry_of = Rare["Entry | None"](None)
+    changed_by_hand = Rare(False)
+    is_replayed = Rare(False)
+
+    def __init__(self, table: Table, kind: str, name: str, parent: "Entry | None") -> None:
+        self.columns, self.row = table.columns, table.add_row()
+        self.kind = kind
+        """One of `CALL_KINDS`, or `enter`, `refusal`, `emit`, `log`, `snapshot`, `idle`, `intervention`, `fault`,
+        `unknown`, `finding`, `summary`, `divergence`."""
+        self.name = name
+        self.parent = parent
+        self.run: Run | None = parent.run if parent else None
+        self.children: Sequence[Entry] = ()
+        self.status = ""
+        """`running` until it ends, then its end's status. Empty for what takes no time."""
+        self.previous: Entry | None = None
+        """For a model call, the one before it in its run."""
 
     def lineage(self) -> Iterator["Entry"]:
         entry: Entry | None = self
@@ -57,8 +62,14 @@ class Entry:
 
     @property
     def root(self) -> "Entry":
-        *_, root = self.lineage()
+        root = self
+        while root.parent is not None:
+            root = root.parent
         return root
+
+    def inside(self, trail: Trail) -> int | None:
+        """The open visit of that trail around this entry."""
+        return next((outer.seq for outer in self.lineage() if trail.is_open(outer.seq)), None)
 
     def worked(self, now: float) -> float:
         if self.status != "running":
@@ -66,22 +77,13 @@ class Entry:
         return max(0.0, (self.waiting_since if self.open_holds else now) - self.time - self.waited)
 
 
-class Tally:
-    """A total that can be read as it stood at any moment."""
-
-    __slots__ = ("_seqs", "_totals")
-
-    def __init__(self) -> None:
-        self._seqs = array("q")
-        self._totals = array("q")
-
-    def add(self, seq: int, amount: int = 1) -> None:
-        self._totals.append(self.at(NOW) + amount)
-        self._seqs.append(seq)
-
-    def at(self, seq: int) -> int:
-        count = bisect.bisect_right(self._seqs, seq)
-        return self._totals[count - 1] if count else 0
+@dataclass(slots=True)
+class ToolUse:
+    calls: int = 0
+    failures: int = 0
+    """Raised or returned."""
+    seconds: float = 0.0
+    """Of the calls that have ended."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +94,7 @@ class StateRecord:
     by_hand: bool = False
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Run:
     number: int
     entry: Entry
@@ -102,9 +104,11 @@ class Run:
     by_hand: bool = False
     states: list[StateRecord] = field(default_factory=list)
     tallies: dict[str, Tally] = field(default_factory=dict)
-    tools_seen: set[str] = field(default_factory=set)
+    tools: dict[str, ToolUse] = field(default_factory=dict)
+    """Like the tallies and `model_calls`, it takes in the runs nested in this one."""
+    model_calls: list[Entry] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    _usages: list[tuple[int, str, Usage | None, bool]] = field(default_factory=list)
+    _usages: Usages = field(default_factory=Usages)
     _spending: tuple[int, Spending] | None = None
     last_model_call: Entry | None = None
     latest_call: Entry | None = None
@@ -136,23 +140,49 @@ class Run:
 
     def count(self, name: str, seq: int, amount: int = 1) -> None:
         for run in self.lineage():
-            run.tallies.setdefault(name, Tally()).add(seq, amount)
+            (run.tallies.get(name) or run.tallies.setdefault(name, Tally())).add(seq, amount)
+
+    def note_start(self, entry: Entry) -> None:
+        if entry.kind in ("step", "enter"):
+            self.count("steps", entry.seq)
+        elif entry.kind in ("model", "tool"):
+            self.count(f"{entry.kind}_calls", entry.seq)
+            for run in self.lineage():
+                if entry.kind == "model":
+                    run.model_calls.append(entry)
+                    continue
+                if entry.name not in run.tools:
+                    run.tools[entry.name] = ToolUse()
+                    run._mark_new_tool(entry.seq)
+                run.tools[entry.name].calls += 1
+
+    def follow_trails(self, entry: Entry, sources: list[str] | None, branch: int | None) -> None:
+        """Moves the run through its diagram, as far as this call does."""
+        trail, kind, name = self.state_trail, entry.kind, entry.name
+        if entry.retry_of is not None and kind == "step":
+            sources = []
+        if trail.chart.kind != "statechart" and (kind == "step" or trail.find(kind, name) is not None):
+            trail.start(entry.seq, "state" if kind == "step" else kind, name, entry.inside(trail), sources, branch)
+        elif kind in ("model", "tool"):
+            trail.note_call(kind, name)
+        if kind in ("model", "tool") and not trail.nodes:
+            self.call_trail.start(entry.seq, kind, name, entry.inside(self.call_trail), branch=branch)
 
     def spend(self, seq: int, model: str, usage: Usage | None, is_call: bool) -> None:
-        self._usages.append((seq, model, usage, is_call))
+        self._usages.add(seq, model, usage, is_call)
 
     def spending(self, seq: int = NOW) -> Spending:
         """Of this run and those nested in it, as of `seq`. It goes on from the last answer where it can."""
-        wanted = bisect.bisect_right(self._usages, seq, key=lambda spent: spent[0])
+        wanted = self._usages.sources.count_until(seq)
         counted, spending = (
             self._spending if self._spending and self._spending[0] <= wanted else (0, Spending(self.entry.time))
         )
-        for _, model, usage, is_call in self._usages[counted:wanted]:
+        for model, usage, is_call in self._usages.between(counted, wanted):
             spending.add(model, usage, is_call=is_call)
         self._spending = wanted, spending
         return spending
 
-    def mark_new_tool(self, seq: int) -> None:
+    def _mark_new_tool(self, seq: int) -> None:
         before = self.tallies.setdefault("steps_before_new_tool", Tally())
         before.add(seq, self.total("steps") - before.at(NOW))
 

@@ -2,11 +2,13 @@
 
 import bisect
 import sys
+from array import array
 from collections.abc import Callable
 
 import msgspec
 
 from agdbg.errors import BadInput
+from agdbg.model.columns import Table
 from agdbg.model.entries import NOW, Entry, Run, StateRecord
 from agdbg.model.store import Store
 from agent_hook.errors import Refused
@@ -28,6 +30,10 @@ class History:
         self.store = Store()
         self.header: Header | None = None
         self.entries: list[Entry] = []
+        self._table = Table(Entry)
+        self._seqs = self._table.columns["seq"]
+        self.open_calls: dict[int | None, Entry] = {}
+        self._graphs: dict[bytes, events.Graph] = {}
         self.top_level: list[Entry] = []
         self.tool_calls: list[Entry] = []
         self.runs: list[Run] = []
@@ -105,8 +111,11 @@ class History:
                 self.note_fault(f"a detector failed at {event.seq}, so findings may be missing: {error!r}")
 
     def _on_finding(self, finding: Finding, is_new: bool) -> None:
-        if finding.code == "tool-error":
-            self.returned_errors.add(finding.evidence[-1])
+        failed = self.entry(finding.evidence[-1]) if finding.code == "tool-error" else None
+        if failed is not None and failed.run is not None and failed.seq not in self.returned_errors:
+            self.returned_errors.add(failed.seq)
+            for run in failed.run.lineage() if failed.kind == "tool" else ():
+                run.tools[failed.name].failures += 1
         at = self.entry(finding.seq) or self.entry(finding.run)
         if is_new and at is not None:
             # Beside the call rather than in it, so that it shows while the call is folded.
@@ -127,12 +136,14 @@ class History:
         self._announce(fault, self._new_entry(fault, "fault", message, -1))
 
     def entry(self, seq: int | None) -> Entry | None:
-        index = bisect.bisect_left(self.entries, seq or 0, key=lambda entry: entry.seq)
-        return self.entries[index] if index < len(self.entries) and self.entries[index].seq == seq else None
+        if seq is None or seq in self.open_calls:
+            return self.open_calls.get(seq)
+        index = bisect.bisect_left(self._seqs, seq)
+        return self.entries[index] if index < len(self.entries) and self._seqs[index] == seq else None
 
     def entry_at(self, seq: int) -> Entry | None:
         """The entry that the event `seq` began or ended, or else the last one before it."""
-        index = bisect.bisect_right(self.entries, seq, key=lambda entry: entry.seq)
+        index = bisect.bisect_right(self._seqs, seq)
         if index == 0:
             return None
         return next(
@@ -172,11 +183,12 @@ class History:
                 return self._start(event, offset)
             case events.End() if call is not None:
                 self._end(call, event, offset, event.status)
+                self.open_calls.pop(event.call, None)
                 call.is_replayed = event.is_replayed
                 if call.kind == "model" and (event.usage or event.status == "ok"):
                     self._spend(call, event.seq, event.usage, is_call=True)
             case events.Chunk() if call is not None:
-                call.chunks = call.chunks or []
+                call.chunks = call.chunks or array("q")
                 call.chunks.append(offset)
             case events.Spent() if call is not None:
                 self._spend(call, event.seq, event.usage, is_call=False)
@@ -186,7 +198,7 @@ class History:
                 if event.label is not None:
                     return self._new_entry(event, "snapshot", event.label, offset)
             case events.Graph() if call is not None and call.run is not None:
-                call.run.state_trail.declare(event)
+                call.run.state_trail.declare(self._shared(event))
             case events.Enter():
                 return self._enter(event, offset)
             case events.Refusal():
@@ -217,28 +229,34 @@ class History:
                 self.exited = True
         return call
 
+    def _shared(self, graph: events.Graph) -> events.Graph:
+        """Each run of a server declares the same graph, whose nodes are then kept once."""
+        graph = msgspec.structs.replace(graph, seq=0, time=0.0, call=None)
+        return self._graphs.setdefault(msgspec.json.encode(graph), graph)
+
     def _new_entry(self, event: Event, kind: str, name: str, offset: int) -> Entry:
         parent = self.entry(event.call)
-        entry = Entry(event.seq, sys.intern(kind), sys.intern(name), event.time, offset, parent)
+        entry = Entry(self._table, sys.intern(kind), sys.intern(name), parent)
+        entry.seq, entry.time, entry.offset = event.seq, event.time, offset
         if parent is None:
             # `pause` and `break` change no call: `log` lists them, the timeline does not.
             self.top_level += [entry] if kind != "intervention" else []
         else:
-            entry.run, entry.depth, entry.began = parent.run, parent.depth + 1, parent.root.worked(event.time)
+            entry.depth, entry.began = parent.depth + 1, parent.root.worked(event.time)
             if isinstance(parent.children, list):
                 parent.children.append(entry)
             else:
-                parent.children = [entry]
+                parent.children = [*parent.children, entry]
         self.entries.append(entry)
         return entry
 
     def _start(self, event: events.Start, offset: int) -> Entry:
         entry = self._new_entry(event, event.kind, event.name, offset)
         entry.status, entry.retry_of, entry.branch = "running", self.entry(event.retry_of), event.branch
-        run = entry.run
+        self.open_calls[event.seq], run = entry, entry.run
         if run is not None:
-            self._follow_trails(run, entry, event.sources, event.branch)
-            self._count(run, entry)
+            run.follow_trails(entry, event.sources, event.branch)
+            run.note_start(entry)
         if event.kind == "run":
             entry.run = Run(len(self.runs) + 1, entry, run, event.thread_id, event.test, event.by_hand)
             self.runs.append(entry.run)
@@ -251,41 +269,16 @@ class History:
             entry.run.latest_call = entry
         return entry
 
-    def _follow_trails(self, run: Run, entry: Entry, sources: list[str] | None, branch: int | None) -> None:
-        if entry.retry_of is not None and entry.kind == "step":
-            sources = []
-        trail = run.state_trail
-        inside = next((outer.seq for outer in entry.lineage() if trail.is_open(outer.seq)), None)
-        if trail.chart.kind == "statechart":
-            trail.note_call(entry.kind, entry.name)
-        elif entry.kind == "step":
-            trail.start(entry.seq, "state", entry.name, inside, sources, branch)
-        elif trail.find(entry.kind, entry.name) is not None:
-            trail.start(entry.seq, entry.kind, entry.name, inside, sources, branch)
-        elif entry.kind in ("model", "tool"):
-            trail.note_call(entry.kind, entry.name)
-        if entry.kind in ("model", "tool") and not trail.nodes:
-            inside = next((outer.seq for outer in entry.lineage() if run.call_trail.is_open(outer.seq)), None)
-            run.call_trail.start(entry.seq, entry.kind, entry.name, inside, branch=branch)
-
-    def _count(self, run: Run, entry: Entry) -> None:
-        if entry.kind in ("step", "enter"):
-            run.count("steps", entry.seq)
-        elif entry.kind in ("model", "tool"):
-            run.count(f"{entry.kind}_calls", entry.seq)
-        for outer in run.lineage() if entry.kind == "tool" else ():
-            if entry.name not in outer.tools_seen:
-                outer.tools_seen.add(entry.name)
-                outer.mark_new_tool(entry.seq)
-
     def _end(self, entry: Entry, event: Event, offset: int, status: str) -> None:
         self.open_runs -= entry.kind == "run"
-        entry.seconds = entry.worked(event.time)
+        entry.seconds, entry.children = entry.worked(event.time), tuple(entry.children)  # Half the size of a list.
         entry.status, entry.end_seq, entry.end_offset = sys.intern(status), event.seq, offset
         run = entry.parent.run if entry.parent else None
         if run is not None:
             run.state_trail.end(event.seq, entry.seq)
             run.call_trail.end(event.seq, entry.seq)
+            for outer in run.lineage() if entry.kind == "tool" else ():
+                outer.tools[entry.name].seconds += entry.seconds
 
     def _spend(self, call: Entry, seq: int, usage: Usage | None, *, is_call: bool) -> None:
         for run in call.run.lineage() if call.run else ():
@@ -300,18 +293,21 @@ class History:
         entry = self._new_entry(event, "enter", event.state, offset)
         if entry.run is not None:
             trail = entry.run.state_trail
-            inside = next((outer.seq for outer in entry.lineage() if trail.is_open(outer.seq)), None)
             if event.active is None:
-                trail.enter(event.seq, event.state, event.event, inside)
+                trail.enter(event.seq, event.state, event.event, entry.inside(trail))
             else:
                 trail.configure(event.seq, tuple(event.active), event.event)
-            self._count(entry.run, entry)
+            entry.run.note_start(entry)
         return entry
 
     def _hold(self, event: events.Held, call: Entry | None, offset: int) -> Entry | None:
         blocked = self._blocked[event.hold.id] = list(call.lineage()) if call else []
+        if event.hold.subject == "machine":  # A machine at rest keeps nobody else waiting.
+            del blocked[1:]
         # The other tools that one reply asked for are open too, and wait on the same thread or task.
-        for sibling in call.parent.children[-_SIBLINGS_SEARCHED:] if call and call.parent else ():
+        for sibling in (
+            call.parent.children[-_SIBLINGS_SEARCHED:] if call and call.parent and call.kind == "tool" else ()
+        ):
             if call and sibling is not call and sibling.kind == "tool" and sibling.branch == call.branch:
                 blocked += [sibling] if sibling.status == "running" else []
         for outer in blocked:

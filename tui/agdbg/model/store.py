@@ -10,7 +10,7 @@ import msgspec
 from agent_hook.protocol.events import Line, decode_line
 from agent_hook.protocol.references import References
 
-_BYTES_IN_MEMORY = 32 * 2**20
+_BYTES_IN_MEMORY = 4 * 2**20
 
 
 class Store:
@@ -43,7 +43,7 @@ class Store:
     def lines(self) -> Iterator[tuple[bytes, Line]]:
         """Every line that can be read, as it is and decoded."""
         self._file.seek(0)
-        for raw in self._file.readlines():
+        for raw in list(self._file):
             with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError):
                 yield raw.rstrip() + b"\n", decode_line(raw)
 

@@ -1,15 +1,17 @@
 """A run's graph, declared and learned, and the way the run took through it."""
 
 import bisect
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from agdbg.model.columns import Series
 from agent_hook.protocol.events import Edge, Graph, Node
 from agent_hook.protocol.statechart import Active, Statechart
 
 
-@dataclass(frozen=True, slots=True)
-class Position:
+class Position(NamedTuple):
     seq: int = 0
     active: tuple[str, ...] = ()
     """Oldest first."""
@@ -36,6 +38,11 @@ class _Order:
 
 
 class Trail:
+    __slots__ = (
+        "_answer", "_between", "_by_name", "_entered", "_last_declared", "_open", "_orders", "_positions", "_regions",
+        "_superseded", "_visits", "calls_made_in", "chart", "declared", "edges", "nodes", "version",
+    )  # fmt: skip
+
     def __init__(self) -> None:
         self.chart = Statechart()
         """The declared part alone."""
@@ -45,8 +52,8 @@ class Trail:
         self.calls_made_in: dict[str, set[tuple[str, str]]] = {}
         self.version = 0
         """Changes only when the graph does."""
-        self._visits: dict[str | Edge, list[int]] = {}
-        self._positions: list[Position] = []
+        self._visits: dict[str | Edge, array[int]] = {}
+        self._positions: Series[tuple[Active, tuple[Edge, ...]]] = Series()
         self._by_name: dict[tuple[str, str], list[str]] = {}
         self._between: dict[tuple[str, str], list[Edge]] = {}
         self._open: dict[int, tuple[str, int | None, int | None]] = {}
@@ -74,16 +81,18 @@ class Trail:
     def find(self, kind: str, name: str, inside: int | None = None) -> str | None:
         """The node that a call of this kind and name visits."""
         candidates = self._by_name.get((kind, name), [])
-        if len(candidates) > 1 and self._regions:  # Regions often use the same names.
+        if len(candidates) == 1:
+            return candidates[0]
+        if not candidates:
+            return name if kind == "state" and name in self.nodes else None
+        if self._regions:  # Regions often use the same names.
             candidates = [each for each in candidates if self.chart.way(self._regions, each, None)] or candidates
         near = self._open[inside][0] if inside in self._open else self._last_declared
         for parent in [*self.lineage(near), None]:
             for candidate in candidates:
                 if self.nodes[candidate].parent == parent:
                     return candidate
-        if candidates:
-            return candidates[0]
-        return name if kind == "state" and name in self.nodes else None
+        return candidates[0]
 
     def is_open(self, call: int) -> bool:
         return call in self._open
@@ -167,23 +176,23 @@ class Trail:
         entered = [outer for state in new for outer in self.lineage(state) if outer not in already_in]
         self._note_visits(seq, [*entered, *(edge.target for edge in edges), *edges])
         # The state that moved comes last, as the newest.
-        self._positions.append(Position(seq, (*(each for each in active if each in before), *new), tuple(edges)))
+        self._positions.add(seq, ((*(each for each in active if each in before), *new), tuple(edges)))
 
     def _note_visits(self, seq: int, parts: Sequence[str | Edge]) -> None:
         for part in dict.fromkeys(parts):
-            self._visits.setdefault(part, []).append(seq)
+            (self._visits.get(part) or self._visits.setdefault(part, array("q"))).append(seq)
 
     def _leave_initial_state(self, seq: int, target: str) -> list[str]:
         """A declared machine is in its initial state without being told."""
         initial = self.chart.entered(None)
-        if self._positions or len(initial) != 1 or target in self.lineage(initial[0]):
+        if self._positions.seqs or len(initial) != 1 or target in self.lineage(initial[0]):
             return []
         self._note_visits(seq, list(self.lineage(initial[0])))
         return list(initial)
 
     def note_call(self, kind: str, name: str) -> None:
         """A call that has no node of its own was made in the active one."""
-        for node in self._positions[-1].active[-1:] if self._positions else ():
+        for node in self._positions.values[-1][0][-1:] if self._positions.seqs else ():
             self.calls_made_in.setdefault(node, set()).add((kind, name))
 
     def answered(self, event: str) -> None:
@@ -191,8 +200,8 @@ class Trail:
         self._answer = event
 
     def position(self, seq: int) -> Position:
-        count = bisect.bisect_right(self._positions, seq, key=lambda position: position.seq)
-        return self._positions[count - 1] if count else Position()
+        count = self._positions.count_until(seq)
+        return Position(self._positions.seqs[count - 1], *self._positions.values[count - 1]) if count else Position()
 
     def visits(self, part: str | Edge, seq: int) -> int:
         return bisect.bisect_right(self._visits.get(part, ()), seq)
@@ -203,8 +212,10 @@ class Trail:
     def states_at(self, seq: int) -> Active:
         """The innermost states that the run is in, or was last in: not its helper steps, tools or models."""
         known = self.chart.nodes or self.nodes
-        for index in reversed(range(bisect.bisect_right(self._positions, seq, key=lambda position: position.seq))):
-            states = [each for each in self._positions[index].active if each in known and known[each].kind == "state"]
+        for index in reversed(range(self._positions.count_until(seq))):
+            states = [
+                each for each in self._positions.values[index][0] if each in known and known[each].kind == "state"
+            ]
             outer = {each for state in states for each in list(self.lineage(state))[1:]}
             if innermost := tuple(state for state in states if state not in outer):
                 return innermost[-1:] if self.chart.kind == "machine" and self._regions is None else innermost
@@ -285,4 +296,4 @@ class Trail:
         active = [*(state for state in self._regions or () if state not in active), *active]
         if arrived_by is None:
             arrived_by = self.position(seq).arrived_by
-        self._positions.append(Position(seq, tuple(dict.fromkeys(active)), arrived_by))
+        self._positions.add(seq, (tuple(dict.fromkeys(active)), arrived_by))

@@ -1,22 +1,15 @@
-"""What a run used: calls and time for each tool, and the size of each prompt."""
+"""What a run used: the size of each prompt, and why it stopped."""
 
 from dataclasses import dataclass
 
-from agdbg.model.entries import Entry, Run
+from agdbg.model.entries import Run
 from agdbg.model.history import History
 from agdbg.model.payloads import Payload
-from agent_hook.findings.tools import error_in
 from agent_hook.protocol.conversation import estimate_tokens, finish_reason, read_request
 from agent_hook.protocol.deltas import common_ends
 from agent_hook.protocol.values import Json
 
-
-@dataclass
-class ToolUse:
-    calls: int = 0
-    failures: int = 0
-    """Raised or returned."""
-    seconds: float = 0.0
+_MOST_PROMPTS_READ = 2000
 
 
 @dataclass(frozen=True)
@@ -26,30 +19,12 @@ class ContextSize:
     is_estimate: bool
 
 
-def _calls(run: Run, kind: str) -> list[Entry]:
-    found, pending = [], [run.entry]
-    while pending:
-        entry = pending.pop()
-        found += [entry] if entry.kind == kind else []
-        pending += entry.children
-    return sorted(found, key=lambda entry: entry.seq)
-
-
-def tool_use(history: History, run: Run) -> dict[str, ToolUse]:
-    tools: dict[str, ToolUse] = {}
-    for entry in _calls(run, "tool"):
-        use = tools.setdefault(entry.name, ToolUse())
-        use.calls += 1
-        use.failures += entry.status == "error" or error_in(Payload(history, entry).result) is not None
-        use.seconds += entry.worked(history.last_time)
-    return tools
-
-
 def context_sizes(history: History, run: Run) -> list[ContextSize]:
+    """Of every model call, or in a very long run of an even sample."""
     sizes = []
     prompt: list[Json] = []
     estimate = 0
-    for entry in _calls(run, "model"):
+    for entry in run.model_calls[:: 1 + len(run.model_calls) // _MOST_PROMPTS_READ]:
         payload = Payload(history, entry)
         if payload.usage is not None and payload.usage.input_tokens:
             sizes.append(ContextSize(entry.seq, payload.usage.input_tokens, is_estimate=False))

@@ -182,7 +182,7 @@ def place(where: str | None) -> str:
 def hold_text(hold: Hold) -> str:
     """`before tool refund`, or `waiting for APPROVE | REJECT`."""
     if hold.kind == "idle":
-        return f"waiting for {' | '.join(hold.accepts)}"
+        return f"waiting for {' | '.join(hold.accepts)}" if hold.accepts else f"at rest in {hold.name}"
     if hold.subject == "breakpoint":
         return f"in {hold.name}"
     if hold.subject == "state":

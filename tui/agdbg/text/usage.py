@@ -7,7 +7,7 @@ from rich.cells import cell_len, set_cell_size
 
 from agdbg.model.entries import Run
 from agdbg.model.history import History
-from agdbg.model.usage import ContextSize, context_sizes, stop_reason, tool_use
+from agdbg.model.usage import ContextSize, context_sizes, stop_reason
 from agdbg.text import units
 from agdbg.text.document import Line, rule
 from agdbg.text.safe import styled
@@ -60,7 +60,7 @@ def _table(rows: list[list[str]]) -> Iterator[Line]:
 
 def usage_lines(history: History, run: Run) -> Iterator[Line]:
     yield Line(run_summary(history, run))
-    if tools := tool_use(history, run):
+    if tools := run.tools:
         yield rule("tools")
         rows = [
             [name, str(use.calls), str(use.failures), units.duration(use.seconds) if history.is_timed else "unknown"]
@@ -82,7 +82,8 @@ def usage_lines(history: History, run: Run) -> Iterator[Line]:
                 )
         yield from _table([["", "calls", "in", "out", "cost"], *rows])
     if sizes := context_sizes(history, run):
-        yield rule("context at each model call" + (", estimated" if any(size.is_estimate for size in sizes) else ""))
+        each = "each model call" if len(sizes) > len(run.model_calls) / 2 or len(sizes) < 1000 else "a sample of calls"
+        yield rule(f"context at {each}" + (", estimated" if any(size.is_estimate for size in sizes) else ""))
         yield from _plot(sizes)
 
 

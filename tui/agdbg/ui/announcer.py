@@ -28,6 +28,7 @@ class Announcer:
     def __init__(self, debugger: Debugger) -> None:
         self._debugger = debugger
         self._holds: set[tuple[Source, int]] = set()
+        self._resting: list[tuple[Source, int]] = []
         self._conditions: dict[Source, str] = {}
         self._current: Source | None = None
         self._exit_code: int | None = None
@@ -63,8 +64,11 @@ class Announcer:
 
     def _new_holds(self) -> Iterator[Text]:
         waiting = {(source, hold.id): hold for source in self._debugger.live_sources for hold in source.status.holds}
+        # Machines come to rest after every event, and a program may have many.
+        resting = [key for key, hold in waiting.items() if hold.subject == "machine"]
         for (source, hold_id), hold in waiting.items():
-            if (source, hold_id) not in self._holds:
+            is_noise = hold.subject == "machine" and (len(resting) > 1 or hold is not self._debugger.hold)
+            if (source, hold_id) not in self._holds and not is_noise:
                 first, *rest = hold_lines(hold)
                 yield first if source is self._debugger.current else styled(f"pid {source.pid} ", first)
                 yield from rest
@@ -75,6 +79,6 @@ class Announcer:
                     yield styled(("  " + "   ".join(ways), "bold"))
         for source, hold_id in self._holds - waiting.keys():
             how = source.history.how_holds_ended.get(hold_id)
-            if how in _NOT_BY_HAND and not source.is_over:
+            if how in _NOT_BY_HAND and not source.is_over and (source, hold_id) not in self._resting:
                 yield styled((f"hold {hold_id} has gone: {_NOT_BY_HAND[how]}", "dim"))
-        self._holds = set(waiting)
+        self._holds, self._resting = set(waiting), resting

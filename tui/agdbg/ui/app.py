@@ -70,6 +70,7 @@ class DebuggerApp(App[str | None]):
         self._bars = {name: Static(id=name) for name in ("header", "hint", "footer")}
         self._synced_revision = -1
         self._ticks = 0
+        self._will_paint = False
         self._zoomed_from: Any = None
         self._offered_picker = False
         if target is not None:
@@ -105,6 +106,19 @@ class DebuggerApp(App[str | None]):
 
     # Painting: on a timer, so that its cost does not follow the rate of events.
 
+    def _paint_soon(self) -> None:
+        """A key should not wait for the timer. Those that came in one burst share a painting."""
+        if not self._will_paint:
+            self._will_paint = True
+            self.call_later(self._paint)
+
+    def _paint(self) -> None:
+        self._will_paint, known, problems = False, len(faults.seen), list[str]()
+        with faults.contained(problems):
+            self.sync()
+        for problem in problems if len(faults.seen) > known else ():
+            self.say(f"✗ {problem}", "red")
+
     def _tick(self) -> None:
         self._ticks += 1
         source = self.debugger.current
@@ -114,11 +128,7 @@ class DebuggerApp(App[str | None]):
                 self._look_for_agents()
         is_working = source is not None and not source.is_over and source.history.open_runs > len(source.status.holds)
         if self.debugger.revision != self._synced_revision or (is_working and self._ticks % 2 == 0):
-            known, problems = len(faults.seen), list[str]()
-            with faults.contained(problems):
-                self.sync()
-            for problem in problems if len(faults.seen) > known else ():
-                self.say(f"✗ {problem}", "red")
+            self._paint()
 
     def _fatal_error(self) -> None:
         """Textual's own would print a traceback with every local, an agent's data included."""
@@ -176,6 +186,7 @@ class DebuggerApp(App[str | None]):
         is_ours = isinstance(event, events.Key) and not event.is_forwarded and len(self.screen_stack) == 1
         if is_ours and isinstance(event, events.Key) and await take_key(self, event):
             self._synced_revision = -1
+            self._paint_soon()
         else:
             await super().on_event(event)
 

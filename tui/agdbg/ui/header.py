@@ -32,7 +32,8 @@ def activity(debugger: Debugger) -> Text:
         detail = source.problem or ending or ("the history stays open" if source.condition == "died" else "")
         is_reading = source.condition == "loading" and source.loaded is not None
         return _badge(*_ENDINGS[source.condition], f"{source.loaded:.0%}" if is_reading else detail)
-    if hold is not None:
+    is_busy = any(call.kind != "run" for call in source.history.open_calls.values())
+    if hold is not None and not (hold.subject == "machine" and is_busy):
         others = len(source.status.holds) - 1
         detail = (
             hold_text(hold) + (f" ({hold.reason})" if hold.reason else "") + (f" · {others} more" if others else "")

@@ -1,0 +1,130 @@
+"""Storage for a million rows: numbers in arrays, and rare fields only for the rows that have them.
+
+A Python number is 24 to 32 bytes and a pointer to it 8 more; in an array it is 8.
+"""
+
+import bisect
+from array import array
+from collections.abc import Iterator
+from typing import Any, Generic, Protocol, TypeVar
+
+from agent_hook.protocol.events import Usage
+
+T = TypeVar("T")
+_NONE = -(2**63)
+
+
+class Table:
+    def __init__(self, row_type: type) -> None:
+        fields = vars(row_type).items()
+        self.columns: dict[str, Any] = {name: array(each.code) for name, each in fields if isinstance(each, Column)}
+        self._blank_row = [(self.columns[name].append, vars(row_type)[name].blank) for name in self.columns]
+        self.columns |= {name: {} for name, each in fields if isinstance(each, Rare)}
+        self.rows = 0
+
+    def add_row(self) -> int:
+        for append, blank in self._blank_row:
+            append(blank)
+        self.rows += 1
+        return self.rows - 1
+
+
+class _Row(Protocol):
+    columns: dict[str, Any]
+    row: int
+
+
+class Column(Generic[T]):
+    """A field that lies in an array of this type code."""
+
+    def __init__(self, code: str, *, is_optional: bool = False) -> None:
+        self.code = code
+        self.blank = _NONE if is_optional else 0
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, row: _Row, owner: type | None = None) -> T:
+        value = row.columns[self._name][row.row]
+        return None if value == _NONE else value  # type: ignore[return-value]
+
+    def __set__(self, row: _Row, value: T) -> None:
+        row.columns[self._name][row.row] = _NONE if value is None else value
+
+
+class Rare(Generic[T]):
+    """A field that nearly always has its default."""
+
+    def __init__(self, default: T) -> None:
+        self._default = default
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, row: _Row, owner: type | None = None) -> T:
+        return row.columns[self._name].get(row.row, self._default)  # type: ignore[no-any-return]
+
+    def __set__(self, row: _Row, value: T) -> None:
+        if value is self._default:
+            row.columns[self._name].pop(row.row, None)
+        else:
+            row.columns[self._name][row.row] = value
+
+
+class Series(Generic[T]):
+    """Values in the order of their `seq`, of which few are distinct. Equal ones are stored once."""
+
+    __slots__ = ("_distinct", "seqs", "values")
+
+    def __init__(self) -> None:
+        self.seqs = array("q")
+        self.values: list[T] = []
+        self._distinct: dict[T, T] = {}
+
+    def add(self, seq: int, value: T) -> None:
+        self.seqs.append(seq)
+        self.values.append(self._distinct.setdefault(value, value))
+
+    def count_until(self, seq: int) -> int:
+        return bisect.bisect_right(self.seqs, seq)
+
+
+class Tally:
+    """A total that can be read as it stood at any moment."""
+
+    __slots__ = ("_seqs", "_totals")
+
+    def __init__(self) -> None:
+        self._seqs = array("q")
+        self._totals = array("q")
+
+    def add(self, seq: int, amount: int = 1) -> None:
+        self._totals.append(self._totals[-1] + amount if self._totals else amount)
+        self._seqs.append(seq)
+
+    def at(self, seq: int) -> int:
+        count = bisect.bisect_right(self._seqs, seq)
+        return self._totals[count - 1] if count else 0
+
+
+class Usages:
+    """What each model call used, or the program reported."""
+
+    __slots__ = ("_counts", "sources")
+    _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+
+    def __init__(self) -> None:
+        self.sources: Series[tuple[str, bool]] = Series()
+        """The model's name, and whether it was a call."""
+        self._counts = array("q")
+
+    def add(self, seq: int, model: str, usage: Usage | None, is_call: bool) -> None:
+        self.sources.add(seq, ((usage and usage.model) or model, is_call))
+        self._counts.extend(_NONE if (n := getattr(usage, name, None)) is None else n for name in self._COUNTS)
+
+    def between(self, start: int, stop: int) -> Iterator[tuple[str, Usage, bool]]:
+        for index in range(start, stop):
+            counts = zip(self._COUNTS, self._counts[index * len(self._COUNTS) : (index + 1) * len(self._COUNTS)])  # noqa: B905
+            model, is_call = self.sources.values[index]
+            known: dict[str, Any] = {name: count for name, count in counts if count != _NONE}
+            yield model, Usage(**known, model=None if is_call or model == "model" else model), is_call
