@@ -13,12 +13,10 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent_hook import switch
-from agent_hook.adapters.machines.chart import Chart
-from agent_hook.adapters.machines.lock import TriggerLock
 from agent_hook.adapters.machines.ownership import has_programs_class, is_called_by_program, is_in_main_module
-from agent_hook.adapters.machines.run import MachineRun
+from agent_hook.adapters.machines.places import Places
+from agent_hook.adapters.machines.view import Known
 from agent_hook.adapters.machines.watched import Watched
-from agent_hook.calls import Call
 from agent_hook.replay.flow import follow
 from agent_hook.shield import shielded
 
@@ -31,17 +29,7 @@ W = TypeVar("W", bound=Watched)
 _REST_SECONDS = 0.1
 _MOST_LISTED_OF_A_CLASS = 20
 _MOST_LISTED = 60
-
-
-class Known:
-    """What the models of one machine share."""
-
-    def __init__(self, machine: Callable[[], Any]) -> None:
-        self.machine = machine
-        self.lock = TriggerLock()
-        self.chart: Chart | None = None
-        self.changed = 0.0
-        self.models: dict[int, Watched] = {}
+_START_SECONDS = 30
 
 
 class Census:
@@ -51,9 +39,7 @@ class Census:
         self._known: dict[int, Known] = {}
         self._recent: dict[str, collections.OrderedDict[Watched, None]] = {}
         self._listed: list[Watched] = []
-        self._places: weakref.WeakKeyDictionary[Watched, tuple[str, Call | None]] = weakref.WeakKeyDictionary()
-        self._counts: weakref.WeakKeyDictionary[Any, collections.Counter[str]] = weakref.WeakKeyDictionary()
-        self._nested: dict[Call, weakref.WeakSet[Watched]] = {}
+        self.places = Places()
         self._dropped: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         """Work for the thread: a collection can strike anywhere, also under one of the hook's locks."""
         self._is_closed = False
@@ -83,7 +69,7 @@ class Census:
             if watched := self.find(machine, model):
                 return watched
             known.models[id(model)] = made
-            self._places[made] = self._new_place(made, _home(self.session.open_call()))
+            self.places.add(made)
             if model is not machine and isinstance(reference, weakref.ref):
                 self._when_dropped(model, functools.partial(self._forget_model, id(model), made))
         self.list_first(made)
@@ -104,41 +90,7 @@ class Census:
         with self._lock:
             if watched.known.models.get(key) is watched:
                 del watched.known.models[key]
-            self._places.pop(watched, None)
-
-    # Where their runs lie.
-
-    def _new_place(self, watched: Watched, parent: Call | None) -> tuple[str, Call | None]:
-        """Numbered as they are built, which is how a replay tells them apart."""
-        counts = self._counts.setdefault(parent or self, collections.Counter())
-        counts[watched.title] += 1
-        number = counts[watched.title]
-        return watched.title if number == 1 else f"{watched.title} {number}", parent
-
-    def place(self, watched: Watched) -> tuple[str, Call | None]:
-        """The name and parent of its next run. One that outlives the run it was built in goes on alone."""
-        with self._lock:
-            if self._has_outlived_parent(watched):
-                self._places[watched] = self._new_place(watched, None)
-            return self._places[watched]
-
-    def _has_outlived_parent(self, watched: Watched) -> bool:
-        parent = self._places.get(watched, ("", None))[1]
-        return parent is not None and parent.run_record.frame.ended is not None
-
-    def end_with_parent(self, watched: Watched, run: MachineRun) -> None:
-        if run.parent is not None:
-            outer = run.parent.run_record
-            with self._lock:
-                if outer not in self._nested:
-                    outer.on_end.append(functools.partial(self._end_nested, outer))
-                self._nested.setdefault(outer, weakref.WeakSet()).add(watched)
-
-    def _end_nested(self, outer: Call) -> None:
-        with self._lock:
-            nested = list(self._nested.pop(outer, ()))
-        for watched in nested:
-            watched.end_run()
+        self.places.forget(watched)
 
     # Which are listed as idle.
 
@@ -182,7 +134,9 @@ class Census:
             has_paused = time.monotonic() - max(watched.stirred, watched.known.changed) > _REST_SECONDS
             if self._is_closed or not (is_alive and has_paused and watched in self._recent.get(watched.family, ())):
                 return
-            if self._has_outlived_parent(watched):  # Most likely garbage. If it is not, its next trigger lists it.
+            if self.places.has_outlived_parent(
+                watched
+            ):  # Most likely garbage. If it is not, its next trigger lists it.
                 self.unlist(watched)
             elif watched.settle():
                 watched.repeater.start_if_due()
@@ -240,14 +194,15 @@ def watch_existing(kind: type[W], cls: type, models_of: Callable[[Any], Iterable
 
     @shielded
     def adopt() -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while switch.started_session() is None and time.monotonic() < deadline:
+            time.sleep(_REST_SECONDS)
         for machine in found if switch.started_session() else ():
             for model in models_of(machine):
                 watch(kind, machine, model, is_programs=is_in_main_module(machine, model))
 
     if found:
-        timer = threading.Timer(_REST_SECONDS, adopt)
-        timer.name, timer.daemon = "agdbg-machines", True
-        timer.start()
+        threading.Thread(target=adopt, name="agdbg-machines", daemon=True).start()
 
 
 def _weakly(model: Any, machine: Any) -> Callable[[], Any]:
@@ -256,10 +211,3 @@ def _weakly(model: Any, machine: Any) -> Callable[[], Any]:
     except TypeError:  # Such as a `SimpleNamespace`, which is then looked up among its machine's models.
         owner, key = weakref.ref(machine), id(model)
         return lambda: next((each for each in getattr(owner(), "models", ()) if id(each) == key), None)
-
-
-def _home(call: Call | None) -> Call | None:
-    """The run, tool call or model call that a machine is built in. A step ends too soon to hold it."""
-    while call is not None and call.kind not in ("run", "tool", "model"):
-        call = call.parent
-    return call

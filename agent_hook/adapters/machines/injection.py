@@ -120,6 +120,10 @@ class Injection:
         finally:
             current_injection.reset(token)
             self.watched.lock.give_way(self)
+        self.conclude()
+
+    def conclude(self) -> None:
+        self.watched.lock.give_way(self)
         self.watched.settle()
         self._done.set()
 

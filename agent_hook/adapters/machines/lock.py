@@ -76,6 +76,11 @@ class TriggerLock:
                     return
             yield release
 
+    def barge(self) -> None:
+        """For a trigger that an exception is ending, and that will `release` on its way out."""
+        with self.mutex:
+            self._triggers += 1
+
     def release(self) -> None:
         with self.mutex:
             self._triggers -= 1

@@ -4,46 +4,39 @@ import asyncio
 import contextlib
 import time
 import weakref
-from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from agent_hook import catalog
 from agent_hook.adapters.machines.chart import Chart
 from agent_hook.adapters.machines.delivery import Delivery, current_delivery, misfitting
-from agent_hook.adapters.machines.fields import is_stored, read_fields, shown_state
 from agent_hook.adapters.machines.lock import current_injection
 from agent_hook.adapters.machines.payloads import Callbacks, Payload
 from agent_hook.adapters.machines.repeating import Repeater
 from agent_hook.adapters.machines.rest import Rest
 from agent_hook.adapters.machines.run import MachineRun, Transition
+from agent_hook.adapters.machines.view import Known, View
 from agent_hook.calls import Call
 from agent_hook.capture.scalars import safe_text
+from agent_hook.capture.shapes import stored_attributes
 from agent_hook.errors import Aborted
 from agent_hook.locations import calling_line
 from agent_hook.position import current_branch
 from agent_hook.protocol.events import Enter
 from agent_hook.protocol.statechart import Active
-from agent_hook.replay.flow import Waitable, follow, follow_async
+from agent_hook.replay.flow import Delay, Waitable, follow, follow_async
 from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
-    from agent_hook.adapters.machines.census import Census, Known
+    from agent_hook.adapters.machines.census import Census
+
+_POLL_SECONDS = 0.002
 
 
-class Watched(ABC):
-    attribute: str
-    """Where the model keeps its state."""
-    is_async: bool
-    title: str
-    hidden: frozenset[str]
-    """The library's own attributes on a machine."""
-    refusal_types: tuple[type[Exception], ...] = ()
-    """What the library itself raises when the guards say no."""
-
-    def __init__(self, census: "Census", known: "Known", model: Callable[[], Any]) -> None:
-        self.census, self.known, self.session, self.lock = census, known, census.session, known.lock
-        self.machine, self.model = known.machine, model
+class Watched(View):
+    def __init__(self, census: "Census", known: Known, model: Callable[[], Any]) -> None:
+        super().__init__(known, model)
+        self.census, self.session, self.lock = census, census.session, known.lock
         self.family = f"{type(self.machine()).__name__} {type(model()).__name__}"
         self.where = calling_line()
         self.branch = current_branch(self.session.journal.seq)
@@ -58,65 +51,10 @@ class Watched(ABC):
         self._recorded: Active = ()
         self._working = 0
         self._is_retired = False
-        self._value = getattr(self.holder(), self.attribute, None)
         self._note_loop()
 
-    # What each library supplies.
-
-    @abstractmethod
-    def read_chart(self) -> Chart: ...
-
-    @abstractmethod
-    def choices(self, active: Active, event: str) -> list[Callbacks]:
-        """For each transition that the event could take from there. It runs none of the program's code."""
-
-    @abstractmethod
-    def trigger(self, event: str, payload: Payload) -> Any:
-        """As the program would, through `working`. An async machine returns an awaitable."""
-
-    def has_backlog(self) -> bool:
-        """Whether an event waits to be processed."""
-        return False
-
     def is_finished(self) -> bool:
-        return self._is_retired or self.chart.is_finished(self.active)
-
-    def starting_states(self) -> Active:
-        return self.chart.entered(None)
-
-    def holder(self) -> Any:
-        """The object with the state attribute."""
-        return self.model()
-
-    def owners(self) -> list[Any]:
-        """The objects whose attributes are the state. A later one's win."""
-        return [self.model()]
-
-    # Where it is.
-
-    @property
-    def chart(self) -> Chart:
-        chart = self.known.chart = self.known.chart or self.read_chart()
-        return chart
-
-    @property
-    def active(self) -> Active:
-        return self.chart.innermost(self._value) or self.starting_states()
-
-    def fields(self) -> dict[str, Any]:
-        fields: dict[str, Any] = {}
-        for owner in self.owners():
-            fields |= read_fields(owner, self.hidden if owner is self.machine() else frozenset())
-        fields.pop(self.attribute, None)
-        return {self.attribute: shown_state(self._value), **fields}
-
-    def owner_of(self, field: str) -> Any:
-        return next((owner for owner in reversed(self.owners()) if is_stored(owner, field)), self.owners()[-1])
-
-    @contextlib.contextmanager
-    def kept_alive(self) -> Iterator[bool]:
-        kept = self.machine(), self.model()
-        yield all(each is not None for each in kept)
+        return self._is_retired or super().is_finished()
 
     @shielded
     def look(self, step: Transition | None = None) -> None:
@@ -152,7 +90,7 @@ class Watched(ABC):
     def run(self) -> MachineRun:
         """It begins only once the machine moves or rests for a while: many are built and never used."""
         if self._run is None:
-            self._run = MachineRun(self, *self.census.place(self))
+            self._run = MachineRun(self, *self.census.places.place(self))
         return self._run
 
     @shielded
@@ -162,15 +100,13 @@ class Watched(ABC):
             if run is not self.last_run:
                 self.last_run, self._declared, self._recorded = run, None, ()
                 run.begin()
-                self.census.end_with_parent(self, run)
+                self.census.places.end_with_parent(self, run)
             if chart is not self._declared:
                 self.leave_rest()
                 self._declared = chart
-                for name in (*chart.nodes, *chart.spellings.values()):
+                run.declare(chart.graph)
+                for name in chart.spellings.values():
                     catalog.note("state", name)
-                graph = chart.graph
-                graph.call = run.id
-                self.session.journal.write(graph)
             self.arrive(self._value, None)
             return run
 
@@ -199,7 +135,7 @@ class Watched(ABC):
         with self.lock.mutex:
             if self._working or self.is_finished():
                 return None
-            if is_stored(self.holder(), self.attribute):  # A property is the program's code, and may run a query.
+            if self.attribute in stored_attributes(self.holder()):  # A property may run a query.
                 self.look()
             run = self.open_run()
             if run is not None and (self.rest is None or self.rest.is_over):
@@ -251,6 +187,21 @@ class Watched(ABC):
         finally:
             self._stop_working()
             self.lock.release()
+
+    def pause(self, goes_on: Callable[[], bool]) -> Generator[Waitable, Any, None]:
+        """Inside `working`: the library waits for a timer, and meanwhile the machine is at rest."""
+        self._stop_working()
+        self.lock.release()
+        try:
+            while goes_on():
+                yield Delay(_POLL_SECONDS)
+            yield from self.admission()
+        except BaseException:
+            self.lock.barge()
+            raise
+        finally:
+            with self.lock.mutex:
+                self._working += 1
 
     @shielded
     def _run_for_event(self) -> MachineRun | None:

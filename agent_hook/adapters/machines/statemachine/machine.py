@@ -1,20 +1,25 @@
 """An instance of a `StateChart` or `StateMachine`."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any
 
 from statemachine.engines.async_ import AsyncEngine
+from statemachine.engines.base import _processing_step
 from statemachine.event import BoundEvent
 from statemachine.exceptions import TransitionNotAllowed
 
-from agent_hook.adapters.machines.census import Census, Known
+from agent_hook.adapters.machines.census import Census
 from agent_hook.adapters.machines.chart import Chart
+from agent_hook.adapters.machines.lock import current_injection
 from agent_hook.adapters.machines.payloads import Callbacks, Payload
 from agent_hook.adapters.machines.run import Transition
 from agent_hook.adapters.machines.statemachine.topology import chart_of, own_event, state_id, walk_states
+from agent_hook.adapters.machines.view import Known
 from agent_hook.adapters.machines.watched import Watched
 from agent_hook.protocol.statechart import Active
+from agent_hook.replay.flow import Waitable
 from agent_hook.shield import shielded
 
 INITIAL = "__initial__"
@@ -37,6 +42,7 @@ class WatchedMachine(Watched):
         """The state values that the transition in progress ends in."""
         self.postponed: list[Any] = []
         """The program's events for an async machine, kept out of its queue while an injected one is processed."""
+        self._is_loop_paused = False
         super().__init__(census, known, model)
 
     @property
@@ -63,37 +69,89 @@ class WatchedMachine(Watched):
         return not self.engine.running or super().is_finished()
 
     def has_backlog(self) -> bool:
-        return any(
-            not each.cancelled and each.event != INITIAL for each in list(self.engine.external_queue.queue.queue)
-        )
+        return any(each.event != INITIAL for each in self._due_events())
+
+    def _due_events(self) -> list[Any]:
+        now, queued = time.monotonic(), list(self.engine.external_queue.queue.queue)
+        return [each for each in queued if not each.cancelled and each.execution_time <= now]
+
+    def _has_eventless_way(self) -> bool:
+        return any(edge.event is None for state in self.chart.around(self.active) for edge in self.chart.leaving(state))
 
     @shielded
     def has_work(self) -> bool:
         """Whether its processing loop could run any of the program's code. Building a machine runs that loop too."""
         engine = self.engine
-        has_events = self.postponed or not (engine.external_queue.is_empty() and engine.internal_queue.is_empty())
-        is_eventless = any(
-            edge.event is None for state in self.chart.around(self.active) for edge in self.chart.leaving(state)
-        )
-        return bool(engine.running and (has_events or is_eventless or engine._invoke_manager._pending))
+        has_events = not (engine.external_queue.is_empty() and engine.internal_queue.is_empty())
+        return bool(engine.running and (has_events or self._has_eventless_way() or engine._invoke_manager._pending))
+
+    @shielded
+    def awaits_timer(self) -> bool:
+        """Whether only delayed events are left. The loop goes on asking the guard of a transition without an event."""
+        return self.engine.running and self._has_only_timers() and not self._has_eventless_way()
+
+    def wait_for_timer(self) -> Generator[Waitable, Any, bool]:
+        """Says whether it waited. The processing loop stays taken, so an injected event is processed beside it."""
+        injection = current_injection.get()
+        if injection is not None and injection.watched is self and self._has_only_timers():
+            self.lock.give_way(injection)  # The program's events must not wait for the timer too.
+        if not self.awaits_timer():
+            return False
+
+        def goes_on() -> bool:
+            if injection is not None and injection.watched is self and not injection.is_over:
+                current_injection.set(None)
+                injection.conclude()
+            return bool(self.awaits_timer())
+
+        self._is_loop_paused = True
+        try:
+            yield from self.pause(goes_on)
+        finally:
+            self._is_loop_paused = False
+        return True
+
+    def _has_only_timers(self) -> bool:
+        return not (self.engine.external_queue.is_empty() or self._due_events())
 
     def trigger(self, event: str, payload: Payload) -> Any:
-        if self.is_async:
-            return self._trigger_async(event, payload)
-        with self.working():
-            self._put(event, payload)
-            return self.engine.processing_loop()
-
-    async def _trigger_async(self, event: str, payload: Payload) -> Any:
-        async with self.working_async():
-            return await self.engine.processing_loop(self._put(event, payload).future)
-
-    def _put(self, event: str, payload: Payload) -> Any:
         """Not through `send`, which would take `delay` and the like out of the payload."""
-        trigger = BoundEvent(id=event, _sm=self.machine()).build_trigger(*payload.args, machine=self.machine())
+        engine, machine = self.engine, self.machine()
+        trigger = BoundEvent(id=event, _sm=machine).build_trigger(*payload.args, machine=machine)
         trigger.kwargs = {name: value for name, value in payload.kwargs.items() if name not in _SUPPLIED}
-        self.engine.put(trigger)
-        return trigger
+        if self.is_async:
+            return self._trigger_async(trigger)
+        with self.working():
+            if self._is_loop_paused:
+                with _processing_step(engine):
+                    for each in self._with_followers(trigger):
+                        engine._take_external_event(each)
+                        engine._run_macrostep()
+                        engine._invoke_manager.spawn_pending_sync()
+                return None
+            engine.put(trigger)
+        return engine.processing_loop()
+
+    async def _trigger_async(self, trigger: Any) -> Any:
+        engine = self.engine
+        async with self.working_async():
+            if self._is_loop_paused:
+                with _processing_step(engine):
+                    for each in self._with_followers(trigger):
+                        await engine._take_external_event(each)
+                        await engine._run_macrostep()
+                        await engine._invoke_manager.spawn_pending_async()
+                return None
+            engine.put(trigger)
+        return await engine.processing_loop(trigger.future)
+
+    def _with_followers(self, trigger: Any) -> Iterator[Any]:
+        """The event, and then those that its callbacks send."""
+        while trigger is not None and self.engine.running:
+            self.engine.clear_cache()
+            yield trigger
+            first = min(self._due_events(), default=None)
+            trigger = self.engine.external_queue.pop_due(time.monotonic()) if first and not first.event.delay else None
 
     def choices(self, active: Active, event: str) -> list[Callbacks]:
         around = self.chart.around(active) if self.engine.running else []

@@ -4,10 +4,11 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from agent_hook.adapters.machines.census import Census, Known
+from agent_hook.adapters.machines.census import Census
 from agent_hook.adapters.machines.chart import Chart
 from agent_hook.adapters.machines.payloads import Callbacks, Payload
 from agent_hook.adapters.machines.transitions import topology
+from agent_hook.adapters.machines.view import Known
 from agent_hook.adapters.machines.watched import Watched
 from agent_hook.protocol.statechart import Active
 

@@ -1,0 +1,201 @@
+"""Holding a machine, and sending it events."""
+
+import pytest
+
+from tests.harness import eventually
+from tests.hook.adapters.machine_programs import KINDS, MAIN_KINDS, needs_libraries, program, refusals, resting
+
+pytestmark = needs_libraries
+
+
+def start(lab, kind, body):
+    agent = lab.start(program(kind, body), env={"AGDBG": "1"})
+    return agent, lab.attach(agent)
+
+
+@pytest.mark.parametrize("kind", MAIN_KINDS)
+def test_holds_steps_and_edits(lab, kind):
+    body = """
+        await fire("submit", amount=500)
+        await fire("reject")
+        await fire("submit", amount=500)
+        await fire("approve")
+        print(await fire("close"), order.state, order.receipt)
+    """
+    agent, client = lab.debug(program(kind, body), "state review", "state paid after")
+    client.until(lambda: client.debugger.hold.kind == "hold")
+    assert client.at() == "before step review"
+    assert client.do("print state.state") == '"draft"'
+    assert client.at("step") == "before step draft"
+    assert client.at("step") == "before step review"
+    assert "already taken" in client.refusal('set args.event "close"')
+    assert "`send` it an event" in client.refusal('set state.state "paid"')
+    assert "`raise` stops it" in client.refusal("return null")
+    client.do("set args.amount 7")
+    assert client.at("next") == "before step paid"
+    assert client.at("step") == "before tool charge"
+    assert client.at("continue") == "after step paid"
+    assert client.do("print state.state") == '"paid"'
+    client.do('set state.receipt "void"')
+    assert client.at("step") == "before step done"
+    client.do("continue")
+    assert agent.finish().splitlines()[0] == "charged 7"
+    assert agent.stdout.endswith(" done void\n")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_send_is_checked_and_never_meets_the_program(lab, kind):
+    body = """
+        await line()
+        print("triggering")
+        print("rejected:", await fire("reject") in (True, None), order.state)
+        await line()
+        os.remove("go")
+        print("stamped:", await fire("stamp") in (True, None))
+        await line()
+        print(order.state, order.checks)
+    """
+    agent, client = start(lab, kind, body)
+    first = resting(client, "draft")
+    assert first.accepts == {
+        "submit": {"type": "object", "properties": {"amount": {"type": "integer"}}, "required": ["amount"]}
+    }
+    assert client.refusal("send approve") == "approve is not accepted in draft. Accepted: submit"
+    assert "missing a required argument: 'amount'" in client.refusal("send submit")
+    assert "submit.amount" in client.refusal('send submit {"amount": "lots"}')
+    assert "at rest" in client.refusal("continue")
+    assert resting(client, "draft").id == first.id
+    assert client.do('send SUBMIT {"amount": 0}').endswith("now in review")
+    assert "ZeroDivisionError" in client.refusal("send approve")
+    client.do("set state.amount 500")
+    assert client.refusal("send approve") == "approve was rejected by its guard: is_small"
+
+    # The program triggers while an injected transition is in progress, and that one then fails.
+    client.do('send stamp {"fails": true}')
+    agent.printed("lingering")
+    agent.type()
+    agent.printed("triggering")
+    (lab.folder / "go").touch()
+    agent.printed("rejected:")
+    assert agent.stdout.splitlines() == ["lingering", "triggering", "lingered", "rejected: True draft"]
+
+    # The other way round, there is nothing to send to.
+    resting(client, "draft")
+    client.do("wait", "send submit 5")
+    stale = resting(client, "review")
+    agent.type()
+    eventually(lambda: agent.stdout.count("lingering") == 2)
+    client.until(lambda: stale not in client.source.status.holds)
+    client.refusal("send reject")
+    (lab.folder / "go").touch()
+    agent.printed("stamped: True")
+    assert client.do("wait", "send approve").endswith("now in paid")
+    agent.type()
+    assert agent.finish().endswith("charged 5\npaid 3\n")
+    assert "agdbg" not in agent.stderr
+    assert [cause for _, cause, by_hand in refusals(client) if by_hand] == [
+        "unknown-event", "invalid-payload", "invalid-payload", "rejected-by-guard", "rejected-by-guard",
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize("kind", ["Machine", "LockedMachine queued", "AsyncMachine"])
+def test_send_waits_for_another_model_of_the_machine(lab, kind):
+    body = """
+        other = Order()
+        trigger.func.__self__.add_model(other, initial="review")
+        await line()
+        print(await fire("stamp", by=other.trigger), order.state)
+        await line()
+    """
+    agent, client = start(lab, kind, body)
+    resting(client, "draft")
+    resting(client, "review")
+    agent.type()
+    agent.printed("lingering")
+    client.holds(1)
+    assert "a transition is in progress" in client.refusal("send submit 5")
+    (lab.folder / "go").touch()
+    agent.printed("True draft")
+    resting(client, "review")
+    assert client.do("send reject") == "sent reject to Order 2, now in draft"
+
+
+@pytest.mark.parametrize("kind", ["Machine", "StateMachine"])
+def test_the_programs_own_triggers_still_overlap(lab, kind):
+    body = """
+        await fire("submit", 5)
+        lingering = threading.Thread(target=trigger, args=["stamp"])
+        lingering.start()
+        await line()
+        trigger("reject")
+        open("go", "w").close()
+        lingering.join()
+        print(order.state)
+    """
+    agent, _ = start(lab, kind, body)
+    agent.printed("lingering")
+    agent.type()
+    assert agent.finish().endswith("draft\n")
+
+
+def test_an_injected_transition_holds_and_wait_prefers_work(lab):
+    body = """
+        with agent_hook.run("shop"):
+            await line()
+            charge(1)
+            await fire("submit", 5)
+        await line()
+        print(order.state)
+    """
+    agent, client = start(lab, "Machine", body)
+    resting(client, "draft")
+    client.until(lambda: len(client.history.runs) == 2)
+    client.do("break tool charge")
+    lab.agdbg("exec", agent.pid, "-c", "wait", "--timeout", "1", code=1)
+    agent.type()
+    assert client.at() == "before tool charge"
+    assert client.at("step") == "before step review"
+    assert client.at("continue") == "at machine review"
+    assert client.do("send approve") == "sent approve to Order"
+    assert client.at() == "before tool charge"
+    assert client.at("abort") == "at machine paid"
+    agent.type()
+    assert agent.finish() == "charged 1\npaid\n"
+
+
+@pytest.mark.parametrize("prefix", ["", "async "], ids=["sync", "async"])
+def test_a_machine_that_waits_for_a_delayed_event_is_at_rest(lab, prefix):
+    source = f"""
+        import agent_hook
+        from statemachine import State, StateMachine
+
+        class Ask(StateMachine):
+            idle, asking, done = State(initial=True), State(), State(final=True)
+            ask = idle.to(asking)
+            answer = asking.to(idle, cond=lambda sure: sure)
+            give_up = asking.to(done)
+
+            {prefix}def on_enter_asking(self):
+                {prefix and "await "}self.send("give_up", delay=3_600_000, send_id="patience")
+
+            def on_exit_asking(self):
+                self.cancel_event("patience")
+
+        machine = Ask()
+        machine.ask()
+        print("answered")
+        input()
+        print(machine.give_up(), machine.is_terminated)
+    """
+    agent = lab.start(source, env={"AGDBG": "1"})
+    client = lab.attach(agent)
+    assert client.at() == "at machine asking"
+    assert "guard" in client.refusal("send answer false")
+    assert client.do("send answer true") == "sent answer to Ask, now in idle"
+    agent.printed("answered")
+    resting(client, "idle")
+    assert client.do("send ask") == "sent ask to Ask, now in asking"
+    agent.type()
+    agent.finish()
+    assert [entry.name for entry in client.history.entries if entry.kind == "step"][:3] == ["asking", "idle", "asking"]
+    assert agent.stderr == ""
