@@ -30,6 +30,7 @@ class Announcer:
         self._holds: set[tuple[Source, int]] = set()
         self._resting: list[tuple[Source, int]] = []
         self._conditions: dict[Source, str] = {}
+        self._limits: dict[Source, str] = {}
         self._current: Source | None = None
         self._exit_code: int | None = None
         self._failed = False
@@ -41,6 +42,9 @@ class Announcer:
                 self._conditions[source] = source.condition
                 text, style = (source.problem, "red") if source.problem else _ENDINGS.get(source.condition, ("", ""))
                 yield from [styled((f"{source.name} (pid {source.pid}) {text}.", style))] if text else ()
+            if source.status.cannot_hold and self._limits.get(source) != source.status.cannot_hold:
+                self._limits[source] = source.status.cannot_hold
+                yield styled((f"{source.status.cannot_hold}.", "yellow"))
         if debugger.current is not self._current:
             if self._current is not None and debugger.current is not None:
                 yield styled(
@@ -72,7 +76,7 @@ class Announcer:
                 first, *rest = hold_lines(hold)
                 yield first if source is self._debugger.current else styled(f"pid {source.pid} ", first)
                 yield from rest
-                if hold.accepts:
+                if hold.accepts and "send" in hold.allows:
                     ways = (
                         f"send {name} {'' if s is None else signature(s)}".strip() for name, s in hold.accepts.items()
                     )

@@ -65,6 +65,8 @@ def header_line(debugger: Debugger, width: int) -> Text:
         )
     if source is None:
         return styled((" agdbg  ", "bold"), middle)
+    if source.status.cannot_hold and not source.status.takes_events:
+        middle = styled((" READ-ONLY ", "bold reverse"), " ", middle)
     if source.status.lost_events:
         middle += styled((f"  {source.status.lost_events} events not recorded", "bold red"))
     facts, totals = [f"pid {source.pid}"] * bool(source.pid), []
