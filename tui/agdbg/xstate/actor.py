@@ -122,7 +122,7 @@ class Actor:
         elif not (is_internal(change.event) or change.is_manual):
             self.note(change.event)
         if status is not None:
-            told = next((each["event"] for each in change.sent if is_outcome(each.get("event"))), {})
+            told: Fields = next((each["event"] for each in change.sent if is_outcome(each.get("event"))), {})
             data = (change.event or {}).get("data") if self.machine is None else None
             self.outcome = {"output": data, "error": data} | told | self.outcome | snapshot
         return status

@@ -63,8 +63,9 @@ class Definition:
         for index, each in enumerate(map(self._part, invoked if isinstance(invoked, list) else [invoked])):
             source = each.get("src")
             if isinstance(source, dict):
-                source = source["config"].get("id") if isinstance(source.get("config"), dict) else None
-            name = source if isinstance(source, str) else each.get("id") or (path or "actor").rpartition(".")[2]
+                source = (source["config"] if isinstance(source.get("config"), dict) else source).get("id")
+            is_named = isinstance(source, str) and source not in (*_CUT, "(machine)")
+            name = source if is_named else each.get("id") or (path or "actor").rpartition(".")[2]
             self.actor_names[f"{index}.{state_id}"] = str(name)
             if "onDone" in each or self.hides_functions:
                 self.awaiting.add(path)

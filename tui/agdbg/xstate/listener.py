@@ -77,24 +77,13 @@ class Listener:
                 self._changed.notify_all()
 
     def _send(self, command: Send, reply: Reply) -> None:
-        """To the idle machine that the command names. Without one, to the only machine that could be meant."""
         programs = list(self._programs)
         if not any(program.takes_events for program in programs):
             raise Refused(READ_ONLY if programs else "no program is connected")
-        machines = [(program, actor) for program in programs for actor in program.machines()]
-        accepting = [
-            (program, actor)
-            for program, actor in machines
-            if actor.machine and command.event.lower() in map(str.lower, actor.machine.accepted())
-        ]
-        named = [(program, actor) for program, actor in machines if actor.hold == command.hold]
-        # A parent that waits for its idle child has no hold of its own, and still takes its events.
-        busy = [(program, actor) for program, actor in accepting if actor.hold is None]
-        roots = [(program, actor) for program, actor in machines if actor.registered.parent_session_id is None]
-        meant = [each for each in named if each in accepting] or busy or named or accepting or roots
+        meant = [(program, actor) for program in programs for actor in program.addressees(command)]
         if len(meant) != 1:
             names = ", ".join(actor.name for _, actor in meant)
-            raise Refused(f"that could be for any of {names}; wait until one is idle" if meant else "no machine runs")
+            raise Refused(f"that could be for any of {names}; `select` an idle one" if meant else "no machine is there")
         program, actor = meant[0]
         program.offer(actor, command, reply)
 

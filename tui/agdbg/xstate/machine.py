@@ -23,6 +23,8 @@ def label(event: Fields | None) -> str | None:
     found = _BUILT_IN.match(event_type(event))
     if found is None or event is None:
         return safe_text(event_type(event)) or None
+    if found["name"] == "timer" and str(event.get("id")).startswith("xstate.after."):  # XState 6.
+        return label({"type": event["id"]})
     if found["name"] == "after":
         return safe_text(f"after {event.get('delay', found['detail'])}")
     if found["name"] in ("done", "error", "snapshot"):
@@ -68,6 +70,11 @@ class Machine:
         """Guards aside."""
         events = [*(edge.event for edge in self._edges()), *self._coded_events()]
         return [event for event in dict.fromkeys(events) if event and not is_built_in(event)]
+
+    def spell(self, typed: str) -> str | None:
+        """The accepted event that the user means, in whatever case they typed it."""
+        alike = [event for event in self.accepted() if event.lower() == typed.lower()]
+        return typed if typed in alike else next(iter(alike), None)
 
     def note_taken(self, event: str) -> None:
         if self._definition.hides_functions:

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 SDK_PROTOCOL = 2
 _KNOWN_INSPECT_VERSIONS = re.compile(r"0\.[0-7]\.")
+_V6_SESSION = re.compile(r"\w+:\d+:\d+")
 _LONGEST_NAME = 80
 
 Fields: TypeAlias = dict[str, Any]
@@ -89,8 +90,8 @@ class _InspectEvent(_Message, kw_only=True):
 Message: TypeAlias = Hello | Registered | Received | Changed | Answer
 
 
-def event_type(event: Fields | None) -> str:
-    return str((event or {}).get("type", ""))
+def event_type(event: object) -> str:
+    return str(event.get("type", "")) if isinstance(event, dict) else ""
 
 
 class Reader:
@@ -122,6 +123,8 @@ class Reader:
             case "@xstate.actor":
                 # Its snapshot is read late, and may show a state that is still to come.
                 actor = msgspec.convert(fields, _InspectActor)
+                if _V6_SESSION.fullmatch(actor.session_id):
+                    self._complain("@statelyai/inspect does not report XState 6's transitions; use @statelyai/sdk")
                 yield Registered(
                     session_id=actor.session_id,
                     actor_id=actor.name or "",

@@ -98,11 +98,9 @@ class Program:
         with self._lock:
             self._system.stop_waiting()
             for actor in self._system.actors.values():
-                if actor.machine and actor.call and self._has_come_to_rest(actor):
-                    if accepts := actor.machine.accepted():
-                        actor.hold = self._recorder.rest(
-                            actor.call, actor.name, accepts, takes_events=self.takes_events
-                        )
+                accepts = actor.machine.accepted() if actor.machine and self._has_come_to_rest(actor) else []
+                if accepts and actor.call is not None:
+                    actor.hold = self._recorder.rest(actor.call, actor.name, accepts, takes_events=self.takes_events)
 
     def _has_come_to_rest(self, actor: Actor) -> bool:
         if actor.hold is not None or actor.is_processing or actor.backlog or actor.sent_by_hand:
@@ -119,9 +117,19 @@ class Program:
 
     # Sending.
 
-    def machines(self) -> list[Actor]:
+    def addressees(self, command: Send) -> list[Actor]:
+        """The idle machine that the command names, unless only a relative takes the event, such as a busy parent."""
         with self._lock:
-            return [actor for actor in self._system.actors.values() if actor.machine is not None]
+            root, actors = self._system.root, self._system.actors.values()
+            named = [actor for actor in actors if actor.hold == command.hold]
+            roots = {root(actor) for actor in (named if command.hold else actors)}
+            accepting = [
+                actor
+                for actor in actors
+                if actor.machine and root(actor) in roots and actor.machine.spell(command.event)
+            ]
+            fitting = [actor for actor in named if actor in accepting] or accepting
+            return fitting or named or [actor for actor in roots if actor.machine]
 
     def offer(self, actor: Actor, command: Send, reply: Reply) -> None:
         """The program asks the machine first, guards included, and sends only what it would take."""
@@ -130,11 +138,9 @@ class Program:
         with self._lock:
             if actor.machine is None or actor.registered.session_id not in self._system.actors:
                 raise Refused(f"{actor.name} has ended")
-            accepted = actor.machine.accepted()
             if not command.event:
-                raise Refused(f"name an event: {', '.join(accepted)}")
-            alike = [each for each in accepted if each.lower() == command.event.lower()]
-            event = {"type": alike[0] if len(alike) == 1 else command.event}
+                raise Refused(f"name an event: {', '.join(actor.machine.accepted())}")
+            event = {"type": actor.machine.spell(command.event) or command.event}
             try:
                 event = _read_payload(command) | event
             except Refused as refusal:

@@ -23,12 +23,15 @@ from agent_hook.home import write_private
 from agent_hook.journal import Journal
 from agent_hook.protocol.commands import Ack, BranchCommand, Command, Detach, ListTools, Send, Status
 from agent_hook.protocol.events import FORMAT_VERSION, Event, Exit, Header, Hold
+from agent_hook.retention import Pruner
 from agent_hook.server import Server
+from agent_hook.shield import say
 
 READ_ONLY = (
     "Stately's stock inspector clients cannot be controlled. The manual's XState page has a transport for `send`"
 )
 SEND_ONLY = "Stately's inspector cannot hold or edit a JavaScript program; only `send` reaches it"
+_EXIT_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,9 @@ class Recorder:
             argv=redact_command_line(identity.command),
             cwd=safe_text(os.getcwd()),
         )
-        self.journal = Journal(header)
+        self._pruner = Pruner()
+        self.journal = Journal(header, self._pruner)
+        self._pruner.start()
         self.new_branch = itertools.count(1).__next__
         self._send = send
         self._gate = _Gate(self.journal, None)
@@ -94,6 +99,10 @@ class Recorder:
         if identity.launch is not None:
             write_private(identity.launch / f"process-{started}.json", msgspec.json.encode(announcement))
         self._discovery = DiscoveryFile(announcement)
+        self._server.start()
+        self.journal.on_failure = _say_recording_ended
+        if self.journal.failure is not None:
+            _say_recording_ended(self.journal.failure)
 
     def write(self, event: Event) -> int:
         return self.journal.write(event)
@@ -104,7 +113,7 @@ class Recorder:
 
     def rest(self, run: int, name: str, accepts: list[str], *, takes_events: bool) -> int:
         """Shows a run as idle, and returns the hold's id."""
-        stop = Stop(Frame(None, Branch(run), started=run, is_run=True), run, "machine", name, "at")
+        stop = Stop(Frame(None, Branch(run), started=run, is_run=True), run, "event", name, "at")
         site, decision = _AtRest(accepts, takes_events), Decision("" if takes_events else "read-only")
         return self._gate.open(stop, site, decision, kind="idle", mode="elsewhere", parked=lambda _: None).hold.id
 
@@ -130,4 +139,10 @@ class Recorder:
     def close(self) -> None:
         self.journal.write(Exit())
         self._discovery.remove()
-        self._server.flush()
+        deadline = time.monotonic() + _EXIT_SECONDS
+        self._server.flush(deadline)
+        self._pruner.finish(deadline)
+
+
+def _say_recording_ended(error: OSError) -> None:
+    say(f"cannot write the recording ({error.strerror}). The program goes on.")

@@ -36,6 +36,10 @@ class System:
             yield actor
             actor = self._parent(actor)
 
+    def root(self, actor: Actor) -> Actor:
+        *_, root = self._lineage(actor)
+        return root
+
     def register(self, message: Registered) -> None:
         if message.session_id in self.actors or message.session_id in self._ended:
             return

@@ -1,0 +1,173 @@
+"""JavaScript programs on the real npm packages, which `.ci/envs/xstate.sh` installs."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from agdbg.sources.recording import recordings
+from agent_hook.discovery import live_processes
+from tests.harness import AGDBG, eventually
+
+ROOT = Path(__file__).parents[3]
+PACKAGES = ROOT / ".envs/xstate/node_modules"
+needs_packages = pytest.mark.skipif(
+    not (PACKAGES.exists() and shutil.which("node")), reason="needs Node, and .ci/envs/xstate.sh"
+)
+
+# Whatever goes wrong, a client's default address and Stately's relay stay out of reach.
+PRELUDE = """
+    import net from "node:net";
+    import readline from "node:readline";
+    import WebSocket from "ws";
+    globalThis.WebSocket = WebSocket;
+    const url = process.env.STATELY_INSPECT_URL;
+    const dial = net.Socket.prototype.connect;
+    net.Socket.prototype.connect = function (...given) {
+      const { host, port } = given.flat()[0];
+      if (host !== "127.0.0.1" || String(port) !== new URL(url).port) throw new Error(`fenced: ${host}:${port}`);
+      return dial.apply(this, given);
+    };
+    const lines = readline.createInterface({ input: process.stdin })[Symbol.asyncIterator]();
+"""
+
+SDK = """
+    import { createInspector } from "@statelyai/sdk";
+    if (!url.startsWith("ws://127.0.0.1:")) throw new Error("no loopback address");
+    const inspector = createInspector({ autoOpen: false, ...OPTIONS });
+    const close = () => inspector.ready.then(() => setTimeout(() => inspector.destroy()));
+"""
+STOCK_SDK = SDK.replace("OPTIONS", "{}")
+SDK_WITH_CONTEXT = SDK.replace(
+    "OPTIONS", "{ serializeSnapshot: ({ value, status, context }) => ({ value, status, context }) }"
+)
+
+INSPECT = """
+    import { createWebSocketInspector } from "@statelyai/inspect";
+    const inspector = createWebSocketInspector(OPTIONS);
+    const stopOnceOpen = () => (inspector.adapter.status === "open" ? inspector.stop() : setTimeout(stopOnceOpen, 5));
+    const close = () => setTimeout(() => setTimeout(stopOnceOpen));
+"""
+DEFAULT_INSPECT = INSPECT.replace("OPTIONS", "")
+ADDRESSED_INSPECT = INSPECT.replace("OPTIONS", "{ url }")
+
+TRANSPORT = """
+    import { connect } from "./agdbg.mjs";
+    const inspector = await connect();
+    const { close } = inspector;
+"""
+
+V5 = """
+    import { assign, createActor, createMachine, fromPromise, setup } from "xstate";
+    const critic = createMachine({
+      id: "critic",
+      initial: "reading",
+      states: { reading: { after: { 1: "judged" } }, judged: { type: "final" } },
+      output: { score: 7 },
+    });
+    const machine = setup({
+      actors: {
+        critic,
+        llm: fromPromise(async ({ input }) => `about ${input.topic}`),
+        search: fromPromise(async () => { throw new RangeError("no index"); }),
+        publish: fromPromise(() => new Promise(() => {})),
+      },
+      guards: { isSigned: ({ event }) => event.by.name === "ada" },
+    }).createMachine({
+      id: "writer",
+      context: { draft: null, notes: 0, apiKey: "hunter2-hunter2" },
+      initial: "work",
+      output: ({ context }) => ({ notes: context.notes }),
+      states: {
+        work: {
+          type: "parallel",
+          onDone: "judge",
+          states: {
+            text: { initial: "asking", states: {
+              asking: { invoke: { src: "llm", input: { topic: "owls" }, onError: "ok",
+                onDone: { target: "ok", actions: assign({ draft: ({ event }) => event.output }) } } },
+              ok: { type: "final" } } },
+            facts: { initial: "asking", states: {
+              asking: { invoke: { id: "search", src: "search", onDone: "ok", onError: "ok" } },
+              ok: { type: "final" } } },
+          },
+        },
+        judge: { invoke: { src: "critic", onDone: "review" } },
+        review: { on: {
+          APPROVE: { target: "publishing", guard: "isSigned" },
+          REJECT: { target: "work", guard: () => false },
+          NOTE: { actions: assign({ notes: ({ context }) => context.notes + 1 }) },
+        } },
+        publishing: { invoke: { src: "publish", onDone: "done", onError: "done" }, on: { CANCEL: "done" } },
+        done: { type: "final" },
+      },
+    });
+"""
+
+_V6 = """
+    import { createActor, createAsyncLogic, createMachine } from "xstate6";
+    const llm = createAsyncLogic({ run: async ({ input }) => `about ${input.topic}` });
+    const critic = createMachine({
+      id: "critic",
+      initial: "reading",
+      states: { reading: { after: { 1: { target: "judged" } } }, judged: { type: "final" } },
+      output: { score: 7 },
+    });
+    const machine = createMachine({
+      id: "writer",
+      context: { draft: null },
+      initial: "draft",
+      states: {
+        draft: { invoke: { id: "llm", src: llm, input: { topic: "owls" },
+          onDone: ({ event }) => ({ target: "judge", context: { draft: event.output } }) } },
+        judge: { invoke: { src: CRITIC, onDone: { target: "review" }, onError: { target: "review" } } },
+        review: { on: {
+          APPROVE: ({ event }) => (event.by === "ada" ? { target: "done" } : undefined),
+          AGAIN: { target: "draft" },
+        } },
+        done: { type: "final" },
+      },
+    }).provide({ actors: { critic } });
+"""
+V6 = _V6.replace("CRITIC", '"critic"')
+V6_WITH_INLINE_CHILD = _V6.replace("CRITIC", "critic")  # The stock SDK throws on its cycles.
+
+# Each line of its input is an event.
+RUN = """
+    const actor = createActor(machine, { inspect: inspector.inspect });
+    actor.subscribe({ complete() {
+      console.log("finished", JSON.stringify(actor.getSnapshot().context));
+      close();
+      process.stdin.destroy();
+    } });
+    actor.start();
+    (async () => { for await (const line of lines) actor.send(JSON.parse(line)); })();
+"""
+
+
+def manual_blocks():
+    return re.findall(r"```js\n(.*?)```", (ROOT / "docs/frameworks/xstate.md").read_text(), re.DOTALL)
+
+
+def write(lab, *pieces, name="agent.mjs"):
+    if not (lab.folder / "node_modules").exists():
+        (lab.folder / "node_modules").symlink_to(PACKAGES)
+        lab.write(manual_blocks()[1], "agdbg.mjs")
+    return lab.write([PRELUDE, *pieces], name)
+
+
+def launch(lab, *pieces):
+    return lab.spawn([*AGDBG, "run", "--no-ui", "--", "node", write(lab, *pieces)])
+
+
+def listen(lab):
+    listener = lab.spawn([*AGDBG, "listen"])
+    listener.printed("agdbg attach")
+    return listener, listener.stdout.strip()
+
+
+def finished_recording(lab):
+    eventually(lambda: recordings() and not live_processes(), "the listener to finish")
+    (path,) = recordings()
+    return lab.open(path)
