@@ -38,6 +38,8 @@ def execute(session: "Session", command: Command, reply: Reply) -> None:
                 with session.gate.changing():
                     ack = _steer(session, command)
                 reply(ack)
+            case Set(path=[]):
+                raise Refused("set needs a path")
             case CallTool(hold=None):
                 finish_on_thread(lambda: by_hand.call_tool(session, command), reply)
             case _:
