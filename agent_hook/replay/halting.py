@@ -1,17 +1,20 @@
 """What a replay does at a divergence: fail, hold for the user, or go on because it was taken before."""
 
 import json
-from collections.abc import Callable
-from typing import NoReturn
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn
 
 from agent_hook.calls import Call
 from agent_hook.control.machine import Decision
 from agent_hook.control.stops import Frame, Stop
 from agent_hook.control.waiting import Verdict
+from agent_hook.errors import Refused
 from agent_hook.protocol.events import Divergence
 from agent_hook.protocol.values import Json
 from agent_hook.replay.divergences import DivergenceSite
 from agent_hook.replay.flow import Flow
+from agent_hook.replay.matching import diverges
+from agent_hook.replay.recording import Recorded
 from agent_hook.replay.settings import Settings
 
 
@@ -56,6 +59,29 @@ class Halts:
                 raise Stopped(verdict)
         if not self._settings.live_model:
             self._taken.add(divergence, call)
+
+    def stop_at_faults(
+        self, point: Point, flow: Flow[Verdict | None], met: Mapping[Call, Recorded]
+    ) -> Flow[Verdict | None]:
+        """Whatever went wrong, the call must not run unasked. What strikes during a wait is the program's own."""
+        call = point.call
+        outcome: Any = None
+        while True:
+            try:
+                waitable = flow.send(outcome)
+            except StopIteration as stop:
+                verdict: Verdict | None = stop.value
+                return verdict
+            except Stopped:
+                raise
+            except Exception as error:
+                problem = str(error) if isinstance(error, Refused) else f"{type(error).__name__}: {error}"
+                break
+            outcome = yield waitable
+        message = f"{call.kind} {call.name} cannot be replayed: {problem}"
+        divergence = diverges("unusable", message, met.get(call))
+        yield from self.diverge(point, divergence, cannot_take=problem)
+        return None
 
 
 class _Taken:

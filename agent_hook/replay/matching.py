@@ -137,6 +137,16 @@ def left_over(left: list[Recorded], what: str) -> Divergence | None:
     return diverges("left-over", f"the recording has {what} left over: {names}", left[0]) if left else None
 
 
+def error_divergence(recorded: Recorded, error: BaseException | None) -> Divergence | None:
+    end = recorded.end
+    if end is None or end.status not in ("ok", "error"):
+        return None
+    was = end.error.type if end.error and end.status == "error" else "no error"
+    now = type(error).__name__ if error else "no error"
+    message = f"{recorded.title} ended with {now}, but with {was} in the recording"
+    return None if was == now else diverges("outcome", message, recorded)
+
+
 def is_optional(recorded: Recorded) -> bool:
     """What depended on timing, or on a person who was not waited for."""
     if recorded.kind == "idle":

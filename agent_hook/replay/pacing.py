@@ -11,7 +11,6 @@ _POLL_SECONDS = 0.002
 _SETTLE_SECONDS = 0.01
 # How long an answer waits for the calls that ended before it in the recording, and for the program's own `send`.
 PATIENCE_SECONDS = 1.0
-# A recorded duration includes the time spent at holds.
 _LONGEST_CALL_SECONDS = 5.0
 
 
@@ -53,7 +52,9 @@ class Pacing:
             yield Delay(_SETTLE_SECONDS)  # For the earlier one's caller to go on first.
 
     def _last_as_recorded(self, recorded: Recorded, began: float, until: Callable[[], bool]) -> Flow[None]:
-        seconds = min(recorded.end.time - recorded.time if recorded.end else 0, _LONGEST_CALL_SECONDS)
+        took = recorded.end.time - recorded.time if recorded.end else 0
+        # While it was held, the calls beside it went on.
+        seconds = min(took if recorded.overlaps else took - recorded.held_seconds, _LONGEST_CALL_SECONDS)
         while not until() and time.monotonic() - began < seconds:
             self._last_progress = time.monotonic()
             yield Delay(_SETTLE_SECONDS)

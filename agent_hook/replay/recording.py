@@ -50,6 +50,7 @@ class Recorded:
     """Fills in the references to its recording's values."""
     is_pooled: bool = False
     """A worker process's task, which may now go to any of them."""
+    held_seconds: float = 0.0
     is_streamed: bool = False
     is_met: bool = False
     is_done: bool = False
@@ -125,6 +126,7 @@ class Recording:
         self.resolve = self._references.resolve
         self._open: dict[Recorded, list[Recorded]] = {}
         self._holds: dict[int, tuple[Recorded, str]] = {}
+        self._held_since: dict[int, float] = {}
         self._held_at: dict[int | None, tuple[Recorded, str]] = {}
         self._functions: set[int] = set()
         self._side_functions: set[int] = set()
@@ -219,6 +221,7 @@ class Recording:
                 self._held(event, owner)
             case events.Released() if event.hold in self._holds:
                 node, _ = self._holds.pop(event.hold)
+                node.held_seconds += event.time - self._held_since.pop(event.hold)
                 node.released = event if node.kind == "idle" else None
                 if node.parent is not None and event.how in ("send", "replay") and node in self.parked:
                     node.parent.children.remove(node)  # No call of the program's waited for this answer.
@@ -266,6 +269,7 @@ class Recording:
 
     def _held(self, event: events.Held, owner: Recorded) -> None:
         hold, node = event.hold, owner
+        self._held_since[hold.id] = event.time
         if hold.kind == "idle":
             node = self._child(
                 owner,

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from agent_hook.calls import Call
 from agent_hook.capture.walk import capture
@@ -27,7 +27,7 @@ from agent_hook.replay.counterparts import Counterparts
 from agent_hook.replay.flow import Delay, Flow
 from agent_hook.replay.graphs import Graphs
 from agent_hook.replay.halting import Halts, Point, Stopped
-from agent_hook.replay.matching import Match, Matcher, diverges
+from agent_hook.replay.matching import Match, Matcher, diverges, error_divergence
 from agent_hook.replay.pacing import PATIENCE_SECONDS, Pacing, outlast
 from agent_hook.replay.recording import Recorded, Recording
 from agent_hook.replay.rests import Rests
@@ -118,34 +118,13 @@ class Replayer:
             return None
         point = Point(call, frame, phase, mode)
         try:
-            return (yield from self._stopping_at_faults(point, decide(point)))
+            return (yield from self._halts.stop_at_faults(point, decide(point), self._counterparts.met))
         except Stopped as stopped:
             if stopped.verdict is None or stopped.verdict.how != "live":
                 return stopped.verdict
             if not self.settings.live_model:
                 self.go_live()
             return None
-
-    def _stopping_at_faults(self, point: Point, flow: Flow[Verdict | None]) -> Flow[Verdict | None]:
-        """Whatever went wrong, the call must not run unasked. What strikes during a wait is the program's own."""
-        call = point.call
-        outcome: Any = None
-        while True:
-            try:
-                waitable = flow.send(outcome)
-            except StopIteration as stop:
-                verdict: Verdict | None = stop.value
-                return verdict
-            except Stopped:
-                raise
-            except Exception as error:
-                problem = str(error) if isinstance(error, Refused) else f"{type(error).__name__}: {error}"
-                break
-            outcome = yield waitable
-        message = f"{call.kind} {call.name} cannot be replayed: {problem}"
-        divergence = diverges("unusable", message, self._counterparts.met.get(call))
-        yield from self._halts.diverge(point, divergence, cannot_take=problem)
-        return None
 
     def _meet(self, point: Point, parent: Recorded | None, kind: str, name: str, args: Json) -> Flow[Recorded | None]:
         """The recorded counterpart, or None for what runs for real."""
@@ -286,14 +265,7 @@ class Replayer:
         self._overdue += self._graphs.divergences(call)
         found, self._overdue = self._overdue, []
         if recorded.end is not None and call.kind in ("step", "run"):
-            was = recorded.end.error.type if recorded.end.error and recorded.end.status == "error" else None
-            now = type(call.error).__name__ if call.error else None
-            if was != now and recorded.end.status in ("ok", "error"):
-                message = (
-                    f"{recorded.title} ended with {now or 'no error'}, but with {was or 'no error'} in the recording"
-                )
-                found.append(diverges("outcome", message, recorded))
-            found += filter(None, [self._matcher.left_over(recorded)])
+            found += filter(None, [error_divergence(recorded, call.error), self._matcher.left_over(recorded)])
             if isinstance(call, FunctionCall) and not found:
                 found += filter(None, [self._matcher.result_divergence(recorded, call.captured_result)])
             if call.kind == "run" and call.run_record.replays_state:

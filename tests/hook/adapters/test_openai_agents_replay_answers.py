@@ -1,5 +1,7 @@
 """What a person or a test's script answered, given to the Agents SDK again."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.hook.adapters.test_openai_agents import pytestmark, reports
@@ -56,9 +58,11 @@ def test_wait_in_a_fork_passes_an_approval_that_the_program_answers(lab):
     program = lab.launch(source, "--replay", original.source.file, "--live-from", seq)
     client = lab.attach(program)
     client.holds(2)
-    assert "timed out" in lab.agdbg("exec", "--timeout", "1", "-c", "wait", code=1).stderr
-    program.type()
-    assert client.at().startswith("before model")
+    with ThreadPoolExecutor() as pool:
+        arrival = pool.submit(client.at)
+        client.do("holds")
+        program.type()
+        assert arrival.result().startswith("before model")
 
 
 @pytest.mark.parametrize("mode", ["run", "streamed"])

@@ -527,6 +527,11 @@ def test_a_fork_replays_past_edited_prompts_then_holds_and_goes_on_live(lab):
     assert [call["name"] for call in client.data("compare")["calls"]] == ["ask", "search"]
 
 
+def test_a_fork_of_a_replay_ignores_the_same_paths(lab):
+    _, client = lab.replay(AGENT, lab.record(AGENT)[1], "--ignore", "state.turns", "--break", "tool search")
+    assert "--ignore state.turns" in client.do(f"fork {client.calls('model')[0].entry.seq}")
+
+
 def test_a_recording_that_was_cut_short_names_the_pending_call(lab):
     program, client = lab.debug([SHOP, ONE_RUN], "tool refund")
     program.kill()

@@ -15,7 +15,7 @@ from agdbg.text.safe import styled
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Header
 from agent_hook.replay.recording import Recording
-from agent_hook.replay.settings import Settings
+from agent_hook.replay.settings import Settings, read_settings
 
 
 @command("move", "take", key="T", applies=allows("take"))
@@ -47,6 +47,8 @@ async def fork(debugger: Debugger, text: str) -> Reply:
     seq = whole_number(text, "a moment") if text else debugger.cursor.seq if debugger.cursor else 0
     recording = Recording(source.file)
     settings = Settings(file=str(source.file.absolute()), live_from=fork_point(recording, seq))
+    if source.launch and (replayed := read_settings(Path(source.launch))):
+        settings.ignore = replayed.ignore
     effects = list(side_effects(settings, recording))
     if not has_keeper(debugger) or debugger.launch is None or source.launch != str(debugger.launch.folder):
         line = _shell_command(header, settings)
@@ -64,5 +66,6 @@ def _shell_command(header: Header, settings: Settings) -> str:
         if arguments[:1] != ["-m"] and (not arguments or arguments[0].startswith("-"))
         else arguments
     )
-    words = ["agdbg", "run", "--replay", settings.file, "--live-from", str(settings.live_from), *program]
+    ignored = [word for path in settings.ignore for word in ("--ignore", path)]
+    words = ["agdbg", "run", "--replay", settings.file, "--live-from", str(settings.live_from), *ignored, *program]
     return (f"cd {shlex.quote(header.cwd)} && " if header.cwd != str(Path.cwd()) else "") + shlex.join(words)

@@ -80,11 +80,10 @@ def _wait(program: subprocess.Popen[bytes], launch: Launch) -> int:
     return program.wait()
 
 
-def _workers_outcome(launch: Launch, recording: Recording, *, is_parent: bool) -> Outcome | None:
+def _workers_outcome(launch: Launch, recording: Recording, children: list[Recording]) -> Outcome | None:
     """From the tasks that they took, since a pool ends its workers before they can say."""
     settings, taken = read_settings(launch.folder), read_claims(launch.folder)
-    children = children_of(recording)
-    if settings is None or not (taken or (is_parent and children)):
+    if settings is None or not (taken or children):
         return None
     pool = Pool(children or [recording, *siblings_of(recording)])
     left = [] if settings.live_model or settings.run else pool.left_over(recording if children else None, taken)
@@ -114,12 +113,14 @@ def verify(launch: Launch, recording: Recording, command: list[str], environment
         key=lambda each: (each.is_worker, each.diverged, each.problem is None, each.answered),
         default=None,
     )
-    workers = _workers_outcome(launch, recording, is_parent=best is not None)
-    best = best or workers
+    children = children_of(recording)
+    workers = _workers_outcome(launch, recording, children)
+    if workers and not children and not (best and best.diverged):  # The recording is itself one of theirs.
+        best, workers = workers, None
     if best is None or (code < 0 and not best.diverged):
         return False, f"the program ended with code {code} before the replay could finish"
     if problem := best.problem or (workers and workers.problem):
         return False, problem
-    answered = best.answered + (workers.answered if workers and workers is not best else 0)
+    answered = best.answered + (workers.answered if workers else 0)
     own_code = f" The program's own exit code was {code}." if code else ""
     return True, f"verified against {Path(recording.top.name).name}: {answered} answers, no divergence.{own_code}"
