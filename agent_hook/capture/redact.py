@@ -4,7 +4,7 @@ import functools
 import itertools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from agent_hook.protocol.values import REDACTED
 
@@ -35,7 +35,18 @@ _SHAPES = [
     (("ookie: ",), r"(?<![\w ] )\b[Cc]ookie: (?P<secret>[\w.-]{1,200}=[^\r\n\"']*)"),
     (("PRIVATE KEY",), r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?P<secret>.+?)(?=-----END|\Z)"),
 ]
-_PATTERNS = [(cue, re.compile(pattern)) for cues, pattern in _SHAPES for cue in cues]
+# Looking for one character is many times faster than for a word, so the cues are grouped by their rarest.
+_RAREST_FIRST = "_/-:JKIxr"
+_PATTERNS = [
+    (character, [
+        (cue, re.compile(pattern)) for cues, pattern in _SHAPES for cue in cues
+        if character == next(each for each in _RAREST_FIRST if each in cue)
+    ])
+    for character in _RAREST_FIRST
+]  # fmt: skip
+SHORTEST_SECRET_TEXT = 9
+on_new_names: list[Callable[[], object]] = []
+"""What must forget which names it took for harmless."""
 
 _NAME_BEFORE = re.compile(r"[\w-]*\Z")
 _ASSIGNED = re.compile(
@@ -70,6 +81,8 @@ def add_names(names: Iterable[str]) -> None:
             _NAMES.add(name.replace("_", ""))
             _name_cues.append(name.rpartition("_")[2])
     is_secret_name.cache_clear()
+    for forget in on_new_names:
+        forget()
 
 
 @functools.lru_cache(maxsize=4096)
@@ -88,14 +101,19 @@ def labels_a_secret(label: object) -> bool:
 
 def redact(text: str) -> str:
     """`text` without credentials; the very same object when it holds none."""
-    if len(text) < 9:
+    if len(text) < SHORTEST_SECRET_TEXT:
         return text
-    spans = [span for cue, pattern in _PATTERNS if cue in text for span in _shaped_secrets(text, pattern)]
+    spans: list[tuple[int, int]] = []
+    for character, patterns in _PATTERNS:
+        if character in text:
+            for cue, pattern in patterns:
+                if cue in text:
+                    spans += _shaped_secrets(text, pattern)
     lower = text.lower() if text.isascii() else text.encode("ascii", "replace").decode().lower()
     for cue in _name_cues:
         if cue in lower:
             spans += _assigned_secrets(text, lower, cue)
-    if "input_value=" in text:
+    if "=" in text and "input_value=" in text:
         spans += [match.span("secret") for match in _REJECTED.finditer(text) if is_secret_name(match["name"])]
     if not spans:
         return text

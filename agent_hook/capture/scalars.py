@@ -12,11 +12,14 @@ from agent_hook.capture.redact import redact
 from agent_hook.capture.shapes import TEXTUAL_TYPES, is_pydantic_url, type_name
 from agent_hook.protocol.values import ABSENT, TAG, Json, placeholder, typed
 
-LONG_TEXT = 160
+LONG_TEXT = 256
+"""For a shorter one, the line of its own and the references to it cost more than its copies."""
 MAX_TEXT = 32 * 2**20
 MAX_BYTES = 16 * 2**20
 _CUT_TEXT_KEPT = 4096
 _REMEMBERED_CHARACTERS = 48 * 2**20
+_COST_OF_AN_ENTRY = 2000
+"""Far more than it takes, so that at most 25,000 are kept."""
 _LONGEST_INT_BITS = 8192
 _DEEPEST_KEY = 3
 
@@ -41,7 +44,7 @@ class _LongTexts:
         if known is None:
             known = LongText(redact(text))
             with self.lock:
-                self._characters += len(text) + 200
+                self._characters += len(text) + _COST_OF_AN_ENTRY
                 if self._characters > _REMEMBERED_CHARACTERS:
                     self._known.clear()
                     self._characters = len(text)
@@ -63,6 +66,8 @@ def safe_text(text: object) -> str:
 
 
 def capture_text(text: str) -> Json:
+    if len(text) < LONG_TEXT and text.isascii():
+        return redact(text)
     if len(text) > MAX_TEXT:
         return placeholder("cut", "str", size=len(text), text=safe_text(text[: 2 * _CUT_TEXT_KEPT])[:_CUT_TEXT_KEPT])
     if len(encodable(text)) != len(text):
@@ -75,7 +80,7 @@ def capture_scalar(value: Any) -> Json:
     cls = type(value)
     if cls is str:
         return capture_text(value)
-    if value is None or cls is bool:
+    if value is None or cls is bool or (cls is int and value.bit_length() < 64):
         return value
     if issubclass(cls, enum.Enum):
         inner = capture_scalar(value._value_)

@@ -23,6 +23,10 @@ TEXTUAL_TYPES = (
     decimal.Decimal, datetime.date, datetime.time, datetime.timedelta, uuid.UUID, pathlib.PurePath,
     fractions.Fraction, complex, range,
 )  # fmt: skip
+_SHOWS_REFERENCES = 1 << 14
+"""`Py_TPFLAGS_HAVE_GC`."""
+_STORES = ("__dict__", "__pydantic_extra__")
+_WRAPPERS = (collections.UserDict, collections.UserList, types.MappingProxyType)
 _SIMPLE_TYPES = (str, int, float, bytes, type(None), enum.Enum, *TEXTUAL_TYPES)
 
 
@@ -99,6 +103,20 @@ def _attributes(names: tuple[str, ...], value: Any) -> dict[str, Any]:
 def stored_attributes(value: Any) -> dict[str, Any]:
     stored = _attributes(("__dict__",), value).get("__dict__", {})
     return {**stored, **_attributes(_slots(type(value)), value)}  # type: ignore[arg-type]
+
+
+def storage_of(value: Any) -> list[Any] | None:
+    """The objects that hold a record's members. None for a container that keeps them in some other way."""
+    if not _is_record_class(type(value)):  # type: ignore[arg-type]
+        return [] if type(value) is tuple else None
+    return [value, *(each for each in _attributes(_STORES, value).values() if type(each) is dict)]
+
+
+@functools.lru_cache(maxsize=2048)
+def _is_record_class(cls: type) -> bool:
+    is_container = issubclass(cls, (dict, list, tuple, set, frozenset, collections.deque, *_WRAPPERS))
+    is_computed = any(isinstance(getattr(cls, name, None), property) for name in field_names(cls) or ())
+    return bool(cls.__flags__ & _SHOWS_REFERENCES) and not (is_container or is_computed)
 
 
 def public_attributes(value: Any) -> dict[str, Any]:

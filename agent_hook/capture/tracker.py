@@ -6,7 +6,7 @@ from agent_hook.capture.walk import Shadow, walk
 from agent_hook.protocol.deltas import Operation, delta
 from agent_hook.protocol.values import ABSENT, Json
 
-_INLINE_MEMBERS = 16
+_INLINE_MEMBERS = 17
 _LEAST_BYTES_BETWEEN_WHOLE_VALUES = 64 * 1024
 
 

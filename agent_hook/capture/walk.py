@@ -10,7 +10,8 @@ from collections.abc import Iterable
 from operator import is_
 from typing import Any
 
-from agent_hook.capture.redact import is_secret_name, labels_a_secret
+from agent_hook.capture.redact import SHORTEST_SECRET_TEXT, is_secret_name, labels_a_secret, on_new_names
+from agent_hook.capture.roster import Roster
 from agent_hook.capture.scalars import (
     MAX_BYTES,
     MAX_TEXT,
@@ -36,11 +37,12 @@ _SHORT = 256
 _CONVERSION_COST = 3
 """A character that must first be decoded or printed counts as this many."""
 _CHECKED_WHOLE = 256
+_LONG_LIST = 16
 _SCHEMA_KEYS = frozenset({"type", "anyOf", "$ref"})
 
 
 class Shadow:
-    __slots__ = ("items", "json", "keys", "nested", "read", "secrets", "size", "source")
+    __slots__ = ("items", "json", "keys", "nested", "read", "roster", "secrets", "size", "source")
 
     def __init__(self, json: Json, size: int = 1) -> None:
         self.json = json
@@ -53,6 +55,8 @@ class Shadow:
         self.nested: dict[Any, Shadow] = {}
         self.secrets: dict[Any, int] | None = None
         """A mark for each member that was redacted."""
+        self.roster: Roster | None = None
+        """For a long list. It moves on to the list's next shadow."""
 
     def unchanged(self) -> bool:
         live = self.source if self.read is None else self.read(self.source)
@@ -67,6 +71,8 @@ class Shadow:
 
 
 def capture(value: Any) -> Json:
+    if type(value) is str:
+        return capture_text(value)
     return walk(value).json
 
 
@@ -90,6 +96,22 @@ def key_names(keys: Iterable[Any]) -> list[str]:
 
 
 _short_key_text = functools.lru_cache(maxsize=4096)(key_text)
+_known_keys: dict[tuple[Any, ...], tuple[tuple[str, ...], frozenset[str]]] = {}
+on_new_names.append(_known_keys.clear)
+
+
+def _read_keys(keys: tuple[Any, ...]) -> tuple[tuple[str, ...], frozenset[str]]:
+    """The JSON keys, and those that name a secret. Most dicts have the same few keys as the one before."""
+    is_usual = len(keys) <= 32 and {*map(type, keys)} <= {str}
+    found = _known_keys.get(keys) if is_usual else None
+    if found is None:
+        names = tuple(key_names(keys))
+        found = names, frozenset(filter(is_secret_name, names))
+        if is_usual and sum(map(len, names)) < 1024:
+            if len(_known_keys) > 1024:
+                _known_keys.clear()
+            _known_keys[keys] = found
+    return found
 
 
 def _could_be_secret(value: Any) -> bool:
@@ -178,6 +200,10 @@ class _Walk:
             self._revisits_left -= 1
             return Shadow(placeholder("cycle", type_name(type(value))))
         members: Members = value if read is None else read(value)
+        if read is None and not members:
+            empty = Shadow(type(value)())
+            empty.source, empty.keys = value, () if type(value) is dict else None
+            return empty
         is_revisit = id(value) in self._seen and len(members) > 0
         self._revisits_left -= is_revisit
         if len(self._ancestors) >= MAX_DEPTH or self._members_left <= 0 or (is_revisit and self._revisits_left < 0):
@@ -190,75 +216,97 @@ class _Walk:
             self._ancestors.discard(id(value))
 
     def _members(self, value: Any, read: Reader | None, members: Members, previous: Shadow | None) -> Shadow:
-        budget = self._members_left
+        budget, shadow = self._members_left, Shadow(None)
         keys = names = None
         if isinstance(members, dict):
             members = members.copy()
             keys, items = tuple(members), tuple(members.values())
-            names = key_names(keys[:budget])
+            names, hidden = _read_keys(keys[:budget])
+            if "value" in members and _names_a_secret(members):
+                hidden = hidden | {"value"}
             if (characters := sum(map(len, names))) > _SHORT * len(names):
                 self._charge(characters)
         else:
             items = tuple(members)
         earlier = previous.nested if previous else {}
         by_identity: dict[int, Shadow] | None = None
-        nested: dict[Any, Shadow] = {}
         secrets: dict[Any, int] = {}
         captured: list[Json] = []
-        stable = True
-        for position, item in enumerate(items):
+        positions: Iterable[int] = range(len(items))
+        roster = None
+        if previous and read is None and keys is None and len(items) >= _LONG_LIST:
+            positions, captured = self._take_over(previous, items, shadow)
+            roster = shadow.roster
+        nested, stable = shadow.nested, True
+        for position in positions:
             if self._members_left <= 0:
+                del captured[position:]
                 break
+            item, slot = items[position], position if names is None else names[position]
+            cls, child = type(item), None
             self._members_left -= 1
             if not self._members_left % _MEMBERS_BETWEEN_CLOCKS:
                 self._watch_clock()
-            slot = position if names is None else names[position]
-            if names is None:
-                is_secret = type(item) in (str, bytes) and _follows_secret_label(items, position)
-            else:
-                is_secret = is_secret_name(slot) or (slot == "value" and _names_a_secret(members))
+            is_secret = slot in hidden if names else cls in (str, bytes) and _follows_secret_label(items, position)
             if is_secret and _could_be_secret(item):
-                captured.append(REDACTED)
-                secrets[slot] = mark_of(item)
-                stable = stable and type(item) in (str, bytes)
-                continue
-            known = earlier.get(slot)
-            if names is None and earlier and (known is None or known.source is not item):
-                if by_identity is None:
-                    by_identity = {id(shadow.source): shadow for shadow in earlier.values()}
-                known = by_identity.get(id(item), known)
-            if (
-                known
-                and item is not None
-                and known.source is item
-                and known.size < _CHECKED_WHOLE
-                and known.unchanged()
-            ):
-                self._members_left -= known.size
-                child = known
+                json, secrets[slot] = REDACTED, mark_of(item)
+                stable = stable and cls in (str, bytes)
+            elif item is None or cls is bool or (cls is str and len(item) < SHORTEST_SECRET_TEXT and item.isascii()):
+                json = item
             else:
-                child = self.value(item, known)
-                if type(child) is not Shadow:
-                    captured.append(child)
-                    if child is not item and not is_whole(child):
+                known = earlier.get(slot)
+                if names is None and earlier and (known is None or known.source is not item):
+                    if by_identity is None:  # It may have moved, unless the roster has seen all else stay.
+                        moved = earlier.values() if not captured or roster is None else ()
+                        by_identity = {id(each.source): each for each in moved}
+                    known = by_identity.get(id(item), known)
+                if known and known.source is item and known.size < _CHECKED_WHOLE and known.unchanged():
+                    self._members_left -= known.size - 1
+                    json = known
+                else:
+                    json = self.value(item, known)
+                if type(json) is Shadow:
+                    nested[slot] = child = json
+                    json, stable = child.json, stable and child.source is not None
+                    if child.source is None and is_wrapped_secret(item):
                         secrets[slot] = mark_of(item)
-                    continue
-                if child.source is None and is_wrapped_secret(item):
+                elif json is not item and not is_whole(json):
                     secrets[slot] = mark_of(item)
-                stable = stable and child.source is not None
-            nested[slot] = child
-            captured.append(child.json)
+            captured[position : position + 1] = (json,)
+            if roster is not None:
+                is_small = child is None or child.size < _CHECKED_WHOLE
+                roster.enrol(position, item, child, is_watched=is_small and slot not in secrets)
 
         if len(captured) < len(items):
-            stable = False
-            if names is not None:
-                names[len(captured) :] = ["…"]
+            stable, shadow.roster = False, None
+            names = None if names is None else (*names[: len(captured)], "…")
             captured.append(placeholder("cut", "members", size=len(items) - len(captured)))
-        json = captured if names is None else dict(zip(names, captured, strict=True))
-        if issubclass(type(value), set | frozenset):
-            json = typed("set", sorted(captured, key=str))
-        shadow = Shadow(json, budget - self._members_left)
-        shadow.nested, shadow.secrets = nested, secrets or None
+        shadow.json = captured if names is None else dict(zip(names, captured, strict=True))
+        if read is not None and issubclass(type(value), set | frozenset):
+            shadow.json = typed("set", sorted(captured, key=str))
+        shadow.size, shadow.secrets = budget - self._members_left + 1, secrets or None
         if stable:
             shadow.source, shadow.read, shadow.keys, shadow.items = value, read, keys, items
         return shadow
+
+    def _take_over(self, previous: Shadow, items: tuple[Any, ...], shadow: Shadow) -> tuple[Iterable[int], list[Json]]:
+        """Starts from the list as it last was. Returns the positions left to walk, and the JSON so far."""
+        roster, previous.roster = previous.roster, None
+        if roster is None or previous.size > self._members_left:
+            # A window that slides, or a list that is made anew, would only be enrolled again each time.
+            middle = previous.nested.get(len(items) // 2)
+            grows = middle is None or middle.source is items[len(items) // 2]
+            shadow.roster = Roster() if grows else None
+            return range(len(items)), []
+        stale = roster.stale(items)
+        if len(stale) > len(items) // 2 + _LONG_LIST:
+            return range(len(items)), []
+        # A string may have become a flag's value, or ceased to be one.
+        after = (each + 1 for each in stale if each + 1 < len(items) and type(items[each + 1]) in (str, bytes))
+        stale, length = sorted({*stale, *after}), len(previous.json)
+        shadow.roster, shadow.nested = roster, previous.nested.copy()
+        self._members_left -= previous.size - 1
+        for position in (*(each for each in stale if each < length), *range(len(items), length)):
+            gone = shadow.nested.pop(position, None)
+            self._members_left += gone.size if gone else 1
+        return stale, previous.json[: len(items)]

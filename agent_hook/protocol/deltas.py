@@ -4,6 +4,8 @@
 """
 
 import itertools
+from collections.abc import Iterator
+from operator import is_not
 from typing import TypeAlias
 
 from agent_hook.protocol.values import Json, Path, is_object, same
@@ -11,12 +13,14 @@ from agent_hook.protocol.values import Json, Path, is_object, same
 Operation: TypeAlias = list[Json]
 
 
+def _not_identical(old: list[Json], new: list[Json], start: int = 0) -> Iterator[int]:
+    return itertools.compress(itertools.count(start), map(is_not, old, new))
+
+
 def common_ends(old: list[Json], new: list[Json]) -> tuple[int, int]:
     """How many items the two lists share at their start, and then at their end."""
     shortest = min(len(old), len(new))
-    head = 0
-    while head < shortest and (old[head] is new[head] or same(old[head], new[head])):
-        head += 1
+    head = next((index for index in _not_identical(old, new) if not same(old[index], new[index])), shortest)
     tail = 0
     while tail < shortest - head and same(old[-1 - tail], new[-1 - tail]):
         tail += 1
@@ -49,13 +53,15 @@ def _list_delta(old: list[Json], new: list[Json], path: Path) -> list[Operation]
     operations: list[Operation] = []
     if head < new_end:
         # A sliding window drops its oldest items; comparing by position would rewrite them all.
-        kept = next((index for index in range(head + 1, old_end) if old[index] is new[head]), None)
-        if kept is not None and isinstance(new[head], dict):
+        is_edit = head + 1 < min(old_end, new_end) and old[head + 1] is new[head + 1]
+        later = range(head + 1, old_end) if isinstance(new[head], dict) and not is_edit else ()
+        kept = next((index for index in later if old[index] is new[head]), None)
+        if kept is not None:
             operations.append(["splice", list(path), head, kept - head, []])
             old = old[:head] + old[kept:]
             old_end -= kept - head
     paired = min(old_end, new_end)
-    for index in range(head, paired):
+    for index in _not_identical(old[head:paired], new[head:paired], head):
         operations += delta(old[index], new[index], (*path, index))
     if old_end != new_end:
         operations.append(["splice", list(path), paired, old_end - paired, new[paired:new_end]])

@@ -1,0 +1,110 @@
+"""Finds the members of a long list that changed, even deep inside, without a line of Python for each.
+
+A conversation is captured at every stop point, and nearly all of it is as it was. So the dicts and lists inside its
+members are kept in one flat list, and all that they hold is compared by identity in a few passes of C.
+"""
+
+import bisect
+import gc
+from collections.abc import Iterable, Sequence
+from itertools import chain, compress, count
+from operator import is_not, ne
+from typing import TYPE_CHECKING, Any
+
+from agent_hook.capture.shapes import storage_of
+
+if TYPE_CHECKING:
+    from agent_hook.capture.walk import Shadow
+
+_NOT_WATCHED = object()
+"""Stands in for a member that must be walked every time, and may not be kept alive."""
+
+
+def _differing(now: Iterable[Any], before: Iterable[Any]) -> list[int]:
+    return list(compress(count(), map(is_not, now, before)))
+
+
+class _Parts:
+    """One kind of part of all the members, in the members' order."""
+
+    __slots__ = ("ends", "flat")
+
+    def __init__(self) -> None:
+        self.flat: list[Any] = []
+        self.ends = [0]
+
+    def owners(self, indexes: Iterable[int]) -> Iterable[int]:
+        return (bisect.bisect_right(self.ends, index) - 1 for index in indexes)
+
+    def fits(self, position: int, parts: list[Any]) -> bool:
+        return len(parts) == self.ends[position + 1] - self.ends[position]
+
+    def put(self, position: int, parts: list[Any]) -> None:
+        start = self.ends[position]
+        self.flat[start : start + len(parts)] = parts
+        if position + 1 == len(self.ends):
+            self.ends.append(len(self.flat))
+
+    def cut(self, length: int) -> None:
+        del self.flat[self.ends[length] :], self.ends[length + 1 :]
+
+
+class Roster:
+    def __init__(self) -> None:
+        self._members: list[Any] = []
+        self._kinds = self._holders, self._held, self._sized, self._sizes, self._dicts, self._keys = [
+            _Parts() for _ in range(6)
+        ]
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def stale(self, members: Sequence[Any]) -> list[int]:
+        """The positions that must be walked again, in order. It then expects `enrol` for each."""
+        self._cut(len(members))
+        sizes = list(map(len, self._sized.flat))
+        if sizes != self._sizes.flat:  # What follows a container of another size no longer lines up.
+            self._cut(next(iter(self._sizes.owners(compress(count(), map(ne, sizes, self._sizes.flat))))))
+        held = gc.get_referents(*self._holders.flat)
+        changed = _differing(held, self._held.flat)
+        if len(held) != len(self._held.flat):  # A record has gained or lost a slot, or a dict its first odd key.
+            self._cut(next(iter(self._held.owners(changed)), 0))
+        found = {
+            *_differing(members, self._members),
+            *self._held.owners(changed),
+            *self._keys.owners(_differing(chain.from_iterable(self._dicts.flat), self._keys.flat)),
+        }
+        return [*sorted(each for each in found if each < len(self)), *range(len(self), len(members))]
+
+    def enrol(self, position: int, member: Any, shadow: "Shadow | None", *, is_watched: bool) -> None:
+        """`shadow` is None for a member that cannot change."""
+        holders: list[Any] = []
+        is_watched = is_watched and (shadow is None or _gather(shadow, holders))
+        holders = holders if is_watched else []
+        sized = [each for each in holders if type(each) is dict or type(each) is list]
+        dicts = [each for each in sized if type(each) is dict and each]
+        held, sizes, keys = gc.get_referents(*holders), list(map(len, sized)), list(chain.from_iterable(dicts))
+        # Asked last, so that what another thread did since the walk is not taken for what was captured.
+        member = member if is_watched and (shadow is None or shadow.unchanged()) else _NOT_WATCHED
+        parts = holders, held, sized, sizes, dicts, keys
+        if position < len(self) and not all(map(_Parts.fits, self._kinds, [position] * len(parts), parts)):
+            self._cut(position)
+        if position <= len(self):
+            self._members[position : position + 1] = [member]
+            for kind, each in zip(self._kinds, parts, strict=True):
+                kind.put(position, each)
+
+    def _cut(self, length: int) -> None:
+        if length < len(self):
+            del self._members[length:]
+            for kind in self._kinds:
+                kind.cut(length)
+
+
+def _gather(shadow: "Shadow", holders: list[Any]) -> bool:
+    """Adds the objects whose references make up the value. False if there is more to it than those."""
+    storage = [shadow.source] if shadow.read is None else storage_of(shadow.source)
+    if shadow.source is None or storage is None:
+        return False
+    holders += storage
+    return all(_gather(inner, holders) for inner in shadow.nested.values())
