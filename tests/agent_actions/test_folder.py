@@ -5,9 +5,11 @@ import sqlite3
 import subprocess
 import zlib
 
+import msgspec
 import pytest
 
 from agdbg.sources.foreign.agent_actions import store
+from agdbg.sources.foreign.agent_actions.problems import Problems
 from agent_hook.protocol.changes import changes
 from tests.agent_actions.workflows import (
     AGAC,
@@ -115,9 +117,21 @@ def test_diff_passes_over_the_new_ids_of_split_records(lab, folder, finished):
     part = next(step["into"][0] for step in lab.open(folder).data("lineage e42311bb") if "into" in step)
     for table, column in (("prompt_trace", "source_guid"), ("record_disposition", "record_id")):
         alter(folder, f"UPDATE {table} SET {column} = 'another' WHERE {column} = ?", part)
+    reader = store.Store(folder / "store" / "triage.db", Problems())
+    for action in ("split", "answer", "digest"):
+        rows = msgspec.json.encode(reader.rows(action)).decode().replace(part, "another")
+        alter(folder, "UPDATE target_data SET data = ? WHERE action_name = ?", rows, action)
     lab.agdbg("diff", finished, folder)
     alter(folder, "UPDATE prompt_trace SET compiled_prompt = 'Be brief' WHERE source_guid = 'another'")
     assert "args.prompt" in lab.agdbg("diff", finished, folder, code=1).stdout
+
+
+def test_actions_that_an_earlier_run_completed_are_timed_from_its_log(lab, folder):
+    expected = [step.entry.seconds for step in lab.open(folder).calls("step")]
+    lines = (folder / "logs" / "events.json").rename(folder / "logs" / "events.1.json").read_text().splitlines(True)
+    (folder / "logs" / "events.json").write_text("".join(line for line in lines if '"code": "W00' in line))
+    client = lab.open(folder)
+    assert [step.entry.seconds for step in client.calls("step")] == expected and edges(client) == EDGES
 
 
 def test_an_unknown_version_message_or_disposition_is_named_and_the_rest_shown(lab, folder):

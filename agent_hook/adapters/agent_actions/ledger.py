@@ -89,7 +89,7 @@ class Ledger:
             passage.outcome, passage.reason = _OUTCOME_OF_STATE.get(row.state, row.state), row.reason or ""
             passage.rows.append(row)
             is_known = record in self.states or record in self.staged
-            parents = row.producer_source_guids or ([] if is_known else [row.parent_source_guid])
+            parents = row.producer_source_guids or ([] if is_known else [row.parent_source_guid or ""])
             passage.made_from += [parent for parent in parents if parent and parent != record]
             passage.is_new = not is_known and bool(passage.made_from or self._actions.needs.get(action))
         inputs = {}

@@ -1,5 +1,6 @@
 """Finds a workflow's folder, and reads its parts."""
 
+import itertools
 import json
 from pathlib import Path
 from typing import TypeVar
@@ -8,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from agdbg.errors import BadInput
-from agdbg.sources.foreign.agent_actions.log import LOG, RunLog
+from agdbg.sources.foreign.agent_actions.log import LOG, ActionLog, RunLog
 from agdbg.sources.foreign.agent_actions.problems import Problems
 from agdbg.sources.foreign.agent_actions.store import Store
 from agent_hook.adapters.agent_actions.graph import Actions
@@ -67,6 +68,21 @@ class Folder:
         self.actions = self._actions(manifest)
         if not self.actions.needs:
             raise BadInput(f"{path}: {'; '.join(self.problems.take()) or 'no action of this workflow has run yet'}")
+        self.action_logs = self._action_logs()
+
+    def _action_logs(self) -> dict[str, ActionLog]:
+        """A run does not repeat what an earlier one completed, so that is only in the earlier one's log."""
+        found = dict(self.log.actions)
+        completed = {action for action, each in self.statuses.items() if each.status.startswith("completed")}
+        for path in itertools.takewhile(
+            Path.is_file, (self._path / f"logs/events.{n}.json" for n in itertools.count(1))
+        ):
+            if not (missing := completed - found.keys()):
+                break
+            earlier = RunLog(path, Problems())
+            found |= {action: log for action, log in earlier.actions.items() if action in missing}
+            self.actions.guards |= {action: guard for action, guard in earlier.guards.items() if action in missing}
+        return found
 
     def _read(self, name: str, shape: type[T]) -> T | None:
         """The log and the store say most of what these small files do, so only a damaged one is reported."""

@@ -77,7 +77,7 @@ class _WorkflowWriter:
     def _write_action(self, run: int, action: str) -> Iterator[float]:
         """Yields how much of it is done, now and then."""
         folder, writer, ledger = self._folder, self._writer, self._ledger
-        log = folder.log.actions.get(action) or ActionLog(self._span.start, self._span.start)
+        log = folder.action_logs.get(action) or ActionLog(self._span.start, self._span.start)
         dispositions, traces = folder.store.dispositions(action), folder.store.traces(action)
         passages = ledger.passages(action, folder.store.rows(action), dispositions, begun=traces)
         status = folder.statuses.get(action) or Status(log.status or ("unknown" if passages else "pending"))
