@@ -45,7 +45,7 @@ def install() -> None:
     for cls in loaded_subclasses(Generator):
         _cover(cls)
 
-    def on_subclass(cls: Any, **options: Any) -> None:
+    def on_subclass(cls: Any, /, **options: Any) -> None:
         super(Generator, cls).__pydantic_init_subclass__(**options)
         _cover(cls)
 

@@ -166,6 +166,7 @@ def test_runs_are_shown_unchanged_and_replay_without_running_anything(lab):
     assert (first.input_tokens, first.output_tokens, first.cache_read_tokens) == (10, 2, 4)
     assert client.calls("run")[2].result == {"stop_reason": "finished", "stalled": True, "output": "hm"}
     assert not client.data("lint")
+    assert all(f" {code} " in client.do("findings") for code in ("stall", "budget-exhausted", "rate-limit"))
 
     assert lab.verify(source, client).stdout == plain
     assert lab.done() == []
@@ -204,6 +205,7 @@ def test_listening_after_the_imports_with_seams_missing(lab):
     assert client.at("break tool", "continue") == "before tool lookup"
     assert client.at('set args.order "B"', "continue") == "the end"
     program.finish()
+    client = lab.open(client.source.file)
     assert "lookup B" in lab.done()
     assert [program.stderr.count(f"has no Agent.{seam}") for seam in ("_generate_once", "_try_backoff")] == [1, 1]
     assert runs(client)["run foreign ok"] == ["emit GenerationStep", "emit AgentEnd"]

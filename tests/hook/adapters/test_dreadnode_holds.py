@@ -157,8 +157,7 @@ def test_a_hold_spares_or_names_each_clock_and_abort_ends_the_run(lab):
     assert printed.endswith("at_tools aborted\nat_model aborted\n")
     assert lab.done() == ["left saw ['go'] at None"]
     assert "ends stopped (finished) before the model could see what you said" in program.stderr
-    client.until(lambda: "run left cancelled" in client.outline())
-    assert client.outline()[-13:] == [
+    assert lab.open(client.source.file).outline()[-13:] == [
         "run at_tools aborted",
         "  step step aborted",
         "    model at_tools ok",
