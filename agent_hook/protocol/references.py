@@ -41,7 +41,7 @@ class References:
         if type(value) is not dict:
             return value
         if value.get(TAG) == "ref":
-            return self._value(value.get("id", 0))
+            return self._value(value["id"]) if type(value.get("id")) is int else LOST
         return {key: self.resolve(child) if type(child) in _CONTAINERS else child for key, child in value.items()}
 
     def _value(self, value_id: int) -> Json:
@@ -50,7 +50,7 @@ class References:
         chain: list[Value] = []
         base: int | None = value_id
         while base is not None and base not in self._values:
-            place = bisect.bisect_right(self._ids, base) - 1 if type(base) is int else -1
+            place = bisect.bisect_right(self._ids, base) - 1
             if place < 0 or self._ids[place] != base or (chain and base >= chain[-1].id):
                 return LOST
             chain.append(self._read_line(self._offsets[place]))
