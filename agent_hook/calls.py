@@ -4,6 +4,7 @@ Decorators and adapters both describe their work as a `Call`, and then `run` or 
 """
 
 import contextlib
+import functools
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
@@ -30,6 +31,7 @@ from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
     from agent_hook.recorded_run import RecordedRun
+    from agent_hook.replay.footprint import Footprint
     from agent_hook.session import Session
 
 
@@ -58,6 +60,15 @@ class Call:
     requested_tools: tuple["Call", ...] = ()
     """Of a run: the observed calls that a model has asked for, and that have no result yet."""
     _carries_out: "Call | None" = None
+    # Defaults on the class cost a call nothing.
+    where: str | None = None
+    error: BaseException | None = None
+    usage: Usage | None = None
+    args_edited = False
+    footprint: "Footprint | None" = None
+    _usage_counted = False
+    _chunks: ChunkRecorder | None = None
+    _errors_inside: tuple[tuple[int, int], ...] = ()
 
     def __init__(
         self, session: "Session", kind: str, name: str, args: dict[str, Any], *, parent: "Call | None" = None
@@ -66,26 +77,19 @@ class Call:
         self.kind = kind
         self.name = name
         self.args = args
-        self.parent = parent or (None if kind == "run" else session.enclosing_call())
-        self.frame: Frame = Frame(self.parent.frame if self.parent else None, current_branch(session.journal.seq))
+        self.parent = parent = parent or (None if kind == "run" else session.enclosing_call())
+        self.frame: Frame = Frame(parent.frame if parent else None, current_branch(session.journal.seq))
         self.id = 0
-        self.where: str | None = None
         self.captured_args: Json = None
         self.result: Any = None
         self.captured_result: Json = None
-        self.error: BaseException | None = None
-        self.usage: Usage | None = None
-        self.args_edited = False
         self.pending = True
         """Whether the function is still to be called: false once skipped or done, true again on `retry`."""
         self._recorded_result: Json = None
-        self._usage_counted = False
-        self._chunks: ChunkRecorder | None = None
         self._outer: Call | None = None
-        self._errors_inside: tuple[tuple[int, int], ...] = ()
-        if self.parent is not None:
-            self.run_record: RecordedRun = self.parent.run_record
-            self.attempts = self.parent.attempts
+        if parent is not None:
+            self.run_record: RecordedRun = parent.run_record
+            self.attempts = parent.attempts
 
     # What a decorator or an adapter may override.
 
@@ -117,7 +121,8 @@ class Call:
         """What `revive` will need beside the captured result."""
         if isinstance(error, Exception | SystemExit):
             return {"error": describe_error(error)}
-        types = describe_types(self.result, self.captured_result) if error is None else None
+        is_plain = error is not None or type(self.result) is str
+        types = None if is_plain else describe_types(self.result, self.captured_result)
         return {"types": types} if types else {}
 
     def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
@@ -157,7 +162,7 @@ class Call:
 
     def run(self, invoke: Callable[[], Any]) -> Any:
         """`invoke` must read `self.args` when it is called, since the user may have edited them."""
-        if earlier := follow(self.earlier_outcome()):
+        if self.parent and self.parent.attempts and (earlier := follow(self.earlier_outcome())):
             return self.repeat(earlier)
         with self:
             self.hold("before")
@@ -199,7 +204,8 @@ class Call:
     def succeed(self, result: Any) -> str:
         self.pending = False
         self.set_result(result)
-        self._count_usage()
+        if self.kind == "model":
+            self._count_usage()
         return "after"
 
     def finish_stream(self) -> str:
@@ -221,6 +227,8 @@ class Call:
         return _error_identity(error) not in self._errors_inside
 
     def hold(self, phase: str | None) -> None:
+        if self.run_record.lets_pass(self.frame):
+            return
         if arrival := self._arrive(phase, "blocking"):
             self.obey(arrival.wait() if isinstance(arrival, Waiting) else arrival)
         answers = self.session.answers
@@ -232,6 +240,8 @@ class Call:
                 self._raise_answer(verdict.value)
 
     async def hold_async(self, phase: str | None) -> None:
+        if self.run_record.lets_pass(self.frame):
+            return
         if arrival := self._arrive(phase, "awaiting"):
             self.obey(await arrival.wait_async() if isinstance(arrival, Waiting) else arrival)
         answers = self.session.answers
@@ -301,23 +311,23 @@ class Call:
 
     @shielded
     def begin(self) -> None:
-        catalog.note(self.kind, self.name)
+        run = self.run_record
         self.where = self.where or calling_line() or self.defined_at
-        if self.kind == "tool" and not self.id:
-            self._carries_out = next((it for it in self.run_record.requested_tools if it.takes_as_body(self)), None)
+        if run.requested_tools and self.kind == "tool" and not self.id:
+            self._carries_out = next((it for it in run.requested_tools if it.takes_as_body(self)), None)
         around = self._carries_out or self.parent
         if self._carries_out is None:
-            self.run_record.note_start(self)
+            run.note_start(self)
         else:
-            self.run_record.snapshot(self.parent or self)
-        self.captured_args, recorded = self.run_record.capture_args(self)
+            run.snapshot(self.parent or self)
+        self.captured_args, recorded = run.capture_args(self)
         if self.outcome is not None and self.outcome.args is ABSENT:
             self.outcome.args = self.captured_args
         start = Start(
             call=around.id if around else None,
             kind="function" if self._carries_out else self.kind,
             is_tool=self._carries_out is not None,
-            name=safe_text(self.name),
+            name=_recorded_name(self.kind, self.name),
             args=recorded,
             where=self.where,
             retry_of=self.id or None,
@@ -333,7 +343,7 @@ class Call:
         if self.kind == "step":
             self.captured_result, self._recorded_result = self.run_record.capture_tracked(("step", "→"), result)
         else:
-            self.captured_result = self._recorded_result = capture(result)
+            self.captured_result = self._recorded_result = capture(result, self.run_record.recent)
 
     @property
     def chunks(self) -> ChunkRecorder:
@@ -359,10 +369,11 @@ class Call:
             self._chunks.flush()
             if self._recorded_result is None:
                 self._recorded_result = self._chunks.whole()
-        if error is None or (self._chunks and self._chunks.usage):
+        if self.kind == "model" and (error is None or (self._chunks and self._chunks.usage)):
             self._count_usage()
-        self.run_record.snapshot(self)
-        status = self._status(error)
+        if self.run_record.state is not None:
+            self.run_record.snapshot(self)
+        status = "ok" if error is None else self._status(error)
         end = End(
             call=self.id,
             status=status,
@@ -370,7 +381,7 @@ class Call:
             error=capture_failure(error) if error is not None and status != "ok" else None,
             usage=self.usage,
             answer=self._answer(error) if self.kind in ("model", "tool") else None,
-            footprint=self.run_record.note_end(self, status),
+            footprint=self.footprint and self.run_record.note_end(self, status),
             is_replayed=self.is_replayed,
         )
         if self.outcome is not None:
@@ -396,6 +407,12 @@ class Call:
         if self.is_interrupt(error):
             return "interrupted"
         return "error" if isinstance(error, Exception | SystemExit) else "cancelled"
+
+
+@functools.lru_cache(maxsize=4096)
+def _recorded_name(kind: str, name: str) -> str:
+    catalog.note(kind, name)
+    return safe_text(name)
 
 
 def _error_identity(error: BaseException) -> tuple[int, int]:

@@ -138,20 +138,22 @@ async def _ready(result: Any, error: Exception | None = None) -> Any:
 
 class FunctionCall(Call):
     _is_awaited = False
+    _defaulted: tuple[str, ...] = ()
     _stand_in: Answer | None = None
 
     def __init__(
         self, session: "Session", function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], parent: Call
     ) -> None:
         # Not `Signature.bind`: a call with a wrong argument is just what the user needs to see recorded.
-        self._receiver, given = args[: function.is_method], args[function.is_method :]
-        named = dict(zip(function.positional, given, strict=False))
+        given = args[1:] if function.is_method else args
+        named = dict(zip(function.positional, given))  # noqa: B905 (a keyword would double this line's cost)
         if len(given) > len(function.positional):
             named[function.rest] = given[len(function.positional) :]
-        named |= kwargs
-        self._defaulted = [name for name in function.defaults if name not in named]
-        for name in self._defaulted:
-            named[name] = function.defaults[name]
+        if kwargs:
+            named |= kwargs
+        if function.defaults:
+            self._defaulted = tuple(name for name in function.defaults if name not in named)
+            named |= {name: function.defaults[name] for name in self._defaulted}
         super().__init__(session, function.kind, function.name, named, parent=parent)
         self.defined_at = function.defined_at
         self._function = function
@@ -182,11 +184,12 @@ class FunctionCall(Call):
 
     def _invoke_plain(self) -> Any:
         result = self.invoke()
-        self._function.returns_coroutine = type(result) is CoroutineType
-        # Not on a retry, which is already being awaited.
-        self.goes_on_when_awaited = self._function.returns_coroutine and not self._is_awaited
-        self._is_awaited |= self.goes_on_when_awaited
-        self.refusals = {}
+        is_coroutine = self._function.returns_coroutine = type(result) is CoroutineType
+        if is_coroutine or self.refusals or self._is_awaited:
+            # Not on a retry, which is already being awaited.
+            self.goes_on_when_awaited = is_coroutine and not self._is_awaited
+            self._is_awaited |= self.goes_on_when_awaited
+            self.refusals = {}
         return result
 
     def result_type(self) -> Any:
@@ -197,7 +200,8 @@ class FunctionCall(Call):
 
     def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
         if not self._function.streams or (self.was_answered_by_hand and not self.is_replayed):
-            return super().describe_answer(error) | ({"awaited": True} if self._function.returns_coroutine else {})
+            described = super().describe_answer(error)
+            return described | {"awaited": True} if self._function.returns_coroutine else described
         if error or self.result is None:
             return self.chunks.for_replay() | (super().describe_answer(error) if error else {})
         returned = capture(self.result)
@@ -238,11 +242,12 @@ class FunctionCall(Call):
             return stand_in(self, answer)
         args, kwargs = self._given
         if self.args_edited:
-            by_position = max(len(args) - len(self._receiver), function.positional_only)
+            receiver = args[: function.is_method]
+            by_position = max(len(args) - len(receiver), function.positional_only)
             keywords = dict(self.args)
             leading = [keywords.pop(name) for name in function.positional[:by_position]]
             rest = keywords.pop(function.rest, ()) if by_position > len(function.positional) else ()
-            args, kwargs = (*self._receiver, *leading, *rest), keywords
+            args, kwargs = (*receiver, *leading, *rest), keywords
         return function.target(*args, **kwargs)
 
     def stream(self) -> Generator[Any, Any, Any]:

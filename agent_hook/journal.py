@@ -116,7 +116,7 @@ class Journal(LineWriter):
             if self._bytes_written > self._next_look:
                 self._keep_to_cap()
             event.seq = self.seq = self.seq + 1
-            event.time = when or round(time.time(), 6)
+            event.time = when or time.time_ns() // 1000 / 1e6
             self.append(self._encode(event) + b"\n")
             if self._descriptor < 0:
                 self._count_loss()
@@ -130,6 +130,7 @@ class Journal(LineWriter):
         elif self._descriptor >= 0:
             written = 0
             try:
+                written = os.write(self._descriptor, line)
                 while written < len(line):
                     written += os.write(self._descriptor, line[written:])
                 self._bytes_written += written

@@ -23,20 +23,20 @@ def is_program_file(filename: str) -> bool:
 
 
 @functools.lru_cache(maxsize=4096)
-def _is_scheduler_file(filename: str) -> bool:
-    return any(folder in filename for folder in _SCHEDULERS)
+def _ends_search(filename: str) -> str | None:
+    if is_program_file(filename):
+        return "program"
+    return "scheduler" if any(folder in filename for folder in _SCHEDULERS) else None
 
 
 def calling_line() -> str | None:
     """`file:line` of the nearest frame of the program, short of the scheduler that started this task."""
-    frame: FrameType | None = sys._getframe(1)
+    frame: FrameType | None = sys._getframe(2)  # Our own caller is the hook.
     for _ in range(_DEEPEST_SEARCH):
         if frame is None:
             break
         filename = frame.f_code.co_filename
-        if is_program_file(filename):
-            return f"{filename}:{frame.f_lineno}"
-        if _is_scheduler_file(filename):
-            break
+        if ending := _ends_search(filename):
+            return f"{filename}:{frame.f_lineno}" if ending == "program" else None
         frame = frame.f_back
     return None

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from agent_hook.session import Session
 
 _MOST_TRACKERS = 64
+_IMMUTABLE = frozenset({str, int, float, bool, type(None)})
 _reading_state = threading.local()
 
 
@@ -65,6 +66,7 @@ class RecordedRun(Call):
         self.frame.is_run = True
         self.thread_id = None if thread_id is None else safe_text(thread_id)
         self.apart: bool = apart or (parent is not None and parent.run_record.apart)
+        self._outer_runs: tuple[RecordedRun, ...] = tuple(parent.run_record.with_enclosing_runs()) if parent else ()
         self.entered: str | None = None
         self.state = state
         self.state_is_copy = False
@@ -78,7 +80,9 @@ class RecordedRun(Call):
         self._state_at_last_stop: Json = ABSENT
         self._last_live_state = 0
         self._lock = threading.RLock()
-        self._state_tracker = Tracker(session.journal)
+        self.recent: dict[int, Shadow] | None = None if self.is_changed_in_place else {}
+        """Only for a graph, whose state keeps those records alive anyway."""
+        self._state_tracker = Tracker(session.journal, self.recent)
         self._trackers: dict[tuple[str, str], Tracker] = {}
         self._started = time.monotonic()
         self._counts = dict.fromkeys(("steps", "steps_since_new_tool", "model_calls", "tool_calls"), 0)
@@ -140,25 +144,27 @@ class RecordedRun(Call):
 
     # Counters.
 
-    def with_enclosing_runs(self) -> Iterator["RecordedRun"]:
-        run: RecordedRun | None = self
-        while run is not None:
-            yield run
-            run = run.parent.run_record if run.parent else None
+    def with_enclosing_runs(self) -> tuple["RecordedRun", ...]:
+        return self, *self._outer_runs
 
     def note_start(self, call: Call) -> None:
         if call.kind == "model" and self._state_is_implied:
             self.state_is_copy = call.args_are_copies
             self._imply_state(call.args)
-        if call.kind in ("model", "tool"):
+        if call.kind in ("model", "tool") and self._can_be_touched_by(call):
             Footprint(call).begin()
-        else:
+        elif self.state is not None:
             self.snapshot(call.parent or self)
         self.count(call.kind, call.name)
 
+    def _can_be_touched_by(self, call: Call) -> bool:
+        """Whether there is a state, or an argument, that the call could change or hand back."""
+        has_objects = not _IMMUTABLE.issuperset(map(type, call.args.values()))
+        return has_objects or self.state is not None or any(run.state is not None for run in self._outer_runs)
+
     @shielded
     def note_end(self, call: Call, status: str) -> Json:
-        footprint = self.footprints.get(call)
+        footprint, call.footprint = call.footprint, None
         return footprint and footprint.end(is_cancelled=status == "cancelled")
 
     def forget(self, call: Call) -> None:
@@ -167,16 +173,18 @@ class RecordedRun(Call):
             self.shadow = self.shadow if self.footprints else None
 
     def count(self, kind: str, name: str) -> None:
-        for run in self.with_enclosing_runs():
+        for run in (self, *self._outer_runs):
             with run._lock:
-                if kind == "step":
+                if kind == "tool":
+                    run._counts["tool_calls"] += 1
+                    if name not in run._tools_seen:
+                        run._tools_seen.add(name)
+                        run._counts["steps_since_new_tool"] = 0
+                elif kind == "model":
+                    run._counts["model_calls"] += 1
+                elif kind == "step":
                     run._counts["steps"] += 1
                     run._counts["steps_since_new_tool"] += 1
-                elif kind in ("model", "tool"):
-                    run._counts[f"{kind}_calls"] += 1
-                if kind == "tool" and name not in run._tools_seen:
-                    run._tools_seen.add(name)
-                    run._counts["steps_since_new_tool"] = 0
 
     def count_usage(self, usage: Usage | None, model: str = "model", *, of_reply: bool = True) -> None:
         for run in self.with_enclosing_runs():
@@ -243,6 +251,8 @@ class RecordedRun(Call):
             key = safe_text(name) if not name.isidentifier() else name
             if is_secret_name(name):
                 captured[key] = recorded[key] = capture_named(name, value)
+            elif type(value) in _IMMUTABLE:
+                captured[key] = recorded[key] = capture_scalar(value)
             else:
                 captured[key], recorded[key] = self.capture_tracked((call.kind, name), value)
         return captured, recorded
@@ -257,11 +267,22 @@ class RecordedRun(Call):
             if value is not self.state or tracker.json is ABSENT:
                 if slot not in self._trackers and len(self._trackers) >= _MOST_TRACKERS:
                     self._trackers.clear()
-                tracker = self._trackers.setdefault(slot, Tracker(self.session.journal))
+                if slot not in self._trackers:
+                    self._trackers[slot] = Tracker(self.session.journal, self.recent)
+                tracker = self._trackers[slot]
                 tracker.update(value, open_instance=id(value) == self._last_live_state)
             return tracker.json, tracker.recorded
 
     # Stop points.
+
+    def lets_pass(self, frame: Frame) -> bool:
+        """Whether a stop point has nothing to do: no state to record, and nothing armed, aborted or replayed."""
+        if self.state is not None or self.session.answers is not None:
+            return False
+        try:
+            return not (self.session.gate.is_armed or frame.aborted_run)
+        except Exception:  # The way through the stop point meets it again, behind the shield.
+            return False
 
     def arrive(
         self,

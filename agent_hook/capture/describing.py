@@ -66,6 +66,8 @@ class _Describer:
             unchanged = ABSENT
         inner = {}
         for key, child in children(captured):
+            if isinstance(members, dict) and type(members.get(key)) in _PLAIN and type(child) is not dict:
+                continue
             before = ABSENT if unchanged is ABSENT else lookup(unchanged, (key,))
             is_member = key in members if isinstance(members, dict) else int(key) < len(members)
             if is_member and (found := self.value(members[key], child, before)):

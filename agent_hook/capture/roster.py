@@ -86,7 +86,7 @@ class Roster:
         held, sizes, keys = gc.get_referents(*holders), list(map(len, sized)), list(chain.from_iterable(dicts))
         # Asked last, so that what another thread did since the walk is not taken for what was captured.
         member = member if is_watched and (shadow is None or shadow.unchanged()) else _NOT_WATCHED
-        parts = holders, held, sized, sizes, dicts, keys
+        parts: list[list[Any]] = [holders, held, sized, sizes, dicts, keys]
         if position < len(self) and not all(map(_Parts.fits, self._kinds, [position] * len(parts), parts)):
             self._cut(position)
         if position <= len(self):

@@ -27,7 +27,8 @@ class ValueWriter(Protocol):
 
 
 class Tracker:
-    def __init__(self, writer: ValueWriter) -> None:
+    def __init__(self, writer: ValueWriter, recent: dict[int, Shadow] | None = None) -> None:
+        self._recent = recent
         self._writer = writer
         self._shadow: Shadow | None = None
         self._base: Version | None = None
@@ -41,7 +42,7 @@ class Tracker:
         return self.record(self.walk(live, open_instance=open_instance))
 
     def walk(self, live: Any, *, open_instance: bool = False) -> Shadow:
-        return walk(live, self._shadow, open_instance=open_instance)
+        return walk(live, self._shadow, open_instance=open_instance, recent=self._recent)
 
     def record(self, shadow: Shadow) -> bool:
         is_small = shadow.size <= _INLINE_MEMBERS

@@ -38,6 +38,7 @@ _CONVERSION_COST = 3
 """A character that must first be decoded or printed counts as this many."""
 _CHECKED_WHOLE = 256
 _LONG_LIST = 16
+_RECENT_RECORDS = 16
 _SCHEMA_KEYS = frozenset({"type", "anyOf", "$ref"})
 
 
@@ -70,15 +71,20 @@ class Shadow:
         return not self.nested or all(map(Shadow.unchanged, self.nested.values()))
 
 
-def capture(value: Any) -> Json:
+def capture(value: Any, recent: dict[int, Shadow] | None = None) -> Json:
     if type(value) is str:
         return capture_text(value)
-    return walk(value).json
+    return walk(value, recent=recent).json
 
 
-def walk(value: Any, previous: Shadow | None = None, *, open_instance: bool = False) -> Shadow:
-    """`open_instance` reads the attributes of `value` even if it would otherwise be opaque."""
-    found = _Walk().value(value, previous, open_instance)
+def walk(
+    value: Any, previous: Shadow | None = None, *, open_instance: bool = False, recent: dict[int, Shadow] | None = None
+) -> Shadow:
+    """`open_instance` reads the attributes of `value` even if it would otherwise be opaque.
+
+    `recent` remembers the last few records between walks, and keeps them alive.
+    """
+    found = _Walk({} if recent is None else recent).value(value, previous, open_instance)
     return found if type(found) is Shadow else Shadow(found)
 
 
@@ -134,7 +140,8 @@ def _names_a_secret(members: Any) -> bool:
 
 
 class _Walk:
-    def __init__(self) -> None:
+    def __init__(self, recent: dict[int, Shadow]) -> None:
+        self._recent = recent
         self._members_left = MAX_MEMBERS
         self._characters_left = MAX_CHARACTERS
         self._revisits_left = MAX_REVISITS
@@ -184,9 +191,22 @@ class _Walk:
             read = reader_for(cls)  # type: ignore[arg-type]
             if read is None and id(value) not in self._opaque and (open_instance or is_plain_data(value)):
                 read = public_attributes
-            return self._unopened(value) if read is None else self._container(value, read, previous)
+            return self._unopened(value) if read is None else self._record(value, read, previous)
         except Exception:  # A value that misbehaves, or that another thread is changing, costs only itself.
             return Shadow(placeholder("opaque", type_name(cls)))
+
+    def _record(self, value: Any, read: Reader, previous: Shadow | None) -> Shadow:
+        """A new message is a result, then part of the state, then part of the next prompt. It is walked once."""
+        recent = self._recent.get(id(value))
+        if recent is not None and recent.source is value and recent.unchanged():
+            self._members_left -= recent.size - 1
+            return recent
+        shadow = self._container(value, read, previous)
+        if shadow.source is not None and shadow.size < _CHECKED_WHOLE:
+            if len(self._recent) >= _RECENT_RECORDS:
+                self._recent.clear()
+            self._recent[id(value)] = shadow
+        return shadow
 
     def _unopened(self, value: Any) -> Shadow:
         if id(value) not in self._opaque:
@@ -238,6 +258,7 @@ class _Walk:
             positions, captured = self._take_over(previous, items, shadow)
             roster = shadow.roster
         nested, stable = shadow.nested, True
+        json: Json
         for position in positions:
             if self._members_left <= 0:
                 del captured[position:]

@@ -47,7 +47,7 @@ class Control:
 
     @property
     def is_armed(self) -> bool:
-        return bool(self.breakpoints) or self.is_stepping
+        return bool(self.breakpoints or self.paused or self._steppers)
 
     @property
     def is_stepping(self) -> bool:

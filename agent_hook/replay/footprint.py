@@ -7,7 +7,7 @@ A place is a path whose first part is `result`, `args`, or how many runs outward
 - `secrets`: places that read as redacted both before and after, but differ
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +38,7 @@ class Footprint:
         return self._has_ended and not self.threads
 
     def begin(self) -> None:
+        self.call.footprint = self
         for run in self.runs:
             run.footprints[self.call] = self
         self._snapshot(self.call.parent or self.runs[0], self.runs)
@@ -96,13 +97,16 @@ class Footprint:
     def _shared(self, before: Shadow, after: Shadow, *, has_changed: bool) -> list[tuple[Path, Path]]:
         call = self.call
         has_result = isinstance(call.captured_result, dict | list) and (has_changed or call.kind == "tool")
-        if not (has_changed or has_result):
+        if not (has_changed or has_result) or not (call.kind == "tool" or after.nested):
             return []
-        roots: dict[Any, Shadow] = dict(after.nested)
+        roots: dict[Any, Shadow] = {}
         if call.kind == "tool" and (args := walk(call.args)).nested:
             roots["args"] = args
-        if has_result and roots:
+        if has_result and (roots or after.nested):
             roots["result"] = walk(call.result)
+        # Listing the places of a long state costs several times its snapshot.
+        if has_changed or not _identities(roots.values()).isdisjoint(_identities(after.nested.values())):
+            roots = after.nested | roots
         places: dict[int, list[Path]] = {}
         for root, shadow in roots.items():
             _note_places(shadow, (root,), places)
@@ -147,6 +151,14 @@ def object_at(shadow: Shadow, place: Path) -> Any:
 def _is_replaced(before: Shadow, after: Shadow, place: Path) -> bool:
     old, new = object_at(before, place), object_at(after, place)
     return old is not None and new is not None and old is not new
+
+
+def _identities(shadows: Iterable[Shadow]) -> set[int]:
+    level, found = list(shadows), set()
+    while level:
+        found.update([id(each.source) for each in level])
+        level = [member for each in level if each.nested for member in each.nested.values()]
+    return found - {id(None)}
 
 
 def _note_places(shadow: Shadow, place: Path, places: dict[int, list[Path]]) -> None:
