@@ -37,6 +37,8 @@ class Chart(Statechart):
 
     def innermost(self, value: Any) -> Active:
         """Reads a model's state attribute."""
+        if state := self.id_of(value):
+            return (state,)
         states = list(filter(None, map(self.id_of, flatten(value))))
         outer = {each for state in states for each in self.lineage(state)[1:]}
         return tuple(sorted({state for state in states if state not in outer}))

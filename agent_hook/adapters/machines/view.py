@@ -1,6 +1,7 @@
 """One model of one machine, read through weak references. Each library supplies the rest."""
 
 import contextlib
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Set
 from typing import TYPE_CHECKING, Any
@@ -104,9 +105,10 @@ def _read_fields(owner: Any, hidden: frozenset[str]) -> dict[str, Any]:
     return {
         name: member
         for name, member in (list(members.items()) if isinstance(members, dict) else ())
-        if name not in hidden and not callable(member) and not _is_machinery(member)
+        if name not in hidden and not callable(member) and not _is_machinery(type(member))  # type: ignore[arg-type]
     }
 
 
-def _is_machinery(member: Any) -> bool:
-    return any(cls.__module__.partition(".")[0] in _LIBRARIES for cls in type(member).__mro__)
+@functools.lru_cache(maxsize=2048)
+def _is_machinery(cls: type) -> bool:
+    return any(base.__module__.partition(".")[0] in _LIBRARIES for base in cls.__mro__)

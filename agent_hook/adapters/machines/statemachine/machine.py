@@ -112,7 +112,8 @@ class WatchedMachine(Watched):
         return True
 
     def _has_only_timers(self) -> bool:
-        return not (self.engine.external_queue.is_empty() or self._due_events())
+        queue = self.engine.external_queue
+        return not queue.is_empty() and any(first.execution_time > time.monotonic() for first in queue.queue.queue[:1])
 
     def trigger(self, event: str, payload: Payload) -> Any:
         """Not through `send`, which would take `delay` and the like out of the payload."""

@@ -44,7 +44,8 @@ def read_chart(machine: Any) -> Chart:
 
 
 def walk_states(machine: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
-    pending = [((str(name),), state) for name, state in list(_root(machine)[0].items())]
+    outermost = list(_root(machine)[0].items())
+    pending: list[tuple[tuple[str, ...], Any]] = [((str(name),), state) for name, state in outermost]
     for path, state in pending:
         yield path, state
         pending += [((*path, str(name)), child) for name, child in list(getattr(state, "states", {}).items())]
@@ -69,7 +70,7 @@ def path_id(path: Sequence[str]) -> str:
 
 def _root(machine: Any) -> tuple[Any, Any]:
     outermost = vars(machine).get("_stack", [])[:1]
-    return outermost[0][1:3] if outermost else (machine.states, machine.events)  # type: ignore[no-any-return]
+    return outermost[0][1:3] if outermost else (machine.states, machine.events)
 
 
 def _separator(machine: Any) -> str | None:
