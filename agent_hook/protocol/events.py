@@ -177,7 +177,8 @@ class Start(Event, kw_only=True):
 
 class End(Event, kw_only=True):
     status: str = "ok"
-    """`ok`, `error`, `cancelled`, `aborted`, `interrupted`, or `unfinished` when its outcome was never seen."""
+    """`ok`, `error`, `cancelled`, `aborted`, `interrupted`, or `unfinished` when its outcome was never seen.
+    A pipeline's record may end with the pipeline's own word, such as `filtered`."""
     result: Json = None
     error: Failure | None = None
     usage: Usage | None = None
