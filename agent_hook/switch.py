@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from agent_hook import exit_code, lineage
-from agent_hook.shield import say, shielded
+from agent_hook.shield import say, say_once, shielded
 
 if TYPE_CHECKING:
     from agent_hook.session import Session
@@ -72,7 +72,7 @@ def _start() -> None:
             say(f"cannot replay ({error}), so the program was stopped.")
             os._exit(2)
         is_on = False
-        say(f"cannot listen ({type(error).__name__}: {error}). The program runs without the debugger.")
+        say_once(error, f"cannot listen ({type(error).__name__}: {error}). The program runs without the debugger.")
 
 
 def _new_session(launch: str | None, *, listens: bool) -> "Session":

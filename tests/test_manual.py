@@ -50,7 +50,7 @@ def test_the_reference_names_everything():
     assert [name for name in (*NAMES, *FUNCTION_NAMES) if not re.search(rf"`{name}[`(]", console)] == []
     assert [key.character for key in KEYS if f"`{key.character}`" not in page("docs/screen.md")] == []
     assert [name for name in agent_hook.__all__ if name.lower() not in page("docs/hook.md").lower()] == []
-    for name, command in cli.commands.items():
+    for name, command in ((name, command) for name, command in cli.commands.items() if not command.hidden):
         rows = "".join(
             line for line in page("docs/command-line.md").splitlines() if line.startswith(f"| `agdbg {name} ")
         )

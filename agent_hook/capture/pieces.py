@@ -65,7 +65,7 @@ class PieceRedactor:
                 self.has_redacted = True
                 changes += [["set", [chunk, *path], "" if n else clean] for n, (chunk, _) in enumerate(held)]
         chunks, self._held = self._held, []
-        return apply(chunks, changes) if changes else chunks  # type: ignore[no-any-return]
+        return apply(chunks, changes) if changes else chunks
 
     def _clean(self, field: _Field, text: str) -> str:
         clean = field.redactor.feed(text.replace(REDACTED, _SOME_KEY)) + field.redactor.flush()

@@ -90,14 +90,17 @@ class Mender:
     def _stand_in(self, seq: int, time: float, legible: re.Match[bytes] | None) -> list[Event]:
         known = {name: part.decode() for name, part in legible.groupdict().items() if part} if legible else {}
         call = self._history.entry(int(known["call"])) if "call" in known else None
-        if known.get("type") == "start" or (not known and seq in self._calls):
-            kind, name = known.get("kind", "function") if call else "run", known.get("name", "(unknown)")
-            return [Start(seq=seq, time=time, call=call.seq if call else None, kind=kind, name=name, args=LOST)]
-        if known.get("type", "snapshot") != "snapshot":
+        if known.get("type", "snapshot") not in ("start", "snapshot"):
             return []
+        name = known.get("name", "(unknown)")
+        if known.get("type") == "start" and call is not None:
+            return [Start(seq=seq, time=time, call=call.seq, kind=known.get("kind", "function"), name=name, args=LOST)]
+        # A call whose place is unknown takes its changes of state with it, away from the run that it was in.
         open_runs = (run for run in self._history.runs if run.entry.status == "running")
         runs = [call.run] if call and call.run else open_runs
-        return [Snapshot(seq=seq, time=time, call=run.entry.seq, state=LOST) for run in runs]
+        states: list[Event] = [Snapshot(seq=seq, time=time, call=run.entry.seq, state=LOST) for run in runs]
+        is_start = known.get("type") == "start" or (not known and seq in self._calls)
+        return states + [Start(seq=seq, time=time, kind="run", name=name, args=LOST)] * is_start
 
     @functools.cached_property
     def _calls(self) -> set[int]:

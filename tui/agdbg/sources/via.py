@@ -64,7 +64,11 @@ class Tunnel:
         try:
             with far_end:  # Without a terminal, ssh fails where it would have asked over the screen.
                 self._command = subprocess.Popen(
-                    command, stdin=far_end, stdout=far_end, stderr=self._errors, start_new_session=not may_prompt
+                    command,
+                    stdin=far_end.fileno(),
+                    stdout=far_end.fileno(),
+                    stderr=self._errors,
+                    start_new_session=not may_prompt,
                 )
         except OSError as error:
             self.socket.close()
