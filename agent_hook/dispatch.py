@@ -18,6 +18,7 @@ from agent_hook.protocol.commands import (
     ListTools,
     Pause,
     Resume,
+    Send,
     Set,
     Unpause,
 )
@@ -42,6 +43,8 @@ def execute(session: "Session", command: Command, reply: Reply) -> None:
                 raise Refused("set needs a path")
             case CallTool(hold=None):
                 finish_on_thread(lambda: by_hand.call_tool(session, command), reply)
+            case Send(hold=0) if send := session.gate.send_to_machine:
+                finish_on_thread(lambda: send(command), reply)
             case _:
                 word = f"set {command.path[0]}" if isinstance(command, Set) else type(command).__name__.lower()
                 session.gate.hand_to_branch(command.hold or 0, word, Job(command, reply))

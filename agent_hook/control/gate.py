@@ -18,7 +18,7 @@ from agent_hook.control.stops import Frame, Stop
 from agent_hook.control.waiting import Job, Site, Verdict, Waiting, finish_on_thread
 from agent_hook.errors import Refused
 from agent_hook.journal import Journal
-from agent_hook.protocol.commands import Status
+from agent_hook.protocol.commands import Ack, Send, Status
 from agent_hook.protocol.events import Held, Hold, Intervention, Released
 from agent_hook.shield import say
 
@@ -31,6 +31,8 @@ class Gate:
         self.control = Control()
         self.lock = threading.RLock()
         self.on_change: Callable[[], None] = lambda: None
+        self.send_to_machine: Callable[[Send], Ack] | None = None
+        """For an event that names no hold, once the program has a library's state machine."""
         self.version = 0
         self._journal = journal
         self._plan = plan
@@ -75,7 +77,8 @@ class Gate:
     def status(self) -> Status:
         with self.lock:
             names = {kind: catalog.names(kind)[:_MOST_NAMES_SENT] for kind in ("tool", "model", "state")}
-            return replace(self.control.status(), names=names, lost_events=self._journal.lost)
+            status = replace(self.control.status(), names=names, lost_events=self._journal.lost)
+            return replace(status, takes_events=self.send_to_machine is not None)
 
     def count_screen(self, change: int) -> None:
         with self.lock:

@@ -2,6 +2,7 @@
 
 import atexit
 import collections
+import contextlib
 import functools
 import gc
 import itertools
@@ -13,10 +14,13 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent_hook import switch
+from agent_hook.adapters.machines.injection import Injection
 from agent_hook.adapters.machines.ownership import has_programs_class, is_called_by_program, is_in_main_module
 from agent_hook.adapters.machines.places import Places
 from agent_hook.adapters.machines.view import Known
 from agent_hook.adapters.machines.watched import Watched
+from agent_hook.errors import Refused
+from agent_hook.protocol.commands import Ack, Send
 from agent_hook.replay.flow import follow
 from agent_hook.shield import shielded
 
@@ -45,6 +49,8 @@ class Census:
         self._is_closed = False
         threading.Thread(target=self._keep_up, name="agdbg-machines", daemon=True).start()
         atexit.register(self._close)
+        with session.gate.changing():
+            session.gate.send_to_machine = self._send
 
     def known(self, machine: Any) -> Known | None:
         known = self._known.get(id(machine))
@@ -107,6 +113,16 @@ class Census:
                 recent.pop(watched, None)
                 if not recent:
                     del self._recent[watched.family]
+
+    def _send(self, command: Send) -> Ack:
+        with self._lock:
+            everyone = [watched for recent in self._recent.values() for watched in recent]
+        with contextlib.ExitStack() as kept:
+            alive = [each for each in everyone if kept.enter_context(each.kept_alive())]
+            meant = [each for each in alive if each.chart.has_event(command.event)] or alive
+            if len(meant) != 1:
+                raise Refused(f"nothing is idle, and {len(meant) or 'no'} machines could be meant; `wait` for one")
+            return Injection.between_transitions(meant[0], command).send()
 
     def _keep_up(self) -> None:
         while switch.started_session() is self.session and not self._is_closed:

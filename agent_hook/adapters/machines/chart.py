@@ -48,6 +48,10 @@ class Chart(Statechart):
         declared = dict.fromkeys(event for state in self.around(active) for event in self._guards.get(state, ()))
         return list(declared) if self._guards else self.shortcuts
 
+    def has_event(self, name: str) -> bool:
+        """In any state, and in any letter case."""
+        return any(name.lower() == event.lower() for events in self._guards.values() for event in events)
+
     def guards(self, active: Active, event: str) -> list[str]:
         found = (guard for state in self.around(active) for guard in self._guards.get(state, {}).get(event, ()))
         return list(dict.fromkeys(found))

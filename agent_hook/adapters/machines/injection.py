@@ -49,7 +49,9 @@ class Injection:
         self.has_begun = False
         self.delivery: Delivery | None = None
         self.steps: set[Call] = set()
-        self._rest = rest
+        self.rest = rest
+        self.outlasts_rest = False
+        """Whether it was meant for the machine, rather than for one of its rests."""
         self._take = take
         self._payload = Payload()
         self._checked_in = watched.active
@@ -66,12 +68,27 @@ class Injection:
         injection.check()
         return injection
 
+    @classmethod
+    def between_transitions(cls, watched: "Watched", command: Send) -> Self:
+        """For a machine that is at work, or never pauses long enough to be listed."""
+        deadline = time.monotonic() + _TURN_SECONDS
+        while time.monotonic() < deadline:
+            with watched.lock.mutex:
+                if watched.is_finished():
+                    raise Refused("nothing was sent: the machine has finished")
+                if watched.lock.is_free and (rest := watched.settle()):
+                    injection = cls.by_hand(watched, rest, command)
+                    injection.outlasts_rest = True
+                    return injection
+            time.sleep(_POLL_SECONDS)
+        raise Refused(_BUSY)
+
     @contextlib.contextmanager
     def _recording_refusal(self) -> Iterator[None]:
         try:
             yield
         except Refused as refusal:
-            Moment(self._rest.call).refuse(self.event, cause_of(refusal), str(refusal), self.data, by_hand=True)
+            Moment(self.rest.call).refuse(self.event, cause_of(refusal), str(refusal), self.data, by_hand=True)
             raise
 
     def check(self) -> None:
@@ -93,9 +110,13 @@ class Injection:
         """Under the lock, with nothing else at work."""
         if self.watched.has_backlog():
             raise Busy
-        if self._is_called_off or self._rest.is_over or self.watched.active != self._checked_in or not self._take():
+        if self.outlasts_rest and not self._is_called_off:
+            if self.watched.active != self._checked_in and not self.watched.is_finished():
+                raise Busy
+            self.rest = self.watched.settle() or self.rest
+        if self._is_called_off or self.rest.is_over or self.watched.active != self._checked_in or not self._take():
             raise Refused(f"nothing was sent: the program moved the machine first, to {', '.join(self.watched.active)}")
-        self._rest.call.run_record.snapshot(self._rest.call)
+        self.rest.call.run_record.snapshot(self.rest.call)
         self.has_begun = True
 
     # Triggering it. As a `Waitable`, it makes one attempt where the caller is.
@@ -181,13 +202,13 @@ class Injection:
         problem = f"it raised {failure.type}: {failure.message}" if failure else None
         if problem and not self.steps:
             raise Refused(f"{self.event} was not taken: {problem}")
-        sent = f"sent {self.event} to {self._rest.call.name}"
+        sent = f"sent {self.event} to {self.rest.call.name}"
         if not self._done.is_set():
             return Ack(message=sent if self.steps else f"{sent}, whose guards have not decided yet")
         return Ack(message=f"{sent}, now in {', '.join(self.watched.active)}", warning=problem)
 
     def _is_held(self) -> bool:
-        run = self._rest.call
+        run = self.rest.call
         with run.session.gate.lock:
             frames = [held.stop.frame for held in run.session.gate.control.holds.values() if held.hold.kind == "hold"]
         return self.has_begun and any(run.frame in frame.lineage() for frame in frames)

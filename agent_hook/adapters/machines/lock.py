@@ -38,7 +38,7 @@ class TriggerLock:
 
     def __init__(self) -> None:
         self.mutex = threading.RLock()
-        """Guards the hook's own records of the machine. None of the program's code runs under it."""
+        """Guards the hook's own records of the machine. No callback or guard runs under it."""
         self._triggers = 0
         self._holder: Injection | None = None
         self._release: Release | None = None

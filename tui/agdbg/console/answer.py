@@ -45,7 +45,7 @@ def _accepted(debugger: Debugger, words: list[str], typing: str) -> list[str]:
 @command("answer", "send [EVENT] [JSON]", key="a", applies=allows("send"), complete=_accepted)
 async def send(debugger: Debugger, text: str) -> Reply:
     """Resume an idle run with one of the events it accepts. Alone, it offers them as a list."""
-    if is_live(debugger) and debugger.source.status.takes_events and debugger.hold is None:  # A machine that is busy.
+    if text and is_live(debugger) and debugger.source.status.takes_events and debugger.hold is None:  # It is busy.
         event, data = split_word(text)
         return Reply.of_ack(await debugger.source.request(Send(0, event, Entered(data) if data else None)))
     idle = _idle(debugger, split_word(text)[0])
