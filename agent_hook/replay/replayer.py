@@ -97,7 +97,7 @@ class Replayer:
 
     def parked_in(self, run: RecordedRun) -> list[Recorded]:
         recorded = None if self.is_live or self.settings.live_model else self._counterparts.find(run)
-        return [each for each in self.recording.parked if recorded in each.lineage()]
+        return [each for each in self.recording.parked if recorded and recorded in each.lineage()]
 
     def unfinished(self) -> Divergence | None:
         """At the program's end."""

@@ -90,7 +90,7 @@ def _workers_outcome(launch: Launch, recording: Recording, children: list[Record
     calls = [call for number in taken for call in (pool.tasks[number], *pool.tasks[number].descendants())]
     answered = sum(_is_call(call) and not any(map(_is_call, [*call.lineage()][1:])) for call in calls)
     divergence = left_over(left, "calls of worker processes")
-    return Outcome(answered, divergence and report(divergence))
+    return Outcome(answered, report(divergence) if divergence else None)
 
 
 def _is_call(recorded: Recorded) -> bool:
