@@ -84,10 +84,20 @@ def test_a_run_that_was_aborted_goes_on_with_the_failures_of_the_first(lab):
     client.do("abort")
     assert program.process.wait() != 0 and "asked" not in program.stdout
 
-    assert "tidied" not in launch(lab).finish()
+    program = launch(lab, "--break", "tool count_words", "--break", "state split after")
+    client = lab.attach(program)
+    assert client.at() == "before tool count_words"
+    assert client.at("finish") == "after tool count_words"
+    assert client.at("retry") == "after tool count_words"
+    assert client.at("continue") == "before tool count_words"
+    assert client.at("delete 1", 'return {"words": 99}') == "after step split"
+    assert client.data("print state.records")[record_of(client, "T-4")]["measure"] == {"words": 99}
+    client.do("continue")
+    assert "tidied" not in program.finish()
     for each in (lab.open(recordings()[-1]), lab.open(agent_io(lab.folder))):
         assert (counts(each), warnings(each), edges(each)) == (COUNTS, FINDINGS, EDGES)
         assert [step.entry.name for step in each.calls("step") if "from_earlier_run" in step.result] == ["clean"]
+        assert len(each.data('filter status == "filtered"')) == 2
 
 
 def test_many_records_alike_versions_tokens_and_a_failed_action(lab):

@@ -48,7 +48,7 @@ def _refuse_replays() -> None:
     def _(original: Any) -> Any:
         def init(self: Any, *args: Any, **kwargs: Any) -> None:
             session = switch.session()
-            if session is not None and session.answers is not None and not kwargs.get("read_only"):
+            if session is not None and session.answers is not None:
                 say(_NO_REPLAY)
                 raise SystemExit(2)
             original(self, *args, **kwargs)
