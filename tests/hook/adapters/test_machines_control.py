@@ -1,9 +1,21 @@
 """Holding a machine, and sending it events."""
 
+import contextlib
+
 import pytest
 
+from agent_hook.errors import Refused
+from agent_hook.protocol.events import End
 from tests.harness import eventually
-from tests.hook.adapters.machine_programs import KINDS, MAIN_KINDS, needs_libraries, program, refusals, resting
+from tests.hook.adapters.machine_programs import (
+    KINDS,
+    MAIN_KINDS,
+    needs_libraries,
+    program,
+    recorded,
+    refusals,
+    resting,
+)
 
 pytestmark = needs_libraries
 
@@ -86,7 +98,7 @@ def test_send_is_checked_and_never_meets_the_program(lab, kind):
     agent.type()
     eventually(lambda: agent.stdout.count("lingering") == 2)
     client.until(lambda: stale not in client.source.status.holds)
-    client.refusal("send reject")
+    assert "a transition is in progress" in client.refusal("send reject")
     (lab.folder / "go").touch()
     agent.printed("stamped: True")
     assert client.do("wait", "send approve").endswith("now in paid")
@@ -199,3 +211,28 @@ def test_a_machine_that_waits_for_a_delayed_event_is_at_rest(lab, prefix):
     agent.finish()
     assert [entry.name for entry in client.history.entries if entry.kind == "step"][:3] == ["asking", "idle", "asking"]
     assert agent.stderr == ""
+
+
+@pytest.mark.parametrize("kind", MAIN_KINDS)
+def test_events_sent_to_a_machine_that_never_rests_fall_between_its_transitions(lab, kind):
+    body = """
+        await fire("submit", 5)
+        print("ticking")
+        while not os.path.exists("stop"):
+            assert await fire("stamp") in (True, None)
+            await asyncio.sleep(0.005)
+    """
+    source = program(kind, body).replace('while not os.path.exists("go"):', "for _ in range(2):")
+    agent = lab.start(source, env={"AGDBG": "1"})
+    client = lab.attach(agent)
+    agent.printed("ticking")
+    client.until(lambda: client.source.status.takes_events)
+    sent = 0
+    while sent < 8:
+        with contextlib.suppress(Refused):  # Meant for a rest that the program ended first.
+            assert "sent stamp" in client.do('send stamp {"fails": true}')
+            sent += 1
+    (lab.folder / "stop").touch()
+    lines = [line for line in agent.finish().splitlines() if line != "ticking"]
+    assert lines == ["lingering", "lingered"] * (len(lines) // 2)
+    assert [end.error.message for end in recorded(client, End) if end.error] == ["out of ink"] * 8
