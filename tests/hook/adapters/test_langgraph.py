@@ -140,7 +140,9 @@ def test_the_diagram_has_subgraphs_the_edges_taken_and_no_false_end(lab):
         "each late",
     ])))  # fmt: skip
     assert {(edge.source, edge.target) for edge in trail.edges} == taken
-    assert [node.id for node in trail.nodes.values() if node.final] == ["each"]
+    # LangGraph also ends at a node that nothing leaves. An untyped router or a `Command` is no such end.
+    ends = {node.id for node in trail.nodes.values() if node.final}
+    assert ends == {"each", "unused", "late", "sub.deep", "late.found"}
     assert {node.id: node.parent for node in trail.nodes.values() if node.parent} == {
         "sub.left": "sub",
         "sub.deep": "sub",
