@@ -373,7 +373,7 @@ class Call:
             self._count_usage()
         if self.run_record.state is not None:
             self.run_record.snapshot(self)
-        status = "ok" if error is None else self._status(error)
+        status = "ok" if error is None and not self.is_observed else self._status(error)
         end = End(
             call=self.id,
             status=status,
