@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 
+from rich.cells import cell_len
 from textual import events
 
 from agdbg.sources.live import LiveProcess
@@ -43,6 +44,12 @@ class Screen:
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
+
+    async def click(self, text, times=1):
+        """On the first place where the text shows."""
+        await self.shows(text)
+        y, line = next((y, line) for y, line in enumerate(self.lines()) if text in line)
+        await self.pilot.click(offset=(cell_len(line[: line.index(text)]), y), times=times)
 
     def burst(self, text):
         """Keys that arrive together, as over SSH: nothing gets to run between them."""

@@ -20,6 +20,7 @@ class Terminal:
         self._master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))
         self._screen = pyte.Screen(*size)
+        self.raw = b""
         self._stream = pyte.ByteStream(self._screen)
         inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")}
         self.process = subprocess.Popen(
@@ -36,7 +37,9 @@ class Terminal:
     def text(self):
         try:
             while select.select([self._master], [], [], 0)[0]:
-                self._stream.feed(os.read(self._master, 65536))
+                data = os.read(self._master, 65536)
+                self.raw += data
+                self._stream.feed(data)
         except OSError:  # The other end has closed.
             pass
         return "\n".join(self._screen.display)

@@ -48,7 +48,9 @@ def test_the_reference_names_everything():
     console = page("docs/console.md")
     assert [each.usage for each in COMMANDS.values() if f"| `{each.usage}` |" not in console] == []
     assert [name for name in (*NAMES, *FUNCTION_NAMES) if not re.search(rf"`{name}[`(]", console)] == []
-    assert [key.character for key in KEYS if f"`{key.character}`" not in page("docs/screen.md")] == []
+    assert [
+        word for key in KEYS for word in (key.name, *key.presses) if f"`{word}`" not in page("docs/screen.md")
+    ] == []
     assert [name for name in agent_hook.__all__ if name.lower() not in page("docs/hook.md").lower()] == []
     for name, command in ((name, command) for name, command in cli.commands.items() if not command.hidden):
         rows = "".join(

@@ -97,7 +97,7 @@ class ExhaustedDecisions(Detector):
         self._count += 1
         if self._count < _REFUSALS_IN_ONE_STATE:
             return
-        latest = ", ".join(f"{brief(each.event, 40)} ({each.cause})" for each in self._refusals)
+        latest = ", ".join(dict.fromkeys(f"{brief(each.event, 40)} ({each.cause})" for each in self._refusals))
         message = f"{self._count} events in a row were refused{f' in {self._state}' if self._state else ''}: {latest}"
         if self._episode is None:
             evidence = [each.seq for each in self._refusals]

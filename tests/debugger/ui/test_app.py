@@ -198,7 +198,7 @@ async def test_a_small_terminal_has_tabs_beside_the_timeline(lab):
         await ui.press("4")
         await ui.shows("~ attempts", "Timeline")
         await ui.press("question_mark")
-        await ui.shows("diff or tree")
+        await ui.shows("changed, in the tree")
 
 
 @pytest.mark.parametrize(("key", "goes_on"), [("d", True), ("l", False)])

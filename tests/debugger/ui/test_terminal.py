@@ -31,7 +31,7 @@ def test_run_shows_output_answers_input_and_restarts_with_the_breakpoints(lab, p
     key = "sk-" + "Zz9" * 12
     script = lab.write([SHOP, f"print('hello', input('name? '), {key!r})", ONE_RUN])
     terminal = lab.enter_context(Terminal(lab, "run", script))
-    terminal.shows("`break interrupt` is armed", "the program asks: name?")
+    terminal.shows("breaks on: interrupt", "the program asks: name?")
     terminal.type(":break tool refund\r")
     terminal.shows("breakpoint 2: tool refund")
     terminal.escape()

@@ -72,7 +72,9 @@ def summary(history: History, entry: Entry, width: int = 80) -> Text:
             return _moment(payload, width)
     if payload.error is not None and entry.status == "error":
         return styled(head, (f"  {payload.error.type}: {payload.error.message[:width]}", "red"))
-    return styled(head, (f"  {entry.status}" if entry.status not in ("ok", "running") else "", "yellow"))
+    is_odd = entry.status not in ("ok", "running")
+    reason = payload.error.message[:width] if payload.error and entry.status not in STATUS_MARKS else ""
+    return styled(head, (f"  {entry.status}" * is_odd, "yellow"), (f"  {reason}" * bool(reason), "dim"))
 
 
 def finding_text(finding: Finding) -> Text:
@@ -108,10 +110,8 @@ def _moment(payload: Payload, width: int) -> Text:
         case "enter":
             return _transition(entry, event.event)
         case "refusal":
-            sender = "  sent by hand" * event.by_hand
-            return styled(
-                (entry.name, "bold"), (f"  {event.cause}", "yellow"), (f"{sender}  {event.message[:width]}", "dim")
-            )
+            sender, why = "  sent by hand" * event.by_hand, event.message.removeprefix(f"{entry.name} ")
+            return styled((entry.name, "bold"), (f"  {event.cause}", "yellow"), (f"{sender}  {why[:width]}", "dim"))
         case "emit":
             data = payload.field("data")
             return styled((entry.name, "magenta"), ("" if data is None else f"  {preview(data, width)}", "dim"))

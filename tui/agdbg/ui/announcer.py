@@ -9,6 +9,7 @@ from agdbg.sources.source import Source
 from agdbg.text.safe import styled
 from agdbg.text.schemas import signature
 from agdbg.text.summaries import hold_lines
+from agdbg.ui.keys import Keymap
 
 _ENDINGS = {
     "exited": ("has ended", ""),
@@ -25,7 +26,8 @@ _NOT_BY_HAND = {
 
 
 class Announcer:
-    def __init__(self, debugger: Debugger) -> None:
+    def __init__(self, debugger: Debugger, keymap: Keymap) -> None:
+        self._keymap = keymap
         self._debugger = debugger
         self._holds: set[tuple[Source, int]] = set()
         self._resting: list[tuple[Source, int]] = []
@@ -47,18 +49,16 @@ class Announcer:
                 yield styled((f"{source.status.cannot_hold}.", "yellow"))
         if debugger.current is not self._current:
             if self._current is not None and debugger.current is not None:
-                yield styled(
-                    (f"following {debugger.current.name} (pid {debugger.current.pid}); r lists earlier runs", "dim")
-                )
+                now, runs = f"{debugger.current.name} (pid {debugger.current.pid})", self._keymap.label("runs")
+                yield styled((f"following {now}; {runs} lists earlier runs", "dim"))
             self._current = debugger.current
         if debugger.progress.exit_code != self._exit_code:
             self._exit_code = code = debugger.progress.exit_code
             if code is not None:
                 self._failed = code > 0
                 ending = f"exited with code {code}" if code >= 0 else f"was ended by signal {-code}"
-                yield styled(
-                    (f"the program {ending}; o shows its output, `restart` runs it again", "red" if code else "dim")
-                )
+                ways = f"{self._keymap.label('output')} shows its output, `restart` runs it again"
+                yield styled((f"the program {ending}; {ways}", "red" if code else "dim"))
         yield from self._new_holds()
 
     def take_failure(self) -> bool:

@@ -1,12 +1,11 @@
 """The app: wires the panes to the debugger, and holds the actions that keys run."""
 
+import os
 import time
-from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 from textual import events
 from textual.app import App, ComposeResult
-from textual.command import Provider
 from textual.widgets import Static
 
 from agdbg.console.breaks import armed, toggle_line
@@ -23,14 +22,18 @@ from agdbg.text.values import as_plain_text
 from agdbg.ui import colours, demo_hints, faults
 from agdbg.ui.announcer import Announcer
 from agdbg.ui.arrangement import Arrangement
+from agdbg.ui.attention import RESTORE_TITLE, SAVE_TITLE, Attention
+from agdbg.ui.clicks import action_under
 from agdbg.ui.dialogs import ChoiceDialog, PageDialog
+from agdbg.ui.footer import footer_line
 from agdbg.ui.frontend import CommandQueue, ScreenFrontend
-from agdbg.ui.header import footer_line, header_line
-from agdbg.ui.key_routing import take_key
-from agdbg.ui.keys import KEYS, help_lines
+from agdbg.ui.header import header_line
+from agdbg.ui.help import help_lines
+from agdbg.ui.key_routing import press_in_pane, take_key
 from agdbg.ui.leaving import ways_to_leave
-from agdbg.ui.palette import ConsoleCommands
+from agdbg.ui.palette import Palette, offers
 from agdbg.ui.run_picker import run_picker
+from agdbg.ui.settings import Settings, remember_theme, remembered_theme
 from agent_hook.discovery import live_processes
 from agent_hook.errors import Refused
 from agent_hook.protocol.values import ABSENT
@@ -45,8 +48,8 @@ Or quit and try: agdbg demo"""
 class DebuggerApp(App[str | None]):
     CSS_PATH = "app.tcss"
     TITLE = "agdbg"
-    AUTO_FOCUS = "TimelinePane, .dialog OptionList, .dialog TextArea, .dialog DocumentView, CommandInput"
-    COMMANDS: ClassVar[set[type[Provider] | Callable[[], type[Provider]]]] = {ConsoleCommands}
+    ENABLE_COMMAND_PALETTE = False
+    AUTO_FOCUS = "TimelinePane, .dialog OptionList, .dialog TextArea, .dialog DocumentView"
 
     def __init__(
         self,
@@ -56,17 +59,24 @@ class DebuggerApp(App[str | None]):
         is_demo: bool = False,
         comparison: tuple[Side, Side, list[Pair]] | None = None,
     ) -> None:
-        super().__init__()
+        settings, is_colourless = Settings(), bool(os.environ.get("NO_COLOR"))
+        super().__init__(ansi_color=is_colourless or None)
+        self.keymap = settings.keymap
+        for theme in colours.THEMES:
+            self.register_theme(theme)
+        chosen = "ansi-dark" if is_colourless else remembered_theme()
+        self.theme = chosen if chosen is not None and chosen in self.available_themes else "dark"
         self.ansi_theme_dark, self.ansi_theme_light = colours.DARK, colours.LIGHT
         self.frontend = ScreenFrontend(self)
         self.debugger = Debugger(self.frontend, launch)
-        self.arrangement = Arrangement(self.debugger)
+        self.arrangement = Arrangement(self.debugger, self.keymap)
         self.commands = CommandQueue(self, self.debugger, self._show_reply)
         self._target = target
         self._started_program = launch is not None
         self._is_demo = is_demo
         self._comparison = comparison
-        self._announcer = Announcer(self.debugger)
+        self._announcer = Announcer(self.debugger, self.keymap)
+        self._attention = Attention(self.debugger, rings=settings.bell)
         self._bars = {name: Static(id=name) for name in ("header", "hint", "footer")}
         self._synced_revision = -1
         self._ticks = 0
@@ -75,6 +85,9 @@ class DebuggerApp(App[str | None]):
         self._offered_picker = False
         if target is not None:
             self.debugger.add(target.source)
+
+    def get_theme_variable_defaults(self) -> dict[str, str]:
+        return {"cursor-row": f"{self.current_theme.primary} 35%"}
 
     def compose(self) -> ComposeResult:
         yield self._bars["header"]
@@ -85,16 +98,21 @@ class DebuggerApp(App[str | None]):
     def on_mount(self) -> None:
         if self._target is None and not self._started_program:
             self.arrangement.console.write(styled_lines(_HOW_TO_START))
-        if (
-            self._started_program
-            and not self._is_demo
-            and any(each.spec == "interrupt" for each in armed(self.debugger))
-        ):
-            self.say("`break interrupt` is armed: a framework's approvals wait here for you. `breaks` lists it.")
+        if self._started_program and not self._is_demo and (specs := [each.spec for each in armed(self.debugger)]):
+            why = " (so a framework's approvals wait here)" * ("interrupt" in specs)
+            self.say(f"breaks on: {'; '.join(sorted(specs, key='interrupt'.__eq__))}{why}")
+        self._write_to_terminal(SAVE_TITLE)
         if self._comparison is not None:
             self.frontend.show_side_by_side(*self._comparison)
         self.run_worker(self._follow_sources())
         self.set_interval(_TICK_SECONDS, self._tick)
+
+    def on_unmount(self) -> None:
+        self._write_to_terminal(RESTORE_TITLE)
+
+    def _write_to_terminal(self, sequences: str) -> None:
+        if sequences and self._driver is not None and not self.is_headless:
+            self._driver.write(sequences)
 
     async def _follow_sources(self) -> None:
         debugger, target = self.debugger, self._target
@@ -142,7 +160,7 @@ class DebuggerApp(App[str | None]):
             self.debugger.attach(processes[-1])
         elif processes and not self._offered_picker:
             self._offered_picker = True
-            self.say("Several agents are listening: r lists them.")
+            self.say(f"Several agents are listening: {self.keymap.label('runs')} lists them.")
             self.action_runs()
 
     def sync(self) -> None:
@@ -157,15 +175,12 @@ class DebuggerApp(App[str | None]):
         else:
             self._synced_revision = -1
         self.arrangement.sync(screen)
-        keys = [(key.character, key.word) for key in KEYS if key.applies(debugger)]
-        keys = [("esc", "back"), *keys] if self.arrangement.zoomed else keys
-        always = [("?", "help"), ("q", "quit")]
-        if screen.focused is console.prompt:
-            keys, always = console.KEYS[: 1 if console.shows_output else None], [("?", "help")]
-            keys += [("ctrl+d", "end the input"), ("ctrl+c", "interrupt the program")] if console.shows_output else []
+        self._write_to_terminal(self._attention.signals())
+        is_typing = screen.focused is console.prompt
+        footer = footer_line(debugger, self.keymap, self.arrangement, self.size.width, is_typing=is_typing)
         self._bars["header"].update(header_line(debugger, self.size.width), layout=False)
-        self._bars["footer"].update(footer_line(keys, always, self.size.width), layout=False)
-        self._bars["hint"].update(styled(demo_hints.hint(debugger)), layout=False)
+        self._bars["footer"].update(footer, layout=False)
+        self._bars["hint"].update(styled(demo_hints.hint(debugger, self.keymap)), layout=False)
 
     def on_resize(self) -> None:
         self._synced_revision = -1
@@ -185,12 +200,32 @@ class DebuggerApp(App[str | None]):
     async def on_event(self, event: events.Event) -> None:
         is_ours = isinstance(event, events.Key) and not event.is_forwarded and len(self.screen_stack) == 1
         if is_ours and isinstance(event, events.Key) and await take_key(self, event):
-            self._synced_revision = -1
+            self._attention.last_key = time.monotonic()
             self._paint_soon()
         else:
             await super().on_event(event)
 
+    async def on_click(self, event: events.Click) -> None:
+        if action := action_under(event):
+            await self.act("zoom" if event.chain == 2 and action.startswith("pane(") else action)
+        self._paint_soon()
+
     # Actions.
+
+    async def act(self, action: str) -> None:
+        """For the mouse and the palette."""
+        self._attention.last_key = time.monotonic()
+        try:
+            await self.run_action(action, self)
+        except Refused as refusal:
+            self.say(f"✗ {refusal}", "red")
+        self._paint_soon()
+
+    async def action_move(self, key: str) -> None:
+        await press_in_pane(self, key)
+
+    async def action_press(self, key: str) -> None:
+        await take_key(self, events.Key(key, None))
 
     @property
     def _pane(self) -> Any:
@@ -215,7 +250,14 @@ class DebuggerApp(App[str | None]):
         self.arrangement.focus(self.arrangement.console)
 
     def action_pane(self, index: int) -> None:
+        self.arrangement.console.show_output(False)
         self.arrangement.focus(self.arrangement.panes[index])
+
+    def action_fold(self) -> None:
+        self.arrangement.timeline.action_toggle_fold()
+
+    def action_leave_level(self) -> None:
+        self.arrangement.diagram.action_leave()
 
     def action_now(self) -> None:
         self.arrangement.timeline.action_last()
@@ -228,6 +270,7 @@ class DebuggerApp(App[str | None]):
 
     def action_zoom(self) -> None:
         self.arrangement.zoomed = not self.arrangement.zoomed
+        self.arrangement.is_console_zoomed = self.arrangement.zoomed and self._pane is self.arrangement.console
         if not self.arrangement.zoomed and self._zoomed_from is not None:
             self.arrangement.focus(self._zoomed_from)
         self._zoomed_from = None
@@ -258,7 +301,30 @@ class DebuggerApp(App[str | None]):
         self.say(f"copied {units.plural(len(as_plain_text(value)), 'character')}")
 
     def action_help(self) -> None:
-        self.push_screen(PageDialog("Help", help_lines(self._pane)))
+        self.push_screen(PageDialog("Help", help_lines(self._pane, self.keymap)))
+
+    async def action_menu(self) -> None:
+        palette = Palette(list(offers(self.debugger, self.keymap)))
+        # The next key waits for it: with the letters lost, `enter` would run whatever comes first.
+        await self.push_screen(palette, lambda action: action and self.act(action))
+        palette.set_focus(palette.query_one("Input"))
+
+    def action_change_theme(self) -> None:
+        names = sorted(self.available_themes, key=lambda name: (name not in ("dark", "light"), name))
+        before = self.theme
+
+        def settle(index: int | None) -> None:
+            self.theme = before if index is None else names[index]
+            if index is not None:
+                remember_theme(self.theme)
+
+        rows = [
+            styled(name, ("" if self.available_themes[name].dark or "light" in name else "  light", "dim"))
+            for name in names
+        ]
+        dialog = ChoiceDialog("Theme", rows, start=names.index(before))
+        dialog.preview = lambda index: setattr(self, "theme", names[index])
+        self.push_screen(dialog, settle)
 
     def action_usage(self) -> None:
         self.push_screen(PageDialog("Usage", usage_lines(self.debugger.source.history, self.debugger.require_run())))

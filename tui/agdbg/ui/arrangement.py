@@ -8,8 +8,10 @@ from textual.widget import Widget
 from agdbg.console.debugger import Debugger
 from agdbg.text.safe import styled
 from agdbg.ui.calls import CallsPane
+from agdbg.ui.clicks import clickable
 from agdbg.ui.console import ConsolePane
 from agdbg.ui.diagram import DiagramPane
+from agdbg.ui.keys import Keymap
 from agdbg.ui.pane import Pane, set_titles
 from agdbg.ui.state import StatePane
 from agdbg.ui.timeline import TimelinePane
@@ -22,15 +24,17 @@ AnyPane = DiagramPane | TimelinePane | CallsPane | StatePane | ConsolePane
 
 
 class Arrangement:
-    def __init__(self, debugger: Debugger) -> None:
+    def __init__(self, debugger: Debugger, keymap: Keymap) -> None:
+        self._numbers = [key.label for key in keymap.keys.values() if key.action.startswith("pane(")]
         self.debugger = debugger
         self.diagram = DiagramPane(debugger)
         self.timeline = TimelinePane(debugger)
         self.calls = CallsPane(debugger)
         self.state = StatePane(debugger)
-        self.console = ConsolePane(debugger)
+        self.console = ConsolePane(debugger, keymap)
         self.panes: list[AnyPane] = [self.diagram, self.timeline, self.calls, self.state, self.console]
         self.zoomed = False
+        self.is_console_zoomed = False
         self.last_focused: AnyPane = self.timeline
         """The last pane to have the focus, the console apart."""
         self._tab: AnyPane = self.diagram
@@ -76,9 +80,11 @@ class Arrangement:
     def _show(self, screen: Screen[object], focused: Pane) -> None:
         narrow = screen.size.width < _NARROW_BELOW
         is_typing = focused is self.console
+        self.is_console_zoomed &= is_typing and self.zoomed
+        self._upper.display = not self.is_console_zoomed
         needs_room = is_typing and (self.console.shows_output or self.console.rows_of_last_reply > 4)
         classes = {"narrow": narrow, "short": screen.size.height < _SHORT_BELOW, "zoomed": self.zoomed}
-        classes |= {"tall-console": needs_room, "past": self.debugger.cursor is not None}
+        classes |= {"tall-console": needs_room or self.is_console_zoomed, "past": self.debugger.cursor is not None}
         for name, is_on in classes.items():
             screen.set_class(is_on, name)
         for pane in self.panes[:-1]:
@@ -92,12 +98,15 @@ class Arrangement:
             self._upper.move_child(wanted[0], before=wanted[1])
 
     def _title(self, pane: AnyPane, *, as_tabs: bool) -> None:
-        title = styled((f"{self.panes.index(pane) + 1} ", "dim"), pane.TITLE_WORD)
+        index = self.panes.index(pane)
+        title = clickable(styled((f"{self._numbers[index]} ", "dim"), pane.TITLE_WORD), f"pane({index})")
         if as_tabs:
             title = styled()
             for tab in (self.diagram, self.calls, self.state):
-                word = f"{self.panes.index(tab) + 1} {tab.TITLE_WORD.split()[-1].title()}"
-                title += styled(" " * bool(title), (word, "bold reverse") if tab is pane else (word, "not bold dim"))
+                index = self.panes.index(tab)
+                word = f"{self._numbers[index]} {tab.TITLE_WORD.split()[-1].title()}"
+                button = clickable(styled((word, "bold reverse" if tab is pane else "not bold dim")), f"pane({index})")
+                title += styled(" " * bool(title), button)
         elif pane.detail:
             title += styled((" · ", "dim"), pane.detail)
         set_titles(pane, title)

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
 from agdbg.console.debugger import Debugger
@@ -69,7 +70,13 @@ class CallList(LineList):
 
 class CallsPane(Pane, Vertical):
     TITLE_WORD = "Tool calls"
-    KEYS: ClassVar[list[tuple[str, str]]] = [("↑↓", "move or scroll"), ("tab", "from the list to the call")]
+    ABOUT = "Every tool call, and below them all about the selected entry. A model call reads as a conversation."
+    KEYS: ClassVar[list[tuple[str, str]]] = [
+        ("↑↓", "move or scroll"),
+        ("tab", "from the list to the call"),
+        ("enter", "read the call in full"),
+    ]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "app.read_in_full")]
 
     def __init__(self, debugger: Debugger) -> None:
         super().__init__(classes="pane follows-cursor")

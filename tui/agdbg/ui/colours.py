@@ -1,6 +1,7 @@
-"""All text is styled with the eight ANSI names, which `exec` and `log` share. These are their colours on screen."""
+"""The themes, and their colours for the eight ANSI names. All text is styled with those, as `exec` and `log` are."""
 
 from rich.terminal_theme import TerminalTheme
+from textual.theme import Theme
 
 
 def _theme(colours: list[int], grey: int, background: int, foreground: int) -> TerminalTheme:
@@ -15,3 +16,12 @@ DARK = _theme(
 LIGHT = _theme(
     [0x1C1C1C, 0xB3261E, 0x2E6B1F, 0x8A5A00, 0x1F4FB8, 0x7A2FA3, 0x00697A, 0xF7F7F7], 0x8C8C8C, _WHITE, _BLACK
 )
+
+# Pure greys, which a terminal of 256 colours has too. A tinted one comes out there as navy or teal.
+THEMES = (
+    Theme("dark", "#5F87D7", foreground="#DADADA", background="#121212", surface="#1C1C1C", panel="#303030",
+          warning="#E5C07B", error="#F07178",
+          variables={"cursor-row": "#3A3A3A", "block-cursor-background": "#005F87"}),
+    Theme("light", "#005FAF", foreground="#1C1C1C", background="#FFFFFF", surface="#EEEEEE", panel="#DADADA",
+          warning="#8A5A00", error="#B3261E", dark=False, variables={"cursor-row": "#D7D7FF"}),
+)  # fmt: skip

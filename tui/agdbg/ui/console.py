@@ -12,6 +12,8 @@ from textual.widgets import Static
 from agdbg.console.debugger import Debugger
 from agdbg.text.document import Line
 from agdbg.text.safe import styled
+from agdbg.ui.clicks import clickable
+from agdbg.ui.keys import Keymap
 from agdbg.ui.line_list import LineList
 from agdbg.ui.pane import Pane, set_titles
 from agdbg.ui.prompt import Prompt
@@ -77,17 +79,20 @@ class Transcript(LineList, can_focus=False):
 
 class ConsolePane(Pane, Vertical):
     TITLE_WORD = "Console"
+    ABOUT = "Commands and their answers. They are all listed below. Under `agdbg run`, a tab has the program's output."
     KEYS: ClassVar[list[tuple[str, str]]] = [
-        ("esc", "leave"),
-        ("tab", "complete"),
-        ("↑↓", "history"),
-        ("pgup", "scroll"),
+        ("esc", "leave, so that letters are keys again"),
+        ("tab", "complete a command, a name or a path"),
+        ("↑↓", "earlier lines"),
+        ("pgup pgdn", "scroll"),
     ]
 
-    def __init__(self, debugger: Debugger) -> None:
+    def __init__(self, debugger: Debugger, keymap: Keymap) -> None:
         super().__init__(classes="pane")
         self.debugger = debugger
+        self._keymap = keymap
         self.transcript = Transcript()
+        self.transcript.empty_text = "Holds are announced here, and commands answered."
         self.output = Transcript()
         self.output.empty_text = "What the program prints appears here."
         self.output.display = False
@@ -154,16 +159,18 @@ class ConsolePane(Pane, Vertical):
         offered = self.prompt.offered() if is_typing and self.prompt.value and not self.shows_output else styled()
         self._completions.display = bool(offered)
         self._completions.update(offered, layout=False)
-        self.prompt.placeholder = (
-            "" if is_typing else "press o to type" if self.shows_output else "press : to type a command"
-        )
+        key = self._keymap.label("output" if self.shows_output else "console")
+        self.prompt.placeholder = "" if is_typing else f"press {key} to type{'' if self.shows_output else ' a command'}"
         self._has_unseen_output &= not self.shows_output
-        title = styled(("5 ", "dim"), ("Console", "not bold dim" if self.shows_output else ""))
+        number = f"{self._keymap.keys['prompt'].label} "
+        title = clickable(styled((number, "dim"), ("Console", "not bold dim" if self.shows_output else "")), "pane(4)")
         if self.debugger.launch is not None and self.debugger.launch.has_keeper:
-            title += styled((" │ ", "dim"), ("Output", "" if self.shows_output else "not bold dim"))
+            tab = clickable(styled(("Output", "" if self.shows_output else "not bold dim")), "output")
+            title += styled((" │ ", "dim"), tab)
             title += styled((" ●" * self._has_unseen_output, "yellow"))
         asks = self.program_prompt if not self.shows_output else None
-        set_titles(self, title, styled((f"the program asks: {asks[-60:]} (o answers)" if asks else "", "yellow")))
+        question = f"the program asks: {asks[-60:]} ({self._keymap.label('output')} answers)" if asks else ""
+        set_titles(self, title, clickable(styled((question, "yellow")), "output"))
 
     def selected_value(self) -> Json:
         return "\n".join(line.plain for line in self.view.lines)

@@ -1,18 +1,19 @@
 """What to press next in a demo."""
 
 from agdbg.console.debugger import Debugger
+from agdbg.ui.keys import Keymap
 
 
-def hint(debugger: Debugger) -> str:
-    hold = debugger.hold
+def hint(debugger: Debugger, keymap: Keymap) -> str:
+    hold, key = debugger.hold, keymap.label
     if debugger.cursor is not None:
-        advice = "This is the past: enter reads the call, . returns to now."
+        advice = f"This is the past: enter reads the call, {key('now')} returns to now."
     elif hold is None:
-        advice = "Watch it work, or press p to pause it."
+        advice = f"Watch it work, or press {key('pause')} to pause it."
     elif "NEXT_TICKET" in hold.accepts:
-        advice = "Press ↑ to look back, b to break, a for the next ticket."
+        advice = f"Press ↑ to look back, {key('break')} to break, {key('answer')} for the next ticket."
     elif hold.kind == "idle":
-        advice = f"Your turn: press a to answer, or type :send {next(iter(hold.accepts))}"
+        advice = f"Your turn: press {key('answer')} to answer, or type {key('console')}send {next(iter(hold.accepts))}"
     else:
-        advice = "Press s to step, e to edit the call, c to continue."
+        advice = f"Press {key('step')} to step, {key('edit')} to edit the call, {key('continue')} to continue."
     return f"Scripted model. {advice}"

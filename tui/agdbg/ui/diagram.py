@@ -16,6 +16,7 @@ from agdbg.diagram.paint import Painter
 from agdbg.diagram.picture import Picture, level_showing, picture_of
 from agdbg.model.trail import Trail
 from agdbg.text.safe import styled
+from agdbg.ui.clicks import clickable
 from agdbg.ui.pane import Pane, set_titles
 from agent_hook.protocol.events import Node
 
@@ -26,6 +27,16 @@ _EMPTY = "States appear here as the agent moves through them."
 
 class DiagramPane(Pane, ScrollView, can_focus=True):
     TITLE_WORD = "Diagram"
+    ABOUT = "The agent's graph: what it declared, and whatever else it did."
+    MARKS: ClassVar[list[tuple[str, str]]] = [
+        ("┏━┓", "active, or the last transition"),
+        ("╔═╗", "final"),
+        ("╭╌╮", "happened, but is not declared"),
+        ("▽ ▼", "never taken, taken"),
+        ("×3 ↻", "visits, a transition to itself"),
+        ("⊞ ∥ ⇢ ↗", "has states inside, parallel, invokes a child, lies outside"),
+        ("● !", "a breakpoint, a finding"),
+    ]
     KEYS: ClassVar[list[tuple[str, str]]] = [
         ("arrows", "select a node"),
         ("enter", "open a ⊞ node, or go to the node's last visit"),
@@ -37,6 +48,8 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
         Binding("down,j", "select(0, 1)"),
         Binding("left,h", "select(-1, 0)"),
         Binding("right,l", "select(1, 0)"),
+        Binding("home", "select_end(0)"),
+        Binding("end", "select_end(-1)"),
         Binding("enter", "open"),
         Binding("backspace", "leave"),
         *(Binding(f"shift+{way}", f"scroll_{way}") for way in ("up", "down", "left", "right")),
@@ -86,7 +99,7 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
         self._painter = Painter(
             self.drawn, trail, debugger.cursor_seq, style, selected, has_breakpoint, self._flagged(trail)
         )
-        self.detail = styled(" › ".join(self._breadcrumbs(trail)))
+        self.detail = clickable(styled(" › ".join(self._breadcrumbs(trail))), "leave_level")
         is_mixed = trail.declared and len(trail.declared) < len(trail.nodes) + len(trail.edges)
         set_titles(self, subtitle=styled("╌ not declared" if is_mixed else ""))
         self.virtual_size = Size(self.drawn.width, len(self.drawn.rows))
@@ -169,6 +182,11 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
         self._selected = min(
             that_way, key=lambda n: (abs(that_way[n][1]), abs(that_way[n][0])), default=here.box.node.id
         )
+        self.sync()
+
+    def action_select_end(self, index: int) -> None:
+        downward = sorted(self.drawn.boxes, key=lambda node: self.drawn.boxes[node].top)
+        self._selected = downward[index] if downward else None
         self.sync()
 
     def on_click(self, event: events.Click) -> None:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from rich.text import Text
 from textual import events
@@ -17,22 +17,44 @@ from textual.widgets.option_list import Option
 
 from agdbg.text.document import Line, highlight
 from agdbg.text.safe import styled, styled_lines
+from agdbg.ui.clicks import action_under, clickable
 from agdbg.ui.document_view import DocumentView
 from agdbg.ui.pane import set_titles
 from agent_hook.errors import Refused
 from agent_hook.protocol.printable import printable
 
 _LONGEST_LINE_HIGHLIGHTED = 4000
+T = TypeVar("T")
 
 
-def _frame(title: str, keys: str) -> Vertical:
-    frame = Vertical(classes="dialog")
-    set_titles(frame, styled(title[:200]), styled(keys))
-    return frame
+def buttons(*labelled: tuple[str, str]) -> Text:
+    """Each label with the screen's action that a click on it runs, if any."""
+    return styled((" · ", "dim")).join(clickable(styled(label), action) for label, action in labelled)
 
 
-class ChoiceDialog(ModalScreen[int | None]):
+def frame(title: str, *labelled: tuple[str, str]) -> Vertical:
+    box = Vertical(classes="dialog")
+    set_titles(box, styled(title[:200]), buttons(*labelled))
+    return box
+
+
+class Dialog(ModalScreen[T | None]):
+    closes_on_a_click_outside = True
+
+    async def on_click(self, event: events.Click) -> None:
+        event.stop()
+        if not self.is_active:  # The second click of a double one.
+            return
+        if action := action_under(event):
+            await self.run_action(action)
+        elif self.closes_on_a_click_outside and event.screen_offset not in self.query_one(".dialog").region:
+            self.dismiss(None)
+
+
+class ChoiceDialog(Dialog[int]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)")]
+    preview: Callable[[int], object] | None = None
+    """Hears of each option that the highlight moves to."""
 
     def __init__(
         self,
@@ -53,7 +75,7 @@ class ChoiceDialog(ModalScreen[int | None]):
         )
 
     def compose(self) -> ComposeResult:
-        with _frame(self._heading, "enter chooses · esc cancels"):
+        with frame(self._heading, ("enter chooses", ""), ("esc cancels", "dismiss(None)")):
             if self._question:
                 yield Static(Content(printable(self._question)), id="question")
             yield self._options
@@ -64,11 +86,18 @@ class ChoiceDialog(ModalScreen[int | None]):
     def on_key(self, event: events.Key) -> None:
         if len(event.key) == 1 and event.key in self._keys:
             self.dismiss(self._keys.index(event.key))
-        elif event.key in ("j", "k"):
-            (self._options.action_cursor_down if event.key == "j" else self._options.action_cursor_up)()
+        elif move := {"j": "cursor_down", "k": "cursor_up", "g": "first", "G": "last"}.get(event.key):
+            getattr(self._options, f"action_{move}")()
+        elif event.key == "q":
+            self.dismiss(None)
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        if self.preview is not None:
+            self.preview(event.option_index)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.dismiss(event.option_index)
+        if self.is_active:
+            self.dismiss(event.option_index)
 
 
 def _escaped_if_unsafe(character: str) -> str:
@@ -85,7 +114,8 @@ class JsonArea(TextArea):
         return line
 
 
-class EditorDialog(ModalScreen[bool]):
+class EditorDialog(Dialog[bool]):
+    closes_on_a_click_outside = False  # A slip must not cost what was typed.
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss(False)", priority=True),
         Binding("ctrl+s", "apply"),
@@ -100,8 +130,8 @@ class EditorDialog(ModalScreen[bool]):
         self.problem = Static(id="problem")
 
     def compose(self) -> ComposeResult:
-        with _frame(self._heading, "ctrl+s applies · esc cancels") as frame:
-            frame.styles.height = max(10, self.area.document.line_count + 7)
+        with frame(self._heading, ("ctrl+s applies", "apply"), ("esc cancels", "dismiss(False)")) as box:
+            box.styles.height = max(10, self.area.document.line_count + 7)
             yield self.area
             yield self.problem
 
@@ -127,7 +157,7 @@ class EditorDialog(ModalScreen[bool]):
         self.problem.update(Content("\n".join(line.plain for line in styled_lines(f"✗ {message}"))))
 
 
-class PageDialog(ModalScreen[None]):
+class PageDialog(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,question_mark", "dismiss(None)")]
 
     def __init__(self, title: str, lines: Iterable[Line]) -> None:
@@ -135,7 +165,7 @@ class PageDialog(ModalScreen[None]):
         self._heading, self._lines = title, lines
 
     def compose(self) -> ComposeResult:
-        with _frame(self._heading, "↑↓ scroll · esc closes"):
+        with frame(self._heading, ("↑↓ scroll", ""), ("esc closes", "dismiss(None)")):
             yield DocumentView()
 
     def on_mount(self) -> None:

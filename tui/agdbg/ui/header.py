@@ -1,4 +1,4 @@
-"""The top line, which always says what the agent is doing, and the bottom line of keys."""
+"""The top line, which always says what the agent is doing."""
 
 from rich.text import Text
 
@@ -8,6 +8,7 @@ from agdbg.text import units
 from agdbg.text.safe import styled
 from agdbg.text.summaries import hold_text, title
 from agdbg.text.usage import cost_text
+from agdbg.ui.clicks import clickable
 
 _ENDINGS = {
     "loading": ("… LOADING", "bold reverse"),
@@ -55,7 +56,9 @@ def activity(debugger: Debugger) -> Text:
 def header_line(debugger: Debugger, width: int) -> Text:
     source, run, middle = debugger.current, debugger.run, activity(debugger)
     if debugger.cursor is not None:
-        middle = styled((f" ◀ PAST {debugger.cursor_seq} ", "bold reverse magenta"), " ", middle)
+        middle = styled(
+            clickable(styled((f" ◀ PAST {debugger.cursor_seq} ", "bold reverse magenta")), "now"), " ", middle
+        )
     header = source.history.header if source else None
     if header is not None and header.replay_of is not None:
         middle = styled(
@@ -69,30 +72,23 @@ def header_line(debugger: Debugger, width: int) -> Text:
         middle = styled((" READ-ONLY ", "bold reverse"), " ", middle)
     if source.status.lost_events:
         middle += styled((f"  {source.status.lost_events} events not recorded", "bold red"))
-    facts, totals = [f"pid {source.pid}"] * bool(source.pid), []
+    facts, totals, right = [f"pid {source.pid}"] * bool(source.pid), [], styled()
     if run is not None:
         facts.append(f"run {run.number}/{len(source.history.runs)}")
         totals = [f"{units.count(run.entry.tokens)} tok"] if run.entry.tokens else []
         totals += [cost_text(run.spending(), brief=True)] if run.entry.tokens else []
         totals += [units.duration(run.entry.worked(source.now))] if source.history.is_timed else []
         if warnings := sum(finding.severity != "note" for finding in run.findings):
-            totals.insert(0, f"! {warnings}")
-    if armed := len(source.status.breakpoints):
-        totals.insert(0, f"● {armed}")
-    name, right = styled((f" {source.name[:28]}", "bold")), styled((" · ".join(totals) + " ", "dim"))
+            right += clickable(styled((f"! {warnings}  ", "bold yellow")), "command('findings')")
+    if armed := source.status.breakpoints:
+        shown = armed[0].spec[:24] if len(armed) == 1 and width >= 100 else len(armed)
+        right += clickable(styled(("● ", "red"), (f"{shown}  ", "dim")), "command('breaks')")
+    right += clickable(styled((" · ".join(totals) + " ", "dim")), "usage")
+    name = styled((f" {source.name[:28]}", "bold"))
     # On a narrow screen the facts go first; what the agent is doing stays.
     while facts and name.cell_len + len(" · ".join(facts)) + middle.cell_len + right.cell_len + 7 > width:
         facts.pop(0)
-    line = styled(name, ("".join(f" · {fact}" for fact in facts), "dim"), "  ", middle)
+    line = styled(clickable(styled(name, ("".join(f" · {fact}" for fact in facts), "dim")), "runs"), "  ", middle)
     if line.cell_len + right.cell_len >= width:
         return line
     return styled(line, " " * (width - line.cell_len - right.cell_len), right)
-
-
-def footer_line(keys: list[tuple[str, str]], always: list[tuple[str, str]], width: int) -> Text:
-    def spell(pairs: list[tuple[str, str]]) -> Text:
-        return styled(*(styled((f" {key} ", "bold yellow"), f"{word} ") for key, word in pairs))
-
-    while keys and spell(keys + always).cell_len > width:
-        keys = keys[:-1]
-    return spell(keys + always)

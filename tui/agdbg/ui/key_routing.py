@@ -8,27 +8,41 @@ from typing import TYPE_CHECKING
 
 from textual import events
 
-from agdbg.ui.keys import BY_CHARACTER
 from agent_hook.errors import Refused
 
 if TYPE_CHECKING:
     from agdbg.ui.app import DebuggerApp
 
+_ON_AN_EMPTY_LINE = ("console", "find", "help")
+_WHILE_TYPING = ("zoom", "menu", "help", "theme")
+
+
+async def press_in_pane(app: "DebuggerApp", key: str) -> None:
+    if len(key) > 1 and (active := app.screen.active_bindings.get(key)):  # Letters belong to the keymap.
+        await app.run_action(active.binding.action, active.node)
+
 
 async def take_key(app: "DebuggerApp", event: events.Key) -> bool:
-    if event.key in ("ctrl+p", "ctrl+q"):
+    if event.key == "ctrl+q":
         return False
+    key, console = app.keymap.find(event), app.arrangement.console
     try:
-        if app.screen.focused is app.arrangement.console.prompt:
-            await _type(app, event)
-        elif event.character in BY_CHARACTER:
-            await app.run_action(BY_CHARACTER[event.character].action)
+        if app.screen.focused is console.prompt:
+            starts_line = not console.prompt.value and not console.shows_output
+            if key is not None and key.name in (
+                _ON_AN_EMPTY_LINE * starts_line if event.is_printable else _WHILE_TYPING
+            ):
+                await app.run_action(key.action)
+            else:
+                await _type(app, event)
+        elif key is not None:
+            await app.run_action(key.action)
         elif event.key in ("escape", "ctrl+c"):
             await app.run_action("step_back" if event.key == "escape" else "leave")
         elif event.key in ("tab", "shift+tab"):
             _focus_next(app, 1 if event.key == "tab" else -1)
-        elif active := app.screen.active_bindings.get(event.key):
-            await app.run_action(active.binding.action, active.node)
+        else:
+            await press_in_pane(app, event.key)
     except Refused as refusal:
         app.say(f"✗ {refusal}", "red")
     return True
@@ -39,6 +53,7 @@ async def _type(app: "DebuggerApp", event: events.Key) -> None:
     prompt, to_program = console.prompt, console.shows_output
     if event.key == "escape" or (event.key == "ctrl+c" and not to_program and not prompt.value):
         prompt.set_line("")
+        app.arrangement.zoomed &= not app.arrangement.is_console_zoomed
         app.arrangement.focus(app.arrangement.last_focused)
         console.show_output(False)
     elif event.key in ("pageup", "pagedown"):
@@ -51,8 +66,6 @@ async def _type(app: "DebuggerApp", event: events.Key) -> None:
     elif event.key in ("enter", "ctrl+c"):
         if (line := prompt.take_line(remember=event.key == "enter").strip()) and event.key == "enter":
             app.commands.submit(line, prompt.begun)
-    elif not prompt.value and not to_program and event.character in (":", "/", "?"):
-        await app.run_action(BY_CHARACTER[event.character].action)
     else:
         await prompt.take_key(event)
 

@@ -1,90 +1,111 @@
-"""The keys that work in every pane: those of the console's commands, and the screen's own."""
+"""The keys that work in every pane: those of the console's commands, and the screen's own. Each can be remapped."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from textual import events
+from textual.keys import Keys
 
 from agdbg.console.debugger import Debugger
 from agdbg.console.program import has_keeper
-from agdbg.console.registry import COMMANDS, GROUPS, is_live
-from agdbg.text.document import Line, rule
-from agdbg.text.safe import styled
-from agdbg.ui.pane import Pane
+from agdbg.console.registry import COMMANDS, is_live
+from agent_hook.errors import Refused
+from agent_hook.protocol.paths import suggest
+
+_FIXED = {"enter", "escape", "tab", "shift+tab", "backspace", "space", " ", "ctrl+c", "ctrl+q"}
+_FIXED |= {"up", "down", "left", "right", "home", "end", "pageup", "pagedown"}
+_NAMED = {key.value for key in Keys}
 
 
 @dataclass(frozen=True)
 class Key:
-    character: str
-    word: str
+    name: str
+    """What the settings and the footer call it."""
+    presses: tuple[str, ...]
+    """Characters, or names such as `ctrl+p`."""
     action: str
     summary: str
     applies: Callable[[Debugger], object] = lambda debugger: True
-    """Whether the footer offers it."""
+    in_footer: bool = True
+    is_command: bool = False
+
+    @property
+    def label(self) -> str:
+        return self.presses[0] if self.presses else ""
 
 
-def _never(debugger: Debugger) -> bool:
-    return False
-
-
-def _command_key(name: str, word: str | None = None, *, in_footer: bool = True) -> Key:
+def _command(name: str, word: str | None = None, *, in_footer: bool = True) -> Key:
     command = COMMANDS[name]
     assert command.key is not None
-    return Key(
-        command.key, word or name, f"command({name!r})", command.summary, command.applies if in_footer else _never
-    )
+    return Key(word or name, (command.key,), f"command({name!r})", command.summary, command.applies, in_footer, True)
 
+
+def _has_run(debugger: Debugger) -> object:
+    return debugger.run
+
+
+def _has_matches(debugger: Debugger) -> object:
+    return debugger.matches
+
+
+_MOVES = {"down": "j", "up": "k", "left": "h", "right": "l", "first": "g", "last": "G"}
+_MOVE_KEYS = {"first": "home", "last": "end"}
+_PANES = ("diagram", "timeline", "calls", "state", "prompt")
 
 KEYS = [
-    Key(
-        ".",
-        "now",
-        "now",
-        "Return from the past, and follow the agent. Esc does too.",
-        lambda d: d.cursor or d.pinned_run,
+    Key("now", (".",), "now", "Return from the past, and follow the agent.", lambda d: d.cursor or d.pinned_run),
+    _command("send", "answer"),
+    *map(_command, ("take", "live", "continue", "step", "next", "finish", "edit", "retry", "pause")),
+    _command("select", "next-hold"),
+    Key("next-match", ("]",), "match(1)", "Go to the next match, or piece of evidence.", _has_matches),
+    Key("previous-match", ("[",), "match(-1)", "Go to the match before.", _has_matches, in_footer=False),
+    _command("findings"),
+    _command("fork"),
+    Key("break", ("b",), "toggle_breakpoint", "Toggle a breakpoint on the selected node or call.", is_live),
+    Key("console", (":",), "type('')", "Type a command."),
+    Key("find", ("/",), "type('find ')", "Search the history.", _has_run),
+    Key("output", ("o",), "output", "Show the program's output, and type into its input.", has_keeper),
+    Key("zoom", ("z", "ctrl+f"), "zoom", "Fill the screen with the focused pane, or go back."),
+    Key("usage", ("u",), "usage", "Show the run's calls, tokens and cost, and its context's size.", _has_run),
+    Key("runs", ("r",), "runs", "Switch between runs and processes."),
+    Key("tree", ("t",), "tree", "Show the state as a tree, or as a diff.", _has_run),
+    Key("copy", ("y",), "copy", "Copy the selected value.", _has_run),
+    _command("where", in_footer=False),
+    Key("theme", ("ctrl+t",), "change_theme", "Choose the colours. The choice is remembered.", in_footer=False),
+    *(
+        Key(name, (str(at + 1),), f"pane({at})", f"Go to the {name}.", in_footer=False)
+        for at, name in enumerate(_PANES)
     ),
-    _command_key("send", "answer"),
-    *map(_command_key, ("take", "live", "continue", "step", "next", "finish", "edit", "retry", "pause")),
-    _command_key("select", "next hold"),
-    Key(
-        "]",
-        "next match",
-        "match(1)",
-        "Go to the next match of find, lineage or blame, or piece of evidence.",
-        lambda d: d.matches,
-    ),
-    Key("[", "previous match", "match(-1)", "Go to the match before.", _never),
-    _command_key("fork"),
-    _command_key("findings"),
-    Key("b", "break", "toggle_breakpoint", "Toggle a breakpoint on the selected node or call.", is_live),
-    Key(":", "console", "type('')", "Type a command."),
-    Key("/", "find", "type('find ')", "Search the history."),
-    Key("o", "output", "output", "Show the program's output, and type into its input.", has_keeper),
-    Key("r", "runs", "runs", "Switch between runs and processes."),
-    Key("z", "zoom", "zoom", "Fill the screen with the focused pane."),
-    Key("t", "tree", "tree", "Show the state as a tree, or as a diff."),
-    Key("y", "copy", "copy", "Copy the selected value."),
-    _command_key("where", in_footer=False),
-    Key("u", "usage", "usage", "Show the run's calls, tokens and cost, and the size of its context.", _never),
-    *(Key(str(number), "", f"pane({number - 1})", "", _never) for number in range(1, 6)),
-    Key("?", "help", "help", "This page.", _never),
-    Key("q", "quit", "leave", "Quit. It asks first if the agent is held or has breakpoints.", _never),
+    *(Key(way, (press,), f"move({_MOVE_KEYS.get(way, way)!r})", "", in_footer=False) for way, press in _MOVES.items()),
+    Key("menu", ("ctrl+p",), "menu", "Search everything that applies now.", in_footer=False),
+    Key("help", ("?", "f1"), "help", "Help for the focused pane, then all keys and commands.", in_footer=False),
+    Key("quit", ("q",), "leave", "Quit. It asks first if the agent is held or has breakpoints.", in_footer=False),
 ]
-BY_CHARACTER = {key.character: key for key in KEYS}
 
 
-def help_lines(pane: Pane) -> Iterator[Line]:
-    def entry(key: str, text: str, width: int = 12) -> Line:
-        return Line(text, label=key, label_width=width)
+class Keymap:
+    def __init__(self, remapped: Mapping[str, str | Sequence[str]]) -> None:
+        """Raises `Refused` for an unknown name or key, and for a key that two actions would share."""
+        self.keys = {key.name: key for key in KEYS}
+        for name, given in remapped.items():
+            if name not in self.keys:
+                raise Refused(f"there is no action called {name}{suggest(name, self.keys)}")
+            presses = tuple(filter(None, [given] if isinstance(given, str) else given))
+            for press in presses:
+                if press in _FIXED:
+                    raise Refused(f"{name}: {press!r} has a fixed meaning")
+                if len(press) > 1 and press not in _NAMED:
+                    raise Refused(f"{name}: {press!r} is neither a character nor a key such as ctrl+n or f5")
+            self.keys[name] = replace(self.keys[name], presses=presses)
+        self._by_press: dict[str, Key] = {}
+        for key in self.keys.values():
+            for press in key.presses:
+                if (other := self._by_press.setdefault(press, key)) is not key:
+                    raise Refused(f'{press} is the key of both {other.name} and {key.name}; give one another, or ""')
 
-    yield rule(pane.TITLE_WORD)
-    yield from (entry(key, text) for key, text in pane.KEYS)
-    yield Line("")
-    yield rule("Keys in every pane")
-    yield from (entry(key.character, key.summary) for key in KEYS if key.word)
-    yield entry("tab, 1 to 5", "Go to another pane.")
-    yield entry("ctrl+p", "Search the commands that apply now.")
-    for group in GROUPS:
-        yield Line("")
-        yield rule(f"Console: {group}")
-        for command in (each for each in COMMANDS.values() if each.group == group):
-            yield Line(styled((command.usage, "bold"), (f"  ({command.alias})" if command.alias else "", "dim")))
-            yield Line(command.summary, indent=4)
+    def find(self, event: events.Key) -> Key | None:
+        return self._by_press.get(event.key) or self._by_press.get(event.character or "")
+
+    def label(self, name: str) -> str:
+        """What to press, for a sentence."""
+        return self.keys[name].label or f"{name} in the menu"

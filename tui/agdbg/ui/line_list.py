@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
@@ -66,7 +67,13 @@ class LineList(ScrollView, can_focus=True):
             wrapped = styled((self.empty_text, "dim")).wrap(self.app.console, max(1, self.width), no_wrap=False)
             line = wrapped[y] if not self.row_count and y < len(wrapped) else styled()
         if self.has_cursor and index == self.cursor_row and self.row_count:
-            style += self.get_component_rich_style("line-list--cursor", partial=False).background_style
+            cursor = self.get_component_rich_style("line-list--cursor", partial=False)
+            # In the terminal's own colours there is no shade to tint a row with.
+            style += (
+                Style(reverse=self.has_focus, underline=not self.has_focus)
+                if self.app.native_ansi_color
+                else cursor.background_style
+            )
         if line.cell_len > self.width:
             line = line.copy()
             line.truncate(self.width, overflow="ellipsis")

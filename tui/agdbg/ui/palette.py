@@ -1,34 +1,91 @@
-"""The command palette: the console's commands that apply now."""
+"""The menu: the commands and the screen's own actions that apply now, searched as you type."""
 
-import functools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, cast
+from typing import ClassVar, NamedTuple
 
-from textual.command import DiscoveryHit, Hit, Hits, Provider
-from textual.content import Content
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.fuzzy import Matcher
+from textual.widgets import Input, OptionList
+from textual.widgets.option_list import Option
 
-from agdbg.console.registry import COMMANDS, Command
+from agdbg.console.debugger import Debugger
+from agdbg.console.registry import COMMANDS, GROUPS
+from agdbg.text.safe import styled
+from agdbg.ui.dialogs import Dialog, frame
+from agdbg.ui.keys import Keymap
 
-if TYPE_CHECKING:
-    from agdbg.ui.app import DebuggerApp
+
+class Offer(NamedTuple):
+    name: str
+    press: str
+    summary: str
+    action: str
 
 
-class ConsoleCommands(Provider):
-    def _offered(self) -> Iterator[tuple[Command, functools.partial[None]]]:
-        app = cast("DebuggerApp", self.app)
-        for command in COMMANDS.values():
-            if command.applies(app.debugger):
-                if " " in command.usage and command.usage.split()[1][0] != "[":
-                    yield command, functools.partial(app.action_type, f"{command.name} ")
-                else:
-                    yield command, functools.partial(app.action_command, command.name)
+def offers(debugger: Debugger, keymap: Keymap) -> Iterator[Offer]:
+    keys = {key.action: key for key in keymap.keys.values() if key.summary and key.applies(debugger)}
+    by_name = {key.name: key for key in keys.values()}
+    for command in sorted(COMMANDS.values(), key=lambda each: (each.key is None, GROUPS.index(each.group))):
+        if command.applies(debugger) and command.name not in ("help", "find", "usage", "runs"):  # Those have keys.
+            needs_words = " " in command.usage and command.usage.split()[1][0] != "["
+            action = f"type({command.name + ' '!r})" if needs_words else f"command({command.name!r})"
+            press = keys[action].label if action in keys else ""
+            yield Offer(command.name + " …" * needs_words, press, command.summary, action)
+    for key in by_name.values():
+        if not key.is_command and key.name != "menu":
+            yield Offer(key.name.replace("-", " "), key.label, key.summary, key.action)
 
-    async def discover(self) -> Hits:
-        for command, run in self._offered():
-            yield DiscoveryHit(Content(command.usage), run, help=command.summary.replace("[", "\\["))
 
-    async def search(self, query: str) -> Hits:
-        matcher = self.matcher(query)
-        for command, run in self._offered():
-            if score := matcher.match(command.name):
-                yield Hit(score, Content(command.usage), run, help=command.summary.replace("[", "\\["))
+class Palette(Dialog[str]):
+    """Closes with the chosen action."""
+
+    AUTO_FOCUS = "Input"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss(None)"),
+        Binding("down,ctrl+n", "list('cursor_down')"),
+        Binding("up,ctrl+p", "list('cursor_up')"),
+        Binding("pagedown", "list('page_down')"),
+        Binding("pageup", "list('page_up')"),
+    ]
+
+    def __init__(self, offered: list[Offer]) -> None:
+        super().__init__()
+        self._offered = self._shown = offered
+        self._list = OptionList()
+        self._list.can_focus = False
+
+    def compose(self) -> ComposeResult:
+        with frame("What applies now", ("enter runs", ""), ("esc closes", "dismiss(None)")):
+            yield Input(placeholder="type to search", compact=True)
+            yield self._list
+
+    def on_mount(self) -> None:
+        self._search("")
+
+    def _search(self, query: str) -> None:
+        matcher = Matcher(query)
+
+        def rank(offer: Offer) -> float:
+            is_start = offer.name.startswith(query)
+            return 1000 * is_start + matcher.match(offer.name) + 0.01 * (query in offer.summary.lower())
+
+        self._shown = sorted(filter(rank, self._offered), key=rank, reverse=True) if query else self._offered
+        self._list.set_options(
+            Option(styled((f"{each.name:<15}", "bold"), (f"{each.press:<7}", "yellow"), (each.summary, "dim")))
+            for each in self._shown
+        )
+        self._list.highlighted = 0 if self._shown else None
+
+    def action_list(self, move: str) -> None:
+        getattr(self._list, f"action_{move}")()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._search(event.value.strip().lower())
+
+    def on_input_submitted(self) -> None:
+        self._list.action_select()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        if self.is_active:
+            self.dismiss(self._shown[event.option_index].action)

@@ -14,8 +14,10 @@ class Pane:
     """Mixed into a widget. Panes read the debugger on a timer, and change it only as a command would."""
 
     TITLE_WORD: ClassVar[str]
+    ABOUT: ClassVar[str]
     KEYS: ClassVar[list[tuple[str, str]]] = []
-    """For the help, and the first few for the footer."""
+    MARKS: ClassVar[list[tuple[str, str]]] = []
+    """These three make its help."""
 
     debugger: Debugger
     detail: Text = Text()

@@ -6,7 +6,6 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
-from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from agdbg.model.alignment import Pair, Side
@@ -14,6 +13,7 @@ from agdbg.text.comparison import MARKS, change_lines, totals_line
 from agdbg.text.details import details
 from agdbg.text.safe import styled
 from agdbg.text.summaries import mark, summary
+from agdbg.ui.dialogs import Dialog, buttons
 from agdbg.ui.document_view import DocumentView
 from agdbg.ui.line_list import LineList
 from agdbg.ui.pane import set_titles
@@ -64,7 +64,8 @@ class PairList(LineList):
             self.show_row(index)
 
 
-class SideBySide(ModalScreen[None]):
+class SideBySide(Dialog[None]):
+    closes_on_a_click_outside = False
     AUTO_FOCUS = "PairList"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,q", "dismiss(None)"),
@@ -85,9 +86,8 @@ class SideBySide(ModalScreen[None]):
             set_titles(above, self._heading)
             yield self._pairs
         with Vertical(classes="pane", id="pair") as below:
-            set_titles(
-                below, styled("Selected"), styled("] [ next and previous difference · tab scrolls this · esc closes")
-            )
+            ways = ("] next difference", "difference(1)"), ("[ previous", "difference(-1)"), ("tab scrolls this", "")
+            set_titles(below, styled("Selected"), buttons(*ways, ("esc closes", "dismiss(None)")))
             yield self._below
 
     def action_difference(self, direction: int) -> None:

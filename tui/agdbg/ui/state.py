@@ -115,7 +115,13 @@ class StateTree(LineList):
 
 class StatePane(Pane, Vertical):
     TITLE_WORD = "State"
-    KEYS: ClassVar[list[tuple[str, str]]] = [("t", "diff or tree"), ("space", "open or close, in the tree")]
+    ABOUT = "What the selected call changed in the run's state, or the whole state as a tree."
+    KEYS: ClassVar[list[tuple[str, str]]] = [("↑↓", "scroll or move"), ("space, ← →", "open or close, in the tree")]
+    MARKS: ClassVar[list[tuple[str, str]]] = [
+        ("+ - ~", "added, removed, changed"),
+        ("[-a-]{+b+}", "the words of a string that changed"),
+        ("*", "changed, in the tree"),
+    ]
 
     def __init__(self, debugger: Debugger) -> None:
         super().__init__(classes="pane follows-cursor")

@@ -13,6 +13,7 @@ from agdbg.sources.source import Source
 from agdbg.text import units
 from agdbg.text.safe import styled
 from agdbg.text.summaries import mark, summary
+from agdbg.ui.clicks import clickable
 from agdbg.ui.line_list import LineList
 from agdbg.ui.pane import Pane, set_titles
 from agent_hook.protocol.values import ABSENT, Json
@@ -31,18 +32,29 @@ def status_mark(source: Source, entry: Entry) -> Text:
 
 def time_bar(began: float, seconds: float, total: float, cells: int) -> str:
     scale = cells / total if total > 0 else 0
-    start, eighths = min(cells - 1, int(began * scale)), max(1, round(seconds * scale * 8))
-    return (" " * start + "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8])[:cells].ljust(cells)
+    start, halves = min(cells - 1, int(began * scale)), max(1, round(seconds * scale * 2))
+    return (" " * start + "━" * (halves // 2) + "╸" * (halves % 2))[:cells].ljust(cells)
 
 
 class TimelinePane(Pane, LineList):
     TITLE_WORD = "Timeline"
+    ABOUT = (
+        "All that the agent did, in order. Move up to look at the past: every pane follows, and the agent is untouched."
+    )
     KEYS: ClassVar[list[tuple[str, str]]] = [
         ("↑↓", "look back"),
+        ("enter", "read the call in full"),
         ("space", "fold or unfold"),
         ("← →", "fold or go to the parent; unfold"),
-        ("enter", "read the call in full"),
-        ("G", "back to now"),
+        ("end, esc", "back to now"),
+    ]
+    MARKS: ClassVar[list[tuple[str, str]]] = [
+        ("✓ ✗ ?", "done, failed, never finished"),
+        ("‖ ◆ ◇", "held, idle, interrupted"),
+        ("⊘ ■", "cancelled or refused, aborted"),
+        ("! i ✎", "a finding, a note, your own change"),
+        ("→ • ≡ □", "a transition, an event, a log record, a snapshot"),
+        ("↺ ≠", "replayed, differs from the recording"),
     ]
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space", "toggle_fold"),
@@ -97,7 +109,7 @@ class TimelinePane(Pane, LineList):
         line = styled(
             (f"{entry.seq:>{digits}} ", "bright_black"),
             " " * min(entry.depth, _DEEPEST_INDENT),
-            (fold, "dim"),
+            clickable(styled((fold, "dim")), "fold") if entry.children else fold,
             status_mark(source, entry),
             " ",
             self._summary(entry),
@@ -136,7 +148,7 @@ class TimelinePane(Pane, LineList):
         self.debugger.look_at(self._rows[index])
 
     def activate(self) -> None:
-        self.action_toggle_fold()
+        self.call_later(self.run_action, "app.read_in_full")
 
     def action_last(self) -> None:
         self._shown = None
