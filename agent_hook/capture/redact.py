@@ -201,7 +201,12 @@ class StreamRedactor:
     def feed(self, text: str) -> str:
         self._pending += text
         finished = len(self._pending.rstrip(self._WORD_CHARACTERS))
-        return self._release(finished if len(self._pending) - finished < self._LONGEST_WORD else len(self._pending))
+        word = len(self._pending) - finished
+        # Compact JSON is one endless word, which must not be cut in the middle of a credential.
+        is_held = word < self._LONGEST_WORD or (
+            word < 4 * self._LONGEST_WORD and may_end_in_a_secret(self._pending[-self._LONGEST_WORD :])
+        )
+        return self._release(finished if is_held else len(self._pending))
 
     def flush(self) -> str:
         return self._release(len(self._pending))

@@ -12,6 +12,7 @@ from websockets.sync.client import connect
 
 from agdbg.sources.recording import recordings
 from agent_hook.capture.pieces import PieceRedactor
+from agent_hook.capture.redact import StreamRedactor
 from agent_hook.capture.walk import capture
 from agent_hook.control.expressions import FUNCTION_NAMES, Expression, TooCostly, Undecidable
 from agent_hook.errors import Refused
@@ -151,6 +152,12 @@ def test_a_credential_spread_over_the_fields_of_chunks_is_redacted_however_it_is
 def test_chunks_without_a_credential_are_recorded_as_they_were(cuts):
     chunks, recorded = through_pieces('{"url": "https://a.example:8/b", "max_tokens": 5, "note": "sk-learn: ok"}', cuts)
     assert recorded == chunks
+
+
+@pytest.mark.parametrize("before", range(4070, 4096, 5))
+def test_a_stream_without_spaces_is_not_cut_inside_a_credential(before):
+    text, redactor = f'{"," * before}"{SECRETS[0][0]}",', StreamRedactor()
+    assert "Q" not in "".join(redactor.feed(text[n : n + 4]) for n in range(0, len(text), 4)) + redactor.flush()
 
 
 STREAMING = """
