@@ -28,7 +28,7 @@ def finding_lines(finding: Finding) -> list[Text]:
         finding_text(finding),
     )
     evidence = f"See {', '.join(map(str, finding.evidence[:12]))}{', …' * (len(finding.evidence) > 12)}."
-    return [first, *([styled((f"{'':14}{evidence} {ADVICE[finding.code]}", "dim"))] * (finding.severity != "note"))]
+    return [first, *([styled((f"{'':6}{evidence} {ADVICE[finding.code]}", "dim"))] * (finding.severity != "note"))]
 
 
 def _listed(debugger: Debugger) -> dict[Entry, Finding]:

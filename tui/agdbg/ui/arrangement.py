@@ -17,7 +17,6 @@ from agdbg.ui.state import StatePane
 from agdbg.ui.timeline import TimelinePane
 
 _NARROW_BELOW = 110
-_SHORT_BELOW = 32
 _NARROWEST_DIAGRAM = 24
 
 AnyPane = DiagramPane | TimelinePane | CallsPane | StatePane | ConsolePane
@@ -83,7 +82,7 @@ class Arrangement:
         self.is_console_zoomed &= is_typing and self.zoomed
         self._upper.display = not self.is_console_zoomed
         needs_room = is_typing and (self.console.shows_output or self.console.rows_of_last_reply > 4)
-        classes = {"narrow": narrow, "short": screen.size.height < _SHORT_BELOW, "zoomed": self.zoomed}
+        classes = {"narrow": narrow, "zoomed": self.zoomed}
         classes |= {"tall-console": needs_room or self.is_console_zoomed, "past": self.debugger.cursor is not None}
         for name, is_on in classes.items():
             screen.set_class(is_on, name)

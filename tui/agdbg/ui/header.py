@@ -1,5 +1,7 @@
 """The top line, which always says what the agent is doing."""
 
+import textwrap
+
 from rich.text import Text
 
 from agdbg.console.debugger import Debugger
@@ -81,7 +83,9 @@ def header_line(debugger: Debugger, width: int) -> Text:
         if warnings := sum(finding.severity != "note" for finding in run.findings):
             right += clickable(styled((f"! {warnings}  ", "bold yellow")), "command('findings')")
     if armed := source.status.breakpoints:
-        shown = armed[0].spec[:24] if len(armed) == 1 and width >= 100 else len(armed)
+        shown = (
+            textwrap.shorten(armed[0].spec, 26, placeholder=" …") if len(armed) == 1 and width >= 100 else len(armed)
+        )
         right += clickable(styled(("● ", "red"), (f"{shown}  ", "dim")), "command('breaks')")
     right += clickable(styled((" · ".join(totals) + " ", "dim")), "usage")
     name = styled((f" {source.name[:28]}", "bold"))

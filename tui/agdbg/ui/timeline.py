@@ -123,7 +123,9 @@ class TimelinePane(Pane, LineList):
             columns.append(f" {units.duration(seconds):>5}", "dim")
         if has_time and width >= 34:
             bar = time_bar(entry.began, seconds, root.worked(source.now), max(3, min(24, (width - 20) // 5)))
-            columns.append(f" {bar}", "red" if entry.status == "error" else _BAR_STYLES.get(entry.kind, "bright_black"))
+            columns.append(
+                f" {bar}", "red" if source.status_of(entry) == "error" else _BAR_STYLES.get(entry.kind, "bright_black")
+            )
         line.truncate(max(1, width - columns.cell_len), overflow="ellipsis", pad=True)
         return line + columns
 
