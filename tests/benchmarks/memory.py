@@ -1,0 +1,9 @@
+"""The agent's own memory over a million calls, each with a result never seen before."""
+
+from tests.benchmarks.agents import memory_after
+from tests.benchmarks.measuring import Row, in_child
+
+
+def rows():
+    early, late = in_child(memory_after, 100_000, 1_000_000)
+    yield Row("The agent's memory after 1,000,000 calls", late, early, "after 100,000", 1.05, "B")

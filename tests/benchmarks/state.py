@@ -1,0 +1,67 @@
+"""A conversation that grows to 2,000 messages of 1 KB."""
+
+import copy
+import json
+import random
+import statistics
+
+from tests.benchmarks.measuring import Row, cpu_seconds, in_child
+
+MESSAGES = 2000
+WORDS = ["order", "refund", "the", "customer", "asked", "about", "parcel", "late", "price", "and", "we", "checked"]
+
+
+def text(number):
+    return f"{number} {' '.join(random.Random(number).choices(WORDS, k=250))}"[:1000]
+
+
+def message(number, kind):
+    if kind == "dicts":
+        return {"role": "assistant" if number % 2 else "user", "content": text(number)}
+    from langchain_core.messages import AIMessage, HumanMessage
+
+    return (AIMessage if number % 2 else HumanMessage)(text(number), id=f"message-{number}")
+
+
+def snapshot_seconds(kind):
+    """Each snapshot follows one new message and one edit in place, deep in the history. All must be caught."""
+    import agent_hook
+
+    agent_hook.listen()
+    messages = [message(number, kind) for number in range(MESSAGES - 50)]
+    ours, theirs = [], []
+    with agent_hook.run("benchmark", state={"messages": messages}):
+        for number in range(MESSAGES - 50, MESSAGES):
+            messages.append(message(number, kind))
+            edited = messages[number * 7 % 1900]
+            (edited if kind == "dicts" else vars(edited))["content"] = f"edit {number}"
+            ours.append(cpu_seconds(agent_hook.snapshot))
+            theirs.append(cpu_seconds(lambda: copy.deepcopy(messages)))
+    recorded = recording().read_text()
+    assert all(f'"edit {number}"' in recorded for number in range(MESSAGES - 50, MESSAGES))
+    return statistics.median(ours), statistics.median(theirs)
+
+
+def recording_bytes():
+    import agent_hook
+
+    agent_hook.listen()
+    messages = []
+    ask = agent_hook.model(lambda messages: message(len(messages), "dicts"), name="ask")
+    with agent_hook.run("benchmark", state={"messages": messages}):
+        while len(messages) < MESSAGES:
+            messages.append(message(len(messages), "dicts"))
+            messages.append(ask(messages))
+    return recording().stat().st_size, len(json.dumps({"messages": messages}))
+
+
+def recording():
+    from agdbg.sources.recording import recordings
+
+    return recordings()[-1]
+
+
+def rows():
+    for kind in ("dicts", "LangChain messages"):
+        yield Row(f"A snapshot of 2,000 {kind}", *in_child(snapshot_seconds, kind), "`copy.deepcopy`", 0.25)
+    yield Row("The recording of that run, with prompts", *in_child(recording_bytes), "its final state's JSON", 3, "B")
