@@ -5,7 +5,9 @@ import sys
 import anyio
 import click
 
+from agdbg.cli import completion
 from agdbg.cli.exec_ import Terminal, load
+from agdbg.cli.names import file_named
 from agdbg.cli.output import print_error, print_json, print_line
 from agdbg.console.debugger import Debugger
 from agdbg.console.findings import finding_data, finding_lines
@@ -20,22 +22,27 @@ from agent_hook.findings.observed import Finding
 
 
 @click.command()
-@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, shell_complete=completion.files)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each run.")
-@click.option("--skip", multiple=True, type=click.Choice(list(ADVICE)), metavar="CODE", help="Leave this finding out.")
+@click.option(
+    "--skip", multiple=True, type=click.Choice(list(ADVICE)), metavar="CODE", help="Leave this finding out. Repeatable."
+)
 def check(files: tuple[str, ...], as_json: bool, skip: tuple[str, ...]) -> None:
-    """Report the findings of each run in these files.
+    """Report the findings of each run: loops, stalls, bad arguments and more.
 
-    Exits with 1 if any is a warning or worse, and with 2 if a file cannot be read whole.
+    FILE is a recording or another tool's trace, FILE#RUN, `last` or a program's name. Exits with 1 if a finding is a
+    warning or worse, and with 2 if a file cannot be read whole.
 
     \b
-      agdbg check runs/*.json
+    Examples:
+      agdbg check last
+      agdbg check runs/*.json --skip context-jump
       agdbg check --json trace.jsonl#2
     """
     worst = 0
     for file in files:
         try:
-            worst = max(worst, anyio.run(_check, file, as_json, skip))
+            worst = max(worst, anyio.run(_check, file_named(file), as_json, skip))
         except BadInput as problem:
             print_error(problem)
             worst = 2

@@ -5,7 +5,9 @@ import sys
 import anyio
 import click
 
+from agdbg.cli import completion
 from agdbg.cli.ignore import checked_paths
+from agdbg.cli.names import file_named
 from agdbg.cli.output import print_json, print_line
 from agdbg.cli.screen import require_terminal, show
 from agdbg.console.compare import load_side
@@ -16,8 +18,8 @@ from agent_hook.replay.comparison import Comparison
 
 
 @click.command()
-@click.argument("first", metavar="A")
-@click.argument("second", metavar="B")
+@click.argument("first", metavar="A", shell_complete=completion.files)
+@click.argument("second", metavar="B", shell_complete=completion.files)
 @click.option(
     "--ignore",
     multiple=True,
@@ -28,7 +30,16 @@ from agent_hook.replay.comparison import Comparison
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--ui", is_flag=True, help="Show them side by side on the screen.")
 def diff(first: str, second: str, ignore: tuple[str, ...], as_json: bool, ui: bool) -> None:
-    """Align two runs, each FILE or FILE#RUN, and show where they differ. Exits with 1 if they do."""
+    """Line two runs up, and show where they differ. Exits with 1 if they do.
+
+    A and B are each a recording or another tool's trace, FILE#RUN, `last` or a program's name.
+
+    \b
+    Examples:
+      agdbg diff good.jsonl last
+      agdbg diff server.jsonl#1 server.jsonl#2 --ignore args.now --ui
+    """
+    first, second = file_named(first), file_named(second)
     left, right = (anyio.run(load_side, name) for name in (first, second))
     pairs = align(left, right, Comparison(ignore))
     if ui:

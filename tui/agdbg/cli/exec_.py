@@ -8,13 +8,17 @@ import anyio
 import anyio.to_thread
 import click
 
+from agdbg.cli import completion
+from agdbg.cli.names import target_named
 from agdbg.cli.output import print_error, print_json, print_line
 from agdbg.console.debugger import Debugger
-from agdbg.console.registry import execute
+from agdbg.console.registry import COMMANDS, execute
 from agdbg.errors import BadInput
 from agdbg.progress import clear_progress, show_progress
+from agdbg.sources.latest import LAST
 from agdbg.sources.targets import NoProcess, Target, resolve_target
 from agent_hook.errors import Refused
+from agent_hook.replay.settings import split_run
 
 _LOOK_AGAIN_SECONDS = 0.05
 
@@ -49,20 +53,38 @@ class Terminal:
         raise Refused("there is no clipboard without the screen; pipe `print` instead")
 
 
+def _command_names(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    return [name for name in COMMANDS if name.startswith(start)]
+
+
 @click.command("exec")
-@click.argument("target", required=False)
-@click.option("-c", "--command", "commands", multiple=True, required=True, help="A console command. Repeatable.")
-@click.option("--timeout", type=click.FloatRange(min=0, min_open=True), help="Give up after this many seconds in all.")
+@click.argument("target", required=False, shell_complete=completion.targets)
+@click.option(
+    "-c",
+    "--command",
+    "commands",
+    multiple=True,
+    required=True,
+    metavar="COMMAND",
+    shell_complete=_command_names,
+    help="A console command. Repeatable.",
+)
+@click.option(
+    "--timeout", type=click.FloatRange(min=0, min_open=True), metavar="SECONDS", help="Give up after this long in all."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each command.")
 @click.option("--yes", is_flag=True, help="Agree to what the screen would ask to confirm.")
 def exec_(target: str | None, commands: tuple[str, ...], timeout: float | None, as_json: bool, yes: bool) -> None:
     """Run console commands in order, stopping at the first refusal.
 
-    Holds and breakpoints stay in place afterwards.
+    TARGET is a pid, a live program's name, a ws:// address, a file or `last`; by default the one live process. Holds
+    and breakpoints stay in place afterwards.
 
     \b
+    Examples:
       agdbg exec -c wait -c 'send APPROVE'
-      agdbg exec 4121 -c 'break tool refund' -c wait -c 'print args' --timeout 60
+      agdbg exec 4121 -c 'break tool refund' -c wait -c 'print args'
+      agdbg exec last -c help                  list the console commands
     """
     sys.exit(anyio.run(_run, target, commands, timeout, as_json, Debugger(Terminal(yes))))
 
@@ -70,7 +92,8 @@ def exec_(target: str | None, commands: tuple[str, ...], timeout: float | None, 
 async def _find(target: str | None, *, patiently: bool) -> Target:
     while True:
         try:
-            return resolve_target(target)
+            # A name means the live program: a script must not act on the recording of an earlier run.
+            return target_named(target) if target and split_run(target)[0] == LAST else resolve_target(target)
         except NoProcess:
             if not patiently:
                 raise

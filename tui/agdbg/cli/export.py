@@ -8,7 +8,9 @@ from pathlib import Path
 import anyio
 import click
 
+from agdbg.cli import completion
 from agdbg.cli.ignore import checked_paths
+from agdbg.cli.names import file_named
 from agdbg.cli.output import print_line
 from agdbg.console.compare import load_side
 from agdbg.errors import BadInput
@@ -24,8 +26,8 @@ from agent_hook.replay.settings import split_run
 
 
 @click.command()
-@click.argument("file")
-@click.argument("command", nargs=-1)
+@click.argument("file", shell_complete=completion.files)
+@click.argument("command", nargs=-1, type=click.Path(readable=False))
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The file to write.")
 @click.option("--pytest", "as_test", is_flag=True, help="Write a test that replays the run, and its fixture.")
 @click.option("--mermaid", is_flag=True, help="Write the diagram.")
@@ -48,10 +50,15 @@ def export(
 ) -> None:
     """Keep a recording or one run of it, or turn it into a test or a diagram.
 
+    FILE is a recording, FILE#RUN, `last` or a program's name. COMMAND is what the test runs; by default, what was
+    recorded.
+
     \b
+    Examples:
+      agdbg export last -o refund.jsonl
       agdbg export server.jsonl#3 -o refund.jsonl
-      agdbg export run.jsonl --pytest -o tests/test_refund.py -- python app.py 8812
-      agdbg export run.jsonl --mermaid
+      agdbg export last --pytest -o tests/test_refund.py -- python app.py 8812
+      agdbg export app.py --mermaid
     """
     if (as_test and mermaid) or ((command or ignore) and not as_test):
         raise click.UsageError("choose --pytest or --mermaid; a COMMAND and --ignore go with --pytest")
@@ -59,6 +66,7 @@ def export(
         raise click.UsageError(
             f"with --pytest, -o names the test, such as {output.with_name('test_run.py')}; its fixture goes beside it"
         )
+    file = file_named(file)
     source = Path(split_run(file)[0])
     side = anyio.run(load_side, file)
     history, is_one_run = side.history, not os.path.exists(file)

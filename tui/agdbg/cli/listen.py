@@ -16,9 +16,10 @@ def listen() -> None:
     """Print an address for an XState program that is started elsewhere, and record it until Ctrl-C.
 
     \b
+    Examples:
       agdbg listen
-      STATELY_INSPECT_URL=ADDRESS node agent.js      in a second terminal
-      agdbg attach                                   in a third
+      STATELY_INSPECT_URL=ADDRESS node agent.js    in a second terminal
+      agdbg attach                                 in a third
     """
     from agdbg.xstate.address import VARIABLE, Address
     from agdbg.xstate.listener import Listener

@@ -7,7 +7,9 @@ import anyio
 import click
 from msgspec import to_builtins
 
+from agdbg.cli import completion
 from agdbg.cli.exec_ import Terminal, load
+from agdbg.cli.names import target_named
 from agdbg.cli.output import print_json, print_line
 from agdbg.console.debugger import Debugger
 from agdbg.console.findings import finding_data
@@ -15,7 +17,7 @@ from agdbg.console.search import entry_test
 from agdbg.errors import BadInput
 from agdbg.model.entries import CALL_KINDS, Entry
 from agdbg.model.history import Derived
-from agdbg.sources.targets import Target, resolve_target
+from agdbg.sources.targets import Target
 from agdbg.text.safe import styled
 from agdbg.text.trace import trace_lines
 from agent_hook.errors import Refused
@@ -23,7 +25,7 @@ from agent_hook.protocol.events import End, Event, Snapshot
 
 
 @click.command()
-@click.argument("target", required=False)
+@click.argument("target", required=False, shell_complete=completion.targets)
 @click.option("-f", "--follow", is_flag=True, help="Go on printing until the process ends.")
 @click.option("--diffs", is_flag=True, help="Also print each change of the state.")
 @click.option("--filter", "expression", metavar="EXPR", help="Only the entries for which EXPR is true.")
@@ -31,11 +33,15 @@ from agent_hook.protocol.events import End, Event, Snapshot
 def log(target: str | None, follow: bool, diffs: bool, expression: str | None, as_json: bool) -> None:
     """Print an indented trace of a live process or a recording.
 
+    TARGET is a pid, a program's name, a ws:// address, a file, FILE#RUN or `last`; by default the one live process.
+
     \b
+    Examples:
+      agdbg log last
       agdbg log --follow --diffs
       agdbg log run.jsonl#2 --filter 'kind == "tool" and status == "error"'
     """
-    found = resolve_target(target)
+    found = target_named(target)
     overruns: set[str] = set()
     try:
         keep = entry_test(found.source, expression, overruns) if expression else None

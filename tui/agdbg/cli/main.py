@@ -1,44 +1,88 @@
 """The `agdbg` command."""
 
 import gc
+import os
+import pkgutil
+import signal
 import sys
+from collections import UserDict
+from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
-from agdbg.cli import check, diff, exec_, export, lint, listen, log, ps, relay, run, screen
-from agdbg.cli.output import print_error
 from agdbg.errors import BadInput
 from agent_hook.errors import Refused
 
+# Each command's place in `agdbg.cli` and its summary, so that listing the commands imports none of them.
+_SECTIONS = {
+    "Debug a live agent": {
+        "demo": ("screen:demo", "Try it on a bundled agent, with no key or network."),
+        "run": ("run:run", "Start a program under the debugger, or replay a recording."),
+        "attach": ("screen:attach", "Open the debugger on an agent that is already running."),
+        "ps": ("ps:ps", "List the live agents, and their recordings."),
+        "exec": ("exec_:exec_", "Run console commands from a script, without the screen."),
+        "listen": ("listen:listen", "Record an XState program that is started elsewhere."),
+    },
+    "Look at a run": {
+        "open": ("screen:open_", "Open the debugger on a recording or another tool's trace."),
+        "log": ("log:log", "Print a trace to read, grep or paste."),
+        "check": ("check:check", "Report loops, stalls, bad arguments and other findings."),
+        "diff": ("diff:diff", "Show where two runs differ."),
+        "lint": ("lint:lint", "Check a graph for dead ends and unreachable states."),
+        "export": ("export:export", "Keep a run as a file, a test or a diagram."),
+    },
+    "Set up": {
+        "completion": ("completion:completion", "Print the completion script for bash, zsh or fish."),
+    },
+}
+_LISTED = {name: entry for section in _SECTIONS.values() for name, entry in section.items()}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+
+class _LazyCommands(UserDict[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        return pkgutil.resolve_name(f"agdbg.cli.{self.data[name]}")
+
+
+class _Group(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _LISTED))
+        for title, section in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in section.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = [CompletionItem(name, help=text) for name, (_, text) in _LISTED.items() if name.startswith(incomplete)]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except BrokenPipeError:  # As after `| head`. click would exit with 1, which here means a finding.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(128 + signal.SIGPIPE)
+
+
+@click.group(
+    cls=_Group,
+    commands=_LazyCommands({name: place for name, (place, _) in _LISTED.items()}, relay="relay:relay"),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="`agdbg COMMAND --help` has the options and more examples.",
+)
 @click.version_option(package_name="agdbg", message="agdbg %(version)s")
 def cli() -> None:
     """A terminal debugger for live LLM-agent runs.
 
     \b
-      agdbg demo                                  try it, with no key or network
-      agdbg run --break 'tool refund' app.py      start your agent under the debugger
-      agdbg attach                                join an agent that is already running
+    Examples:
+      agdbg demo                               try it
+      agdbg run --break 'tool refund' app.py   stop your agent before a tool
+      agdbg check last                         see what went wrong in that run
+      agdbg export last --pytest               keep it as a test
     """
-
-
-for each in (
-    screen.demo,
-    run.run,
-    listen.listen,
-    screen.attach,
-    screen.open_,
-    ps.ps,
-    exec_.exec_,
-    log.log,
-    relay.relay,
-    check.check,
-    lint.lint,
-    diff.diff,
-    export.export,
-):
-    cli.add_command(each)
 
 
 def main() -> None:
@@ -46,5 +90,7 @@ def main() -> None:
     try:
         cli(prog_name="agdbg")
     except (BadInput, Refused) as error:
+        from agdbg.cli.output import print_error
+
         print_error(error)
         sys.exit(2 if isinstance(error, BadInput) else 1)

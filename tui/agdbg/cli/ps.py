@@ -21,7 +21,13 @@ _KEYS = ("pid", "name", "status", "url", "recording")
 @click.option("--all", "with_recordings", is_flag=True, help="Also list the recordings of ended processes.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 def ps(with_recordings: bool, as_json: bool) -> None:
-    """List the agents that are listening."""
+    """List the agents that are listening.
+
+    \b
+    Examples:
+      agdbg ps
+      agdbg ps --all --json
+    """
     processes = live_processes()
     statuses = anyio.run(_probe_all, processes)
     rows: list[tuple[Json, ...]] = [(p.pid, p.name, statuses[p], p.url, p.recording) for p in processes]

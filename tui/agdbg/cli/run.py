@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
+from agdbg.cli import completion
 from agdbg.cli.ignore import checked_paths
+from agdbg.cli.names import file_named
 from agdbg.cli.output import print_error
 from agdbg.cli.screen import require_terminal, show
 from agdbg.errors import BadInput
@@ -32,15 +35,30 @@ class _RunCommand(click.Command):
         ctx.obj = form, args[position + (form != "script") :]
         return super().parse_args(ctx, args[:position])
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        options = super().shell_complete(ctx, incomplete) if ctx.obj == ("script", []) else []
+        return options or [CompletionItem(incomplete, type="file")]
+
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return ["[OPTIONS] (SCRIPT | -m MODULE | -- COMMAND) [ARGS]..."]
 
 
 @click.command(cls=_RunCommand)
 @click.option("--pause", is_flag=True, help="Hold at the first stop point.")
-@click.option("--break", "specs", multiple=True, metavar="SPEC", help="The words after `break`. Repeatable.")
+@click.option(
+    "--break",
+    "specs",
+    multiple=True,
+    metavar="SPEC",
+    help="Hold here: `tool NAME`, `model`, `state NAME`, `error`, each with an optional `if EXPR`. Repeatable.",
+)
 @click.option("--no-ui", is_flag=True, help="Leave the terminal to the program; attach from another.")
-@click.option("--replay", metavar="FILE", help="Answer model calls, tools and waits from this recording.")
+@click.option(
+    "--replay",
+    metavar="FILE",
+    shell_complete=completion.files,
+    help="Answer model calls, tools and waits from this recording, or from `last`.",
+)
 @click.option("--verify", is_flag=True, help="With --replay: no screen; exit with 1 at the first divergence.")
 @click.option("--live", "live_tools", multiple=True, metavar="TOOL", help="With --replay: really run this tool.")
 @click.option("--live-model", is_flag=True, help="With --replay: ask the real model, and answer only the tools.")
@@ -53,12 +71,15 @@ class _RunCommand(click.Command):
     help="With --replay: a path such as args.now that may differ.",
 )
 def run(pause: bool, specs: tuple[str, ...], no_ui: bool, replay: str | None, **how: Any) -> None:
-    """Start a program with the hook on.
+    """Start a program under the debugger, or replay a recording against it.
+
+    agdbg's options come first. Whatever follows the program is its own.
 
     \b
+    Examples:
       agdbg run --break 'tool refund if args.amount > 500' app.py
       agdbg run --pause -m my_agent.cli --verbose
-      agdbg run --replay run.jsonl --verify app.py
+      agdbg run --replay last --verify app.py
       agdbg run -- uv run uvicorn app:app --reload
       agdbg run -- node agent.js
     """
@@ -97,7 +118,7 @@ def _plan_replay(name: str | None, how: dict[str, Any], *, asks: bool) -> tuple[
         return None, None
     if how["live_from"] is not None and (how["verify"] or how["live_model"]):
         raise click.UsageError("--live-from goes with neither --verify nor --live-model")
-    file, run = split_run(name)
+    file, run = split_run(file_named(name))
     settings = Settings(file=os.path.abspath(file), run=run, **how)
     try:
         recording = Recording(Path(file), run)

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from agdbg.cli import completion
+from agdbg.cli.names import file_named
 from agdbg.cli.output import print_line
 from agdbg.errors import BadInput
 from agdbg.launch.environment import environment_for
@@ -36,7 +38,7 @@ def show(target: Target | None = None, **options: Any) -> None:
 
 
 @click.command()
-@click.argument("target", required=False)
+@click.argument("target", required=False, shell_complete=completion.processes)
 @click.option("--via", metavar="COMMAND", help="Reach another host or a container through this command.")
 def attach(target: str | None, via: str | None) -> None:
     """Open the debugger on a live agent.
@@ -45,7 +47,9 @@ def attach(target: str | None, via: str | None) -> None:
     a screen that waits for the first.
 
     \b
-      agdbg attach --via 'ssh host'
+    Examples:
+      agdbg attach
+      agdbg attach app.py
       agdbg attach worker --via 'docker exec -i app'
       agdbg attach --via 'ssh host /srv/app/.venv/bin/agdbg'
     """
@@ -64,12 +68,21 @@ def attach(target: str | None, via: str | None) -> None:
 
 
 @click.command("open")
-@click.argument("file", required=False)
+@click.argument("file", required=False, shell_complete=completion.files)
 def open_(file: str | None) -> None:
-    """Open the debugger on a recording or a foreign trace: FILE, FILE#RUN, or the latest."""
+    """Open the debugger on a recording or another tool's trace.
+
+    FILE is a path, FILE#RUN, `last` or a program's name; by default the latest recording.
+
+    \b
+    Examples:
+      agdbg open
+      agdbg open app.py
+      agdbg open messages.json
+    """
     if file is None and not recordings():
         raise BadInput("there are no recordings yet; `agdbg demo` makes one")
-    target = open_file(file or str(recordings()[-1]))
+    target = open_file(file_named(file) if file else str(recordings()[-1]))
     require_terminal("`agdbg log FILE` does not")
     show(target)
 
@@ -88,6 +101,12 @@ def start_demo(name: str) -> Launch:
 @click.command()
 @click.argument("name", type=click.Choice(list(DEMOS)), default="support")
 def demo(name: str) -> None:
-    """Start a bundled agent and attach to it. No key, no network."""
+    """Start a bundled agent and attach to it. No key, no network.
+
+    \b
+    Examples:
+      agdbg demo              a support agent that asks you to approve a refund
+      agdbg demo langgraph    an unmodified LangGraph app; needs langgraph
+    """
     require_terminal("run it in one")
     show(launch=start_demo(name), is_demo=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agdbg.errors import BadInput
+from agdbg.launch.environment import JAVASCRIPT_SUFFIXES
 from agdbg.progress import show_progress
 from agdbg.sources.live import LiveProcess
 from agdbg.sources.recording import Recording
@@ -43,9 +44,18 @@ def resolve_target(target: str | None, *, as_screen: bool = False) -> Target:
     try:
         return Target(LiveProcess(find_process(target), as_screen=as_screen))
     except NoProcess:
-        if target and (os.path.exists(target) or os.sep in target or "#" in target or target.endswith(_FILE_ENDINGS)):
+        if target and names_a_file(split_run(target)[0]):
             return open_file(target)
         raise
+
+
+def names_a_file(name: str) -> bool:
+    """Rather than a program, whose script is often right here under the same name."""
+    return not is_program(name) and (os.path.exists(name) or os.sep in name or name.endswith(_FILE_ENDINGS))
+
+
+def is_program(name: str) -> bool:
+    return name.endswith((".py", *JAVASCRIPT_SUFFIXES)) or os.path.exists(os.path.join(name, "__main__.py"))
 
 
 def find_process(target: str | None) -> Announcement:
