@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Runs the tests that need no framework, Node or sshd, in a new environment.
+#   .ci/core-tests.sh PYTHON CONSTRAINTS [PYTEST OPTIONS]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+.venv/bin/uv venv -q --python "$1" "$scratch"
+.venv/bin/uv pip install -q --compile-bytecode --python "$scratch" -c "$2" -e '.[test]'
+"$scratch/bin/pytest" "${@:3}" \
+  --ignore tests/agent_actions \
+  --ignore tests/debugger/xstate \
+  --ignore tests/hook/adapters \
+  --ignore tests/safety/test_via.py \
+  --deselect tests/test_manual.py::test_the_frameworks_table
