@@ -61,9 +61,9 @@ _ASSIGNED = re.compile(
 )
 # Pydantic's complaint names a field on one line and quotes its value on the next.
 _REJECTED = re.compile(r"(?<![\w-])(?P<name>[\w-]{1,64})\n  .{0,400}?input_value=(?P<secret>.{1,200}?), input_type=")
-_WORD_CUES = [cue for cue, _ in _PATTERNS if " " not in cue and cue != "://"]
+_WORD_CUES = [cue for cues, _ in _SHAPES for cue in cues if " " not in cue and cue != "://"]
 _UNFINISHED = re.compile(
-    rf"(?:\b(?:{'|'.join(_WORD_CUES)})[\w.-]*|://[^\s/]+|earer [!-~]{{1,20}}"
+    rf"(?:(?:\b[sr]?(?:{'|'.join(_WORD_CUES)})|[?&]key=)[\w.-]*|://[^\s/]+|earer [!-~]{{1,20}}"
     r"|(?<![\w-])(?P<name>[\w-]{1,64})(?::| =) (?:\w+ )?[!-~]{1,20})\Z"
 )
 _MOST_SUSPECTS = 100_000

@@ -5,7 +5,7 @@ import socket
 import struct
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -127,6 +127,8 @@ SECRETS = [
     ("sk-" + "Qz7" * 12, '{{"note": "use {} now"}}'),
     ("Qz7Qz7 Qz7", '{{"password": "{}", "n": 1}}'),
     ("AKIA" + "QZ77" * 4, "id {} and on"),
+    *((prefix + "Qz7" * 12, "use {} now") for prefix in ("sk_live_", "ghp_", "hf_", "xoxb-", "AIza")),
+    ("Qz7" * 12, "GET /v1?key={}&page=2"),
     ("Qz7Qz7Qz7", "postgres://ann:{}@db/x"),
     ("Qz7Qz7Qz7", "Authorization: Bearer {} next"),
     ("QzQzQzQz7", "then api_key: {}\n"),
@@ -141,7 +143,10 @@ def through_pieces(text, cuts):
     return chunks, [each for chunk in chunks for each in redactor.feed(capture(chunk))] + redactor.flush()
 
 
-@given(st.sampled_from(SECRETS), st.lists(st.integers(0, 999), max_size=40))
+@pytest.mark.parametrize("secret", SECRETS)
+@settings(max_examples=30)
+@example(cuts=list(range(200)))
+@given(cuts=st.lists(st.integers(0, 999), max_size=40))
 def test_a_credential_spread_over_the_fields_of_chunks_is_redacted_however_it_is_cut(secret, cuts):
     chunks, recorded = through_pieces(secret[1].format(secret[0]), cuts)
     assert len(recorded) == len(chunks) and {each["id"] for each in recorded} == {"call_1"}
