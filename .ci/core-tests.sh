@@ -13,4 +13,4 @@ trap 'rm -rf "$scratch"' EXIT
   --ignore tests/debugger/xstate \
   --ignore tests/hook/adapters \
   --ignore tests/safety/test_via.py \
-  --deselect tests/test_manual.py::test_the_frameworks_table
+  --deselect tests/manual/test_reference.py::test_the_frameworks_table

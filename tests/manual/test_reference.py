@@ -1,3 +1,5 @@
+"""The manual's tables and links agree with the product and with each other."""
+
 import importlib.util
 import os
 import re
@@ -10,38 +12,18 @@ import pytest
 import agent_hook
 from agdbg.cli.main import cli
 from agdbg.console.registry import COMMANDS
+from agdbg.model.lint import SEVERITIES
 from agdbg.ui.keys import KEYS
 from agent_hook.adapters import ADAPTERS
 from agent_hook.control.expressions import FUNCTION_NAMES, NAMES
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-
-
-def page(name):
-    return (ROOT / name).read_text().replace("\\|", "|")
+from agent_hook.findings.codes import ADVICE
+from tests.manual.pages import PAGES, ROOT, blocks, page, prose, rows, sections
 
 
-def blocks(name, language):
-    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
-
-
-@pytest.mark.parametrize(("name", "printed"), [("README.md", "'refunded': 900.0"), ("docs/hook.md", "APPROVE None")])
-def test_the_example_runs_and_can_be_approved(lab, name, printed):
-    program = lab.start(blocks(name, "python")[0])
-    lab.attach(program).do("wait", "send APPROVE")
-    assert printed in program.finish()
-
-
-def test_the_scripted_test_example_passes(lab):
-    lab.write(blocks("docs/replay.md", "python")[-1], "test_example.py")
-    assert "1 passed" in lab.spawn([sys.executable, "-m", "pytest", "-q", "test_example.py"]).finish()
-
-
-def test_the_example_recording_opens(lab):
-    client = lab.open(lab.write(blocks("docs/protocol.md", "json")[0], "example.jsonl"))
-    assert client.outline() == ["run support ok", "  tool refund ok"]
-    assert client.data("print state") == {"attempts": 1}
+def links(name):
+    """The file and the anchor of each link into the repository."""
+    found = re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", prose(page(name)))
+    return [(os.path.normpath(Path(name).parent / path) if path else name, anchor) for path, anchor in found]
 
 
 def test_the_reference_names_everything():
@@ -53,24 +35,47 @@ def test_the_reference_names_everything():
     ] == []
     assert [name for name in agent_hook.__all__ if name.lower() not in page("docs/hook.md").lower()] == []
     for name, command in ((name, command) for name, command in cli.commands.items() if not command.hidden):
-        rows = "".join(
+        listed = "".join(
             line for line in page("docs/command-line.md").splitlines() if line.startswith(f"| `agdbg {name} ")
         )
-        assert rows and all(
-            option.opts[-1] in rows
+        assert listed and all(
+            option.opts[-1] in listed
             for option in command.params
             if option.opts[-1].startswith("-") and option.name != "commands"
         ), name
 
 
 def test_ci_runs_the_readmes_test_command():
-    (command,) = [block for block in blocks("README.md", "sh") if "pytest" in block]
+    (command,) = [block for block in blocks(page("README.md"), "sh") if "pytest" in block]
     assert command in page(".ci/run")
 
 
-def test_links_lead_somewhere():
-    links = [(path, link) for path in PAGES for link in re.findall(r"\]\(([^)#:]+)[)#]", path.read_text())]
-    assert links and [(path.name, link) for path, link in links if not (path.parent / link).exists()] == []
+def test_the_reference_names_nothing_that_is_gone():
+    tables = re.findall(r"^\| Command \| Does \|\n((?:\|.*\n)+)", page("docs/console.md"), re.MULTILINE)
+    assert rows("".join(tables)).keys() == {each.usage for each in COMMANDS.values()}
+    for usage in (each for each in rows(page("docs/command-line.md")) if each.startswith("agdbg ")):
+        options = {name for option in cli.commands[usage.split()[1]].params for name in option.opts}
+        assert set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", usage)) <= {*options, "--help"}, usage
+
+
+def test_the_tables_of_codes_are_the_products():
+    assert rows(sections("docs/findings.md")["findings"]).keys() == ADVICE.keys()
+    assert {code: cells[0] for code, cells in rows(sections("docs/machines.md")["lint"]).items()} == SEVERITIES
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_links_lead_somewhere(name):
+    assert [path for path, _ in links(name) if not (ROOT / path).exists()] == []
+    assert [f"{path}#{anchor}" for path, anchor in links(name) if anchor and anchor not in sections(path)] == []
+
+
+def test_every_page_is_in_the_readmes_table_or_in_that_of_its_folder():
+    def is_listed(name):
+        index = "README.md" if Path(name).parent.name == "docs" else f"{Path(name).parent}.md"
+        table = "".join(line for line in page(index).splitlines() if line.startswith("|") or index != "README.md")
+        return f"]({os.path.relpath(name, Path(index).parent)})" in table
+
+    assert [name for name in PAGES[1:] if not is_listed(name)] == []
 
 
 @pytest.mark.parametrize(("trigger", "adapter"), ADAPTERS.items())
