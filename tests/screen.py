@@ -62,8 +62,7 @@ async def screen(program=None, size=(140, 40), *, target=None, **options):
     if program is not None:
         target = Target(LiveProcess(program.announcement(), as_screen=True))
     app = DebuggerApp(target, **options)
+    faults.seen.clear()
     async with app.run_test(size=size) as pilot:
         yield Screen(app, pilot)
-    contained = list(faults.seen.values())
-    faults.seen.clear()
-    assert contained == []
+    assert not faults.seen, "\n".join(faults.seen.values())

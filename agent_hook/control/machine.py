@@ -68,7 +68,7 @@ class Control:
         following = [stepper for stepper in self._steppers if stepper.follows(stop)]
         for stepper in following:
             if decision is None and stepper.ends_at(stop):
-                decision = Decision(stepper.how)
+                decision = Decision(stepper.reason)
         if decision is not None and following:
             decision.stepped_from = following[-1].hold
             self._steppers = [stepper for stepper in self._steppers if stepper not in following]
@@ -119,7 +119,7 @@ class Control:
             self._steppers.append(Stepper(how, held.stop, hold_id))
         elif how == "retry" and held.stop.phase == "after":  # The user wants to see the second result too.
             before = Stop(held.stop.frame, held.stop.run, held.stop.subject, held.stop.name, "before")
-            self._steppers.append(Stepper("finish", before, hold_id))
+            self._steppers.append(Stepper("finish", before, hold_id, reason="retry"))
         return held
 
     def continuable(self) -> list[int]:

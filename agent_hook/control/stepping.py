@@ -4,8 +4,9 @@ from agent_hook.control.stops import Branch, Frame, Stop
 
 
 class Stepper:
-    def __init__(self, how: str, origin: Stop, hold: int) -> None:
+    def __init__(self, how: str, origin: Stop, hold: int, reason: str | None = None) -> None:
         self.how = how
+        self.reason = reason or how
         self.hold = hold
         self._origin = origin.frame
         self._branch = origin.frame.branch

@@ -52,11 +52,19 @@ class Prompts(Detector):
         super().__init__(run)
         self._conversations: list[_Conversation] = []
         self._variables = Recent()
+        self._largest_result: tuple[int, int] = (0, 0)
+        """Of the tool calls since the last prompt: its tokens, and that call."""
         self._last_size: dict[str, tuple[int, int]] = {}
 
     def ended(self, call: Call) -> None:
+        if call.kind == "tool" and call.status == "ok":
+            self._largest_result = max(self._largest_result, (estimate_tokens(call.result), call.seq))
+        elif call.kind == "model":
+            self._check_reported_size(call)
+
+    def _check_reported_size(self, call: Call) -> None:
         """A trace that lacks the prompts still has their reported sizes."""
-        size = call.usage.input_tokens if call.usage and call.kind == "model" else None
+        size = call.usage.input_tokens if call.usage else None
         if size is None or any(
             part.kind != "other" for raw in call.request.prompt[-1:] for part in read_message(raw).parts
         ):
@@ -80,7 +88,7 @@ class Prompts(Detector):
             self._conversations.remove(earlier)
             self._check_growth(call, earlier, shared)
             self._check_rewrite(call, earlier, shared)
-        earlier.seq, earlier.prompt = call.seq, prompt
+        earlier.seq, earlier.prompt, self._largest_result = call.seq, prompt, (0, 0)
         self._conversations = [earlier, *self._conversations[: _CONVERSATIONS_KEPT - 1]]
 
     def _continued(self, prompt: list[Json]) -> tuple[_Conversation | None, int]:
@@ -119,12 +127,15 @@ class Prompts(Detector):
                 part for raw in prompt[max(0, index - _MESSAGES_SEARCHED) : index] for part in read_message(raw).parts
             ]
             names = {part.call_id: part.name for part in asked if part.kind == "call"}
-            source = next((f" from {names.get(part.call_id, part.name)}" for part in message.of_kind("result")), "")
+            called = (names.get(part.call_id, part.name) for part in message.of_kind("result"))
+            source = next((f" from {name}" for name in called if name), "")
             text = (
                 f"the prompt grew by about {growth:,} tokens; {sizes[index]:,} of them are the {message.role} "
                 f"message [{index}]{source}: {brief(message.parts[0].value if message.parts else '', 60)}"
             )
-            self.run.report("context-jump", "warning", text, earlier.seq, call.seq)
+            tokens, tool = self._largest_result
+            cause = [tool] if tokens > sizes[index] / 2 else [earlier.seq]
+            self.run.report("context-jump", "warning", text, *cause, call.seq)
 
     def _check_rewrite(self, call: Call, earlier: _Conversation, shared: int) -> None:
         old, prompt = earlier.prompt, call.request.prompt

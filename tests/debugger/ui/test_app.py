@@ -139,7 +139,7 @@ async def test_b_toggles_a_breakpoint_and_the_diagram_marks_it_without_a_new_lay
         await ui.until(lambda: marked() == ["act"])
         ui.burst("/find_order\n")
         await ui.shows("at match 1")
-        await ui.press("escape", "2", "b")
+        await ui.press("2", "b")
         await ui.shows("breakpoint 3: tool find_order")
         await ui.until(lambda: marked() == ["triage", "act"])
         assert diagram.layouts_made == layouts
@@ -207,7 +207,7 @@ async def test_quitting_while_held_asks_first(lab, key, goes_on):
     async with screen(program) as ui:
         await ui.shows("HELD")
         await ui.press("q")
-        await ui.shows("The agent has 1 hold and 1 breakpoint.")
+        await ui.shows("The agent has 1 hold and breaks on tool refund.")
         await ui.press(key)
         await ui.until(lambda: ui.app.return_value)
     if goes_on:

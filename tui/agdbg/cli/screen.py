@@ -13,6 +13,7 @@ from agdbg.cli.output import print_line
 from agdbg.errors import BadInput
 from agdbg.launch.environment import environment_for
 from agdbg.launch.folder import Launch
+from agdbg.progress import clear_progress
 from agdbg.sources.recording import recordings
 from agdbg.sources.targets import NoProcess, SeveralProcesses, Target, open_file, resolve_target
 from agdbg.sources.via import RelayedProcess
@@ -30,9 +31,9 @@ def require_terminal(instead: str) -> None:
 def show(target: Target | None = None, **options: Any) -> None:
     from agdbg.ui.app import DebuggerApp
 
+    clear_progress()
     app = DebuggerApp(target, **options)
-    farewell = app.run()
-    for line in styled_lines(farewell) if farewell else ():
+    for line in styled_lines(farewell) if (farewell := app.run()) else ():
         print_line(line, stderr=True)
     sys.exit(app.return_code)
 

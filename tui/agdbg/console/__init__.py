@@ -1,12 +1,26 @@
 """The console's commands. Importing a module here registers its words."""
 
-from agdbg.console import answer, breaks, change, compare, findings, look, machine, move, program, replay, search
+from agdbg.console import (
+    answer,
+    breaks,
+    change,
+    compare,
+    export,
+    findings,
+    look,
+    machine,
+    move,
+    program,
+    replay,
+    search,
+)
 
 __all__ = [
     "answer",
     "breaks",
     "change",
     "compare",
+    "export",
     "findings",
     "look",
     "machine",

@@ -26,12 +26,12 @@ def armed(debugger: Debugger) -> list[BreakpointStatus]:
 
 def armed_on(breakpoints: Iterable[BreakpointStatus], kind: str, name: str) -> list[Breakpoint]:
     """The breakpoints that name this tool, model or state."""
-    parsed = (_parsed(each.id, each.spec) for each in breakpoints)
+    parsed = (parsed_breakpoint(each.id, each.spec) for each in breakpoints)
     return [each for each in parsed if each.kind == kind and each.matches_name(name)]
 
 
 @functools.lru_cache(maxsize=256)
-def _parsed(breakpoint_id: int, spec: str) -> Breakpoint:
+def parsed_breakpoint(breakpoint_id: int, spec: str) -> Breakpoint:
     return dataclasses.replace(parse_breakpoint(spec), id=breakpoint_id)
 
 

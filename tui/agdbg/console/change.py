@@ -39,7 +39,10 @@ async def set_(debugger: Debugger, text: str) -> Reply:
     value = value.removeprefix("=").strip()
     if not value:
         raise Refused(f"set {format_path(path)} needs a value; `edit {format_path(path)}` opens an editor")
-    return await _set(debugger, debugger.require_hold(), _editable(path), value)
+    hold = debugger.require_hold()
+    is_argument = path[0] not in _ROOTS and lookup(hold.values, ("args", path[0])) is not ABSENT
+    is_ambiguous = is_argument and lookup(debugger.scope().get("state"), path[:1]) is not ABSENT
+    return await _set(debugger, hold, ("args", *path) if is_argument and not is_ambiguous else _editable(path), value)
 
 
 def _edited_part(old: Json, edited: str) -> tuple[Path, str]:

@@ -31,7 +31,8 @@ async def live(debugger: Debugger, text: str) -> Reply:
 
 
 def _can_fork(debugger: Debugger) -> bool:
-    return debugger.cursor is not None and debugger.cursor.kind in ("step", "model", "tool", "enter", "idle")
+    is_at_call = debugger.cursor is not None and debugger.cursor.kind in ("step", "model", "tool", "enter", "idle")
+    return is_at_call and bool(debugger.source.pid)
 
 
 @command("move", "fork [SEQ]", key="F", applies=_can_fork)

@@ -28,7 +28,7 @@ from agdbg.text.values import preview
 from agent_hook.control.expressions import Expression, TooCostly, Undecidable
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import format_path, parse_path
-from agent_hook.protocol.values import ABSENT
+from agent_hook.protocol.values import ABSENT, untyped
 
 T = TypeVar("T")
 _BATCHES_PER_TURN = 200
@@ -72,6 +72,7 @@ def _report(debugger: Debugger, sightings: list[search.Sighting], text: str) -> 
         debugger.matches = []
         raise Refused(f"{text} is not in this history")
     sightings.sort(key=lambda sighting: sighting.seq)
+    sightings = search.without_echoes(sightings) if debugger.frontend.is_screen else sightings
     lines, data, debugger.matches = [], [], []
     for (seq, entry), group in itertools.groupby(sightings, lambda sighting: (sighting.seq, sighting.entry)):
         seen = list(group)
@@ -105,22 +106,39 @@ async def find(debugger: Debugger, text: str) -> Reply:
     text = _unquoted(text)
     reply = _report(debugger, await _gather(search.find(debugger.source.history, text)), text)
     number = go_to_match(debugger, 1)
-    keys = ": ] goes to the next, [ to the one before" if debugger.frontend.is_screen else ""
-    reply.lines.append(styled((f"at match {number} of {len(debugger.matches)}{keys}", "dim")))
+    keys = ". ] goes to the next, [ to the one before" if debugger.frontend.is_screen else ""
+    entry, seq = debugger.matches[0]
+    first = f"; the first is {seq} {title(entry)}" if number > 1 else ""
+    reply.lines.append(styled((f"at match {number} of {len(debugger.matches)}{first}{keys}", "dim")))
     return reply
 
 
-@command("look", "lineage VALUE")
+def _value_at(debugger: Debugger, text: str) -> str:
+    """The text itself, unless it is a path to a value here."""
+    if not re.match(r"(args|result|state)[.\[]", text):
+        return _unquoted(text)
+    value = untyped(Expression(text, ENTRY_NAMES).value(debugger.scope()))
+    if isinstance(value, dict | list):
+        raise Refused(f"{text} holds many values; name one of them")
+    return search.spelling(value)
+
+
+@command("look", "lineage VALUE", complete=paths(["args", "result", "state"]))
 async def lineage(debugger: Debugger, text: str) -> Reply:
-    """List every step and call that a value passed through. Given a workflow record's source_guid, follow it."""
-    history, value = debugger.source.history, _unquoted(text)
+    """Show where a value, or the one at a path, came from and went. Also follows an agent-actions record by its id."""
+    history, value = debugger.source.history, _value_at(debugger, text)
     passages = passages_in(history)
     # `8812` is more likely an order than the start of an id, so a short text is looked for as a value first.
     is_short = len(value) < _ID_AS_SHOWN
     sightings = await _gather(search.lineage(history, value)) if is_short else []
     if not sightings and (record := record_named(passages, value)):
         return follow_record(debugger, passages, record)
-    return _report(debugger, sightings if is_short else await _gather(search.lineage(history, value)), value)
+    reply = _report(debugger, sightings if is_short else await _gather(search.lineage(history, value)), value)
+    if debugger.frontend.is_screen:
+        debugger.look_at(None)
+        go_to_match(debugger, 1)
+        reply.lines += [styled(("it first appears here; ] follows it", "dim")), reply.lines[0]]
+    return reply
 
 
 def _writer(history: History, record: StateRecord) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 _TEMPLATE = '''"""Replays a recorded run offline, and fails at the first call where the agent now does something else.
 
+The model and the tools do not run: their recorded answers stand in for them.
 To accept a change, record the run again and export it with --force.
 """
 

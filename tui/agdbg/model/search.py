@@ -30,7 +30,7 @@ def find(history: History, text: str) -> Iterator[list[Sighting]]:
 
 def lineage(history: History, value: str) -> Iterator[list[Sighting]]:
     """Where the whole value appears: `881` is not seen in `8812`, nor `ORD-1` in `ORD-1-B`."""
-    pattern = re.compile(rf"(?<![\w@-])(?<!\w\.){re.escape(value)}(?![\w@]|[-.]\w)")
+    pattern = re.compile(rf"(?<![\w@-])(?<!\w\.){re.escape(value)}(?:(?<=\d)\.0)?(?![\w@]|[-.]\w)")
     return _sightings(history, lambda leaf: pattern.search(leaf) is not None, in_names=False)
 
 
@@ -38,7 +38,7 @@ def _sightings(history: History, matches: Callable[[str], bool], *, in_names: bo
     def hits(value: Json, path: Path) -> Iterator[tuple[Path, Json]]:
         for place, leaf in leaves(value, path):
             key = place[-1] if len(place) > len(path) and isinstance(place[-1], str) else ""
-            if (leaf is not None and not isinstance(leaf, dict) and matches(_spelling(leaf))) or (key and matches(key)):
+            if (leaf is not None and not isinstance(leaf, dict) and matches(spelling(leaf))) or (key and matches(key)):
                 yield place, leaf
 
     # A prompt or a state is passed again and again. Only what is new in it is searched, which keeps this linear.
@@ -66,7 +66,18 @@ def _sightings(history: History, matches: Callable[[str], bool], *, in_names: bo
             ]
 
 
-def _spelling(leaf: Json) -> str:
+def without_echoes(sightings: list[Sighting]) -> list[Sighting]:
+    """A reply or a result is seen again as a message of the state, and once more in the next prompt."""
+    kept, seen = [], set()
+    for sighting in sightings:
+        is_message = "messages" in sighting.path[:2] and isinstance(sighting.value, str)
+        text = sighting.entry.run, spelling(sighting.value)
+        kept += [] if is_message and text in seen else [sighting]
+        seen.add(text)
+    return kept
+
+
+def spelling(leaf: Json) -> str:
     return leaf if isinstance(leaf, str) else json.dumps(leaf).removesuffix(".0")
 
 

@@ -23,11 +23,13 @@ class Made:
     names: list[str]
     has_run: bool
 
+    def is_called(self, name: str) -> bool:
+        return name in (LAST, str(self.header.pid), *self.names, *(Path(each).stem for each in self.names))
+
 
 def latest(name: str) -> Made | None:
     """Of a program with several processes, the outermost one that ran an agent: a reloader's own is empty."""
-    made = _newest_first()
-    found = next((each for each in made if name in (LAST, *each.names, *(Path(n).stem for n in each.names))), None)
+    found = next((each for each in _newest_first() if each.is_called(name)), None)
     if found is None or not found.header.lineage or (found.has_run and len(found.header.lineage) == 1):
         return found
     # A name picks that process, and what it started; `last` picks the whole program.

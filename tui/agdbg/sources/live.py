@@ -125,6 +125,7 @@ class LiveSource(Source):
             self.status = message
             if message.caught_up:
                 self.condition = "live"
+                self.history.tick(self.now)
                 for hold in (
                     message.holds if any(each.spec.startswith("finding") for each in message.breakpoints) else ()
                 ):

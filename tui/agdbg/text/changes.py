@@ -36,7 +36,7 @@ def diff_lines(old: Json, new: Json, spent: int = 0, width: int = 200) -> Iterat
     growth = message_growth(old, new)
     if growth is not None and any(growth):
         messages, tokens = growth
-        totals += [f"{messages:+} message{'' if abs(messages) == 1 else 's'}", f"≈ {tokens:+} tokens"]
+        totals += [f"{messages:+} message{'' if abs(messages) == 1 else 's'}", f"≈ {tokens:+,} tokens"]
     if spent:
         totals.append(f"{units.count(spent)} tokens spent")
     if totals:
@@ -72,9 +72,9 @@ def _message_text(raw: Json, width: int) -> Text | None:
     said = []
     for part in message.parts:
         if part.kind == "text":
-            said.append(part.value[:width])
+            said.append(part.value[: width + 1])
         elif part.kind != "reasoning":
-            value = part.value[:width] if isinstance(part.value, str) else preview(part.value, width)
+            value = part.value[: width + 1] if isinstance(part.value, str) else preview(part.value, width)
             said.append(f"→ {part.name} {value}" if part.kind == "call" else value)
     text = " ".join(said)
     # Anthropic and Pydantic AI send a tool's result in the user's name.
@@ -103,7 +103,7 @@ def word_diff(old: str, new: str) -> Text:
 
 
 def _cut(text: str) -> str:
-    return text if len(text) <= 2000 else text[:2000] + "…"
+    return text if len(text) <= 400 else text[:400] + "…"
 
 
 def _context(words: list[str], *, keep_start: bool, keep_end: bool) -> str:

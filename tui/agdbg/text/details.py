@@ -15,6 +15,7 @@ from agdbg.text.usage import usage_lines
 from agdbg.text.values import embedded_json, member_lines, preview, text_lines, value_lines, without_nulls
 from agent_hook.findings.codes import ADVICE
 from agent_hook.findings.observed import Finding
+from agent_hook.findings.tools import error_in
 from agent_hook.protocol.conversation import Message, finish_reason, read_message, read_reply, read_request, read_tool
 from agent_hook.protocol.deltas import common_ends
 from agent_hook.protocol.events import Hold
@@ -36,6 +37,9 @@ def details(history: History, entry: Entry, hold: Hold | None = None) -> Iterato
     elif entry.kind == "model":
         yield from _model_call(history, payload, args, result)
     elif entry.kind in CALL_KINDS:
+        failure = payload.error and entry.status == "error" and f"{payload.error.type}: {payload.error.message}"
+        if (error := failure or (entry.seq in history.returned_errors and error_in(result))) and len(args) > 3:
+            yield Line(error[:400], "red")  # In full below, but that may be out of view.
         yield from (
             usage_lines(history, entry.run) if entry.kind == "run" and entry.run else _arguments(history, entry, args)
         )

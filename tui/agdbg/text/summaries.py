@@ -13,6 +13,7 @@ from agdbg.text.safe import styled
 from agdbg.text.usage import run_summary
 from agdbg.text.values import embedded_json, preview, preview_arguments
 from agent_hook.findings.observed import Finding
+from agent_hook.findings.tools import error_in
 from agent_hook.protocol.changes import Change
 from agent_hook.protocol.conversation import read_reply
 from agent_hook.protocol.events import Hold
@@ -58,10 +59,14 @@ def summary(history: History, entry: Entry, width: int = 80) -> Text:
         case "step":
             head = styled((name, "bold"), again)
         case "model":
-            head = styled(("model ", "dim"), (name, "cyan"), again, (f"  {_reply(payload, width)}", "dim italic"))
+            reply = _reply(payload, width)
+            room = max(8, width - min(len(reply), width // 2) - 2)  # What it did says more than what it is called.
+            name = name if len(name) <= room else name[: room - 1] + "…"
+            head = styled(
+                ("model " * (len(name) + 6 <= room), "dim"), (name, "cyan"), again, (f"  {reply}", "dim italic")
+            )
         case "tool" | "function":
-            arguments = "" if payload.error else f"({preview_arguments(payload.args, width)})"
-            head = styled(name, again, (arguments, "dim"))
+            head = styled(name, again, "" if payload.error else _call_and_result(history, payload, width - len(name)))
         case "idle":
             return _idle(payload, width)
         case "finding" if payload.finding is not None:
@@ -75,6 +80,19 @@ def summary(history: History, entry: Entry, width: int = 80) -> Text:
     is_odd = entry.status not in ("ok", "running")
     reason = payload.error.message[:width] if payload.error and entry.status not in STATUS_MARKS else ""
     return styled(head, (f"  {entry.status}" * is_odd, "yellow"), (f"  {reason}" * bool(reason), "dim"))
+
+
+def _call_and_result(history: History, payload: Payload, room: int) -> Text:
+    if payload.entry.seq in history.returned_errors and (error := error_in(payload.result)):
+        return styled((f"  {error[: max(0, room)]}", "red"))
+    args, result = payload.args, payload.result
+    outcome = "" if result is ABSENT or result is None or result == "" else f" → {preview(result, max(12, room // 2))}"
+    given = preview_arguments(args, max(1, room))
+    if len(given) + len(outcome) + 2 > room and len(args) == 1:  # A lone argument's name is the first to go.
+        given = preview(next(iter(args.values())), max(1, room))
+    if len(given) + len(outcome) + 2 > room > 2 * len(outcome) + 2 and not outcome.endswith("…"):
+        given = given[: room - len(outcome) - 3] + "…"
+    return styled((f"({given})", "dim"), (outcome, "dim italic"))
 
 
 def finding_text(finding: Finding) -> Text:

@@ -28,7 +28,7 @@ def cost_text(spending: Spending, *, brief: bool = False) -> str:
         return f"≈{dollars(spending.known_cost)}"
     if spending.known_cost:
         return f"≥{dollars(spending.known_cost)}" + (" (some unknown)" * (not brief))
-    return "$?" if brief else "cost unknown"
+    return "cost unknown"
 
 
 def tokens_text(spending: Spending) -> str:

@@ -113,7 +113,7 @@ def value_lines(label: str, value: Json, indent: int = 0, label_width: int = 0) 
 
 def member_lines(value: Json, indent: int = 0) -> Iterator[Line]:
     labels = [(key if isinstance(key, str) else f"[{key}]", child) for key, child in children(value)]
-    width = min(20, max((len(label) for label, _ in labels), default=0))
+    width = min(30, max((len(label) for label, _ in labels), default=0))
     for label, child in labels:
         yield from value_lines(label or '""', child, indent, width)
 

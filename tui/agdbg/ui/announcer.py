@@ -4,13 +4,16 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from agdbg.console.breaks import parsed_breakpoint
 from agdbg.console.debugger import Debugger
 from agdbg.sources.source import Source
 from agdbg.text.safe import styled
 from agdbg.text.schemas import signature
 from agdbg.text.summaries import hold_lines
 from agdbg.ui.keys import Keymap
+from agent_hook.protocol.paths import suggest
 
+_FAULTS_ANNOUNCED = 5
 _ENDINGS = {
     "exited": ("has ended", ""),
     "died": ("was killed or crashed. Its history stays open", "red"),
@@ -31,6 +34,7 @@ class Announcer:
         self._debugger = debugger
         self._holds: set[tuple[Source, int]] = set()
         self._resting: list[tuple[Source, int]] = []
+        self._faults: set[tuple[Source, str]] = set()
         self._conditions: dict[Source, str] = {}
         self._limits: dict[Source, str] = {}
         self._current: Source | None = None
@@ -59,7 +63,22 @@ class Announcer:
                 ending = f"exited with code {code}" if code >= 0 else f"was ended by signal {-code}"
                 ways = f"{self._keymap.label('output')} shows its output, `restart` runs it again"
                 yield styled((f"the program {ending}; {ways}", "red" if code else "dim"))
+        yield from self._new_faults()
         yield from self._new_holds()
+
+    def _new_faults(self) -> Iterator[Text]:
+        """What the hook failed at, and a breakpoint whose name is close to one that the program has."""
+        for source in self._debugger.sources:
+            said = [entry.name for entry in source.history.top_level[-_FAULTS_ANNOUNCED:] if entry.kind == "fault"]
+            for each in source.status.breakpoints:
+                wanted = parsed_breakpoint(each.id, each.spec)
+                names = source.status.names.get(wanted.kind, [])
+                if not each.hits and not any(map(wanted.matches_name, names)) and (hint := suggest(wanted.glob, names)):
+                    said.append(f"breakpoint {each.id}: no known {wanted.kind} matches {wanted.glob}{hint}")
+            for message in said:
+                if (source, message) not in self._faults:
+                    self._faults.add((source, message))
+                    yield styled((f"! {message}", "yellow"))
 
     def take_failure(self) -> bool:
         """True once after the program has failed, when its output is what the user needs to see."""

@@ -30,7 +30,7 @@ from agdbg.ui.frontend import CommandQueue, ScreenFrontend
 from agdbg.ui.header import header_line
 from agdbg.ui.help import help_lines
 from agdbg.ui.key_routing import press_in_pane, take_key
-from agdbg.ui.leaving import ways_to_leave
+from agdbg.ui.leaving import last_words, ways_to_leave
 from agdbg.ui.palette import Palette, offers
 from agdbg.ui.run_picker import run_picker
 from agdbg.ui.settings import Settings, remember_theme, remembered_theme
@@ -242,12 +242,17 @@ class DebuggerApp(App[str | None]):
         self.arrangement.focus(console)
         console.prompt.set_line(text)
         console.prompt.begun = time.monotonic()
+        console.is_searching = text == "find "
 
     def action_output(self) -> None:
         if self.debugger.launch is None or not self.debugger.launch.has_keeper:
             raise Refused("the program's output is in its own terminal; `agdbg run` shows it here")
-        self.arrangement.console.show_output(True)
-        self.arrangement.focus(self.arrangement.console)
+        console = self.arrangement.console
+        if self.debugger.progress.exit_code is None:
+            console.show_output(True)
+            self.arrangement.focus(console)
+        else:  # There is no input to type into.
+            self.push_screen(PageDialog("Output", console.take_output_to_read()))
 
     def action_pane(self, index: int) -> None:
         self.arrangement.console.show_output(False)
@@ -301,7 +306,7 @@ class DebuggerApp(App[str | None]):
         self.say(f"copied {units.plural(len(as_plain_text(value)), 'character')}")
 
     def action_help(self) -> None:
-        self.push_screen(PageDialog("Help", help_lines(self._pane, self.keymap)))
+        self.push_screen(PageDialog("Help", help_lines(self._pane, self.keymap, self.debugger)))
 
     async def action_menu(self) -> None:
         palette = Palette(list(offers(self.debugger, self.keymap)))
@@ -347,7 +352,8 @@ class DebuggerApp(App[str | None]):
     def action_leave(self) -> None:
         question, ways = ways_to_leave(self.debugger, started_it=self._started_program)
         if self._is_demo or not ways:
-            self.exit()
+            output = [line.plain for line in self.arrangement.console.output.lines]
+            self.exit(None if self._is_demo else last_words(self.debugger, output))
             return
 
         async def leave(index: int | None) -> None:

@@ -17,6 +17,7 @@ from agdbg.ui.state import StatePane
 from agdbg.ui.timeline import TimelinePane
 
 _NARROW_BELOW = 110
+_ROOMY_FROM = 160
 _NARROWEST_DIAGRAM = 24
 
 AnyPane = DiagramPane | TimelinePane | CallsPane | StatePane | ConsolePane
@@ -60,9 +61,14 @@ class Arrangement:
         focused = self.pane_of(screen.focused)
         if focused is not self.console:
             self.last_focused = focused
-        if not self._tab_was_chosen:  # Until the user picks a tab, show the call whenever they stop at one.
+        source = self.debugger.current
+        has_just_ended = source is not None and source.condition in ("exited", "died") and not self.debugger.cursor
+        if (
+            not self._tab_was_chosen and not has_just_ended
+        ):  # Until the user picks a tab, show the call whenever they stop at one.
             hold = self.debugger.hold
-            self._tab = self.calls if self.debugger.cursor or (hold and hold.kind == "hold") else self.diagram
+            shows_call = self.debugger.cursor or (hold and hold.kind == "hold") or self._has_dull_diagram
+            self._tab = self.calls if shows_call else self.diagram
         self._show(screen, focused)
         narrow = screen.has_class("narrow") and not self.zoomed
         for pane in self.panes:
@@ -75,6 +81,12 @@ class Arrangement:
             self.diagram.styles.width = max(_NARROWEST_DIAGRAM, min(widest, self.diagram.drawn.width + 4))
         else:
             self.diagram.styles.width = "1fr"
+
+    @property
+    def _has_dull_diagram(self) -> bool:
+        """That of an imported message list, which only repeats the names of its tools."""
+        run = self.debugger.run
+        return run is not None and not self.debugger.source.pid and not any(r.state_trail.nodes for r in run.lineage())
 
     def _show(self, screen: Screen[object], focused: Pane) -> None:
         narrow = screen.size.width < _NARROW_BELOW
@@ -90,6 +102,8 @@ class Arrangement:
             pane.display = (
                 pane is self.last_focused if self.zoomed else not narrow or pane in (self.timeline, self._tab)
             )
+        if not (narrow or self.zoomed) and screen.size.width < _ROOMY_FROM and self._has_dull_diagram:
+            self.diagram.display = self.last_focused is self.diagram
         self._side.display = self.calls.display or self.state.display
         self.console.display = is_typing or not self.zoomed
         wanted = [self.timeline, self.diagram] if narrow else [self.diagram, self.timeline]
@@ -108,4 +122,6 @@ class Arrangement:
                 title += styled(" " * bool(title), button)
         elif pane.detail:
             title += styled((" · ", "dim"), pane.detail)
+        if pane is self.timeline and not (self.diagram.display or self.zoomed or pane.screen.has_class("narrow")):
+            title = styled(clickable(styled((f"{self._numbers[0]} Diagram ", "not bold dim")), "pane(0)"), title)
         set_titles(pane, title)

@@ -98,6 +98,8 @@ class ConsolePane(Pane, Vertical):
         self.output.display = False
         self.prompt = Prompt(debugger)
         self.rows_of_last_reply = 0
+        self.is_searching = False
+        """The line was begun with the key for `find`, so the focus goes back to the panes after it."""
         self._sign = Static(styled("> "), id="prompt-sign")
         self._completions = Static(id="completions")
         self._unfinished_line: str | None = None
@@ -133,6 +135,10 @@ class ConsolePane(Pane, Vertical):
 
     def write(self, lines: Iterable[Text]) -> int:
         return self.transcript.write(Line(line, hang=6) for line in lines)
+
+    def take_output_to_read(self) -> list[Line]:
+        self._has_unseen_output = False
+        return [*(self.output.lines or [Line("The program printed nothing.", "dim")]), Line("", is_anchor=True)]
 
     def read_output(self) -> None:
         self.add_output(self.debugger.launch.new_output() if self.debugger.launch else "")

@@ -47,7 +47,9 @@ class Dialog(ModalScreen[T | None]):
             return
         if action := action_under(event):
             await self.run_action(action)
-        elif self.closes_on_a_click_outside and event.screen_offset not in self.query_one(".dialog").region:
+        elif self.closes_on_a_click_outside and not self.query_one(".dialog").region.contains_point(
+            event.screen_offset
+        ):
             self.dismiss(None)
 
 

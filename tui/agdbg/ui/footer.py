@@ -30,6 +30,7 @@ def footer_line(debugger: Debugger, keymap: Keymap, arrangement: Arrangement, wi
         keys = [_button({"escape": "esc", "up": "↑"}.get(key, key), word, f"press({key!r})") for key, word in presses]
         keys += [_button(press, "zoom", "zoom") for press in keymap.keys["zoom"].presses if len(press) > 1][:1]
     right = styled(*always[: 2 if is_typing else 3])
+    console = _of(keymap.keys["console"])  # All that does not fit can be typed.
     while keys and styled(*keys).cell_len + right.cell_len > width:
-        keys.pop()
+        keys.pop(-2 if keys[-1] == console and len(keys) > 1 else -1)
     return styled(*keys, " " * (width - styled(*keys).cell_len - right.cell_len), right)

@@ -78,11 +78,12 @@ def header_line(debugger: Debugger, width: int) -> Text:
     if run is not None:
         facts.append(f"run {run.number}/{len(source.history.runs)}")
         totals = [f"{units.count(run.entry.tokens)} tok"] if run.entry.tokens else []
-        totals += [cost_text(run.spending(), brief=True)] if run.entry.tokens else []
+        totals += [cost_text(run.spending(), brief=True)] if run.entry.tokens and run.spending().known_cost else []
         totals += [units.duration(run.entry.worked(source.now))] if source.history.is_timed else []
         if warnings := sum(finding.severity != "note" for finding in run.findings):
             right += clickable(styled((f"! {warnings}  ", "bold yellow")), "command('findings')")
-    if armed := source.status.breakpoints:
+    # `agdbg run` arms `interrupt` by itself, and says so. Beside the user's own it would only confuse the count.
+    if armed := [each for each in source.status.breakpoints if each.spec != "interrupt"] or source.status.breakpoints:
         shown = (
             textwrap.shorten(armed[0].spec, 26, placeholder=" …") if len(armed) == 1 and width >= 100 else len(armed)
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from agdbg.console.debugger import Debugger
 from agdbg.console.registry import COMMANDS, GROUPS
 from agdbg.text.document import Line, rule
 from agdbg.text.safe import styled
@@ -13,7 +14,7 @@ def _entry(key: str, text: str) -> Line:
     return Line(text, label=key, label_width=13)
 
 
-def help_lines(pane: Pane, keymap: Keymap) -> Iterator[Line]:
+def help_lines(pane: Pane, keymap: Keymap, debugger: Debugger) -> Iterator[Line]:
     def labels(*names: str) -> str:
         return " ".join(keymap.keys[name].label for name in names)
 
@@ -24,14 +25,16 @@ def help_lines(pane: Pane, keymap: Keymap) -> Iterator[Line]:
     yield from [Line("")] if pane.MARKS else []
     yield from (Line(text, "dim", label=mark, label_width=13) for mark, text in pane.MARKS)
     yield Line("")
-    yield rule("Keys in every pane")
+    keys = [key for key in keymap.keys.values() if key.summary and key.presses and not key.action.startswith("pane(")]
+    yield rule("Keys that apply now")
+    yield from (_entry(", ".join(key.presses), key.summary) for key in keys if key.applies(debugger))
     yield _entry(labels("down", "up", "left", "right"), "As the arrow keys.")
     yield _entry(labels("first", "last"), "To the first row, or the last.")
     yield _entry(f"tab, {labels('diagram')} to {labels('prompt')}", "Go to another pane.")
-    for key in keymap.keys.values():
-        if key.summary and key.presses and not key.action.startswith("pane("):
-            yield _entry(", ".join(key.presses), key.summary)
     yield _entry("mouse", "Click a row, a node, a tab or a key of the footer. Double-click a title to zoom.")
+    yield Line("")
+    yield rule("Keys for other times")
+    yield from (_entry(", ".join(key.presses), key.summary) for key in keys if not key.applies(debugger))
     for group in GROUPS:
         yield Line("")
         yield rule(f"Console: {group}")

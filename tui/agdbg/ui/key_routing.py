@@ -13,7 +13,7 @@ from agent_hook.errors import Refused
 if TYPE_CHECKING:
     from agdbg.ui.app import DebuggerApp
 
-_ON_AN_EMPTY_LINE = ("console", "find", "help")
+_ON_AN_EMPTY_LINE = ("console", "find", "help", "next-match", "previous-match")
 _WHILE_TYPING = ("zoom", "menu", "help", "theme")
 
 
@@ -66,6 +66,9 @@ async def _type(app: "DebuggerApp", event: events.Key) -> None:
     elif event.key in ("enter", "ctrl+c"):
         if (line := prompt.take_line(remember=event.key == "enter").strip()) and event.key == "enter":
             app.commands.submit(line, prompt.begun)
+            if console.is_searching and line.startswith("find "):
+                app.arrangement.focus(app.arrangement.last_focused, as_tab=False)
+        console.is_searching = False
     else:
         await prompt.take_key(event)
 

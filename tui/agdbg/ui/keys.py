@@ -14,6 +14,11 @@ from agent_hook.protocol.paths import suggest
 
 _FIXED = {"enter", "escape", "tab", "shift+tab", "backspace", "space", " ", "ctrl+c", "ctrl+q"}
 _FIXED |= {"up", "down", "left", "right", "home", "end", "pageup", "pagedown"}
+_AS_A_KEY = {
+    "continue": "Let the selected hold go on.",
+    "edit": "Edit the held call's arguments or result, or the state.",
+    "select": "Select the next hold.",
+}
 _NAMED = {key.value for key in Keys}
 
 
@@ -37,7 +42,8 @@ class Key:
 def _command(name: str, word: str | None = None, *, in_footer: bool = True) -> Key:
     command = COMMANDS[name]
     assert command.key is not None
-    return Key(word or name, (command.key,), f"command({name!r})", command.summary, command.applies, in_footer, True)
+    summary = _AS_A_KEY.get(name) or command.summary.partition(". ")[0].removesuffix(".") + "."
+    return Key(word or name, (command.key,), f"command({name!r})", summary, command.applies, in_footer, True)
 
 
 def _has_run(debugger: Debugger) -> object:
@@ -55,11 +61,12 @@ _PANES = ("diagram", "timeline", "calls", "state", "prompt")
 KEYS = [
     Key("now", (".",), "now", "Return from the past, and follow the agent.", lambda d: d.cursor or d.pinned_run),
     _command("send", "answer"),
-    *map(_command, ("take", "live", "continue", "step", "next", "finish", "edit", "retry", "pause")),
+    *map(_command, ("take", "live", "continue", "step", "edit", "next", "finish", "retry", "pause")),
     _command("select", "next-hold"),
     Key("next-match", ("]",), "match(1)", "Go to the next match, or piece of evidence.", _has_matches),
     Key("previous-match", ("[",), "match(-1)", "Go to the match before.", _has_matches, in_footer=False),
     _command("findings"),
+    _command("export"),
     _command("fork"),
     Key("break", ("b",), "toggle_breakpoint", "Toggle a breakpoint on the selected node or call.", is_live),
     Key("console", (":",), "type('')", "Type a command."),

@@ -1,13 +1,15 @@
 """Quitting: what is still held, armed or running, and the ways to leave it."""
 
 import contextlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import execute
 from agdbg.text import units
 from agent_hook.errors import Refused
+
+_LAST_LINES = 10
 
 
 @dataclass(frozen=True)
@@ -19,11 +21,20 @@ class Way:
     """Returns what to print once the screen has closed."""
 
 
+def last_words(debugger: Debugger, output: Sequence[str]) -> str | None:
+    """What to leave in the terminal after a program has ended: its last lines, and how to get back to its run."""
+    source = debugger.current
+    if source is None or source.condition not in ("exited", "died") or source.file is None or not source.history.runs:
+        return None
+    ways = f"To look again: agdbg open {source.pid}   To keep it as a test: agdbg export {source.pid} --pytest"
+    return "\n".join([*output[-_LAST_LINES:], ways])
+
+
 def ways_to_leave(debugger: Debugger, *, started_it: bool) -> tuple[str, list[Way]]:
     """The question and its answers. No answers means that there is nothing to ask."""
     live, launch = debugger.live_sources, debugger.launch
     holds = sum(hold.kind == "hold" or "continue" in hold.allows for source in live for hold in source.status.holds)
-    armed = max((len(source.status.breakpoints) for source in live), default=0)
+    armed = list(dict.fromkeys(each.spec for source in live for each in source.status.breakpoints))
     paused = any(source.status.paused for source in live)
     runs_program = started_it and launch is not None and launch.is_running(debugger.progress)
     come_back = f"Attach again with: agdbg attach {live[-1].reached_by}{live[-1].pid}" if live else ""
@@ -41,13 +52,14 @@ def ways_to_leave(debugger: Debugger, *, started_it: bool) -> tuple[str, list[Wa
             launch.order("stop")
             await debugger.until(lambda: not launch.is_running(debugger.progress))
 
-    ways = [Way("s", "Stop the program", "", stop)] if runs_program else []
-    if holds or armed or paused or ways:
+    ways = []
+    if holds or armed or paused or runs_program:
         ways.append(Way("l", "Leave it as it is", "holds and breakpoints stay for the next attach", leave))
         ways.append(Way("d", "Detach", "clear them and let the agent go on", detach))
+    ways += [Way("s", "Stop the program", "", stop)] if runs_program else []
     facts = [
         units.plural(holds, "hold") if holds else "",
-        units.plural(armed, "breakpoint") if armed else "",
+        f"breaks on {', '.join(armed)[:200]}" if armed else "",
         "a pause" * paused,
     ]
     has = " and ".join(filter(None, facts))

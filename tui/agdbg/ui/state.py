@@ -1,5 +1,6 @@
 """The state: what changed, or all of it as a tree."""
 
+import itertools
 from collections.abc import Iterator
 from typing import ClassVar
 
@@ -157,7 +158,7 @@ class StatePane(Pane, Vertical):
         first, second = debugger.comparison or (
             (run, seq) for seq in run.change_around(debugger.cursor, debugger.cursor_seq)
         )
-        version = first, second, self.tree_view.display, self.size.width
+        version = first, second, self.tree_view.display, self.size
         if version == self._shown:
             return
         self._shown, history = version, debugger.source.history
@@ -171,7 +172,9 @@ class StatePane(Pane, Vertical):
             self.tree_view.show(self._state, {path[:length] for path in paths for length in range(1, len(path) + 1)})
             return
         self.detail = styled(f"{first[1] or 'start'} → {second[1]}")
-        lines = diff_lines(old, self._state, tokens_between(first, second), max(40, 2 * self.size.width - 30))
+        # The changes share the pane's rows, and each gets at least two.
+        rows = max(2, (self.size.height - 2) // max(1, sum(1 for _ in itertools.islice(changes(old, self._state), 9))))
+        lines = diff_lines(old, self._state, tokens_between(first, second), max(40, rows * (self.size.width - 8) - 14))
         self.diff_view.show(list(lines) or [Line("no change", "dim")], (first, second))
 
     def selected_value(self) -> Json:

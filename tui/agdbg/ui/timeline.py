@@ -88,6 +88,9 @@ class TimelinePane(Pane, LineList):
             newest = source.outline.index_of(source.history.entries[-1]) if source and self._rows else None
             self.show_row(len(self._rows) - 1 if newest is None else newest)
         elif self.cursor_row is not None and (moved or (was_left_alone and debugger.cursor is None)):
+            is_far = not self.scroll_offset.y - 1 <= self.cursor_row <= self.scroll_offset.y + self.size.height
+            if is_far and debugger.cursor is not None:  # What led to a place matters as much as what followed.
+                self.scroll_to_row(self.cursor_row - self.size.height // 2)
             self.show_row(min(len(self._rows) - 1, self.cursor_row + 2))
             self.show_row(self.cursor_row)
         if moved or was_left_alone:
@@ -112,10 +115,9 @@ class TimelinePane(Pane, LineList):
             clickable(styled((fold, "dim")), "fold") if entry.children else fold,
             status_mark(source, entry),
             " ",
-            self._summary(entry),
         )
         if entry.kind not in CALL_KINDS:
-            return line
+            return line + self._summary(entry, width)
         seconds, root = entry.worked(source.now), entry.root
         columns = styled((f" {units.count(entry.tokens)}" if entry.tokens and width >= 34 else "", "dim cyan"))
         has_time = source.history.is_timed and entry.status != "unfinished"
@@ -126,22 +128,23 @@ class TimelinePane(Pane, LineList):
             columns.append(
                 f" {bar}", "red" if source.status_of(entry) == "error" else _BAR_STYLES.get(entry.kind, "bright_black")
             )
+        line += self._summary(entry, width - line.cell_len - columns.cell_len)
         line.truncate(max(1, width - columns.cell_len), overflow="ellipsis", pad=True)
         return line + columns
 
-    def _summary(self, entry: Entry) -> Text:
+    def _summary(self, entry: Entry, room: int) -> Text:
         finding = self._source.history.findings.get(entry)
         version = (
             finding and finding.updated,
             entry.end_seq,
             len(entry.chunks or ()),
             entry.changed_by_hand and len(entry.children),
-            self.width,
+            room,
         )
         if entry not in self._summaries or self._summaries[entry][0] != version:
             if len(self._summaries) > 2000:
                 self._summaries.clear()
-            self._summaries[entry] = version, summary(self._source.history, entry, max(20, self.width))
+            self._summaries[entry] = version, summary(self._source.history, entry, max(20, room))
         return self._summaries[entry][1]
 
     def choose(self, index: int) -> None:
