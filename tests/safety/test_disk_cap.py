@@ -11,6 +11,7 @@ from agent_hook.replay.recording import Recording as Replayed
 from agent_hook.replay.settings import Settings, write_settings
 from tests.harness import eventually
 from tests.programs import ONE_RUN, SHOP
+from tests.terminal import Terminal
 
 CAP = 128 * 1024
 CAPPED = {"AGDBG": "1", "AGDBG_DISK_CAP": "128K"}
@@ -118,6 +119,16 @@ def test_captured_output_counts_and_stale_launches_go(private_home):
     assert not ended.output_file.exists() and ended.plan.read()
     assert running.output_file.exists() and (private_home / "launches" / "mine").exists()
     os.close(lock)
+
+
+def test_a_launch_whose_program_only_prints_keeps_to_the_cap_too(lab, monkeypatch):
+    old = aged(lab.write("x" * 100_000, "home/recordings/20250101-000000-a-1-0123abcd.jsonl"), 9)
+    monkeypatch.setenv("AGDBG_DISK_CAP", "128K")
+    terminal = lab.enter_context(Terminal(lab, "run", lab.write("print('word ' * 200_000)\ninput()")))
+    eventually(lambda: terminal.text() and not old.exists())
+    (output,) = lab.folder.glob("home/launches/*/output.log")
+    eventually(lambda: "the rest is not kept" in output.read_text())
+    assert output.stat().st_size < CAP / 4 + 100
 
 
 def test_the_number_of_files_is_capped_too(lab, monkeypatch):

@@ -3,11 +3,9 @@
 import codecs
 import contextlib
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,11 +14,9 @@ import msgspec
 from agdbg.errors import BadInput
 from agent_hook.control.machine import Control
 from agent_hook.control.plan import Plan, SharedPlan
-from agent_hook.discovery import Announcement, live_processes
+from agent_hook.discovery import Announcement
 from agent_hook.errors import Refused
 from agent_hook.home import is_locked, private_folder, write_locked, write_private
-
-_KEPT_SECONDS = 7 * 24 * 3600
 
 
 class Order(msgspec.Struct):
@@ -59,7 +55,6 @@ class Launch:
                 raise BadInput(f"--break {spec}: {refusal}") from None
         try:
             launches = private_folder("launches")
-            _remove_old(launches)
             launch = cls(Path(tempfile.mkdtemp(dir=launches, prefix="launch-")))
             launch.plan.write(Plan(paused=paused))
             write_private(launch.output_file, b"")
@@ -138,12 +133,3 @@ class Launch:
 def _bytes(words: list[str] | dict[str, str]) -> list[bytes]:
     flat = [f"{name}={value}" for name, value in words.items()] if isinstance(words, dict) else words
     return [os.fsencode(word) for word in flat]
-
-
-def _remove_old(launches: Path) -> None:
-    in_use = {process.launch for process in live_processes()}
-    for folder in launches.iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            is_old = time.time() - folder.stat().st_mtime > _KEPT_SECONDS
-            if is_old and str(folder) not in in_use and not is_locked(Launch(folder).keeper_lock):
-                shutil.rmtree(folder, ignore_errors=True)

@@ -19,6 +19,7 @@ from agdbg.launch.folder import Launch, Order, Progress
 from agent_hook.capture.redact import StreamRedactor
 from agent_hook.home import write_locked, write_private
 from agent_hook.replay.settings import Settings, read_settings, write_settings
+from agent_hook.retention import Pruner
 
 _GRACE_SECONDS = 3
 _QUIET_SECONDS = 0.25
@@ -34,6 +35,10 @@ class Keeper:
         self._first_replay = read_settings(launch.folder)
         self._output = launch.output_file.open("ab", buffering=0)
         self._redactor = StreamRedactor()
+        self._pruner = Pruner()
+        self._pruner.start()
+        self._most_output = int(min(_MOST_OUTPUT_BYTES, self._pruner.segment_bytes))
+        self._next_look = self._pruner.bytes_between_looks
         self._starts = 0
         self._program: asyncio.subprocess.Process | None = None
         self.finished: asyncio.Future[None] = asyncio.Future()
@@ -81,10 +86,15 @@ class Keeper:
 
     def _write(self, text: str) -> None:
         with contextlib.suppress(OSError):  # A full disk must not stop the draining of the program's pipe.
-            if text and self._output.tell() < _MOST_OUTPUT_BYTES:
-                self._output.write(text.encode())
-                if self._output.tell() >= _MOST_OUTPUT_BYTES:
-                    self._output.write(b"\nagdbg: the output has reached 256 MiB; the rest is not kept.\n")
+            if text and self._output.tell() < self._most_output:
+                self._output.write(text.encode()[: self._most_output - self._output.tell()])
+                if self._output.tell() >= self._next_look:
+                    self._next_look = self._output.tell() + self._pruner.bytes_between_looks
+                    self._pruner.request()
+                if self._output.tell() >= self._most_output:
+                    self._output.write(
+                        b"\nagdbg: the output has reached its share of the disk; the rest is not kept.\n"
+                    )
 
     def _report(self, exit_code: int | None) -> None:
         with contextlib.suppress(OSError):
