@@ -19,7 +19,8 @@ LONGEST_HEADER = 4 * 2**20
 AUTOMATIC_NAME = re.compile(
     r"(?P<draft>\.)?(?P<recording>\d{8}-\d{6}-[\w.-]*-\d+-[0-9a-f]{8}(?P<replay>-replay)?\.jsonl)(?:\.(?P<number>\d+))?"
 )
-_PIECE_BYTES = 256 * 1024
+_PIECE_BYTES = 32 * 1024
+"""What the debugger indexes between two looks at the keyboard: about 10 ms of work."""
 
 
 def automatic_name(header: Header) -> str:

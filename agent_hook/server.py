@@ -26,7 +26,7 @@ from agent_hook.protocol.commands import Ack, Command, Message, Request
 from agent_hook.shield import shielded
 
 MAX_COMMAND_BYTES = 32 * 2**20
-_FRAME_BYTES = 512 * 1024
+_FRAME_BYTES = 64 * 1024
 # The agent's threads never signal new lines: a timer costs them nothing and batches the frames.
 _POLL_SECONDS = 0.03
 

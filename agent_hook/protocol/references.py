@@ -13,7 +13,7 @@ from agent_hook.protocol.events import Value
 from agent_hook.protocol.values import TAG, Json, placeholder
 
 _CACHED_VALUES = 64
-_CACHED_TEXT_CHARACTERS = 24 * 2**20
+_CACHED_TEXT_CHARACTERS = 12 * 2**20
 _COST_OF_AN_ENTRY = 400
 _CONTAINERS = (list, dict)
 LOST = placeholder("lost", "value")

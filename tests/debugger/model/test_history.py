@@ -8,6 +8,7 @@ from agdbg.model.payloads import Payload
 from agent_hook.protocol import events
 from agent_hook.protocol.changes import Change, changes
 from agent_hook.protocol.values import ABSENT, reference, same, tag_of
+from tests.programs import SHOP
 from tests.strategies import json_values
 
 
@@ -71,3 +72,15 @@ def test_list_changes_are_insertions_removals_and_edits_inside_items():
 @given(json_values, json_values)
 def test_there_are_changes_exactly_when_values_differ(old, new):
     assert bool(list(changes(old, new))) == (not same(old, new))
+
+
+def test_an_old_run_of_a_busy_server_reads_as_a_new_one_does(lab):
+    _, client = lab.record(
+        [SHOP, "for _ in range(260):\n    with agent_hook.run('r', state=state): triage(state), act(state)"]
+    )
+    old, new = client.history.runs[1], client.history.runs[-1]
+    assert isinstance(old._kept, bytes) and not isinstance(new._kept, bytes)
+    assert old.trail.edges == new.trail.edges and old.trail.node_at(old.entry.end_seq) == "act"
+    assert (
+        (old.total("tool_calls"), old.spending().tokens) == (new.total("tool_calls"), new.spending().tokens) != (0, 0)
+    )

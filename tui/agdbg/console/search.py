@@ -143,7 +143,7 @@ async def lineage(debugger: Debugger, text: str) -> Reply:
 
 def _writer(history: History, record: StateRecord) -> str:
     run = record.writer.run
-    if record.by_hand or run is None or record is run.states[0]:
+    if record.by_hand or run is None or record == run.states[0]:
         return "set by hand" if record.by_hand else "at the start"
     # The run's own code wrote it: in a state that it had entered, or with what a step returned.
     node = run.state_trail.node_at(record.seq) if record.writer.kind == "run" else None

@@ -1,9 +1,12 @@
 """The compact index: one `Entry` for each row of the timeline, and one `Run` for each run."""
 
 import bisect
+import pickle
+import zlib
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 from agdbg.model.columns import Column, Rare, Table, Tally, Usages
 from agdbg.model.trail import Trail
@@ -94,6 +97,38 @@ class StateRecord:
     by_hand: bool = False
 
 
+class StateRecords:
+    __slots__ = ("_offsets", "_writers", "seqs")
+
+    def __init__(self) -> None:
+        self.seqs = array("q")
+        self._offsets = array("q")
+        """Negative for a change made by hand."""
+        self._writers: list[Entry] = []
+
+    def append(self, record: StateRecord) -> None:
+        self.seqs.append(record.seq)
+        self._offsets.append(-record.offset if record.by_hand else record.offset)
+        self._writers.append(record.writer)
+
+    def __len__(self) -> int:
+        return len(self.seqs)
+
+    def __getitem__(self, index: int) -> StateRecord:
+        offset = self._offsets[index]
+        return StateRecord(self.seqs[index], abs(offset), self._writers[index], offset < 0)
+
+
+@dataclass(slots=True)
+class _Course:
+    """How a run went: the bulk of it that refers to no entry, and so can be packed away."""
+
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    usages: Usages = field(default_factory=Usages)
+    state_trail: Trail = field(default_factory=Trail)
+    call_trail: Trail = field(default_factory=Trail)
+
+
 @dataclass(eq=False, slots=True)
 class Run:
     number: int
@@ -102,18 +137,34 @@ class Run:
     thread_id: str | None = None
     test: str | None = None
     by_hand: bool = False
-    states: list[StateRecord] = field(default_factory=list)
-    tallies: dict[str, Tally] = field(default_factory=dict)
+    states: StateRecords = field(default_factory=StateRecords)
     tools: dict[str, ToolUse] = field(default_factory=dict)
     """Like the tallies and `model_calls`, it takes in the runs nested in this one."""
     model_calls: list[Entry] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    _usages: Usages = field(default_factory=Usages)
     _spending: tuple[int, Spending] | None = None
     last_model_call: Entry | None = None
     latest_call: Entry | None = None
-    state_trail: Trail = field(default_factory=Trail)
-    call_trail: Trail = field(default_factory=Trail)
+    _kept: _Course | bytes = field(default_factory=_Course)
+
+    def pack(self) -> None:
+        """To a tenth of the size, until it is next looked at. A server makes runs by the thousand."""
+        if isinstance(self._kept, _Course):
+            self._kept, self._spending = zlib.compress(pickle.dumps(self._kept), 1), None
+
+    @property
+    def _course(self) -> _Course:
+        if isinstance(self._kept, bytes):
+            self._kept = cast(_Course, pickle.loads(zlib.decompress(self._kept)))  # Only ever what `pack` made.
+        return self._kept
+
+    @property
+    def state_trail(self) -> Trail:
+        return self._course.state_trail
+
+    @property
+    def call_trail(self) -> Trail:
+        return self._course.call_trail
 
     @property
     def name(self) -> str:
@@ -140,7 +191,8 @@ class Run:
 
     def count(self, name: str, seq: int, amount: int = 1) -> None:
         for run in self.lineage():
-            (run.tallies.get(name) or run.tallies.setdefault(name, Tally())).add(seq, amount)
+            tallies = run._course.tallies
+            (tallies.get(name) or tallies.setdefault(name, Tally())).add(seq, amount)
 
     def note_start(self, entry: Entry) -> None:
         if entry.kind in ("step", "enter"):
@@ -169,25 +221,25 @@ class Run:
             self.call_trail.start(entry.seq, kind, name, entry.inside(self.call_trail), branch=branch)
 
     def spend(self, seq: int, model: str, usage: Usage | None, is_call: bool) -> None:
-        self._usages.add(seq, model, usage, is_call)
+        self._course.usages.add(seq, model, usage, is_call)
 
     def spending(self, seq: int = NOW) -> Spending:
         """Of this run and those nested in it, as of `seq`. It goes on from the last answer where it can."""
-        wanted = self._usages.sources.count_until(seq)
+        wanted = self._course.usages.sources.count_until(seq)
         counted, spending = (
             self._spending if self._spending and self._spending[0] <= wanted else (0, Spending(self.entry.time))
         )
-        for model, usage, is_call in self._usages.between(counted, wanted):
+        for model, usage, is_call in self._course.usages.between(counted, wanted):
             spending.add(model, usage, is_call=is_call)
         self._spending = wanted, spending
         return spending
 
     def _mark_new_tool(self, seq: int) -> None:
-        before = self.tallies.setdefault("steps_before_new_tool", Tally())
+        before = self._course.tallies.setdefault("steps_before_new_tool", Tally())
         before.add(seq, self.total("steps") - before.at(NOW))
 
     def total(self, name: str, seq: int = NOW) -> int:
-        return self.tallies[name].at(seq) if name in self.tallies else 0
+        return self._course.tallies[name].at(seq) if name in self._course.tallies else 0
 
     def has_state_at(self, seq: int) -> bool:
         index = self.state_index(seq)
@@ -208,7 +260,7 @@ class Run:
 
     def state_index(self, seq: int) -> int:
         """The position in `states` of the snapshot in force at `seq`, or -1."""
-        return bisect.bisect_right(self.states, seq, key=lambda record: record.seq) - 1
+        return bisect.bisect_right(self.states.seqs, seq) - 1
 
 
 def tokens_between(first: tuple[Run, int], second: tuple[Run, int]) -> int:

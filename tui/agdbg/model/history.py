@@ -1,6 +1,7 @@
 """Folds one process's events into entries and runs."""
 
 import bisect
+import collections
 import sys
 from array import array
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from agent_hook.protocol.events import FORMAT_VERSION, Event, Header, Hold, Usag
 from agent_hook.protocol.values import ABSENT, Json
 
 _SIBLINGS_SEARCHED = 64
+_RUNS_LEFT_UNPACKED = 200
 
 
 class Derived(Event):
@@ -54,6 +56,7 @@ class History:
         self._fold = Fold(self.store.resolve, self._on_finding)
         self._detection_failed = False
         self._line_number = 0
+        self._lately_ended: collections.deque[Entry] = collections.deque()
 
     @property
     def is_timed(self) -> bool:
@@ -80,6 +83,12 @@ class History:
                 self._detect(decoded)
                 if isinstance(decoded, events.End) and entry is not None and entry.kind == "run":
                     self._derive(entry, "summary", entry.name)
+                    self._pack_an_older_run(entry)
+
+    def _pack_an_older_run(self, ended: Entry) -> None:
+        self._lately_ended.append(ended)
+        if len(self._lately_ended) > _RUNS_LEFT_UNPACKED and (run := self._lately_ended.popleft().run):
+            run.pack()
 
     def finish(self) -> None:
         """Nothing more will come."""

@@ -94,7 +94,7 @@ def _unseen(earlier: Json, value: Json, path: Path) -> Iterator[tuple[Path, Json
 
 def _successive_states(history: History, run: Run) -> Iterator[tuple[StateRecord, Json, Json]]:
     old = ABSENT
-    for record in run.states[:]:
+    for record in map(run.states.__getitem__, range(len(run.states))):
         new = history.state(run, record.seq)
         yield record, old, new
         old = new

@@ -8,14 +8,13 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 import anyio
-import anyio.lowlevel
 import msgspec
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from agdbg.errors import BadInput
 from agdbg.sources.seams import Joiner
-from agdbg.sources.source import Source
+from agdbg.sources.source import Source, let_the_screen_catch_up
 from agent_hook.discovery import Announcement, live_processes
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Ack, Command, Message, Request, Status
@@ -100,7 +99,7 @@ class LiveSource(Source):
                 with contextlib.suppress(ConnectionClosed):
                     async for frame in self._connection:
                         self._take(frame)
-                        await anyio.lowlevel.checkpoint()
+                        await let_the_screen_catch_up()
         except TimeoutError:
             pass
         finally:
@@ -194,6 +193,6 @@ class LiveProcess(LiveSource):
             files = RecordingFiles(self.file) if self.file else None
             for piece in files.pieces(self._joiner.offset) if files else ():
                 self._take(piece.data)
-                await anyio.lowlevel.checkpoint()
+                await let_the_screen_catch_up()
             if files and (latest := files.segments[-1].header):
                 self.status.lost_events = max(self.status.lost_events, latest.lost_events)

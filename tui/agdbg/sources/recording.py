@@ -6,13 +6,12 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-import anyio.lowlevel
 import msgspec
 
 from agdbg.errors import BadInput
 from agdbg.sources.damage import Mender
 from agdbg.sources.foreign.formats import read_foreign
-from agdbg.sources.source import Source
+from agdbg.sources.source import Source, let_the_screen_catch_up
 from agent_hook.home import home
 from agent_hook.protocol.events import FORMAT_VERSION, Header, are_known_lines, decode_line
 from agent_hook.recording_files import LONGEST_HEADER, RecordingFiles
@@ -42,7 +41,7 @@ class Recording(Source):
                 self.loaded = loaded
                 self.history.feed(data)
                 self.on_change()
-                await anyio.lowlevel.checkpoint()
+                await let_the_screen_catch_up()
             self.history.finish()
             latest = self._files.segments[-1].header if self._files else None
             self.note_lost_events(latest.lost_events if latest else 0)

@@ -4,12 +4,26 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import anyio.lowlevel
+
 from agdbg.model.entries import Entry
 from agdbg.model.history import History
 from agdbg.model.outline import Outline
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Ack, Command, Status
 from agent_hook.protocol.events import Hold
+
+_MOST_TURNS_GIVEN = 100
+_EMPTY_TURN_SECONDS = 30e-6
+
+
+async def let_the_screen_catch_up() -> None:
+    """A key or a repaint takes many turns of the loop. With a batch indexed between each two, it would take seconds."""
+    for _ in range(_MOST_TURNS_GIVEN):
+        started = time.perf_counter()
+        await anyio.lowlevel.checkpoint()
+        if time.perf_counter() - started < _EMPTY_TURN_SECONDS:
+            return
 
 
 class Source:

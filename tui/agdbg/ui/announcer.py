@@ -28,6 +28,15 @@ _NOT_BY_HAND = {
 }
 
 
+def _has_matched(source: Source) -> bool:
+    history = source.history
+    is_replay = history.header is not None and history.header.replay_of is not None and not history.header.live_from
+    if source.condition != "exited" or not is_replay or not history.exited:
+        return False
+    has_trouble = any(entry.kind in ("divergence", "fault") or entry.status == "aborted" for entry in history.entries)
+    return not has_trouble and any(entry.is_replayed for entry in history.entries)
+
+
 class Announcer:
     def __init__(self, debugger: Debugger, keymap: Keymap) -> None:
         self._keymap = keymap
@@ -51,6 +60,7 @@ class Announcer:
             if source.status.cannot_hold and self._limits.get(source) != source.status.cannot_hold:
                 self._limits[source] = source.status.cannot_hold
                 yield styled((f"{source.status.cannot_hold}.", "yellow"))
+                yield from [styled(("the replay ended with no divergence", "green"))] if _has_matched(source) else ()
         if debugger.current is not self._current:
             if self._current is not None and debugger.current is not None:
                 now, runs = f"{debugger.current.name} (pid {debugger.current.pid})", self._keymap.label("runs")

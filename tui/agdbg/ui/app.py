@@ -79,7 +79,7 @@ class DebuggerApp(App[str | None]):
         self._attention = Attention(self.debugger, rings=settings.bell)
         self._bars = {name: Static(id=name) for name in ("header", "hint", "footer")}
         self._synced_revision = -1
-        self._ticks = 0
+        self._ticks = self._painted_at = 0
         self._will_paint = False
         self._zoomed_from: Any = None
         self._offered_picker = False
@@ -145,7 +145,10 @@ class DebuggerApp(App[str | None]):
             if source is None and not self._started_program:
                 self._look_for_agents()
         is_working = source is not None and not source.is_over and source.history.open_runs > len(source.status.holds)
-        if self.debugger.revision != self._synced_revision or (is_working and self._ticks % 2 == 0):
+        is_loading = source is not None and source.condition == "loading" and self.arrangement.timeline.row_count
+        is_due = self._ticks - self._painted_at >= (10 if is_loading else 2)  # Painting takes time from reading.
+        if self._synced_revision < 0 or (is_due and (is_working or self.debugger.revision != self._synced_revision)):
+            self._painted_at = self._ticks
             self._paint()
 
     def _fatal_error(self) -> None:

@@ -62,12 +62,10 @@ def header_line(debugger: Debugger, width: int) -> Text:
             clickable(styled((f" ◀ PAST {debugger.cursor_seq} ", "bold reverse magenta")), "now"), " ", middle
         )
     header = source.history.header if source else None
-    if header is not None and header.replay_of is not None:
-        middle = styled(
-            (" ↺ REPLAY " if header.live_from is None else f" ↺ FORK at {header.live_from} ", "bold reverse blue"),
-            " ",
-            middle,
-        )
+    if source is not None and header is not None and header.replay_of is not None:
+        word = "REPLAY" if header.live_from is None else f"FORK at {header.live_from}"
+        word = "REPLAY, WENT LIVE" if "live" in source.history.how_holds_ended.values() else word
+        middle = styled((f" ↺ {word} ", "bold reverse blue"), " ", middle)
     if source is None:
         return styled((" agdbg  ", "bold"), middle)
     if source.status.cannot_hold and not source.status.takes_events:
