@@ -20,6 +20,7 @@ from agent_hook.capture.walk import capture
 from agent_hook.chunks import revive_chunks
 from agent_hook.errors import Refused
 from agent_hook.journal import Journal
+from agent_hook.locations import calling_line
 from agent_hook.protocol.events import Failure, Tool
 from agent_hook.protocol.paths import explain_missing
 from agent_hook.protocol.values import Json, tag_of
@@ -155,7 +156,8 @@ class FunctionCall(Call):
             self._defaulted = tuple(name for name in function.defaults if name not in named)
             named |= {name: function.defaults[name] for name in self._defaulted}
         super().__init__(session, function.kind, function.name, named, parent=parent)
-        self.defined_at = function.defined_at
+        # Past this, two `new_call`s, their shield and the decorator's wrapper.
+        self.where = calling_line(hook_frames=5) or function.defined_at
         self._function = function
         self._given = args, kwargs
 

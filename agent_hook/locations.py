@@ -29,9 +29,15 @@ def _ends_search(filename: str) -> str | None:
     return "scheduler" if any(folder in filename for folder in _SCHEDULERS) else None
 
 
-def calling_line() -> str | None:
-    """`file:line` of the nearest frame of the program, short of the scheduler that started this task."""
-    frame: FrameType | None = sys._getframe(2)  # Our own caller is the hook.
+def calling_line(hook_frames: int = 1) -> str | None:
+    """`file:line` of the nearest frame of the program, short of the scheduler that started this task.
+
+    Looking at a frame makes an object of it, so the `hook_frames` that are known to be ours are skipped.
+    """
+    try:
+        frame: FrameType | None = sys._getframe(1 + hook_frames)
+    except ValueError:  # A thread that was started on a decorated function.
+        return None
     for _ in range(_DEEPEST_SEARCH):
         if frame is None:
             break

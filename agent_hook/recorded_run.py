@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -18,9 +17,9 @@ from agent_hook.capture.scalars import capture_scalar, safe_text
 from agent_hook.capture.tracker import Tracker
 from agent_hook.capture.types import describe_types
 from agent_hook.capture.walk import Shadow, capture_named
-from agent_hook.control.expressions import spending_scope
 from agent_hook.control.machine import Decision
 from agent_hook.control.stops import Frame, Stop
+from agent_hook.control.totals import Totals
 from agent_hook.control.waiting import Site, Verdict, Waiting
 from agent_hook.errors import Refused
 from agent_hook.locations import calling_line
@@ -29,7 +28,6 @@ from agent_hook.protocol.replies import message_list_key
 from agent_hook.protocol.values import ABSENT, Json, Path, same
 from agent_hook.replay.footprint import Footprint, credit
 from agent_hook.shield import shielded
-from agent_hook.spending import Spending
 
 if TYPE_CHECKING:
     from agent_hook.session import Session
@@ -84,10 +82,7 @@ class RecordedRun(Call):
         """Only for a graph, whose state keeps those records alive anyway."""
         self._state_tracker = Tracker(session.journal, self.recent)
         self._trackers: dict[tuple[str, str], Tracker] = {}
-        self._started = time.monotonic()
-        self._counts = dict.fromkeys(("steps", "steps_since_new_tool", "model_calls", "tool_calls"), 0)
-        self._spending = Spending(time.time())
-        self._tools_seen: set[str] = set()
+        self._totals = Totals()
 
     @shielded
     def begin(self) -> None:
@@ -159,8 +154,9 @@ class RecordedRun(Call):
 
     def _can_be_touched_by(self, call: Call) -> bool:
         """Whether there is a state, or an argument, that the call could change or hand back."""
-        has_objects = not _IMMUTABLE.issuperset(map(type, call.args.values()))
-        return has_objects or self.state is not None or any(run.state is not None for run in self._outer_runs)
+        if self.state is not None or not _IMMUTABLE.issuperset(map(type, call.args.values())):
+            return True
+        return bool(self._outer_runs) and any(run.state is not None for run in self._outer_runs)
 
     @shielded
     def note_end(self, call: Call, status: str) -> Json:
@@ -174,22 +170,11 @@ class RecordedRun(Call):
 
     def count(self, kind: str, name: str) -> None:
         for run in (self, *self._outer_runs):
-            with run._lock:
-                if kind == "tool":
-                    run._counts["tool_calls"] += 1
-                    if name not in run._tools_seen:
-                        run._tools_seen.add(name)
-                        run._counts["steps_since_new_tool"] = 0
-                elif kind == "model":
-                    run._counts["model_calls"] += 1
-                elif kind == "step":
-                    run._counts["steps"] += 1
-                    run._counts["steps_since_new_tool"] += 1
+            run._totals.count(kind, name)
 
     def count_usage(self, usage: Usage | None, model: str = "model", *, of_reply: bool = True) -> None:
         for run in self.with_enclosing_runs():
-            with run._lock:
-                run._spending.add(model, usage, is_call=of_reply)
+            run._totals.spend(model, usage, is_call=of_reply)
 
     # State and arguments.
 
@@ -341,8 +326,6 @@ class RecordedRun(Call):
     def scope(self, call: Call, frame: Frame, name: str, phase: str) -> dict[str, Json]:
         """What a condition sees."""
         scope: dict[str, Json] = {
-            **self._counts,
-            "elapsed": time.monotonic() - self._started,
             "name": name,
             "run": {"name": self.name, "thread_id": self.thread_id},
             "state": None if self.captured_state is ABSENT else self.captured_state,
@@ -354,7 +337,7 @@ class RecordedRun(Call):
             failure = capture_failure(call.error, with_traceback=False)
             scope["error"] = {"type": failure.type, "message": failure.message}
         # One reply's grace, because `usage()` may follow the call that it describes.
-        return scope | spending_scope(self._spending, grace=call.kind == "model" and phase == "after")
+        return scope | self._totals.scope(grace=call.kind == "model" and phase == "after")
 
 
 _describe_new_types = shielded(describe_types)

@@ -9,10 +9,11 @@ from typing import Any
 from agent_hook.capture.classes import class_name, is_framework_class, is_validation_error, package_of
 from agent_hook.capture.defaults import field_defaults
 from agent_hook.capture.http import describe_http
+from agent_hook.capture.labels import key_names
 from agent_hook.capture.redact import is_secret_name
 from agent_hook.capture.scalars import LongText, capture_scalar
 from agent_hook.capture.shapes import is_pydantic_model, public_attributes, reader_for, stored_attributes, type_name
-from agent_hook.capture.walk import capture, key_names
+from agent_hook.capture.walk import capture
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import ABSENT, REDACTED, Json, children, is_placeholder, placeholder, same, tag_of
 

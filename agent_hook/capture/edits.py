@@ -11,9 +11,10 @@ import typing
 from collections.abc import Callable, MutableMapping, MutableSequence
 from typing import Any
 
+from agent_hook.capture.labels import key_names
 from agent_hook.capture.schemas import convert, type_hints
 from agent_hook.capture.shapes import field_names, is_pydantic_model, public_attributes, reader_for
-from agent_hook.capture.walk import key_names, walk
+from agent_hook.capture.walk import walk
 from agent_hook.errors import Refused
 from agent_hook.protocol.deltas import common_ends
 from agent_hook.protocol.paths import explain_missing, format_path, replace_at

@@ -2,8 +2,8 @@
 
 import traceback
 
+from agent_hook.capture.labels import key_names
 from agent_hook.capture.scalars import safe_text
-from agent_hook.capture.walk import key_names
 from agent_hook.locations import is_hook_file, is_program_file
 from agent_hook.protocol.events import Failure
 

@@ -68,7 +68,11 @@ _UNFINISHED = re.compile(
 )
 _MOST_SUSPECTS = 100_000
 """Of one kind in one text. What lies beyond them is not searched, and so is not recorded either."""
-_name_cues = ["key", "token", "secret", "passw", "passphrase", "authorization", "cookie", "credentials"]
+_name_cues = {
+    "k": ["key", "token", "cookie"], "cre": ["secret", "credentials"], "pass": ["passw", "passphrase"],
+    "z": ["authorization"], "": [],
+}  # fmt: skip
+"""By a part that they share. The user's own go under the empty one."""
 
 
 def _normal(name: str) -> str:
@@ -79,7 +83,7 @@ def add_names(names: Iterable[str]) -> None:
     for name in filter(None, map(_normal, names)):
         if name.replace("_", "") not in _NAMES:
             _NAMES.add(name.replace("_", ""))
-            _name_cues.append(name.rpartition("_")[2])
+            _name_cues[""].append(name.rpartition("_")[2])
     is_secret_name.cache_clear()
     for forget in on_new_names:
         forget()
@@ -110,9 +114,11 @@ def redact(text: str) -> str:
                 if cue in text:
                     spans += _shaped_secrets(text, pattern)
     lower = text.lower() if text.isascii() else text.encode("ascii", "replace").decode().lower()
-    for cue in _name_cues:
-        if cue in lower:
-            spans += _assigned_secrets(text, lower, cue)
+    for shared, cues in _name_cues.items():
+        if shared in lower:
+            for cue in cues:
+                if cue in lower:
+                    spans += _assigned_secrets(text, lower, cue)
     if "=" in text and "input_value=" in text:
         spans += [match.span("secret") for match in _REJECTED.finditer(text) if is_secret_name(match["name"])]
     if not spans:

@@ -69,11 +69,10 @@ class Roster:
         changed = _differing(held, self._held.flat)
         if len(held) != len(self._held.flat):  # A record has gained or lost a slot, or a dict its first odd key.
             self._cut(next(iter(self._held.owners(changed)), 0))
-        found = {
-            *_differing(members, self._members),
-            *self._held.owners(changed),
-            *self._keys.owners(_differing(chain.from_iterable(self._dicts.flat), self._keys.flat)),
-        }
+        found = {*_differing(members, self._members), *self._held.owners(changed)}
+        keys = list(chain.from_iterable(self._dicts.flat))
+        if keys != self._keys.flat:  # Equality will do here, and is ten times as fast: they are all strings.
+            found.update(self._keys.owners(_differing(keys, self._keys.flat)))
         return [*sorted(each for each in found if each < len(self)), *range(len(self), len(members))]
 
     def enrol(self, position: int, member: Any, shadow: "Shadow | None", *, is_watched: bool) -> None:
@@ -85,6 +84,7 @@ class Roster:
         dicts = [each for each in sized if type(each) is dict and each]
         held, sizes, keys = gc.get_referents(*holders), list(map(len, sized)), list(chain.from_iterable(dicts))
         # Asked last, so that what another thread did since the walk is not taken for what was captured.
+        is_watched = is_watched and {*map(type, keys)} <= {str}
         member = member if is_watched and (shadow is None or shadow.unchanged()) else _NOT_WATCHED
         parts: list[list[Any]] = [holders, held, sized, sizes, dicts, keys]
         if position < len(self) and not all(map(_Parts.fits, self._kinds, [position] * len(parts), parts)):

@@ -4,13 +4,13 @@ The walk leaves a shadow: the raw members it saw, compared by identity the next 
 what changed is walked again and unchanged parts of the JSON are the very same objects.
 """
 
-import functools
 import time
 from collections.abc import Iterable
 from operator import is_
 from typing import Any
 
-from agent_hook.capture.redact import SHORTEST_SECRET_TEXT, is_secret_name, labels_a_secret, on_new_names
+from agent_hook.capture.labels import could_be_secret, follows_secret_label, names_a_secret, read_keys
+from agent_hook.capture.redact import SHORTEST_SECRET_TEXT, is_secret_name
 from agent_hook.capture.roster import Roster
 from agent_hook.capture.scalars import (
     MAX_BYTES,
@@ -19,7 +19,6 @@ from agent_hook.capture.scalars import (
     capture_opaque,
     capture_scalar,
     capture_text,
-    key_text,
 )
 from agent_hook.capture.secret_marks import is_wrapped_secret, mark_of
 from agent_hook.capture.shapes import Members, Reader, is_plain_data, public_attributes, reader_for, type_name
@@ -39,7 +38,6 @@ _CONVERSION_COST = 3
 _CHECKED_WHOLE = 256
 _LONG_LIST = 16
 _RECENT_RECORDS = 16
-_SCHEMA_KEYS = frozenset({"type", "anyOf", "$ref"})
 
 
 class Shadow:
@@ -89,54 +87,7 @@ def walk(
 
 
 def capture_named(name: str, value: Any) -> Json:
-    return REDACTED if is_secret_name(name) and _could_be_secret(value) else capture(value)
-
-
-def key_names(keys: Iterable[Any]) -> list[str]:
-    """The JSON keys for a dict's keys, kept distinct."""
-    names: dict[str, None] = {}
-    for position, key in enumerate(keys):
-        name = _short_key_text(key) if type(key) is str and len(key) < 64 else key_text(key)
-        names[f"{name} #{position}" if name in names else name] = None
-    return list(names)
-
-
-_short_key_text = functools.lru_cache(maxsize=4096)(key_text)
-_known_keys: dict[tuple[Any, ...], tuple[tuple[str, ...], frozenset[str]]] = {}
-on_new_names.append(_known_keys.clear)
-
-
-def _read_keys(keys: tuple[Any, ...]) -> tuple[tuple[str, ...], frozenset[str]]:
-    """The JSON keys, and those that name a secret. Most dicts have the same few keys as the one before."""
-    is_usual = len(keys) <= 32 and {*map(type, keys)} <= {str}
-    found = _known_keys.get(keys) if is_usual else None
-    if found is None:
-        names = tuple(key_names(keys))
-        found = names, frozenset(filter(is_secret_name, names))
-        if is_usual and sum(map(len, names)) < 1024:
-            if len(_known_keys) > 1024:
-                _known_keys.clear()
-            _known_keys[keys] = found
-    return found
-
-
-def _could_be_secret(value: Any) -> bool:
-    if value is None or type(value) is bool or (type(value) is str and not value):
-        return False
-    return not (type(value) is dict and _SCHEMA_KEYS & value.keys() and "value" not in value)
-
-
-def _follows_secret_label(items: tuple[Any, ...], position: int) -> bool:
-    """A header as a pair, or a flag's value in a command line."""
-    label = items[position - 1] if position else None
-    is_flag = type(label) is str and label.startswith("--")
-    return (is_flag or len(items) == 2) and labels_a_secret(label)
-
-
-def _names_a_secret(members: Any) -> bool:
-    """`{"name": "Authorization", "value": …}`."""
-    name = members.get("name") or members.get("key")
-    return type(name) is str and len(name) < 64 and is_secret_name(name)
+    return REDACTED if is_secret_name(name) and could_be_secret(value) else capture(value)
 
 
 class _Walk:
@@ -241,8 +192,8 @@ class _Walk:
         if isinstance(members, dict):
             members = members.copy()
             keys, items = tuple(members), tuple(members.values())
-            names, hidden = _read_keys(keys[:budget])
-            if "value" in members and _names_a_secret(members):
+            names, hidden = read_keys(keys[:budget])
+            if "value" in members and names_a_secret(members):
                 hidden = hidden | {"value"}
             if (characters := sum(map(len, names))) > _SHORT * len(names):
                 self._charge(characters)
@@ -268,8 +219,8 @@ class _Walk:
             self._members_left -= 1
             if not self._members_left % _MEMBERS_BETWEEN_CLOCKS:
                 self._watch_clock()
-            is_secret = slot in hidden if names else cls in (str, bytes) and _follows_secret_label(items, position)
-            if is_secret and _could_be_secret(item):
+            is_secret = slot in hidden if names else cls in (str, bytes) and follows_secret_label(items, position)
+            if is_secret and could_be_secret(item):
                 json, secrets[slot] = REDACTED, mark_of(item)
                 stable = stable and cls in (str, bytes)
             elif item is None or cls is bool or (cls is str and len(item) < SHORTEST_SECRET_TEXT and item.isascii()):

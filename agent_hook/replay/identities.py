@@ -4,8 +4,9 @@ import copy
 from collections.abc import MutableMapping, MutableSequence
 from typing import Any
 
+from agent_hook.capture.labels import key_names
 from agent_hook.capture.shapes import public_attributes, reader_for, stored_attributes
-from agent_hook.capture.walk import capture, key_names
+from agent_hook.capture.walk import capture
 from agent_hook.protocol.values import ABSENT, Json, Path, same
 from agent_hook.replay.footprint import Footprint, object_at
 
