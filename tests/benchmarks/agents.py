@@ -20,6 +20,12 @@ def find_order(order: int) -> str:
     return f"Order {order} left the depot on Monday.".ljust(200, ".")
 
 
+@agent_hook.tool
+def read_page(page: int) -> str:
+    """Long enough for the hook to remember it, in case it comes again."""
+    return f"Page {page}".ljust(1000, ".")
+
+
 def turn(state):
     state["turn"] += 1
     ask([{"role": "user", "content": f"Where is order {state['turn']}?"}])
@@ -60,6 +66,6 @@ def memory_after(*counts):
     with agent_hook.run("support"):
         for count in counts:
             while (number := next(calls)) < count:
-                find_order(number)
-            found.append(memory_of(os.getpid()))
+                read_page(number)
+            found.append(memory_of(os.getpid(), "VmHWM"))
     return found

@@ -2,6 +2,7 @@
 
 import http.server
 import itertools
+import logging
 import subprocess
 import sys
 import threading
@@ -67,6 +68,7 @@ def with_logfire():
 def with_langsmith(url):
     import langsmith
 
+    logging.disable(logging.WARNING)  # About features that the sink does not announce.
     client = langsmith.Client(api_url=url, api_key="none")
     with langsmith.tracing_context(enabled=True, client=client):
         return per_call(langsmith.traceable(search), 500, client.flush)

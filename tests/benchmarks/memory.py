@@ -6,4 +6,4 @@ from tests.benchmarks.measuring import Row, in_child
 
 def rows():
     early, late = in_child(memory_after, 100_000, 1_000_000)
-    yield Row("The agent's memory after 1,000,000 calls", late, early, "after 100,000", 1.05, "B")
+    yield Row("The agent's peak memory after 1,000,000 calls", late, early, "after 100,000", 1.05, "B")

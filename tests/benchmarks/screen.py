@@ -122,4 +122,4 @@ def rows():
     yield Row("The same as 7,000 runs", opened(recorded(agents.work, 1_000_000, 20))[3], 300e6, "the limit", 1, "B")
     few, many = (recorded(agents.walk_machine, states) for states in (9, 300))
     yield Row("Moving the cursor in a 300-node diagram", opened(many)[2], opened(few)[2], "in a 9-node one", 2)
-    yield Row("Layouts made after those moves", *anyio.run(layouts_while_moving, many), "before", 1, "layouts")
+    yield Row("Layouts made after those moves", *anyio.run(layouts_while_moving, many), "before", 1, "in all")
