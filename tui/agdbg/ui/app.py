@@ -1,42 +1,33 @@
-"""The app: wires the panes to the debugger, and holds the actions that keys run."""
+"""The app: wires the panes to the debugger, paints them on a timer, and hands input on."""
 
 import os
 import time
-from typing import Any
 
 from textual import events
 from textual.app import App, ComposeResult
 from textual.widgets import Static
 
-from agdbg.console.breaks import armed, toggle_line
+from agdbg.console.breaks import armed
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import Reply
-from agdbg.console.search import go_to_match
 from agdbg.launch.folder import Launch
 from agdbg.model.alignment import Pair, Side
 from agdbg.sources.targets import Target
-from agdbg.text import units
 from agdbg.text.safe import styled, styled_lines
-from agdbg.text.usage import usage_lines
-from agdbg.text.values import as_plain_text
 from agdbg.ui import colours, demo_hints, faults
+from agdbg.ui.actions import Actions
 from agdbg.ui.announcer import Announcer
 from agdbg.ui.arrangement import Arrangement
 from agdbg.ui.attention import RESTORE_TITLE, SAVE_TITLE, Attention
 from agdbg.ui.clicks import action_under
-from agdbg.ui.dialogs import ChoiceDialog, PageDialog
+from agdbg.ui.command_queue import CommandQueue
 from agdbg.ui.footer import footer_line
-from agdbg.ui.frontend import CommandQueue, ScreenFrontend
+from agdbg.ui.frontend import ScreenFrontend
 from agdbg.ui.header import header_line
-from agdbg.ui.help import help_lines
-from agdbg.ui.key_routing import press_in_pane, take_key
-from agdbg.ui.leaving import last_words, ways_to_leave
-from agdbg.ui.palette import Palette, offers
-from agdbg.ui.run_picker import run_picker
-from agdbg.ui.settings import Settings, remember_theme, remembered_theme
+from agdbg.ui.key_routing import take_key
+from agdbg.ui.settings import Settings, remembered_theme
 from agent_hook.discovery import live_processes
 from agent_hook.errors import Refused
-from agent_hook.protocol.values import ABSENT
 
 _TICK_SECONDS = 1 / 20
 _HOW_TO_START = """Waiting for an agent. In another terminal, start yours in one of these ways:
@@ -74,6 +65,7 @@ class DebuggerApp(App[str | None]):
         self._target = target
         self._started_program = launch is not None
         self._is_demo = is_demo
+        self.actions = Actions(self, started_program=self._started_program, is_demo=is_demo)
         self._comparison = comparison
         self._announcer = Announcer(self.debugger, self.keymap)
         self._attention = Attention(self.debugger, rings=settings.bell)
@@ -81,7 +73,6 @@ class DebuggerApp(App[str | None]):
         self._synced_revision = -1
         self._ticks = self._painted_at = 0
         self._will_paint = False
-        self._zoomed_from: Any = None
         self._offered_picker = False
         if target is not None:
             self.debugger.add(target.source)
@@ -164,7 +155,7 @@ class DebuggerApp(App[str | None]):
         elif processes and not self._offered_picker:
             self._offered_picker = True
             self.say(f"Several agents are listening: {self.keymap.label('runs')} lists them.")
-            self.action_runs()
+            self.actions.action_runs()
 
     def sync(self) -> None:
         if not self.screen_stack or not self.arrangement.console.prompt.is_attached:
@@ -200,6 +191,8 @@ class DebuggerApp(App[str | None]):
     def say(self, message: str, style: str = "dim") -> None:
         self.arrangement.console.write(styled_lines(message, style))
 
+    # Input.
+
     async def on_event(self, event: events.Event) -> None:
         is_ours = isinstance(event, events.Key) and not event.is_forwarded and len(self.screen_stack) == 1
         if is_ours and isinstance(event, events.Key) and await take_key(self, event):
@@ -213,156 +206,19 @@ class DebuggerApp(App[str | None]):
             await self.act("zoom" if event.chain == 2 and action.startswith("pane(") else action)
         self._paint_soon()
 
-    # Actions.
-
     async def act(self, action: str) -> None:
         """For the mouse and the palette."""
         self._attention.last_key = time.monotonic()
         try:
-            await self.run_action(action, self)
+            await self.run_action(action, self.actions)
         except Refused as refusal:
             self.say(f"✗ {refusal}", "red")
         self._paint_soon()
 
-    async def action_move(self, key: str) -> None:
-        await press_in_pane(self, key)
-
-    async def action_press(self, key: str) -> None:
-        await take_key(self, events.Key(key, None))
-
-    @property
-    def _pane(self) -> Any:
-        return self.arrangement.pane_of(self.screen_stack[0].focused)
-
-    def action_command(self, line: str) -> None:
-        self.arrangement.console.show_output(False)
-        self.commands.submit(line)
-
-    def action_type(self, text: str) -> None:
-        console = self.arrangement.console
-        console.show_output(False)
-        console.rows_of_last_reply = 0
-        self.arrangement.focus(console)
-        console.prompt.set_line(text)
-        console.prompt.begun = time.monotonic()
-        console.is_searching = text == "find "
-
-    def action_output(self) -> None:
-        if self.debugger.launch is None or not self.debugger.launch.has_keeper:
-            raise Refused("the program's output is in its own terminal; `agdbg run` shows it here")
-        console = self.arrangement.console
-        if self.debugger.progress.exit_code is None:
-            console.show_output(True)
-            self.arrangement.focus(console)
-        else:  # There is no input to type into.
-            self.push_screen(PageDialog("Output", console.take_output_to_read()))
-
-    def action_pane(self, index: int) -> None:
-        self.arrangement.console.show_output(False)
-        self.arrangement.focus(self.arrangement.panes[index])
-
-    def action_fold(self) -> None:
-        self.arrangement.timeline.action_toggle_fold()
-
-    def action_leave_level(self) -> None:
-        self.arrangement.diagram.action_leave()
-
-    def action_now(self) -> None:
-        self.arrangement.timeline.action_last()
-
-    def action_step_back(self) -> None:
-        if self.arrangement.zoomed:
-            self.action_zoom()
-        else:
-            self.action_now()
-
-    def action_zoom(self) -> None:
-        self.arrangement.zoomed = not self.arrangement.zoomed
-        self.arrangement.is_console_zoomed = self.arrangement.zoomed and self._pane is self.arrangement.console
-        if not self.arrangement.zoomed and self._zoomed_from is not None:
-            self.arrangement.focus(self._zoomed_from)
-        self._zoomed_from = None
-
     def action_read_in_full(self) -> None:
-        self._zoomed_from, self.arrangement.zoomed = self._pane, True
-        self.arrangement.focus(self.arrangement.calls, as_tab=False)
-        self.screen.set_focus(self.arrangement.calls.details)
-
-    def action_tree(self) -> None:
-        self.arrangement.state.toggle_tree()
-        self.arrangement.focus(self.arrangement.state)
-
-    def action_match(self, direction: int) -> None:
-        go_to_match(self.debugger, direction)
-
-    def action_toggle_breakpoint(self) -> None:
-        selected = self._pane.selected_name()
-        if selected is None:
-            raise Refused("select a step, a model call or a tool call first")
-        self.action_command(toggle_line(self.debugger, *selected))
-
-    def action_copy(self) -> None:
-        value = self._pane.selected_value()
-        if value is ABSENT:
-            raise Refused("nothing is selected here; `copy EXPR` copies any value")
-        self.frontend.copy(as_plain_text(value))
-        self.say(f"copied {units.plural(len(as_plain_text(value)), 'character')}")
-
-    def action_help(self) -> None:
-        self.push_screen(PageDialog("Help", help_lines(self._pane, self.keymap, self.debugger)))
-
-    async def action_menu(self) -> None:
-        palette = Palette(list(offers(self.debugger, self.keymap)))
-        # The next key waits for it: with the letters lost, `enter` would run whatever comes first.
-        await self.push_screen(palette, lambda action: action and self.act(action))
-        palette.set_focus(palette.query_one("Input"))
-
-    def action_change_theme(self) -> None:
-        names = sorted(self.available_themes, key=lambda name: (name not in ("dark", "light"), name))
-        before = self.theme
-
-        def settle(index: int | None) -> None:
-            self.theme = before if index is None else names[index]
-            if index is not None:
-                remember_theme(self.theme)
-
-        rows = [
-            styled(name, ("" if self.available_themes[name].dark or "light" in name else "  light", "dim"))
-            for name in names
-        ]
-        dialog = ChoiceDialog("Theme", rows, start=names.index(before))
-        dialog.preview = lambda index: setattr(self, "theme", names[index])
-        self.push_screen(dialog, settle)
-
-    def action_usage(self) -> None:
-        self.push_screen(PageDialog("Usage", usage_lines(self.debugger.source.history, self.debugger.require_run())))
-
-    def action_runs(self) -> None:
-        dialog, choices = run_picker(self.debugger)
-        if not choices:
-            raise Refused("no agent is listening")
-
-        def switch(index: int | None) -> None:
-            if index is not None and (choose := choices[index]):
-                choose()
-
-        self.push_screen(dialog, switch)
+        """A pane's bindings can name only the app."""
+        self.actions.action_read_in_full()
 
     async def action_quit(self) -> None:
         if len(self.screen_stack) == 1:
-            self.action_leave()
-
-    def action_leave(self) -> None:
-        question, ways = ways_to_leave(self.debugger, started_it=self._started_program)
-        if self._is_demo or not ways:
-            output = [line.plain for line in self.arrangement.console.output.lines]
-            self.exit(None if self._is_demo else last_words(self.debugger, output))
-            return
-
-        async def leave(index: int | None) -> None:
-            if index is not None:
-                self.exit(await ways[index].take())
-
-        rows = [styled((f"{way.key} ", "bold yellow"), (way.label, "bold"), (f"  {way.detail}", "dim")) for way in ways]
-        dialog = ChoiceDialog("Quit", rows, question=question, keys="".join(way.key for way in ways))
-        self.push_screen(dialog, leave)
+            self.actions.action_leave()

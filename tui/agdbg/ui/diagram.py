@@ -44,10 +44,10 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
         ("shift+arrows", "scroll"),
     ]
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up,k", "select(0, -1)"),
-        Binding("down,j", "select(0, 1)"),
-        Binding("left,h", "select(-1, 0)"),
-        Binding("right,l", "select(1, 0)"),
+        Binding("up", "select(0, -1)"),
+        Binding("down", "select(0, 1)"),
+        Binding("left", "select(-1, 0)"),
+        Binding("right", "select(1, 0)"),
         Binding("home", "select_end(0)"),
         Binding("end", "select_end(-1)"),
         Binding("enter", "open"),

@@ -32,13 +32,13 @@ async def take_key(app: "DebuggerApp", event: events.Key) -> bool:
             if key is not None and key.name in (
                 _ON_AN_EMPTY_LINE * starts_line if event.is_printable else _WHILE_TYPING
             ):
-                await app.run_action(key.action)
+                await app.run_action(key.action, app.actions)
             else:
                 await _type(app, event)
         elif key is not None:
-            await app.run_action(key.action)
+            await app.run_action(key.action, app.actions)
         elif event.key in ("escape", "ctrl+c"):
-            await app.run_action("step_back" if event.key == "escape" else "leave")
+            await app.run_action("step_back" if event.key == "escape" else "leave", app.actions)
         elif event.key in ("tab", "shift+tab"):
             _focus_next(app, 1 if event.key == "tab" else -1)
         else:

@@ -16,6 +16,7 @@ from agdbg.ui import faults
 
 class LineList(ScrollView, can_focus=True):
     COMPONENT_CLASSES: ClassVar[set[str]] = {"line-list--cursor"}
+    # The letters are for dialogs. In a pane the keymap takes them first.
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(-1)"),
         Binding("down,j", "move(1)"),

@@ -28,8 +28,8 @@ _NO_STATE = "Changes appear here once the run has a state: state= of agent_hook.
 class StateTree(LineList):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space,enter", "toggle_open"),
-        Binding("right,l", "open"),
-        Binding("left,h", "close"),
+        Binding("right", "open"),
+        Binding("left", "close"),
     ]
     empty_text = _NO_STATE
 

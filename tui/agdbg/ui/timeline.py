@@ -58,8 +58,8 @@ class TimelinePane(Pane, LineList):
     ]
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space", "toggle_fold"),
-        Binding("left,h", "fold"),
-        Binding("right,l", "unfold"),
+        Binding("left", "fold"),
+        Binding("right", "unfold"),
         Binding("enter", "app.read_in_full"),
     ]
     empty_text = "Runs, steps and calls appear here as the agent makes them."

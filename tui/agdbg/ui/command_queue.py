@@ -1,0 +1,58 @@
+"""Runs console lines in order."""
+
+import asyncio
+import collections
+import time
+from collections.abc import Callable
+from typing import Any
+
+from textual.app import App
+
+from agdbg.console.debugger import Debugger
+from agdbg.console.registry import Reply, execute
+from agdbg.text.safe import styled, styled_lines
+from agdbg.ui import faults
+from agent_hook.errors import Refused
+
+_PATIENCE_SECONDS = 2
+# A key pressed this soon after the selected hold changed was meant for the one before.
+_REACTION_SECONDS = 1
+
+
+class CommandQueue:
+    def __init__(self, app: App[Any], debugger: Debugger, show: Callable[[Reply], None]) -> None:
+        self._app = app
+        self._debugger = debugger
+        self._show = show
+        self._lines: collections.deque[tuple[str, float]] = collections.deque()
+        self._running: set[asyncio.Task[None]] = set()
+        self.is_busy = False
+
+    def submit(self, line: str, begun: float | None = None) -> None:
+        """`begun` is when the user began to type the line."""
+        self._lines.append((line, (begun or time.monotonic()) - _REACTION_SECONDS))
+        if not self.is_busy:
+            self.is_busy = True
+            self._app.run_worker(self._drain())
+
+    async def _drain(self) -> None:
+        while self._lines:
+            task = asyncio.create_task(self._run(*self._lines.popleft()))
+            self._running.add(task)
+            task.add_done_callback(self._running.discard)
+            # A long `wait` or `call` goes on in the background, so that `pause` and `abort` still work.
+            await asyncio.wait([task], timeout=_PATIENCE_SECONDS)
+        self.is_busy = False
+
+    async def _run(self, line: str, decided_at: float) -> None:
+        self._debugger.selection.decided_at = decided_at
+        self._show(Reply([styled(("> ", "bold blue"), (line, "bold"))]))
+        try:
+            self._show(await execute(self._debugger, line))
+        except Exception as error:  # A fault in one command must not close the screen on a held agent.
+            problem = str(error) if isinstance(error, Refused) else faults.record(error)
+            lines = styled_lines(f"✗ {problem}", "red")
+            # A `continue` typed ahead of a refused `set` would run the call unchanged.
+            lines += [styled((f"not run, because of that: {dropped}", "yellow")) for dropped, _ in self._lines]
+            self._lines.clear()
+            self._show(Reply(lines))
