@@ -1,7 +1,7 @@
 """What a graph's nodes and edges mean: which states are active together, and where an edge leads."""
 
 import collections
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from agent_hook.protocol.events import Edge, Graph, Invoked, Node
 
@@ -19,6 +19,15 @@ def answers(edge: Edge, event: str | None) -> bool:
     if pattern is None or event is None:
         return pattern == event
     return pattern in (event, "*") or (pattern.endswith(".*") and f"{event}.".startswith(pattern[:-1]))
+
+
+def lineage_among(nodes: Mapping[str, Node], state: str | None) -> list[str]:
+    """The state and those around it, innermost first."""
+    found: list[str] = []
+    while state is not None and state not in found:
+        found.append(state)
+        state = nodes[state].parent if state in nodes else None
+    return found
 
 
 class Statechart:
@@ -51,12 +60,7 @@ class Statechart:
         return self._leaving.get(state, [])
 
     def lineage(self, state: str | None) -> list[str]:
-        """The state and those around it, innermost first."""
-        found: list[str] = []
-        while state is not None and state not in found:
-            found.append(state)
-            state = self.nodes[state].parent if state in self.nodes else None
-        return found
+        return lineage_among(self.nodes, state)
 
     def around(self, active: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(outer for state in active for outer in self.lineage(state)))

@@ -48,7 +48,7 @@ def _cut(text: str, width: int) -> str:
 
 def level_showing(trail: Trail, node: str | None) -> str | None:
     """The level at which to show a node. In a parallel state that is all its regions, and not just one."""
-    around = [*list(trail.lineage(node))[1:], None]
+    around = [*trail.lineage(node)[1:], None]
     return next((outer for outer in reversed(around) if trail.chart.is_parallel(outer)), around[0])
 
 

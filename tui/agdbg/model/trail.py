@@ -1,14 +1,15 @@
-"""A run's graph, declared and learned, and the way the run took through it."""
+"""The way that a run took through its graph."""
 
 import bisect
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from agdbg.model.columns import Series
+from agdbg.model.run_graph import RunGraph
 from agent_hook.protocol.events import Edge, Graph, Node
-from agent_hook.protocol.statechart import Active, Statechart
+from agent_hook.protocol.statechart import Active
 
 
 class Position(NamedTuple):
@@ -37,25 +38,17 @@ class _Order:
         return self.sources
 
 
-class Trail:
+class Trail(RunGraph):
     __slots__ = (
-        "_answer", "_between", "_by_name", "_entered", "_last_declared", "_open", "_orders", "_positions", "_regions",
-        "_superseded", "_visits", "calls_made_in", "chart", "declared", "edges", "nodes", "version",
+        "_answer", "_entered", "_last_declared", "_open", "_orders", "_positions", "_regions", "_superseded", "_visits",
+        "calls_made_in",
     )  # fmt: skip
 
     def __init__(self) -> None:
-        self.chart = Statechart()
-        """The declared part alone."""
-        self.nodes: dict[str, Node] = {}
-        self.edges: dict[Edge, None] = {}
-        self.declared: set[Node | Edge] = set()
+        super().__init__()
         self.calls_made_in: dict[str, set[tuple[str, str]]] = {}
-        self.version = 0
-        """Changes only when the graph does."""
         self._visits: dict[str | Edge, array[int]] = {}
         self._positions: Series[tuple[Active, tuple[Edge, ...]]] = Series()
-        self._by_name: dict[tuple[str, str], list[str]] = {}
-        self._between: dict[tuple[str, str], list[Edge]] = {}
         self._open: dict[int, tuple[str, int | None, int | None]] = {}
         self._orders: dict[int | None, _Order] = {}
         self._superseded: set[int] = set()
@@ -66,17 +59,9 @@ class Trail:
         self._answer: str | None = None
 
     def declare(self, graph: Graph) -> None:
-        self.chart.add(graph)
-        self.declared |= {*graph.edges, *(node for node in graph.nodes if node.kind != "undefined")}
+        super().declare(graph)
         if graph.kind == "machine" and any(map(self.chart.is_parallel, (None, *self.chart.nodes))):
             self._regions = self.chart.entered(None)
-        for node in graph.nodes:
-            self._add_node(node)
-        for edge in graph.edges:
-            for end in (edge.source, edge.target):
-                if end not in self.nodes:
-                    self._add_node(Node(id=end, name=end))
-            self._add_edge(edge)
 
     def find(self, kind: str, name: str, inside: int | None = None) -> str | None:
         """The node that a call of this kind and name visits."""
@@ -96,13 +81,6 @@ class Trail:
 
     def is_open(self, call: int) -> bool:
         return call in self._open
-
-    def lineage(self, node: str | None) -> Iterator[str]:
-        seen = set()
-        while node is not None and node in self.nodes and node not in seen:
-            seen.add(node)
-            yield node
-            node = self.nodes[node].parent
 
     def start(
         self,
@@ -187,7 +165,7 @@ class Trail:
         initial = self.chart.entered(None)
         if self._positions.seqs or len(initial) != 1 or target in self.lineage(initial[0]):
             return []
-        self._note_visits(seq, list(self.lineage(initial[0])))
+        self._note_visits(seq, self.lineage(initial[0]))
         return list(initial)
 
     def note_call(self, kind: str, name: str) -> None:
@@ -216,7 +194,7 @@ class Trail:
             states = [
                 each for each in self._positions.values[index][0] if each in known and known[each].kind == "state"
             ]
-            outer = {each for state in states for each in list(self.lineage(state))[1:]}
+            outer = {each for state in states for each in self.lineage(state)[1:]}
             if innermost := tuple(state for state in states if state not in outer):
                 return innermost[-1:] if self.chart.kind == "machine" and self._regions is None else innermost
         return ()
@@ -232,22 +210,8 @@ class Trail:
             self._add_node(Node(id=node, name=name, kind=kind, initial=not self.nodes))
         return node
 
-    def _add_node(self, node: Node) -> None:
-        if node.id not in self.nodes:
-            self._by_name.setdefault((node.kind, node.name), []).append(node.id)
-        if self.nodes.get(node.id) != node:
-            self.nodes[node.id] = node
-            self.version += 1
-
-    def _add_edge(self, edge: Edge) -> Edge:
-        if edge not in self.edges:
-            self.edges[edge] = None
-            self._between.setdefault((edge.source, edge.target), []).append(edge)
-            self.version += 1
-        return edge
-
     def _visit(self, seq: int, node: str, sources: Sequence[str], event: str | None) -> None:
-        around = list(self.lineage(node))[1:]
+        around = self.lineage(node)[1:]
         if self._regions is not None and node in self.chart.nodes:
             before, self._regions = self._regions, self.chart.move(self._regions, node)
             left = [state for state in before if state not in self._regions]

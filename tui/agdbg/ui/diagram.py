@@ -110,7 +110,7 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
         """The machines around a child machine, then the states around this level."""
         runs = [run for run in self.debugger.run.lineage() if run.trail.nodes] if self.debugger.run else []
         machines = [run.name for run in reversed(runs)] if len(runs) > 1 and trail.chart.kind else []
-        return machines + [trail.nodes[node].name for node in reversed(list(trail.lineage(self._level)))]
+        return machines + [trail.nodes[node].name for node in reversed(trail.lineage(self._level))]
 
     def _flagged(self, trail: Trail) -> set[str]:
         """The nodes in which a finding has been seen, up to the cursor."""
