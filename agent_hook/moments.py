@@ -12,6 +12,7 @@ from agent_hook.interventions import CallSite
 from agent_hook.locations import calling_line
 from agent_hook.position import current_branch
 from agent_hook.protocol.events import Emit, Enter, Refusal, Spent, Usage
+from agent_hook.protocol.nesting import past_functions
 from agent_hook.protocol.values import is_whole
 from agent_hook.replay.flow import follow
 from agent_hook.shield import shielded
@@ -84,9 +85,7 @@ class Moment:
 
     @shielded
     def usage(self, input_tokens: int | None, output_tokens: int | None, model: str | None) -> None:
-        call: Call | None = self._call
-        while call is not None and call.kind == "function":
-            call = call.parent
+        call = past_functions(self._call)
         in_model = call is not None and call.kind == "model"
         earlier = (call.usage if call and in_model else None) or Usage()
         total = Usage(

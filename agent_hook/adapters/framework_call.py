@@ -6,6 +6,7 @@ from typing import Any
 
 from agent_hook.calls import Call
 from agent_hook.position import current_call
+from agent_hook.protocol.nesting import past_functions
 
 
 class FrameworkCall(Call):
@@ -28,7 +29,5 @@ class FrameworkCall(Call):
 
 def enclosing_model_call() -> Call | None:
     """The open model call that the running code is directly in. A request made inside it is that same call."""
-    call = current_call.get()
-    while call is not None and call.kind == "function":
-        call = call.parent
+    call = past_functions(current_call.get())
     return call if call is not None and call.kind == "model" and call.frame.ended is None else None

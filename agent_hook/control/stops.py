@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import ABSENT, Json
 
 if TYPE_CHECKING:
@@ -39,10 +40,7 @@ class Frame:
     """The run of a library's state machine, which lies beside the calls that trigger it."""
 
     def lineage(self) -> Iterator["Frame"]:
-        frame: Frame | None = self
-        while frame is not None:
-            yield frame
-            frame = frame.parent
+        return outwards(self)
 
     @property
     def side_branch(self) -> int | None:

@@ -3,6 +3,7 @@
 import re
 
 from agent_hook.findings.observed import Call, Detector, Finding, Recent, RunView, brief
+from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.paths import format_path, lookup, suggest
 from agent_hook.protocol.values import Json, is_object
 
@@ -63,10 +64,9 @@ class SlowCalls(Detector):
     def started(self, call: Call) -> None:
         if call.kind in ("model", "tool"):
             self._open[call.seq] = call
-            outer = call.parent
-            while outer is not None:  # A tool that runs an agent is as slow as its calls, which speak for themselves.
+            # A tool that runs an agent is as slow as its calls, which speak for themselves.
+            for outer in outwards(call.parent):
                 self._open.pop(outer.seq, None)
-                outer = outer.parent
 
     def ended(self, call: Call) -> None:
         if self._open.pop(call.seq, None) is None or call.status == "unfinished":

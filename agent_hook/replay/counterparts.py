@@ -5,6 +5,7 @@ import weakref
 from contextlib import AbstractContextManager
 
 from agent_hook.calls import Call
+from agent_hook.protocol.nesting import past_functions
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay.matching import Matcher, Wanted
 from agent_hook.replay.recording import Recorded
@@ -20,8 +21,7 @@ class Counterparts:
 
     def find(self, call: Call | None, first: Wanted | None = None) -> Recorded | None:
         """A run has no stop point at its start, so it is matched when something first happens in it."""
-        while call is not None and call.kind == "function":
-            call = call.parent
+        call = past_functions(call)
         if call is None:
             return self._top
         with self.lock:

@@ -10,6 +10,7 @@ import msgspec
 
 from agent_hook.errors import Refused
 from agent_hook.protocol import events
+from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.references import References
 from agent_hook.protocol.values import ABSENT, Json
 from agent_hook.recording_files import RecordingFiles
@@ -84,10 +85,7 @@ class Recorded:
         return last.seq if last else float("inf")
 
     def lineage(self) -> Iterator["Recorded"]:
-        node: Recorded | None = self
-        while node is not None:
-            yield node
-            node = node.parent
+        return outwards(self)
 
     @property
     def run(self) -> "Recorded":

@@ -16,6 +16,7 @@ from agent_hook.control.stops import Frame
 from agent_hook.control.waiting import Verdict, Waiting
 from agent_hook.errors import Refused
 from agent_hook.functions import Function
+from agent_hook.protocol.nesting import nearest
 from agent_hook.protocol.values import Json, leaves, untyped
 
 UNPARSED = "unparsed"
@@ -63,9 +64,7 @@ def records_itself(name: str, model: Call) -> bool:
     Outside the framework's own calls, a tool of its is only a namesake, and trusting it would miss a breakpoint.
     """
     tool = _declared_elsewhere(name)
-    around = model.parent
-    while around is not None and not isinstance(around, FrameworkCall):
-        around = around.parent
+    around = nearest(model.parent, lambda each: isinstance(each, FrameworkCall))
     return isinstance(tool, Function) or (tool is not None and around is not None)
 
 
@@ -130,9 +129,7 @@ class ToolCall(Call):
     def takes_as_body(self, call: Call) -> bool:
         if self._has_body or self._is_answered or call.is_observed or call.name in self._other_tools:
             return False
-        around = call.parent
-        while around is not None and around.kind not in ("tool", "run"):
-            around = around.parent
+        around = nearest(call.parent, lambda each: each.kind in ("tool", "run"))
         self._has_body = around is self.run_record and (call.name == self.name or self._gave_arguments_to(call))
         if self._has_body and self.attempts is not None and self in self.attempts.out_of_reach:
             self.attempts.out_of_reach.remove(self)

@@ -16,6 +16,7 @@ from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, edit
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Graph
+from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import Json, Path
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.shield import shielded
@@ -31,10 +32,8 @@ _NO_MORE_REQUESTS = "this run makes no more requests, so the model would never s
 def record_of(agent: Any) -> "AgentRecord | None":
     """The agent's run that the running code is in. One agent may have several at once."""
     session = switch.started_session()
-    call = session.open_call() if session else None
-    while call is not None and not (isinstance(call, AgentRecord) and call.agent is agent):
-        call = call.parent
-    return call
+    around = outwards(session.open_call()) if session else ()
+    return next((call for call in around if isinstance(call, AgentRecord) and call.agent is agent), None)
 
 
 class AgentRecord(RecordedRun):

@@ -24,6 +24,7 @@ from agent_hook.control.waiting import Verdict
 from agent_hook.functions import FunctionCall
 from agent_hook.locations import is_program_file
 from agent_hook.position import current_branch
+from agent_hook.protocol.nesting import outwards
 from agent_hook.questions import Event
 from agent_hook.shield import shielded
 
@@ -173,12 +174,11 @@ class InterruptibleCall(EditableCall):
 
 def askers_around(call: Call | None) -> Iterator[InterruptibleCall]:
     """The tools that the running code is in, and last its node or router. They share that one's scratchpad."""
-    while call is not None:
-        if isinstance(call, InterruptibleCall):
-            yield call
-            if call.kind != "tool":
+    for each in outwards(call):
+        if isinstance(each, InterruptibleCall):
+            yield each
+            if each.kind != "tool":
                 return
-        call = call.parent
 
 
 def rejection_of(error: ValueError) -> str:

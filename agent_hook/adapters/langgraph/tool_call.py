@@ -23,6 +23,7 @@ from agent_hook.attempts import Outcome
 from agent_hook.capture.types import keep, restore
 from agent_hook.position import current_call
 from agent_hook.protocol.events import Failure
+from agent_hook.protocol.nesting import past_functions
 from agent_hook.protocol.values import ABSENT, Json, is_whole
 from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
@@ -228,9 +229,7 @@ def _count_questions(scratchpad: Any) -> None:
         return
 
     def counting() -> Any:
-        call = current_call.get()
-        while call is not None and call.kind == "function":
-            call = call.parent
+        call = past_functions(current_call.get())
         if isinstance(call, ToolCall):
             call.times_asked += 1
         return count()

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 from agent_hook.position import current_call
+from agent_hook.protocol.nesting import outwards
 
 if TYPE_CHECKING:
     from agent_hook.adapters.machines.injection import Injection
@@ -55,10 +56,7 @@ class TriggerLock:
         """What the injected transition itself triggers gets through, also from a thread that it started."""
         if self._holder is None or current_injection.get() is self._holder:
             return False
-        call = current_call.get()
-        while call is not None and call not in self._holder.steps:
-            call = call.parent
-        return call is None
+        return not any(call in self._holder.steps for call in outwards(current_call.get()))
 
     def acquire(self) -> Generator[Release, None, None]:
         """Shared for the program. The first trigger of an injection takes it alone, or raises `Busy`."""

@@ -9,6 +9,7 @@ from typing import Any
 from agent_hook.adapters.machines.run import MachineRun
 from agent_hook.adapters.machines.watched import Watched
 from agent_hook.calls import Call
+from agent_hook.protocol.nesting import nearest
 
 
 class Places:
@@ -61,6 +62,4 @@ class Places:
 
 def _home(call: Call | None) -> Call | None:
     """The run, tool call or model call that a machine is built in. A step ends too soon to hold it."""
-    while call is not None and call.kind not in ("run", "tool", "model"):
-        call = call.parent
-    return call
+    return nearest(call, lambda each: each.kind in ("run", "tool", "model"))

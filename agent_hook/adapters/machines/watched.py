@@ -23,6 +23,7 @@ from agent_hook.errors import Aborted
 from agent_hook.locations import calling_line
 from agent_hook.position import current_branch
 from agent_hook.protocol.events import Enter
+from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.statechart import Active
 from agent_hook.replay.flow import Delay, Waitable, follow, follow_async
 from agent_hook.shield import shielded
@@ -79,10 +80,10 @@ class Watched(View):
             self.session.journal.write(enter)
 
     def current_step(self) -> Transition | None:
-        call = self.session.open_call()
-        while call is not None and not (isinstance(call, Transition) and call.watched is self):
-            call = call.parent
-        return call if call is not None and call.frame.ended is None else None
+        for call in outwards(self.session.open_call()):
+            if isinstance(call, Transition) and call.watched is self:
+                return call if call.frame.ended is None else None
+        return None
 
     # Its run.
 

@@ -14,6 +14,7 @@ from agent_hook.control.stops import Stop
 from agent_hook.errors import Refused
 from agent_hook.interventions import CallSite
 from agent_hook.protocol.events import Edge, Graph, Hold
+from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import Json, Path
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.session import Session
@@ -159,11 +160,9 @@ class SdkCall(FrameworkCall):
         super().__init__(run.session, kind, name, args)
         self.defined_at = run.defined_at
         self.refusals = {**self.refusals, **run.state_refusals, **ABILITIES.lost}
-        outer = self.parent
-        while outer is not None:
+        for outer in outwards(self.parent):
             if isinstance(outer, SdkCall) and outer.timeout is not None:
                 self.warn(f"this hold counts against the {outer.timeout:g} s timeout of the tool {outer.name}")
-            outer = outer.parent
 
     def is_interrupt(self, error: BaseException) -> bool:
         return isinstance(error, AwaitingApproval)

@@ -23,6 +23,7 @@ from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, edit
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Failure, Graph
+from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import Json, Path
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay.answer import Answer
@@ -58,9 +59,7 @@ class AgentRecord(RecordedRun):
         """Whether the outcome is settled, so that no request can follow."""
         self.approved_by_hand: set[str] = set()
         self._tools_drawn: set[str] | None = None
-        caller = self.parent
-        while caller is not None and not isinstance(caller, AgentCall):
-            caller = caller.parent
+        caller = next((each for each in outwards(self.parent) if isinstance(each, AgentCall)), None)
         self.caller: AgentCall | None = caller
         """The call of another agent that this one works for."""
         self.outer_warning = caller.record.warning if caller else None

@@ -12,6 +12,7 @@ from agdbg.model.columns import Column, Rare, Table, Tally, Usages
 from agdbg.model.trail import Trail
 from agent_hook.findings.observed import Finding
 from agent_hook.protocol.events import Usage
+from agent_hook.protocol.nesting import outwards
 from agent_hook.spending import Spending
 
 CALL_KINDS = frozenset({"run", "step", "model", "tool", "function"})
@@ -58,10 +59,7 @@ class Entry:
         """For a model call, the one before it in its run."""
 
     def lineage(self) -> Iterator["Entry"]:
-        entry: Entry | None = self
-        while entry is not None:
-            yield entry
-            entry = entry.parent
+        return outwards(self)
 
     @property
     def root(self) -> "Entry":
@@ -184,10 +182,7 @@ class Run:
         return self.state_trail if self.state_trail.nodes else self.call_trail
 
     def lineage(self) -> Iterator["Run"]:
-        run: Run | None = self
-        while run is not None:
-            yield run
-            run = run.parent
+        return outwards(self)
 
     def count(self, name: str, seq: int, amount: int = 1) -> None:
         for run in self.lineage():
