@@ -3,10 +3,11 @@
 import contextlib
 import os
 import secrets
+from pathlib import Path
 
 import msgspec
 
-from agent_hook.home import home, is_locked, private_folder, write_locked
+from agent_hook.home import home, is_locked, private_folder, write_locked, write_private
 
 
 class Announcement(msgspec.Struct, kw_only=True, frozen=True):
@@ -34,6 +35,13 @@ class DiscoveryFile:
     def disown(self) -> None:
         """In a forked child, which must not keep its parent looking alive."""
         os.close(self._lock)
+
+
+def announce(announcement: Announcement) -> DiscoveryFile:
+    if announcement.launch is not None:  # This copy outlives the process, so a screen finds even one that was brief.
+        copy = Path(announcement.launch, f"process-{announcement.started}.json")
+        write_private(copy, msgspec.json.encode(announcement))
+    return DiscoveryFile(announcement)
 
 
 def live_processes() -> list[Announcement]:

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec.structs import replace
 
 from agent_hook import catalog, ctrl_c, dispatch, exit_code, shield
@@ -19,8 +18,8 @@ from agent_hook.capture.redact import redact_command_line
 from agent_hook.capture.scalars import long_texts, safe_text
 from agent_hook.control.gate import Gate
 from agent_hook.control.plan import SharedPlan
-from agent_hook.discovery import Announcement, DiscoveryFile
-from agent_hook.home import private_folder, write_private
+from agent_hook.discovery import Announcement, DiscoveryFile, announce
+from agent_hook.home import private_folder
 from agent_hook.journal import Journal
 from agent_hook.lineage import lineage
 from agent_hook.position import current_call
@@ -34,7 +33,7 @@ from agent_hook.shield import say, say_once, shielded
 if TYPE_CHECKING:
     from agent_hook.findings.observed import Finding
     from agent_hook.findings_watch import FindingsWatch
-    from agent_hook.replay.flow import Answers
+    from agent_hook.replay.answer import Answers
     from agent_hook.replay.launched import LaunchedReplay
 
 _EXIT_SECONDS = 1.0
@@ -114,9 +113,7 @@ class Session:
             parent_pid=os.getppid(),
             launch=self._launch,
         )
-        if self._launch is not None:  # This copy outlives the process, so a screen finds even one that was brief.
-            write_private(Path(self._launch, f"process-{self._started}.json"), msgspec.json.encode(announcement))
-        return DiscoveryFile(announcement)
+        return announce(announcement)
 
     @property
     def _ran_an_agent(self) -> bool:

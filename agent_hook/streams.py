@@ -5,7 +5,7 @@ from typing import Any
 
 from agent_hook.calls import Call
 from agent_hook.chunks import AFTER_CHUNKS
-from agent_hook.replay.answer import Answer
+from agent_hook.replay.answer import Answer, stop_for_lack
 from agent_hook.replay.flow import Flow, follow, follow_async
 
 
@@ -132,6 +132,5 @@ def _end_stand_in(call: Call, answer: Answer, mode: str) -> Flow[None]:
     if answer.was_left_early and call.session.answers is not None:
         read = len(answer.chunks or ())
         problem = f"the recording has run dry: it has only {read} chunk{'s' * (read != 1)} of {call.name}"
-        if verdict := (yield from call.session.answers.lacks(call, problem, mode)):
-            call.obey(verdict)
+        yield from stop_for_lack(call, problem, mode)
         raise EOFError(problem)

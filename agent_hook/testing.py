@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 
 from agent_hook import switch
 from agent_hook.errors import Refused
+from agent_hook.replay.answer import Answers
 from agent_hook.replay.divergences import Diverged, report
-from agent_hook.replay.flow import Answers
 from agent_hook.replay.replayer import Replayer
 from agent_hook.replay.scripted import ANY_NAME, Script
 from agent_hook.replay.settings import Settings, check_ignored, split_run

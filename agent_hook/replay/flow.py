@@ -4,17 +4,10 @@ A flow is a generator. It yields each thing that takes time, and is sent that th
 """
 
 from collections.abc import Awaitable, Generator
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from agent_hook.control.mailbox import Mailbox, deadline_after
 from agent_hook.control.waiting import Verdict, Waiting
-
-if TYPE_CHECKING:
-    from agent_hook.calls import Call
-    from agent_hook.control.stops import Frame
-    from agent_hook.idle_site import IdleSite
-    from agent_hook.protocol.events import Graph
-    from agent_hook.recorded_run import RecordedRun
 
 T = TypeVar("T")
 
@@ -37,25 +30,6 @@ class Delay:
 
 
 Flow: TypeAlias = Generator[Waiting | Delay, Verdict, T]
-
-
-class Answers(Protocol):
-    """What stands in for the world: a replay, or a test's script. It never lets a fault of its own run a call."""
-
-    def at(self, call: "Call", phase: str, mode: str) -> Flow[Verdict | None]:
-        """At a call's stop point. Before it, the verdict `answer` carries an `Answer`."""
-
-    def entered(self, call: "Call", frame: "Frame", state: str, event: str | None) -> Flow[Verdict | None]: ...
-
-    def asked(self, site: "IdleSite", mode: str) -> Flow[Verdict | None]:
-        """None leaves the run idle, for the user or the program to answer."""
-
-    def lacks(self, call: "Call", problem: str, mode: str) -> Flow[Verdict | None]:
-        """The program wants what was never recorded: more of a replayed stream, or a request inside `call`."""
-
-    def declared(self, run: "RecordedRun", graph: "Graph") -> None: ...
-
-    def ended(self, call: "Call") -> None: ...
 
 
 def follow(flow: Generator[Waitable, Any, T]) -> T:

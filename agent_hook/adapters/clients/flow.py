@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 from agent_hook.calls import Call
+from agent_hook.replay.answer import stop_for_lack
 from agent_hook.replay.flow import follow, follow_async
 
 T = TypeVar("T")
@@ -31,11 +32,9 @@ def hold(call: Call, phase: str | None) -> Wait:
 
 
 def lack(call: Call, problem: str) -> Flow[None]:
-    """Stops a replay or a script at what it has no answer for. Returns if the user goes live."""
-    if (answers := call.session.answers) is not None:
-        ask = partial(answers.lacks, call, problem)
-        if verdict := (yield Wait(lambda: follow(ask("blocking")), lambda: follow_async(ask("awaiting")))):
-            call.obey(verdict)
+    if call.session.answers is not None:
+        stop = partial(stop_for_lack, call, problem)
+        yield Wait(lambda: follow(stop("blocking")), lambda: follow_async(stop("awaiting")))
 
 
 def client_method(method: Callable[..., Any], *args: Any, **keywords: Any) -> Wait:

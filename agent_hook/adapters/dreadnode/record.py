@@ -12,10 +12,10 @@ from agent_hook.adapters.dreadnode import diagram
 from agent_hook.adapters.dreadnode.abilities import ABILITIES
 from agent_hook.adapters.dreadnode.messages import make_message, make_messages, show_message
 from agent_hook.adapters.framework_call import FrameworkCall
+from agent_hook.adapters.loop_diagram import LoopDiagram
 from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, edit
 from agent_hook.errors import Refused
-from agent_hook.protocol.events import Graph
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import Json, Path
 from agent_hook.recorded_run import RecordedRun
@@ -59,7 +59,7 @@ class AgentRecord(RecordedRun):
         """What the user said and the model has seen, until the trajectory takes it."""
         self.handled: list[Any] = []
         """The step's requests for tools that are recorded as calls."""
-        self._tools_drawn: set[str] | None = None
+        self._diagram = LoopDiagram(diagram.loop(), calls_tools=diagram.STEP)
 
     def follow(self, messages: list[Any]) -> None:
         self.messages, self.state = messages, self._shown_state
@@ -78,12 +78,7 @@ class AgentRecord(RecordedRun):
             super().count(kind, name)
 
     def draw_tools(self, names: Collection[str]) -> None:
-        """The first time with the loop, in one piece: a replay compares that graph before anything runs."""
-        base = diagram.loop() if self._tools_drawn is None else Graph()
-        new = [name for name in names if name not in (self._tools_drawn or ())]
-        self._tools_drawn = {*(self._tools_drawn or ()), *new}
-        if base.nodes or new:
-            self.declare(diagram.with_tools(base, new))
+        self._diagram.draw_tools(self, names)
 
     def edit_state(self, path: Path, value: Json, writer: Call) -> None:
         if self.is_ending:

@@ -10,14 +10,16 @@ from dreadnode.agents.engines.native import NativeEngine
 
 from agent_hook import switch
 from agent_hook.adapters.abilities import patch
-from agent_hook.adapters.dreadnode import diagram, timeouts, tools
+from agent_hook.adapters.dreadnode import timeouts, tools
 from agent_hook.adapters.dreadnode.abilities import ABILITIES
 from agent_hook.adapters.dreadnode.loop import error_of
 from agent_hook.adapters.dreadnode.messages import read_arguments, show_message
 from agent_hook.adapters.dreadnode.record import AgentCall, AgentRecord
+from agent_hook.adapters.loop_diagram import delegation
 from agent_hook.capture.scalars import safe_text
 from agent_hook.moments import Moment
 from agent_hook.protocol.events import Fault
+from agent_hook.replay.answer import stop_for_lack
 from agent_hook.replay.flow import follow_async
 from agent_hook.shield import say, shielded
 
@@ -56,7 +58,7 @@ def _begin(agent: Any, goal: Any) -> AgentRecord | None:
     caller = record.parent
     record.warning = timeouts.warning(agent, caller)
     if isinstance(caller, tools.ToolCall) and caller.record is not None:
-        caller.record.declare(diagram.delegation(caller.name, record.name))
+        caller.record.declare(delegation(caller.name, record.name))
     record.defined_at = caller.where if caller else None
     record.begin()
     tools.declare(record)
@@ -97,16 +99,14 @@ def _has_own_loop(agent: Any) -> bool:
 
 
 async def _stop_an_unanswerable_replay(record: AgentRecord) -> None:
-    answers = record.session.answers
-    if answers is None or record.apart or record.agent is None:
+    if record.session.answers is None or record.apart or record.agent is None:
         return
     problem = ABILITIES.lost.get("replay") or tools.unskippable(record.agent)
     if not _has_own_loop(record.agent):
         problem = "its engine runs the models and tools itself"
     if problem is None:
         return
-    if verdict := await follow_async(answers.lacks(record, f"{record.name} cannot be replayed: {problem}", "awaiting")):
-        record.obey(verdict)
+    await follow_async(stop_for_lack(record, f"{record.name} cannot be replayed: {problem}", "awaiting"))
     # A replay with a live model lets that pass, but still stops at a tool for which it has no answer.
     with AgentCall(record, "tool", f"tools of {record.name}", {}) as stand_in:
         await stand_in.hold_async("before")

@@ -11,7 +11,7 @@ from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
     from agent_hook.adapters.machines.watched import Watched
-    from agent_hook.replay.flow import Answers
+    from agent_hook.replay.answer import Answers
     from agent_hook.replay.rests import Rests
 
 

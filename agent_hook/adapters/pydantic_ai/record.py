@@ -17,16 +17,17 @@ from pydantic_ai.toolsets import ToolsetTool
 from pydantic_ai.usage import RequestUsage, RunUsage
 
 from agent_hook.adapters.framework_call import FrameworkCall
+from agent_hook.adapters.loop_diagram import LoopDiagram
 from agent_hook.adapters.pydantic_ai import diagram
 from agent_hook.adapters.pydantic_ai.answers import describe_failure, revive_failure
 from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, edit
 from agent_hook.errors import Refused
-from agent_hook.protocol.events import Failure, Graph
+from agent_hook.protocol.events import Failure
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import Json, Path
 from agent_hook.recorded_run import RecordedRun
-from agent_hook.replay.answer import Answer
+from agent_hook.replay.answer import Answer, stop_for_lack
 from agent_hook.replay.flow import follow_async
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class AgentRecord(RecordedRun):
         self.has_committed = False
         """Whether the outcome is settled, so that no request can follow."""
         self.approved_by_hand: set[str] = set()
-        self._tools_drawn: set[str] | None = None
+        self._diagram = LoopDiagram(diagram.loop(), calls_tools=diagram.TOOLS)
         caller = next((each for each in outwards(self.parent) if isinstance(each, AgentCall)), None)
         self.caller: AgentCall | None = caller
         """The call of another agent that this one works for."""
@@ -95,13 +96,7 @@ class AgentRecord(RecordedRun):
         return isinstance(error, _CONTROL_FLOW)
 
     def draw_tools(self, names: Iterable[str]) -> None:
-        """The first time with the loop, in one piece: a replay compares that graph before anything runs."""
-        base = diagram.loop() if self._tools_drawn is None else Graph(nodes=[], edges=[])
-        drawn = self._tools_drawn or set()
-        new = diagram.tools([name for name in names if name not in drawn])
-        self._tools_drawn = drawn | {node.name for node in new.nodes}
-        if base.nodes or new.nodes:
-            self.declare(Graph(nodes=base.nodes + new.nodes, edges=base.edges + new.edges))
+        self._diagram.draw_tools(self, names)
 
     def charge(self, *spent: RunUsage | RequestUsage) -> None:
         """Tells the tools that run this agent with `usage=ctx.usage` what it adds to their own run's usage."""
@@ -154,9 +149,7 @@ class AgentCall(FrameworkCall):
 
     async def run_dry(self, problem: str) -> NoReturn:
         """The recorded call was given up here. Unless that happens again in time, the replay stops."""
-        answers = self.session.answers
-        if answers is not None and (verdict := await follow_async(answers.lacks(self, problem, "awaiting"))):
-            self.obey(verdict)
+        await follow_async(stop_for_lack(self, problem, "awaiting"))
         raise EOFError(problem)
 
     @contextlib.contextmanager

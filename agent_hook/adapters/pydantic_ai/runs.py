@@ -10,7 +10,8 @@ from pydantic_ai import Agent, AgentRun
 
 from agent_hook import switch
 from agent_hook.adapters.abilities import patch
-from agent_hook.adapters.pydantic_ai import deferred, diagram, nodes
+from agent_hook.adapters.loop_diagram import delegation
+from agent_hook.adapters.pydantic_ai import deferred, nodes
 from agent_hook.adapters.pydantic_ai.abilities import ABILITIES
 from agent_hook.adapters.pydantic_ai.function_tools import declare_own_tools
 from agent_hook.adapters.pydantic_ai.record import AgentRecord
@@ -65,7 +66,7 @@ def _begin(agent: Agent[Any, Any], agent_run: AgentRun[Any, Any] | None) -> Agen
     if agent_run is not None:  # By this a replay tells apart the runs that begin side by side.
         record.args = {"user_prompt": agent_run.ctx.deps.prompt}
     if record.caller is not None and record.caller.kind == "tool":
-        record.caller.record.declare(diagram.delegation(record.caller.name, record.name))
+        record.caller.record.declare(delegation(record.caller.name, record.name))
     record.defined_at = _caller_of_run_sync()
     record.begin()
     return record

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from agent_hook.capture.redact import redact_command_line
@@ -17,9 +16,8 @@ from agent_hook.control.gate import Gate
 from agent_hook.control.machine import WORDS, Decision
 from agent_hook.control.stops import Branch, Frame, Stop
 from agent_hook.control.waiting import Reply, Verdict, Waiting, failed_ack
-from agent_hook.discovery import Announcement, DiscoveryFile
+from agent_hook.discovery import Announcement, announce
 from agent_hook.errors import Refused
-from agent_hook.home import write_private
 from agent_hook.journal import Journal
 from agent_hook.protocol.commands import Ack, BranchCommand, Command, Detach, ListTools, Send, Status
 from agent_hook.protocol.events import FORMAT_VERSION, Event, Exit, Header, Hold
@@ -96,9 +94,7 @@ class Recorder:
             started=started,
             launch=str(identity.launch) if identity.launch else None,
         )
-        if identity.launch is not None:
-            write_private(identity.launch / f"process-{started}.json", msgspec.json.encode(announcement))
-        self._discovery = DiscoveryFile(announcement)
+        self._discovery = announce(announcement)
         self._server.start()
         self.journal.on_failure = _say_recording_ended
         if self.journal.failure is not None:
