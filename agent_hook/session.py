@@ -21,8 +21,8 @@ from agent_hook.control.plan import SharedPlan
 from agent_hook.discovery import Announcement, DiscoveryFile, announce
 from agent_hook.home import private_folder
 from agent_hook.journal import Journal
-from agent_hook.lineage import lineage
 from agent_hook.position import current_call
+from agent_hook.process_lineage import lineage
 from agent_hook.protocol.events import FORMAT_VERSION, Exit, Fault, Header, Renamed
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay.settings import read_settings

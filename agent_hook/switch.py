@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from agent_hook import exit_code, lineage
+from agent_hook import exit_code, process_lineage
 from agent_hook.shield import say, say_once, shielded
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def listen(name: str | None = None, *, pause: bool = False, redact: tuple[str, .
     """
     global _name
     _name = name or _name
-    lineage.lineage()
+    process_lineage.lineage()
     arm()
     if redact:
         from agent_hook.capture.redact import add_names
@@ -118,7 +118,7 @@ def _after_fork_in_child() -> None:
     global _session, _lock
     inherited, _session, _lock = _session, None, threading.RLock()
     if is_on:
-        lineage.lineage()
+        process_lineage.lineage()
     if inherited is not None:
         inherited.disown()
 
@@ -127,12 +127,12 @@ def start_from_environment() -> None:
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_after_fork_in_child)
     if _is_the_debugger():  # What it starts is a program of its own.
-        os.environ.pop(lineage.VARIABLE, None)
+        os.environ.pop(process_lineage.VARIABLE, None)
     if os.environ.get("AGDBG", "").lower() in ("", "0", "false", "no", "off") or _is_the_debugger():
         return
     if "AGDBG_LAUNCH" in os.environ:
         exit_code.watch_sys_exit()
-        lineage.lineage()
+        process_lineage.lineage()
         arm()
     else:
         listen()

@@ -19,7 +19,7 @@ from agdbg.console.registry import execute
 from agdbg.launch.folder import Launch
 from agdbg.model.payloads import Payload
 from agdbg.sources.live import LiveProcess
-from agdbg.sources.recording import Recording, recordings
+from agdbg.sources.recording import FileSource, recordings
 from agent_hook.discovery import live_processes
 from agent_hook.errors import Refused
 
@@ -216,7 +216,7 @@ class Lab(contextlib.ExitStack):
         return self._client(LiveProcess(process, as_screen=as_screen), as_screen)
 
     def open(self, path):
-        return self._client(Recording(Path(path)), False)
+        return self._client(FileSource(Path(path)), False)
 
     def _client(self, source, as_screen):
         self._portal = self._portal or self.enter_context(anyio.from_thread.start_blocking_portal())

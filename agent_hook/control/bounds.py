@@ -5,7 +5,7 @@ from typing import Any
 
 import simpleeval
 
-from agent_hook.errors import Refused
+from agent_hook.control.undecidable import TooCostly
 
 MOST_WORK = 128 * 2**20
 """For one evaluation, in characters read or made. A member of a list or an object counts as `MEMBER_WORK` of them."""
@@ -15,10 +15,6 @@ MATCH_SECONDS = 0.5
 _LONGEST_NUMBER = 4300
 _LONGEST_PATTERN = 1000
 _LARGEST_UNROLLED_PATTERN = 20_000
-
-
-class TooCostly(Refused):
-    pass
 
 
 def multiply(left: Any, right: Any) -> Any:

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from agent_hook.control.expressions import Expression, Undecidable
+from agent_hook.control.expressions import Expression
 from agent_hook.control.stops import Stop
+from agent_hook.control.undecidable import Undecidable
 from agent_hook.errors import Refused
 from agent_hook.findings.codes import ADVICE
 from agent_hook.protocol.paths import format_path, lookup, parse_path, suggest

@@ -8,6 +8,7 @@ from typing import Any
 import simpleeval
 
 from agent_hook.control import bounds
+from agent_hook.control.undecidable import TooCostly, Undecidable
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import explain_missing, lookup, suggest
 from agent_hook.protocol.values import ABSENT, Json, children, is_placeholder, is_whole, tag_of
@@ -34,14 +35,6 @@ _SYNTAX = (
     ast.Compare, ast.IfExp, ast.Call, ast.List, ast.Tuple, ast.Dict, ast.Load, ast.boolop, ast.cmpop, ast.unaryop,
     ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod,
 )  # fmt: skip
-
-
-class Undecidable(Refused):
-    """The expression has no value here."""
-
-
-class TooCostly(Undecidable):
-    """It would take too much time or memory."""
 
 
 class _NotInState(Undecidable):
@@ -116,11 +109,11 @@ class Expression:
             raise TooCostly(self._overruns[-1])
         try:
             return read(_Evaluator(scope, self._matches), self._tree)
+        except TooCostly as error:
+            self._overruns.append(str(error))
+            raise
         except Undecidable:
             raise
-        except bounds.TooCostly as error:
-            self._overruns.append(str(error))
-            raise TooCostly(str(error)) from None
         except Exception as error:  # The user's own expression may fail in any way Python can.
             raise Undecidable(f"{type(error).__name__}: {error}") from None
 
@@ -196,7 +189,7 @@ class _Evaluator(simpleeval.SimpleEval):  # type: ignore[misc]
     def _spend(self, work: int) -> None:
         self._work_left -= work
         if self._work_left < 0:
-            raise bounds.TooCostly("this expression reads or makes too much data")
+            raise TooCostly("this expression reads or makes too much data")
 
     def _eval(self, node: ast.expr) -> Any:
         value = self._shallow(node)

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from agent_hook.control.breakpoints import Breakpoint, parse_breakpoint
-from agent_hook.control.expressions import Undecidable
 from agent_hook.control.stepping import Stepper
 from agent_hook.control.stops import Frame, Stop
+from agent_hook.control.undecidable import Undecidable
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import BreakpointStatus, Status
 from agent_hook.protocol.events import Hold

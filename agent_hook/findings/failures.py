@@ -2,7 +2,7 @@
 
 import re
 
-from agent_hook.findings.observed import Call, Detector, Finding, Recent, RunView, brief
+from agent_hook.findings.observed import CallView, Detector, Finding, Recent, RunView, brief
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.paths import format_path, lookup, suggest
 from agent_hook.protocol.values import Json, is_object
@@ -19,7 +19,7 @@ _TIMES_THE_USUAL = 3
 
 
 class MissingFields(Detector):
-    def ended(self, call: Call) -> None:
+    def ended(self, call: CallView) -> None:
         error = call.error
         if call.kind not in ("step", "run") or error is None or error.type not in _MISSING or not call.raised_it:
             return
@@ -42,7 +42,7 @@ class MissingFields(Detector):
         if not lines and call.kind == "step":
             self._report(call, roots["state"], [], key)
 
-    def _report(self, call: Call, root: Json, path: list[str], key: str) -> bool:
+    def _report(self, call: CallView, root: Json, path: list[str], key: str) -> bool:
         holder = lookup(root, path)
         if not is_object(holder) or key in holder:
             return False
@@ -57,18 +57,18 @@ class MissingFields(Detector):
 class SlowCalls(Detector):
     def __init__(self, run: RunView) -> None:
         super().__init__(run)
-        self._open: dict[int, Call] = {}
+        self._open: dict[int, CallView] = {}
         self._findings: dict[int, Finding] = {}
         self._slowest = Recent()
 
-    def started(self, call: Call) -> None:
+    def started(self, call: CallView) -> None:
         if call.kind in ("model", "tool"):
             self._open[call.seq] = call
             # A tool that runs an agent is as slow as its calls, which speak for themselves.
             for outer in outwards(call.parent):
                 self._open.pop(outer.seq, None)
 
-    def ended(self, call: Call) -> None:
+    def ended(self, call: CallView) -> None:
         if self._open.pop(call.seq, None) is None or call.status == "unfinished":
             return
         self._check(call, call.ended)
@@ -82,7 +82,7 @@ class SlowCalls(Detector):
         for call in self._open.values():
             self._check(call, now)
 
-    def _check(self, call: Call, now: float) -> None:
+    def _check(self, call: CallView, now: float) -> None:
         limit = max(PENDING_SECONDS, _TIMES_THE_USUAL * (self._slowest.get(call.title) or 0))
         if not call.holds and now - call.last_sign_of_life > limit and call.seq not in self._findings:
             message = f"{call.title} has been open for over {limit:.0f} s"
@@ -97,7 +97,7 @@ class Limits(Detector):
         self._refused_at = 0.0
         self._waited = 0.0
 
-    def ended(self, call: Call) -> None:
+    def ended(self, call: CallView) -> None:
         error = f"{call.error.type}: {call.error.message[:2000]}" if call.error and call.status == "error" else ""
         if call.error and _BUDGET.search(call.error.type) and call.raised_it:
             self.run.report(
@@ -113,7 +113,7 @@ class Limits(Detector):
         if name == "AgentEnd" and lookup(data, ("stop_reason",)) == "max_steps_reached":  # dreadnode raises nothing.
             self.run.report("budget-exhausted", "error", "the framework's limit ended the run: max_steps", self.run.now)
 
-    def _model_ended(self, call: Call, code: str | None, error: str) -> None:
+    def _model_ended(self, call: CallView, code: str | None, error: str) -> None:
         episode = self._episode
         if episode is not None and code in (None, episode.code):
             self._refusals += code is not None

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from agent_hook.findings.failures import Limits, MissingFields, SlowCalls
 from agent_hook.findings.machines import ExhaustedDecisions, IllegalTransitions
-from agent_hook.findings.observed import Call, Detector, Finding, RunView
+from agent_hook.findings.observed import CallView, Detector, Finding, RunView
 from agent_hook.findings.prompts import Prompts
 from agent_hook.findings.records import FailedRecords
 from agent_hook.findings.repeats import RepeatedCalls, RepeatedStates
@@ -22,7 +22,7 @@ DETECTORS: tuple[type[Detector], ...] = (
 class _Run:
     def __init__(self, view: RunView) -> None:
         self.view = view
-        self.open_calls: dict[int, Call] = {}
+        self.open_calls: dict[int, CallView] = {}
         self.detectors = [cls(view) for cls in DETECTORS]
         self.on_start = [each.started for each in self.detectors if type(each).started is not Detector.started]
         self.on_end = [each.ended for each in self.detectors if type(each).ended is not Detector.ended]
@@ -45,8 +45,8 @@ class Fold:
     def __init__(self, resolve: Callable[[Json], Json], on_finding: Callable[[Finding, bool], None]) -> None:
         self._resolve = resolve
         self._on_finding = on_finding
-        self._open: dict[int | None, tuple[Call, _Run]] = {}
-        self._blocked: dict[int, list[Call]] = {}
+        self._open: dict[int | None, tuple[CallView, _Run]] = {}
+        self._blocked: dict[int, list[CallView]] = {}
         self._tool_schemas: dict[str, tuple[Json, Json]] = {}
 
     def feed(self, event: events.Event) -> None:
@@ -68,19 +68,19 @@ class Fold:
             for detector in run.detectors:
                 detector.tick(now)
 
-    def _start(self, event: events.Start, parent: Call | None, run: _Run | None) -> None:
+    def _start(self, event: events.Start, parent: CallView | None, run: _Run | None) -> None:
         if event.kind == "run":
             run = _Run(RunView(event.seq, self._on_finding, tool_schemas=self._tool_schemas))
         if run is None:
             return
         args = None if event.kind == "function" else self._resolve(event.args)
-        call = Call(event.seq, event.kind, event.name, event.time, parent, args, last_sign_of_life=event.time)
+        call = CallView(event.seq, event.kind, event.name, event.time, parent, args, last_sign_of_life=event.time)
         self._open[event.seq], run.view.now = (call, run), event.seq
         run.open_calls[event.seq] = call
         for started in run.on_start:
             started(call)
 
-    def _inside(self, event: events.Event, call: Call, run: _Run) -> None:
+    def _inside(self, event: events.Event, call: CallView, run: _Run) -> None:
         match event:
             case events.End():
                 self._end(event, call, run)
@@ -110,7 +110,7 @@ class Fold:
             else:
                 break
 
-    def _end(self, event: events.End, call: Call, run: _Run) -> None:
+    def _end(self, event: events.End, call: CallView, run: _Run) -> None:
         del self._open[call.seq], run.open_calls[call.seq]
         call.status, call.error, call.usage, call.ended = event.status, event.error, event.usage, event.time
         call.result = self._resolve(event.result) if event.status == "ok" and call.kind in ("model", "tool") else ABSENT

@@ -1,6 +1,6 @@
 """`illegal-transition` and `decision-exhausted`."""
 
-from agent_hook.findings.observed import Call, Detector, Finding, Recent, RunView, brief
+from agent_hook.findings.observed import CallView, Detector, Finding, Recent, RunView, brief
 from agent_hook.protocol.events import Graph, Refusal
 from agent_hook.protocol.statechart import Active, Statechart, answers
 
@@ -25,7 +25,7 @@ class IllegalTransitions(Detector):
                 for name in {node.id, node.name}:
                     self._named.setdefault(name, []).append(node.id)
 
-    def started(self, call: Call) -> None:
+    def started(self, call: CallView) -> None:
         if call.kind == "step" and call.name in self._named:  # Any other step is a helper.
             self.entered(call.seq, call.name, None)
 
@@ -80,7 +80,7 @@ class ExhaustedDecisions(Detector):
         for node in graph.nodes if graph.kind != "statechart" else ():
             self._states |= {node.id, node.name}
 
-    def started(self, call: Call) -> None:
+    def started(self, call: CallView) -> None:
         if call.kind == "step" and call.name in self._states:
             self.entered(call.seq, call.name, None)
 

@@ -33,12 +33,12 @@ class Finding:
 
 
 @dataclass(eq=False)
-class Call:
+class CallView:
     seq: int
     kind: str
     name: str
     time: float
-    parent: "Call | None" = None
+    parent: "CallView | None" = None
     args: Json = None
     result: Json = ABSENT
     error: Failure | None = None
@@ -104,9 +104,9 @@ class Detector:
     def __init__(self, run: RunView) -> None:
         self.run = run
 
-    def started(self, call: Call) -> None: ...
+    def started(self, call: CallView) -> None: ...
 
-    def ended(self, call: Call) -> None: ...
+    def ended(self, call: CallView) -> None: ...
 
     def declared(self, graph: Graph) -> None: ...
 

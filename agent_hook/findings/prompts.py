@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from agent_hook.findings.observed import Call, Detector, Finding, Recent, RunView, brief
+from agent_hook.findings.observed import CallView, Detector, Finding, Recent, RunView, brief
 from agent_hook.protocol.conversation import Message, estimate_tokens, read_message
 from agent_hook.protocol.values import Json
 
@@ -56,13 +56,13 @@ class Prompts(Detector):
         """Of the tool calls since the last prompt: its tokens, and that call."""
         self._last_size: dict[str, tuple[int, int]] = {}
 
-    def ended(self, call: Call) -> None:
+    def ended(self, call: CallView) -> None:
         if call.kind == "tool" and call.status == "ok":
             self._largest_result = max(self._largest_result, (estimate_tokens(call.result), call.seq))
         elif call.kind == "model":
             self._check_reported_size(call)
 
-    def _check_reported_size(self, call: Call) -> None:
+    def _check_reported_size(self, call: CallView) -> None:
         """A trace that lacks the prompts still has their reported sizes."""
         size = call.usage.input_tokens if call.usage else None
         if size is None or any(
@@ -75,7 +75,7 @@ class Prompts(Detector):
             text = f"the prompt grew from {earlier:,} to {size:,} tokens; its messages were not recorded"
             self.run.report("context-jump", "warning", text, seq, call.seq)
 
-    def started(self, call: Call) -> None:
+    def started(self, call: CallView) -> None:
         prompt = call.request.prompt if call.kind == "model" else []
         if not prompt:
             return
@@ -108,7 +108,7 @@ class Prompts(Detector):
                 return conversation, shared
         return None, 0
 
-    def _check_template(self, call: Call, index: int, message: Message) -> None:
+    def _check_template(self, call: CallView, index: int, message: Message) -> None:
         if message.role not in ("system", "developer", "user") or "{" not in message.text:
             return
         fresh = [name for name in _VARIABLE.findall(_CODE.sub("", message.text)) if self._variables.put(name)]
@@ -116,7 +116,7 @@ class Prompts(Detector):
             text = f"the {message.role} message [{index}] still holds {brief(', '.join(fresh))}"
             self.run.report("unfilled-template", "warning", text, call.seq)
 
-    def _check_growth(self, call: Call, earlier: _Conversation, shared: int) -> None:
+    def _check_growth(self, call: CallView, earlier: _Conversation, shared: int) -> None:
         prompt = call.request.prompt
         sizes = {index: estimate_tokens(prompt[index]) for index in range(shared, len(prompt))}
         growth = sum(sizes.values()) - estimate_tokens(earlier.prompt[shared:])
@@ -137,7 +137,7 @@ class Prompts(Detector):
             cause = [tool] if tokens > sizes[index] / 2 else [earlier.seq]
             self.run.report("context-jump", "warning", text, *cause, call.seq)
 
-    def _check_rewrite(self, call: Call, earlier: _Conversation, shared: int) -> None:
+    def _check_rewrite(self, call: CallView, earlier: _Conversation, shared: int) -> None:
         old, prompt = earlier.prompt, call.request.prompt
         if shared == len(old):
             earlier.rewrite, earlier.rewrites = None, 0

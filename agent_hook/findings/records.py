@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from agent_hook.findings.observed import Call, Detector, Finding, RunView, brief
+from agent_hook.findings.observed import CallView, Detector, Finding, RunView, brief
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.records import FAILED_ACTION, FAILURES, RECORD_CALL, REPORT
 from agent_hook.protocol.values import Json
@@ -20,7 +20,7 @@ class FailedRecords(Detector):
         super().__init__(run)
         self._by_action: dict[str, _Losses] = {}
 
-    def ended(self, call: Call) -> None:
+    def ended(self, call: CallView) -> None:
         if (error := call.error) is None:
             return
         if call.kind == "step" and error.type == FAILED_ACTION and call.name not in self._by_action:

@@ -4,7 +4,16 @@ import collections
 import re
 from dataclasses import dataclass
 
-from agent_hook.findings.observed import Call, Detector, Finding, Recent, RunView, brief, fingerprint, without_messages
+from agent_hook.findings.observed import (
+    CallView,
+    Detector,
+    Finding,
+    Recent,
+    RunView,
+    brief,
+    fingerprint,
+    without_messages,
+)
 from agent_hook.findings.tools import error_in
 from agent_hook.protocol.conversation import read_message
 from agent_hook.protocol.paths import lookup
@@ -63,7 +72,7 @@ class RepeatedCalls(Detector):
         self._has_answered = False
         self._questions = Recent()
 
-    def started(self, call: Call) -> None:
+    def started(self, call: CallView) -> None:
         prompt = call.request.prompt if call.kind == "model" and self._has_answered else []
         if prompt and (last := read_message(prompt[-1])).role == "user" and self._questions.put(hash(last.text)):
             self.answered()
@@ -73,7 +82,7 @@ class RepeatedCalls(Detector):
         if not any(each.failed for each in self._recent):
             self._recent.clear()
 
-    def ended(self, call: Call) -> None:
+    def ended(self, call: CallView) -> None:
         self._turn += call.kind == "model"
         if call.kind in ("model", "tool"):
             self._has_answered = call.kind == "model" and not call.reply.of_kind("call")
@@ -147,7 +156,7 @@ class RepeatedStates(Detector):
         self._replies_repeat = False
         self._episode: Finding | None = None
 
-    def started(self, call: Call) -> None:
+    def started(self, call: CallView) -> None:
         if call.kind == "step":
             given = {name: without_messages(value) for name, value in (call.args or {}).items() if name != "messages"}
             self._visit(call.seq, call.name, given)
@@ -155,7 +164,7 @@ class RepeatedStates(Detector):
     def entered(self, seq: int, state: str, event: str | None) -> None:
         self._visit(seq, state, None)
 
-    def ended(self, call: Call) -> None:
+    def ended(self, call: CallView) -> None:
         # A cycle with tool calls in it is `RepeatedCalls`' to judge.
         if call.kind == "tool" or (call.kind == "model" and self._outcomes.put(_reply_identity(call))):
             self.answered()
@@ -192,5 +201,5 @@ class RepeatedStates(Detector):
         self._episode = None
 
 
-def _reply_identity(call: Call) -> object:
+def _reply_identity(call: CallView) -> object:
     return fingerprint([(part.kind, part.name, part.value) for part in call.reply.parts])

@@ -3,7 +3,16 @@
 import re
 
 from agent_hook.capture.schemas import schema_complaint
-from agent_hook.findings.observed import Call, Detector, Finding, RunView, brief, fingerprint, parsed, without_messages
+from agent_hook.findings.observed import (
+    CallView,
+    Detector,
+    Finding,
+    RunView,
+    brief,
+    fingerprint,
+    parsed,
+    without_messages,
+)
 from agent_hook.protocol.conversation import finish_reason, read_message
 from agent_hook.protocol.events import Failure, Log
 from agent_hook.protocol.paths import lookup
@@ -27,7 +36,7 @@ def _ends(prompt: list[Json]) -> list[Json]:
     return [*prompt[:1], *prompt[-1:]]
 
 
-def _fault_of(call: Call) -> str | None:
+def _fault_of(call: CallView) -> str | None:
     reply, reason = call.reply, finish_reason(call.result)
     if reason is not None and reason.lower() in _CUT_OFF:
         return f"was cut off at the token limit: …{brief(reply.text[-60:])}"
@@ -63,7 +72,7 @@ class InvalidReplies(Detector):
         self._first_message = ""
         self._repairs = 0
 
-    def ended(self, call: Call) -> None:
+    def ended(self, call: CallView) -> None:
         if call.kind != "model" or call.status != "ok":
             return
         fault = _fault_of(call)
@@ -82,9 +91,9 @@ class ParseErrors(Detector):
 
     def __init__(self, run: RunView) -> None:
         super().__init__(run)
-        self._reply: Call | None = None
+        self._reply: CallView | None = None
 
-    def ended(self, call: Call) -> None:
+    def ended(self, call: CallView) -> None:
         if call.status == "error" and call.raised_it and call.kind != "tool":
             if (
                 call.kind == "model" and call.error and _PARSE_ERRORS.search(call.error.type)
@@ -118,13 +127,13 @@ class Stalls(Detector):
         self._replies: list[int] = []
         self._count = 0
         self._episode: Finding | None = None
-        self._last: Call | None = None
+        self._last: CallView | None = None
         self._last_state: Json = None
 
     def answered(self) -> None:
         self._replies, self._count, self._episode = [], 0, None
 
-    def ended(self, call: Call) -> None:
+    def ended(self, call: CallView) -> None:
         if call.kind == "tool" or (call.kind == "model" and call.reply.of_kind("call")):
             self.answered()
         elif call.kind == "model" and call.status == "ok":
@@ -135,7 +144,7 @@ class Stalls(Detector):
             message = "the model called no tool, and no stop condition was met"
             self.run.report("stall", "warning", message, self.run.now)
 
-    def _reply(self, call: Call) -> None:
+    def _reply(self, call: CallView) -> None:
         last, state = self._last, without_messages(self.run.state())
         is_resent = last is not None and len(call.request.prompt) == len(last.request.prompt)
         if last is None or not same(state, self._last_state) or _has_new_input(call, last, is_resent):
@@ -150,13 +159,13 @@ class Stalls(Detector):
             self._episode = self.run.report("stall", "warning", message, *self._replies)
 
 
-def _said(call: Call) -> object:
+def _said(call: CallView) -> object:
     """The last thing said to the model."""
     said = next((m for m in map(read_message, reversed(call.request.prompt[-8:])) if m.role != "assistant"), None)
     return object() if said and not said.text else fingerprint([said and said.text, call.request.parameters])
 
 
-def _has_new_input(call: Call, last: Call, is_resent: bool) -> bool:
+def _has_new_input(call: CallView, last: CallView, is_resent: bool) -> bool:
     is_same_answer = fingerprint(call.reply.text or ABSENT) == fingerprint(last.reply.text or ABSENT)
     if is_resent:  # Different answers to one request are samples.
         return not (call.args and is_same_answer and same(call.args, last.args))

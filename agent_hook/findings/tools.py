@@ -3,7 +3,7 @@
 import re
 
 from agent_hook.capture.schemas import schema_complaint
-from agent_hook.findings.observed import Call, Detector, Recent, RunView, brief, parsed
+from agent_hook.findings.observed import CallView, Detector, Recent, RunView, brief, parsed
 from agent_hook.protocol.conversation import Part, read_tool
 from agent_hook.protocol.paths import lookup, suggest
 from agent_hook.protocol.values import ABSENT, REDACTED, Json, is_object
@@ -44,7 +44,7 @@ class ToolErrors(Detector):
         self._calls = 0
         self._errors = Recent()
 
-    def ended(self, call: Call) -> None:
+    def ended(self, call: CallView) -> None:
         if call.kind != "tool":
             return
         self._calls += 1
@@ -74,7 +74,7 @@ class ToolRequests(Detector):
         self._reported = Recent()
         self._already_blamed: set[str] = set()
 
-    def started(self, call: Call) -> None:
+    def started(self, call: CallView) -> None:
         schema = self.run.tool_schemas.get(call.name, (None, None))[0] if call.kind == "tool" else None
         if schema is not None and is_object(call.args) and call.name not in self._already_blamed:
             properties = schema.get("properties", {})
@@ -84,7 +84,7 @@ class ToolRequests(Detector):
                 self._already_blamed.add(call.name)
                 self._report("invalid-arguments", f"{call.name}: {complaint}", call)
 
-    def ended(self, call: Call) -> None:
+    def ended(self, call: CallView) -> None:
         if call.kind == "model":
             self._already_blamed.clear()
             offered = {name: schema for name, _, schema in map(read_tool, call.request.tools)}
@@ -94,7 +94,7 @@ class ToolRequests(Detector):
             self._check_outcome(call)
             self._already_blamed.discard(call.name)
 
-    def _check_request(self, part: Part, offered: dict[str, Json], call: Call) -> None:
+    def _check_request(self, part: Part, offered: dict[str, Json], call: CallView) -> None:
         if offered and part.name not in offered:
             hint = suggest(part.name, offered) or f" (offered: {brief(', '.join(offered))})"
             self._report("unknown-tool", f"the model asked for {part.name}, which it was not offered{hint}", call)
@@ -111,7 +111,7 @@ class ToolRequests(Detector):
         else:
             self._reported.put(("invalid-arguments", part.name), None)
 
-    def _check_outcome(self, call: Call) -> None:
+    def _check_outcome(self, call: CallView) -> None:
         error = call.error
         if error and error.type == "TypeError" and _WRONG_CALL.search(error.message) and "File " not in error.traceback:
             if call.name not in self._already_blamed:
@@ -121,7 +121,7 @@ class ToolRequests(Detector):
             if complaint and error_in(call.result) is None:
                 self._report("invalid-output", f"{call.name}: {complaint}", call)
 
-    def _report(self, code: str, message: str, call: Call) -> None:
+    def _report(self, code: str, message: str, call: CallView) -> None:
         # The model's attempts to mend one tool's arguments are one episode, whatever is wrong with each.
         key = (code, message.partition(":")[0]) if call.kind == "model" else message
         finding, count = self._reported.get(key) or (None, 0)

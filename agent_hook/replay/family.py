@@ -10,7 +10,7 @@ from typing import IO
 
 import msgspec
 
-from agent_hook.lineage import birth_of
+from agent_hook.process_lineage import birth_of
 from agent_hook.protocol.events import Header, decode_line
 from agent_hook.replay.matching import is_optional
 from agent_hook.replay.recording import Recorded, Recording

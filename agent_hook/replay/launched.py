@@ -11,7 +11,7 @@ from agent_hook.control.stops import Frame
 from agent_hook.control.waiting import Verdict
 from agent_hook.home import write_private
 from agent_hook.idle_site import IdleSite
-from agent_hook.lineage import birth_of, lineage
+from agent_hook.process_lineage import birth_of, lineage
 from agent_hook.protocol.events import Divergence
 from agent_hook.replay.divergences import report
 from agent_hook.replay.family import Claims, Pool, children_of, siblings_of

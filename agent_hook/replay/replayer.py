@@ -20,13 +20,13 @@ from agent_hook.protocol.events import Divergence, Graph
 from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.values import Json, is_placeholder, leaves, untyped
 from agent_hook.recorded_run import RecordedRun
-from agent_hook.replay import effects
 from agent_hook.replay.answer import Answer
 from agent_hook.replay.comparison import Comparison
 from agent_hook.replay.counterparts import Counterparts
 from agent_hook.replay.flow import Delay, Flow
 from agent_hook.replay.graphs import Graphs
 from agent_hook.replay.halting import Halts, Point, Stopped
+from agent_hook.replay.interventions import repeat_interventions
 from agent_hook.replay.matching import Match, Matcher, diverges, error_divergence
 from agent_hook.replay.pacing import PATIENCE_SECONDS, Pacing, outlast
 from agent_hook.replay.recording import Recorded, Recording
@@ -320,7 +320,7 @@ class Replayer:
         if not recorded.interventions or self.settings.live_model:
             return None
         site = point.call.site(point.stop())
-        return effects.repeat_interventions(recorded, point.phase, site, is_answered=is_answered)
+        return repeat_interventions(recorded, point.phase, site, is_answered=is_answered)
 
 
 def _was_cut_short(recorded: Recorded) -> bool:

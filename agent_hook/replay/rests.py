@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from agent_hook.protocol.events import Refusal, Released
 from agent_hook.protocol.values import Json, is_whole, untyped
 from agent_hook.recorded_run import RecordedRun
-from agent_hook.replay import effects
 from agent_hook.replay.counterparts import Counterparts
+from agent_hook.replay.interventions import repeat_interventions
 from agent_hook.replay.matching import Matcher
 from agent_hook.replay.pacing import PATIENCE_SECONDS
 from agent_hook.replay.recording import Recorded, Recording
@@ -49,7 +49,7 @@ class Rests:
         edits = [each for each in rest.interventions if send is None or each[1].seq < send.seq]
         rest.interventions = rest.interventions[len(edits) :]
         site = run.site(run.stop(run, run.frame, "run", run.name, "at"))
-        effects.repeat_interventions(replace(rest, interventions=edits), "at", site, is_answered=False)
+        repeat_interventions(replace(rest, interventions=edits), "at", site, is_answered=False)
         if send is None or send.event is None:
             return None
         # The program may still be preparing the model for it.

@@ -19,16 +19,16 @@ from agent_hook.replay.flow import Flow
 ANY_NAME = "*"
 
 
-def _copied(value: Any) -> Any:
+def _comparable_copy(value: Any) -> Any:
     """As it is now, since the agent goes on appending to its messages.
 
     What compares by identity, such as a client or a lock, is kept itself: no copy would equal it.
     """
     try:
         if type(value) in (list, tuple):
-            return type(value)(map(_copied, value))
+            return type(value)(map(_comparable_copy, value))
         if type(value) is dict:
-            return {key: _copied(member) for key, member in value.items()}
+            return {key: _comparable_copy(member) for key, member in value.items()}
         if not any("__eq__" in vars(cls) for cls in type(value).__mro__[:-1]):
             return value
         copied = copy.deepcopy(value)
@@ -63,7 +63,7 @@ class Script:
         if call.kind == "step":
             self.states.append(call.name)
             return None
-        self.calls.append((call.name, {name: _copied(value) for name, value in call.args.items()}))
+        self.calls.append((call.name, {name: _comparable_copy(value) for name, value in call.args.items()}))
         if self._is_live(call) or call.is_entered or call.is_observed:
             return None
         queue = self._queues.get((call.kind, call.name), self._queues.get((call.kind, ANY_NAME)))

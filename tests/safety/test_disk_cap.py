@@ -3,11 +3,11 @@ import shutil
 import time
 
 from agdbg.launch.folder import Launch
-from agdbg.sources.recording import Recording, recordings
+from agdbg.sources.recording import FileSource, recordings
 from agent_hook import retention
 from agent_hook.home import write_locked
 from agent_hook.protocol.values import is_whole
-from agent_hook.replay.recording import Recording as Replayed
+from agent_hook.replay.recording import Recording
 from agent_hook.replay.settings import Settings, write_settings
 from tests.harness import eventually
 from tests.programs import ONE_RUN, SHOP
@@ -81,7 +81,7 @@ def test_the_oldest_automatic_recordings_go_first_and_nothing_that_is_needed(lab
         return aged(path, days)
 
     opened, replayed, queued, parent, ancient = (automatic(days) for days in (99, 98, 97, 96, 95))
-    readers = Recording(opened), Replayed(replayed)
+    readers = FileSource(opened), Recording(replayed)
     write_settings(Launch.create([], paused=False).folder, Settings(file=str(queued)))
     lab.verify([SHOP, ONE_RUN], parent)
     writer = lab.start([SHOP, "agent_hook.listen()\nfind_order('1')\nprint('ready')\ninput()"])

@@ -14,7 +14,8 @@ from agdbg.sources.recording import recordings
 from agent_hook.capture.pieces import PieceRedactor
 from agent_hook.capture.redact import StreamRedactor
 from agent_hook.capture.walk import capture
-from agent_hook.control.expressions import FUNCTION_NAMES, Expression, TooCostly, Undecidable
+from agent_hook.control.expressions import FUNCTION_NAMES, Expression
+from agent_hook.control.undecidable import TooCostly, Undecidable
 from agent_hook.errors import Refused
 from agent_hook.server import MAX_COMMAND_BYTES
 from tests.programs import ONE_RUN, SHOP

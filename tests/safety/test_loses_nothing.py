@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from agdbg.errors import BadInput
 from agdbg.model.payloads import Payload
-from agdbg.sources.recording import Recording
+from agdbg.sources.recording import FileSource
 from agdbg.text.trace import trace_lines
 from agent_hook.errors import Refused
 from agent_hook.protocol.values import ABSENT, is_whole, tag_of
-from agent_hook.replay.recording import Recording as Replayed
+from agent_hook.replay.recording import Recording
 
 KILLER = """
 import json, mmap, os, random, signal, time, agent_hook
@@ -80,7 +80,7 @@ with agent_hook.run("r", state=state, machine={"initial": "turn", "states": {"tu
 
 
 def opened(path):
-    source = Recording(path)
+    source = FileSource(path)
     anyio.run(source.follow)
     assert source.condition == "recording", source.problem
     return source
@@ -145,7 +145,7 @@ def test_whichever_line_is_damaged_it_is_reported_and_nothing_wrong_is_shown(lab
             assert state == states(whole)[seq] or state is ABSENT or not is_whole(state)
             unknown |= {kind} if tag_of(state) == "lost" else set()
         with pytest.raises(Refused, match="cannot be replayed"):
-            Replayed(path)
+            Recording(path)
     assert unknown >= {"start", "end", "value", "snapshot"}
 
 
@@ -154,15 +154,15 @@ def test_damage_survives_an_export_and_a_torn_end_costs_only_its_line(lab, lines
     lab.agdbg("export", "bad.jsonl", "-o", "kept.jsonl")
     assert "line 9" in lab.agdbg("check", "kept.jsonl", code=2).stderr
     with pytest.raises(Refused, match="line 9"):
-        Replayed(lab.folder / "kept.jsonl")
+        Recording(lab.folder / "kept.jsonl")
     (torn := lab.folder / "torn.jsonl").write_bytes(b"".join(lines)[:-9])
     assert len(faults(opened(torn))) == 1 and len(opened(torn).history.tool_calls) == 3
-    assert Replayed(torn).exit is None
+    assert Recording(torn).exit is None
 
 
 def test_a_newer_format_is_refused_by_name(lab, lines):
     (path := lab.folder / "new.jsonl").write_bytes(b"".join(lines).replace(b'"version":1', b'"version":7', 1))
-    for reader in (Recording, Replayed):
+    for reader in (FileSource, Recording):
         with pytest.raises((BadInput, Refused), match=r"format 7.*upgrade"):
             reader(path)
 
@@ -190,9 +190,9 @@ def test_any_mangled_file_opens_or_is_refused(tmp_path, data, chance, noises):
             data = data[:start] + noise + data[start + chance.randrange(3) :]
     (path := tmp_path / "mangled.jsonl").write_bytes(data)
     with contextlib.suppress(Refused):
-        Replayed(path)
+        Recording(path)
     with contextlib.suppress(BadInput):
-        source, heard = Recording(path), []
+        source, heard = FileSource(path), []
         source.history.listeners.append(lambda event, entry: heard.append((event, entry)))
         anyio.run(source.follow)
         for event, entry in heard:

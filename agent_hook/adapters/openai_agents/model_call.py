@@ -11,7 +11,7 @@ from agent_hook.adapters.openai_agents import replies
 from agent_hook.adapters.openai_agents.replies import Reply
 from agent_hook.adapters.openai_agents.requests import FIXED_ARGUMENTS, Request
 from agent_hook.adapters.openai_agents.run import AgentsRun, SdkCall
-from agent_hook.adapters.openai_agents.tape import revive_events
+from agent_hook.adapters.openai_agents.transcript import revive_events
 from agent_hook.capture.shapes import is_pydantic_model
 from agent_hook.capture.types import keep, restore, revive
 from agent_hook.capture.walk import capture
@@ -47,7 +47,7 @@ class ModelCall(SdkCall):
                 raise Refused(f"args.{name} cannot change: the SDK reads the reply by the agent's own {name}")
 
     def site(self, stop: Stop) -> CallSite:
-        self.args = _copied(self.args)  # Edits are made in place, and must not reach the run's history.
+        self.args = _editable_copy(self.args)  # Edits are made in place, and must not reach the run's history.
         return _ModelSite(self, stop)
 
     def _add_what_was_said(self) -> None:
@@ -126,9 +126,9 @@ class _ModelSite(CallSite):
             super().write(path, value)
 
 
-def _copied(value: Any) -> Any:
+def _editable_copy(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _copied(member) for key, member in value.items()}
+        return {key: _editable_copy(member) for key, member in value.items()}
     if isinstance(value, list):
-        return [_copied(member) for member in value]
+        return [_editable_copy(member) for member in value]
     return copy.deepcopy(value) if is_pydantic_model(type(value)) else value

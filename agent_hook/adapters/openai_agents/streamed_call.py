@@ -13,7 +13,7 @@ from agent_hook.adapters.openai_agents.model_call import ModelCall
 from agent_hook.adapters.openai_agents.replies import Reply
 from agent_hook.adapters.openai_agents.requests import Request
 from agent_hook.adapters.openai_agents.run import AgentsRun
-from agent_hook.adapters.openai_agents.tape import Tape, revive_events
+from agent_hook.adapters.openai_agents.transcript import Transcript, revive_events
 from agent_hook.capture.types import describe_error, revive, revive_error
 from agent_hook.errors import Aborted
 from agent_hook.protocol.events import Failure
@@ -39,7 +39,7 @@ class StreamedCall(ModelCall):
         self._options: Mapping[str, Any] = {}
         self._kept_back: list[Any] = []
         self._last_type: str | None = None
-        self._tape = Tape()
+        self._transcript = Transcript()
         self._recorded: _RecordedStream | None = None
 
     async def events(
@@ -55,13 +55,13 @@ class StreamedCall(ModelCall):
                     source = self._play(recorded) if recorded else original(**{**options, "get_stream": self.sender()})
                     async with contextlib.aclosing(self._relay(source)) as events:
                         async for event in events:
-                            self._tape.add(event)
+                            self._transcript.add(event)
                             yield event
                 except Exception as error:
                     await self._hold(self.fail(error))
                     if self.error is error:
                         for event in self._kept_back:
-                            self._tape.add(event)
+                            self._transcript.add(event)
                             yield event
                         raise
                 else:
@@ -73,7 +73,7 @@ class StreamedCall(ModelCall):
             raise
         ending = self._ending(self.settle())
         for event in ending:
-            self._tape.add(event)
+            self._transcript.add(event)
         self.end()
         for event in ending:
             yield event
@@ -124,9 +124,9 @@ class StreamedCall(ModelCall):
 
     def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
         described = {"error": describe_error(error)} if isinstance(error, Exception) else {}
-        if not self._tape.length:
+        if not self._transcript.length:
             return described
-        described["events"] = self._tape.for_replay()
+        described["events"] = self._transcript.for_replay()
         if retries := sum(self._options.get("failed_retry_attempts_out") or ()):
             described["retries"] = retries
         return described

@@ -4,7 +4,7 @@ import pytest
 
 from agdbg.errors import BadInput
 from agdbg.sources.foreign import formats
-from agdbg.sources.recording import Recording, recordings
+from agdbg.sources.recording import FileSource, recordings
 from agdbg.sources.targets import open_file
 from tests.programs import ONE_RUN, SHOP
 from tests.screen import screen
@@ -221,7 +221,7 @@ def test_a_file_past_the_limit_is_refused_unread(lab):
     with (lab.folder / "huge").open("wb") as file:
         file.truncate(formats.MAX_BYTES + 1)
     with pytest.raises(BadInput, match="larger than 1 GiB"):
-        Recording(lab.folder / "huge")
+        FileSource(lab.folder / "huge")
 
 
 def test_a_long_conversation_takes_linear_space(lab):

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from agent_hook.capture.walk import capture
 from agent_hook.control.breakpoints import parse_breakpoint
-from agent_hook.control.expressions import Expression, Undecidable
+from agent_hook.control.expressions import Expression
+from agent_hook.control.undecidable import Undecidable
 from agent_hook.errors import Refused
 
 SCOPE = capture(

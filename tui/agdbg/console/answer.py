@@ -2,7 +2,7 @@
 
 import json
 
-from agdbg.console.completion import known_names
+from agdbg.console.completers import known_names
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import Reply, allows, command, is_live, split_word
 from agdbg.console.selection import by_urgency

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from msgspec import to_builtins
 
-from agdbg.console.completion import known_names, paths
+from agdbg.console.completers import known_names, paths
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import Reply, command, is_live, whole_number
 from agdbg.text import units

@@ -3,7 +3,7 @@
 import json
 from itertools import takewhile
 
-from agdbg.console.completion import paths
+from agdbg.console.completers import paths
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import Reply, allows, command
 from agdbg.text.changes import marked_change

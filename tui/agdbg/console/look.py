@@ -5,7 +5,7 @@ import os
 
 from rich.text import Text
 
-from agdbg.console.completion import paths
+from agdbg.console.completers import paths
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import COMMANDS, GROUPS, Reply, command, lookup_command, whole_number
 from agdbg.model.entries import NOW, Entry, Run, tokens_between

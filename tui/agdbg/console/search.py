@@ -10,7 +10,7 @@ from typing import TypeVar
 import anyio.lowlevel
 from rich.text import Text
 
-from agdbg.console.completion import paths
+from agdbg.console.completers import paths
 from agdbg.console.debugger import Debugger
 from agdbg.console.look import change_data, entry_line
 from agdbg.console.records import follow_record, passages_in, record_named
@@ -25,7 +25,8 @@ from agdbg.text.changes import diff_lines, marked_change
 from agdbg.text.safe import styled
 from agdbg.text.summaries import title
 from agdbg.text.values import preview
-from agent_hook.control.expressions import Expression, TooCostly, Undecidable
+from agent_hook.control.expressions import Expression
+from agent_hook.control.undecidable import TooCostly, Undecidable
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import format_path, parse_path
 from agent_hook.protocol.values import ABSENT, untyped

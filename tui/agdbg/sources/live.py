@@ -13,7 +13,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from agdbg.errors import BadInput
-from agdbg.sources.seams import Joiner
+from agdbg.sources.joiner import Joiner
 from agdbg.sources.source import Source, let_the_screen_catch_up
 from agent_hook.discovery import Announcement, live_processes
 from agent_hook.errors import Refused

@@ -19,7 +19,7 @@ from agent_hook.recording_files import LONGEST_HEADER, RecordingFiles
 _EARLY_LINE = re.compile(rb'\{"type":"\w+",(?:"seq":\d+,"time":|"id":\d+,"value":)')
 
 
-class Recording(Source):
+class FileSource(Source):
     """One of agdbg's own, or a foreign trace. Raises `BadInput` for a file that is neither."""
 
     def __init__(self, path: Path, on_progress: Callable[[float], None] = lambda fraction: None) -> None:

@@ -8,7 +8,7 @@ from agdbg.errors import BadInput
 from agdbg.launch.environment import JAVASCRIPT_SUFFIXES
 from agdbg.progress import show_progress
 from agdbg.sources.live import LiveProcess
-from agdbg.sources.recording import Recording
+from agdbg.sources.recording import FileSource
 from agdbg.sources.source import Source
 from agent_hook.discovery import Announcement, live_processes
 from agent_hook.protocol.paths import suggest
@@ -75,7 +75,7 @@ def find_process(target: str | None) -> Announcement:
 
 def open_file(target: str) -> Target:
     name, run = split_run(target)
-    return Target(Recording(Path(name), show_progress), run)
+    return Target(FileSource(Path(name), show_progress), run)
 
 
 def _listing(processes: list[Announcement]) -> str:

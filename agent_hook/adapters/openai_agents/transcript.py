@@ -13,7 +13,7 @@ from agent_hook.shield import shielded
 _MOST_EVENTS = 100_000
 
 
-class Tape:
+class Transcript:
     def __init__(self) -> None:
         self.length = 0
         self._entries: list[Json] = []
