@@ -10,7 +10,8 @@ from agent_hook.capture.failures import capture_failure
 from agent_hook.findings.fold import Fold
 from agent_hook.findings.observed import Finding
 from agent_hook.journal import Journal
-from agent_hook.protocol.events import End, Event, Value, decode_line
+from agent_hook.protocol.decoding import decode_line
+from agent_hook.protocol.events import End, Event, Value
 from agent_hook.protocol.references import LOST, References
 
 # A breakpoint that is armed in the middle of an episode fires for it; one that ended earlier than this does not.

@@ -1,4 +1,4 @@
-"""The lines of a recording."""
+"""The lines of a recording. A new event is also listed in `decoding.py`."""
 
 from typing import Annotated, TypeAlias
 
@@ -329,36 +329,3 @@ class Unknown(Event, kw_only=True):
 
 
 Line: TypeAlias = Header | Value | Event
-
-_decoder = msgspec.json.Decoder(
-    Header | Value | Start | End | Chunk | Spent | Snapshot | Graph | Tool | Enter | Refusal | Emit
-    | Log | Held | Released | Intervention | Divergence | Fault | Renamed | Exit
-)  # fmt: skip
-
-
-class _Envelope(Struct):
-    type: str
-    seq: Number = 0
-    time: float = 0.0
-    call: int | None = None
-
-
-def are_known_lines(lines: bytes) -> bool:
-    """Whether each is whole and of a known type. Much quicker than asking line by line."""
-    try:
-        return len(_decoder.decode_lines(lines)) == lines.count(b"\n")
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return False
-
-
-def decode_line(line: bytes) -> Line:
-    """Raises `msgspec.DecodeError` for a line that is no event at all."""
-    try:
-        decoded: Line = _decoder.decode(line)
-    except msgspec.ValidationError as error:
-        if "`$.type`" not in str(error):  # A known event, but damaged.
-            raise
-        head = msgspec.json.decode(line, type=_Envelope)
-        fields = {key: value for key, value in msgspec.json.decode(line).items() if key not in head.__struct_fields__}
-        return Unknown(seq=head.seq, time=head.time, call=head.call, name=head.type, fields=fields)
-    return decoded

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from agent_hook.protocol import events
+from agent_hook.protocol.decoding import UNREADABLE, decode_line
 from agent_hook.protocol.events import Event, Fault, Header, Line, Start
 
 _HEADER_START = b'{"type":"header"'
@@ -82,7 +83,7 @@ def leading_header(data: bytes) -> Header | None:
         return None
     try:
         return msgspec.json.decode(data[: data.find(b"\n")], type=Header)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except UNREADABLE:
         return None
 
 
@@ -90,8 +91,8 @@ def opening_lines(opening: bytes) -> Iterator[tuple[bytes, Line | None]]:
     """The lines after a later segment's header that repeat what is ongoing. None for one that is damaged."""
     for raw in opening.split(b"\n")[1:-1]:
         try:
-            yield raw + b"\n", events.decode_line(raw)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            yield raw + b"\n", decode_line(raw)
+        except UNREADABLE:
             yield raw + b"\n", None
 
 

@@ -11,7 +11,8 @@ from typing import IO
 import msgspec
 
 from agent_hook.process_lineage import birth_of
-from agent_hook.protocol.events import Header, decode_line
+from agent_hook.protocol.decoding import decode_line
+from agent_hook.protocol.events import Header
 from agent_hook.replay.matching import is_optional
 from agent_hook.replay.recording import Recorded, Recording
 

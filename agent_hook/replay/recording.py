@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import msgspec
-
 from agent_hook.errors import Refused
 from agent_hook.protocol import events
+from agent_hook.protocol.decoding import UNREADABLE, decode_line
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.references import References
 from agent_hook.protocol.values import ABSENT, Json
@@ -166,8 +165,8 @@ class Recording:
             raise Refused(f"cannot read {path}: {error.strerror}") from None
         for number, raw in enumerate(lines, 1):
             try:
-                line = events.decode_line(raw) if raw.strip() else None
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+                line = decode_line(raw) if raw.strip() else None
+            except UNREADABLE as error:
                 if self.header is not None and number == len(lines):  # The process was killed while writing it.
                     break
                 problem = f"line {number} is damaged ({error})" if self.header else _NOT_OURS

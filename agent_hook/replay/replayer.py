@@ -34,6 +34,8 @@ from agent_hook.replay.rests import Rests
 from agent_hook.replay.settings import Settings
 from agent_hook.replay.state_changes import StateChanges
 
+_NO_ANSWER = "the recording has no answer for it"
+
 
 class Replayer:
     def __init__(self, settings: Settings, fail: Callable[[Divergence], NoReturn] | None = None) -> None:
@@ -76,9 +78,9 @@ class Replayer:
             recorded = self._counterparts.met.get(call) if call.is_replayed else None
             if recorded is not None and recorded.end is not None:
                 yield outlast(recorded)
-            if call.is_replayed or not (self.is_live or self.settings.live_model):
+            if call.is_replayed or self._follows_recording:
                 divergence = diverges("dry", problem, recorded)
-                yield from self._halts.diverge(point, divergence, cannot_take="the recording has no answer for it")
+                yield from self._halts.diverge(point, divergence, cannot_take=_NO_ANSWER)
             return None
 
         return self._guarded(call, Frame(call.frame, call.frame.branch, call.session.journal.seq), "at", mode, stop)
@@ -96,12 +98,12 @@ class Replayer:
                 self._overdue.append(diverges("unusable", f"{recorded.title} cannot be replayed: {refusal}", recorded))
 
     def parked_in(self, run: RecordedRun) -> list[Recorded]:
-        recorded = None if self.is_live or self.settings.live_model else self._counterparts.find(run)
+        recorded = self._counterparts.find(run) if self._follows_recording else None
         return [each for each in self.recording.parked if recorded and recorded in each.lineage()]
 
     def unfinished(self) -> Divergence | None:
         """At the program's end."""
-        if self.is_live or self.settings.live_model:
+        if not self._follows_recording:
             return None
         parents = [self.recording.top, *(each for each in self.recording.top.descendants() if each.is_met)]
         return next(iter(self._overdue), None) or next(filter(None, map(self._matcher.left_over, parents)), None)
@@ -110,6 +112,10 @@ class Replayer:
         self.is_live = True
 
     # Deciding.
+
+    @property
+    def _follows_recording(self) -> bool:
+        return not (self.is_live or self.settings.live_model)
 
     def _guarded(
         self, call: Call, frame: Frame, phase: str, mode: str, decide: Callable[[Point], Flow[Verdict | None]]
@@ -133,7 +139,7 @@ class Replayer:
         if self.is_live and self.settings.live_from is None:
             return None
         self._overdue += self._graphs.divergences(point.call)
-        while self._overdue and not self.is_live and not self.settings.live_model:
+        while self._overdue and self._follows_recording:
             yield from self._halts.diverge(point, self._overdue.pop(0))
         with self._counterparts.lock:
             if self.settings.live_model:
@@ -160,7 +166,7 @@ class Replayer:
             self._changes.catch_up(point.call.parent or point.call, recorded.seq)
         if match.divergence is not None:
             is_answerable = kind in ("model", "tool", "idle")
-            cannot_take = "the recording has no answer for it" if recorded is None and is_answerable else None
+            cannot_take = _NO_ANSWER if recorded is None and is_answerable else None
             yield from self._halts.diverge(point, match.divergence, cannot_take)
         elif recorded is not None and not self.settings.live_model and point.call.run_record.replays_state:
             state = point.call.run_record.captured_state
@@ -180,18 +186,11 @@ class Replayer:
         self._counterparts.met[call] = recorded
         if live_from is not None and recorded.seq >= live_from and not self.is_live:
             return (yield from self._fork_here(point))
-        holds_the_fork = (
-            live_from is not None
-            and recorded.end_seq > live_from
-            and any(each.seq == live_from and not each.is_observed for each in recorded.descendants())
+        spans_the_fork = live_from is not None and recorded.end_seq > live_from
+        holds_the_fork = spans_the_fork and any(
+            each.seq == live_from and not each.is_observed for each in recorded.descendants()
         )
-        if (
-            live_from is not None
-            and recorded.end_seq > live_from
-            and recorded.end is None
-            and not holds_the_fork
-            and call.kind != "step"
-        ):
+        if spans_the_fork and recorded.end is None and not holds_the_fork and call.kind != "step":
             return (yield from self._fork_here(point))
         is_answered = call.kind != "step" and not (
             is_wanted_live or call.is_entered or call.is_observed or holds_the_fork
@@ -226,7 +225,7 @@ class Replayer:
             yield outlast(recorded)
         if end is None or (end.status in ("cancelled", "unfinished") and not end.answer):
             divergence = diverges("dry", f"the recording has run dry: {recorded.title} never finished in it", recorded)
-            yield from self._halts.diverge(point, divergence, cannot_take="the recording has no answer for it")
+            yield from self._halts.diverge(point, divergence, cannot_take=_NO_ANSWER)
             raise Stopped(None)
         answer = call.revive(recorded.resolve(end.result), recorded.resolve(end.answer) or {}, end.error)
         answer.usage, answer.was_left_early = end.usage, end.status == "cancelled"
@@ -252,7 +251,7 @@ class Replayer:
         call = point.call
         if streamed := self._unsettled.pop(call, None):
             self._changes.make(streamed, call)
-        recorded = None if self.is_live or self.settings.live_model else self._counterparts.find(call)
+        recorded = self._counterparts.find(call) if self._follows_recording else None
         if recorded is None or isinstance(call.error, Aborted):
             return None
         if call.is_replayed:
@@ -304,7 +303,7 @@ class Replayer:
             if released is not None:
                 yield outlast(recorded)
             divergence = diverges("dry", f"the recording has run dry: nobody answered the wait for {name}", recorded)
-            yield from self._halts.diverge(point, divergence, cannot_take="the recording has no answer for it")
+            yield from self._halts.diverge(point, divergence, cannot_take=_NO_ANSWER)
             return None
         if released.event is None:
             return Verdict(released.how)

@@ -5,7 +5,8 @@ import textwrap
 
 import pytest
 
-from agent_hook.protocol.events import Refusal, decode_line
+from agent_hook.protocol.decoding import decode_line
+from agent_hook.protocol.events import Refusal
 
 needs_libraries = pytest.mark.skipif(
     not all(map(importlib.util.find_spec, ("transitions", "statemachine"))),

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from agent_hook.errors import Refused
 from agent_hook.protocol import commands, events
+from agent_hook.protocol.decoding import decode_line
 from agent_hook.protocol.paths import format_path, parse_path, split_path
 from agent_hook.protocol.printable import printable
 from agent_hook.protocol.replies import read_usage
@@ -16,13 +17,13 @@ def test_an_event_is_one_small_json_object():
     assert msgspec.json.decode(line) == {
         "type": "start", "seq": 4, "time": 1.5, "call": 1, "kind": "tool", "name": "refund", "args": {"amount": 9},
     }  # fmt: skip
-    assert events.decode_line(line) == start
+    assert decode_line(line) == start
 
 
 def test_what_a_newer_hook_adds_is_kept_or_ignored():
-    unknown = events.decode_line(b'{"type": "teleport", "seq": 3, "call": 1, "to": "mars"}')
+    unknown = decode_line(b'{"type": "teleport", "seq": 3, "call": 1, "to": "mars"}')
     assert unknown == events.Unknown(seq=3, call=1, name="teleport", fields={"to": "mars"})
-    assert events.decode_line(b'{"type": "emit", "name": "x", "colour": 1}') == events.Emit(name="x")
+    assert decode_line(b'{"type": "emit", "name": "x", "colour": 1}') == events.Emit(name="x")
 
 
 def test_a_request_names_its_command():

@@ -3,8 +3,6 @@
 import collections
 from collections.abc import Callable
 
-import msgspec
-
 from agdbg.errors import BadInput
 from agdbg.model.entries import NOW, Entry, Run
 from agdbg.model.index import Index
@@ -12,7 +10,8 @@ from agdbg.model.store import Store
 from agent_hook.findings.fold import Fold
 from agent_hook.findings.observed import Finding
 from agent_hook.protocol import events
-from agent_hook.protocol.events import FORMAT_VERSION, Event, Header, Hold, Value, decode_line
+from agent_hook.protocol.decoding import UNREADABLE, decode_line
+from agent_hook.protocol.events import FORMAT_VERSION, Event, Header, Hold, Value
 from agent_hook.protocol.values import ABSENT, Json
 
 _RUNS_LEFT_UNPACKED = 200
@@ -50,7 +49,7 @@ class History(Index):
                 continue
             try:
                 decoded = decode_line(line)
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            except UNREADABLE as error:
                 self.note_fault(f"line {self._line_number} of the recording cannot be read: {error}")
                 continue
             if isinstance(decoded, Value):

@@ -7,7 +7,8 @@ from typing import Any
 
 import msgspec
 
-from agent_hook.protocol.events import Line, decode_line
+from agent_hook.protocol.decoding import decode_line
+from agent_hook.protocol.events import Line
 from agent_hook.protocol.references import References
 
 _BYTES_IN_MEMORY = 4 * 2**20

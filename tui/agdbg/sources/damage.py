@@ -9,17 +9,8 @@ from pathlib import Path
 import msgspec
 
 from agdbg.model.history import History
-from agent_hook.protocol.events import (
-    FORMAT_VERSION,
-    Event,
-    Fault,
-    Header,
-    Line,
-    Snapshot,
-    Start,
-    are_known_lines,
-    decode_line,
-)
+from agent_hook.protocol.decoding import UNREADABLE, are_known_lines, decode_line
+from agent_hook.protocol.events import FORMAT_VERSION, Event, Fault, Header, Line, Snapshot, Start
 from agent_hook.protocol.references import LOST
 from agent_hook.recording_files import RecordingFiles
 
@@ -64,7 +55,7 @@ class Mender:
             self._line_number += 1
             try:
                 line = decode_line(raw) if raw.strip() else None
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            except UNREADABLE as error:
                 self._damaged.append((f"line {self._line_number} of the recording cannot be read: {error}", raw))
                 continue
             if self._damaged and isinstance(line, Event):

@@ -6,14 +6,13 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-import msgspec
-
 from agdbg.errors import BadInput
 from agdbg.sources.damage import Mender
 from agdbg.sources.foreign.formats import read_foreign
 from agdbg.sources.source import Source, let_the_screen_catch_up
 from agent_hook.home import home
-from agent_hook.protocol.events import FORMAT_VERSION, Header, are_known_lines, decode_line
+from agent_hook.protocol.decoding import UNREADABLE, are_known_lines, decode_line
+from agent_hook.protocol.events import FORMAT_VERSION, Header
 from agent_hook.recording_files import LONGEST_HEADER, RecordingFiles
 
 _EARLY_LINE = re.compile(rb'\{"type":"\w+",(?:"seq":\d+,"time":|"id":\d+,"value":)')
@@ -60,7 +59,7 @@ def read_header(path: Path) -> Header | None:
         first = next((line for line in iter(lambda: file.readline(LONGEST_HEADER), b"") if line.strip()), b"")
     try:
         header = decode_line(first.removeprefix(codecs.BOM_UTF8))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except UNREADABLE:
         return None
     if isinstance(header, Header) and header.version > FORMAT_VERSION:
         raise BadInput(f"{path} is in format {header.version}; this agdbg reads up to {FORMAT_VERSION}, so upgrade it")
