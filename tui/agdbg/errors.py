@@ -3,3 +3,7 @@
 
 class BadInput(Exception):
     """Wrong usage or unreadable input: exit code 2."""
+
+
+def unwritable_home(error: OSError) -> BadInput:
+    return BadInput(f"cannot write to {error.filename}: {error.strerror}. Set AGDBG_HOME to another folder.")

@@ -6,7 +6,7 @@ import anyio
 import click
 
 from agdbg.cli import completion
-from agdbg.cli.ignore import checked_paths
+from agdbg.cli.ignore import ignore_option
 from agdbg.cli.names import file_named
 from agdbg.cli.output import print_json, print_line
 from agdbg.cli.screen import require_terminal, show
@@ -20,13 +20,7 @@ from agent_hook.replay.comparison import Comparison
 @click.command()
 @click.argument("first", metavar="A", shell_complete=completion.files)
 @click.argument("second", metavar="B", shell_complete=completion.files)
-@click.option(
-    "--ignore",
-    multiple=True,
-    callback=checked_paths,
-    metavar="PATH",
-    help="A path such as args.now that may differ. Repeatable.",
-)
+@ignore_option("A path such as args.now that may differ. Repeatable.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--ui", is_flag=True, help="Show them side by side on the screen.")
 def diff(first: str, second: str, ignore: tuple[str, ...], as_json: bool, ui: bool) -> None:

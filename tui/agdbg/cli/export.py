@@ -8,7 +8,7 @@ import anyio
 import click
 
 from agdbg.cli import completion
-from agdbg.cli.ignore import checked_paths
+from agdbg.cli.ignore import ignore_option
 from agdbg.cli.names import file_named
 from agdbg.cli.output import print_line
 from agdbg.console.compare import load_side
@@ -24,13 +24,7 @@ from agent_hook.replay.settings import split_run
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The file to write.")
 @click.option("--pytest", "as_test", is_flag=True, help="Write a test that replays the run, and its fixture.")
 @click.option("--mermaid", is_flag=True, help="Write the diagram.")
-@click.option(
-    "--ignore",
-    multiple=True,
-    callback=checked_paths,
-    metavar="PATH",
-    help="With --pytest: a path that may differ. Repeatable.",
-)
+@ignore_option("With --pytest: a path that may differ. Repeatable.")
 @click.option("--force", is_flag=True, help="Replace files that exist.")
 def export(
     file: str,

@@ -8,7 +8,7 @@ import sys
 import click
 
 from agdbg.cli.output import print_error
-from agdbg.errors import BadInput
+from agdbg.errors import unwritable_home
 
 
 @click.command()
@@ -32,9 +32,7 @@ def listen() -> None:
     try:
         recording = listener.announce().journal.path
     except OSError as error:
-        raise BadInput(
-            f"cannot write to {error.filename}: {error.strerror}. Set AGDBG_HOME to another folder."
-        ) from None
+        raise unwritable_home(error) from None
     with contextlib.suppress(KeyboardInterrupt):
         click.echo(address.url)
         print_error(f"start the program with that address in {VARIABLE}, and watch it with: agdbg attach {os.getpid()}")

@@ -9,7 +9,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from agdbg.cli import completion
-from agdbg.cli.ignore import checked_paths
+from agdbg.cli.ignore import ignore_option
 from agdbg.cli.names import file_named
 from agdbg.cli.output import print_error
 from agdbg.cli.screen import require_terminal, show
@@ -63,13 +63,7 @@ class _RunCommand(click.Command):
 @click.option("--live", "live_tools", multiple=True, metavar="TOOL", help="With --replay: really run this tool.")
 @click.option("--live-model", is_flag=True, help="With --replay: ask the real model, and answer only the tools.")
 @click.option("--live-from", type=int, metavar="SEQ", help="With --replay: hold at this call, then go on live.")
-@click.option(
-    "--ignore",
-    multiple=True,
-    callback=checked_paths,
-    metavar="PATH",
-    help="With --replay: a path such as args.now that may differ.",
-)
+@ignore_option("With --replay: a path such as args.now that may differ.")
 def run(pause: bool, specs: tuple[str, ...], no_ui: bool, replay: str | None, **how: Any) -> None:
     """Start a program under the debugger, or replay a recording against it.
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from agdbg.errors import BadInput
+from agdbg.errors import BadInput, unwritable_home
 from agent_hook.control.machine import Control
 from agent_hook.control.plan import Plan, SharedPlan
 from agent_hook.discovery import Announcement
@@ -59,9 +59,7 @@ class Launch:
             launch.plan.write(Plan(paused=paused))
             write_private(launch.output_file, b"")
         except OSError as error:
-            raise BadInput(
-                f"cannot write to {error.filename}: {error.strerror}. Set AGDBG_HOME to another folder."
-            ) from None
+            raise unwritable_home(error) from None
         launch.plan.publish(control)
         return launch
 
