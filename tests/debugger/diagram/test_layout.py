@@ -180,3 +180,8 @@ def test_parallel_regions_are_framed_side_by_side_each_with_its_active_state():
     assert re.fullmatch("┌┈ left ┈+┐┌┈ right ┈+┐", rows[0])
     assert re.findall(r"┃ +([^┃]+?) +┃", "\n".join(rows)) == ["c ⇢ child", "b"]
     assert any("↗ end" in row for row in rows)
+
+
+def test_the_initial_state_is_on_top_whichever_way_a_pair_of_edges_was_declared():
+    layout = lay_out(picture_of(trail_of([("b", "a", None), ("a", "b", None)]), None))
+    assert layout.boxes["a"].top < layout.boxes["b"].top

@@ -129,6 +129,7 @@ def _topological_order(boxes: tuple[Box, ...], arrows: list[Arrow]) -> list[str]
     successors: dict[str, list[str]] = {box.node.id: [] for box in boxes}
     for arrow in arrows:
         successors[arrow.source].append(arrow.target)
+        successors[arrow.target] += [arrow.source] if arrow.is_two_way else []
     finished: list[str] = []
     seen: set[str] = set()
     for box in sorted(boxes, key=lambda box: not box.node.initial):
