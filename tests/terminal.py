@@ -47,6 +47,9 @@ class Terminal:
     def shows(self, *texts):
         eventually(lambda: all(text in self.text() for text in texts), lambda: f"{texts} in:\n{self.text()}")
 
+    def hides(self, text):
+        eventually(lambda: text not in self.text(), lambda: f"{text!r} to leave:\n{self.text()}")
+
     def type(self, keys):
         os.write(self._master, keys.encode())
 

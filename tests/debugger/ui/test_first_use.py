@@ -46,7 +46,7 @@ def test_a_misspelt_breakpoint_is_pointed_out_and_the_run_becomes_a_test(lab):
     terminal.type("o")
     terminal.shows("refunded 8812 900", "esc closes")
     terminal.type("q")
-    terminal.shows("q quit")
+    terminal.hides("esc closes")
     terminal.type("E")
     terminal.shows("enter chooses")
     terminal.type("\r")
