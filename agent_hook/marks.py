@@ -8,6 +8,8 @@ from agent_hook.shield import shielded
 if TYPE_CHECKING:
     from agent_hook.moments import Moment
 
+_CAUSES = ("unknown-event", "invalid-payload", "rejected-by-guard")
+
 
 @shielded
 def _moment() -> "Moment | None":
@@ -27,6 +29,8 @@ def enter(state: str, event: str | None = None) -> None:
 
 def refuse(event: str, cause: str = "rejected-by-guard", message: str = "", data: Any = None) -> None:
     """Records that the program's own machine did not take `event`. Other causes: `unknown-event`, `invalid-payload`."""
+    if cause not in _CAUSES:
+        raise ValueError(f"cause must be one of {', '.join(_CAUSES)}; a reason in words goes in message=")
     if switch.is_on and (moment := _moment()):
         moment.refuse(getattr(event, "value", event), cause, message, data)
 

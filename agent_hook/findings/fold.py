@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from agent_hook.findings.failures import Limits, MissingFields, SlowCalls
-from agent_hook.findings.machines import ExhaustedDecisions, IllegalTransitions
+from agent_hook.findings.machines import MachineFaults
 from agent_hook.findings.observed import CallView, Detector, Finding, RunView
 from agent_hook.findings.prompts import Prompts
 from agent_hook.findings.records import FailedRecords
@@ -15,7 +15,7 @@ from agent_hook.protocol.values import ABSENT, Json
 
 DETECTORS: tuple[type[Detector], ...] = (
     RepeatedCalls, RepeatedStates, ToolErrors, ToolRequests, InvalidReplies, ParseErrors, Stalls, Prompts,
-    MissingFields, SlowCalls, Limits, IllegalTransitions, ExhaustedDecisions, FailedRecords,
+    MissingFields, SlowCalls, Limits, MachineFaults, FailedRecords,
 )  # fmt: skip
 
 
@@ -107,6 +107,7 @@ class Fold:
                 detector.logged(event)
             elif isinstance(event, events.Released) and event.event is not None:
                 detector.answered()
+                detector.heard(event.event)
             else:
                 break
 

@@ -121,6 +121,9 @@ class Detector:
     def answered(self) -> None:
         """An idle run got its event."""
 
+    def heard(self, event: str) -> None:
+        """Which event that was."""
+
     def tick(self, now: float) -> None:
         """Time has passed without an event."""
 

@@ -180,7 +180,12 @@ class RepeatedStates(Detector):
         self._episode, self._replies_repeat = None, False
 
     def _visit(self, seq: int, name: str, given: Json) -> None:
-        if self._visits and self._visits[-1][1] == name and given is not None and self._visits[-1][2][1] is None:
+        if (
+            self._visits
+            and f".{self._visits[-1][1]}".endswith(f".{name}")
+            and given is not None
+            and self._visits[-1][2][1] is None
+        ):
             return  # The step of the state that was just entered.
         self._visits.append((seq, name, [without_messages(self.run.state()), given]))
         for period in _PERIODS:

@@ -67,6 +67,8 @@ class Node(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Code chooses where it leads, so its edges may be incomplete."""
     history: bool = False
     """Not a place to be, but the way back to the child that its parent was last in."""
+    deep: bool = False
+    """A history state that goes back to the innermost states."""
     invokes: tuple[Invoked, ...] = ()
 
 
@@ -75,6 +77,14 @@ class Edge(Struct, frozen=True, omit_defaults=True, kw_only=True):
     target: str
     event: str | None = None
     guard: str | None = None
+    awaits: str = ""
+    """`final`, `child` or `delay`, where the machine raises the event itself: its source has finished, and so on."""
+    also: tuple[str, ...] = ()
+    """The same transition's targets in other parallel regions."""
+    is_internal: bool = False
+    """It has no target, and leaves every state as it is."""
+    is_inherited: bool = False
+    """Declared on the machine itself, and listed under each of its states."""
 
 
 class Hold(Record, kw_only=True):

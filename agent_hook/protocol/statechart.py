@@ -7,11 +7,12 @@ from agent_hook.protocol.events import Edge, Graph, Invoked, Node
 
 Active = tuple[str, ...]
 """The innermost states that a machine is in: one, or one for each parallel region."""
+Memory = tuple[tuple[str, Active], ...]
+"""For each state that has a history state, where it last was."""
 
 
-def is_built_in(event: str | None) -> bool:
-    """Whether the machine raises it by itself: no event, a child's outcome, or a delay."""
-    return event in (None, "done", "error", "snapshot") or str(event).startswith(("after ", "xstate."))
+def is_built_in(edge: Edge) -> bool:
+    return edge.event is None or bool(edge.awaits) or edge.event.startswith("xstate.")
 
 
 def answers(edge: Edge, event: str | None) -> bool:
@@ -39,6 +40,8 @@ class Statechart:
         self.edges: dict[Edge, None] = {}
         self._children: dict[str | None, list[str]] = {}
         self._leaving: dict[str, list[Edge]] = {}
+        self._by_last_name: dict[str, list[str]] = {}
+        self._with_history: list[str] = []
 
     def add(self, graph: Graph) -> None:
         self.kind = graph.kind or self.kind
@@ -47,6 +50,8 @@ class Statechart:
         for node in graph.nodes:
             if node.id not in self.nodes and node.kind in ("state", "undefined"):
                 self._children.setdefault(node.parent, []).append(node.id)
+                self._by_last_name.setdefault(node.id.rpartition(".")[2], []).append(node.id)
+                self._with_history += [node.parent] if node.history and node.parent else []
             self.nodes[node.id] = node
         for edge in graph.edges:
             if edge not in self.edges:
@@ -77,21 +82,42 @@ class Statechart:
             return state in self.nodes and self.nodes[state].parallel
         return bool(self.kind) and sum(node.initial for node in self.children(None)) > 1
 
-    def entered(self, state: str | None) -> Active:
-        """Where entering the state, or starting the machine, ends up. A history state counts as never visited."""
-        if state in self.nodes and self.nodes[state].history:
-            state = self.nodes[state].parent
+    def named(self, name: str) -> list[str]:
+        """The states with this id, or else with an id that ends so."""
+        if name in self.nodes:
+            return [name]
+        return [state for state in self._by_last_name.get(name.rpartition(".")[2], ()) if state.endswith(f".{name}")]
+
+    def remember(self, active: Active, memory: Memory) -> Memory:
+        """Notes where each state that has a history is now."""
+        latest = {outer: tuple(s for s in active if outer in self.lineage(s)) for outer in self._with_history}
+        return tuple(sorted((dict(memory) | {outer: states for outer, states in latest.items() if states}).items()))
+
+    def entered(self, state: str | None, memory: Memory = ()) -> Active:
+        """Where entering the state, or starting the machine, ends up."""
         leaves, pending = [], [state]
         for each in pending:
-            first = [node.id for node in self.children(each) if node.initial or self.is_parallel(each)]
-            first = [child for child in first if not self.nodes[child].history and child not in pending]
-            pending += first
+            if each in self.nodes and self.nodes[each].history:
+                first = self._resumed(self.nodes[each], memory)
+            else:
+                is_parallel = self.is_parallel(each)
+                first = [n.id for n in self.children(each) if (not n.history if is_parallel else n.initial)]
+            pending += [child for child in first if child not in pending]
             leaves += [] if first or each is None else [each]
         return tuple(leaves)
 
-    def move(self, active: Active, target: str, source: str | None = None) -> Active:
+    def _resumed(self, history: Node, memory: Memory) -> list[str]:
+        siblings = [node for node in self.children(history.parent) if not node.history]
+        if states := dict(memory).get(history.parent or ""):
+            return list(states) if history.deep else [node.id for node in siblings if node.id in self.around(states)]
+        is_parallel = self.is_parallel(history.parent)
+        default = [edge.target for edge in self.leaving(history.id)]
+        return default or [node.id for node in siblings if node.initial or is_parallel]
+
+    def move(self, active: Active, target: str, source: str | None = None, memory: Memory = ()) -> Active:
         """Goes to the target. The parallel regions beside it stay as they are, or start if they were not active."""
-        moved, path = list(self.entered(target)), self.lineage(target)
+        moved, path = list(self.entered(target, memory)), self.lineage(target)
+        path = path[1:] if target in self.nodes and self.nodes[target].history and path[1:] else path
         restarts = source in path[1:]
         for region, outer in zip(path, [*path[1:], None], strict=True):
             for beside in self.children(outer) if self.is_parallel(outer) else ():
@@ -115,15 +141,12 @@ class Statechart:
         return found
 
     def way(self, active: Collection[str], target: str, event: str | None) -> list[Edge] | None:
-        """The edges by which one event leads to the target: its own, then those that the machine takes by itself.
-
-        Without an event, any edge may be the first.
-        """
+        """The edges by which a library's machine must have come to the target, given that it did."""
         first = [edge for state in self.around(active) for edge in self.leaving(state)]
         fitting = [edge for edge in first if event is not None and answers(edge, event)]
         # A delay or a child's outcome goes by many names, but by none that the machine has a use for.
         is_other = event is None or not any(answers(edge, event) for edge in self.edges)
-        fitting += [edge for edge in first if None in (event, edge.event) or (is_other and is_built_in(edge.event))]
+        fitting += [edge for edge in first if None in (event, edge.event) or (is_other and is_built_in(edge))]
         pending, seen = collections.deque([edge] for edge in fitting), set(fitting)
         while pending:
             path = pending.popleft()
@@ -145,4 +168,4 @@ class Statechart:
 
     def _follows_at_once(self, edge: Edge, opened: set[str]) -> bool:
         finishes = any(node.final and node.id in opened for node in self.inside(edge.source))
-        return edge.event is None or (edge.event == "done" and finishes)
+        return edge.event is None or (edge.awaits == "final" and finishes)

@@ -82,7 +82,7 @@ END = {"end": {"type": "final"}}
         ),
         (  # Nothing can finish x, so the `onDone` around it is no way out.
             {"a": {"initial": "x", "onDone": "end", "states": {"x": {}, "y": {"type": "final"}}}},
-            {("dead-end", "a.x"), ("unreachable-state", "a.y")},
+            {("dead-end", "a.x"), ("unreachable-state", "a.y"), ("unreachable-state", "end")},
         ),
         (
             {"a": {"initial": "x", "states": {"x": {"on": {"GO": "y", "END": "#m.end"}}, "y": {"type": "final"}}}},
@@ -97,6 +97,19 @@ END = {"end": {"type": "final"}}
                 },
                 "b": {"on": {"BACK": "a.h", "END": "end"}},
             },
+            set(),
+        ),
+        (
+            {"a": {"on": {"GO": "end", "SPIN": "b"}}, "b": {"on": {"N": "c"}}, "c": {"on": {"N": "b"}}},
+            {("dead-end", "b")},
+        ),
+        ({"a": {"always": "end", "on": {"GO": "b"}}, "b": {"always": "end"}}, {("unreachable-state", "b")}),
+        ({"a": {"on": {"GO": ["end", "b"]}}, "b": {"always": "end"}}, {("unreachable-state", "b")}),
+        ({"a": {"initial": "x", "on": {"done": "end"}, "states": {"x": {}}}}, set()),
+        ({"a": {"on": {"GO": "end"}, "states": {"x": {}}}}, {("unknown-target", "a")}),
+        ({"a": {"invoke": {"src": "f"}, "on": {"errorDismissed": "end"}}}, {("invoke-without-on-error", "a")}),
+        (  # As `JSON.stringify` writes it.
+            {"a": {"id": "m.a", "initial": {"target": []}, "on": {"xstate.after.9.m.a": [{"target": ["#m.end"]}]}}},
             set(),
         ),
         ({"a": {"on": {"*": "end"}, "invoke": {"src": "watch"}}}, set()),
@@ -136,7 +149,7 @@ def test_reach_counts_events_through_parallel_regions_and_shows_guards(lab):
     client.do("wait")
     way = client.data("reach shipped")
     assert sorted(way["from"]) == ["work.pack.picking", "work.pay.charging"]
-    assert sorted(way["events"][:2]) == ["PICKED", "done"] and way["events"][2:] == ["done", "APPROVE"]
+    assert sorted(way["events"][:2]) == ["PICKED", "done"] and way["events"][2:] == ["APPROVE"]
     assert "APPROVE [is_small] → routing\n  → shipped" in client.do("reach shipped")
     assert client.data("reach cancelled")["events"] in (["CANCEL"], ["error"])
     assert client.do("reach picking") == "the run is in work.pack.picking now"
@@ -228,3 +241,81 @@ def test_refusals_are_recorded_with_their_cause_and_can_be_broken_on(lab):
     client.do("detach")
     agent.finish()
     assert "hunter2" not in "".join(path.read_text() for path in (lab.folder / "home").rglob("*.jsonl"))
+
+
+PAUSABLE = {
+    "id": "m",
+    "initial": "work",
+    "on": {"PING": {"actions": "log"}},
+    "states": {
+        "work": {
+            "initial": "a",
+            "onDone": "end",
+            "on": {"PAUSE": "paused"},
+            "states": {
+                "a": {"on": {"N": [{"target": "c", "guard": "is_urgent"}, "b"]}},
+                "b": {"on": {"N": "c", "BACK": "a"}},
+                "c": {"on": {"N": "f"}},
+                "f": {"type": "final"},
+                "h": {"type": "history"},
+            },
+        },
+        "paused": {"on": {"RESUME": "work.h"}},
+        "end": {"type": "final"},
+    },
+}
+
+
+def test_only_the_moves_that_an_interpreter_would_not_make_are_findings(lab):
+    to_pause = "enter('a'), enter('b', 'N'), enter('paused', 'PAUSE')"
+    runs = {
+        "finishes": (PAUSABLE, "enter('c'), enter('f', 'N'), enter('end')"),
+        "finishes unsaid": (PAUSABLE, "enter('c'), enter('end', 'N')"),
+        "resumes": (PAUSABLE, f"{to_pause}, enter('work', 'RESUME'), enter('a', 'BACK')"),
+        "pings": (PAUSABLE, "enter('a'), enter('a', 'PING')"),
+        "enters both regions": (ORDER, "enter('draft'), enter('charging', 'SUBMIT'), enter('pack.picking', 'SUBMIT')"),
+        "resumes both regions": (ORDER, "enter('paid'), enter('packed'), enter('review')"),
+        "! leaves early": (PAUSABLE, "enter('a'), enter('end')"),
+        "! leaves one region early": (
+            ORDER,
+            "enter('draft'), enter('work'), enter('packed'), enter('review', 'PICKED')",
+        ),
+        "! resumes elsewhere": (PAUSABLE, f"{to_pause}, enter('c', 'RESUME')"),
+        "! ignores its answer": (PAUSABLE, "enter('b'), r.send('BACK'), wait_for_event(['N', 'BACK']), enter('c')"),
+    }
+    source = [f"with run({name!r}, machine={machine}) as r: {body}" for name, (machine, body) in runs.items()]
+    _, client = lab.record(["from agent_hook import *", *source])
+    assert {run.name: [each.code for each in run.findings] for run in client.history.runs} == {
+        name: ["illegal-transition"] * name.startswith("!") for name in runs
+    }
+
+
+def test_reach_knows_history_and_the_guards_that_must_fail(lab):
+    _, client = lab.record(program("enter('a'), enter('b', 'N'), enter('paused', 'PAUSE')", machine=PAUSABLE))
+    assert client.data("reach b")["events"] == ["RESUME"]
+    client.do(f"goto {client.calls('enter')[0].entry.seq}")
+    assert "N [not is_urgent] → work.b" in client.do("reach b")
+
+
+def test_reach_finishes_independent_regions_one_after_another(lab):
+    def region(number):
+        steps = {f"s{n}": {"on": {f"N{number}": f"s{n + 1}"}} for n in range(6)}
+        return {"initial": "s0", "states": steps | {"s6": {"type": "final"}}}
+
+    both = {"type": "parallel", "onDone": "end", "states": {f"r{number}": region(number) for number in range(12)}}
+    client = lab.open(lab.write(json.dumps({"initial": "all", "states": {"all": both} | END}), "m.json"))
+    assert len(client.data("reach end")["events"]) == 72
+
+
+def test_refusals_count_within_one_state_only(lab):
+    _, client = lab.record(
+        f"""
+        from agent_hook import *
+        def refusing(name, inside=lambda: refuse("N")): step(inside, name=name)()
+        with run("wanders"): refusing("a"), refusing("b"), refusing("c")
+        with run("stuck", machine={PAUSABLE}):
+            for _ in range(3): refusing("work", lambda: refusing("a"))
+        """
+    )
+    codes = [[each.code for each in run.findings if each.code != "oscillation"] for run in client.history.runs]
+    assert codes == [[], ["decision-exhausted"]]

@@ -2,18 +2,22 @@
 
 from collections.abc import Iterable
 
+from anyio import to_thread
 from rich.text import Text
 
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import Reply, command
 from agdbg.model import lint as rules
 from agdbg.model.entries import Run
-from agdbg.model.reach import Move, chart_of, find_state, shortest_way
+from agdbg.model.reach import chart_of, find_state, shortest_way
 from agdbg.text import units
 from agdbg.text.safe import styled
 from agdbg.text.summaries import SEVERITY_MARKS
 from agent_hook.errors import Refused
+from agent_hook.protocol.moves import Move
 from agent_hook.protocol.values import Json
+
+_OTHER_RUNS_SEARCHED = 100
 
 
 def _declaring_runs(debugger: Debugger) -> Iterable[Run]:
@@ -69,39 +73,49 @@ async def reach(debugger: Debugger, text: str) -> Reply:
     run = debugger.require_run() and _drawn_run(debugger)
     if run is None:
         raise Refused("this run has no states")
-    # From inside a child machine, a state of its parent is as likely to be meant.
-    run = next((each for each in run.lineage() if _has_state(each, text)), run)
+    # From inside a child machine, a state of its parent is as likely to be meant; then one of another machine.
+    others = reversed(debugger.source.history.runs[-_OTHER_RUNS_SEARCHED:])
+    run = next((each for each in (*run.lineage(), *others) if _has_state(each, text)), run)
     chart = chart_of(run.state_trail)
     goal = find_state(chart, text)
-    start = run.state_trail.states_at(debugger.cursor_seq) or chart.entered(None)
-    here, way = " + ".join(start), shortest_way(chart, start, goal)
+    start = run.state_trail.standing_at(debugger.cursor_seq)
+    if not start.active:
+        raise Refused("the machine has no initial state, and the run has not entered one")
+    here, way = " + ".join(start.active), await to_thread.run_sync(shortest_way, chart, start, goal)
     if way is None:
-        choosers = [node.id for node in chart.nodes.values() if node.dynamic]
-        chooser = next((each for each in choosers if shortest_way(chart, start, each) is not None), None)
+        reachable = rules.reachable(chart, chart.around(start.active), trusts_code=False)
+        chooser = next((node.id for node in chart.nodes.values() if node.dynamic and node.id in reachable), None)
         maybe = f"; code chooses where {chooser} leads, so there may be one" if chooser else ""
         raise Refused(f"no {'known ' * bool(chooser)}path leads from {here} to {goal}{maybe}")
     steps = [
-        {"event": edge.event, "guard": edge.guard, "source": edge.source, "target": edge.target}
+        {
+            "event": edge.event,
+            "guard": " and ".join(move.conditions) or None,
+            "source": edge.source,
+            "target": edge.target,
+        }
         for move in way
-        for edge in move
+        for edge in move.edges
     ]
-    events = [move[0].event for move in way if move[0].event is not None]
+    events = [move.event for move in way if not move.is_automatic]
     length = units.plural(len(events), "event") if chart.kind else units.plural(len(way), "step")
     head = styled(f"{here} to {goal}: {length}" if way else f"the run is in {goal} now")
-    return Reply([head, *map(_move_line, way)], {"from": list(start), "to": goal, "events": events, "path": steps})
+    return Reply(
+        [head, *map(_move_line, way)], {"from": list(start.active), "to": goal, "events": events, "path": steps}
+    )
 
 
 def _has_state(run: Run, word: str) -> bool:
-    return any(word in (node.id, node.name) for node in run.state_trail.nodes.values())
+    return any(f".{node}".endswith(f".{word}") for node in run.state_trail.nodes)
 
 
 def _move_line(move: Move) -> Text:
-    guards = "".join(f" [{edge.guard}]" for edge in move if edge.guard)
-    targets = " + ".join(edge.target for edge in move)
+    guards = f" [{' and '.join(move.conditions)}]" if move.conditions else ""
+    targets = " + ".join(dict.fromkeys(target for edge in move.edges for target in (edge.target, *edge.also)))
     return styled(
         "  ",
-        (move[0].event or "", "bold cyan"),
+        (move.event or "", "bold cyan"),
         (guards, "yellow"),
-        " → " if guards or move[0].event else "→ ",
+        " → " if guards or move.event else "→ ",
         targets,
     )

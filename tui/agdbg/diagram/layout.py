@@ -12,7 +12,6 @@ from agdbg.diagram.tracks import Hop, route
 
 UP, DOWN, LEFT, RIGHT = 1, 2, 4, 8
 BOX_HEIGHT = 3
-_WIDEST_ROW_OF_FRAMES = 56
 
 
 @dataclass
@@ -90,7 +89,7 @@ def _lay_out_regions(picture: Picture) -> Layout:
     for box, inside in picture.regions:
         part = lay_out(inside)
         width = max(part.width, cell_len(box.title) + 2) + 4
-        if left and left + width > _WIDEST_ROW_OF_FRAMES:
+        if left and left + width > picture.room:
             left, top = 0, len(whole.rows)
         frame = Frame(box, left, top, width, len(part.rows) + 2)
         whole.rows += [Row() for _ in range(top + frame.height - len(whole.rows))]

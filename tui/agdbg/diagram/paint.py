@@ -99,6 +99,8 @@ class Painter:
         (lines, style), box = self._look(placed), placed.box
         visits = self.trail.visits(box.node.id, self.seq)
         text = Text("⊞ " * box.opens + box.title)
+        if box.node.final and box.node.id in self.active and visits < 2 and self.trail.chart.kind:
+            text.append(" ◎")  # Its border now says that it is active.
         if visits > 1:
             text.append(
                 f" ×{visits}" if visits < 100 else f"×{visits}" if visits < 1000 else f"×{min(99, visits // 1000)}k"

@@ -39,6 +39,8 @@ class Picture:
     arrows: tuple[Arrow, ...]
     regions: tuple[tuple[Box, "Picture"], ...] = ()
     """For a parallel state, in place of boxes and arrows: what goes in each of its frames."""
+    room: int = 0
+    """How wide a row of frames may be."""
 
 
 def _cut(text: str, width: int) -> str:
@@ -52,16 +54,16 @@ def level_showing(trail: Trail, node: str | None) -> str | None:
     return next((outer for outer in reversed(around) if trail.chart.is_parallel(outer)), around[0])
 
 
-def picture_of(trail: Trail, level: str | None) -> Picture:
+def picture_of(trail: Trail, level: str | None, room: int = 56) -> Picture:
     """The nodes directly inside `level`. An edge to or from a deeper node is drawn at the box around it."""
     parents = {node.parent for node in trail.nodes.values()}
     boxes = [_box(trail, node, node.id in parents) for node in trail.nodes.values() if node.parent == level]
     if trail.chart.is_parallel(level):
-        inside = (picture_of(trail, box.node.id) if box.opens else None for box in boxes)
+        inside = (picture_of(trail, box.node.id, room) if box.opens else None for box in boxes)
         return Picture((), (), tuple(
             (box, picture if picture and picture.boxes else Picture((box,), ()))
             for box, picture in zip(boxes, inside, strict=True)
-        ))  # fmt: skip
+        ), room)  # fmt: skip
     return _connected(trail, level, boxes)
 
 
@@ -79,7 +81,7 @@ def _connected(trail: Trail, level: str | None, boxes: list[Box]) -> Picture:
     shown = {box.node.id for box in boxes}
     outside: dict[str, Box] = {}
     bundles: dict[tuple[str, str, str, bool], list[Edge]] = {}
-    for edge in trail.edges:
+    for edge in (each for each in trail.edges if not (each.is_inherited and each.is_internal)):
         source, target = (
             next((n for n in trail.lineage(end) if n in shown), None) for end in (edge.source, edge.target)
         )

@@ -177,7 +177,9 @@ class Index:
                 trail.enter(event.seq, event.state, event.event, entry.inside(trail))
             else:
                 trail.configure(event.seq, tuple(event.active), event.event)
-            entry.run.note_start(entry)
+            is_counted = event.active is not None and (event.event is None or (entry.parent or entry).kind == "step")
+            if not is_counted:  # A library's start is no step, and its transition is one already.
+                entry.run.note_start(entry)
         return entry
 
     def _hold(self, event: events.Held, call: Entry | None, offset: int) -> Entry | None:

@@ -9,7 +9,11 @@ from typing import NamedTuple
 from agdbg.model.columns import Series
 from agdbg.model.run_graph import RunGraph
 from agent_hook.protocol.events import Edge, Graph, Node
+from agent_hook.protocol.following import Followed, Follower
+from agent_hook.protocol.moves import Standing
 from agent_hook.protocol.statechart import Active
+
+_POSITIONS_SEARCHED = 1000
 
 
 class Position(NamedTuple):
@@ -40,7 +44,17 @@ class _Order:
 
 class Trail(RunGraph):
     __slots__ = (
-        "_answer", "_entered", "_last_declared", "_open", "_orders", "_positions", "_regions", "_superseded", "_visits",
+        "_answer",
+        "_entered",
+        "_followed",
+        "_follower",
+        "_last_declared",
+        "_open",
+        "_orders",
+        "_positions",
+        "_regions",
+        "_superseded",
+        "_visits",
         "calls_made_in",
     )  # fmt: skip
 
@@ -55,13 +69,18 @@ class Trail(RunGraph):
         self._entered: str | None = None
         self._regions: Active | None = None
         """Where a declared machine with parallel states is, in each region."""
+        self._follower: Follower | None = None
+        self._followed: Followed | None = None
+        """The move that is being noted, as a declared machine sees it."""
         self._last_declared: str | None = None
         self._answer: str | None = None
 
     def declare(self, graph: Graph) -> None:
         super().declare(graph)
-        if graph.kind == "machine" and any(map(self.chart.is_parallel, (None, *self.chart.nodes))):
-            self._regions = self.chart.entered(None)
+        if graph.kind == "machine":
+            self._follower = Follower(self.chart)
+            has_regions = any(map(self.chart.is_parallel, (None, *self.chart.nodes)))
+            self._regions = self._follower.standing.active if has_regions else None
 
     def find(self, kind: str, name: str, inside: int | None = None) -> str | None:
         """The node that a call of this kind and name visits."""
@@ -70,8 +89,6 @@ class Trail(RunGraph):
             return candidates[0]
         if not candidates:
             return name if kind == "state" and name in self.nodes else None
-        if self._regions:  # Regions often use the same names.
-            candidates = [each for each in candidates if self.chart.way(self._regions, each, None)] or candidates
         near = self._open[inside][0] if inside in self._open else self._last_declared
         for parent in [*self.lineage(near), None]:
             for candidate in candidates:
@@ -93,7 +110,7 @@ class Trail(RunGraph):
     ) -> None:
         """A call visits a node. `inside` is the open visit around it."""
         is_exact = kind == "state" and sources is not None and name in self.nodes  # A framework names it by id.
-        node = name if is_exact else self._node_for(kind, name, inside)
+        node = name if is_exact else self._node_for(kind, name, inside, None)
         outer = self._open[inside][0] if inside in self._open else None
         order = self._orders.setdefault(inside, _Order([outer] if outer else []))
         learned = order.next_sources(branch)
@@ -122,8 +139,13 @@ class Trail(RunGraph):
         self._mark(seq, resting=node)
 
     def enter(self, seq: int, name: str, event: str | None, inside: int | None) -> None:
-        node = self._node_for("state", name, inside)
-        node = self.chart.entered(node)[0]
+        node = self._node_for("state", name, inside, event)
+        if self._followed is not None and self._follower is not None:
+            innermost, is_history = self._follower.standing.active, self.nodes[node].history
+            around = self.nodes[node].parent if is_history else node
+            node = next((state for state in innermost if around in self.lineage(state)), node)
+        else:
+            node = self.chart.entered(node)[0]
         outer = self._open[inside][0] if inside in self._open else None
         if node == outer and self._entered is None:
             return
@@ -176,6 +198,8 @@ class Trail(RunGraph):
     def answered(self, event: str) -> None:
         """The event that ended an idle wait labels the next transition."""
         self._answer = event
+        if self._follower is not None:
+            self._follower.answered(event)
 
     def position(self, seq: int) -> Position:
         count = self._positions.count_until(seq)
@@ -187,23 +211,30 @@ class Trail(RunGraph):
     def node_at(self, seq: int) -> str | None:
         return next(reversed(self.position(seq).active), None)
 
-    def states_at(self, seq: int) -> Active:
+    def standing_at(self, seq: int) -> Standing:
         """The innermost states that the run is in, or was last in: not its helper steps, tools or models."""
-        known = self.chart.nodes or self.nodes
-        for index in reversed(range(self._positions.count_until(seq))):
-            states = [
-                each for each in self._positions.values[index][0] if each in known and known[each].kind == "state"
-            ]
+        known, standing = self.chart.nodes or self.nodes, Standing(self.chart.entered(None))
+        count = self._positions.count_until(seq)
+        has_history = any(node.history for node in known.values())
+        for active, _ in self._positions.values[0 if has_history else max(0, count - _POSITIONS_SEARCHED) : count]:
+            states = [each for each in active if each in known and known[each].kind == "state"]
             outer = {each for state in states for each in self.lineage(state)[1:]}
-            if innermost := tuple(state for state in states if state not in outer):
-                return innermost[-1:] if self.chart.kind == "machine" and self._regions is None else innermost
-        return ()
+            innermost = [state for state in states if state not in outer]
+            innermost = innermost[-1:] if self.chart.kind == "machine" and self._regions is None else innermost
+            # A machine's step may be named after a state that has others inside, and then leaves those as they were.
+            if innermost and not (self._follower and set(innermost) <= set(self.chart.around(standing.active))):
+                standing = Standing(tuple(innermost), self.chart.remember(standing.active, standing.memory))
+        return standing
 
     def last_visit(self, node: str, seq: int) -> int | None:
         count = self.visits(node, seq)
         return self._visits[node][count - 1] if count else None
 
-    def _node_for(self, kind: str, name: str, inside: int | None) -> str:
+    def _node_for(self, kind: str, name: str, inside: int | None, event: str | None) -> str:
+        self._followed = None
+        if self._follower is not None and kind == "state" and self.chart.named(name):
+            self._followed = self._follower.follow(name, event)
+            return self._followed.target
         node = self.find(kind, name, inside)
         if node is None:
             node = name if name not in self.nodes else f"{kind}:{name}"
@@ -212,18 +243,15 @@ class Trail(RunGraph):
 
     def _visit(self, seq: int, node: str, sources: Sequence[str], event: str | None) -> None:
         around = self.lineage(node)[1:]
-        if self._regions is not None and node in self.chart.nodes:
-            before, self._regions = self._regions, self.chart.move(self._regions, node)
-            left = [state for state in before if state not in self._regions]
-            way = self.chart.way(left, node, event or self._answer)
-            sources = [way[0].source] if way else left[:1] or [state for state in sources if state == node]
+        followed, self._followed = self._followed, None
+        if self._follower is not None and self._regions is not None:
+            self._regions = self._follower.standing.active
             around += self.chart.around(self._regions)
-        edges = tuple(
-            edge
-            for source in sources
-            if source in self.nodes and (source not in around or self._regions)
-            for edge in self._edges(source, node, event)
-        )
+        edges = self._edges_followed(followed, node, event) if followed else None
+        if edges is None:
+            inside = [] if self._regions else around
+            known = (source for source in sources if source in self.nodes and source not in inside)
+            edges = tuple(edge for source in known for edge in self._edges(source, node, event))
         around += [edge.source for edge in edges[1:] if self.chart.kind]  # Passed through without a stop.
         already_in = {each for active in self.position(seq).active for each in self.lineage(active)}
         self._note_visits(seq, [node, *(each for each in around if each not in already_in), *edges])
@@ -231,6 +259,15 @@ class Trail(RunGraph):
         if self.nodes[node] in self.declared and self.nodes[node].kind == "state":
             self._last_declared = node
         self._mark(seq, edges)
+
+    def _edges_followed(self, followed: Followed, node: str, event: str | None) -> tuple[Edge, ...] | None:
+        """None where the order of the calls tells as much as the machine does."""
+        assert self._follower is not None
+        left = [state for state in followed.before if state not in self._follower.standing.active]
+        if not followed.is_allowed and left and left[0] in self.nodes:
+            return (self._add_edge(Edge(source=left[0], target=node, event=event or self._answer)),)
+        is_plain = len(followed.edges) < 2 and event is None and all(edge.target == node for edge in followed.edges)
+        return followed.edges if self._regions or (followed.edges and not is_plain) else None
 
     def _edges(self, source: str, target: str, event: str | None) -> list[Edge]:
         # A helper step between two declared states must not hide the declared transition.
@@ -249,9 +286,6 @@ class Trail(RunGraph):
             fitting = [edge for edge in declared if event is None or edge.event is None]
             if len(fitting) == 1:
                 return fitting
-            way = self.chart.way([start], target, event) if self.chart.kind and start and not fitting else None
-            if way is not None:
-                return way
         return [self._add_edge(Edge(source=source, target=target, event=event or self._answer))]
 
     def _mark(self, seq: int, arrived_by: tuple[Edge, ...] | None = None, resting: str | None = None) -> None:

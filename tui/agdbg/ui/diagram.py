@@ -61,7 +61,7 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
         self.drawn = Layout([], {}, 0)
         self.layouts_made = 0
         self._layouts: dict[Picture, Layout] = {}
-        self._graph: tuple[Trail, int, str | None] | None = None
+        self._graph: tuple[Trail, int, str | None, int] | None = None
         self._is_laying_out = False
         self._painter: Painter | None = None
         self._level: str | None = None
@@ -73,6 +73,12 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
         run = self.debugger.run
         return next((each.trail for each in run.lineage() if each.trail.nodes), None) if run else None
 
+    @property
+    def _room(self) -> int:
+        """As wide as the pane can get: beside the others it fits itself to the drawing, up to a third of the screen."""
+        is_fitted = not (self.screen.has_class("narrow") or self.screen.has_class("zoomed"))
+        return self.screen.size.width // 3 - 4 if is_fitted else self.size.width - 1
+
     def sync(self) -> None:
         trail, debugger = self._trail(), self.debugger
         if trail is None:
@@ -83,7 +89,7 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
         if (trail, active) != self._active:
             self._active, self._selected = (trail, active), None
             self._level = level_showing(trail, active)
-        if (trail, trail.version, self._level) != self._graph:
+        if (trail, trail.version, self._level, self._room) != self._graph:
             self._redraw(trail)
         if self._graph is None or self._graph[0] is not trail:
             return
@@ -99,7 +105,10 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
         self._painter = Painter(
             self.drawn, trail, debugger.cursor_seq, style, selected, has_breakpoint, self._flagged(trail)
         )
-        self.detail = clickable(styled(" › ".join(self._breadcrumbs(trail))), "leave_level")
+        crumbs = self._breadcrumbs(trail)
+        while len(crumbs) > 1 and len(" › ".join(crumbs)) > self.size.width - 18:  # The innermost matters most.
+            crumbs.pop(0)
+        self.detail = clickable(styled(" › ".join(crumbs)), "leave_level")
         is_mixed = trail.declared and len(trail.declared) < len(trail.nodes) + len(trail.edges)
         set_titles(self, subtitle=styled("╌ not declared" if is_mixed else ""))
         self.virtual_size = Size(self.drawn.width, len(self.drawn.rows))
@@ -122,14 +131,15 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
     def _redraw(self, trail: Trail) -> None:
         if self._is_laying_out:
             return
-        graph, picture = (trail, trail.version, self._level), picture_of(trail, self._level)
+        graph, picture = (trail, trail.version, self._level, self._room), picture_of(trail, self._level, self._room)
         if picture in self._layouts:
             self._graph, self.drawn = graph, self._layouts[picture]
         else:
             self._is_laying_out = True
+            self.refresh()
             self.run_worker(self._lay_out(graph, picture))
 
-    async def _lay_out(self, graph: tuple[Trail, int, str | None], picture: Picture) -> None:
+    async def _lay_out(self, graph: tuple[Trail, int, str | None, int], picture: Picture) -> None:
         if len(self._layouts) >= _LAYOUTS_KEPT:
             self._layouts.clear()
         self.drawn = self._layouts[picture] = await to_thread.run_sync(lay_out, picture, abandon_on_cancel=True)
@@ -162,7 +172,8 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
     def render_line(self, y: int) -> Strip:
         (left, top), width, style = self.scroll_offset, self.scrollable_content_region.width, self.rich_style
         if self._painter is None:
-            wrapped = styled((_EMPTY, "dim")).wrap(self.app.console, max(1, width), no_wrap=False)
+            text = "Laying the diagram out…" if self._is_laying_out else _EMPTY
+            wrapped = styled((text, "dim")).wrap(self.app.console, max(1, width), no_wrap=False)
             line = wrapped[y] if y < len(wrapped) else styled()
         else:
             in_drawing = top + y < len(self._painter.layout.rows)

@@ -68,8 +68,8 @@ class Machine:
 
     def accepted(self) -> list[str]:
         """Guards aside."""
-        events = [*(edge.event for edge in self._edges()), *self._coded_events()]
-        return [event for event in dict.fromkeys(events) if event and not is_built_in(event)]
+        coded = (Edge(source="", target="", event=event) for event in self._coded_events())
+        return list(dict.fromkeys(str(edge.event) for edge in (*self._edges(), *coded) if not is_built_in(edge)))
 
     def spell(self, typed: str) -> str | None:
         """The accepted event that the user means, in whatever case they typed it."""

@@ -33,15 +33,24 @@ def _read_chart(machine: Any) -> Chart:
             final=bool(state.final),
             parallel=bool(state.parallel),
             history=bool(state.is_history),
+            deep=bool(state.is_history) and getattr(state.type, "value", state.type) == "deep",
             invokes=_invoked(machine, state),
         )
         chart.add_state(node, state.value)
         for transition in (each for each in state.transitions if not each.initial):
             for event in _events(transition):
                 outcome = own_event(event)
-                for target in transition.targets or [state]:
-                    label = outcome or (event and safe_text(event))
-                    edge = Edge(source=node.id, target=state_id(target), event=label, guard=_guard(transition))
+                targets = [state_id(target) for target in transition.targets]
+                for target in targets or [node.id]:
+                    edge = Edge(
+                        source=node.id,
+                        target=target,
+                        event=outcome or (event and safe_text(event)),
+                        guard=_guard(transition),
+                        awaits="" if not outcome else "final" if str(event)[5:].startswith("state") else "child",
+                        also=tuple(other for other in targets if other != target),
+                        is_internal=not targets or (targets == [node.id] and bool(transition.internal)),
+                    )
                     chart.add_transition(edge, None if outcome else event)
     return chart
 

@@ -11,7 +11,7 @@ from agent_hook.protocol.values import Json
 
 
 def is_machine(documents: list[Json]) -> bool:
-    return all(isinstance(each, dict) and "states" in each and "messages" not in each for each in documents)
+    return all(isinstance(each, dict) and "states" in each and not each.get("messages") for each in documents)
 
 
 def write_machines(name: str, documents: list[Json]) -> Iterator[tuple[bytes, float]]:
