@@ -220,14 +220,18 @@ class RecordedRun(Call):
         self.edit_state(("state",), state, writer)
         self._state_at_last_stop = last_seen
 
+    def record_edit(self, writer: Call) -> None:
+        """The user's own change, which `break watch` should not report back to them."""
+        self.snapshot(writer)
+        self._state_at_last_stop = self.captured_state
+
     def edit_state(self, path: Path, value: Json, writer: Call) -> None:
         before = self.captured_state
         live = self.live_state()
         edit(live, path, value, Fields(messages=Any) if self._state_is_implied else Any, in_place=True)
-        self.snapshot(writer)
+        self.record_edit(writer)
         if same(before, self.captured_state) and self.live_state() is not live:
             raise Refused("the state function returns a copy, so this edit did not reach the agent")
-        self._state_at_last_stop = self.captured_state
 
     def capture_args(self, call: Call) -> tuple[Json, Json]:
         """The arguments as JSON, and as they are recorded."""

@@ -87,8 +87,7 @@ class AgentRecord(RecordedRun):
             raise Refused("this request was already built from the messages; set args.messages changes it")
         edited = edit(self._shown_state(), path, value, Fields(messages=Any), in_place=False)
         self.messages[:] = make_messages(edited["messages"], self.messages, ("state", "messages"))
-        self.snapshot(writer)
-        self._state_at_last_stop = self.captured_state
+        self.record_edit(writer)
 
     def _say(self, text: str) -> None:
         if "say" in ABILITIES.lost:

@@ -52,8 +52,7 @@ class MachineRun(RecordedRun):
         for name, member in after.items():
             if name not in before or before[name] is not member:
                 setattr(self._watched.owner_of(name), name, member)
-        self.snapshot(writer)
-        self._state_at_last_stop = self.captured_state
+        self.record_edit(writer)
 
 
 class Transition(FrameworkCall):

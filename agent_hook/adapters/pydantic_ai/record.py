@@ -113,8 +113,7 @@ class AgentRecord(RecordedRun):
         edit(live, path, value, Fields(deps=Any, messages=list[ModelMessage]), in_place=True)
         if live["deps"] is not kept["deps"] or live["messages"] is not kept["messages"]:
             raise Refused("a run keeps the deps and the list it was given; only what is mutable inside can change")
-        self.snapshot(writer)
-        self._state_at_last_stop = self.captured_state
+        self.record_edit(writer)
 
     def _say(self, text: str) -> None:
         is_failing = self.step is not None and self.step.error is not None
