@@ -6,8 +6,14 @@ from typing import Any
 
 from agent_hook.capture.redact import is_secret_name, labels_a_secret, on_new_names
 from agent_hook.capture.scalars import key_text
+from agent_hook.protocol.values import REDACTED
 
-_SCHEMA_KEYS = frozenset({"type", "anyOf", "$ref"})
+_SCHEMA_TYPES = ("string", "integer", "number", "boolean", "object", "array", "null")
+_HOLD_VALUES = frozenset({"default", "const", "enum", "examples"})
+_DESCRIBE = frozenset({
+    "type", "anyOf", "oneOf", "allOf", "$ref", "title", "description", "format", "pattern", "minLength", "maxLength",
+    "minimum", "maximum", "items", "properties", "required", "additionalProperties", "nullable", "writeOnly",
+})  # fmt: skip
 
 
 def key_names(keys: Iterable[Any]) -> list[str]:
@@ -41,17 +47,35 @@ def read_keys(keys: tuple[Any, ...]) -> tuple[tuple[str, ...], frozenset[str]]:
 def could_be_secret(value: Any) -> bool:
     if value is None or type(value) is bool or (type(value) is str and not value):
         return False
-    return not (type(value) is dict and _SCHEMA_KEYS & value.keys() and "value" not in value)
+    return not _is_schema(value) or any(could_be_secret(value[key]) for key in _HOLD_VALUES & value.keys())
+
+
+def without_secret(value: Any) -> Any:
+    """What may be recorded of a member that could be a secret: of a schema for one, all but its values."""
+    if not _is_schema(value):
+        return REDACTED
+    return {key: REDACTED if key in _HOLD_VALUES else part for key, part in value.items() if key != "enum"}
+
+
+def _is_schema(value: Any) -> bool:
+    if type(value) is not dict or not value or not value.keys() <= _DESCRIBE | _HOLD_VALUES:
+        return False
+    kinds = value.get("type", [])
+    return all(type(kind) is str and kind in _SCHEMA_TYPES for kind in (kinds if type(kinds) is list else [kinds]))
 
 
 def follows_secret_label(items: tuple[Any, ...], position: int) -> bool:
     """A header as a pair, or a flag's value in a command line."""
     label = items[position - 1] if position else None
     is_flag = type(label) is str and label.startswith("--")
+    is_pair = len(items) == 2 and type(label) is str and len(label) < 64 and type(items[1]) is str
+    # Two field names side by side are as likely as a name and its value, but seldom hold a digit.
+    if is_pair and len(items[1]) >= 8 and is_secret_name(label) and any(map(str.isdigit, items[1][:256])):
+        return True
     return (is_flag or len(items) == 2) and labels_a_secret(label)
 
 
 def names_a_secret(members: Any) -> bool:
     """`{"name": "Authorization", "value": …}`."""
-    name = members.get("name") or members.get("key")
+    name = members.get("name") or members.get("key") or members.get("Name") or members.get("Key")
     return type(name) is str and len(name) < 64 and is_secret_name(name)

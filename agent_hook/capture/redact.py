@@ -19,20 +19,23 @@ _TOKEN_KINDS = ("access", "api", "app", "auth", "bearer", "bot", "discord", "git
 _ENDINGS = ("apikey", "accesskey", "passwd", "password", "privatekey", "secret", "secretkey", "subscriptionkey",
             *(f"{kind}token" for kind in _TOKEN_KINDS))  # fmt: skip
 
+# Where a word begins: also after a spelled-out `\n`, a colour code, a percent escape, or a letter that is not ASCII.
+_START = r"(?:(?<![A-Za-z0-9_])|(?<=\\[nrt])|(?<=[\d\[]m)|(?<=%[0-9A-F]{2}))"
 # Each pattern runs only on text that holds one of its cues, which halves the cost of a call.
 _SHAPES = [
-    (("sk-",), r"\b(?P<secret>sk-(?=[a-z_-]{0,200}+[\dA-Z])[\w-]{16,})"),
-    (("k_live_", "k_test_"), r"\b(?P<secret>[sr]k_(?:live|test)_\w{16,})"),
-    (("ghp_", "gho_", "ghs_", "ghu_", "github_pat_"), r"\b(?P<secret>(?:gh[posu]|github_pat)_\w{20,})"),
-    (("hf_", "gsk_", "lsv2_"), r"\b(?P<secret>(?:hf_|gsk_|lsv2_\w\w_)[A-Za-z0-9]{30}\w*)"),
-    (("xox",), r"\b(?P<secret>xox[abprs]-[\w-]{10,})"),
-    (("AKIA", "ASIA"), r"\b(?P<secret>A[KS]IA[A-Z0-9]{16})\b"),
-    (("AIza",), r"\b(?P<secret>AIza[\w-]{35})"),
-    (("eyJ",), r"(?<![\w-])(?P<secret>eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,})"),
-    (("earer ",), r"\b[Bb]earer (?P<secret>(?=[\w.~+/-]{0,64}[\d_-]|[\w.~+/-]{20})[\w.~+/-]{8,}=*)"),
+    (("sk-",), _START + r"(?P<secret>sk-(?=[a-z_-]{0,200}+[\dA-Z])[\w-]{16,})"),
+    (("k_live_", "k_test_"), _START + r"(?P<secret>[sr]k_(?:live|test)_\w{16,})"),
+    (("ghp_", "gho_", "ghs_", "ghu_", "github_pat_"), _START + r"(?P<secret>(?:gh[posu]|github_pat)_\w{20,})"),
+    (("hf_", "gsk_", "lsv2_"), _START + r"(?P<secret>(?:hf_|gsk_|lsv2_\w\w_)[A-Za-z0-9]{30}\w*)"),
+    (("xox",), _START + r"(?P<secret>xox[abprs]-[\w-]{10,})"),
+    (("AKIA", "ASIA"), _START + r"(?P<secret>A[KS]IA[A-Z0-9]{16})(?![A-Za-z0-9_])"),
+    (("AIza",), _START + r"(?P<secret>AIza[\w-]{35})"),
+    (("eyJ",), "(?<!-)" + _START + r"(?P<secret>eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,})"),
+    (("earer ",), _START + r"[Bb]earer (?P<secret>(?=[\w.~+/-]{0,64}[\d_-]|[\w.~+/-]{20})[\w.~+/-]{8,}=*)"),
     (("://",), r"://[^\s:/@]{0,256}:(?P<secret>[^\s/]{1,256})@"),
     (("://",), r"://(?P<secret>[\w-]{16,256})@"),
-    (("ookie: ",), r"(?<![\w ] )\b[Cc]ookie: (?P<secret>[\w.-]{1,200}=[^\r\n\"']*)"),
+    (("ookie: ",), r"(?<![\w ] )\b[Cc]ookie: (?P<secret>[\w.-]{1,200}=(?:[^\r\n\"'\\]|(?<==)\"[^\r\n\"]*\")*)"),
+    (("curl -",), r"(?<= -u )[\"']?[^\s:]{1,200}:(?P<secret>[^\s\"'\\]{1,256})"),
     (("PRIVATE KEY",), r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?P<secret>.+?)(?=-----END|\Z)"),
 ]
 # Looking for one character is many times faster than for a word, so the cues are grouped by their rarest.
@@ -48,29 +51,39 @@ SHORTEST_SECRET_TEXT = 9
 on_new_names: list[Callable[[], object]] = []
 """What must forget which names it took for harmless."""
 
-_NAME_BEFORE = re.compile(r"[\w-]*\Z")
+_NAME_BEFORE = re.compile(r"(?:\\[nrt]|\[[\d;]*m)?(?P<name>[\w-]*)\Z", re.ASCII)
+_ENV_VALUE = re.compile(r"""=(?![\w.]+[(\[]["')A-Z]|[$\{])(?P<bare>[^\s"'\\=][^\s"'\\]*)""")
 _ASSIGNED = re.compile(
     r"""(?x)
       (?:\\?["']\]?)?\ {0,8}(?::|==?)\ {0,8}b?
       (?:\\"(?P<escaped>[^"\\\n]+)|"(?P<double>(?:[^"\\\n]|\\.)+)|'(?P<single>[^'\n]+))
     | =(?P<bare>[^\s&"',;)(\[{=\\]++)(?![(\[])
+    | \\?":\ ?(?P<number>\d{6,})
+    | \\?":\ ?\{(?!\s*+(?:\Z|\\?"(?:type|anyOf|\$ref|title|description)\\?"))(?P<object>[^{}]{1,4000}+)(?:\}|\Z)
+    | :\ {1,8}(?:Digest|OAuth|AWS4-[\w-]+)\ (?P<parameters>[^\r\n\\]+)
     | ["'],\ b?["'](?P<pair>[^"'\n]+)
-    | (?::\ {1,8}|\ {1,8}=\ {1,8})(?:(?:Basic|Bearer|Token)\ )?(?P<header>[^\s"']{6,})
+    | (?::\ {1,8}|\ {1,8}=\ {1,8})(?i:(?:Basic|Bearer|Token|Bot|Api-?Key|Negotiate|NTLM)\ )?(?P<header>[^\s"']{6,})
     | \ (?P<flag>[^\s-]\S*)
     """
 )
 # Pydantic's complaint names a field on one line and quotes its value on the next.
 _REJECTED = re.compile(r"(?<![\w-])(?P<name>[\w-]{1,64})\n  .{0,400}?input_value=(?P<secret>.{1,200}?), input_type=")
+_NAMED_VALUE = re.compile(
+    r"""(?i)(?:name|key)\\?["']: ?\\?["'](?P<name>[\w-]{1,64})\\?["'],\s{0,40}"""
+    r"""\\?["']value\\?["']: ?\\?["'](?P<secret>[^"'\\\n]+)"""
+)
 _WORD_CUES = [cue for cues, _ in _SHAPES for cue in cues if " " not in cue and cue != "://"]
 _UNFINISHED = re.compile(
-    rf"(?:(?:\b[sr]?(?:{'|'.join(_WORD_CUES)})|[?&]key=)[\w.-]*|://[^\s/]+|earer [!-~]{{1,20}}"
+    rf"(?:(?:{_START}[sr]?(?:{'|'.join(_WORD_CUES)})|[?&]key=)[\w.-]*|://[^\s/]+|earer [!-~]{{1,20}}"
     r"|(?<![\w-])(?P<name>[\w-]{1,64})(?::| =) (?:\w+ )?[!-~]{1,20})\Z"
 )
+_SCHEMES = ("Bearer", "Digest", "Negotiate", "ApiKey", "Api-Key", "AWS4-HMAC-SHA256")
+"""Long enough to pass for the credential that follows them."""
 _MOST_SUSPECTS = 100_000
 """Of one kind in one text. What lies beyond them is not searched, and so is not recorded either."""
 _name_cues = {
     "k": ["key", "token", "cookie"], "cre": ["secret", "credentials"], "pass": ["passw", "passphrase"],
-    "z": ["authorization"], "": [],
+    "auth": ["auth", "authorization"], "_": ["headers"], "": [],
 }  # fmt: skip
 """By a part that they share. The user's own go under the empty one."""
 
@@ -121,6 +134,8 @@ def redact(text: str) -> str:
                     spans += _assigned_secrets(text, lower, cue)
     if "=" in text and "input_value=" in text:
         spans += [match.span("secret") for match in _REJECTED.finditer(text) if is_secret_name(match["name"])]
+    if ("'" in text or '"' in text) and "value" in lower:
+        spans += [match.span("secret") for match in _NAMED_VALUE.finditer(text) if is_secret_name(match["name"])]
     if not spans:
         return text
     pieces, position = [], 0
@@ -149,12 +164,17 @@ def _assigned_secrets(text: str, lower: str, cue: str) -> Iterable[tuple[int, in
             yield found.end(), len(text)
             return
         value = _ASSIGNED.match(text, found.end()) if found.start() >= covered else None
-        if value is None or value.lastgroup is None:
+        may_be_variable = found.start() >= covered and text[found.end()] == "=" and text[found.start()].isupper()
+        if value is None and not may_be_variable:
             continue
         start = _NAME_BEFORE.search(text, max(0, found.start() - 40), found.end())
-        name = start.group() if start else ""
-        in_query = name == "key" and text[found.start() - 1] in "?&" and len(value[value.lastgroup]) >= 20
+        name = start["name"] if start else ""
         before = text[max(0, found.end() - len(name) - 16) : found.end() - len(name)].rpartition("\n")[2]
+        if may_be_variable and name.isupper() and before.rpartition("\\n")[2] in ("", "export "):
+            value = _ENV_VALUE.match(text, found.end()) or value  # In a `.env` file, punctuation is part of it.
+        if value is None or value.lastgroup is None:
+            continue
+        in_query = name == "key" and text[found.start() - 1] in "?&" and len(value[value.lastgroup]) >= 20
         is_own_line = not before.strip() and text[value.end() : value.end() + 1] in "\r\n"
         secret = value[value.lastgroup]
         if (is_secret_name(name) or in_query) and _reads_as_credential(name, value.lastgroup, secret, is_own_line):
@@ -174,7 +194,7 @@ def _reads_as_credential(name: str, form: str, value: str, is_own_line: bool) ->
         return labels_a_secret(name)
     if form == "header":  # Prose ("the secret: patience") and annotations ("token: Optional[str]") look like headers.
         is_header = "-" in name or name.lower() == "authorization"
-        is_code = value in ("Bearer", name) or re.search(r"\w[(\[]|^\w+\.[a-z_]+$", value) is not None
+        is_code = value in (*_SCHEMES, name) or re.search(r"\w[(\[]|^\w+\.[a-z_]+$", value) is not None
         return not is_code and (is_header or is_own_line or any(character.isdigit() for character in value))
     return value not in ("None", "null", "True", "False", name)
 
@@ -225,7 +245,8 @@ class StreamRedactor:
         before, after = redact(self._context), redact(whole)
         key_start = whole.rfind("-----BEGIN")
         in_key = key_start >= 0 and "-----END" not in whole[key_start:]
-        self._context = whole[key_start : key_start + self._CONTEXT] if in_key else whole[-self._CONTEXT :]
+        kept = self._LONGEST_WORD if after.endswith(REDACTED) else self._CONTEXT  # A credential may have many words.
+        self._context = whole[key_start : key_start + self._CONTEXT] if in_key else whole[-kept:]
         shared = sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, before, after)))
         return after[shared:]
 

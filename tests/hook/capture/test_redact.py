@@ -14,6 +14,15 @@ TEXTS = [
     ("GET /v1?api_key=abc123&page=2", f"GET /v1?api_key={R}&page=2"),
     ("Authorization: Bearer abc.def.123 next", f"Authorization: Bearer {R} next"),
     ("Authorization: Basic dXNlcjpwYXNz", f"Authorization: Basic {R}"),
+    (f"a\\n{KEY} \x1b[32m{KEY} 是{KEY} x%3D{KEY}", f"a\\n{R} \x1b[32m{R} 是{R} x%3D{R}"),
+    ("A=1\\nTOKEN=hunter22", f"A=1\\nTOKEN={R}"),
+    ("Authorization: token hunter22", f"Authorization: token {R}"),
+    ('Authorization: Digest user="a", response="b"', f"Authorization: Digest {R}"),
+    ("A=1\nDB_PASSWORD=ab(c&d;e\nB=2", f"A=1\nDB_PASSWORD={R}\nB=2"),
+    ('{"auth": "abc", "password": 24242424}', f'{{"auth": "{R}", "password": {R}}}'),
+    ('{"extra_headers": {"X-Mine": "abc"}}', f'{{"extra_headers": {{{R}}}}}'),
+    ('[{"name": "DB_PASSWORD", "value": "abc"}]', f'[{{"name": "DB_PASSWORD", "value": "{R}"}}]'),
+    ("curl -s -u ann:hunter2 localhost", f"curl -s -u ann:{R} localhost"),
     ("X-Api-Key: abcdefgh", f"X-Api-Key: {R}"),
     ('{"password": "two words", "user": "ann"}', f'{{"password": "{R}", "user": "ann"}}'),
     ('"{\\"token\\": \\"abc\\"}"', f'"{{\\"token\\": \\"{R}\\"}}"'),
@@ -36,6 +45,8 @@ def test_only_the_credential_is_replaced(text, clean):
     [
         "max_tokens=500 and next_page_token=abc",
         "the secret: patience is key",
+        'API_KEY=os.getenv("API_KEY")',
+        '{"password": {"type": "string"}, "token": 15}',
         "def login(token: Optional[str], password=None): f(password=password)",
         "use scikit's sk-learn-compatible-estimator-interface",
         "the bearer of bad news at http://localhost:8000/a@b",
@@ -96,3 +107,9 @@ def test_common_spellings_of_a_credential_are_caught(value):
 def test_words_and_code_that_only_mention_credentials_are_kept():
     kept = [["password", "reset"], {"eos_token": "</s>"}, "    token: Optional[str]\n    password = self.password\n"]
     assert capture(kept) == kept
+
+
+def test_a_schema_for_a_secret_keeps_its_type_but_not_its_default():
+    assert capture({"password": {"type": "string", "default": "abc"}}) == {"password": {"type": "string", "default": R}}
+    assert capture({"credentials": {"type": "basic", "pass": "abc"}}) == {"credentials": R}
+    assert capture([("api_key", "hunter22"), ("password", "username")]) == [["api_key", R], ["password", "username"]]
