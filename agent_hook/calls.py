@@ -341,6 +341,8 @@ class Call:
     def set_result(self, result: Any) -> None:
         self.result = result
         if self.kind == "step":
+            if result is self.run_record.state:  # It is recorded as the state, which must be as the step left it.
+                self.run_record.snapshot(self)
             self.captured_result, self._recorded_result = self.run_record.capture_tracked(("step", "→"), result)
         else:
             self.captured_result = self._recorded_result = capture(result, self.run_record.recent)

@@ -1,6 +1,7 @@
 """The append-only recording. The calling thread writes it, unbuffered, so `kill -9` loses nothing."""
 
 import contextlib
+import fcntl
 import math
 import os
 import threading
@@ -24,6 +25,14 @@ from agent_hook.retention import Pruner
 
 # Spaces after the header, where the count of lost events fits when the disk has no room for another byte.
 _ROOM_FOR_LOSSES = len(',"lost_events":999999999999')
+
+
+def _out_of_the_way(descriptor: int) -> int:
+    """A daemon closes every descriptor, and its next files get the lowest numbers. Ours must not be one of those."""
+    try:
+        return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, min(900, os.sysconf("SC_OPEN_MAX") * 3 // 4))
+    finally:
+        os.close(descriptor)
 
 
 class LineWriter:
@@ -195,7 +204,7 @@ class Journal(LineWriter):
     def _publish(self, path: Path, header: Header, opening: bytes) -> None:
         """The name passes to a segment that is already locked and readable, so a kill at any moment leaves one."""
         draft = path.with_name(f".{path.name}")
-        file = SegmentFile(os.open(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600), header).pin()
+        file = SegmentFile(_out_of_the_way(os.open(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)), header).pin()
         try:
             write_all(file.descriptor, self._padded(header) + opening)
             os.replace(draft, path)

@@ -25,6 +25,7 @@ TEXTUAL_TYPES = (
 )  # fmt: skip
 _SHOWS_REFERENCES = 1 << 14
 """`Py_TPFLAGS_HAVE_GC`."""
+_BOOKKEEPING = ("__pydantic_fields_set__", "__pydantic_extra__")
 _STORES = ("__dict__", "__pydantic_extra__")
 _WRAPPERS = (collections.UserDict, collections.UserList, types.MappingProxyType)
 _SIMPLE_TYPES = (str, int, float, bytes, type(None), enum.Enum, *TEXTUAL_TYPES)
@@ -105,10 +106,24 @@ def stored_attributes(value: Any) -> dict[str, Any]:
     return {**stored, **_attributes(_slots(type(value)), value)}  # type: ignore[arg-type]
 
 
+def hidden_members(record: Any, shown: tuple[Any, ...]) -> list[Any]:
+    """What a record holds beside the members that are captured."""
+    if isinstance(record, dict):
+        return []
+    stored = stored_attributes(record)
+    return [
+        member
+        for name, member in stored.items()
+        if member is not None and name not in shown and name not in _BOOKKEEPING
+    ]
+
+
 def storage_of(value: Any) -> list[Any] | None:
     """The objects that hold a record's members. None for a container that keeps them in some other way."""
     if not _is_record_class(type(value)):  # type: ignore[arg-type]
         return [] if type(value) is tuple else None
+    if len(_attributes(slots := _slots(type(value)), value)) < len(slots):  # type: ignore[arg-type]
+        return None  # With one unset, a value could move between slots unseen.
     return [value, *(each for each in _attributes(_STORES, value).values() if type(each) is dict)]
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from operator import is_
 from typing import Any
 
-from agent_hook.capture.labels import could_be_secret, follows_secret_label, names_a_secret, read_keys
+from agent_hook.capture.labels import could_be_secret, follows_secret_label, names_a_secret, read_keys, without_secret
 from agent_hook.capture.redact import SHORTEST_SECRET_TEXT, is_secret_name
 from agent_hook.capture.roster import Roster
 from agent_hook.capture.scalars import (
@@ -21,8 +21,16 @@ from agent_hook.capture.scalars import (
     capture_text,
 )
 from agent_hook.capture.secret_marks import is_wrapped_secret, mark_of
-from agent_hook.capture.shapes import Members, Reader, is_plain_data, public_attributes, reader_for, type_name
-from agent_hook.protocol.values import ABSENT, REDACTED, Json, is_whole, placeholder, typed
+from agent_hook.capture.shapes import (
+    Members,
+    Reader,
+    hidden_members,
+    is_plain_data,
+    public_attributes,
+    reader_for,
+    type_name,
+)
+from agent_hook.protocol.values import ABSENT, Json, is_whole, placeholder, typed
 
 MAX_DEPTH = 64
 MAX_MEMBERS = 300_000
@@ -58,7 +66,10 @@ class Shadow:
         """For a long list. It moves on to the list's next shadow."""
 
     def unchanged(self) -> bool:
-        live = self.source if self.read is None else self.read(self.source)
+        try:
+            live = self.source if self.read is None else self.read(self.source)
+        except RuntimeError:  # Another thread is changing it.
+            return False
         if len(live) != len(self.items):
             return False
         if self.keys is None:
@@ -87,7 +98,7 @@ def walk(
 
 
 def capture_named(name: str, value: Any) -> Json:
-    return REDACTED if is_secret_name(name) and could_be_secret(value) else capture(value)
+    return capture(without_secret(value) if is_secret_name(name) and could_be_secret(value) else value)
 
 
 class _Walk:
@@ -153,11 +164,20 @@ class _Walk:
             self._members_left -= recent.size - 1
             return recent
         shadow = self._container(value, read, previous)
+        if shadow.source is not None and shadow.keys is not None and self._hides_a_resource(value, shadow):
+            shadow.source, shadow.items = None, ()
         if shadow.source is not None and shadow.size < _CHECKED_WHOLE:
             if len(self._recent) >= _RECENT_RECORDS:
                 self._recent.clear()
             self._recent[id(value)] = shadow
         return shadow
+
+    def _hides_a_resource(self, record: Any, shadow: Shadow) -> bool:
+        """Such as a private file or lock, which would stay open for as long as we kept the record."""
+        if hasattr(type(record), "__del__"):
+            return True
+        hidden = hidden_members(record, shadow.keys or ())
+        return bool(hidden) and self._container(hidden, None, None).source is None
 
     def _unopened(self, value: Any) -> Shadow:
         if id(value) not in self._opaque:
@@ -193,8 +213,8 @@ class _Walk:
             members = members.copy()
             keys, items = tuple(members), tuple(members.values())
             names, hidden = read_keys(keys[:budget])
-            if "value" in members and names_a_secret(members):
-                hidden = hidden | {"value"}
+            if ("value" in members or "Value" in members) and names_a_secret(members):
+                hidden = hidden | {"value", "Value"}
             if (characters := sum(map(len, names))) > _SHORT * len(names):
                 self._charge(characters)
         else:
@@ -221,7 +241,7 @@ class _Walk:
                 self._watch_clock()
             is_secret = slot in hidden if names else cls in (str, bytes) and follows_secret_label(items, position)
             if is_secret and could_be_secret(item):
-                json, secrets[slot] = REDACTED, mark_of(item)
+                json, secrets[slot] = capture(without_secret(item)), mark_of(item)
                 stable = stable and cls in (str, bytes)
             elif item is None or cls is bool or (cls is str and len(item) < SHORTEST_SECRET_TEXT and item.isascii()):
                 json = item

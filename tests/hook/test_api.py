@@ -467,3 +467,51 @@ def test_each_pytest_test_is_its_own_implicit_run(lab):
         ("test_shop.py::test_one", "ok"),
         ("test_shop.py::test_two", "error"),
     ]
+
+
+def test_a_step_that_returns_its_state_returns_it_as_it_left_it(lab):
+    program, client = lab.debug(
+        """
+        import agent_hook
+        @agent_hook.step
+        def triage(state):
+            state["verdict"] = "refund"
+            return state
+        with agent_hook.run("r", state=(state := {"verdict": "none"})): triage(state)
+        """,
+        'state triage after if result.verdict == "refund"',
+    )
+    assert client.at("continue") == "the end" and program.finish() == ""
+    assert client.calls("step")[0].result == {"verdict": "refund"}
+
+
+def test_an_argument_that_hides_a_file_is_let_go_when_the_program_drops_it(lab):
+    program, _ = lab.record(
+        """
+        import agent_hook, dataclasses
+        @dataclasses.dataclass
+        class Job:
+            rows: list
+            file: object = dataclasses.field(repr=False)
+        @agent_hook.tool
+        def work(job): job.file.write("done")
+        work(Job(list(range(40)), open("out.txt", "w")))
+        print(open("out.txt").read())
+        """
+    )
+    assert program.stdout == "done\n"
+
+
+def test_a_daemon_that_closes_every_descriptor_gets_none_of_our_lines_in_its_files(lab):
+    program = lab.start(
+        """
+        import agent_hook, os
+        agent_hook.listen()
+        os.closerange(3, 2000)
+        files = [open(f"own{n}.txt", "w") for n in range(12)]
+        agent_hook.tool(lambda: 1, name="work")()
+        os._exit(0)
+        """
+    )
+    program.finish()
+    assert {path.read_text() for path in lab.folder.glob("own*.txt")} == {""}
