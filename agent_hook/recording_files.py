@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import fcntl
+import itertools
 import os
 import re
 import secrets
@@ -89,7 +90,7 @@ class RecordingFiles:
         with contextlib.suppress(OSError):
             while (later := self.segments[0]).continues is not None:
                 earlier = SegmentFile.open(earlier_segment(latest, later.continues.number - 1))
-                if earlier.end != later.offset or earlier.offset >= later.offset:
+                if earlier.end > later.offset or earlier.offset >= later.offset:
                     break
                 self.segments.insert(0, earlier)
 
@@ -111,8 +112,9 @@ class RecordingFiles:
         """As the bytes of one recording, each batch with the fraction done."""
         start = self.segments[0].offset
         seams = {each.offset: each.continues for each in self.segments[1:]}
+        torn = {later.offset for earlier, later in itertools.pairwise(self.segments) if earlier.end < later.offset}
         for offset, data in self.pieces(start):
             done = (offset + len(data) - start) / max(1, self.segments[-1].end - start)
             if (seam := seams.get(offset)) is not None:
-                data = news_in(data, seam.after_seq)
+                data = b"(the rest of this segment is missing)\n" * (offset in torn) + news_in(data, seam.after_seq)
             yield data.removeprefix(codecs.BOM_UTF8) if offset == start else data, done

@@ -245,3 +245,15 @@ def test_segments_that_are_all_there_read_and_replay_as_one_recording(lab):
     assert numbers(live) == [*range(160), 0] and not gaps(live) and not gaps(opened)
     assert live.outline() == opened.outline()
     lab.verify(source, path)
+
+
+def test_a_torn_earlier_segment_costs_only_its_own_end(lab):
+    source = LONG_RUN.replace("input()", "pass").replace("int(sys.argv[1])", "160")
+    lab.launch(source, env={"AGDBG_DISK_CAP": "256K"}).finish()
+    (path,) = recordings()
+    (first,) = path.parent.glob("*.jsonl.1")
+    first.write_bytes(first.read_bytes()[:-700])
+    opened = lab.open(path)
+    seen = [call.args.get("n") for call in opened.calls("tool") if call.entry.name == "work"]
+    assert seen[:3] == [0, 1, 2] and seen[-2:] == [159, 0] and 150 < len(set(seen) - {None}) < 160
+    assert any("line" in each.entry.name for each in opened.calls("fault"))
