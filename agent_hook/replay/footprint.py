@@ -31,6 +31,8 @@ class Footprint:
         self.threads: set[Future[Any]] = set()
         """Its work in pools. Cancelling the call does not stop that."""
         self.has_used_threads = False
+        self.is_wrapping_up = False
+        """The call is open for a framework's callbacks, which a replay runs again, but its own work is done."""
         self._has_ended = False
 
     @property
@@ -130,7 +132,7 @@ def credit(snapshot: Snapshot, run: "RecordedRun", writer: "Call", at_work: list
     snapshot.call, snapshot.by = own.id, None if own is writer else writer.id
     calls = [each for each in lineage if each.kind in ("model", "tool")]
     if not any(map(_is_answerable, calls)):
-        begun = (each.call for each in at_work if each.before is not None)
+        begun = (each.call for each in at_work if each.before is not None and not each.is_wrapping_up)
         snapshot.beside = [call.id for call in begun if call.kind == "tool" and call.id and _is_answerable(call)]
     return bool(calls or snapshot.beside)
 

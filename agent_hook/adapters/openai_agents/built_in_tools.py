@@ -104,6 +104,8 @@ def _wrap_execute(original: Any) -> Any:
                 raise
             if (call := execution.call) is not None:
                 failure = execution.handled_error
+                if call.footprint is not None:
+                    call.footprint.is_wrapping_up = True
                 call.run_record.snapshot(call.parent or call)  # What the hooks changed is not the tool's work.
                 await call.hold_async(call.fail(failure) if failure else call.succeed(getattr(item, "output", None)))
                 call.item = {name: getattr(item, name, None) for name in ("output", "raw_item", "custom_data")}
