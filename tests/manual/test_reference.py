@@ -46,7 +46,7 @@ def test_the_reference_names_everything():
 
 
 def test_ci_runs_the_readmes_test_command():
-    (command,) = [block for block in blocks(page("README.md"), "sh") if "pytest" in block]
+    (command,) = [block for block in blocks(page("README.md"), "sh") if "bin/pytest" in block]
     assert command in page(".ci/run")
 
 

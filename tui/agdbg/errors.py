@@ -1,9 +1,11 @@
 """Failures that end a command with a message. Refusals are `agent_hook.errors.Refused`."""
 
+from agent_hook.home import home
+
 
 class BadInput(Exception):
     """Wrong usage or unreadable input: exit code 2."""
 
 
 def unwritable_home(error: OSError) -> BadInput:
-    return BadInput(f"cannot write to {error.filename}: {error.strerror}. Set AGDBG_HOME to another folder.")
+    return BadInput(f"cannot write to {error.filename or home()}: {error.strerror}. Set AGDBG_HOME to another folder.")

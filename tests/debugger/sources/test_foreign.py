@@ -250,6 +250,7 @@ async def test_findings_show_in_every_pane_and_the_list_jumps_to_the_evidence(la
     looping = [each for n in range(3) for each in (asks(("1", "find", "{}")), answers("1", "nothing"))]
     async with screen(target=open_file(str(lab.write(json.dumps(looping), "run.json")))) as ui:
         await ui.shows("! loop", "∑ finished", pane=ui.panes.timeline)
+        await ui.press("1")
         await ui.shows("find ×3!", pane=ui.panes.diagram)
         await ui.press("exclamation_mark")
         await ui.shows("enter chooses")

@@ -53,6 +53,7 @@ def test_a_stock_client_is_shown_whole_and_cannot_be_controlled(lab, inspector):
     tell(program, "NOPE", "REJECT", {"type": "APPROVE", "by": {"name": "bob"}}, "NOTE")
     tell(program, {"type": "APPROVE", "by": {"name": "ada"}})
     client.until(lambda: any(each.name == "publish" for each in client.history.tool_calls))
+    client.until(lambda: not client.source.status.holds)  # The status follows the events.
     assert "cannot be controlled" in client.refusal("send CANCEL")
     tell(program, "CANCEL")
     assert '"notes":1' in program.finish()

@@ -26,6 +26,9 @@ def test_a_replay_repeats_what_was_sent(lab, kind):
     client.holds(2)
     client.do("send submit 1")
     client.until(lambda: sum(entry.kind == "step" for entry in client.history.entries) == 3)
+    # The machine also rests in review before the program's own two events, and the status follows the events.
+    client.until(lambda: client.history.open_holds.keys() == {each.id for each in client.source.status.holds})
+    client.until(lambda: any(each.name == "review" for each, _ in client.history.open_holds.values()))
     client.do(f"select {resting(client, 'review').id}")
     client.refusal("send approve")
     client.do("set state.amount 5", "send approve")

@@ -13,7 +13,7 @@ from agent_hook.protocol.changes import changes
 from agent_hook.protocol.commands import Entered, Raise, Retry, Return, Set
 from agent_hook.protocol.events import Hold
 from agent_hook.protocol.paths import format_path, lookup, parse_path, split_path
-from agent_hook.protocol.values import ABSENT, Json, Path, untyped
+from agent_hook.protocol.values import ABSENT, Json, Path, is_whole, untyped
 
 _ROOTS = ("args", "result", "state")
 _MOST_CHANGES_ECHOED = 10
@@ -23,7 +23,8 @@ async def _set(debugger: Debugger, hold: Hold, path: Path, value: str, base: Ent
     ack = await debugger.source.request(Set(hold.id, list(path), Entered(value), base))
     made = list(changes(ack.data.get("before", ABSENT), ack.data.get("after", ABSENT), path))[:_MOST_CHANGES_ECHOED]
     lines = [styled(f"set {format_path(change.path)}  ", marked_change(change)) for change in made]
-    return Reply([*(lines or [styled(f"{format_path(path)} is unchanged")]), *Reply.of_ack(ack).lines[1:]], ack.data)
+    nothing = f"{format_path(path)} is unchanged" if is_whole(ack.data.get("after")) else f"set {format_path(path)}"
+    return Reply([*(lines or [styled(nothing)]), *Reply.of_ack(ack).lines[1:]], ack.data)
 
 
 def _editable(path: Path) -> Path:

@@ -1,5 +1,6 @@
 """The files that an export makes of a recording, for `agdbg export` and the console's `export` alike."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
@@ -68,11 +69,25 @@ class Export:
         for path in paths:
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(b"".join(files[path]))
+                _write_whole(path, b"".join(files[path]))
             except OSError as error:
                 raise BadInput(f"cannot write {path}: {error.strerror}") from None
             yield f"wrote {path}"
         yield from self._notes
+
+
+def _write_whole(path: Path, data: bytes) -> None:
+    """What is there stays until the new file is complete."""
+    if path.exists() and not path.is_file():  # Such as a pipe.
+        path.write_bytes(data)
+        return
+    real = path.resolve()
+    draft = real.with_name(f".{real.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(data)
+        draft.replace(real)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _would_be_pruned(path: Path) -> bool:

@@ -158,7 +158,9 @@ class DebuggerApp(App[str | None]):
             self.actions.action_runs()
 
     def sync(self) -> None:
-        if not self.screen_stack or not self.arrangement.console.prompt.is_attached:
+        if not self.screen_stack or not all(
+            each.is_attached for each in (*self.arrangement.panes, self.arrangement.console.prompt)
+        ):
             return
         debugger, screen, console = self.debugger, self.screen_stack[0], self.arrangement.console
         self._synced_revision = debugger.revision
