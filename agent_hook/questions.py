@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from agent_hook.control.mailbox import Mailbox, deadline_after
 from agent_hook.errors import EventRefused, Refused
-from agent_hook.protocol.paths import suggest
 
 if TYPE_CHECKING:
     from agent_hook.control.waiting import Waiting
@@ -44,6 +43,8 @@ class Question:
     def resolve(self, name: str) -> str:
         matches = self._spellings(name)
         if len(matches) != 1:
+            from agent_hook.protocol.paths import suggest
+
             problem = "is ambiguous" if matches else "is not accepted"
             raise EventRefused(f"{name} {problem}. Accepted: {', '.join(self.accepts)}{suggest(name, self.accepts)}")
         return matches[0]

@@ -8,20 +8,17 @@ import bisect
 import gc
 from collections.abc import Iterable, Sequence
 from itertools import chain, compress, count
-from operator import is_not, ne
+from operator import ne
 from typing import TYPE_CHECKING, Any
 
 from agent_hook.capture.shapes import storage_of
+from agent_hook.protocol.deltas import not_identical
 
 if TYPE_CHECKING:
     from agent_hook.capture.walk import Shadow
 
 _NOT_WATCHED = object()
 """Stands in for a member that must be walked every time, and may not be kept alive."""
-
-
-def _differing(now: Iterable[Any], before: Iterable[Any]) -> list[int]:
-    return list(compress(count(), map(is_not, now, before)))
 
 
 class _Parts:
@@ -66,13 +63,13 @@ class Roster:
         if sizes != self._sizes.flat:  # What follows a container of another size no longer lines up.
             self._cut(next(iter(self._sizes.owners(compress(count(), map(ne, sizes, self._sizes.flat))))))
         held = gc.get_referents(*self._holders.flat)
-        changed = _differing(held, self._held.flat)
+        changed = list(not_identical(held, self._held.flat))
         if len(held) != len(self._held.flat):  # A record has gained or lost a slot, or a dict its first odd key.
             self._cut(next(iter(self._held.owners(changed)), 0))
-        found = {*_differing(members, self._members), *self._held.owners(changed)}
+        found = {*not_identical(members, self._members), *self._held.owners(changed)}
         keys = list(chain.from_iterable(self._dicts.flat))
         if keys != self._keys.flat:  # Equality will do here, and is ten times as fast: they are all strings.
-            found.update(self._keys.owners(_differing(keys, self._keys.flat)))
+            found.update(self._keys.owners(not_identical(keys, self._keys.flat)))
         return [*sorted(each for each in found if each < len(self)), *range(len(self), len(members))]
 
     def enrol(self, position: int, member: Any, shadow: "Shadow | None", *, is_watched: bool) -> None:

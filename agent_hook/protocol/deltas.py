@@ -4,8 +4,8 @@
 """
 
 import itertools
-from collections.abc import Iterator
-from operator import is_not
+from collections.abc import Iterator, Sequence
+from operator import is_not, length_hint
 from typing import TypeAlias
 
 from agent_hook.protocol.values import Json, Path, is_object, same
@@ -13,14 +13,18 @@ from agent_hook.protocol.values import Json, Path, is_object, same
 Operation: TypeAlias = list[Json]
 
 
-def _not_identical(old: list[Json], new: list[Json], start: int = 0) -> Iterator[int]:
-    return itertools.compress(itertools.count(start), map(is_not, old, new))
+def not_identical(old: Sequence[object], new: Sequence[object], start: int = 0) -> Iterator[int]:
+    """The positions, counted from `start`, at which the two hold different objects."""
+    rest = iter(old)
+    differs = map(is_not, rest, new)
+    while any(differs):  # Twice as fast as counting along, which makes an integer for each item.
+        yield start + len(old) - length_hint(rest) - 1
 
 
 def common_ends(old: list[Json], new: list[Json]) -> tuple[int, int]:
     """How many items the two lists share at their start, and then at their end."""
     shortest = min(len(old), len(new))
-    head = next((index for index in _not_identical(old, new) if not same(old[index], new[index])), shortest)
+    head = next((index for index in not_identical(old, new) if not same(old[index], new[index])), shortest)
     tail = 0
     while tail < shortest - head and same(old[-1 - tail], new[-1 - tail]):
         tail += 1
@@ -61,7 +65,7 @@ def _list_delta(old: list[Json], new: list[Json], path: Path) -> list[Operation]
             old = old[:head] + old[kept:]
             old_end -= kept - head
     paired = min(old_end, new_end)
-    for index in _not_identical(old[head:paired], new[head:paired], head):
+    for index in not_identical(old[head:paired], new[head:paired], head):
         operations += delta(old[index], new[index], (*path, index))
     if old_end != new_end:
         operations.append(["splice", list(path), paired, old_end - paired, new[paired:new_end]])
