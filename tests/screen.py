@@ -13,7 +13,8 @@ from agdbg.ui import faults
 from agdbg.ui.app import DebuggerApp
 from tests.harness import PATIENCE
 
-NAMED_KEYS = {"\n": "enter", "\t": "tab", "\b": "backspace", " ": "space"}
+NAMED_KEYS = {"\n": "enter", "\t": "tab", "\b": "backspace", " ": "space", "\x1b": "escape"}
+NAMED_KEYS |= {"\x10": "ctrl+p", "\x13": "ctrl+s", "\x14": "ctrl+t"}
 
 
 class Screen:
@@ -55,6 +56,9 @@ class Screen:
         """Keys that arrive together, as over SSH: nothing gets to run between them."""
         for character in text:
             self.app.post_message(events.Key(NAMED_KEYS.get(character, character), character))
+
+    def paste(self, text):
+        self.app.post_message(events.Paste(text))
 
 
 @contextlib.asynccontextmanager

@@ -43,6 +43,32 @@ async def test_a_command_typed_in_one_burst_fires_no_keys(lab):
     assert "refunded 8812 9.0" in program.finish()
 
 
+@pytest.mark.parametrize("through_a_dialog", ["?q", "qj\x1b", "\x10breaks\n", "\x14j\n"])
+async def test_a_burst_that_goes_through_a_dialog_keeps_its_order(lab, through_a_dialog):
+    program = lab.launch([SHOP, ONE_RUN], "--break", "tool refund")
+    async with screen(program) as ui:
+        await ui.shows("HELD")
+        ui.burst(f"{through_a_dialog}:set args.amount 9\n")
+        await ui.shows("set args.amount  900 → 9.0", "HELD")
+
+
+async def test_a_paste_keeps_all_its_lines_and_its_place_among_the_keys(lab):
+    program = lab.launch([SHOP, ONE_RUN], "--break", "tool refund")
+    async with screen(program) as ui:
+        await ui.shows("HELD")
+        await ui.press("e")
+        await ui.shows('"amount": 900')
+        await ui.press("down", "end")
+        ui.burst("\b\b")
+        ui.paste("1")
+        ui.burst("2\n\x13:set args ")
+        await ui.shows("912", "✎ set args")
+        ui.paste('{\r  "order": "a  b",\r  "amount": 7\r}\r')
+        ui.burst("\ncontinue\n")
+        await ui.shows("ENDED")
+    assert "refunded a  b 7" in program.finish()
+
+
 async def test_the_editor_validates_before_it_applies(lab):
     program = lab.launch([SHOP, ONE_RUN], "--break", "tool refund")
     async with screen(program) as ui:

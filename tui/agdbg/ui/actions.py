@@ -125,11 +125,9 @@ class Actions(DOMNode):
     def action_help(self) -> None:
         self._app.push_screen(PageDialog("Help", help_lines(self._pane, self._app.keymap, self._debugger)))
 
-    async def action_menu(self) -> None:
+    def action_menu(self) -> None:
         palette = Palette(list(offers(self._debugger, self._app.keymap)))
-        # The next key waits for it: with the letters lost, `enter` would run whatever comes first.
-        await self._app.push_screen(palette, lambda action: action and self._app.act(action))
-        palette.set_focus(palette.query_one("Input"))
+        self._app.push_screen(palette, lambda action: action and self._app.act(action))
 
     def action_change_theme(self) -> None:
         names = sorted(self._app.available_themes, key=lambda name: (name not in ("dark", "light"), name))

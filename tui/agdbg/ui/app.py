@@ -24,7 +24,7 @@ from agdbg.ui.command_queue import CommandQueue
 from agdbg.ui.footer import footer_line
 from agdbg.ui.frontend import ScreenFrontend
 from agdbg.ui.header import header_line
-from agdbg.ui.key_routing import take_key
+from agdbg.ui.key_routing import take_input
 from agdbg.ui.settings import Settings, remembered_theme
 from agent_hook.discovery import live_processes
 from agent_hook.errors import Refused
@@ -196,8 +196,7 @@ class DebuggerApp(App[str | None]):
     # Input.
 
     async def on_event(self, event: events.Event) -> None:
-        is_ours = isinstance(event, events.Key) and not event.is_forwarded and len(self.screen_stack) == 1
-        if is_ours and isinstance(event, events.Key) and await take_key(self, event):
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and await take_input(self, event):
             self._attention.last_key = time.monotonic()
             self._paint_soon()
         else:

@@ -1,5 +1,6 @@
 """The dialogs: a list to choose from, the JSON editor, and a page to read."""
 
+import asyncio
 import json
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -41,6 +42,23 @@ def frame(title: str, *labelled: tuple[str, str]) -> Vertical:
 class Dialog(ModalScreen[T | None]):
     closes_on_a_click_outside = True
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.is_ready = asyncio.Event()
+        """For keys: it is mounted, and has chosen its focus."""
+
+    def on_screen_resume(self) -> None:
+        self.is_ready.set()
+
+    def take_text(self, text: str) -> bool:
+        """What was typed or pasted. False where there is nothing to type into."""
+        return False
+
+    async def take_key(self, event: events.Key) -> None:
+        is_typed = event.is_printable and self.take_text(event.character or "")
+        if not is_typed and (active := self.active_bindings.get(event.key)):
+            await self.app.run_action(active.binding.action, active.node)
+
     async def on_click(self, event: events.Click) -> None:
         event.stop()
         if not self.is_active:  # The second click of a double one.
@@ -54,7 +72,7 @@ class Dialog(ModalScreen[T | None]):
 
 
 class ChoiceDialog(Dialog[int]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss(None)")]
     preview: Callable[[int], object] | None = None
     """Hears of each option that the highlight moves to."""
 
@@ -85,16 +103,18 @@ class ChoiceDialog(Dialog[int]):
     def on_mount(self) -> None:
         self._options.highlighted = self._start
 
-    def on_key(self, event: events.Key) -> None:
+    async def take_key(self, event: events.Key) -> None:
         if len(event.key) == 1 and event.key in self._keys:
             self.dismiss(self._keys.index(event.key))
         elif move := {"j": "cursor_down", "k": "cursor_up", "g": "first", "G": "last"}.get(event.key):
             getattr(self._options, f"action_{move}")()
-        elif event.key == "q":
-            self.dismiss(None)
+        elif event.key != "enter":
+            await super().take_key(event)
+        elif (option := self._options.highlighted_option) and not option.disabled:
+            self.dismiss(self._options.highlighted)
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
-        if self.preview is not None:
+        if self.preview is not None and self.is_active:
             self.preview(event.option_index)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
@@ -121,6 +141,7 @@ class EditorDialog(Dialog[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss(False)", priority=True),
         Binding("ctrl+s", "apply"),
+        Binding("enter", "new_line"),
     ]
 
     def __init__(self, title: str, text: str, apply: Callable[[str], Awaitable[object]]) -> None:
@@ -143,13 +164,21 @@ class EditorDialog(Dialog[bool]):
         self.area.cursor_blink = False
         self.area.move_cursor((row, len(line) - line.endswith('"')))
 
+    def take_text(self, text: str) -> bool:
+        self.area.replace(text, *self.area.selection, maintain_selection_offset=False)
+        return True
+
+    def action_new_line(self) -> None:
+        self.take_text("\n")
+
     async def action_apply(self) -> None:
         try:
             json.loads(self.area.text)
             await self._apply(self.area.text)
         except json.JSONDecodeError as error:
             self.area.move_cursor((error.lineno - 1, error.colno - 1))
-            self._complain(f"not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}")
+            problem = error.msg.removesuffix(" at")
+            self._complain(f"not valid JSON: {problem} at line {error.lineno}, column {error.colno}")
         except Refused as refusal:
             self._complain(str(refusal))
         else:

@@ -4,10 +4,12 @@ Left to bubble up through the focused widget, the letters of `:set args.amount 9
 and release the call.
 """
 
+import re
 from typing import TYPE_CHECKING
 
 from textual import events
 
+from agdbg.ui.dialogs import Dialog
 from agent_hook.errors import Refused
 
 if TYPE_CHECKING:
@@ -22,9 +24,25 @@ async def press_in_pane(app: "DebuggerApp", key: str) -> None:
         await app.run_action(active.binding.action, active.node)
 
 
-async def take_key(app: "DebuggerApp", event: events.Key) -> bool:
-    if event.key == "ctrl+q":
+async def take_input(app: "DebuggerApp", event: events.Key | events.Paste) -> bool:
+    """False for what is left to Textual."""
+    if not app.screen_stack or (isinstance(event, events.Key) and event.key == "ctrl+q"):
         return False
+    screen, prompt = app.screen, app.arrangement.console.prompt
+    if isinstance(screen, Dialog):
+        await screen.is_ready.wait()
+        if isinstance(event, events.Key):
+            await screen.take_key(event)
+        else:
+            screen.take_text(event.text)
+    elif isinstance(event, events.Key):
+        await take_key(app, event)
+    elif screen.focused is prompt:  # JSON is often pasted with its line breaks.
+        prompt.take_text(re.sub(r"[\r\n]\s*", " ", event.text.rstrip("\r\n")))
+    return True
+
+
+async def take_key(app: "DebuggerApp", event: events.Key) -> None:
     key, console = app.keymap.find(event), app.arrangement.console
     try:
         if app.screen.focused is console.prompt:
@@ -45,7 +63,6 @@ async def take_key(app: "DebuggerApp", event: events.Key) -> bool:
             await press_in_pane(app, event.key)
     except Refused as refusal:
         app.say(f"✗ {refusal}", "red")
-    return True
 
 
 async def _type(app: "DebuggerApp", event: events.Key) -> None:

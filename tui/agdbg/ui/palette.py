@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.fuzzy import Matcher
@@ -52,19 +53,24 @@ class Palette(Dialog[str]):
     def __init__(self, offered: list[Offer]) -> None:
         super().__init__()
         self._offered = self._shown = offered
+        self._query: str | None = None
+        self._input = Input(placeholder="type to search", compact=True)
         self._list = OptionList()
         self._list.can_focus = False
 
     def compose(self) -> ComposeResult:
         with frame("What applies now", ("enter runs", ""), ("esc closes", "dismiss(None)")):
-            yield Input(placeholder="type to search", compact=True)
+            yield self._input
             yield self._list
 
     def on_mount(self) -> None:
-        self._search("")
+        self._search()
 
-    def _search(self, query: str) -> None:
-        matcher = Matcher(query)
+    def _search(self) -> None:
+        query = self._input.value.strip().lower()
+        if query == self._query:
+            return
+        self._query, matcher = query, Matcher(query)
 
         def rank(offer: Offer) -> float:
             is_start = offer.name.startswith(query)
@@ -80,11 +86,17 @@ class Palette(Dialog[str]):
     def action_list(self, move: str) -> None:
         getattr(self._list, f"action_{move}")()
 
-    def on_input_changed(self, event: Input.Changed) -> None:
-        self._search(event.value.strip().lower())
+    def take_text(self, text: str) -> bool:
+        self._input.replace(text, *self._input.selection)
+        self._search()
+        return True
 
-    def on_input_submitted(self) -> None:
-        self._list.action_select()
+    async def take_key(self, event: events.Key) -> None:
+        if event.key != "enter":
+            await super().take_key(event)
+            self._search()
+        elif self._list.highlighted is not None:
+            self.dismiss(self._shown[self._list.highlighted].action)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         if self.is_active:

@@ -50,6 +50,12 @@ class Prompt(Input):
                 write_private(private_folder("console") / "history", "\n".join(kept).encode(errors="replace"))
         return line
 
+    def take_text(self, text: str) -> None:
+        if not self.value:
+            self.begun = time.monotonic()
+        self._cycle = []
+        self.replace(text, *self.selection)
+
     async def take_key(self, event: events.Key) -> None:
         if not self.value:
             self.begun = time.monotonic()
@@ -60,7 +66,7 @@ class Prompt(Input):
         if event.key in ("up", "down"):
             self._recall(1 if event.key == "up" else -1)
         elif event.is_printable and event.character:
-            self.replace(event.character, *self.selection)
+            self.take_text(event.character)
         else:
             for binding in self._bindings.key_to_bindings.get(event.key, ())[:1]:
                 await self.run_action(binding.action)
