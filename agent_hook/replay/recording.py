@@ -158,6 +158,8 @@ class Recording:
             raise Refused(f"{path} cannot be replayed: its last {latest.lost_events} events could not be written")
 
     def _read(self, path: Path) -> None:
+        if path.is_dir():
+            raise Refused(f"{path} cannot be replayed: it is a folder, and a replay needs a recording that agdbg made")
         try:
             self._files = RecordingFiles(path).pin()
             lines = b"".join(data for data, _ in self._files.joined()).split(b"\n")
