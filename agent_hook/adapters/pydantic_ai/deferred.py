@@ -14,6 +14,7 @@ from pydantic_ai.tool_manager import ToolManager
 from agent_hook import switch
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.interrupts import Interrupt, approval_events, hold_interrupts_async
+from agent_hook.adapters.pydantic_ai import diagram
 from agent_hook.adapters.pydantic_ai.abilities import ABILITIES
 from agent_hook.adapters.pydantic_ai.function_tools import complaint
 from agent_hook.adapters.pydantic_ai.record import AgentRecord, record_of
@@ -27,6 +28,10 @@ from agent_hook.questions import Event
 from agent_hook.shield import shielded
 
 _EXTERNAL_EVENTS = {"result": {}, "retry": {"type": "string"}, "fail": {"type": "string"}}
+_AFTER_TEXT = (
+    "`break interrupt` could not hold this: run_stream had ended the run at the reply's text, before the call. "
+    "run_stream_events does not"
+)
 
 
 def install() -> None:
@@ -173,9 +178,12 @@ def park(record: AgentRecord) -> bool:
     if result is None or not isinstance(result.output, DeferredToolRequests):
         return False
     deferrals = _deferrals(record, record, result.output)
+    last = record.step
+    is_missed = last is not None and last.is_for_run_stream and last.name == diagram.REQUEST and _is_held(record)
     with record.session.gate.lock:
         _parked[record] = result.run_id, deferrals
         for deferral in deferrals:
+            deferral.warning = _AFTER_TEXT if is_missed else deferral.warning
             deferral.park(functools.partial(_give_up, record, deferral.is_approval))
     return True
 

@@ -4,6 +4,7 @@ A node works in its `run`, or in its `stream` and then hands over in `run`. Eith
 """
 
 import contextlib
+import sys
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any
@@ -45,6 +46,8 @@ def install() -> None:
 
 
 class NodeStep(AgentCall):
+    is_for_run_stream = False
+
     def __init__(self, record: AgentRecord, node: Any) -> None:
         name = next(cls.__name__ for cls in type(node).__mro__ if cls.__name__ in _INPUTS)
         super().__init__(record, "step", name, {_INPUTS[name]: getattr(node, _INPUTS[name])}, record)
@@ -143,11 +146,13 @@ def _running(original: Any) -> Any:
 def _streaming(original: Any) -> Any:
     @contextlib.asynccontextmanager
     async def stream(self: Any, ctx: Any) -> AsyncIterator[Any]:
+        # Past `__aenter__`. Nothing else tells this before a structured reply's stream is opened.
+        is_for_run_stream = sys._getframe(2).f_code.co_name == "run_stream"
         step = await _enter(self, ctx)
         is_outermost = step is not None and step.session.open_call() is not step
+        if step is not None:
+            step.is_for_run_stream |= is_for_run_stream
         async with step.working() if step and is_outermost else contextlib.nullcontext(), original(self, ctx) as events:
-            if step is not None and step.record.request is not None:
-                step.record.request.delivery = events
             yield events
 
     return stream

@@ -80,8 +80,6 @@ def new_call(cls: type["ModelCall"], model: Model, options: dict[str, Any]) -> A
 
 
 class ModelCall(AgentCall):
-    delivery: Any = None
-    """The `AgentStream` through which the program reads a streamed reply."""
     is_being_revived = False
     """A replay is making the changes that the user made to the state after this call."""
 

@@ -70,6 +70,7 @@ class StreamedCall(ModelCall):
     def __init__(self, *given: Any) -> None:
         super().__init__(*given)
         self._events: list[Any] = []
+        self._is_for_run_stream = self.record.step is not None and self.record.step.is_for_run_stream
 
     @property
     def is_unsent(self) -> bool:
@@ -79,10 +80,6 @@ class StreamedCall(ModelCall):
     def is_output(self) -> bool:
         stream = self._held_back or self._stream
         return stream is not None and stream.final_result_event is not None and self._is_for_run_stream
-
-    @property
-    def _is_for_run_stream(self) -> bool:
-        return not getattr(self.delivery, "_reattempts", False)  # It marks its stream as taking no second attempt.
 
     @shielded
     def follow(self, stream: StreamedResponse) -> None:
@@ -153,7 +150,7 @@ class StreamedCall(ModelCall):
     @shielded
     def _may_hold_after(self) -> bool:
         gate = self.session.gate
-        if self.delivery is None or not self._is_for_run_stream or self.record.apart or not gate.is_armed:
+        if not self._is_for_run_stream or self.record.apart or not gate.is_armed:
             return False
         with gate.lock:
             armed = gate.control.breakpoints.values()

@@ -120,3 +120,18 @@ def test_an_unheld_approval_is_parked_and_the_programs_resume_joins_its_run(lab)
     client.until(lambda: client.history.exited)
     assert [run.entry.status for run in client.history.runs] == ["ok", "ok"]
     assert [call.run.number for call in client.history.tool_calls if call.name == "refund"] == [1, 2]
+
+
+def test_an_approval_that_run_stream_has_cut_off_says_why_it_is_not_held(lab):
+    source = """
+    async def stream(messages, info):
+        yield "Let me see."
+        yield {1: DeltaToolCall("pay", "{}")}
+
+    agent = Agent(FunctionModel(stream_function=stream), output_type=[str, DeferredToolRequests])
+    agent.tool_plain(name="pay", requires_approval=True)(lambda: None)
+    drive("run_stream", agent, "hi")
+    input()
+    """
+    _, client = lab.debug([BASE, source], "interrupt")
+    assert "had ended the run at the reply's text" in client.debugger.hold.warning

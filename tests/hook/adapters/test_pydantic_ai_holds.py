@@ -293,3 +293,12 @@ def test_typed_values_keep_their_types_and_parallel_holds_abort_together(lab):
         *("Order(count=2)", "Order(count=8) {'count': 0} Order(count=4)"),
         *("aborted", "looked", "aborted"),
     ]
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("openai"), reason="openai is not installed")
+def test_a_structured_stream_that_is_opened_early_is_held_back_too(lab):
+    provider = lab.enter_context(Provider([calls(("final_result", {"response": 1}))]))
+    source = 'print(drive("run_stream", Agent("openai-chat:m", output_type=int), "hi")[0])'
+    program, client = lab.debug([BASE, source], "model after", env=provider.env)
+    client.do("set result.parts[0].args.response 7", "continue")
+    assert lines(program) == ["7"]
