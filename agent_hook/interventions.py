@@ -21,7 +21,7 @@ from agent_hook.locations import is_program_file
 from agent_hook.protocol.commands import Ack, BranchCommand, CallTool, Raise, Retry, Return, Say, Set
 from agent_hook.protocol.events import Hold, Intervention
 from agent_hook.protocol.paths import format_path, lookup
-from agent_hook.protocol.values import ABSENT, Json, Path, is_object
+from agent_hook.protocol.values import ABSENT, Json, Path, is_object, same
 
 if TYPE_CHECKING:
     from agent_hook.calls import Call
@@ -122,16 +122,21 @@ class CallSite:
             self.write(path, merge(json.loads(command.base.text), value, before, path) if command.base else value)
 
         read_entered(command.value.text, write, text_fits=text_fits)
+        old_args = self.call.captured_args
         self.call.captured_args, recorded_args = self.call.run_record.capture_args(self.call)
         after = lookup(self.stop.scope(), path)
         will_run = self.stop.phase == "before"
         self.record("set", format_path(path), before, after, recorded_args if will_run else None)
-        waits_for_retry = path[0] == "args" and not will_run
+        warning = None
+        if path[0] == "args" and not will_run:
+            warning = "the call has already run: `retry` runs it with this"
+        elif path[0] == "state" and will_run and self.call.kind == "model" and same(old_args, self.call.captured_args):
+            warning = "this request was made before the edit, and stays as it is: `set args…` changes it"
         with waiting.gate.changing():
             waiting.hold.values = waiting.hold.values | self._values()
         return Ack(
             message=f"set {format_path(path)}",
-            warning="the call has already run: `retry` runs it with this" if waits_for_retry else None,
+            warning=warning,
             data={name: value for name, value in (("before", before), ("after", after)) if value is not ABSENT},
         )
 

@@ -2,23 +2,34 @@
 
 import copy
 import dataclasses
+from collections import deque
 from typing import Any
 
 from agent_hook.capture.shapes import is_pydantic_model
 
+_IMMUTABLE = frozenset({str, int, float, bool, type(None)})
+
+
+def _is_record(cls: type) -> bool:
+    return is_pydantic_model(cls) or dataclasses.is_dataclass(cls)
+
 
 def copied(value: Any, made: dict[int, Any] | None = None) -> Any:
     """Anything else, such as a client, is shared."""
+    if type(value) in _IMMUTABLE:
+        return value
     made = {} if made is None else made
     if id(value) in made:
         return made[id(value)]
     if type(value) is tuple:
         return tuple(copied(item, made) for item in value)
-    is_record = is_pydantic_model(type(value)) or (dataclasses.is_dataclass(value) and not isinstance(value, type))
-    if not (isinstance(value, dict | list) or (is_record and hasattr(value, "__dict__"))):
+    is_container = isinstance(value, dict | list | set | deque)
+    if not (is_container or (_is_record(type(value)) and hasattr(value, "__dict__"))):
+        return value
+    if hasattr(type(value), "__del__"):  # The copy's would close what the original still uses.
         return value
     made[id(value)] = duplicate = copy.copy(value)
-    members: Any = vars(duplicate) if is_record else duplicate
-    for key in range(len(members)) if isinstance(members, list) else list(members):
+    members: Any = duplicate if is_container else vars(duplicate)
+    for key in list(members) if isinstance(members, dict) else () if isinstance(members, set) else range(len(members)):
         members[key] = copied(members[key], made)
     return duplicate

@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage, convert_to_messages
 from langgraph.channels import AnyValue, BinaryOperatorAggregate, EphemeralValue, LastValue, UntrackedValue
 from langgraph.types import Overwrite
 
-from agent_hook.adapters.langgraph.seams import ABILITIES, CONFIGURABLE
+from agent_hook.adapters.langgraph.seams import ABILITIES, CONFIGURABLE, internal
 from agent_hook.capture.edits import Fields
 from agent_hook.capture.walk import capture
 from agent_hook.errors import Refused
@@ -57,8 +57,9 @@ def as_messages(items: Any) -> list[BaseMessage]:
 
 
 def check_writable(loop: Any, key: str, value: Any) -> None:
-    if not ABILITIES.require(loop, *_SAVING, without="edit the state", loses=("set state", "say")):
-        raise Refused(ABILITIES.lost["set state"])
+    for owner, names in ((loop, (*_SAVING, "_emit")), (internal("_io"), ("map_output_values",))):
+        if not ABILITIES.require(owner, *names, without="edit the state", loses=("set state", "say")):
+            raise Refused(ABILITIES.lost["set state"])
     trial = loop.channels[key].copy()
     trial.update([_replacement(trial, value)])
     if not same(capture(trial.get()), capture(value)):
@@ -75,6 +76,13 @@ def write(loop: Any, changed: dict[str, Any]) -> None:
         if type(loop.channels[key]).__name__ == "DeltaChannel":
             loop._delta_channels_forced_snapshot.add(key)
     _save_again(loop)
+
+
+def announce(loop: Any, changed: dict[str, Any]) -> None:
+    """A graph returns the last values that it streamed, and streams them only after a node has written some."""
+    if changed:
+        writes = list(changed.items())
+        loop._emit("values", internal("_io").map_output_values, loop.output_keys, writes, loop.channels)
 
 
 def _replacement(channel: Any, value: Any) -> Any:

@@ -1,5 +1,6 @@
 """A graph's run: its diagram, edits of its state, and `say`."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ from agent_hook.control.waiting import Site, Verdict, Waiting
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Fault
 from agent_hook.protocol.replies import message_list_key
-from agent_hook.protocol.values import ABSENT, Json, Path
+from agent_hook.protocol.values import ABSENT, Json, Path, same
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.shield import shielded
 
@@ -131,9 +132,13 @@ class GraphRun(RecordedRun):
             for key in changed:
                 if channels.holds_messages(old.get(key)):
                     changed[key] = channels.as_messages(changed[key])
-                _check_edit(owners[key], key, changed[key])
-            for owner in here.lineage():
-                self._write(owner, {key: item for key, item in changed.items() if owners[key] is owner})
+            edits = {each: _share_of(each, owners, old, changed) for each in here.lineage()}
+            for owner, share in edits.items():
+                for key, item in share.items():
+                    _check_edit(owner, key, item)
+            for owner, share in reversed(edits.items()):
+                self._write(owner, share)
+                channels.announce(owner.loop, share)
             # A replay repeats an edit made before a call, and would make it twice if it were the call's work too.
             is_before_call = writer.kind in ("model", "tool") and writer.pending and len(path) > 1
             self.show(here, (is_before_call and writer.parent) or writer)
@@ -144,6 +149,8 @@ class GraphRun(RecordedRun):
             channels.write(owner.loop, changed)
             owner.values, owner.is_edited = channels.read(owner.loop, owner.keys), True
             owner.captured = capture(owner.state())
+            for step in list(owner.steps.values()):
+                step.take_edit(changed)
 
     def _keep_for_model(self, text: str) -> None:
         if self.invocation.is_over:
@@ -183,6 +190,23 @@ def _message_list(invocation: Invocation) -> tuple[Invocation, str] | None:
         if key is not None and owner.loop is not None and channels.has_reducer(owner.loop.channels[key]):
             return owner, key
     return None
+
+
+def _share_of(
+    graph: Invocation, owners: dict[str, Invocation], old: dict[str, Any], changed: dict[str, Any]
+) -> dict[str, Any]:
+    """What an edit changes in one graph. One around a subgraph would otherwise bring back what it had handed in."""
+    share = {}
+    for key, new in changed.items():
+        own = graph.values.get(key, ABSENT)
+        if owners[key] is graph or (own is not ABSENT and same(capture(own), capture(old.get(key)))):
+            share[key] = new
+        elif channels.holds_messages(own) and channels.holds_messages(old.get(key)) and isinstance(new, list):
+            handed_in, inside = [each.id for each in own], [each.id for each in old[key]]
+            if inside[: len(handed_in)] == handed_in:
+                added = set(inside[len(handed_in) :])
+                share[key] = list(itertools.takewhile(lambda each: each.id not in added, new))  # noqa: B023
+    return share
 
 
 def _check_edit(owner: Invocation, key: str, value: Any) -> None:

@@ -18,6 +18,7 @@ from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
     from agent_hook.adapters.langgraph.graph_run import GraphRun
+    from agent_hook.adapters.langgraph.nodes import NodeCall
     from agent_hook.adapters.langgraph.threads import Thread
 
 current_invocation: ContextVar["Invocation | None"] = ContextVar("agdbg_langgraph", default=None)
@@ -53,7 +54,7 @@ class Invocation:
         """Whether the state changed since LangGraph read the inputs of this step's tasks."""
         self.has_interrupted_task = False
         self.is_over = False
-        self.steps: dict[str, Call] = {}
+        self.steps: dict[str, NodeCall] = {}
         """This step's calls, by task id."""
         self._route = Route()
 

@@ -22,6 +22,7 @@ from agent_hook.adapters.langgraph.in_place import InterruptibleCall, can_rewind
 from agent_hook.adapters.langgraph.inquiries import Inquiry
 from agent_hook.adapters.langgraph.invocation import Invocation, current_invocation
 from agent_hook.adapters.langgraph.node_code import NodeCode
+from agent_hook.adapters.langgraph.node_input import NodeInput
 from agent_hook.adapters.langgraph.routers import with_routers_watched
 from agent_hook.adapters.langgraph.seams import ABILITIES, CONFIGURABLE, PULL, READ, RESUMING, SCRATCHPAD, internal
 from agent_hook.adapters.langgraph.topology import node_id
@@ -38,6 +39,8 @@ _INPUT_IS_STATE = {"set args": "a node's input is the state: set state.KEY VALUE
 
 class NodeCall(InterruptibleCall):
     timed_out_after: float | None = None
+    _input: NodeInput | None = None
+    """While its code is at work."""
 
     def __init__(self, watched: "WatchedTask", given: Any, config: Any) -> None:
         task, self.invocation = watched.task, watched.invocation
@@ -53,7 +56,7 @@ class NodeCall(InterruptibleCall):
         super().__init__(self.invocation.run.session, "step", name, self._named_arguments())
         self.sources = sources
         self.is_checkpointed = self._is_function or self.invocation.is_checkpointed
-        self.tools_called: Counter[str] = Counter()
+        self.tools_called: Counter[tuple[Any, ...]] = Counter()
         """In this attempt."""
         self.refusals = _INPUT_IS_STATE if self._reads_state else {}
         self.warning = _CACHED if task.cache_key else None
@@ -77,6 +80,31 @@ class NodeCall(InterruptibleCall):
         self.tools_called.clear()
         if self._attempts > 1 and can_rewind(self._scratchpad):
             rewind(self._scratchpad, "interrupt_counter")
+        if self._input is None:
+            self._input = NodeInput(self._fresh_input(), may_start_over=self._may_start_over)
+        return self._input.value
+
+    @property
+    def _may_start_over(self) -> bool:
+        """With an input that it has changed. Asked because a copy costs as much as the state is large."""
+        package = str(getattr(self.function, "__module__", "langgraph")).partition(".")[0]
+        is_programs_coroutine = not self.can_block and self.function and package not in ("langgraph", "langchain")
+        may_be_answered = self.is_checkpointed or self.session.answers or self.session.gate.is_armed
+        return bool(is_programs_coroutine and may_be_answered)
+
+    def take_edit(self, changed: dict[str, Any]) -> None:
+        if self._input is not None and self._reads_state:
+            self._input.take_edit(changed)
+
+    def succeed(self, result: Any) -> str:
+        given, self._input = self._input, None
+        return super().succeed(given.without_stale_values(result) if given else result)
+
+    def fail(self, error: BaseException) -> str | None:
+        self._input = None
+        return super().fail(error)
+
+    def _fresh_input(self) -> Any:
         if self._reads_state and self.invocation.is_edited:
             node = self.invocation.loop.nodes[self._task.name]
             values = self._config[CONFIGURABLE][READ](node.channels)
@@ -146,6 +174,8 @@ class NodeCall(InterruptibleCall):
         return can_rewind(self._scratchpad) and (self.invocation.thread.can_resume or not inquiry.is_static)
 
     def start_over(self) -> list[Any]:
+        if self._input is not None:
+            self._input.start_over()
         rewind(self._scratchpad, "call_counter", "subgraph_counter")
         self._config[CONFIGURABLE][RESUMING] = True  # Subgraphs that the node has run are read from their checkpoints.
         answers: list[Any] = self._scratchpad.resume

@@ -21,6 +21,7 @@ from agent_hook.adapters.langgraph.nodes import NodeCall
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE, NAMESPACE, RESUME, RUNTIME, SCRATCHPAD, TASK_ID, WRITE
 from agent_hook.attempts import Outcome
 from agent_hook.capture.types import keep, restore
+from agent_hook.capture.walk import capture
 from agent_hook.position import current_call
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.nesting import past_functions
@@ -64,14 +65,13 @@ class ToolCall(InterruptibleCall, AnswerableCall):
 
     def _place_in_task(self) -> tuple[Any, ...] | None:
         """The same when LangGraph runs the task again."""
-        task_id = self._task_config[CONFIGURABLE].get(TASK_ID)
-        if self._is_request:
-            return task_id, self._call_id
         *_, node = askers_around(self)
         if not isinstance(node, NodeCall):
             return None
-        node.tools_called[self.name] += 1
-        return task_id, self.name, node.tools_called[self.name]
+        # Some providers number the calls of each reply from nought, so an id alone does not tell two apart.
+        alike = (self.name, self._call_id, repr(capture(self.args))) if self._is_request else (self.name,)
+        node.tools_called[alike] += 1
+        return self._task_config[CONFIGURABLE].get(TASK_ID), *alike, node.tools_called[alike]
 
     def argument_types(self) -> Any:
         return schema_of(self.tool) if isinstance(self._input, dict) else Any

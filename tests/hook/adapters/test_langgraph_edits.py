@@ -306,3 +306,41 @@ def test_stepping_goes_through_subgraphs_and_into_a_graph_that_a_tool_runs(lab, 
     client.do("continue")
     assert finished(program) == ["heard: help; yes"]
     assert [run.entry.name for run in client.history.runs] == ["LangGraph", "colleague"]
+
+
+EASILY_LOST = """
+class Desk(MessagesState):
+    tier: str
+
+class Tier(TypedDict):
+    tier: str
+
+def quiet(state):
+    pass
+
+def whole(state):
+    return {**state, "amount": refund.invoke({"order": "1", "amount": 1})["paid"]}
+
+def asking(state):
+    return {"messages": [Scripted().invoke(state["messages"])]}
+
+out(run(chain(Tier, quiet), {"tier": "plain"}))
+out(run(chain(Tier, whole), {"tier": "plain"}))
+inner = StateGraph(Desk, output_schema=MessagesState).add_node("add", lambda state: {"messages": [("ai", "added")]})
+inner = inner.add_node(asking).add_edge(START, "add").add_edge("add", "asking").compile()
+result = run(chain(Desk, ("inner", inner)), {"messages": ["keep", "poison"], "tier": "plain"})
+out([each.text for each in result["messages"]], result["tier"])
+"""
+
+
+@both_ways
+def test_a_state_edit_outlasts_quiet_nodes_values_handed_back_and_the_end_of_a_subgraph(lab, way):
+    program, client = lab.debug([BASICS, RUN[way], EASILY_LOST], "state quiet", "tool", "state asking", "model")
+    assert client.at('set state.tier "gold"', "continue") == "before tool refund"
+    assert client.at('set state.tier "gold"', "continue") == "before step inner.asking"
+    kept, _, added = client.data("print state.messages")
+    assert client.at(f"set state.messages {json.dumps([kept, added])}", "continue") == "before model scripted"
+    assert "stays as it is" in client.do('set state.tier "gold"')
+    client.do("continue")
+    gold = '{"tier": "gold"}'
+    assert finished(program) == [gold, "refunded 1 1", gold, '["keep", "added", "heard: keep"] gold']

@@ -320,3 +320,46 @@ def test_one_ctrl_c_ends_parallel_interrupts_that_wait_on_threads(lab, call):
     asked(client, "a", "b")
     program.process.send_signal(signal.SIGINT)
     assert finished(program) == ["stopped"]
+
+
+CHANGING_ITS_INPUT = """
+class Work(TypedDict):
+    queue: list
+    tries: int
+    tier: str
+
+async def work(state):
+    order = state["queue"].pop(0)
+    state["tries"] += 1
+    await refund.ainvoke({"order": order, "amount": 1})
+    out("paid", order, interrupt(f"pay {order}?"), state["tier"])
+    return state
+
+out(asyncio.run(chain(Work, work).ainvoke({"queue": ["A", "B"], "tries": 0, "tier": "plain"})))
+"""
+
+
+def test_a_node_starts_over_on_its_input_as_it_was_with_the_users_edits(lab):
+    program, client = lab.debug([BASICS, CHANGING_ITS_INPUT], "interrupt", "tool")
+    client.do('set state.tier "gold"', "continue")
+    answer(client, {"pay A?": "send resume yes"})
+    assert finished(program) == ["refunded A 1", "paid A yes gold", '{"queue": ["B"], "tries": 1, "tier": "gold"}']
+
+
+def test_tool_calls_that_share_an_id_are_each_asked_about(lab):
+    source = """
+    @tool
+    def pay(order: str) -> str:
+        "Asks."
+        return order + interrupt(f"pay {order}?")
+
+    def work(state):
+        calls = [{"type": "tool_call", "name": "pay", "id": "call_0", "args": {"order": each}} for each in "ABB"]
+        out([pay.invoke(call).content for call in calls])
+
+    chain(Log, work).invoke({})
+    """
+    program, client = lab.debug([BASICS, source], "interrupt")
+    for order, word in zip("ABB", "xyz", strict=True):
+        answer(client, {f"pay {order}?": f"send resume {word}"})
+    assert finished(program) == ['["Ax", "By", "Bz"]']
