@@ -49,6 +49,8 @@ class Call:
     """The hook sees this tool call but cannot skip it, so it really runs in a replay too."""
     is_entered = False
     """A tool whose work is all calls that the hook sees, such as an agent: a replay answers those instead."""
+    result_is_compared = False
+    """In a replay, where it ends a run. Not where it is a framework's bookkeeping, or an update of the state."""
     args_are_copies = False
     usage_inside: Usage | None = None
     """What the requests made inside a model call used, in case it has no usage of its own."""

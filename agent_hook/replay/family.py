@@ -56,6 +56,8 @@ class Pool:
         """What one process may take whole: a run, or a call outside any."""
         for task in self.tasks:
             task.is_on_side_branch = task.is_pooled = True
+        for run in runs:
+            run.isolate()
         for run in implicit:
             run.ended_calls.clear()  # They may now end in different processes.
         if implicit:

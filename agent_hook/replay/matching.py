@@ -1,5 +1,6 @@
 """Finds the recorded counterpart of what the program is about to do: by parent, name and input."""
 
+import bisect
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from agent_hook.protocol.changes import Change
 from agent_hook.protocol.events import Divergence
-from agent_hook.protocol.paths import format_path
+from agent_hook.protocol.paths import format_path, lookup
 from agent_hook.protocol.values import ABSENT, Json, same
 from agent_hook.replay.comparison import Comparison
 from agent_hook.replay.recording import Recorded, Recording
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from agent_hook.recorded_run import RecordedRun
 
 _MOST_CHANGES_SHOWN = 20
+_SNAPSHOTS_NEARBY = 256
 Wanted: TypeAlias = tuple[str, str, Json]
 """The kind, name and input of a call."""
 
@@ -63,8 +65,13 @@ class Matcher:
                     alike = alike or candidate
                 if nearest is None or len(found) < nearest[0]:
                     nearest = len(found), candidate, found
-            if not candidate.is_on_side_branch and not candidate.overlaps and not is_optional(candidate):
+            if not (candidate.is_on_side_branch or candidate.overlaps or is_optional(candidate)):
                 break
+        taken_over = (
+            each for peer in parent.peers for each in self.unmet(peer) if (each.kind, each.name) == (kind, name)
+        )
+        if from_peer := next((each for each in taken_over if not self.input_differences(each, args)), None):
+            return Match(from_peer)
         title = f"{kind} {name}"
         if nearest is not None:
             _, recorded, found = nearest
@@ -79,8 +86,9 @@ class Matcher:
         )
 
     def match_anywhere(self, kind: str, name: str, args: Json) -> Match:
-        """Beside a live model, a tool call may come at any point, and more than once."""
+        """Beside a live model, a tool call may come at any point, and more than once. An answer is used once."""
         named = [each for each in self._recording.top.descendants() if (each.kind, each.name) == (kind, name)]
+        named = [each for each in named if kind != "idle" or not each.is_met]
         compared = [(self.input_differences(each, args), each) for each in named]
         if not compared:
             return Match(None, diverges("miss", f"the recording has no {kind} {name}"))
@@ -111,8 +119,9 @@ class Matcher:
         return list(self._comparison.differences(before, args, "args"))
 
     def result_divergence(self, recorded: Recorded, result: Json) -> Divergence | None:
-        """Of a run's last step. What an earlier one returns shows, if it matters, in the calls that follow."""
-        if recorded.end is None or recorded.is_concurrent or recorded.run.children[-1] is not recorded:
+        """Of a run or its last step. What an earlier one returns shows, if it matters, in the calls that follow."""
+        is_last = recorded.kind == "run" or recorded.run.children[-1] is recorded
+        if recorded.end is None or not is_last or any(each.overlaps for each in recorded.lineage()):
             return None
         before = recorded.resolve(recorded.end.result)
         if same(before, recorded.run.state_at(recorded.end_seq)):
@@ -125,7 +134,16 @@ class Matcher:
         if recorded.is_concurrent:
             return None
         found = list(self._comparison.differences(recorded.run.state_at(seq), state, "state"))
+        if recorded.outermost.has_neighbours:
+            found = [each for each in found if not self._is_seen_nearby(each, seq)]
         return diverges("state", f"the state differs {moment}", recorded, found) if found else None
+
+    def _is_seen_nearby(self, change: Change, seq: float) -> bool:
+        """Runs side by side may share a state, and then it passes through the same values at other moments."""
+        snapshots, path = self._recording.snapshots, change.path[1:]
+        at = bisect.bisect(snapshots, seq, key=lambda each: each.seq)
+        nearby = snapshots[max(0, at - _SNAPSHOTS_NEARBY) : at + _SNAPSHOTS_NEARBY]
+        return any(same(lookup(self._recording.resolve(each.state), path), change.new) for each in nearby)
 
     def left_over(self, parent: Recorded) -> Divergence | None:
         left = [each for each in self.unmet(parent) if each.seq < parent.end_seq and not is_optional(each)]

@@ -4,6 +4,7 @@ import bisect
 import time
 from collections.abc import Callable
 
+from agent_hook.protocol.events import Exit
 from agent_hook.replay.flow import Delay, Flow
 from agent_hook.replay.recording import Recorded
 
@@ -17,6 +18,8 @@ _LONGEST_CALL_SECONDS = 5.0
 class Pacing:
     def __init__(self) -> None:
         self._last_progress = 0.0
+        self._absent: set[Recorded] = set()
+        """Runs that were waited for in vain, such as a server's request that has not been sent again."""
 
     def ended(self, recorded: Recorded) -> None:
         recorded.is_done, self._last_progress = True, time.monotonic()
@@ -24,10 +27,18 @@ class Pacing:
     def wait_for_turn(self, recorded: Recorded, began: float = 0.0) -> Flow[None]:
         """Calls end in their recorded order: the next prompt often depends on it, and an end may cancel others."""
         is_call, last = recorded.kind in ("model", "tool"), _last_to_end_before(recorded)
+        is_beside_others = recorded.is_concurrent or recorded.outermost.has_neighbours
         earlier = [each for each in _ended_beside(recorded) if is_call and each.kind != "step"]
-        if last is not None and not last.is_done and (recorded.is_concurrent or not is_call):
-            earlier.append(last)
-        yield from self._wait_for(earlier, [each for each in _cancelled_after(recorded) if not each.is_met])
+        if last is not None:
+            is_due = not last.is_done and (is_beside_others or not is_call)
+            is_neighbours = last.outermost is not recorded.outermost and last.end_seq > recorded.seq
+            earlier += [last] if is_due or is_neighbours else []
+        earlier = [each for each in earlier if each.outermost.is_met or each.outermost not in self._absent]
+        # What ended first may have begun only at a timeout of the program's, which this call must outlast again.
+        patience = max(PATIENCE_SECONDS, _duration(recorded) - recorded.held_seconds if is_call else 0)
+        to_begin = [each for each in _cancelled_after(recorded) if not each.is_met]
+        yield from self._wait_for(earlier, to_begin, patience=patience)
+        self._absent.update(each.outermost for each in earlier if not each.outermost.is_met)
         if is_call and (parent := recorded.parent) is not None and parent.end_seq < recorded.end_seq:
             yield from self._last_as_recorded(recorded, began, until=lambda: parent.is_done)
 
@@ -40,24 +51,32 @@ class Pacing:
             yield from self._wait_for(_ended_beside(recorded), recorded.overlaps, is_held)
 
     def _wait_for(
-        self, to_end: list[Recorded], to_begin: list[Recorded], is_held: Callable[[], bool] = bool
+        self,
+        to_end: list[Recorded],
+        to_begin: list[Recorded],
+        is_held: Callable[[], bool] = bool,
+        patience: float = PATIENCE_SECONDS,
     ) -> Flow[None]:
         began = time.monotonic()
         while not (all(each.is_done for each in to_end) and all(each.is_met for each in to_begin)):
             began = time.monotonic() if is_held() else began
-            if time.monotonic() - max(began, self._last_progress) > PATIENCE_SECONDS:
+            if time.monotonic() > max(began + patience, self._last_progress + PATIENCE_SECONDS):
                 return
             yield Delay(_POLL_SECONDS)
         if to_end or to_begin:
             yield Delay(_SETTLE_SECONDS)  # For the earlier one's caller to go on first.
 
     def _last_as_recorded(self, recorded: Recorded, began: float, until: Callable[[], bool]) -> Flow[None]:
-        took = recorded.end.time - recorded.time if recorded.end else 0
+        took = _duration(recorded)
         # While it was held, the calls beside it went on.
         seconds = min(took if recorded.overlaps else took - recorded.held_seconds, _LONGEST_CALL_SECONDS)
         while not until() and time.monotonic() - began < seconds:
             self._last_progress = time.monotonic()
             yield Delay(_SETTLE_SECONDS)
+
+
+def _duration(recorded: Recorded) -> float:
+    return recorded.end.time - recorded.time if recorded.end else 0
 
 
 def _ended_beside(recorded: Recorded) -> list[Recorded]:
@@ -76,7 +95,12 @@ def _cancelled_after(recorded: Recorded) -> list[Recorded]:
     return [each for each in recorded.overlaps if each.was_cancelled and each.changes]
 
 
-def outlast(recorded: Recorded) -> Delay:
-    """For the program's own timeout to strike again, where one ended the recorded call or wait."""
+def outlast(recorded: Recorded, exit: Exit | None) -> Delay:
+    """For the program's own timeout to strike again, where one ended the recorded call or wait.
+
+    It may be a deadline for the whole run, which is far off now that the earlier calls took no time.
+    """
     last = recorded.end or recorded.released
-    return Delay((last.time - recorded.time if last else 0) + PATIENCE_SECONDS)
+    was_ctrl_c = exit is not None and exit.error == "KeyboardInterrupt"
+    since = recorded.time if was_ctrl_c else recorded.outermost.busy_since
+    return Delay((last.time - since if last else 0) + PATIENCE_SECONDS)

@@ -15,6 +15,7 @@ from agent_hook.protocol.values import ABSENT, Json
 from agent_hook.recording_files import RecordingFiles
 
 _NOT_OURS = "it is not one of agdbg's own recordings. If it is one that was reformatted, `agdbg export` restores it"
+_AT_ONCE_SECONDS = 1.0
 
 
 @dataclass(eq=False)
@@ -43,7 +44,11 @@ class Recorded:
     overlaps: list["Recorded"] = field(default_factory=list)
     """The calls of its outermost run that were under way beside it."""
     ended_calls: list["Recorded"] = field(default_factory=list)
-    """For an outermost run: the model and tool calls in it, as they ended."""
+    """For an outermost run: the model and tool calls in it, as they ended. Runs that overlap share one list."""
+    has_neighbours: bool = False
+    """For an outermost run: whether another was under way beside it."""
+    busy_since: float = 0.0
+    """For an outermost run: its start, or that of the runs that it followed at once."""
     changes: list[tuple["Recorded", events.Snapshot, bool]] = field(default_factory=list)
     """For a model or tool call: a run around it, a snapshot of that, and whether the change was surely its own."""
     resolve: Callable[[Json], Json] = lambda value: value
@@ -96,8 +101,22 @@ class Recorded:
         return any(each.overlaps or (each.is_on_side_branch and each.kind != "run") for each in self.lineage())
 
     @property
+    def peers(self) -> list["Recorded"]:
+        """For a step: those of its name that worked beside it. They may have taken their work from one queue."""
+        alike = (
+            each for each in self.overlaps if (each.kind, each.name, each.parent) == ("step", self.name, self.parent)
+        )
+        return list(alike) if self.kind == "step" else []
+
+    @property
     def outermost(self) -> "Recorded":
         return [*self.lineage()][-1]
+
+    def isolate(self) -> None:
+        """For a run that is replayed without the others."""
+        outermost = self.outermost
+        outermost.ended_calls = [each for each in outermost.ended_calls if self in each.lineage()]
+        outermost.has_neighbours = False
 
     def descendants(self) -> Iterator["Recorded"]:
         pending = self.children[::-1]
@@ -121,7 +140,11 @@ class Recording:
         self._values: list[events.Value] = []
         self._references = References(self._values.__getitem__)
         self.resolve = self._references.resolve
+        self.snapshots: list[events.Snapshot] = []
+        """Of all its runs, in order."""
         self._open: dict[Recorded, list[Recorded]] = {}
+        self._open_runs: dict[Recorded, None] = {}
+        self._last_run: Recorded | None = None
         self._holds: dict[int, tuple[Recorded, str]] = {}
         self._held_since: dict[int, float] = {}
         self._held_at: dict[int | None, tuple[Recorded, str]] = {}
@@ -140,6 +163,7 @@ class Recording:
             if not named:
                 raise Refused(f"{path} has no run {run}; it has {len(runs)}")
             self.top.children = named[-1:]
+            named[-1].isolate()
         self._refuse_gaps(path, None if run is None else self.top.children[0])
         self.top.children = [node for node in self.top.children if not (node.start and node.start.by_hand)]
 
@@ -198,6 +222,8 @@ class Recording:
                 pass
             case events.End() if event.call not in self._functions:
                 owner.end = event
+                if owner.parent is None:
+                    self._end_outermost(owner)
                 if owner in self._open.get(owner.outermost, ()):
                     self._open[owner.outermost].remove(owner)
                     if owner.kind in ("model", "tool"):
@@ -231,6 +257,7 @@ class Recording:
     def _snapshot(self, event: events.Snapshot, owner: Recorded) -> None:
         run = owner.run
         run.snapshots.append(event)
+        self.snapshots.append(event)
         for writer, is_own in [
             (self.by_seq.get(event.by, owner), True),
             *((self.by_seq.get(n), False) for n in event.beside),
@@ -259,12 +286,32 @@ class Recording:
         elif parent is not None or event.kind == "run":
             node = self._child(parent, Recorded(event.seq, event.kind, event.name, event.time, event.args, start=event))
             node.is_on_side_branch = event.branch is not None or event.call in self._side_functions or parent is None
+            if parent is None and not event.by_hand:
+                self._begin_outermost(node)
             beside = self._open.setdefault(node.outermost, [])
             around = set(node.lineage())
             for other in (each for each in beside if each not in around):
                 node.overlaps.append(other)
                 other.overlaps.append(node)
             beside += [node] if event.kind != "run" and not event.is_observed else []
+
+    def _begin_outermost(self, run: Recorded) -> None:
+        last, run.busy_since = self._last_run, run.time
+        if last is not None and last.end is not None and run.time - last.end.time < _AT_ONCE_SECONDS:
+            run.busy_since = last.busy_since
+        if neighbour := next(reversed(self._open_runs), None):
+            run.ended_calls, run.has_neighbours, neighbour.has_neighbours = neighbour.ended_calls, True, True
+        self._open_runs[run] = None
+
+    def _end_outermost(self, run: Recorded) -> None:
+        self._open_runs.pop(run, None)
+        self._last_run = run
+        # An implicit run and a library's machine end with the process or a collection, which nothing should wait for.
+        ends_by_itself = not (run.start and run.start.is_implicit) and not (
+            run.graph and run.graph.kind == "statechart"
+        )
+        if run.has_neighbours and ends_by_itself:
+            run.ended_calls.append(run)
 
     def _held(self, event: events.Held, owner: Recorded) -> None:
         hold, node = event.hold, owner

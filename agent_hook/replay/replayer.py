@@ -14,7 +14,6 @@ from agent_hook.control.machine import Decision
 from agent_hook.control.stops import Frame
 from agent_hook.control.waiting import Verdict
 from agent_hook.errors import Aborted, Refused
-from agent_hook.functions import FunctionCall
 from agent_hook.idle_site import IdleSite
 from agent_hook.protocol.events import Divergence, Graph
 from agent_hook.protocol.paths import format_path
@@ -27,7 +26,7 @@ from agent_hook.replay.flow import Delay, Flow
 from agent_hook.replay.graphs import Graphs
 from agent_hook.replay.halting import Halts, Point, Stopped
 from agent_hook.replay.interventions import repeat_interventions
-from agent_hook.replay.matching import Match, Matcher, diverges, error_divergence
+from agent_hook.replay.matching import Match, Matcher, diverges, error_divergence, is_optional
 from agent_hook.replay.pacing import PATIENCE_SECONDS, Pacing, outlast
 from agent_hook.replay.recording import Recorded, Recording
 from agent_hook.replay.rests import Rests
@@ -77,7 +76,7 @@ class Replayer:
         def stop(point: Point) -> Flow[Verdict | None]:
             recorded = self._counterparts.met.get(call) if call.is_replayed else None
             if recorded is not None and recorded.end is not None:
-                yield outlast(recorded)
+                yield outlast(recorded, self.recording.exit)
             if call.is_replayed or self._follows_recording:
                 divergence = diverges("dry", problem, recorded)
                 yield from self._halts.diverge(point, divergence, cannot_take=_NO_ANSWER)
@@ -134,7 +133,7 @@ class Replayer:
 
     def _meet(self, point: Point, parent: Recorded | None, kind: str, name: str, args: Json) -> Flow[Recorded | None]:
         """The recorded counterpart, or None for what runs for real."""
-        if self.settings.live_model and kind != "tool":
+        if self.settings.live_model and kind not in ("tool", "idle"):
             return None
         if self.is_live and self.settings.live_from is None:
             return None
@@ -222,7 +221,7 @@ class Replayer:
         self._changes.owe(recorded, call)
         if end is not None and end.status == "cancelled" and not end.answer:
             yield from self._make_changes(recorded, call, began)
-            yield outlast(recorded)
+            yield outlast(recorded, self.recording.exit)
         if end is None or (end.status in ("cancelled", "unfinished") and not end.answer):
             divergence = diverges("dry", f"the recording has run dry: {recorded.title} never finished in it", recorded)
             yield from self._halts.diverge(point, divergence, cannot_take=_NO_ANSWER)
@@ -246,6 +245,8 @@ class Replayer:
             yield from self._pacing.wait_for_program(recorded, began, is_lacking, lambda: _is_anything_held(call))
         del self._unsettled[call]
         self._changes.make(recorded, call, answer)
+        if not recorded.is_concurrent:
+            self._changes.make_in_arguments(recorded, call)
 
     def _after(self, point: Point) -> Flow[Verdict | None]:
         call = point.call
@@ -264,8 +265,9 @@ class Replayer:
         self._overdue += self._graphs.divergences(call)
         found, self._overdue = self._overdue, []
         if recorded.end is not None and call.kind in ("step", "run"):
-            found += filter(None, [error_divergence(recorded, call.error), self._matcher.left_over(recorded)])
-            if isinstance(call, FunctionCall) and not found:
+            left_over = None if recorded.peers else self._matcher.left_over(recorded)  # A peer may yet make them.
+            found += filter(None, [error_divergence(recorded, call.error), left_over])
+            if call.result_is_compared and not found:
                 found += filter(None, [self._matcher.result_divergence(recorded, call.captured_result)])
             if call.kind == "run" and call.run_record.replays_state:
                 state = call.run_record.captured_state
@@ -282,7 +284,8 @@ class Replayer:
         name, args = " | ".join(sorted(question.accepts)), {"prompt": capture(question.prompt)}
         if self.settings.live_model:
             waits = (each for each in self.recording.top.descendants() if each.title == f"idle {name}")
-            recorded = next((each for each in waits if not each.is_met), None)
+            has_answer = any(not (each.is_met or is_optional(each)) for each in waits)
+            recorded = (yield from self._meet(point, parent, "idle", name, args)) if has_answer else None
         elif site.is_optional and not any(
             each.title == f"idle {name}" for each in self._matcher.unmet(parent or self.recording.top)
         ):
@@ -301,7 +304,7 @@ class Replayer:
             return None  # The program got this interrupt, and gets it again.
         if released is None or released.how == "withdrawn":
             if released is not None:
-                yield outlast(recorded)
+                yield outlast(recorded, self.recording.exit)
             divergence = diverges("dry", f"the recording has run dry: nobody answered the wait for {name}", recorded)
             yield from self._halts.diverge(point, divergence, cannot_take=_NO_ANSWER)
             return None

@@ -1,6 +1,7 @@
 """Makes the changes that answered calls made to the states around them, in their recorded order."""
 
 import collections
+import functools
 import itertools
 import threading
 import weakref
@@ -8,13 +9,14 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from agent_hook.calls import Call
-from agent_hook.capture.edits import Ready
+from agent_hook.capture.edits import Ready, edit
 from agent_hook.capture.types import revive, revive_key, types_at
+from agent_hook.capture.walk import capture
 from agent_hook.errors import Refused
 from agent_hook.protocol.deltas import Operation, apply, delta
 from agent_hook.protocol.events import Snapshot
 from agent_hook.protocol.paths import format_path, lookup
-from agent_hook.protocol.values import ABSENT, Json, Path, same
+from agent_hook.protocol.values import ABSENT, Json, Path, same, tag_of
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay import identities
 from agent_hook.replay.answer import Answer
@@ -73,6 +75,20 @@ class StateChanges:
                 if answer is not None:
                     answer.result = result
 
+    def make_in_arguments(self, recorded: Recorded, call: Call) -> None:
+        """Those that have not come about as changes to a state."""
+        if described := ((recorded.end and recorded.resolve(recorded.end.answer)) or {}).get("arguments"):
+            before, now = call.captured_args, capture(call.args)
+            operations = [
+                operation
+                for operation in described["changes"]
+                if same(lookup(before, operation[1]), lookup(now, operation[1]))
+                and not self._comparison.ignores(("args", *operation[1]))
+            ]
+            write = functools.partial(edit, call.args, ("args",), in_place=True)
+            for batch in _in_batches(operations):
+                _edit("args", capture(call.args), batch, described["types"], write)
+
     def catch_up(self, call: Call, seq: float, ending: Recorded | None = None) -> None:
         """Makes what had landed by then from calls that were given up, or that outlived the run that is `ending`."""
 
@@ -96,7 +112,8 @@ class StateChanges:
         for run, debt in self._due(call, is_due):
             self._debts[run] = [each for each in self._debts[run] if each is not debt]
             for operations in _in_batches(self._missing(run, debt, call)):
-                _edit(run, operations, debt.snapshot.types, call)
+                write = functools.partial(run.redo_change, writer=call)
+                _edit("state", run.captured_state, operations, debt.snapshot.types, write)
             if self._follows_recording:
                 self._paid.add(id(debt.snapshot))
 
@@ -125,13 +142,31 @@ class StateChanges:
             now, was = lookup(run.captured_state, path), lookup(old, path)
             if same(now, was) and not same(now, lookup(new, path)):
                 missing.append(operation)
+            elif not (self._follows_recording or debt.debtor.is_streamed):
+                is_deleted = verb == "delete" and now is ABSENT
+                missing += [] if is_deleted else [self._out_of_turn(operation, was, now, debt.debtor)]
             elif debt.debtor.is_streamed or same(now, lookup(new, path)):
                 continue  # What a stream's reader has changed by now is its own, whether or not it is as recorded.
-            elif verb == "splice" and not rest[1] and self._follows_recording and isinstance(now, list):
+            elif verb == "splice" and not rest[1] and isinstance(now, list):
                 missing += self._insertions(operation, was, now)
             elif debt.is_own or not self._is_programs_own(debt, path, now):
                 missing.append(operation)
         return missing
+
+    def _out_of_turn(self, operation: Operation, was: Json, now: Json, call: Recorded) -> Operation:
+        """Beside a live model, a call meets another state than it did. A total that it had added to would be wrong."""
+        verb, path, *rest = operation
+        if verb == "splice" and not rest[1] and rest[0] == len(was) and isinstance(now, list):
+            return [verb, path, len(now), *rest[1:]]
+        grew = isinstance(was, str) and verb == "set" and isinstance(rest[0], str) and was in rest[0] and was != ""
+        builds_on_it = verb == "splice" or grew or type(was) in (int, float) or tag_of(was) == "typed"
+        if builds_on_it and not self._comparison.ignores(("state", *path)):
+            place = format_path(("state", *path))
+            raise Refused(
+                f"it changed {place}, which had another value then. "
+                f"`--live {call.name}` really runs it, and `--ignore {place}` takes the recorded value"
+            )
+        return operation
 
     def _insertions(self, splice: Operation, was: list[Json], now: list[Json]) -> Iterator[Operation]:
         """Where the program and a call both added to a list, the items that the program has not."""
@@ -172,25 +207,25 @@ def _in_batches(operations: list[Operation]) -> Iterator[list[Operation]]:
     yield from [batch] if batch else []
 
 
-def _edit(run: RecordedRun, operations: list[Operation], types: Json, call: Call) -> None:
+def _edit(root: str, now: Json, operations: list[Operation], types: Json, write: Callable[[Json], object]) -> None:
     ready = []
     for verb, path, *rest in operations:
         if verb == "set":
-            rest = [_ready(rest[0], types, tuple(path))]
+            rest = [_ready(root, rest[0], types, tuple(path))]
         elif verb == "splice":
-            rest = [*rest[:2], [_ready(item, types, (*path, at)) for at, item in enumerate(rest[2], rest[0])]]
+            rest = [*rest[:2], [_ready(root, item, types, (*path, at)) for at, item in enumerate(rest[2], rest[0])]]
         ready.append([verb, path, *rest])
-    place = format_path(("state", *operations[0][1]))
+    place = format_path((root, *operations[0][1]))
     try:
-        run.redo_change(apply(run.captured_state, ready), call)
+        write(apply(now, ready))
     except (LookupError, TypeError, AttributeError):
-        raise Refused(f"it changed {place}, which the state no longer has") from None
+        raise Refused(f"it changed {place}, which is no longer there") from None
     except Refused as refusal:
         raise Refused(f"it changed {place}, and that cannot be done again: {refusal}") from None
 
 
-def _ready(value: Json, types: Json, path: Path) -> Ready:
-    live = revive(value, types_at(types, path), ("state", *path))
+def _ready(root: str, value: Json, types: Json, path: Path) -> Ready:
+    live = revive(value, types_at(types, path), (root, *path))
     if not path or not isinstance(path[-1], str):
         return Ready(live)
-    return Ready(live, revive_key(path[-1], types_at(types, path[:-1]), ("state", *path[:-1])))
+    return Ready(live, revive_key(path[-1], types_at(types, path[:-1]), (root, *path[:-1])))

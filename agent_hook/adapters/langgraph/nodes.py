@@ -54,7 +54,7 @@ class NodeCall(InterruptibleCall):
         name = task.name if self._is_function else node_id(self.invocation.node, task.name)
         self._bound = inspect.signature(function).bind_partial(*given[0], **given[1]) if self._is_function else None
         super().__init__(self.invocation.run.session, "step", name, self._named_arguments())
-        self.sources = sources
+        self.sources, self.result_is_compared = sources, not self.invocation.keys and not self._is_function
         self.is_checkpointed = self._is_function or self.invocation.is_checkpointed
         self.tools_called: Counter[tuple[Any, ...]] = Counter()
         """In this attempt."""

@@ -32,6 +32,7 @@ class AwaitingApproval(Exception):
 
 
 class AgentsRun(RecordedRun):
+    result_is_compared = True
     replays_state = False
     """Until it has a context: the messages that stand in for one are compared as the model's input."""
 

@@ -50,6 +50,8 @@ def record_of(holder: Any) -> "AgentRecord | None":
 class AgentRecord(RecordedRun):
     """It outlives its `AgentRun` when that ends on deferred tools, so that the program's resume can join it."""
 
+    result_is_compared = True
+
     def __init__(self, session: "Session", name: str, thread_id: str | None) -> None:
         super().__init__(session, name, state={}, thread_id=thread_id, parent=session.open_call())
         self.state = None

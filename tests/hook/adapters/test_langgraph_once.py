@@ -363,3 +363,14 @@ def test_tool_calls_that_share_an_id_are_each_asked_about(lab):
     for order, word in zip("ABB", "xyz", strict=True):
         answer(client, {f"pay {order}?": f"send resume {word}"})
     assert finished(program) == ['["Ax", "By", "Bz"]']
+
+
+def test_what_an_entrypoint_returns_is_compared_in_a_replay(lab):
+    source = """
+    import agent_hook
+    from langgraph.func import entrypoint
+    entrypoint()(lambda _: {"paid": refund.invoke({"order": "1", "amount": 1}), "approved": True}).invoke(1)
+    """
+    _, client = lab.record([BASICS, source])
+    lab.verify([BASICS, source], client)
+    assert "result.approved" in lab.verify([BASICS, source.replace("True", "False")], client, code=1).stderr

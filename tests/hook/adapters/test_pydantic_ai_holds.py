@@ -302,3 +302,9 @@ def test_a_structured_stream_that_is_opened_early_is_held_back_too(lab):
     program, client = lab.debug([BASE, source], "model after", env=provider.env)
     client.do("set result.parts[0].args.response 7", "continue")
     assert lines(program) == ["7"]
+
+
+def test_a_replay_names_an_output_that_a_validator_now_changes(lab):
+    source = "agent = Agent(scripted())\nagent.output_validator(lambda text: text.lower())\nagent.run_sync('Hi')"
+    _, client = lab.record([BASE, source])
+    assert "returned something else" in lab.verify([BASE, source.replace("lower", "upper")], client, code=1).stderr

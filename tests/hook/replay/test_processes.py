@@ -129,6 +129,7 @@ def test_any_worker_may_take_any_task_and_a_changed_or_dropped_one_is_named(lab)
     assert "calls of worker processes left over" in said and "tool pay" in said and "run job" in said
     lab.agdbg("export", client.source.file, "-o", "kept/run.jsonl")
     assert "7 answers" in lab.verify(program([1, 2, 3]), lab.folder / "kept/run.jsonl").stderr
+    assert "run.worker-1.jsonl" in lab.agdbg("diff", "kept/run.jsonl", client.source.file).stderr
 
 
 def test_workers_whose_parent_makes_no_call_replay_from_any_of_their_recordings(lab):

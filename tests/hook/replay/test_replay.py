@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from agdbg.sources.recording import recordings
 from tests.programs import ONE_RUN, SHOP, WITH_APPROVAL
 
 AGENT = """
@@ -508,6 +509,17 @@ def test_a_live_model_gets_recorded_tools_and_holds_on_a_miss(lab):
     assert "no tool search with this input" in client.debugger.hold.reason
     client.do('return "by hand"')
     assert program.finish().endswith("by hand\n")
+
+
+def test_beside_a_live_model_an_answer_goes_only_to_the_question_that_it_was_given_to(lab):
+    source = "import agent_hook\nprint(agent_hook.wait_for_event(['APPROVE'], prompt='Refund 5?').type)"
+    program, client = lab.debug(source, "tool")
+    client.do("send APPROVE")
+    program.finish()
+    [file] = recordings()
+    assert lab.verify(source, file, "--live-model").stdout == "APPROVE\n"
+    other = lab.verify(source.replace("5?", "9000?"), file, "--live-model", code=1)
+    assert "Refund 9000?" in other.stderr and other.stdout == ""
 
 
 def test_a_fork_replays_past_edited_prompts_then_holds_and_goes_on_live(lab):

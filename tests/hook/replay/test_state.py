@@ -196,3 +196,47 @@ def test_a_swapped_secret_stops_the_replay_and_is_named(lab, path, holding):
     if path.endswith("key"):
         lab.verify(source, client, "--ignore", path)
         lab.verify(source, client, "--live", "log_in")
+
+
+def test_a_tool_changes_its_arguments_again_and_once(lab):
+    replays_alike(
+        lab,
+        """
+        import decimal, agent_hook
+        state, cart = {"kept": []}, {"items": [], "old": 1}
+
+        @agent_hook.tool
+        def add(items, cart, price):
+            print("REAL")
+            items.append(decimal.Decimal(price))
+            cart.pop("old", None)
+
+        with agent_hook.run("r", state=state):
+            for items in (cart["items"], state["kept"], state["kept"]):
+                add(items, {"old": 1}, 2)
+            add([], cart, 3)
+        print(state, cart)
+        """,
+    )
+
+
+def test_beside_a_live_model_a_list_grows_at_its_end_and_a_total_is_never_wrong(lab):
+    source = """
+        import agent_hook
+        state = {"items": [], "last": None, "total": 0}
+
+        @agent_hook.tool
+        def add(item, price):
+            state["items"].append(item)
+            state["last"] = item
+            state["total"] += price
+
+        with agent_hook.run("r", state=state):
+            for order in ORDERS: add(*order)
+        print(state)
+        """
+    _, client = lab.record(source.replace("ORDERS", '[("card", 0), ("bag", 0), ("tv", 900), ("pen", 1)]'))
+    free = source.replace("ORDERS", '[("bag", 0), ("card", 0), ("card", 0)]')
+    assert "['bag', 'card', 'card'], 'last': 'card'" in lab.verify(free, client, "--live-model").stdout
+    said = lab.verify(source.replace("ORDERS", '[("pen", 1)]'), client, "--live-model", code=1).stderr
+    assert "it changed state.total, which had another value then" in said

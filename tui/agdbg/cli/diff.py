@@ -1,6 +1,7 @@
 """`agdbg diff`."""
 
 import sys
+from pathlib import Path
 
 import anyio
 import click
@@ -8,13 +9,15 @@ import click
 from agdbg.cli import completion
 from agdbg.cli.ignore import ignore_option
 from agdbg.cli.names import file_named
-from agdbg.cli.output import print_json, print_line
+from agdbg.cli.output import print_error, print_json, print_line
 from agdbg.cli.screen import require_terminal, show
 from agdbg.console.compare import load_side
 from agdbg.model.alignment import align
 from agdbg.sources.targets import open_file
 from agdbg.text.comparison import comparison_data, comparison_lines
 from agent_hook.replay.comparison import Comparison
+from agent_hook.replay.family import relatives
+from agent_hook.replay.settings import split_run
 
 
 @click.command()
@@ -35,6 +38,10 @@ def diff(first: str, second: str, ignore: tuple[str, ...], as_json: bool, ui: bo
     """
     first, second = file_named(first), file_named(second)
     left, right = (anyio.run(load_side, name) for name in (first, second))
+    for name, side in ((first, left), (second, right)):
+        file, run = split_run(name)
+        if run is None and side.history.header and (others := [*relatives(Path(file), side.history.header.lineage)]):
+            print_error(f"Not compared: the other processes of {name}, in {', '.join(str(path) for path, _ in others)}")
     pairs = align(left, right, Comparison(ignore))
     if ui:
         require_terminal("leave --ui out")

@@ -1,7 +1,7 @@
 """Lines two runs up, call by call."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from agdbg.model.entries import Entry, Run
@@ -9,7 +9,7 @@ from agdbg.model.history import History
 from agdbg.model.payloads import Payload
 from agent_hook.findings.observed import fingerprint
 from agent_hook.protocol.changes import Change
-from agent_hook.protocol.conversation import read_reply
+from agent_hook.protocol.conversation import read_message, read_reply, read_request
 from agent_hook.protocol.records import RECORD_ID
 from agent_hook.protocol.values import ABSENT, Json
 from agent_hook.replay.comparison import Comparison, is_in_a_message
@@ -25,29 +25,37 @@ class Side:
     runs: list[Run]
 
     def calls(self) -> list[Entry]:
-        found, pending = [], [run.entry for run in reversed(self.runs)]
+        found, pending = [], self._in_stable_order([run.entry for run in self.runs])[::-1]
         while pending:
             entry = pending.pop()
             found += [entry] if entry.kind in _COMPARED_KINDS else []
-            pending += reversed(self._in_stable_order(entry))
+            pending += reversed(self._in_stable_order(entry.children))
         return found
 
-    def _in_stable_order(self, entry: Entry) -> list[Entry]:
+    def _in_stable_order(self, siblings: Sequence[Entry]) -> list[Entry]:
         """Calls that were under way together sort by what they are: which of them began first is chance."""
         ordered: list[Entry] = []
         together: list[Entry] = []
         until = 0
-        for child in [*entry.children, None]:
-            if child is None or child.seq > until or child.branch is None:
+        for child in [*siblings, None]:
+            is_apart = child is not None and (child.branch is not None or child.parent is None)
+            if child is None or child.seq > until or not is_apart:
                 ordered += sorted(together, key=self._identity) if len(together) > 1 else together
                 together = []
             if child is not None:
                 together.append(child)
-                until = max(until, child.end_seq or child.seq) if child.branch is not None else child.seq
+                until = max(until, child.end_seq or child.seq) if is_apart else child.seq
         return ordered
 
     def _identity(self, entry: Entry) -> str:
-        return f"{entry.kind} {entry.name} {Payload(self.history, entry).args if entry.kind == 'tool' else ''}"
+        """Runs and steps of one name differ by what is asked in them first."""
+        first: Entry | None = entry
+        while first is not None and first.kind not in ("model", "tool"):
+            first = next((each for each in first.children if each.children or each.kind in ("model", "tool")), None)
+        args: Json = Payload(self.history, first).args if first else None
+        if first is not None and first.kind == "model":  # Its text, without the ids and times.
+            args = [part.value for raw in read_request(args or {}).prompt for part in read_message(raw).parts]
+        return f"{entry.kind} {entry.name} {args}"
 
     @property
     def spendings(self) -> list[Spending]:

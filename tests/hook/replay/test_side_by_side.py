@@ -1,0 +1,98 @@
+"""Runs and workers that overlap, and the program's own timeouts. The sleeps are the calls' own durations."""
+
+import pytest
+
+from tests.hook.replay.test_replay import replays_alike
+
+JOBS = """
+import asyncio, agent_hook
+shared = {"done": 0}
+turn = [asyncio.Event() for _ in range(4)]
+
+@agent_hook.tool
+async def work(number):
+    print("REAL")
+    await turn[number].wait()
+    shared["done"] += 1
+    return number
+
+@agent_hook.model
+def sum_up(messages): return "fine"
+
+async def job(number):
+    async with agent_hook.run("job", state=shared):
+        result = await work(number)
+    turn[number + 1].set()
+    return result
+
+async def main():
+    asyncio.get_running_loop().call_later(0.05, turn[0].set)
+    order = [await each for each in asyncio.as_completed([asyncio.create_task(job(n)) for n in (2, 1, 0)])]
+    print(order, sum_up([{"role": "user", "content": str(order)}]), shared)
+asyncio.run(main())
+"""
+
+
+def test_runs_that_overlap_end_in_their_order_and_may_share_a_state(lab):
+    assert "[0, 1, 2] fine {'done': 3}" in replays_alike(lab, JOBS).stdout
+
+
+def test_a_changed_state_is_still_named_beside_other_runs(lab):
+    _, client = lab.record(JOBS)
+    assert "state.done" in lab.verify(JOBS.replace('"done": 0', '"done": 70'), client, code=1).stderr
+
+
+def test_a_fork_among_overlapping_runs_holds_first_at_its_call(lab):
+    source = JOBS.replace("    turn[number + 1]", "        sum_up([number])\n    turn[number + 1]")
+    _, original = lab.record(source)
+    _, client = lab.replay(source, original, "--live-from", original.calls("model")[0].entry.seq)
+    assert client.data("print args.messages") == [0]
+
+
+def test_diff_does_not_mind_which_of_two_overlapping_runs_began_first(lab):
+    files = [lab.record(JOBS.replace("(2, 1, 0)", order))[1].source.file for order in ("(2, 1, 0)", "(1, 2, 0)")]
+    assert "no difference in 4 calls" in lab.agdbg("diff", *files).stdout
+
+
+def test_a_deadline_for_the_whole_run_strikes_again(lab):
+    source = """
+    import asyncio, agent_hook
+    @agent_hook.tool
+    async def look(seconds):
+        print("REAL")
+        await asyncio.sleep(seconds)
+
+    async def main():
+        try:
+            async with asyncio.timeout(2.5):
+                for seconds in (1.5, 600):
+                    await look(seconds)
+        except TimeoutError:
+            print("timed out")
+    asyncio.run(main())
+    """
+    assert replays_alike(lab, source).stdout == "timed out\n"
+
+
+@pytest.mark.parametrize(("items", "code"), [(6, 0), (5, 1)])
+def test_workers_on_one_queue_may_take_each_others_calls_but_not_drop_any(lab, items, code):
+    source = """
+    import asyncio, agent_hook
+    queue = list(range(ITEMS))
+
+    @agent_hook.tool
+    async def look(item): await asyncio.sleep(0.01)
+
+    @agent_hook.step
+    async def worker():
+        while queue:
+            await look(queue.pop(0))
+
+    async def main():
+        async with agent_hook.run("r"):
+            await asyncio.gather(worker(), worker(), worker())
+    asyncio.run(main())
+    """
+    _, client = lab.record(source.replace("ITEMS", "6"))
+    said = lab.verify(source.replace("ITEMS", str(items)), client, code=code).stderr
+    assert ("left over: tool look" if code else "6 answers") in said
