@@ -28,6 +28,10 @@ def current_task() -> Any:
     return None
 
 
+def _cancellations() -> int:
+    return getattr(current_task(), "cancelling", int)()
+
+
 def deadline_after(timeout: float | None) -> float:
     return math.inf if timeout is None else time.monotonic() + timeout
 
@@ -36,6 +40,8 @@ class Mailbox(Generic[T]):
     def __init__(self) -> None:
         self._letters: collections.deque[T] = collections.deque()
         self._wake: Callable[[], object] = lambda: None
+        # Counted now: Ctrl-C can come as soon as a hold shows, which is before its first `get`.
+        self._cancelled_before = _cancellations()
 
     def put(self, letter: T) -> None:
         self._letters.append(letter)
@@ -52,13 +58,11 @@ class Mailbox(Generic[T]):
         """None when the deadline passed."""
         arrived = threading.Event()
         self._wake = arrived.set
-        cancellations = getattr(current_task(), "cancelling", int)
-        cancelled_before = cancellations()
         while not self._letters and (left := deadline - time.monotonic()) > 0:
             arrived.wait(min(left, _SIGNAL_CHECK_SECONDS))
             arrived.clear()
             # `asyncio.run` turns Ctrl-C into a cancellation, which a blocked loop would never deliver.
-            if cancellations() > cancelled_before:
+            if _cancellations() > self._cancelled_before:
                 raise sys.modules["asyncio"].CancelledError
         return self.take()
 
