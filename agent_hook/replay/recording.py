@@ -46,7 +46,7 @@ class Recorded:
     ended_calls: list["Recorded"] = field(default_factory=list)
     """For an outermost run: the model and tool calls in it, as they ended. Runs that overlap share one list."""
     has_neighbours: bool = False
-    """For an outermost run: whether another was under way beside it."""
+    """For an outermost run: whether a step or call of another was under way beside one of its own."""
     busy_since: float = 0.0
     """For an outermost run: its start, or that of the runs that it followed at once."""
     changes: list[tuple["Recorded", events.Snapshot, bool]] = field(default_factory=list)
@@ -226,6 +226,8 @@ class Recording:
                     self._end_outermost(owner)
                 if owner in self._open.get(owner.outermost, ()):
                     self._open[owner.outermost].remove(owner)
+                    if not self._open[owner.outermost]:
+                        del self._open[owner.outermost]
                     if owner.kind in ("model", "tool"):
                         owner.outermost.ended_calls.append(owner)
             case events.Chunk():
@@ -288,19 +290,22 @@ class Recording:
             node.is_on_side_branch = event.branch is not None or event.call in self._side_functions or parent is None
             if parent is None and not event.by_hand:
                 self._begin_outermost(node)
-            beside = self._open.setdefault(node.outermost, [])
+            beside = self._open.get(node.outermost, [])
             around = set(node.lineage())
             for other in (each for each in beside if each not in around):
                 node.overlaps.append(other)
                 other.overlaps.append(node)
-            beside += [node] if event.kind != "run" and not event.is_observed else []
+            if event.kind != "run" and not event.is_observed:
+                self._open.setdefault(node.outermost, []).append(node)
+                for run in itertools.islice(self._open, 2) if len(self._open) > 1 else ():  # The rest are marked.
+                    run.has_neighbours = node.outermost.has_neighbours = True
 
     def _begin_outermost(self, run: Recorded) -> None:
         last, run.busy_since = self._last_run, run.time
         if last is not None and last.end is not None and run.time - last.end.time < _AT_ONCE_SECONDS:
             run.busy_since = last.busy_since
         if neighbour := next(reversed(self._open_runs), None):
-            run.ended_calls, run.has_neighbours, neighbour.has_neighbours = neighbour.ended_calls, True, True
+            run.ended_calls = neighbour.ended_calls
         self._open_runs[run] = None
 
     def _end_outermost(self, run: Recorded) -> None:

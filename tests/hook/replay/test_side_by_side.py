@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.hook.replay.test_replay import replays_alike
+from tests.hook.replay.test_replay import AGENT, replays_alike
 
 JOBS = """
 import asyncio, agent_hook
@@ -40,6 +40,13 @@ def test_runs_that_overlap_end_in_their_order_and_may_share_a_state(lab):
 def test_a_changed_state_is_still_named_beside_other_runs(lab):
     _, client = lab.record(JOBS)
     assert "state.done" in lab.verify(JOBS.replace('"done": 0', '"done": 70'), client, code=1).stderr
+
+
+def test_a_run_that_is_only_left_open_does_not_excuse_anothers_state(lab):
+    source = "import agent_hook\nagent_hook.tool(lambda: None, name='early')()\n" + AGENT
+    _, client = lab.record(source)
+    ahead = source.replace("    for _ in range(2):\n        turn(state)", "    state['turns'] = 1\n    turn(state)")
+    assert "state.turns" in lab.verify(ahead, client, code=1).stderr
 
 
 def test_a_fork_among_overlapping_runs_holds_first_at_its_call(lab):
