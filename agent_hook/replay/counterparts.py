@@ -8,7 +8,7 @@ from agent_hook.calls import Call
 from agent_hook.protocol.nesting import past_functions
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay.matching import Matcher, Wanted
-from agent_hook.replay.recording import Recorded
+from agent_hook.replay.recorded import Recorded
 
 
 class Counterparts:

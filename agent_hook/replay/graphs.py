@@ -10,7 +10,7 @@ from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay.comparison import Comparison
 from agent_hook.replay.counterparts import Counterparts
 from agent_hook.replay.matching import diverges
-from agent_hook.replay.recording import Recorded
+from agent_hook.replay.recorded import Recorded
 
 
 class Graphs:

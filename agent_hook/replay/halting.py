@@ -14,7 +14,7 @@ from agent_hook.protocol.values import Json
 from agent_hook.replay.divergences import DivergenceSite
 from agent_hook.replay.flow import Flow
 from agent_hook.replay.matching import diverges
-from agent_hook.replay.recording import Recorded
+from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.settings import Settings
 
 

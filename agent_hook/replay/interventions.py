@@ -5,7 +5,7 @@ from agent_hook.errors import Refused
 from agent_hook.interventions import CallSite, named_exception
 from agent_hook.protocol.paths import parse_path
 from agent_hook.protocol.values import is_whole
-from agent_hook.replay.recording import Recorded
+from agent_hook.replay.recorded import Recorded
 
 
 def repeat_interventions(recorded: Recorded, phase: str, site: CallSite, *, is_answered: bool) -> Verdict | None:

@@ -17,7 +17,7 @@ from agent_hook.replay.divergences import report
 from agent_hook.replay.family import Claims, Pool, children_of, siblings_of
 from agent_hook.replay.flow import Flow
 from agent_hook.replay.matching import diverges
-from agent_hook.replay.recording import Recorded
+from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.replayer import Replayer
 from agent_hook.replay.settings import Outcome, Settings, write_outcome
 from agent_hook.shield import say

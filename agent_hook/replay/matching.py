@@ -11,7 +11,8 @@ from agent_hook.protocol.events import Divergence
 from agent_hook.protocol.paths import format_path, lookup
 from agent_hook.protocol.values import ABSENT, Json, same
 from agent_hook.replay.comparison import Comparison
-from agent_hook.replay.recording import Recorded, Recording
+from agent_hook.replay.recorded import Recorded
+from agent_hook.replay.recording import Recording
 
 if TYPE_CHECKING:
     from agent_hook.recorded_run import RecordedRun

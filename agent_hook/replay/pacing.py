@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from agent_hook.protocol.events import Exit
 from agent_hook.replay.flow import Delay, Flow
-from agent_hook.replay.recording import Recorded
+from agent_hook.replay.recorded import Recorded
 
 _POLL_SECONDS = 0.002
 _SETTLE_SECONDS = 0.01

@@ -28,7 +28,8 @@ from agent_hook.replay.halting import Halts, Point, Stopped
 from agent_hook.replay.interventions import repeat_interventions
 from agent_hook.replay.matching import Match, Matcher, diverges, error_divergence, is_optional
 from agent_hook.replay.pacing import PATIENCE_SECONDS, Pacing, outlast
-from agent_hook.replay.recording import Recorded, Recording
+from agent_hook.replay.recorded import Recorded
+from agent_hook.replay.recording import Recording
 from agent_hook.replay.rests import Rests
 from agent_hook.replay.settings import Settings
 from agent_hook.replay.state_changes import StateChanges

@@ -10,7 +10,8 @@ from agent_hook.replay.counterparts import Counterparts
 from agent_hook.replay.interventions import repeat_interventions
 from agent_hook.replay.matching import Matcher
 from agent_hook.replay.pacing import PATIENCE_SECONDS
-from agent_hook.replay.recording import Recorded, Recording
+from agent_hook.replay.recorded import Recorded
+from agent_hook.replay.recording import Recording
 
 
 @dataclass

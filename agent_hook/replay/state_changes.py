@@ -21,7 +21,7 @@ from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay import identities
 from agent_hook.replay.answer import Answer
 from agent_hook.replay.comparison import Comparison
-from agent_hook.replay.recording import Recorded
+from agent_hook.replay.recorded import Recorded
 
 _SNAPSHOTS_AHEAD = 32
 

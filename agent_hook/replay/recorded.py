@@ -1,0 +1,116 @@
+"""One of the things that a replay must meet again."""
+
+import bisect
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from agent_hook.protocol import events
+from agent_hook.protocol.nesting import outwards
+from agent_hook.protocol.values import ABSENT, Json
+
+
+@dataclass(eq=False)
+class Recorded:
+    """A run, step, model call, tool call, `enter` or idle wait."""
+
+    seq: int
+    kind: str
+    name: str
+    time: float = 0.0
+    args: Json = None
+    parent: "Recorded | None" = None
+    start: events.Start | None = None
+    end: events.End | None = None
+    """Of its last attempt, if the user retried it."""
+    released: events.Released | None = None
+    children: list["Recorded"] = field(default_factory=list)
+    interventions: list[tuple[str, events.Intervention]] = field(default_factory=list)
+    """Each with the phase of the hold at which it was made."""
+    refusals: list[events.Refusal] = field(default_factory=list)
+    """For a machine at rest: what the user sent, and its guards turned down."""
+    snapshots: list[events.Snapshot] = field(default_factory=list)
+    """For a run."""
+    graph: events.Graph | None = None
+    is_on_side_branch: bool = False
+    overlaps: list["Recorded"] = field(default_factory=list)
+    """The calls of its outermost run that were under way beside it."""
+    ended_calls: list["Recorded"] = field(default_factory=list)
+    """For an outermost run: the model and tool calls in it, as they ended. Runs that overlap share one list."""
+    has_neighbours: bool = False
+    """For an outermost run: whether a step or call of another was under way beside one of its own."""
+    busy_since: float = 0.0
+    """For an outermost run: its start, or that of the runs that it followed at once."""
+    changes: list[tuple["Recorded", events.Snapshot, bool]] = field(default_factory=list)
+    """For a model or tool call: a run around it, a snapshot of that, and whether the change was surely its own."""
+    resolve: Callable[[Json], Json] = lambda value: value
+    """Fills in the references to its recording's values."""
+    is_pooled: bool = False
+    """A worker process's task, which may now go to any of them."""
+    held_seconds: float = 0.0
+    is_streamed: bool = False
+    is_met: bool = False
+    is_done: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind} {self.name}"
+
+    @property
+    def is_observed(self) -> bool:
+        return self.start is not None and self.start.is_observed
+
+    @property
+    def was_cancelled(self) -> bool:
+        return self.end is not None and self.end.status == "cancelled"
+
+    @property
+    def footprint(self) -> Json:
+        return (self.end and self.resolve(self.end.footprint)) or {}
+
+    def state_at(self, seq: float) -> Json:
+        """Of a run."""
+        count = bisect.bisect_right(self.snapshots, seq, key=lambda snapshot: snapshot.seq)
+        return self.resolve(self.snapshots[count - 1].state) if count else ABSENT
+
+    @property
+    def end_seq(self) -> float:
+        if self.kind == "enter":
+            return self.seq
+        last = self.end or self.released
+        return last.seq if last else float("inf")
+
+    def lineage(self) -> Iterator["Recorded"]:
+        return outwards(self)
+
+    @property
+    def run(self) -> "Recorded":
+        return next(node for node in self.lineage() if node.kind == "run")
+
+    @property
+    def is_concurrent(self) -> bool:
+        """Whether other threads or tasks of its run may have been at work beside it."""
+        return any(each.overlaps or (each.is_on_side_branch and each.kind != "run") for each in self.lineage())
+
+    @property
+    def peers(self) -> list["Recorded"]:
+        """For a step: those of its name that worked beside it. They may have taken their work from one queue."""
+        alike = (
+            each for each in self.overlaps if (each.kind, each.name, each.parent) == ("step", self.name, self.parent)
+        )
+        return list(alike) if self.kind == "step" else []
+
+    @property
+    def outermost(self) -> "Recorded":
+        return [*self.lineage()][-1]
+
+    def isolate(self) -> None:
+        """For a run that is replayed without the others."""
+        outermost = self.outermost
+        outermost.ended_calls = [each for each in outermost.ended_calls if self in each.lineage()]
+        outermost.has_neighbours = False
+
+    def descendants(self) -> Iterator["Recorded"]:
+        pending = self.children[::-1]
+        while pending:
+            yield (node := pending.pop())
+            pending += node.children[::-1]
