@@ -21,10 +21,10 @@ from agent_hook.chunks import revive_chunks
 from agent_hook.errors import Refused
 from agent_hook.journal import Journal
 from agent_hook.locations import calling_line
-from agent_hook.protocol.deltas import delta
+from agent_hook.protocol.deltas import delta, only_adds
 from agent_hook.protocol.events import Failure, Tool
 from agent_hook.protocol.paths import explain_missing
-from agent_hook.protocol.values import Json, tag_of
+from agent_hook.protocol.values import Json, is_whole, tag_of
 from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
@@ -205,24 +205,27 @@ class FunctionCall(Call):
 
     def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
         if not self._function.streams or (self.was_answered_by_hand and not self.is_replayed):
-            described = super().describe_answer(error) | self._changes_to_arguments()
+            described = super().describe_answer(error) | self._additions_to_arguments()
             return described | {"awaited": True} if self._function.returns_coroutine else described
         if error or self.result is None:
             return self.chunks.for_replay() | (super().describe_answer(error) if error else {})
         returned = capture(self.result)
         return self.chunks.for_replay() | {"returned": returned, "types": describe_types(self.result, returned)}
 
-    def _changes_to_arguments(self) -> dict[str, Json]:
-        """A model's prompt is too long to walk twice, and a change to it is one to the state."""
+    def _additions_to_arguments(self) -> dict[str, Json]:
+        """Any other change may have moved objects about, which their values do not tell.
+
+        A model's prompt is too long to walk twice, and a change to it is one to the state.
+        """
         before, state = self.captured_args, self.run_record.state
         if self.kind != "tool" or _CONTAINERS.isdisjoint(map(type, before.values())):
             return {}
         live = {name: value for name, value in self.args.items() if name in before and value is not state}
         before, after = {name: before[name] for name in live}, capture(live)
         operations = delta(before, after)
-        return (
-            {"arguments": {"changes": operations, "types": describe_types(live, after, before)}} if operations else {}
-        )
+        if not operations or not all(only_adds(each, before) and is_whole(each[-1]) for each in operations):
+            return {}
+        return {"arguments": {"changes": operations, "types": describe_types(live, after, before)}}
 
     def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
         if not self._function.streams:

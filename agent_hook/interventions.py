@@ -132,6 +132,8 @@ class CallSite:
             warning = "the call has already run: `retry` runs it with this"
         elif path[0] == "state" and will_run and self.call.kind == "model" and same(old_args, self.call.captured_args):
             warning = "this request was made before the edit, and stays as it is: `set args…` changes it"
+        elif path[0] == "state":
+            warning = self.call.run_record.warn_of_state_edit(self.call)
         with waiting.gate.changing():
             waiting.hold.values = waiting.hold.values | self._values()
         return Ack(

@@ -233,6 +233,10 @@ class RecordedRun(Call):
         if same(before, self.captured_state) and self.live_state() is not live:
             raise Refused("the state function returns a copy, so this edit did not reach the agent")
 
+    def warn_of_state_edit(self, call: Call) -> str | None:
+        """What the user should know of an edit made at this call."""
+        return None
+
     def capture_args(self, call: Call) -> tuple[Json, Json]:
         """The arguments as JSON, and as they are recorded."""
         captured, recorded = {}, {}

@@ -2,12 +2,13 @@
 
 import copy
 import dataclasses
-from collections import deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from typing import Any
 
 from agent_hook.capture.shapes import is_pydantic_model
 
 _IMMUTABLE = frozenset({str, int, float, bool, type(None)})
+_CONTAINERS = frozenset({dict, list, set, deque, Counter, OrderedDict, defaultdict})
 
 
 def _is_record(cls: type) -> bool:
@@ -23,7 +24,7 @@ def copied(value: Any, made: dict[int, Any] | None = None) -> Any:
         return made[id(value)]
     if type(value) is tuple:
         return tuple(copied(item, made) for item in value)
-    is_container = isinstance(value, dict | list | set | deque)
+    is_container = type(value) in _CONTAINERS  # Filling a subclass would run the program's code.
     if not (is_container or (_is_record(type(value)) and hasattr(value, "__dict__"))):
         return value
     if hasattr(type(value), "__del__"):  # The copy's would close what the original still uses.

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from operator import is_not, length_hint
 from typing import TypeAlias
 
-from agent_hook.protocol.values import Json, Path, is_object, same
+from agent_hook.protocol.paths import lookup
+from agent_hook.protocol.values import ABSENT, Json, Path, is_object, same
 
 Operation: TypeAlias = list[Json]
 
@@ -70,6 +71,13 @@ def _list_delta(old: list[Json], new: list[Json], path: Path) -> list[Operation]
     if old_end != new_end:
         operations.append(["splice", list(path), paired, old_end - paired, new[paired:new_end]])
     return operations
+
+
+def only_adds(operation: Operation, old: Json) -> bool:
+    """Whether it sets a new key, or appends to a list."""
+    verb, path, *rest = operation
+    was = lookup(old, path)
+    return was is ABSENT if verb == "set" else verb == "splice" and rest[:2] == [len(was), 0]
 
 
 def apply(value: Json, operations: list[Operation]) -> Json:

@@ -21,12 +21,16 @@ class Waitable(Protocol):
 class Delay:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
+        self._mailbox = Mailbox[Verdict]()
+
+    def cut_short(self) -> None:
+        self._mailbox.put(Verdict("timeout"))
 
     def wait(self) -> Verdict:
-        return Mailbox[Verdict]().get(deadline_after(self._seconds)) or Verdict("timeout")
+        return self._mailbox.get(deadline_after(self._seconds)) or Verdict("timeout")
 
     async def wait_async(self) -> Verdict:
-        return await Mailbox[Verdict]().get_async(deadline_after(self._seconds)) or Verdict("timeout")
+        return await self._mailbox.get_async(deadline_after(self._seconds)) or Verdict("timeout")
 
 
 Flow: TypeAlias = Generator[Waiting | Delay, Verdict, T]

@@ -1,14 +1,13 @@
 """Finds the recorded counterpart of what the program is about to do: by parent, name and input."""
 
-import bisect
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
 from agent_hook.protocol.changes import Change
 from agent_hook.protocol.events import Divergence
-from agent_hook.protocol.paths import format_path, lookup
+from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.values import ABSENT, Json, same
 from agent_hook.replay.comparison import Comparison
 from agent_hook.replay.recorded import Recorded
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from agent_hook.recorded_run import RecordedRun
 
 _MOST_CHANGES_SHOWN = 20
-_SNAPSHOTS_NEARBY = 256
 Wanted: TypeAlias = tuple[str, str, Json]
 """The kind, name and input of a call."""
 
@@ -130,21 +128,20 @@ class Matcher:
         found = list(self._comparison.differences(before, result, "result"))
         return diverges("outcome", f"{recorded.title} returned something else", recorded, found) if found else None
 
-    def state_divergence(self, recorded: Recorded, seq: float, state: Json, moment: str) -> Divergence | None:
+    def state_divergence(
+        self,
+        recorded: Recorded,
+        seq: float,
+        state: Json,
+        moment: str,
+        is_explained: Callable[[Change], bool] | None = None,
+    ) -> Divergence | None:
         # Beside other threads or tasks, the state at a given call depends on their timing.
         if recorded.is_concurrent:
             return None
         found = list(self._comparison.differences(recorded.run.state_at(seq), state, "state"))
-        if recorded.outermost.has_neighbours:
-            found = [each for each in found if not self._is_seen_nearby(each, seq)]
+        found = list(itertools.filterfalse(is_explained, found)) if is_explained else found
         return diverges("state", f"the state differs {moment}", recorded, found) if found else None
-
-    def _is_seen_nearby(self, change: Change, seq: float) -> bool:
-        """Runs side by side may share a state, and then it passes through the same values at other moments."""
-        snapshots, path = self._recording.snapshots, change.path[1:]
-        at = bisect.bisect(snapshots, seq, key=lambda each: each.seq)
-        nearby = snapshots[max(0, at - _SNAPSHOTS_NEARBY) : at + _SNAPSHOTS_NEARBY]
-        return any(same(lookup(self._recording.resolve(each.state), path), change.new) for each in nearby)
 
     def left_over(self, parent: Recorded) -> Divergence | None:
         left = [each for each in self.unmet(parent) if each.seq < parent.end_seq and not is_optional(each)]

@@ -10,6 +10,10 @@ from agent_hook.replay.recorded import Recorded
 
 _POLL_SECONDS = 0.002
 _SETTLE_SECONDS = 0.01
+_HANDOVER_SECONDS = 0.001
+"""Far shorter, since all the calls of all the runs pay it one after another."""
+_MOST_WAITS_IN_VAIN = 3
+"""Then the runs are not side by side as they were: a server's requests may now come one at a time."""
 # How long an answer waits for the calls that ended before it in the recording, and for the program's own `send`.
 PATIENCE_SECONDS = 1.0
 _LONGEST_CALL_SECONDS = 5.0
@@ -18,29 +22,44 @@ _LONGEST_CALL_SECONDS = 5.0
 class Pacing:
     def __init__(self) -> None:
         self._last_progress = 0.0
-        self._absent: set[Recorded] = set()
-        """Runs that were waited for in vain, such as a server's request that has not been sent again."""
+        self._waiting_for: dict[Recorded, list[Delay]] = {}
+        self._waits_in_vain = 0
 
     def ended(self, recorded: Recorded) -> None:
         recorded.is_done, self._last_progress = True, time.monotonic()
+        for delay in self._waiting_for.pop(recorded, ()):
+            delay.cut_short()
 
     def wait_for_turn(self, recorded: Recorded, began: float = 0.0) -> Flow[None]:
         """Calls end in their recorded order: the next prompt often depends on it, and an end may cancel others."""
-        is_call, last = recorded.kind in ("model", "tool"), _last_to_end_before(recorded)
-        is_beside_others = recorded.is_concurrent or recorded.outermost.has_neighbours
+        is_call, last = (
+            recorded.kind in ("model", "tool"),
+            _last_to_end_before(recorded, recorded.outermost.ended_calls),
+        )
         earlier = [each for each in _ended_beside(recorded) if is_call and each.kind != "step"]
-        if last is not None:
-            is_due = not last.is_done and (is_beside_others or not is_call)
-            is_neighbours = last.outermost is not recorded.outermost and last.end_seq > recorded.seq
-            earlier += [last] if is_due or is_neighbours else []
-        earlier = [each for each in earlier if each.outermost.is_met or each.outermost not in self._absent]
-        # What ended first may have begun only at a timeout of the program's, which this call must outlast again.
-        patience = max(PATIENCE_SECONDS, _duration(recorded) - recorded.held_seconds if is_call else 0)
+        if last is not None and not last.is_done and (recorded.is_concurrent or not is_call):
+            earlier.append(last)
         to_begin = [each for each in _cancelled_after(recorded) if not each.is_met]
-        yield from self._wait_for(earlier, to_begin, patience=patience)
-        self._absent.update(each.outermost for each in earlier if not each.outermost.is_met)
+        yield from self._wait_for(earlier, to_begin, patience=_patience(recorded))
         if is_call and (parent := recorded.parent) is not None and parent.end_seq < recorded.end_seq:
             yield from self._last_as_recorded(recorded, began, until=lambda: parent.is_done)
+
+    def wait_for_other_runs(self, recorded: Recorded, is_held: Callable[[], bool]) -> Flow[None]:
+        """So do the calls of runs that overlap, and those runs. Each waits for the one before it."""
+        last = _last_to_end_before(recorded, recorded.outermost.ended_among_neighbours)
+        if last is None or last.outermost is recorded.outermost or recorded.kind == "step":
+            return
+        give_up = time.monotonic() + _patience(recorded)
+        while self._waits_in_vain < _MOST_WAITS_IN_VAIN:
+            self._waiting_for.setdefault(last, []).append(delay := Delay(PATIENCE_SECONDS / 4))
+            if last.is_done:
+                yield Delay(_HANDOVER_SECONDS)
+                return
+            if time.monotonic() > max(give_up, self._last_progress + PATIENCE_SECONDS):
+                self._waits_in_vain += not is_held()
+                self._last_progress = time.monotonic()  # Those that wait for this one go on waiting.
+                return
+            yield delay
 
     def wait_for_program(
         self, recorded: Recorded, began: float, is_lacking: Callable[[], bool], is_held: Callable[[], bool]
@@ -79,13 +98,18 @@ def _duration(recorded: Recorded) -> float:
     return recorded.end.time - recorded.time if recorded.end else 0
 
 
+def _patience(recorded: Recorded) -> float:
+    """What ended before a call may have begun only at a timeout of the program's, which it must outlast again."""
+    is_call = recorded.kind in ("model", "tool")
+    return max(PATIENCE_SECONDS, _duration(recorded) - recorded.held_seconds if is_call else 0)
+
+
 def _ended_beside(recorded: Recorded) -> list[Recorded]:
     return [each for each in recorded.overlaps if each.end_seq < recorded.end_seq]
 
 
-def _last_to_end_before(recorded: Recorded) -> Recorded | None:
-    """The model or tool call, of those outside it."""
-    calls = recorded.outermost.ended_calls
+def _last_to_end_before(recorded: Recorded, calls: list[Recorded]) -> Recorded | None:
+    """Of those outside it."""
     count = bisect.bisect_left(calls, recorded.end_seq, key=lambda each: each.end_seq) if recorded.end else 0
     return next((calls[at] for at in reversed(range(count)) if recorded not in calls[at].lineage()), None)
 

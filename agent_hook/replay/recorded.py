@@ -35,7 +35,9 @@ class Recorded:
     overlaps: list["Recorded"] = field(default_factory=list)
     """The calls of its outermost run that were under way beside it."""
     ended_calls: list["Recorded"] = field(default_factory=list)
-    """For an outermost run: the model and tool calls in it, as they ended. Runs that overlap share one list."""
+    """For an outermost run: the model and tool calls in it, as they ended."""
+    ended_among_neighbours: list["Recorded"] = field(default_factory=list)
+    """The same, with the runs themselves, in one list that runs which overlap share."""
     has_neighbours: bool = False
     """For an outermost run: whether a step or call of another was under way beside one of its own."""
     busy_since: float = 0.0
@@ -107,7 +109,7 @@ class Recorded:
         """For a run that is replayed without the others."""
         outermost = self.outermost
         outermost.ended_calls = [each for each in outermost.ended_calls if self in each.lineage()]
-        outermost.has_neighbours = False
+        outermost.ended_among_neighbours, outermost.has_neighbours = [], False
 
     def descendants(self) -> Iterator["Recorded"]:
         pending = self.children[::-1]

@@ -119,6 +119,7 @@ class Recording:
                         del self._open[owner.outermost]
                     if owner.kind in ("model", "tool"):
                         owner.outermost.ended_calls.append(owner)
+                        owner.outermost.ended_among_neighbours.append(owner)
             case events.Chunk():
                 owner.is_streamed = True
             case events.Snapshot():
@@ -194,7 +195,7 @@ class Recording:
         if last is not None and last.end is not None and run.time - last.end.time < _AT_ONCE_SECONDS:
             run.busy_since = last.busy_since
         if neighbour := next(reversed(self._open_runs), None):
-            run.ended_calls = neighbour.ended_calls
+            run.ended_among_neighbours = neighbour.ended_among_neighbours
         self._open_runs[run] = None
 
     def _end_outermost(self, run: Recorded) -> None:
@@ -205,7 +206,7 @@ class Recording:
             run.graph and run.graph.kind == "statechart"
         )
         if run.has_neighbours and ends_by_itself:
-            run.ended_calls.append(run)
+            run.ended_among_neighbours.append(run)
 
     def _held(self, event: events.Held, owner: Recorded) -> None:
         hold, node = event.hold, owner

@@ -11,6 +11,7 @@ from typing import NoReturn
 from agent_hook.calls import Call
 from agent_hook.capture.walk import capture
 from agent_hook.control.machine import Decision
+from agent_hook.control.mailbox import current_task
 from agent_hook.control.stops import Frame
 from agent_hook.control.waiting import Verdict
 from agent_hook.errors import Aborted, Refused
@@ -32,6 +33,7 @@ from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.recording import Recording
 from agent_hook.replay.rests import Rests
 from agent_hook.replay.settings import Settings
+from agent_hook.replay.shared_states import SharedStates
 from agent_hook.replay.state_changes import StateChanges
 
 _NO_ANSWER = "the recording has no answer for it"
@@ -54,6 +56,7 @@ class Replayer:
         self._overdue: list[Divergence] = []
         """Found where there is no stop point, and raised at the next."""
         self._pacing = Pacing()
+        self._shared = SharedStates(self.recording)
         self._unsettled: weakref.WeakKeyDictionary[Call, Recorded] = weakref.WeakKeyDictionary()
         """Streams, and calls that wait to be cancelled, whose changes to the state are still to be made."""
 
@@ -169,10 +172,16 @@ class Replayer:
             cannot_take = _NO_ANSWER if recorded is None and is_answerable else None
             yield from self._halts.diverge(point, match.divergence, cannot_take)
         elif recorded is not None and not self.settings.live_model and point.call.run_record.replays_state:
-            state = point.call.run_record.captured_state
-            if divergence := self._matcher.state_divergence(recorded, recorded.seq, state, f"before {kind} {name}"):
+            divergence = self._state_divergence(point.call, recorded, recorded.seq, f"before {kind} {name}")
+            if divergence is not None:
                 yield from self._halts.diverge(point, divergence)
         return recorded
+
+    def _state_divergence(self, call: Call, recorded: Recorded, seq: float, moment: str) -> Divergence | None:
+        run = call.run_record
+        self._shared.note(run, recorded)
+        is_explained = functools.partial(self._shared.explains, run, seq)
+        return self._matcher.state_divergence(recorded, seq, run.captured_state, moment, is_explained)
 
     def _before(self, point: Point) -> Flow[Verdict | None]:
         call, live_from = point.call, self.settings.live_from
@@ -231,9 +240,14 @@ class Replayer:
         answer.usage, answer.was_left_early = end.usage, end.status == "cancelled"
         if not self.settings.live_model:
             yield from self._pacing.wait_for_turn(recorded, began)
+            yield from self._wait_for_other_runs(point, recorded)
         yield from self._make_changes(recorded, call, began, answer)
         self.answered += 1
         return Verdict("answer", answer)
+
+    def _wait_for_other_runs(self, point: Point, recorded: Recorded) -> Flow[None]:
+        if point.mode == "awaiting" or current_task() is None:  # Or it would block the loop that they run on.
+            yield from self._pacing.wait_for_other_runs(recorded, lambda: _is_anything_held(point.call))
 
     def _make_changes(self, recorded: Recorded, call: Call, began: float, answer: Answer | None = None) -> Flow[None]:
         self._unsettled[call] = recorded
@@ -262,6 +276,7 @@ class Replayer:
             return verdict
         if call.kind in ("step", "run"):
             yield from self._pacing.wait_for_turn(recorded)
+            yield from self._wait_for_other_runs(point, recorded)
             self._changes.catch_up(call, recorded.end_seq, ending=recorded)
         self._overdue += self._graphs.divergences(call)
         found, self._overdue = self._overdue, []
@@ -271,8 +286,7 @@ class Replayer:
             if call.result_is_compared and not found:
                 found += filter(None, [self._matcher.result_divergence(recorded, call.captured_result)])
             if call.kind == "run" and call.run_record.replays_state:
-                state = call.run_record.captured_state
-                found += filter(None, [self._matcher.state_divergence(recorded, recorded.end_seq, state, "at the end")])
+                found += filter(None, [self._state_divergence(call, recorded, recorded.end_seq, "at the end")])
         for divergence in found:
             yield from self._halts.diverge(point, divergence)
         for inner in recorded.descendants() if found else ():

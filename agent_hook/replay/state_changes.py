@@ -156,7 +156,7 @@ class StateChanges:
     def _out_of_turn(self, operation: Operation, was: Json, now: Json, call: Recorded) -> Operation:
         """Beside a live model, a call meets another state than it did. A total that it had added to would be wrong."""
         verb, path, *rest = operation
-        if verb == "splice" and not rest[1] and rest[0] == len(was) and isinstance(now, list):
+        if verb == "splice" and rest[:2] == [len(was), 0] and isinstance(now, list):
             return [verb, path, len(now), *rest[1:]]
         grew = isinstance(was, str) and verb == "set" and isinstance(rest[0], str) and was in rest[0] and was != ""
         builds_on_it = verb == "splice" or grew or type(was) in (int, float) or tag_of(was) == "typed"

@@ -14,7 +14,7 @@ from agent_hook.adapters.langgraph.seams import ABILITIES
 from agent_hook.adapters.langgraph.topology import diagram_of
 from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, edit
-from agent_hook.capture.shapes import is_pydantic_model
+from agent_hook.capture.shapes import is_pydantic_model, public_attributes
 from agent_hook.capture.walk import capture
 from agent_hook.control.stops import Frame, Stop
 from agent_hook.control.waiting import Site, Verdict, Waiting
@@ -26,6 +26,7 @@ from agent_hook.recorded_run import RecordedRun
 from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
+    from agent_hook.adapters.langgraph.nodes import NodeCall
     from agent_hook.session import Session
 
 _FINISHED = "the graph has finished its steps"
@@ -144,13 +145,26 @@ class GraphRun(RecordedRun):
             self.show(here, (is_before_call and writer.parent) or writer)
             self._state_at_last_stop = self.captured_state
 
+    def warn_of_state_edit(self, call: Call) -> str | None:
+        here = invocation_of(call) or self.invocation
+        busy = [step.name for step in list(here.steps.values()) if step.holds_old_state and not step.is_subgraph]
+        if not busy:
+            return None
+        return f"{', '.join(busy)} has already read the state, and what it returns is applied on top of this edit"
+
+    @shielded
+    def note_replaced_edits(self, step: "NodeCall", update: Any, edited: set[str]) -> None:
+        for key in sorted(edited.intersection(_updated_keys(update))):
+            if not channels.has_reducer(step.invocation.loop.channels[key]):
+                self.note(f"{step.name} returned its own {key}, which replaces the edit; set result.{key} after it")
+
     def _write(self, owner: Invocation, changed: dict[str, Any]) -> None:
         if changed:
             channels.write(owner.loop, changed)
             owner.values, owner.is_edited = channels.read(owner.loop, owner.keys), True
             owner.captured = capture(owner.state())
             for step in list(owner.steps.values()):
-                step.take_edit(changed)
+                step.note_edit(changed)
 
     def _keep_for_model(self, text: str) -> None:
         if self.invocation.is_over:
@@ -199,6 +213,8 @@ def _share_of(
     share = {}
     for key, new in changed.items():
         own = graph.values.get(key, ABSENT)
+        if owners[key] is not graph and not _hands_its_state_to(graph, owners[key]):
+            continue
         if owners[key] is graph or (own is not ABSENT and same(capture(own), capture(old.get(key)))):
             share[key] = new
         elif channels.holds_messages(own) and channels.holds_messages(old.get(key)) and isinstance(new, list):
@@ -207,6 +223,12 @@ def _share_of(
                 added = set(inside[len(handed_in) :])
                 share[key] = list(itertools.takewhile(lambda each: each.id not in added, new))  # noqa: B023
     return share
+
+
+def _hands_its_state_to(graph: Invocation, inner: Invocation) -> bool:
+    """Not through a `Send` or a node's own code, where a key of the same name may mean something else."""
+    between = itertools.takewhile(lambda each: each is not graph, inner.lineage())
+    return all(getattr(each.parent, "is_subgraph", False) for each in between)
 
 
 def _check_edit(owner: Invocation, key: str, value: Any) -> None:
@@ -234,4 +256,4 @@ def _updated_keys(update: Any) -> Iterator[str]:
         for part in update:
             yield from _updated_keys(part)
     else:
-        yield from update if isinstance(update, dict) else getattr(update, "__dict__", ())
+        yield from update if isinstance(update, dict) else public_attributes(update)

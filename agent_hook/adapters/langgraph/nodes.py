@@ -8,7 +8,7 @@ import copy
 import dataclasses
 import inspect
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -92,13 +92,25 @@ class NodeCall(InterruptibleCall):
         may_be_answered = self.is_checkpointed or self.session.answers or self.session.gate.is_armed
         return bool(is_programs_coroutine and may_be_answered)
 
-    def take_edit(self, changed: dict[str, Any]) -> None:
+    @property
+    def holds_old_state(self) -> bool:
+        """Whether its code is at work on a state that an edit no longer reaches."""
+        return self._input is not None and self._reads_state
+
+    @property
+    def is_subgraph(self) -> bool:
+        """One that is the node itself, and so takes the state and hands it back."""
+        return self._reads_state and self.function is None
+
+    def note_edit(self, keys: Iterable[str]) -> None:
         if self._input is not None and self._reads_state:
-            self._input.take_edit(changed)
+            self._input.edited_keys.update(keys)
 
     def succeed(self, result: Any) -> str:
         given, self._input = self._input, None
-        return super().succeed(given.without_stale_values(result) if given else result)
+        if given is not None and given.edited_keys and not self.is_subgraph:
+            self.invocation.run.note_replaced_edits(self, result, given.edited_keys)
+        return super().succeed(result)
 
     def fail(self, error: BaseException) -> str | None:
         self._input = None
@@ -175,7 +187,7 @@ class NodeCall(InterruptibleCall):
 
     def start_over(self) -> list[Any]:
         if self._input is not None:
-            self._input.start_over()
+            self._input.start_over(self._fresh_input)
         rewind(self._scratchpad, "call_counter", "subgraph_counter")
         self._config[CONFIGURABLE][RESUMING] = True  # Subgraphs that the node has run are read from their checkpoints.
         answers: list[Any] = self._scratchpad.resume

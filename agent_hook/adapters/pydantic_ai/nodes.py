@@ -147,7 +147,7 @@ def _streaming(original: Any) -> Any:
     @contextlib.asynccontextmanager
     async def stream(self: Any, ctx: Any) -> AsyncIterator[Any]:
         # Past `__aenter__`. Nothing else tells this before a structured reply's stream is opened.
-        is_for_run_stream = sys._getframe(2).f_code.co_name == "run_stream"
+        is_for_run_stream = sys._getframe(2).f_code.co_qualname == "AbstractAgent.run_stream"
         step = await _enter(self, ctx)
         is_outermost = step is not None and step.session.open_call() is not step
         if step is not None:

@@ -334,13 +334,39 @@ out([each.text for each in result["messages"]], result["tier"])
 
 
 @both_ways
-def test_a_state_edit_outlasts_quiet_nodes_values_handed_back_and_the_end_of_a_subgraph(lab, way):
+def test_a_state_edit_outlasts_a_quiet_node_and_a_subgraph_or_says_what_replaced_it(lab, way):
     program, client = lab.debug([BASICS, RUN[way], EASILY_LOST], "state quiet", "tool", "state asking", "model")
     assert client.at('set state.tier "gold"', "continue") == "before tool refund"
-    assert client.at('set state.tier "gold"', "continue") == "before step inner.asking"
+    assert "whole has already read the state" in client.do('set state.tier "gold"')
+    assert client.at("continue") == "before step inner.asking"
+    assert "whole returned its own tier" in client.calls("fault")[0].entry.name
     kept, _, added = client.data("print state.messages")
     assert client.at(f"set state.messages {json.dumps([kept, added])}", "continue") == "before model scripted"
     assert "stays as it is" in client.do('set state.tier "gold"')
     client.do("continue")
-    gold = '{"tier": "gold"}'
-    assert finished(program) == [gold, "refunded 1 1", gold, '["keep", "added", "heard: keep"] gold']
+    tiers = '{"tier": "gold"}', "refunded 1 1", '{"tier": "plain"}'
+    assert finished(program) == [*tiers, '["keep", "added", "heard: keep"] gold']
+
+
+def test_an_edit_leaves_a_running_nodes_own_work_and_a_senders_own_key_alone(lab):
+    source = """
+    class Desk(MessagesState):
+        amount: int
+
+    def talk(state):
+        state["messages"].append(Scripted().invoke(state["messages"]))
+        return state
+
+    class Work(TypedDict):
+        amount: int
+
+    worker = StateGraph(Work, output_schema=MessagesState).add_node("work", lambda _: {}).add_edge(START, "work")
+    builder = StateGraph(Desk).add_node(talk).add_node("worker", worker.compile()).add_edge(START, "talk")
+    builder.add_conditional_edges("talk", lambda _: [Send("worker", {"amount": 0})])
+    result = builder.compile().invoke({**ASK, "amount": 0})
+    out([each.text for each in result["messages"]], result["amount"])
+    """
+    program, client = lab.debug([BASICS, source], "model", "state work")
+    assert client.at("say be brief", "continue") == "before step worker.work"
+    client.do("set state.amount 3", "continue")
+    assert finished(program) == ['["help", "be brief", "heard: help; be brief"] 0']

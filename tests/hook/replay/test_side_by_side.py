@@ -42,6 +42,14 @@ def test_a_changed_state_is_still_named_beside_other_runs(lab):
     assert "state.done" in lab.verify(JOBS.replace('"done": 0', '"done": 70'), client, code=1).stderr
 
 
+def test_runs_that_share_no_state_are_each_held_to_their_own(lab):
+    source = JOBS.replace("state=shared):", "state=(own := {})):").replace(
+        "    turn[number + 1]", "        own['ok'] = 1\n    turn[number + 1]"
+    )
+    _, client = lab.record(source)
+    assert "state.ok" in lab.verify(source.replace("own['ok'] = 1", "pass"), client, code=1).stderr
+
+
 def test_a_run_that_is_only_left_open_does_not_excuse_anothers_state(lab):
     source = "import agent_hook\nagent_hook.tool(lambda: None, name='early')()\n" + AGENT
     _, client = lab.record(source)

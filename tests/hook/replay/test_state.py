@@ -198,24 +198,26 @@ def test_a_swapped_secret_stops_the_replay_and_is_named(lab, path, holding):
         lab.verify(source, client, "--live", "log_in")
 
 
-def test_a_tool_changes_its_arguments_again_and_once(lab):
+def test_a_tool_adds_to_its_arguments_again_and_once_but_rewrites_nothing(lab):
     replays_alike(
         lab,
         """
         import decimal, agent_hook
-        state, cart = {"kept": []}, {"items": [], "old": 1}
+        state, cart, rows = {"kept": []}, [], [{"key": "b"}, {"key": "a"}]
 
         @agent_hook.tool
-        def add(items, cart, price):
+        def add(items, price):
             print("REAL")
             items.append(decimal.Decimal(price))
-            cart.pop("old", None)
 
+        sign = agent_hook.tool(lambda headers: headers.update(Authorization="Basic 12345678"), name="sign")
+        sort = agent_hook.tool(lambda rows: rows.sort(key=lambda row: row["key"]), name="sort")
         with agent_hook.run("r", state=state):
-            for items in (cart["items"], state["kept"], state["kept"]):
-                add(items, {"old": 1}, 2)
-            add([], cart, 3)
-        print(state, cart)
+            for items in (cart, state["kept"], state["kept"]):
+                add(items, 2)
+            first = rows[0]
+            sign({}), sort(rows)
+        print(state, cart, first)
         """,
     )
 
