@@ -14,7 +14,7 @@ from agdbg.ui.app import DebuggerApp
 from tests.harness import PATIENCE
 
 NAMED_KEYS = {"\n": "enter", "\t": "tab", "\b": "backspace", " ": "space", "\x1b": "escape"}
-NAMED_KEYS |= {"\x10": "ctrl+p", "\x13": "ctrl+s", "\x14": "ctrl+t"}
+NAMED_KEYS |= {"\x03": "ctrl+c", "\x10": "ctrl+p", "\x13": "ctrl+s", "\x14": "ctrl+t"}
 
 
 class Screen:

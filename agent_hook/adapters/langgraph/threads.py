@@ -32,7 +32,7 @@ _RESUMING_THREAD = "agdbg-resume"
 _OPTIONS_KEPT = ("context", "durability", "interrupt_before", "interrupt_after")
 _CONFIRM = (
     "The program already got this interrupt and will not see the result of a resume from here. "
-    "Its own answer would then come too late. Resume the thread anyway?"
+    "Its own answer would then come too late. Resume thread {} anyway?"
 )
 
 _waiting: list["Thread"] = []
@@ -81,7 +81,7 @@ class Thread:
         self.offer(inquiry)
         self._parked.append(inquiry)
         for entry in inquiry.new_entries():
-            entry.confirm, entry.check_thread, entry.warning = _CONFIRM, self._check, None
+            entry.confirm, entry.check_thread, entry.warning = _CONFIRM.format(self.run.thread_id), self._check, None
             entry.park(self._on_wait_over, functools.partial(self._answer, entry))
 
     @shielded

@@ -22,7 +22,7 @@ with agent_hook.run("b"): ask("gpt-4o", 1000), tool("find")(9), tool("pay")(3), 
 def test_diff_shows_the_first_difference_then_the_rest_and_the_totals(lab):
     file = lab.record(CALLS)[1].source.file
     printed = lab.agdbg("diff", f"{file}#a", f"{file}#b", code=1).stdout
-    assert "first difference, after 1 call" in printed and "args.x  1 → 9" in printed
+    assert "first difference, after 1 matching call" in printed and "args.x  1 → 9" in printed
     assert "2 added, 1 removed, 1 changed · tokens 1.0k → 1.5k (+500) · cost ≈$" in printed
     data = json.loads(lab.agdbg("diff", "--json", f"{file}#a", f"{file}#b", code=1).stdout)
     assert [(call["change"], call["name"]) for call in data["calls"]] == [

@@ -43,13 +43,22 @@ async def test_a_command_typed_in_one_burst_fires_no_keys(lab):
     assert "refunded 8812 9.0" in program.finish()
 
 
-@pytest.mark.parametrize("through_a_dialog", ["?q", "qj\x1b", "\x10breaks\n", "\x14j\n"])
+@pytest.mark.parametrize("through_a_dialog", ["?q", "qj\x1b", "\x10breaks\n", "\x14j\n", "?\x03", "\x10zz\n\x03"])
 async def test_a_burst_that_goes_through_a_dialog_keeps_its_order(lab, through_a_dialog):
     program = lab.launch([SHOP, ONE_RUN], "--break", "tool refund")
     async with screen(program) as ui:
         await ui.shows("HELD")
         ui.burst(f"{through_a_dialog}:set args.amount 9\n")
         await ui.shows("set args.amount  900 → 9.0", "HELD")
+
+
+async def test_keys_in_one_burst_with_e_reach_the_editor_and_do_not_release_the_call(lab):
+    program = lab.launch([SHOP, ONE_RUN], "--break", "tool refund")
+    async with screen(program) as ui:
+        await ui.shows("HELD")
+        ui.burst("e\b\bce\x13c")
+        await ui.shows("ENDED")
+    assert "refunded 88ce 900" in program.finish()
 
 
 async def test_a_paste_keeps_all_its_lines_and_its_place_among_the_keys(lab):

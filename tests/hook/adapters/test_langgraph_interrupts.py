@@ -251,6 +251,7 @@ def test_an_idle_thread_is_resumed_from_a_late_attach_after_a_confirmation(lab):
     client = lab.attach(program)
     asked(client, '"A"', '"B"')
     assert "will not see the result" in client.debugger.hold.confirm
+    assert f"Resume thread {client.debugger.run.thread_id} " in client.debugger.hold.confirm
     assert "already has this interrupt" in client.refusal("continue")
     client.debugger.frontend._agrees = False
     with pytest.raises(Exception, match="will not see the result"):

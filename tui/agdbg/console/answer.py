@@ -42,7 +42,7 @@ def _accepted(debugger: Debugger, words: list[str], typing: str) -> list[str]:
     return [json.dumps(example(schema))] if schema is not None and len(words) == 1 else []
 
 
-@command("answer", "send [EVENT] [JSON]", key="a", applies=allows("send"), complete=_accepted)
+@command("answer", "send [EVENT] [JSON]", key="a", applies=allows("send"), complete=_accepted, asks=True)
 async def send(debugger: Debugger, text: str) -> Reply:
     """Resume an idle run with one of the events it accepts. Alone, it offers them as a list."""
     if text and is_live(debugger) and debugger.source.status.takes_events and debugger.hold is None:  # It is busy.
@@ -62,11 +62,13 @@ async def send(debugger: Debugger, text: str) -> Reply:
         replies.append(Reply.of_ack(await debugger.source.request(request)))
         debugger.released(hold)
 
-    if hold.confirm is not None and not await debugger.frontend.confirm(hold.confirm):
+    question = asked(hold.prompt, 600)
+    if hold.confirm is not None and not await debugger.frontend.confirm(f"Asked: {question} · {hold.confirm}"):
         return Reply.of("nothing was sent")
     if not event and hold.accepts:
         options = [(name, "" if schema is None else signature(schema)) for name, schema in hold.accepts.items()]
-        chosen = await debugger.frontend.choose("Answer", asked(hold.prompt, 600), options)
+        is_settled = hold.confirm is not None and len(options) == 1
+        chosen = 0 if is_settled else await debugger.frontend.choose("Answer", question, options)
         if chosen is None:
             return Reply.of("nothing was sent")
         event, schema = list(hold.accepts.items())[chosen]

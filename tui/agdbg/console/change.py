@@ -61,7 +61,7 @@ def _can_edit(debugger: Debugger) -> bool:
     return allows("set args", "set result", "set state")(debugger) and not allows("send")(debugger)
 
 
-@command("change", "edit [PATH]", alias="e", key="e", applies=_can_edit, complete=paths(_ROOTS))
+@command("change", "edit [PATH]", alias="e", key="e", applies=_can_edit, complete=paths(_ROOTS), asks=True)
 async def edit(debugger: Debugger, text: str) -> Reply:
     """Open the held call's arguments or result, or any PATH, in a JSON editor."""
     hold = debugger.require_hold()

@@ -30,7 +30,7 @@ def _parent(debugger: Debugger) -> str | None:
     return header.replay_of if header else None
 
 
-@command("look", "compare [RUN|FILE]", applies=_parent)
+@command("look", "compare [RUN|FILE]", applies=_parent, asks=True)
 async def compare(debugger: Debugger, text: str) -> Reply:
     """Show this run beside another run or file. In a replay or a fork, beside its recording by default."""
     history, run = debugger.source.history, debugger.require_run()

@@ -26,6 +26,7 @@ def _has_ended(debugger: Debugger) -> object:
     key="E",
     applies=_has_ended,
     complete=lambda debugger, words, typing: () if words else _KINDS,
+    asks=True,
 )
 async def export(debugger: Debugger, text: str) -> Reply:
     """Keep this process's recording, or turn it into a test or a diagram."""

@@ -39,7 +39,7 @@ def _listed(debugger: Debugger) -> dict[Entry, Finding]:
     )
 
 
-@command("look", "findings", key="!", applies=_listed)
+@command("look", "findings", key="!", applies=_listed, asks=True)
 async def findings(debugger: Debugger, text: str) -> Reply:
     """List what looks wrong. On the screen, choosing one goes to it, and ] goes through its evidence."""
     source, listed = debugger.source, _listed(debugger)

@@ -33,10 +33,13 @@ def run_facts(source: Source, run: Run) -> str:
 
 
 def process_facts(source: Source) -> str:
-    return (
-        f"pid {source.pid} · " * bool(source.pid)
-        + f"{source.status.word if source.condition == 'live' else source.condition}"
-    )
+    header = source.history.header
+    facts = [
+        f"pid {source.pid}" * bool(source.pid),
+        ("fork" if header.live_from else "replay") if header and header.replay_of else "",
+        source.status.word if source.condition == "live" else source.condition,
+    ]
+    return " · ".join(filter(None, facts))
 
 
 @command("look", "runs")

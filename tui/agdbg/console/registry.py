@@ -49,6 +49,8 @@ class Command:
     applies: Callable[[Debugger], object] = lambda debugger: True
     """Whether the footer and the palette offer it now."""
     complete: Completer = lambda debugger, words, typing: ()
+    asks: bool = False
+    """Whether it may open a dialog, which the keys typed after it are then meant for."""
 
 
 COMMANDS: dict[str, Command] = {}
@@ -62,12 +64,13 @@ def command(
     key: str | None = None,
     applies: Callable[[Debugger], object] = Command.applies,
     complete: Completer = Command.complete,
+    asks: bool = False,
 ) -> Callable[[Handler], Handler]:
     """Registers a handler under the first word of `usage`. Its docstring is its help."""
 
     def register(run: Handler) -> Handler:
         name, summary = usage.split()[0], " ".join((run.__doc__ or "").split())
-        COMMANDS[name] = Command(name, group, usage, summary, run, alias, key, applies, complete)
+        COMMANDS[name] = Command(name, group, usage, summary, run, alias, key, applies, complete, asks)
         return run
 
     return register

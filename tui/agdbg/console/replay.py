@@ -35,11 +35,11 @@ def _can_fork(debugger: Debugger) -> bool:
     return is_at_call and bool(debugger.source.pid)
 
 
-@command("move", "fork [SEQ]", key="F", applies=_can_fork)
+@command("move", "fork [SEQ]", key="F", applies=_can_fork, asks=True)
 async def fork(debugger: Debugger, text: str) -> Reply:
     """Run the program again from its recording as far as the cursor's call, and hold there to go on live."""
     source, header = debugger.source, debugger.source.history.header
-    if not text and debugger.cursor is None:
+    if not text and (debugger.cursor is None or debugger.cursor.kind == "run"):
         raise Refused("put the cursor on a past call first, or name it: fork SEQ")
     if source.file is None or header is None:
         raise Refused("this process has no recording on this machine")

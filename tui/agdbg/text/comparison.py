@@ -39,6 +39,8 @@ def totals_line(left: Side, right: Side, pairs: list[Pair]) -> Text:
             return ""
         if old is None or new is None:
             return f"{name} {' → '.join('unknown' if each is None else show(each) for each in (old, new))}"
+        if show(old) == show(new):
+            return f"{name} {show(old)} in both"
         return f"{name} {show(old)} → {show(new)} ({'-' if new < old else '+'}{show(abs(new - old))})"
 
     counts = [f"{sum(pair.kind == kind for pair in pairs)} {kind}" for kind in ("added", "removed", "changed")]
@@ -57,8 +59,8 @@ def comparison_lines(left: Side, right: Side, pairs: list[Pair]) -> Iterator[Tex
         yield styled((f"no difference in {units.plural(len(pairs), 'call')}", "green"))
     for number, pair in enumerate(different):
         if number < 2:
-            same = units.plural(pairs.index(pair), "call")
-            yield styled(("then" if number else f"first difference, after {same} that match", "bold"))
+            same = units.plural(pairs.index(pair), "matching call")
+            yield styled(("then" if number else f"first difference, after {same}", "bold"))
         yield from _pair_lines(left, right, pair)
     yield totals_line(left, right, pairs)
 

@@ -66,7 +66,11 @@ def details(history: History, entry: Entry, hold: Hold | None = None) -> Iterato
         yield from text_lines(text, 0)
         yield from member_lines(values)
         yield Line("", is_anchor=entry.status == "running")
-    if payload.error is not None:
+    if payload.error is not None and entry.status == "interrupted":
+        yield rule("interrupted", "bold cyan")
+        yield Line(f"Not a failure: the framework paused or rerouted the run here, with {payload.error.type}.", "dim")
+        yield from text_lines(payload.error.message, 0)
+    elif payload.error is not None:
         yield rule(entry.status or "error", "bold red", is_anchor=entry.kind == "model")
         yield from text_lines(f"{payload.error.type}: {payload.error.message}", 0, "red")
         yield from (

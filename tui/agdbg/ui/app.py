@@ -26,6 +26,7 @@ from agdbg.ui.frontend import ScreenFrontend
 from agdbg.ui.header import header_line
 from agdbg.ui.key_routing import take_input
 from agdbg.ui.settings import Settings, remembered_theme
+from agdbg.ui.side_by_side import SideBySide
 from agent_hook.discovery import live_processes
 from agent_hook.errors import Refused
 
@@ -94,7 +95,7 @@ class DebuggerApp(App[str | None]):
             self.say(f"breaks on: {'; '.join(sorted(specs, key='interrupt'.__eq__))}{why}")
         self._write_to_terminal(SAVE_TITLE)
         if self._comparison is not None:
-            self.frontend.show_side_by_side(*self._comparison)
+            self.push_screen(SideBySide(*self._comparison), lambda _: self.exit())
         self.run_worker(self._follow_sources())
         self.set_interval(_TICK_SECONDS, self._tick)
 

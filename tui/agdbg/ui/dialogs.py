@@ -41,6 +41,7 @@ def frame(title: str, *labelled: tuple[str, str]) -> Vertical:
 
 class Dialog(ModalScreen[T | None]):
     closes_on_a_click_outside = True
+    closes_on_ctrl_c = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -56,7 +57,9 @@ class Dialog(ModalScreen[T | None]):
 
     async def take_key(self, event: events.Key) -> None:
         is_typed = event.is_printable and self.take_text(event.character or "")
-        if not is_typed and (active := self.active_bindings.get(event.key)):
+        if event.key == "ctrl+c" and self.closes_on_ctrl_c:
+            self.dismiss(None)
+        elif not is_typed and (active := self.active_bindings.get(event.key)):
             await self.app.run_action(active.binding.action, active.node)
 
     async def on_click(self, event: events.Click) -> None:
@@ -137,7 +140,7 @@ class JsonArea(TextArea):
 
 
 class EditorDialog(Dialog[bool]):
-    closes_on_a_click_outside = False  # A slip must not cost what was typed.
+    closes_on_a_click_outside = closes_on_ctrl_c = False  # A slip must not cost what was typed.
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss(False)", priority=True),
         Binding("ctrl+s", "apply"),
@@ -189,7 +192,10 @@ class EditorDialog(Dialog[bool]):
 
 
 class PageDialog(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,question_mark", "dismiss(None)")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,q,question_mark,f1", "dismiss(None)"),
+        Binding("space", "page"),
+    ]
 
     def __init__(self, title: str, lines: Iterable[Line]) -> None:
         super().__init__()
@@ -201,3 +207,6 @@ class PageDialog(Dialog[None]):
 
     def on_mount(self) -> None:
         self.query_one(DocumentView).show(self._lines)
+
+    def action_page(self) -> None:
+        self.query_one(DocumentView).action_page(1)

@@ -26,8 +26,13 @@ async def press_in_pane(app: "DebuggerApp", key: str) -> None:
 
 async def take_input(app: "DebuggerApp", event: events.Key | events.Paste) -> bool:
     """False for what is left to Textual."""
-    if not app.screen_stack or (isinstance(event, events.Key) and event.key == "ctrl+q"):
+    if not app.screen_stack:
         return False
+    if isinstance(event, events.Key) and event.key == "ctrl+q":
+        if isinstance(app.screen, Dialog):
+            app.screen.dismiss(None)
+        return False
+    await app.commands.wait_for_dialog()
     screen, prompt = app.screen, app.arrangement.console.prompt
     if isinstance(screen, Dialog):
         await screen.is_ready.wait()

@@ -81,13 +81,15 @@ class Palette(Dialog[str]):
             Option(styled((f"{each.name:<15}", "bold"), (f"{each.press:<7}", "yellow"), (each.summary, "dim")))
             for each in self._shown
         )
+        if not self._shown:
+            self._list.add_option(Option("Nothing that applies now matches.", disabled=True))
         self._list.highlighted = 0 if self._shown else None
 
     def action_list(self, move: str) -> None:
         getattr(self._list, f"action_{move}")()
 
     def take_text(self, text: str) -> bool:
-        self._input.replace(text, *self._input.selection)
+        self._input.replace(" ".join(text.splitlines()), *self._input.selection)
         self._search()
         return True
 
@@ -95,7 +97,7 @@ class Palette(Dialog[str]):
         if event.key != "enter":
             await super().take_key(event)
             self._search()
-        elif self._list.highlighted is not None:
+        elif self._shown and self._list.highlighted is not None:
             self.dismiss(self._shown[self._list.highlighted].action)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:

@@ -80,7 +80,7 @@ class SideBySide(Dialog[None]):
         self._below = DocumentView()
         self._pairs = PairList((left, right), pairs, self._below)
         self._totals = totals_line(left, right, pairs)
-        self._heading = styled(f"{left.label[-48:]}  ↔  {right.label[-48:]}")
+        self._heading = styled("  ↔  ".join("…" * (len(each.label) > 47) + each.label[-47:] for each in (left, right)))
 
     def compose(self) -> ComposeResult:
         yield Static(self._totals, id="totals")
