@@ -46,7 +46,9 @@ class Camera:
             self._render(svg).save(HERE / f"{name}.png", optimize=True)
         frames = [self._render(svg) for svg, _ in self._film]
         size = GIF_WIDTH, frames[0].height * GIF_WIDTH // frames[0].width
-        first, *rest = (frame.convert("RGB").resize(size, Image.Resampling.LANCZOS).quantize(96) for frame in frames)
+        frames = [frame.convert("RGB").resize(size, Image.Resampling.LANCZOS) for frame in frames]
+        # The default method spends its colours on the greys, and loses the red of an error.
+        first, *rest = (frame.quantize(192, Image.Quantize.FASTOCTREE) for frame in frames)
         lengths = [1000 * seconds for _, seconds in self._film]
         first.save(HERE / "demo.gif", save_all=True, append_images=rest, duration=lengths, loop=0, optimize=True)
 
