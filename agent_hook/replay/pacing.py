@@ -17,6 +17,7 @@ _MOST_WAITS_IN_VAIN = 3
 # How long an answer waits for the calls that ended before it in the recording, and for the program's own `send`.
 PATIENCE_SECONDS = 1.0
 _LONGEST_CALL_SECONDS = 5.0
+_LONGEST_DEADLINE_SECONDS = 300.0
 
 
 class Pacing:
@@ -32,10 +33,8 @@ class Pacing:
 
     def wait_for_turn(self, recorded: Recorded, began: float = 0.0) -> Flow[None]:
         """Calls end in their recorded order: the next prompt often depends on it, and an end may cancel others."""
-        is_call, last = (
-            recorded.kind in ("model", "tool"),
-            _last_to_end_before(recorded, recorded.outermost.ended_calls),
-        )
+        is_call = recorded.kind in ("model", "tool")
+        last = _last_to_end_before(recorded, recorded.outermost.ended_calls)
         earlier = [each for each in _ended_beside(recorded) if is_call and each.kind != "step"]
         if last is not None and not last.is_done and (recorded.is_concurrent or not is_call):
             earlier.append(last)
@@ -125,6 +124,7 @@ def outlast(recorded: Recorded, exit: Exit | None) -> Delay:
     It may be a deadline for the whole run, which is far off now that the earlier calls took no time.
     """
     last = recorded.end or recorded.released
-    was_ctrl_c = exit is not None and exit.error == "KeyboardInterrupt"
-    since = recorded.time if was_ctrl_c else recorded.outermost.busy_since
-    return Delay((last.time - since if last else 0) + PATIENCE_SECONDS)
+    seconds = (last.time - recorded.time if last else 0) + PATIENCE_SECONDS
+    if recorded.was_cancelled and not (exit is not None and exit.error == "KeyboardInterrupt"):
+        seconds += min(recorded.time - recorded.outermost.busy_since, _LONGEST_DEADLINE_SECONDS)
+    return Delay(seconds)

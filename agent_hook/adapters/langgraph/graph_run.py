@@ -1,27 +1,25 @@
 """A graph's run: its diagram, edits of its state, and `say`."""
 
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.messages import HumanMessage
 from langgraph.errors import GraphBubbleUp
-from langgraph.types import Command
 
 from agent_hook.adapters.langgraph import channels
 from agent_hook.adapters.langgraph.invocation import Invocation, Route, invocation_of
 from agent_hook.adapters.langgraph.seams import ABILITIES
+from agent_hook.adapters.langgraph.state_edits import check_edit, share_of, updated_keys
 from agent_hook.adapters.langgraph.topology import diagram_of
 from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, edit
-from agent_hook.capture.shapes import is_pydantic_model, public_attributes
 from agent_hook.capture.walk import capture
 from agent_hook.control.stops import Frame, Stop
 from agent_hook.control.waiting import Site, Verdict, Waiting
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Fault
 from agent_hook.protocol.replies import message_list_key
-from agent_hook.protocol.values import ABSENT, Json, Path, same
+from agent_hook.protocol.values import ABSENT, Json, Path
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.shield import shielded
 
@@ -133,10 +131,10 @@ class GraphRun(RecordedRun):
             for key in changed:
                 if channels.holds_messages(old.get(key)):
                     changed[key] = channels.as_messages(changed[key])
-            edits = {each: _share_of(each, owners, old, changed) for each in here.lineage()}
+            edits = {each: share_of(each, owners, old, changed) for each in here.lineage()}
             for owner, share in edits.items():
                 for key, item in share.items():
-                    _check_edit(owner, key, item)
+                    check_edit(owner, key, item)
             for owner, share in reversed(edits.items()):
                 self._write(owner, share)
                 channels.announce(owner.loop, share)
@@ -154,7 +152,7 @@ class GraphRun(RecordedRun):
 
     @shielded
     def note_replaced_edits(self, step: "NodeCall", update: Any, edited: set[str]) -> None:
-        for key in sorted(edited.intersection(_updated_keys(update))):
+        for key in sorted(edited.intersection(updated_keys(update))):
             if not channels.has_reducer(step.invocation.loop.channels[key]):
                 self.note(f"{step.name} returned its own {key}, which replaces the edit; set result.{key} after it")
 
@@ -204,56 +202,3 @@ def _message_list(invocation: Invocation) -> tuple[Invocation, str] | None:
         if key is not None and owner.loop is not None and channels.has_reducer(owner.loop.channels[key]):
             return owner, key
     return None
-
-
-def _share_of(
-    graph: Invocation, owners: dict[str, Invocation], old: dict[str, Any], changed: dict[str, Any]
-) -> dict[str, Any]:
-    """What an edit changes in one graph. One around a subgraph would otherwise bring back what it had handed in."""
-    share = {}
-    for key, new in changed.items():
-        own = graph.values.get(key, ABSENT)
-        if owners[key] is not graph and not _hands_its_state_to(graph, owners[key]):
-            continue
-        if owners[key] is graph or (own is not ABSENT and same(capture(own), capture(old.get(key)))):
-            share[key] = new
-        elif channels.holds_messages(own) and channels.holds_messages(old.get(key)) and isinstance(new, list):
-            handed_in, inside = [each.id for each in own], [each.id for each in old[key]]
-            if inside[: len(handed_in)] == handed_in:
-                added = set(inside[len(handed_in) :])
-                share[key] = list(itertools.takewhile(lambda each: each.id not in added, new))  # noqa: B023
-    return share
-
-
-def _hands_its_state_to(graph: Invocation, inner: Invocation) -> bool:
-    """Not through a `Send` or a node's own code, where a key of the same name may mean something else."""
-    between = itertools.takewhile(lambda each: each is not graph, inner.lineage())
-    return all(getattr(each.parent, "is_subgraph", False) for each in between)
-
-
-def _check_edit(owner: Invocation, key: str, value: Any) -> None:
-    channels.check_writable(owner.loop, key, value)
-    if not channels.has_reducer(owner.loop.channels[key]):
-        for step in list(owner.steps.values()):
-            if not step.pending and key in _updated_keys(step.result):
-                advice = f"edit its result instead: set result.{'update.' * isinstance(step.result, Command)}{key}"
-                raise Refused(
-                    f"{step.name} has returned a new {key}, which would replace this edit; "
-                    + ("edit it at the next step" if step.frame.ended else advice)
-                )
-    schema: Any = owner.graph.builder.state_schema
-    if is_pydantic_model(schema) and key in schema.model_fields:
-        try:
-            schema.__pydantic_validator__.validate_assignment(schema.model_construct(**owner.values), key, value)
-        except ValueError as error:
-            raise Refused(f"state.{key}: {' '.join(str(error).splitlines()[2:3]).strip() or error}") from None
-
-
-def _updated_keys(update: Any) -> Iterator[str]:
-    if isinstance(update, Command):
-        yield from _updated_keys(update.update)
-    elif isinstance(update, list | tuple):
-        for part in update:
-            yield from _updated_keys(part)
-    else:
-        yield from update if isinstance(update, dict) else public_attributes(update)

@@ -26,6 +26,7 @@ from agent_hook.adapters.langgraph.node_input import NodeInput
 from agent_hook.adapters.langgraph.routers import with_routers_watched
 from agent_hook.adapters.langgraph.seams import ABILITIES, CONFIGURABLE, PULL, READ, RESUMING, SCRATCHPAD, internal
 from agent_hook.adapters.langgraph.topology import node_id
+from agent_hook.capture.classes import package_of
 from agent_hook.capture.edits import edit
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import suggest
@@ -54,7 +55,8 @@ class NodeCall(InterruptibleCall):
         name = task.name if self._is_function else node_id(self.invocation.node, task.name)
         self._bound = inspect.signature(function).bind_partial(*given[0], **given[1]) if self._is_function else None
         super().__init__(self.invocation.run.session, "step", name, self._named_arguments())
-        self.sources, self.result_is_compared = sources, not self.invocation.keys and not self._is_function
+        self.sources = sources
+        self.result_is_compared = not self.invocation.keys and not self._is_function  # An entrypoint's.
         self.is_checkpointed = self._is_function or self.invocation.is_checkpointed
         self.tools_called: Counter[tuple[Any, ...]] = Counter()
         """In this attempt."""
@@ -81,16 +83,15 @@ class NodeCall(InterruptibleCall):
         if self._attempts > 1 and can_rewind(self._scratchpad):
             rewind(self._scratchpad, "interrupt_counter")
         if self._input is None:
-            self._input = NodeInput(self._fresh_input(), may_start_over=self._may_start_over)
+            self._input = NodeInput(self._fresh_input(), may_start_over=bool(self._may_start_over()))
         return self._input.value
 
-    @property
+    @shielded
     def _may_start_over(self) -> bool:
         """With an input that it has changed. Asked because a copy costs as much as the state is large."""
-        package = str(getattr(self.function, "__module__", "langgraph")).partition(".")[0]
-        is_programs_coroutine = not self.can_block and self.function and package not in ("langgraph", "langchain")
-        may_be_answered = self.is_checkpointed or self.session.answers or self.session.gate.is_armed
-        return bool(is_programs_coroutine and may_be_answered)
+        if self.can_block or self.function is None or package_of(self.function) in ("langgraph", "langchain"):
+            return False
+        return self.is_checkpointed or self.session.answers is not None or self.session.gate.is_armed
 
     @property
     def holds_old_state(self) -> bool:
