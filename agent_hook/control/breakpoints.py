@@ -10,7 +10,7 @@ from agent_hook.control.undecidable import Undecidable
 from agent_hook.errors import Refused
 from agent_hook.findings.codes import ADVICE
 from agent_hook.protocol.paths import format_path, lookup, parse_path, suggest
-from agent_hook.protocol.values import ABSENT, Path, is_placeholder, same
+from agent_hook.protocol.values import ABSENT, REDACTED, Path, is_placeholder, same
 
 KINDS = ("tool", "model", "state", "error", "interrupt", "finding", "if", "watch")
 _SUBJECTS = {"tool": ("tool",), "model": ("model",), "state": ("state", "step")}
@@ -123,6 +123,14 @@ def parse_breakpoint(spec: str) -> Breakpoint:
     if kind == "finding" and not any(map(parsed.matches_name, ADVICE)):
         raise Refused(f"there is no finding {parsed.glob}{suggest(parsed.glob, ADVICE)} (codes: {', '.join(ADVICE)})")
     _refuse_names_never_set(parsed)
+    return parsed
+
+
+def parse_new_breakpoint(spec: str) -> Breakpoint:
+    """A spec is stored and sent as it was typed, so it may hold no credential."""
+    parsed = parse_breakpoint(spec)
+    if parsed.condition is not None and parsed.condition.quotes_a_credential:
+        raise Refused(f"a condition sees credentials only as {REDACTED}, so it cannot test for one")
     return parsed
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import simpleeval
 
+from agent_hook.capture.redact import is_secret_name, redact
 from agent_hook.control import bounds
 from agent_hook.control.undecidable import TooCostly, Undecidable
 from agent_hook.errors import Refused
@@ -98,6 +99,17 @@ class Expression:
                     raise self._malformed(f"unknown name {node.id!r}{hint}", column)
                 self.names.add(node.id)
 
+    @property
+    def quotes_a_credential(self) -> bool:
+        """One that is known by its shape, or by the key whose value it is held against."""
+        for node in ast.walk(self._tree):
+            operands = list(ast.iter_child_nodes(node))
+            texts = list(filter(None, map(_quoted, operands)))
+            is_test = isinstance(node, ast.Compare | ast.Call)
+            if any(redact(text) != text for text in texts) or (texts and is_test and any(map(_is_secret, operands))):
+                return True
+        return False
+
     def value(self, scope: Mapping[str, Json]) -> Json:
         return self._evaluate(scope, _Evaluator.captured)
 
@@ -116,6 +128,16 @@ class Expression:
             raise
         except Exception as error:  # The user's own expression may fail in any way Python can.
             raise Undecidable(f"{type(error).__name__}: {error}") from None
+
+
+def _quoted(node: ast.AST) -> str:
+    return str(node.value) if isinstance(node, ast.Constant) and type(node.value) in (str, int) else ""
+
+
+def _is_secret(node: ast.AST) -> bool:
+    if isinstance(node, ast.Subscript):
+        return is_secret_name(_quoted(node.slice))
+    return isinstance(node, ast.Attribute) and is_secret_name(node.attr)
 
 
 def _work(value: Any) -> int:

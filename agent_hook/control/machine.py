@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from agent_hook.control.breakpoints import Breakpoint, parse_breakpoint
+from agent_hook.control.breakpoints import Breakpoint, parse_breakpoint, parse_new_breakpoint
 from agent_hook.control.stepping import Stepper
 from agent_hook.control.stops import Frame, Stop
 from agent_hook.control.undecidable import Undecidable
@@ -141,7 +141,7 @@ class Control:
         self.paused = False
 
     def add_breakpoint(self, spec: str) -> Breakpoint:
-        added = parse_breakpoint(spec)
+        added = parse_new_breakpoint(spec)
         for existing in self.breakpoints.values():
             if existing.spec == added.spec:
                 return existing

@@ -142,6 +142,13 @@ def test_a_breakpoint_is_never_dropped_because_the_server_cannot_start(lab, priv
     assert lab.agdbg("run", "--no-ui", script).stdout == "ran\n"
 
 
+def test_a_break_option_that_quotes_a_credential_leaves_it_nowhere(lab, private_home):
+    script = lab.write("print('ran')")
+    done = lab.agdbg("run", "--no-ui", "--break", 'tool login if args.password == "hunter22"', script, code=2)
+    assert "cannot test for one" in done.stderr and done.stdout == ""
+    assert "hunter22" not in done.stderr + "".join(each.read_text() for each in private_home.rglob("*.*"))
+
+
 def get(port, amount):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with opener.open(f"http://127.0.0.1:{port}/{amount}", timeout=PATIENCE) as response:

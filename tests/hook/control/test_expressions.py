@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_hook.capture.walk import capture
-from agent_hook.control.breakpoints import parse_breakpoint
+from agent_hook.control.breakpoints import parse_breakpoint, parse_new_breakpoint
 from agent_hook.control.expressions import Expression
 from agent_hook.control.undecidable import Undecidable
 from agent_hook.errors import Refused
@@ -87,6 +87,27 @@ def test_a_malformed_expression_is_refused_with_its_place(source, problem):
 def test_a_breakpoint_that_cannot_be_honoured_is_refused(spec, problem):
     with pytest.raises(Refused, match=problem):
         parse_breakpoint(spec)
+
+
+@pytest.mark.parametrize(
+    ("condition", "is_refused"),
+    [
+        ('args.password == "hunter2"', True),
+        ("args.password != 314159", True),
+        ('"hunter2" in args.headers["X-Api-Key"]', True),
+        ('matches(state.db_password, "^hunter2")', True),
+        ('args.url in ["postgres://app:hunter2@db/shop"]', True),
+        (f'args.text == "sk-{"Zz9" * 12}"', True),
+        ('"password" in args and args.user == "ann"', False),
+        ('"password=" in args.url', False),
+        ("args.api_key == None", False),
+        ('args["token"] == ""', False),
+        ('args.next_page_token == "abc123def"', False),
+    ],
+)
+def test_a_condition_that_quotes_a_credential_is_refused(condition, is_refused):
+    with pytest.raises(Refused, match="only as ‹redacted›") if is_refused else contextlib.nullcontext():
+        assert parse_new_breakpoint(f"tool if {condition}").condition.source == condition
 
 
 PIECES = [

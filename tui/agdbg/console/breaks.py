@@ -11,7 +11,7 @@ from agdbg.console.debugger import Debugger
 from agdbg.console.registry import Reply, command, is_live, whole_number
 from agdbg.text import units
 from agdbg.text.safe import styled
-from agent_hook.control.breakpoints import KINDS, Breakpoint, parse_breakpoint
+from agent_hook.control.breakpoints import KINDS, Breakpoint, parse_breakpoint, parse_new_breakpoint
 from agent_hook.control.expressions import NAMES
 from agent_hook.findings.codes import ADVICE
 from agent_hook.protocol.commands import Ack, Break, BreakpointStatus, Delete
@@ -70,7 +70,7 @@ def _complete_break(debugger: Debugger, words: list[str], typing: str) -> Iterab
 async def break_(debugger: Debugger, text: str) -> Reply:
     """Hold at `tool|model|state [GLOB] [after] [if EXPR]`, `error [TYPE]`, `interrupt`, `finding [CODE]` or
     `if EXPR`. Add `then abort` to end the run instead."""
-    return Reply.of_ack(await _change(debugger, Break(text)))
+    return Reply.of_ack(await _change(debugger, Break(parse_new_breakpoint(text).spec)))
 
 
 @command("break", "watch PATH", applies=is_live, complete=paths(["state"]))

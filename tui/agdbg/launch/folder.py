@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from agdbg.errors import BadInput, unwritable_home
+from agent_hook.capture.redact import redact
 from agent_hook.control.machine import Control
 from agent_hook.control.plan import Plan, SharedPlan
 from agent_hook.discovery import Announcement
@@ -52,7 +53,7 @@ class Launch:
             try:
                 control.add_breakpoint(spec)
             except Refused as refusal:
-                raise BadInput(f"--break {spec}: {refusal}") from None
+                raise BadInput(f"--break {redact(spec)}: {refusal}") from None
         try:
             launches = private_folder("launches")
             launch = cls(Path(tempfile.mkdtemp(dir=launches, prefix="launch-")))
