@@ -60,7 +60,8 @@ class Pool:
         for run in runs:
             run.isolate()
         for run in implicit:
-            run.ended_calls.clear()  # They may now end in different processes.
+            while run.ended_calls:  # They may now begin and end in different processes.
+                run.ended_calls.pop().begun_before_end.clear()
         if implicit:
             self.runs.append(Recorded(0, "run", implicit[0].name, start=implicit[0].start, children=loose))
 

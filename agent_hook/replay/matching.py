@@ -1,7 +1,8 @@
 """Finds the recorded counterpart of what the program is about to do: by parent, name and input."""
 
 import itertools
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from agent_hook.recorded_run import RecordedRun
 
 _MOST_CHANGES_SHOWN = 20
+_SHORTEST_PAUSE_SECONDS = 0.05
 Wanted: TypeAlias = tuple[str, str, Json]
 """The kind, name and input of a call."""
 
@@ -50,11 +52,24 @@ class Matcher:
         self._unmet_from[parent] = start
         return (parent.children[at] for at in range(start, len(parent.children)) if not parent.children[at].is_met)
 
+    def _due(self, parent: Recorded) -> Iterator[Recorded]:
+        """What may come next. Each thread or task keeps its own order, and one may overtake another."""
+        next_ends: dict[int | None, float] = {}
+        for each in self.unmet(parent):
+            is_in_line = each.kind not in ("idle", "run") and not each.is_pooled
+            if not is_in_line or each.seq < next_ends.get(each.branch, math.inf):
+                yield each
+            if is_optional(each):
+                continue
+            if not (each.is_on_side_branch or each.overlaps):
+                return
+            if is_in_line:
+                next_ends.setdefault(each.branch, each.end_seq)
+
     def match(self, parent: Recorded, kind: str, name: str, args: Json) -> Match:
-        """A call's own calls must come in their recorded order; those of its threads and tasks in any."""
         nearest: tuple[int, Recorded, list[Change]] | None = None
         expected = alike = None
-        for candidate in self.unmet(parent):
+        for candidate in self._due(parent):
             expected = expected or (None if candidate.is_observed else candidate)
             if (candidate.kind, candidate.name) == (kind, name):
                 found = self.input_differences(candidate, args)
@@ -64,10 +79,8 @@ class Matcher:
                     alike = alike or candidate
                 if nearest is None or len(found) < nearest[0]:
                     nearest = len(found), candidate, found
-            if not (candidate.is_on_side_branch or candidate.overlaps or is_optional(candidate)):
-                break
         taken_over = (
-            each for peer in parent.peers for each in self.unmet(peer) if (each.kind, each.name) == (kind, name)
+            each for peer in parent.peers for each in self._due(peer) if (each.kind, each.name) == (kind, name)
         )
         if from_peer := next((each for each in taken_over if not self.input_differences(each, args)), None):
             return Match(from_peer)
@@ -101,13 +114,24 @@ class Matcher:
         alike = [each for each in alike if each.start and each.start.thread_id == live.thread_id] or alike
         rivals = [each for each in alike if each.children and (each.is_pooled or each.seq < alike[0].end_seq)]
 
+        def begins_alike(run: Recorded) -> bool:
+            return first is None or self.match(run, *first).divergence is None
+
         def fits(run: Recorded) -> bool:
             state = run.state_at(run.children[0].seq)
             if live.replays_state and any(self._comparison.differences(state, live.captured_state, "state")):
                 return False
-            return first is None or self.match(run, *first).divergence is None
+            return begins_alike(run)
 
-        return next(filter(fits, rivals if len(alike) > 1 else ()), alike[0] if alike else None)
+        rivals = rivals if len(alike) > 1 else []
+        # A state that they share may be a step ahead or behind.
+        return next(itertools.chain(filter(fits, rivals), filter(begins_alike, rivals), alike), None)
+
+    def last_poll(self, parent: Recorded, kind: str, name: str, args: Json) -> Recorded | None:
+        """The last of that same call, if the program had been repeating it after a pause."""
+        alike = [each for each in parent.children if (each.kind, each.name) == (kind, name)]
+        polls = [each for each in alike[-2:] if each.is_met and not self.input_differences(each, args)]
+        return polls[1] if len(polls) == 2 and polls[1].lull >= _SHORTEST_PAUSE_SECONDS else None
 
     def input_differences(self, recorded: Recorded, args: Json) -> list[Change]:
         before, args = dict(recorded.resolve(recorded.args) or {}), dict(args or {})

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from agent_hook.protocol.events import Exit
 from agent_hook.replay.flow import Delay, Flow
+from agent_hook.replay.matching import is_optional
 from agent_hook.replay.recorded import Recorded
 
 _POLL_SECONDS = 0.002
@@ -17,6 +18,7 @@ _MOST_WAITS_IN_VAIN = 3
 # How long an answer waits for the calls that ended before it in the recording, and for the program's own `send`.
 PATIENCE_SECONDS = 1.0
 _LONGEST_CALL_SECONDS = 5.0
+_LONGEST_LULL_SECONDS = 60.0
 _LONGEST_DEADLINE_SECONDS = 300.0
 
 
@@ -25,11 +27,24 @@ class Pacing:
         self._last_progress = 0.0
         self._waiting_for: dict[Recorded, list[Delay]] = {}
         self._waits_in_vain = 0
+        self._starts_missed = 0
 
     def ended(self, recorded: Recorded) -> None:
         recorded.is_done, self._last_progress = True, time.monotonic()
         for delay in self._waiting_for.pop(recorded, ()):
             delay.cut_short()
+
+    def wait_for_starts(self, recorded: Recorded, is_held: Callable[[], bool]) -> Flow[None]:
+        """The calls that had begun by its end begin first, and so the program's own work on the way to them."""
+        for other in recorded.begun_before_end:
+            if other.is_met or is_optional(other) or self._starts_missed >= _MOST_WAITS_IN_VAIN:
+                continue
+            longest = _LONGEST_LULL_SECONDS if other.outermost.is_met else _LONGEST_CALL_SECONDS
+            give_up = time.monotonic() + min(other.lull, longest) + PATIENCE_SECONDS
+            while not other.is_met and time.monotonic() < give_up:
+                self._last_progress = time.monotonic()  # Those that wait for this one go on waiting.
+                yield Delay(_POLL_SECONDS)
+            self._starts_missed += not (other.is_met or is_held())
 
     def wait_for_turn(self, recorded: Recorded, began: float = 0.0) -> Flow[None]:
         """Calls end in their recorded order: the next prompt often depends on it, and an end may cancel others."""
@@ -116,6 +131,12 @@ def _last_to_end_before(recorded: Recorded, calls: list[Recorded]) -> Recorded |
 def _cancelled_after(recorded: Recorded) -> list[Recorded]:
     """Calls that were under way at its end, and changed the state before they were cancelled."""
     return [each for each in recorded.overlaps if each.was_cancelled and each.changes]
+
+
+def outlast_polling(last_poll: Recorded) -> Delay:
+    """For a deadline that fell between two polls. It is further off now, by the time that they took."""
+    skipped = last_poll.time + _duration(last_poll) - last_poll.outermost.busy_since
+    return Delay(min(skipped, _LONGEST_DEADLINE_SECONDS) + last_poll.lull + PATIENCE_SECONDS)
 
 
 def outlast(recorded: Recorded, exit: Exit | None) -> Delay:

@@ -31,7 +31,13 @@ class Recorded:
     snapshots: list[events.Snapshot] = field(default_factory=list)
     """For a run."""
     graph: events.Graph | None = None
+    branch: int | None = None
+    """Its thread or task, where that is not its parent's."""
     is_on_side_branch: bool = False
+    lull: float = 0.0
+    """The seconds that the program took to get to it from the call before, such as for a backoff."""
+    begun_before_end: list["Recorded"] = field(default_factory=list)
+    """For a model or tool call: those of any run that had begun by its end, less what earlier calls list."""
     overlaps: list["Recorded"] = field(default_factory=list)
     """The calls of its outermost run that were under way beside it."""
     ended_calls: list["Recorded"] = field(default_factory=list)
@@ -110,6 +116,8 @@ class Recorded:
         outermost = self.outermost
         outermost.ended_calls = [each for each in outermost.ended_calls if self in each.lineage()]
         outermost.ended_among_neighbours, outermost.has_neighbours = [], False
+        for call in outermost.ended_calls:
+            call.begun_before_end = [each for each in call.begun_before_end if self in each.lineage()]
 
     def descendants(self) -> Iterator["Recorded"]:
         pending = self.children[::-1]

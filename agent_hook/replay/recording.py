@@ -8,10 +8,10 @@ from agent_hook.protocol import events
 from agent_hook.protocol.decoding import UNREADABLE, decode_line
 from agent_hook.protocol.references import References
 from agent_hook.recording_files import RecordingFiles
+from agent_hook.replay.overlaps import Overlaps
 from agent_hook.replay.recorded import Recorded
 
 _NOT_OURS = "it is not one of agdbg's own recordings. If it is one that was reformatted, `agdbg export` restores it"
-_AT_ONCE_SECONDS = 1.0
 
 
 class Recording:
@@ -31,14 +31,12 @@ class Recording:
         self.resolve = self._references.resolve
         self.snapshots: list[events.Snapshot] = []
         """Of all its runs, in order."""
-        self._open: dict[Recorded, list[Recorded]] = {}
-        self._open_runs: dict[Recorded, None] = {}
-        self._last_run: Recorded | None = None
+        self._overlaps = Overlaps()
         self._holds: dict[int, tuple[Recorded, str]] = {}
         self._held_since: dict[int, float] = {}
         self._held_at: dict[int | None, tuple[Recorded, str]] = {}
-        self._functions: set[int] = set()
-        self._side_functions: set[int] = set()
+        self._functions: dict[int | None, int | None] = {}
+        """Each with its side branch, if it is on one."""
         self._gaps: list[events.Fault] = []
         self._read(path)
         runs = [node for node in self.top.descendants() if node.kind == "run"]
@@ -111,15 +109,7 @@ class Recording:
                 pass
             case events.End() if event.call not in self._functions:
                 owner.end = event
-                if owner.parent is None:
-                    self._end_outermost(owner)
-                if owner in self._open.get(owner.outermost, ()):
-                    self._open[owner.outermost].remove(owner)
-                    if not self._open[owner.outermost]:
-                        del self._open[owner.outermost]
-                    if owner.kind in ("model", "tool"):
-                        owner.outermost.ended_calls.append(owner)
-                        owner.outermost.ended_among_neighbours.append(owner)
+                self._overlaps.ended(owner, event)
             case events.Chunk():
                 owner.is_streamed = True
             case events.Snapshot():
@@ -133,7 +123,8 @@ class Recording:
                 self._held_at[event.call][0].refusals.append(event)
             case events.Enter(active=None):  # A library's machine is followed by its steps.
                 node = self._child(owner, Recorded(event.seq, "enter", event.state, event.time, {"event": event.event}))
-                node.is_on_side_branch = event.branch is not None or event.call in self._side_functions
+                node.branch = self._branch_of(event)
+                node.is_on_side_branch = node.branch is not None
             case events.Held():
                 self._held(event, owner)
             case events.Released() if event.hold in self._holds:
@@ -170,43 +161,17 @@ class Recording:
             event.kind, parent = "tool", parent.parent
         if event.kind == "function" and parent is not None:  # Tracing more or less is no change of behaviour.
             self.by_seq[event.seq] = parent
-            self._functions.add(event.seq)
-            if event.branch is not None or event.call in self._side_functions:
-                self._side_functions.add(event.seq)
+            self._functions[event.seq] = self._branch_of(event)
         elif first is not None:  # The program saw one call, with the last attempt's outcome.
             self.by_seq[event.seq], first.end = first, None
         elif parent is not None or event.kind == "run":
             node = self._child(parent, Recorded(event.seq, event.kind, event.name, event.time, event.args, start=event))
-            node.is_on_side_branch = event.branch is not None or event.call in self._side_functions or parent is None
-            if parent is None and not event.by_hand:
-                self._begin_outermost(node)
-            beside = self._open.get(node.outermost, [])
-            around = set(node.lineage())
-            for other in (each for each in beside if each not in around):
-                node.overlaps.append(other)
-                other.overlaps.append(node)
-            if event.kind != "run" and not event.is_observed:
-                self._open.setdefault(node.outermost, []).append(node)
-                for run in itertools.islice(self._open, 2) if len(self._open) > 1 else ():  # The rest are marked.
-                    run.has_neighbours = node.outermost.has_neighbours = True
+            node.branch = self._branch_of(event)
+            node.is_on_side_branch = node.branch is not None or parent is None
+            self._overlaps.began(node, event)
 
-    def _begin_outermost(self, run: Recorded) -> None:
-        last, run.busy_since = self._last_run, run.time
-        if last is not None and last.end is not None and run.time - last.end.time < _AT_ONCE_SECONDS:
-            run.busy_since = last.busy_since
-        if neighbour := next(reversed(self._open_runs), None):
-            run.ended_among_neighbours = neighbour.ended_among_neighbours
-        self._open_runs[run] = None
-
-    def _end_outermost(self, run: Recorded) -> None:
-        self._open_runs.pop(run, None)
-        self._last_run = run
-        # An implicit run and a library's machine end with the process or a collection, which nothing should wait for.
-        ends_by_itself = not (run.start and run.start.is_implicit) and not (
-            run.graph and run.graph.kind == "statechart"
-        )
-        if run.has_neighbours and ends_by_itself:
-            run.ended_among_neighbours.append(run)
+    def _branch_of(self, event: events.Start | events.Enter) -> int | None:
+        return self._functions.get(event.call) if event.branch is None else event.branch
 
     def _held(self, event: events.Held, owner: Recorded) -> None:
         hold, node = event.hold, owner

@@ -28,7 +28,7 @@ from agent_hook.replay.graphs import Graphs
 from agent_hook.replay.halting import Halts, Point, Stopped
 from agent_hook.replay.interventions import repeat_interventions
 from agent_hook.replay.matching import Match, Matcher, diverges, error_divergence, is_optional
-from agent_hook.replay.pacing import PATIENCE_SECONDS, Pacing, outlast
+from agent_hook.replay.pacing import PATIENCE_SECONDS, Pacing, outlast, outlast_polling
 from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.recording import Recording
 from agent_hook.replay.rests import Rests
@@ -163,8 +163,11 @@ class Replayer:
             return recorded if is_past else None
         if point.call.is_observed:
             return recorded
-        if recorded is None and point.mode == "awaiting" and parent is not None and _was_cut_short(parent):
-            yield Delay(PATIENCE_SECONDS)  # For that to happen again, before this call that it had forestalled.
+        if recorded is None and point.mode == "awaiting" and parent is not None:
+            if last_poll := self._matcher.last_poll(parent, kind, name, args):
+                yield outlast_polling(last_poll)
+            elif _was_cut_short(parent):
+                yield Delay(PATIENCE_SECONDS)  # For that to happen again, before this call that it had forestalled.
         if recorded is not None and not self.settings.live_model:
             self._changes.catch_up(point.call.parent or point.call, recorded.seq)
         if match.divergence is not None:
@@ -239,6 +242,8 @@ class Replayer:
         answer = call.revive(recorded.resolve(end.result), recorded.resolve(end.answer) or {}, end.error)
         answer.usage, answer.was_left_early = end.usage, end.status == "cancelled"
         if not self.settings.live_model:
+            if _lets_others_run(point):
+                yield from self._pacing.wait_for_starts(recorded, lambda: _is_anything_held(call))
             yield from self._pacing.wait_for_turn(recorded, began)
             yield from self._wait_for_other_runs(point, recorded)
         yield from self._make_changes(recorded, call, began, answer)
@@ -246,7 +251,7 @@ class Replayer:
         return Verdict("answer", answer)
 
     def _wait_for_other_runs(self, point: Point, recorded: Recorded) -> Flow[None]:
-        if point.mode == "awaiting" or current_task() is None:  # Or it would block the loop that they run on.
+        if _lets_others_run(point):
             yield from self._pacing.wait_for_other_runs(recorded, lambda: _is_anything_held(point.call))
 
     def _make_changes(self, recorded: Recorded, call: Call, began: float, answer: Answer | None = None) -> Flow[None]:
@@ -260,8 +265,6 @@ class Replayer:
             yield from self._pacing.wait_for_program(recorded, began, is_lacking, lambda: _is_anything_held(call))
         del self._unsettled[call]
         self._changes.make(recorded, call, answer)
-        if not recorded.is_concurrent:
-            self._changes.make_in_arguments(recorded, call)
 
     def _after(self, point: Point) -> Flow[Verdict | None]:
         call = point.call
@@ -338,6 +341,11 @@ class Replayer:
             return None
         site = point.call.site(point.stop())
         return repeat_interventions(recorded, point.phase, site, is_answered=is_answered)
+
+
+def _lets_others_run(point: Point) -> bool:
+    """False where a wait would block the loop that they run on."""
+    return point.mode == "awaiting" or current_task() is None
 
 
 def _was_cut_short(recorded: Recorded) -> bool:

@@ -70,12 +70,14 @@ class StateChanges:
             if footprint is not None:
                 identities.detach_replaced(recorded.footprint, footprint)
             self._pay(call, lambda debt: self._is_due_with(recorded, debt))
+            if answer is not None and not any(each.overlaps for each in recorded.lineage()):
+                self._make_in_arguments(recorded, call)
             if footprint is not None:
                 result = identities.share(recorded.footprint, footprint, answer and answer.result)
                 if answer is not None:
                     answer.result = result
 
-    def make_in_arguments(self, recorded: Recorded, call: Call) -> None:
+    def _make_in_arguments(self, recorded: Recorded, call: Call) -> None:
         """Those that have not come about as changes to a state."""
         if described := ((recorded.end and recorded.resolve(recorded.end.answer)) or {}).get("arguments"):
             before, now = call.captured_args, capture(call.args)

@@ -111,3 +111,107 @@ def test_workers_on_one_queue_may_take_each_others_calls_but_not_drop_any(lab, i
     _, client = lab.record(source.replace("ITEMS", "6"))
     said = lab.verify(source.replace("ITEMS", str(items)), client, code=code).stderr
     assert ("left over: tool look" if code else "6 answers") in said
+
+
+def test_each_of_several_tasks_must_keep_its_own_order(lab):
+    source = """
+    import asyncio, agent_hook
+    @agent_hook.tool
+    async def check(): await asyncio.sleep(0.01)
+    @agent_hook.tool
+    async def refund(): await asyncio.sleep(0.01)
+
+    async def handle():
+        await check(); await refund()
+
+    async def main():
+        for work in (handle, agent_hook.step(handle)):
+            async with agent_hook.run("r"):
+                await asyncio.gather(work(), work())
+    asyncio.run(main())
+    """
+    _, client = lab.record(source)
+    lab.verify(source, client)
+    swapped = source.replace("await check(); await refund()", "await refund(); await check()")
+    for changed in (swapped, swapped.replace("(handle, agent_hook.step(handle))", "[agent_hook.step(handle)]")):
+        run = f"{client.source.file}#{1 if changed is swapped else 2}"
+        assert "at tool refund, but the recording at tool check" in lab.verify(changed, run, code=1).stderr
+
+
+BATCH = """
+import asyncio, agent_hook
+log = []
+
+@agent_hook.model
+async def ask(question, seconds):
+    print("REAL")
+    await asyncio.sleep(seconds)
+    return question
+
+async def job(name, *pauses_and_durations):
+    async with SCOPE:
+        log.append(f"start {name}")
+        for pause, seconds in pauses_and_durations:
+            if pause:
+                await asyncio.sleep(pause)
+            log.append(await ask(name, seconds))
+
+async def main():
+    async with OUTER:
+        await JOBS
+    print(log)
+asyncio.run(main())
+"""
+JOBS_SIDE_BY_SIDE = {
+    "the first to begin is the first to end": 'asyncio.gather(job("a", (0, 0.05)), job("b", (0, 0.3)))',
+    "one backs off": 'asyncio.gather(job("a", (0, 0.01), (1.6, 0.05)), job("b", *[(0, 0.7)] * 3))',
+}
+
+
+@pytest.mark.parametrize("jobs", JOBS_SIDE_BY_SIDE)
+@pytest.mark.parametrize("scopes", [("SCOPE", "OUTER"), ("OUTER", "SCOPE")], ids=["runs", "tasks"])
+def test_an_answer_waits_for_the_calls_that_had_begun(lab, jobs, scopes):
+    source = BATCH.replace(scopes[0], 'agent_hook.run("r")').replace(scopes[1], "asyncio.timeout(None)")
+    replays_alike(lab, source.replace("JOBS", JOBS_SIDE_BY_SIDE[jobs]))
+
+
+def test_a_batch_whose_runs_end_together_keeps_its_order(lab):
+    source = """
+    import asyncio, agent_hook
+    @agent_hook.model
+    async def ask(question):
+        print("REAL")
+        await asyncio.sleep(0.05)
+
+    async def job(number, slots, done):
+        async with slots, agent_hook.run("job"):
+            await ask(number)
+            done.append(number)
+
+    async def main():
+        slots, done = asyncio.Semaphore(2), []
+        await asyncio.gather(*(job(number, slots, done) for number in range(6)))
+        print(done)
+    asyncio.run(main())
+    """
+    replays_alike(lab, source)
+
+
+def test_a_deadline_that_fell_between_two_polls_strikes_again(lab):
+    source = """
+    import asyncio, agent_hook
+    @agent_hook.tool
+    async def poll():
+        print("REAL")
+        await asyncio.sleep(0.3)
+
+    async def main():
+        try:
+            async with asyncio.timeout(2):
+                while not await poll():
+                    await asyncio.sleep(0.8)
+        except TimeoutError:
+            print("timed out")
+    asyncio.run(main())
+    """
+    assert replays_alike(lab, source).stdout == "timed out\n"

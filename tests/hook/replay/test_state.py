@@ -222,6 +222,24 @@ def test_a_tool_adds_to_its_arguments_again_and_once_but_rewrites_nothing(lab):
     )
 
 
+def test_a_tool_on_a_task_of_its_own_adds_to_an_argument_and_returns_that_very_object(lab):
+    source = """
+    import asyncio, agent_hook
+    @agent_hook.tool
+    async def enrich(customer):
+        print("REAL")
+        customer["tier"] = "gold"
+        return customer
+
+    async def main():
+        async with agent_hook.run("r"):
+            customer = {"id": 1}
+            print(await asyncio.create_task(enrich(customer)) is customer, customer)
+    asyncio.run(main())
+    """
+    assert replays_alike(lab, source).stdout == "True {'id': 1, 'tier': 'gold'}\n"
+
+
 def test_beside_a_live_model_a_list_grows_at_its_end_and_a_total_is_never_wrong(lab):
     source = """
         import agent_hook

@@ -1,0 +1,85 @@
+"""Notes on each recorded call, as a recording is read, what was under way beside it."""
+
+import itertools
+
+from agent_hook.protocol import events
+from agent_hook.replay.recorded import Recorded
+
+_AT_ONCE_SECONDS = 1.0
+
+
+class Overlaps:
+    def __init__(self) -> None:
+        self._open: dict[Recorded, list[Recorded]] = {}
+        """By outermost run."""
+        self._open_runs: dict[Recorded, None] = {}
+        self._last_run: Recorded | None = None
+        self._newly_begun: dict[Recorded, None] = {}
+        """The model and tool calls whose start no ended call waits for yet."""
+        self._idle_since: dict[tuple[Recorded | None, int | None], float] = {}
+        """By parent and branch."""
+
+    def began(self, node: Recorded, start: events.Start) -> None:
+        parent, outermost = node.parent, node.outermost
+        since = self._idle_since.get((parent, node.branch), parent.time if parent else node.time)
+        node.lull = node.time - since + (parent.lull if parent and parent.children[0] is node else 0)
+        if parent is None and not start.by_hand:
+            self._begin_outermost(node)
+        around = set(node.lineage())
+        for other in (each for each in self._open.get(outermost, ()) if each not in around):
+            node.overlaps.append(other)
+            other.overlaps.append(node)
+        if node.kind == "run" or node.is_observed:
+            return
+        self._open.setdefault(outermost, []).append(node)
+        for run in itertools.islice(self._open, 2) if len(self._open) > 1 else ():  # The rest are marked.
+            run.has_neighbours = outermost.has_neighbours = True
+        if node.kind in ("model", "tool") and not _is_by_hand(node):
+            self._newly_begun[node] = None
+
+    def ended(self, node: Recorded, end: events.End) -> None:
+        outermost = node.outermost
+        self._idle_since[node.parent, node.branch] = end.time
+        if node is outermost:
+            self._end_outermost(node)
+        if node not in self._open.get(outermost, ()):
+            return
+        self._open[outermost].remove(node)
+        if not self._open[outermost]:
+            del self._open[outermost]
+        if node.kind in ("model", "tool"):
+            outermost.ended_calls.append(node)
+            outermost.ended_among_neighbours.append(node)
+            # A stream is answered at its start, and what began meanwhile may be its own reader's work.
+            if end.status in ("ok", "error") and not node.is_streamed and not _is_by_hand(node):
+                self._hand_over_newly_begun(node)
+
+    def _hand_over_newly_begun(self, node: Recorded) -> None:
+        neighbours = node.outermost.ended_among_neighbours
+        others = [each for each in self._newly_begun if each is not node]
+        node.begun_before_end = [each for each in others if each.outermost.ended_among_neighbours is neighbours]
+        is_nested = sum(each.kind in ("model", "tool") for each in node.lineage()) > 1  # It may never be asked for.
+        self._newly_begun = dict.fromkeys([*(each for each in others if is_nested and each.end is None), node])
+
+    def _begin_outermost(self, run: Recorded) -> None:
+        last, run.busy_since = self._last_run, run.time
+        neighbour = next(reversed(self._open_runs), None)
+        if last is not None and last.end is not None and run.time - last.end.time < _AT_ONCE_SECONDS:
+            run.busy_since = last.busy_since
+            neighbour = neighbour or (last if last.has_neighbours else None)  # A batch's runs may all end together.
+        if neighbour is not None:
+            run.ended_among_neighbours, run.lull = neighbour.ended_among_neighbours, run.time - neighbour.time
+        self._open_runs[run] = None
+
+    def _end_outermost(self, run: Recorded) -> None:
+        self._open_runs.pop(run, None)
+        self._last_run = run
+        # An implicit run and a library's machine end with the process or a collection, which nothing should wait for.
+        is_implicit = run.start is not None and run.start.is_implicit
+        is_machine = run.graph is not None and run.graph.kind == "statechart"
+        if run.has_neighbours and not (is_implicit or is_machine):
+            run.ended_among_neighbours.append(run)
+
+
+def _is_by_hand(node: Recorded) -> bool:
+    return any(each.start is not None and each.start.by_hand for each in node.lineage())
