@@ -72,11 +72,12 @@ def _steer(session: "Session", command: Pause | Unpause | Resume | Abort | Detac
                 hold_id is None and how != "continue"
             ):
                 raise Refused(f"cannot {how} without a hold")
-            released = control.continuable() if hold_id is None else [hold_id]
-            if not released and not control.paused:
+            chosen = control.continuable() if hold_id is None else [hold_id]
+            if not chosen and not control.paused:
                 raise Refused("nothing is held")
-            for each in released:
-                gate.resume(each, how)
+            released: list[int] = []
+            for each in chosen:
+                released += [] if each in released else gate.resume(each, how)
             if how == "continue":
                 control.paused = False
                 gate.publish_plan(ends_pause=True)

@@ -38,6 +38,8 @@ class Interrupt(IdleSite):
     is_optional = True
     confirm: str | None = None
     warning: str | None = None
+    batch: list[Waiting] | None = None
+    """Shared by entries that are one interrupt to the framework."""
 
     def __init__(self, call: Call, accepts: Mapping[str, Any], prompt: Any) -> None:
         super().__init__(call, Question(accepts, prompt))
@@ -105,6 +107,9 @@ class Interrupt(IdleSite):
             if decision is None or decision.aborts:
                 return Verdict("abort") if decision else None
             self.waiting = gate.open(self.stop, self, decision, kind="idle", mode=mode)
+            if self.batch is not None:
+                self.batch.append(self.waiting)
+                self.waiting.batch = self.batch
         return self.waiting
 
 

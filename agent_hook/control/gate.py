@@ -158,12 +158,16 @@ class Gate:
             (waiting.parked or waiting.mailbox.put)(verdict)
             self._told_how_to_attach = self._told_how_to_attach and bool(self._waiting)
 
-    def resume(self, hold_id: int, how: str) -> None:
+    def resume(self, hold_id: int, how: str) -> list[int]:
+        """Returns the holds that it released."""
         with self.lock:
             self.control.require(hold_id, how)
             if self._waiting[hold_id].has_unread_edit:  # The call would run without it.
                 raise Refused(f"hold {hold_id} has an edit that its busy loop has not applied yet; try again")
-            self.release(hold_id, Verdict(how))
+            batch = [each.hold.id for each in self._waiting[hold_id].batch if each.hold.id in self._waiting]
+            for each in batch or [hold_id]:
+                self.release(each, Verdict(how))
+            return batch or [hold_id]
 
     def release_if_open(self, hold_id: int, verdict: Verdict) -> None:
         with contextlib.suppress(Refused):

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
@@ -84,6 +84,8 @@ class Waiting:
         self.parked: Callable[[Verdict], object] | None = None
         """Set when the program is not waiting at all. Called with the verdict, under control's lock."""
         self.blocks_loop = False
+        self.batch: Sequence[Waiting] = ()
+        """The holds that can only be handed to the program together, this one among them."""
 
     @property
     def has_unread_edit(self) -> bool:

@@ -9,7 +9,7 @@ from langgraph.errors import GraphBubbleUp
 from agent_hook.adapters.langgraph import channels
 from agent_hook.adapters.langgraph.invocation import Invocation, Route, invocation_of
 from agent_hook.adapters.langgraph.seams import ABILITIES
-from agent_hook.adapters.langgraph.state_edits import check_edit, share_of, updated_keys
+from agent_hook.adapters.langgraph.state_edits import check_edit, share_of
 from agent_hook.adapters.langgraph.topology import diagram_of
 from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, edit
@@ -24,7 +24,6 @@ from agent_hook.recorded_run import RecordedRun
 from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
-    from agent_hook.adapters.langgraph.nodes import NodeCall
     from agent_hook.session import Session
 
 _FINISHED = "the graph has finished its steps"
@@ -63,6 +62,7 @@ class GraphRun(RecordedRun):
             self.note(f"no model call followed, so the model never saw: say {self._said.pop(0)}")
         super().end(error)
 
+    @shielded
     def note(self, message: str) -> None:
         self.session.journal.write(Fault(call=self.id, message=str(capture(message))))
 
@@ -148,21 +148,15 @@ class GraphRun(RecordedRun):
         busy = [step.name for step in list(here.steps.values()) if step.holds_old_state and not step.is_subgraph]
         if not busy:
             return None
-        return f"{', '.join(busy)} has already read the state, and what it returns is applied on top of this edit"
-
-    @shielded
-    def note_replaced_edits(self, step: "NodeCall", update: Any, edited: set[str]) -> None:
-        for key in sorted(edited.intersection(updated_keys(update))):
-            if not channels.has_reducer(step.invocation.loop.channels[key]):
-                self.note(f"{step.name} returned its own {key}, which replaces the edit; set result.{key} after it")
+        return f"{', '.join(busy)} has already read the state, and what it changes is applied on top of this edit"
 
     def _write(self, owner: Invocation, changed: dict[str, Any]) -> None:
         if changed:
+            for step in list(owner.steps.values()):
+                step.expect_edit(changed)
             channels.write(owner.loop, changed)
             owner.values, owner.is_edited = channels.read(owner.loop, owner.keys), True
             owner.captured = capture(owner.state())
-            for step in list(owner.steps.values()):
-                step.note_edit(changed)
 
     def _keep_for_model(self, text: str) -> None:
         if self.invocation.is_over:

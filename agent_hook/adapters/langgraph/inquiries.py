@@ -11,6 +11,7 @@ from agent_hook.calls import Call
 from agent_hook.capture.edits import edit
 from agent_hook.capture.schemas import convert
 from agent_hook.capture.walk import capture
+from agent_hook.control.waiting import Waiting
 from agent_hook.errors import Refused
 from agent_hook.questions import Event
 
@@ -92,7 +93,9 @@ class Inquiry:
         """An entry serves one wait: in place first, perhaps, and then parked."""
         invocation = invocation_of(self.call)
         self.entries = self._entries()
+        batch: list[Waiting] = []
         for entry in self.entries:
+            entry.batch = batch
             entry.warning = warning or (invocation.warning if invocation and not invocation.is_over else None)
         return self.entries
 

@@ -28,6 +28,7 @@ from agent_hook.adapters.langgraph.seams import ABILITIES, CONFIGURABLE, PULL, R
 from agent_hook.adapters.langgraph.topology import node_id
 from agent_hook.capture.classes import package_of
 from agent_hook.capture.edits import edit
+from agent_hook.capture.walk import capture
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import suggest
 from agent_hook.protocol.values import Json, Path
@@ -83,7 +84,7 @@ class NodeCall(InterruptibleCall):
         if self._attempts > 1 and can_rewind(self._scratchpad):
             rewind(self._scratchpad, "interrupt_counter")
         if self._input is None:
-            self._input = NodeInput(self._fresh_input(), may_start_over=bool(self._may_start_over()))
+            self._input = NodeInput(self._fresh_input(), self.invocation, may_start_over=bool(self._may_start_over()))
         return self._input.value
 
     @shielded
@@ -103,14 +104,19 @@ class NodeCall(InterruptibleCall):
         """One that is the node itself, and so takes the state and hands it back."""
         return self._reads_state and self.function is None
 
-    def note_edit(self, keys: Iterable[str]) -> None:
+    def expect_edit(self, keys: Iterable[str]) -> None:
         if self._input is not None and self._reads_state:
-            self._input.edited_keys.update(keys)
+            for key in set(keys) - self._input.before_edits.keys():
+                self._input.before_edits[key] = capture(self.invocation.values.get(key))
 
     def succeed(self, result: Any) -> str:
         given, self._input = self._input, None
-        if given is not None and given.edited_keys and not self.is_subgraph:
-            self.invocation.run.note_replaced_edits(self, result, given.edited_keys)
+        if given is not None and given.before_edits and not self.is_subgraph:
+            result = given.with_edits(result) or result
+            for key in sorted(given.replaced_edits):
+                self.invocation.run.note(
+                    f"{self.name} returned its own {key}, which replaces the edit; set result.{key} after it"
+                )
         return super().succeed(result)
 
     def fail(self, error: BaseException) -> str | None:
@@ -188,7 +194,7 @@ class NodeCall(InterruptibleCall):
 
     def start_over(self) -> list[Any]:
         if self._input is not None:
-            self._input.start_over(self._fresh_input)
+            self._input.start_over()
         rewind(self._scratchpad, "call_counter", "subgraph_counter")
         self._config[CONFIGURABLE][RESUMING] = True  # Subgraphs that the node has run are read from their checkpoints.
         answers: list[Any] = self._scratchpad.resume

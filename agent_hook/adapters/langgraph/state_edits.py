@@ -43,7 +43,7 @@ def check_edit(owner: Invocation, key: str, value: Any) -> None:
     channels.check_writable(owner.loop, key, value)
     if not channels.has_reducer(owner.loop.channels[key]):
         for step in list(owner.steps.values()):
-            if not step.pending and key in updated_keys(step.result):
+            if not step.pending and key in _updated_keys(step.result):
                 advice = f"edit its result instead: set result.{'update.' * isinstance(step.result, Command)}{key}"
                 raise Refused(
                     f"{step.name} has returned a new {key}, which would replace this edit; "
@@ -57,11 +57,11 @@ def check_edit(owner: Invocation, key: str, value: Any) -> None:
             raise Refused(f"state.{key}: {' '.join(str(error).splitlines()[2:3]).strip() or error}") from None
 
 
-def updated_keys(update: Any) -> Iterator[str]:
+def _updated_keys(update: Any) -> Iterator[str]:
     if isinstance(update, Command):
-        yield from updated_keys(update.update)
+        yield from _updated_keys(update.update)
     elif isinstance(update, list | tuple):
         for part in update:
-            yield from updated_keys(part)
+            yield from _updated_keys(part)
     else:
         yield from update if isinstance(update, dict) else public_attributes(update)

@@ -4,6 +4,8 @@ import json
 import os
 import signal
 
+import pytest
+
 from tests.hook.adapters.langgraph_programs import AGENT, BASICS, RUN, both_ways, finished, lines, needs_langgraph
 
 pytestmark = needs_langgraph
@@ -319,7 +321,7 @@ def quiet(state):
     pass
 
 def whole(state):
-    return {**state, "amount": refund.invoke({"order": "1", "amount": 1})["paid"]}
+    return {"tier": "own", "amount": refund.invoke({"order": "1", "amount": 1})["paid"]}
 
 def asking(state):
     return {"messages": [Scripted().invoke(state["messages"])]}
@@ -344,7 +346,7 @@ def test_a_state_edit_outlasts_a_quiet_node_and_a_subgraph_or_says_what_replaced
     assert client.at(f"set state.messages {json.dumps([kept, added])}", "continue") == "before model scripted"
     assert "stays as it is" in client.do('set state.tier "gold"')
     client.do("continue")
-    tiers = '{"tier": "gold"}', "refunded 1 1", '{"tier": "plain"}'
+    tiers = '{"tier": "gold"}', "refunded 1 1", '{"tier": "own"}'
     assert finished(program) == [*tiers, '["keep", "added", "heard: keep"] gold']
 
 
@@ -370,3 +372,36 @@ def test_an_edit_leaves_a_running_nodes_own_work_and_a_senders_own_key_alone(lab
     assert client.at("say be brief", "continue") == "before step worker.work"
     client.do("set state.amount 3", "continue")
     assert finished(program) == ['["help", "be brief", "heard: help; be brief"] 0']
+
+
+PASSING_IT_ON = """
+from pydantic import BaseModel
+from langgraph.graph import add_messages
+
+class Desk(BaseModel):
+    messages: Annotated[list, add_messages]
+    notes: list
+    tier: str
+    flags: Annotated[dict, operator.or_]
+    turns: Annotated[int, operator.add]
+
+def talk(state):
+    update = dict(state, messages=[*state.messages, Scripted().invoke(state.messages)], notes=[*state.notes, "new"])
+    return RETURNED
+
+given = {"messages": ["hi", "poison"], "notes": ["old"], "tier": "plain", "flags": {"on": False}, "turns": 1}
+result = chain(Desk, talk).invoke(given)
+out([each.text for each in result.pop("messages")], result)
+"""
+
+
+@pytest.mark.parametrize("returned", ["update", "Command(update=update)", "Desk(**update)"])
+def test_what_a_running_node_only_passes_on_does_not_undo_an_edit(lab, returned):
+    source = [BASICS, PASSING_IT_ON.replace("RETURNED", returned)]
+    program, client = lab.debug(source, "model")
+    first = client.data("print state.messages[0]") | {"content": "yo"}
+    client.do(f"set state.messages {json.dumps([first])}", "set state.notes[0] edited", "set state.tier gold")
+    client.do("set state.flags.on true", "set state.turns 5", "continue")
+    state = {"notes": ["edited", "new"], "tier": "gold", "flags": {"on": True}, "turns": 6}
+    assert finished(program) == [f'["yo", "heard: hi; poison"] {json.dumps(state)}']
+    assert lab.verify(source, client).stdout == program.stdout

@@ -163,6 +163,18 @@ def test_each_approval_of_the_middleware_is_its_own_entry(lab, way):
     assert lines(program, "told") == ['true ["messages"]'] * 2
 
 
+@both_ways
+@pytest.mark.parametrize("word", ["continue", "continue all"])
+def test_continue_on_any_of_the_batched_approvals_hands_them_all_over(lab, way, word):
+    source = """
+    graph = agent("A", "B", middleware=[HumanInTheLoopMiddleware({"refund": True})], checkpointer=InMemorySaver())
+    out(len(run(graph, ASK, thread("t"))["__interrupt__"][0].value["action_requests"]))
+    """
+    program, client = lab.debug([BASICS, AGENT, RUN[way], source], "interrupt")
+    client.do(f"select {asked(client, *map(json.dumps, 'AB'))[1]}", word)
+    assert finished(program) == ["2"]
+
+
 HANDED_OVER = """
 graph = nested(checkpointer=InMemorySaver())
 got = run(graph, {"log": []}, thread("t"))["__interrupt__"]

@@ -339,11 +339,11 @@ out(asyncio.run(chain(Work, work).ainvoke({"queue": ["A", "B"], "tries": 0, "tie
 """
 
 
-def test_a_node_starts_over_on_its_input_as_it_was_with_the_users_edits(lab):
+def test_a_node_starts_over_on_its_input_as_it_was_and_an_edit_outlasts_it(lab):
     program, client = lab.debug([BASICS, CHANGING_ITS_INPUT], "interrupt", "tool")
     client.do('set state.tier "gold"', "continue")
     answer(client, {"pay A?": "send resume yes"})
-    assert finished(program) == ["refunded A 1", "paid A yes gold", '{"queue": ["B"], "tries": 1, "tier": "gold"}']
+    assert finished(program) == ["refunded A 1", "paid A yes plain", '{"queue": ["B"], "tries": 1, "tier": "gold"}']
 
 
 def test_tool_calls_that_share_an_id_are_each_asked_about(lab):
