@@ -1,7 +1,6 @@
 """Finds the recorded counterpart of what the program is about to do: by parent, name and input."""
 
 import itertools
-import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
@@ -44,6 +43,8 @@ class Matcher:
         self._recording = recording
         self._comparison = comparison
         self._unmet_from: dict[Recorded, int] = {}
+        self._last_taken: dict[tuple[Recorded, int], Recorded] = {}
+        """By parent, and by the program's thread or task."""
 
     def unmet(self, parent: Recorded) -> Iterable[Recorded]:
         start = self._unmet_from.get(parent, 0)
@@ -53,18 +54,35 @@ class Matcher:
         return (parent.children[at] for at in range(start, len(parent.children)) if not parent.children[at].is_met)
 
     def _due(self, parent: Recorded) -> Iterator[Recorded]:
-        """What may come next. Each thread or task keeps its own order, and one may overtake another."""
-        next_ends: dict[int | None, float] = {}
+        """What may come next: a call's own calls in their recorded order, those of its threads and tasks in any."""
         for each in self.unmet(parent):
-            is_in_line = each.kind not in ("idle", "run") and not each.is_pooled
-            if not is_in_line or each.seq < next_ends.get(each.branch, math.inf):
-                yield each
-            if is_optional(each):
-                continue
-            if not (each.is_on_side_branch or each.overlaps):
+            yield each
+            if not (each.is_on_side_branch or each.overlaps or is_optional(each) or parent.may_lack_main_branch):
                 return
-            if is_in_line:
-                next_ends.setdefault(each.branch, each.end_seq)
+
+    def take(self, parent: Recorded, wanted: Wanted, branch: int) -> Match:
+        last = self._last_taken.get((parent, branch))
+        match = (last and self._going_back(last, *wanted)) or self.match(parent, *wanted)
+        if match.recorded is not None and match.divergence is None and _is_in_line(match.recorded):
+            self._last_taken[parent, branch] = match.recorded
+        return match
+
+    def _going_back(self, last: Recorded, kind: str, name: str, args: Json) -> Match | None:
+        """A worker may take over another's next task, but never turns to a call that it has passed over."""
+        parent = last.parent or self._recording.top
+
+        def is_alike(each: Recorded) -> bool:
+            is_named = (each.kind, each.name, each.branch) == (kind, name, last.branch)
+            return is_named and _is_in_line(each) and not self.input_differences(each, args)
+
+        earlier = itertools.takewhile(lambda each: each.seq < last.seq, self.unmet(parent))
+        passed = next((each for each in earlier if each.end_seq < last.seq and is_alike(each)), None)
+        if passed is None:
+            return None
+        if later := next((each for each in self.unmet(parent) if each.seq > last.seq and is_alike(each)), None):
+            return Match(later)
+        message = f"the program is at {passed.title} after {last.title}, but the recording has it before"
+        return Match(passed, diverges("call", message, passed))
 
     def match(self, parent: Recorded, kind: str, name: str, args: Json) -> Match:
         nearest: tuple[int, Recorded, list[Change]] | None = None
@@ -170,6 +188,11 @@ class Matcher:
     def left_over(self, parent: Recorded) -> Divergence | None:
         left = [each for each in self.unmet(parent) if each.seq < parent.end_seq and not is_optional(each)]
         return left_over(left, "calls")
+
+
+def _is_in_line(recorded: Recorded) -> bool:
+    """Whether its place among the calls of its branch is the program's own doing."""
+    return recorded.kind not in ("idle", "run") and not (recorded.is_pooled or is_optional(recorded))
 
 
 def left_over(left: list[Recorded], what: str) -> Divergence | None:

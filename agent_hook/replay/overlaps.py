@@ -25,6 +25,8 @@ class Overlaps:
         node.lull = node.time - since + (parent.lull if parent and parent.children[0] is node else 0)
         if parent is None and not start.by_hand:
             self._begin_outermost(node)
+        if node.branch is not None and parent and parent.start and parent.start.is_implicit:
+            parent.may_lack_main_branch = True
         around = set(node.lineage())
         for other in (each for each in self._open.get(outermost, ()) if each not in around):
             node.overlaps.append(other)

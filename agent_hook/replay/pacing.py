@@ -27,7 +27,6 @@ class Pacing:
         self._last_progress = 0.0
         self._waiting_for: dict[Recorded, list[Delay]] = {}
         self._waits_in_vain = 0
-        self._starts_missed = 0
 
     def ended(self, recorded: Recorded) -> None:
         recorded.is_done, self._last_progress = True, time.monotonic()
@@ -37,14 +36,14 @@ class Pacing:
     def wait_for_starts(self, recorded: Recorded, is_held: Callable[[], bool]) -> Flow[None]:
         """The calls that had begun by its end begin first, and so the program's own work on the way to them."""
         for other in recorded.begun_before_end:
-            if other.is_met or is_optional(other) or self._starts_missed >= _MOST_WAITS_IN_VAIN:
+            if other.is_met or is_optional(other) or self._waits_in_vain >= _MOST_WAITS_IN_VAIN:
                 continue
             longest = _LONGEST_LULL_SECONDS if other.outermost.is_met else _LONGEST_CALL_SECONDS
             give_up = time.monotonic() + min(other.lull, longest) + PATIENCE_SECONDS
             while not other.is_met and time.monotonic() < give_up:
                 self._last_progress = time.monotonic()  # Those that wait for this one go on waiting.
                 yield Delay(_POLL_SECONDS)
-            self._starts_missed += not (other.is_met or is_held())
+            self._waits_in_vain += not (other.is_met or is_held())
 
     def wait_for_turn(self, recorded: Recorded, began: float = 0.0) -> Flow[None]:
         """Calls end in their recorded order: the next prompt often depends on it, and an end may cancel others."""

@@ -34,6 +34,8 @@ class Recorded:
     branch: int | None = None
     """Its thread or task, where that is not its parent's."""
     is_on_side_branch: bool = False
+    may_lack_main_branch: bool = False
+    """For an implicit run with threads or tasks. Its own branch is whichever made the first call: perhaps a worker."""
     lull: float = 0.0
     """The seconds that the program took to get to it from the call before, such as for a backoff."""
     begun_before_end: list["Recorded"] = field(default_factory=list)

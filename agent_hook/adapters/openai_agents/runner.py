@@ -47,7 +47,7 @@ def _wrap_run(original: Any) -> Any:
         def loop() -> Any:
             return original(self, starting_agent, input, **options)
 
-        record = _open(starting_agent, input if isinstance(input, RunState) else None, options)
+        record = _open(starting_agent, input, input if isinstance(input, RunState) else None, options)
         return await (loop() if record is None else _record(record, loop))
 
     return run
@@ -60,14 +60,14 @@ def _wrap_streaming(original: Any) -> Any:
             return options.get("streamed_result")
 
         resumed = options.get("run_state") if options.get("is_resumed_state") else None
-        record = _open(options.get("starting_agent"), resumed, options)
+        record = _open(options.get("starting_agent"), options.get("starting_input"), resumed, options)
         await (loop() if record is None else _record(record, loop, _error_kept_for_the_reader))
 
     return start_streaming
 
 
 @shielded
-def _open(agent: Any, resumed: RunState[Any] | None, options: Mapping[str, Any]) -> AgentsRun | None:
+def _open(agent: Any, given: Any, resumed: RunState[Any] | None, options: Mapping[str, Any]) -> AgentsRun | None:
     session = switch.session()
     if session is None:
         return None
@@ -80,6 +80,8 @@ def _open(agent: Any, resumed: RunState[Any] | None, options: Mapping[str, Any])
         or (config.get("group_id") if isinstance(config, dict) else getattr(config, "group_id", None))
     )
     run = AgentsRun(session, getattr(agent, "name", "run"), thread)
+    if resumed is None:
+        run.args = {"input": given}  # A replay tells runs that began side by side apart by it.
     run.defined_at = calling_line() or _called_at.get() or _line_that_runs_the_loop()
     if tool_call := _agent_tool_call(run):
         tool_call.awaits_approval = False

@@ -374,3 +374,14 @@ def test_the_tools_of_an_mcp_server_do_not_run(lab):
     (lab.folder / "transferred").unlink()
     assert printed(lab.verify([SHOP, MCP_CLIENT], client)) == reports(program)
     assert not (lab.folder / "transferred").exists()
+
+
+@pytest.mark.parametrize("mode", ["sync", "streamed"])
+def test_runs_of_one_agent_may_begin_in_another_order(lab, mode):
+    source = f"""
+    for question in QUESTIONS:
+        report(final=go({mode!r}, Agent(name="Clerk", model=script(question.upper())), question).final_output)
+    """
+    _, client = lab.record([SHOP, source.replace("QUESTIONS", "'ab'")])
+    replayed = printed(lab.verify([SHOP, source.replace("QUESTIONS", "'ba'")], client))
+    assert [each["final"] for each in replayed] == ["B", "A"]

@@ -135,7 +135,33 @@ def test_each_of_several_tasks_must_keep_its_own_order(lab):
     swapped = source.replace("await check(); await refund()", "await refund(); await check()")
     for changed in (swapped, swapped.replace("(handle, agent_hook.step(handle))", "[agent_hook.step(handle)]")):
         run = f"{client.source.file}#{1 if changed is swapped else 2}"
-        assert "at tool refund, but the recording at tool check" in lab.verify(changed, run, code=1).stderr
+        assert "at tool check after tool refund" in lab.verify(changed, run, code=1).stderr
+
+
+@pytest.mark.parametrize("scope", ['agent_hook.run("r")', "asyncio.timeout(None)"], ids=["in a run", "outside one"])
+def test_a_worker_may_take_the_next_item_of_one_that_backs_off(lab, scope):
+    source = """
+    import asyncio, agent_hook
+    queue = list("abcd")
+
+    @agent_hook.model
+    async def ask(item):
+        print("REAL")
+        await asyncio.sleep(0.9 if item == "b" else 0.05)
+
+    async def worker():
+        while queue:
+            await ask(item := queue.pop(0))
+            await asyncio.sleep({"a": 1, "b": 0.5}.get(item, 0.1))
+            if item == "a":
+                await ask(item)
+
+    async def main():
+        async with SCOPE:
+            await asyncio.gather(worker(), worker())
+    asyncio.run(main())
+    """
+    replays_alike(lab, source.replace("SCOPE", scope))
 
 
 BATCH = """
