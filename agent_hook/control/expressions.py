@@ -131,7 +131,8 @@ class Expression:
 
 
 def _quoted(node: ast.AST) -> str:
-    return str(node.value) if isinstance(node, ast.Constant) and type(node.value) in (str, int) else ""
+    value = node.value if isinstance(node, ast.Constant) else None
+    return str(value) if isinstance(value, str | int) and value not in (0, 1) else ""  # A flag is not redacted.
 
 
 def _is_secret(node: ast.AST) -> bool:

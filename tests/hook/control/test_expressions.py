@@ -101,6 +101,7 @@ def test_a_breakpoint_that_cannot_be_honoured_is_refused(spec, problem):
         ('"password" in args and args.user == "ann"', False),
         ('"password=" in args.url', False),
         ("args.api_key == None", False),
+        ("state.has_password == 1", False),
         ('args["token"] == ""', False),
         ('args.next_page_token == "abc123def"', False),
     ],
