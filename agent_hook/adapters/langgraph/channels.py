@@ -10,6 +10,7 @@ from langgraph.channels import AnyValue, BinaryOperatorAggregate, EphemeralValue
 from langgraph.types import Overwrite
 
 from agent_hook.adapters.langgraph.seams import ABILITIES, CONFIGURABLE, internal
+from agent_hook.capture.copying import copied
 from agent_hook.capture.edits import Fields
 from agent_hook.capture.walk import capture
 from agent_hook.errors import Refused
@@ -25,6 +26,14 @@ def read(loop: Any, keys: Iterable[str]) -> dict[str, Any]:
 
 def has_reducer(channel: Any) -> bool:
     return not isinstance(channel, LastValue | AnyValue | EphemeralValue | UntrackedValue)
+
+
+def overwrites(channel: Any, value: Any) -> bool:
+    """Whether its reducer, given that value twice, keeps it rather than adding it up."""
+    try:
+        return same(capture(channel.operator(copied(value), copied(value))), capture(value))
+    except Exception:  # The program's own code, which may take another shape than it keeps.
+        return False
 
 
 def holds_messages(value: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+from collections.abc import Iterable
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -12,7 +13,7 @@ from agent_hook.adapters.langgraph.invocation import Invocation
 from agent_hook.capture.copying import copied
 from agent_hook.capture.shapes import public_attributes
 from agent_hook.capture.walk import capture
-from agent_hook.protocol.values import Json, is_whole, same
+from agent_hook.protocol.values import ABSENT, Json, is_whole, same
 from agent_hook.shield import shielded
 
 
@@ -26,6 +27,11 @@ class NodeInput:
         self._as_given = None
         with contextlib.suppress(Exception):  # A value of any shape.
             self._as_given = copied(value) if may_start_over else None
+
+    def expect_edit(self, keys: Iterable[str]) -> None:
+        defaults = {} if isinstance(self.value, dict) else public_attributes(self.value)
+        for key in set(keys) - self.before_edits.keys():
+            self.before_edits[key] = capture(self._graph.values.get(key, defaults.get(key)))
 
     @shielded
     def start_over(self) -> None:
@@ -52,34 +58,46 @@ class NodeInput:
 
     def _with_edit(self, key: str, returned: Any) -> Any:
         old, edited = self.before_edits[key], self._graph.values[key]
-        has_reducer = channels.has_reducer(self._graph.loop.channels[key])
-        if has_reducer and not isinstance(returned, dict):  # An equal number or item may be meant as one more.
-            is_conversation = isinstance(returned, list) and isinstance(old, list) and isinstance(edited, list)
-            return self._with_edited_messages(key, returned, old, edited) if is_conversation else returned
+        channel = self._graph.loop.channels[key]
+        are_lists = all(isinstance(each, list) for each in (old, edited, returned))
+        are_dicts = all(type(each) is dict for each in (old, edited, returned))
+        if channels.has_reducer(channel):  # Elsewhere an equal number or item may be meant as one more.
+            if are_dicts and channels.overwrites(channel, returned) and channels.overwrites(channel, edited):
+                return self._with_edited_members(key, returned, old, edited)
+            return self._with_edited_messages(key, returned, old, edited) if are_lists else returned
         if _is_unchanged(returned, old):
             return edited
-        are_lists = all(isinstance(each, list) for each in (old, edited, returned))
         if are_lists and old and _is_unchanged(returned[: len(old)], old):
             return [*edited, *returned[len(old) :]]
-        if not has_reducer:
-            self.replaced_edits.add(key)
+        if are_dicts and old and old.keys() <= returned.keys():
+            added = {name: member for name, member in edited.items() if name not in old}
+            return added | self._with_edited_members(key, returned, old, edited)
+        self.replaced_edits.add(key)
         return returned
+
+    def _with_edited_members(self, key: str, returned: dict[Any, Any], old: Json, edited: dict[Any, Any]) -> Any:
+        kept = dict(returned)
+        for name, member in returned.items():
+            was, now = old.get(name, ABSENT), capture(edited[name]) if name in edited else ABSENT
+            if same(was, now):
+                continue
+            if was is ABSENT or not _is_unchanged(member, was):
+                self.replaced_edits.add(key)
+            elif name in edited:
+                kept[name] = edited[name]
+            else:
+                del kept[name]
+        return kept
 
     def _with_edited_messages(self, key: str, returned: list[Any], old: list[Json], edited: list[Any]) -> list[Any]:
         """`add_messages` replaces a message by a returned one of the same id."""
         was = {each["id"]: each for each in old if isinstance(each, dict) and isinstance(each.get("id"), str)}
         now = {each.id: each for each in edited if isinstance(each, BaseMessage)}
-        kept = []
-        for message in returned:
-            known = message.id if isinstance(message, BaseMessage) else None
-            if known is None or known not in was or (known in now and same(capture(now[known]), was[known])):
-                kept.append(message)
-            elif _is_unchanged(message, was[known]):
-                kept += [now[known]] if known in now else []
-            else:
-                kept.append(message)
-                self.replaced_edits.add(key)
-        return kept
+        by_id = {each.id: each for each in returned if isinstance(each, BaseMessage) and each.id in was}
+        kept = self._with_edited_members(key, by_id, was, now)
+        ids = (each.id if isinstance(each, BaseMessage) else None for each in returned)
+        pairs = zip(ids, returned, strict=True)
+        return [kept.get(known, each) for known, each in pairs if known in kept or known not in by_id]
 
 
 def _is_unchanged(value: Any, captured: Json) -> bool:

@@ -28,7 +28,6 @@ from agent_hook.adapters.langgraph.seams import ABILITIES, CONFIGURABLE, PULL, R
 from agent_hook.adapters.langgraph.topology import node_id
 from agent_hook.capture.classes import package_of
 from agent_hook.capture.edits import edit
-from agent_hook.capture.walk import capture
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import suggest
 from agent_hook.protocol.values import Json, Path
@@ -106,8 +105,7 @@ class NodeCall(InterruptibleCall):
 
     def expect_edit(self, keys: Iterable[str]) -> None:
         if self._input is not None and self._reads_state:
-            for key in set(keys) - self._input.before_edits.keys():
-                self._input.before_edits[key] = capture(self.invocation.values.get(key))
+            self._input.expect_edit(keys)
 
     def succeed(self, result: Any) -> str:
         given, self._input = self._input, None

@@ -381,15 +381,17 @@ from langgraph.graph import add_messages
 class Desk(BaseModel):
     messages: Annotated[list, add_messages]
     notes: list
-    tier: str
+    tier: str = "plain"
     flags: Annotated[dict, operator.or_]
-    turns: Annotated[int, operator.add]
+    turns: Annotated[dict, lambda old, new: {key: old.get(key, 0) + new[key] for key in new}]
+    user: dict
 
 def talk(state):
     update = dict(state, messages=[*state.messages, Scripted().invoke(state.messages)], notes=[*state.notes, "new"])
+    update |= {"flags": {**state.flags, "seen": True}, "user": {**state.user, "seen": True}}
     return RETURNED
 
-given = {"messages": ["hi", "poison"], "notes": ["old"], "tier": "plain", "flags": {"on": False}, "turns": 1}
+given = {"messages": ["hi", "poison"], "notes": ["old"], "flags": {"on": False}, "turns": {"n": 1}, "user": {"id": 1}}
 result = chain(Desk, talk).invoke(given)
 out([each.text for each in result.pop("messages")], result)
 """
@@ -401,7 +403,8 @@ def test_what_a_running_node_only_passes_on_does_not_undo_an_edit(lab, returned)
     program, client = lab.debug(source, "model")
     first = client.data("print state.messages[0]") | {"content": "yo"}
     client.do(f"set state.messages {json.dumps([first])}", "set state.notes[0] edited", "set state.tier gold")
-    client.do("set state.flags.on true", "set state.turns 5", "continue")
-    state = {"notes": ["edited", "new"], "tier": "gold", "flags": {"on": True}, "turns": 6}
+    client.do("set state.flags.on true", "set state.turns.n 5", "set state.user.id 2", "continue")
+    state = {"notes": ["edited", "new"], "tier": "gold", "flags": {"on": True, "seen": True}, "turns": {"n": 6}}
+    state["user"] = {"id": 2, "seen": True}
     assert finished(program) == [f'["yo", "heard: hi; poison"] {json.dumps(state)}']
     assert lab.verify(source, client).stdout == program.stdout
