@@ -14,6 +14,7 @@ from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.machines import read_machine
 from agent_hook.capture.redact import is_secret_name
 from agent_hook.capture.scalars import capture_scalar, safe_text
+from agent_hook.capture.shapes import IMMUTABLE_TYPES
 from agent_hook.capture.tracker import Tracker
 from agent_hook.capture.types import describe_types
 from agent_hook.capture.walk import Shadow, capture_named
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
     from agent_hook.session import Session
 
 _MOST_TRACKERS = 64
-_IMMUTABLE = frozenset({str, int, float, bool, type(None)})
 _reading_state = threading.local()
 
 
@@ -154,7 +154,7 @@ class RecordedRun(Call):
 
     def _can_be_touched_by(self, call: Call) -> bool:
         """Whether there is a state, or an argument, that the call could change or hand back."""
-        if self.state is not None or not _IMMUTABLE.issuperset(map(type, call.args.values())):
+        if self.state is not None or not IMMUTABLE_TYPES.issuperset(map(type, call.args.values())):
             return True
         return bool(self._outer_runs) and any(run.state is not None for run in self._outer_runs)
 
@@ -244,7 +244,7 @@ class RecordedRun(Call):
             key = safe_text(name) if not name.isidentifier() else name
             if is_secret_name(name):
                 captured[key] = recorded[key] = capture_named(name, value)
-            elif type(value) in _IMMUTABLE:
+            elif type(value) in IMMUTABLE_TYPES:
                 captured[key] = recorded[key] = capture_scalar(value)
             else:
                 captured[key], recorded[key] = self.capture_tracked((call.kind, name), value)

@@ -5,9 +5,8 @@ import dataclasses
 from collections import Counter, OrderedDict, defaultdict, deque
 from typing import Any
 
-from agent_hook.capture.shapes import is_pydantic_model
+from agent_hook.capture.shapes import IMMUTABLE_TYPES, is_pydantic_model
 
-_IMMUTABLE = frozenset({str, int, float, bool, type(None)})
 _CONTAINERS = frozenset({dict, list, set, deque, Counter, OrderedDict, defaultdict})
 
 
@@ -17,7 +16,7 @@ def _is_record(cls: type) -> bool:
 
 def copied(value: Any, made: dict[int, Any] | None = None) -> Any:
     """Anything else, such as a client, is shared."""
-    if type(value) in _IMMUTABLE:
+    if type(value) in IMMUTABLE_TYPES:
         return value
     made = {} if made is None else made
     if id(value) in made:

@@ -12,13 +12,19 @@ from agent_hook.capture.http import describe_http
 from agent_hook.capture.labels import key_names
 from agent_hook.capture.redact import is_secret_name
 from agent_hook.capture.scalars import LongText, capture_scalar
-from agent_hook.capture.shapes import is_pydantic_model, public_attributes, reader_for, stored_attributes, type_name
+from agent_hook.capture.shapes import (
+    IMMUTABLE_TYPES,
+    is_pydantic_model,
+    members_of,
+    stored_attributes,
+    type_name,
+)
 from agent_hook.capture.walk import capture
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import ABSENT, REDACTED, Json, children, is_placeholder, placeholder, same, tag_of
 
 FACTORIES = (list, dict, set, tuple, int, float, str, bool, collections.Counter, collections.deque)
-_PLAIN = frozenset({str, int, float, bool, type(None), LongText})
+_PLAIN = IMMUTABLE_TYPES | {LongText}
 _MOST_ERRORS = 256
 _DEEPEST_ERROR = 16
 
@@ -57,7 +63,7 @@ class _Describer:
             return {"error": self.error(live)} if is_error else None
         if tag_of(captured):
             return {"class": class_name(cls), **self._typed_parts(live, captured)}
-        members: Any = (reader_for(cls) or public_attributes)(live)
+        members = members_of(live)
         described = {} if cls in (dict, list) else self._instance(live, members)
         if isinstance(members, dict):
             names = key_names(members)

@@ -13,7 +13,7 @@ from typing import Any
 
 from agent_hook.capture.labels import key_names
 from agent_hook.capture.schemas import convert, type_hints
-from agent_hook.capture.shapes import field_names, is_pydantic_model, public_attributes, reader_for
+from agent_hook.capture.shapes import field_names, is_pydantic_model, members_of
 from agent_hook.capture.walk import walk
 from agent_hook.errors import Refused
 from agent_hook.protocol.deltas import common_ends
@@ -129,7 +129,7 @@ class _Plan:
         return build(new, annotation, path, like=live)
 
     def _object(self, live: Any, old: Json, new: Json, annotation: Any, path: Path) -> Any:
-        members: Any = (reader_for(type(live)) or public_attributes)(live)  # type: ignore[arg-type]
+        members = members_of(live)
         live_keys = dict(zip(key_names(members), members, strict=True))
         declared, other = _member_types(live, annotation)
         changed = {}

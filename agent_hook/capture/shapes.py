@@ -19,6 +19,7 @@ from agent_hook.locations import is_program_file
 Members: TypeAlias = dict[Any, Any] | list[Any] | tuple[Any, ...]
 Reader: TypeAlias = Callable[[Any], Members]
 
+IMMUTABLE_TYPES = frozenset({str, int, float, bool, type(None)})
 TEXTUAL_TYPES = (
     decimal.Decimal, datetime.date, datetime.time, datetime.timedelta, uuid.UUID, pathlib.PurePath,
     fractions.Fraction, complex, range,
@@ -136,6 +137,11 @@ def _is_record_class(cls: type) -> bool:
 
 def public_attributes(value: Any) -> dict[str, Any]:
     return {name: member for name, member in stored_attributes(value).items() if not name.startswith("_")}
+
+
+def members_of(value: Any) -> Any:
+    """As capture reads them, and of any other object its public attributes."""
+    return (reader_for(type(value)) or public_attributes)(value)  # type: ignore[arg-type]
 
 
 @functools.lru_cache(maxsize=2048)

@@ -164,10 +164,11 @@ class Gate:
             self.control.require(hold_id, how)
             if self._waiting[hold_id].has_unread_edit:  # The call would run without it.
                 raise Refused(f"hold {hold_id} has an edit that its busy loop has not applied yet; try again")
-            batch = [each.hold.id for each in self._waiting[hold_id].batch if each.hold.id in self._waiting]
-            for each in batch or [hold_id]:
+            waiting = self._waiting[hold_id]
+            batch = [each.hold.id for each in waiting.batch or [waiting] if each.hold.id in self._waiting]
+            for each in batch:
                 self.release(each, Verdict(how))
-            return batch or [hold_id]
+            return batch
 
     def release_if_open(self, hold_id: int, verdict: Verdict) -> None:
         with contextlib.suppress(Refused):

@@ -38,5 +38,4 @@ class Counterparts:
 
 
 def _is_same_run(recorded: Recorded, run: RecordedRun) -> bool:
-    was_implicit = recorded.start is not None and recorded.start.is_implicit
-    return was_implicit == run.is_implicit and (was_implicit or recorded.name == run.name)
+    return recorded.is_implicit == run.is_implicit and (run.is_implicit or recorded.name == run.name)

@@ -50,7 +50,7 @@ class Pool:
     def __init__(self, recordings: list[Recording]) -> None:
         self.recordings = recordings
         runs = sorted((run for each in recordings for run in each.top.children), key=lambda run: run.time)
-        implicit = [run for run in runs if run.start and run.start.is_implicit]
+        implicit = [run for run in runs if run.is_implicit]
         self.runs = [run for run in runs if run not in implicit]
         loose = sorted((call for run in implicit for call in run.children), key=lambda call: call.time)
         self.tasks = [*self.runs, *loose]

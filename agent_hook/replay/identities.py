@@ -5,7 +5,7 @@ from collections.abc import MutableMapping, MutableSequence
 from typing import Any
 
 from agent_hook.capture.labels import key_names
-from agent_hook.capture.shapes import public_attributes, reader_for, stored_attributes
+from agent_hook.capture.shapes import members_of, stored_attributes
 from agent_hook.capture.walk import capture
 from agent_hook.protocol.values import ABSENT, Json, Path, same
 from agent_hook.replay.footprint import Footprint, object_at
@@ -40,7 +40,7 @@ def _states(footprint: Footprint) -> dict[Any, Any]:
 
 def _member(holder: Any, part: str | int) -> tuple[Any, Any]:
     """The live key that was captured as `part`, and what it holds."""
-    members: Any = (reader_for(type(holder)) or public_attributes)(holder)  # type: ignore[arg-type]
+    members = members_of(holder)
     if not isinstance(members, dict):
         return part, members[part] if isinstance(part, int) and 0 <= part < len(members) else ABSENT
     key = part if part in members else dict(zip(key_names(members), members, strict=True)).get(str(part), ABSENT)

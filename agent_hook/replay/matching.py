@@ -162,7 +162,7 @@ class Matcher:
     def result_divergence(self, recorded: Recorded, result: Json) -> Divergence | None:
         """Of a run or its last step. What an earlier one returns shows, if it matters, in the calls that follow."""
         is_last = recorded.kind == "run" or recorded.run.children[-1] is recorded
-        if recorded.end is None or not is_last or any(each.overlaps for each in recorded.lineage()):
+        if recorded.end is None or not is_last or recorded.has_calls_beside:
             return None
         before = recorded.resolve(recorded.end.result)
         if same(before, recorded.run.state_at(recorded.end_seq)):

@@ -19,13 +19,13 @@ class Overlaps:
         self._idle_since: dict[tuple[Recorded | None, int | None], float] = {}
         """By parent and branch."""
 
-    def began(self, node: Recorded, start: events.Start) -> None:
+    def began(self, node: Recorded) -> None:
         parent, outermost = node.parent, node.outermost
         since = self._idle_since.get((parent, node.branch), parent.time if parent else node.time)
         node.lull = node.time - since + (parent.lull if parent and parent.children[0] is node else 0)
-        if parent is None and not start.by_hand:
+        if parent is None and not node.is_by_hand:
             self._begin_outermost(node)
-        if node.branch is not None and parent and parent.start and parent.start.is_implicit:
+        if node.branch is not None and parent and parent.is_implicit:
             parent.may_lack_main_branch = True
         around = set(node.lineage())
         for other in (each for each in self._open.get(outermost, ()) if each not in around):
@@ -36,7 +36,7 @@ class Overlaps:
         self._open.setdefault(outermost, []).append(node)
         for run in itertools.islice(self._open, 2) if len(self._open) > 1 else ():  # The rest are marked.
             run.has_neighbours = outermost.has_neighbours = True
-        if node.kind in ("model", "tool") and not _is_by_hand(node):
+        if node.kind in ("model", "tool") and not node.is_by_hand:
             self._newly_begun[node] = None
 
     def ended(self, node: Recorded, end: events.End) -> None:
@@ -53,7 +53,7 @@ class Overlaps:
             outermost.ended_calls.append(node)
             outermost.ended_among_neighbours.append(node)
             # A stream is answered at its start, and what began meanwhile may be its own reader's work.
-            if end.status in ("ok", "error") and not node.is_streamed and not _is_by_hand(node):
+            if end.status in ("ok", "error") and not node.is_streamed and not node.is_by_hand:
                 self._hand_over_newly_begun(node)
 
     def _hand_over_newly_begun(self, node: Recorded) -> None:
@@ -77,11 +77,6 @@ class Overlaps:
         self._open_runs.pop(run, None)
         self._last_run = run
         # An implicit run and a library's machine end with the process or a collection, which nothing should wait for.
-        is_implicit = run.start is not None and run.start.is_implicit
         is_machine = run.graph is not None and run.graph.kind == "statechart"
-        if run.has_neighbours and not (is_implicit or is_machine):
+        if run.has_neighbours and not (run.is_implicit or is_machine):
             run.ended_among_neighbours.append(run)
-
-
-def _is_by_hand(node: Recorded) -> bool:
-    return any(each.start is not None and each.start.by_hand for each in node.lineage())

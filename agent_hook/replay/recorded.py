@@ -70,6 +70,19 @@ class Recorded:
         return self.start is not None and self.start.is_observed
 
     @property
+    def is_implicit(self) -> bool:
+        return self.start is not None and self.start.is_implicit
+
+    @property
+    def is_by_hand(self) -> bool:
+        """It is, or is in, a call that the user made."""
+        return any(each.start is not None and each.start.by_hand for each in self.lineage())
+
+    @property
+    def has_calls_beside(self) -> bool:
+        return any(each.overlaps for each in self.lineage())
+
+    @property
     def was_cancelled(self) -> bool:
         return self.end is not None and self.end.status == "cancelled"
 

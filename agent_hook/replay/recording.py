@@ -168,7 +168,7 @@ class Recording:
             node = self._child(parent, Recorded(event.seq, event.kind, event.name, event.time, event.args, start=event))
             node.branch = self._branch_of(event)
             node.is_on_side_branch = node.branch is not None or parent is None
-            self._overlaps.began(node, event)
+            self._overlaps.began(node)
 
     def _branch_of(self, event: events.Start | events.Enter) -> int | None:
         return self._functions.get(event.call) if event.branch is None else event.branch

@@ -4,7 +4,7 @@ import bisect
 from typing import Any
 
 from agent_hook.capture.scalars import capture_scalar
-from agent_hook.capture.shapes import public_attributes, reader_for
+from agent_hook.capture.shapes import members_of
 from agent_hook.protocol.changes import Change
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import ABSENT, same
@@ -46,6 +46,6 @@ def _parts(run: RecordedRun) -> dict[tuple[Any, ...], Any]:
     if run.state is None or not run.is_changed_in_place:
         return {}
     state = run.live_state()
-    members = (reader_for(type(state)) or public_attributes)(state)  # type: ignore[arg-type]
+    members = members_of(state)
     named = list(members.items()) if isinstance(members, dict) else []
     return {(): state} | {(key,): member for key, member in named if capture_scalar(member) is ABSENT}

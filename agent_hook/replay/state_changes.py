@@ -70,7 +70,7 @@ class StateChanges:
             if footprint is not None:
                 identities.detach_replaced(recorded.footprint, footprint)
             self._pay(call, lambda debt: self._is_due_with(recorded, debt))
-            if answer is not None and not any(each.overlaps for each in recorded.lineage()):
+            if answer is not None and not recorded.has_calls_beside:
                 self._make_in_arguments(recorded, call)
             if footprint is not None:
                 result = identities.share(recorded.footprint, footprint, answer and answer.result)

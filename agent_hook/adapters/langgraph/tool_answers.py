@@ -10,7 +10,7 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command, Send, interrupt
 
-from agent_hook.capture.shapes import public_attributes, reader_for
+from agent_hook.capture.shapes import members_of, public_attributes
 from agent_hook.capture.types import keep, restore
 from agent_hook.capture.walk import capture
 from agent_hook.errors import Refused
@@ -78,7 +78,7 @@ class WatchedContext:
         self._before = {key: capture(part) for key, part in self._members().items()}
 
     def _members(self) -> dict[Any, Any]:
-        members = (reader_for(type(self._context)) or public_attributes)(self._context)  # type: ignore[arg-type]
+        members = members_of(self._context)
         return dict(members) if isinstance(members, dict) else {}
 
     def keep_changes(self) -> Json:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from agent_hook.adapters.machines.chart import Chart, flatten
 from agent_hook.adapters.machines.lock import TriggerLock
 from agent_hook.adapters.machines.payloads import Callbacks, Payload
-from agent_hook.capture.shapes import public_attributes, reader_for, stored_attributes
+from agent_hook.capture.shapes import members_of, stored_attributes
 from agent_hook.protocol.statechart import Active
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class View(ABC):
 
 
 def _read_fields(owner: Any, hidden: frozenset[str]) -> dict[str, Any]:
-    members = (reader_for(type(owner)) or public_attributes)(owner)  # type: ignore[arg-type]
+    members = members_of(owner)
     return {
         name: member
         for name, member in (list(members.items()) if isinstance(members, dict) else ())
