@@ -84,6 +84,13 @@ def test_export_never_replaces_its_source_and_needs_a_python_file_for_a_test(lab
     assert not (lab.folder / "both.py").exists() and not (lab.folder / "c.jsonl").exists()
 
 
+def test_a_file_that_an_export_replaces_stays_private(lab):
+    recording = lab.record(CALLS)[1].source.file
+    (kept := lab.folder / "kept.jsonl").touch(0o600)
+    lab.agdbg("export", recording, "--force", "-o", kept)
+    assert kept.stat().st_size and kept.stat().st_mode & 0o777 == 0o600
+
+
 def test_the_recorded_command_runs_in_the_recorded_folder(lab):
     lab.write(AGENT, "app/agent.py")
     lab.spawn(["sh", "-c", 'cd app && exec "$0" agent.py', sys.executable], {"AGDBG": "1"}).finish()

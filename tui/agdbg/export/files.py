@@ -1,6 +1,7 @@
 """The files that an export makes of a recording, for `agdbg export` and the console's `export` alike."""
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
@@ -84,6 +85,9 @@ def _write_whole(path: Path, data: bytes) -> None:
     real = path.resolve()
     draft = real.with_name(f".{real.name}.{os.getpid()}")
     try:
+        if real.exists():
+            draft.touch(0o600)
+            shutil.copymode(real, draft)
         draft.write_bytes(data)
         draft.replace(real)
     finally:
