@@ -290,3 +290,9 @@ async def test_the_palette_runs_what_applies(lab):
         await ui.hides("Make the call fail")
         await ui.press("enter")
         await ui.shows("ENDED")
+
+
+async def test_a_divergence_without_values_to_compare_says_what_differs(lab):
+    file = lab.record([SHOP, "find_order('1')"])[1].source.file
+    async with screen(lab.launch([SHOP, "refund('1', 5)"], "--replay", file)) as ui:
+        await ui.shows("differs from the recording", "the program is at tool refund", pane=ui.panes.calls)

@@ -34,6 +34,8 @@ def details(history: History, entry: Entry, hold: Hold | None = None) -> Iterato
     if "divergence" in live:
         yield rule("differs from the recording", "bold red")
         yield from (Line(line, hang=4) for line in divergence_lines(live["divergence"]))
+        if hold is not None and not live["divergence"]:  # Another call, or none, has no values to compare.
+            yield from text_lines(hold.reason.removeprefix("diverged: "), 0)
     elif entry.kind == "model":
         yield from _model_call(history, payload, args, result)
     elif entry.kind in CALL_KINDS:
