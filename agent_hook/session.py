@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from agent_hook import catalog, ctrl_c, dispatch, exit_code, shield
+from agent_hook import ctrl_c, dispatch, exit_code, exit_report, shield
 from agent_hook.calls import Call
 from agent_hook.capture.redact import redact_command_line
 from agent_hook.capture.scalars import long_texts, safe_text
@@ -28,7 +28,7 @@ from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay.settings import read_settings
 from agent_hook.retention import Pruner
 from agent_hook.server import Server
-from agent_hook.shield import say, say_once, shielded
+from agent_hook.shield import say_once, shielded
 
 if TYPE_CHECKING:
     from agent_hook.findings.observed import Finding
@@ -115,10 +115,6 @@ class Session:
         )
         return announce(announcement)
 
-    @property
-    def _ran_an_agent(self) -> bool:
-        return any(catalog.names(kind) for kind in ("tool", "model", "state"))
-
     @shielded
     def rename(self, name: str) -> None:
         if self._listens and safe_text(name) != self.name:
@@ -191,11 +187,7 @@ class Session:
         self._closed = True
         self.gate.withdraw_parked()
         self.end_implicit_run(getattr(sys, "last_value", None))
-        for armed in list(self.gate.control.breakpoints.values()):
-            # `--break` is typed before any name is known, so this is the first moment to say it never matched.
-            if self._launch and self._ran_an_agent and not armed.hits and (warning := dispatch.unmatched(armed)):
-                say(f"breakpoint {armed.id} never fired: {warning}")
-                self.journal.write(Fault(message=safe_text(f"breakpoint {armed.id} never fired: {warning}")))
+        exit_report.tell(self.gate.control, self.journal, self._launch)
         error = getattr(sys, "last_value", None)
         if self._replay is not None:
             self._replay.close(error)
