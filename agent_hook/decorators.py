@@ -49,6 +49,14 @@ class _Declaration:
         self.kind = kind
         self.name = name
         self.target = target
+        catalog.note(kind, name)
+        if kind == "tool":
+            reference = weakref.ref(self)
+            catalog.add_tool(name, lambda: getattr(reference(), "function", None))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A function that is pickled by value is declared anew where it arrives, without this process's recording."""
+        return _Declaration, (self.kind, self.name, self.target)
 
     @functools.cached_property
     def function(self) -> "Function":
@@ -109,10 +117,6 @@ def _wrap(declaration: _Declaration) -> Any:
         if name[0] != "_" and inspect.isroutine(getattr(type(target), name)):
             setattr(wrapper, name, getattr(target, name))  # Such as `cache_clear` of an `lru_cache`.
     wrapper.__agent_hook__ = declaration
-    catalog.note(declaration.kind, declaration.name)
-    if declaration.kind == "tool":
-        reference = weakref.ref(declaration)
-        catalog.add_tool(declaration.name, lambda: getattr(reference(), "function", None))
     return wrapper
 
 
