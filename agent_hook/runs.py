@@ -2,12 +2,12 @@
 
 import threading
 from collections.abc import Mapping
-from types import TracebackType
+from types import FrameType, TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 from agent_hook import switch
 from agent_hook.errors import Refused
-from agent_hook.position import current_run
+from agent_hook.position import current_run, entering_generator, generator_runs, rejoin_generators_run
 from agent_hook.questions import Question, cause_of
 from agent_hook.shield import shielded
 
@@ -25,6 +25,9 @@ class Run:
         self._thread_id = thread_id
         self._record: RecordedRun | None = None
         self._outer: Run | None = None
+        self.enclosing_runs: tuple[Run, ...] = ()
+        self.generator: FrameType | None = None
+        """While it is open, the frame of the generator that opened it."""
         self._lock = threading.RLock()
         self._questions: list[Question] = []
         self._last_question: Question | None = None
@@ -87,9 +90,15 @@ class Run:
                 self._last_question = question
 
     def __enter__(self) -> Self:
-        self._outer, self._ended = current_run.get(), False
+        rejoin_generators_run()
+        outer = self._outer = current_run.get()
+        self.enclosing_runs = tuple(run for run in (outer, *outer.enclosing_runs) if not run._ended) if outer else ()
+        self._ended = False
         current_run.set(self)
         self._record = self._begin() if switch.is_on else None
+        self.generator = entering_generator()
+        if self.generator is not None:
+            generator_runs.setdefault(self.generator, []).append((self, self._record))
         return self
 
     @shielded
@@ -132,6 +141,11 @@ class Run:
 
     def _leave(self, error: BaseException | None) -> None:
         self._ended = True
+        generator, self.generator = self.generator, None
+        if generator is not None:
+            generator_runs[generator] = [each for each in generator_runs[generator] if each[0] is not self]
+            if not generator_runs[generator]:
+                del generator_runs[generator]
         current_run.set(self._outer)
         if self._record is not None:
             self._record.__exit__(None, error, None)
