@@ -1,6 +1,8 @@
 """The part of agdbg that runs inside an agent's process.
 
 It does nothing until `listen()` is called, `AGDBG=1` is set, or the program is started by `agdbg run`.
+
+`agdbg run` imports it before pytest starts, which pytest would warn of without this word: PYTEST_DONT_REWRITE
 """
 
 from agent_hook import switch as _switch
