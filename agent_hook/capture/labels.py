@@ -1,12 +1,13 @@
 """What a container calls its members: their keys as JSON, and the labels that mark a member as a secret."""
 
 import functools
+import re
 from collections.abc import Iterable
 from typing import Any
 
-from agent_hook.capture.redact import is_secret_name, labels_a_secret, on_new_names
+from agent_hook.capture.redact import is_secret_name, labels_a_secret, on_new_names, redact
 from agent_hook.capture.scalars import key_text
-from agent_hook.protocol.values import REDACTED
+from agent_hook.protocol.values import ABSENT, REDACTED, Json
 
 _SCHEMA_TYPES = ("string", "integer", "number", "boolean", "object", "array", "null")
 _HOLD_VALUES = frozenset({"default", "const", "enum", "examples"})
@@ -44,10 +45,14 @@ def read_keys(keys: tuple[Any, ...]) -> tuple[tuple[str, ...], frozenset[str]]:
     return found
 
 
-def could_be_secret(value: Any) -> bool:
+def holds_secret(name: str, value: Any) -> bool:
+    return is_secret_name(name) and could_be_secret(value, name)
+
+
+def could_be_secret(value: Any, slot: str | int = 0) -> bool:
     if value is None or type(value) is bool or (type(value) is str and not value):
         return False
-    return not _is_schema(value) or any(could_be_secret(value[key]) for key in _HOLD_VALUES & value.keys())
+    return not _is_schema(value) or any(could_be_secret(value[key], slot) for key in _HOLD_VALUES & value.keys())
 
 
 def without_secret(value: Any) -> Any:
@@ -79,3 +84,37 @@ def names_a_secret(members: Any) -> bool:
     """`{"name": "Authorization", "value": …}`."""
     name = members.get("name") or members.get("key") or members.get("Name") or members.get("Key")
     return type(name) is str and len(name) < 64 and is_secret_name(name)
+
+
+def differs_only_by_redaction(slot: str | int, recorded: Json, live: Json) -> bool:
+    """Whether the two may be one value, which was recorded under other rules of redaction than today's."""
+    if any(each is None or each is ABSENT or type(each) is bool or each == "" for each in (recorded, live)):
+        return False
+    if recorded == REDACTED:
+        return True
+    if live == REDACTED and type(slot) is str and is_secret_name(slot) and could_be_secret(recorded, slot):
+        return True
+    if live == REDACTED and (type(slot) is int or slot in ("value", "Value")):  # Its label is not known here.
+        return True
+    return isinstance(recorded, str) and isinstance(live, str) and _fills_the_marks(redact(recorded), live)
+
+
+def _fills_the_marks(marked: str, text: str) -> bool:
+    """Whether `text` is `marked` with at most one word, string or object in the place of each mark."""
+    first, *rest = marked.split(REDACTED)
+    if not rest or not text.startswith(first):
+        return False
+    position, before = len(first), first
+    for count, part in enumerate(rest, 1):
+        reach = _REACH.get(before[-1:], _A_WORD).match(text, position)
+        limit = reach.end() if reach else position
+        if count == len(rest):
+            return text.endswith(part) and position < len(text) - len(part) <= limit
+        if (found := text.find(part, position + 1, limit + len(part))) < 0:
+            return False
+        position, before = found + len(part), part
+    return False
+
+
+_A_WORD = re.compile(r"\S+")
+_REACH = {'"': re.compile(r'(?:[^"\\\n]|\\.)+'), "'": re.compile(r"[^'\n]+"), "{": re.compile(r"[^{}]+")}
