@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from agent_hook import switch
-from agent_hook.position import current_run
+from agent_hook.position import current_run, rejoin_generators_run
 from agent_hook.questions import Event, Question
 from agent_hook.shield import shielded
 
@@ -52,6 +52,7 @@ def _question(accepts: Mapping[str, Any] | Iterable[str], prompt: Any) -> Questi
 
 @contextlib.contextmanager
 def _asking(question: Question) -> Iterator[None]:
+    rejoin_generators_run()
     run = current_run.get()
     try:
         if run is not None:
