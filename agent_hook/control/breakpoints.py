@@ -13,6 +13,8 @@ from agent_hook.protocol.paths import format_path, lookup, parse_path, suggest
 from agent_hook.protocol.values import ABSENT, REDACTED, Path, is_placeholder, same
 
 KINDS = ("tool", "model", "state", "error", "interrupt", "finding", "if", "watch")
+DEFAULT_SPEC = "interrupt (default)"
+"""The breakpoint that `agdbg run` arms for its screen, without being asked."""
 _SUBJECTS = {"tool": ("tool",), "model": ("model",), "state": ("state", "step")}
 _USAGE = "tool|model|state [GLOB] [after] [if EXPR], error [TYPE], interrupt, finding [CODE], or if EXPR"
 
@@ -34,6 +36,10 @@ class Breakpoint:
     """By run."""
     detail: str = ""
     """What to say about its last firing."""
+
+    @property
+    def is_default(self) -> bool:
+        return self.spec == DEFAULT_SPEC
 
     def forget_run(self, run: int) -> None:
         self.fired_runs.discard(run)
@@ -99,6 +105,8 @@ class Breakpoint:
 
 def parse_breakpoint(spec: str) -> Breakpoint:
     spec = spec.strip()
+    if spec == DEFAULT_SPEC:
+        return Breakpoint("interrupt", spec)
     body, aborts = re.subn(r"\s+then\s+abort$", "", spec)
     if body.split()[:1] == ["watch"]:
         path = parse_path(body.removeprefix("watch").strip() or "?")

@@ -7,7 +7,8 @@ from typing import Any
 
 import simpleeval
 
-from agent_hook.capture.redact import is_secret_name, redact
+from agent_hook.capture.labels import holds_secret
+from agent_hook.capture.redact import redact
 from agent_hook.control import bounds
 from agent_hook.control.undecidable import TooCostly, Undecidable
 from agent_hook.errors import Refused
@@ -106,7 +107,8 @@ class Expression:
             operands = list(ast.iter_child_nodes(node))
             texts = list(filter(None, map(_quoted, operands)))
             is_test = isinstance(node, ast.Compare | ast.Call)
-            if any(redact(text) != text for text in texts) or (texts and is_test and any(map(_is_secret, operands))):
+            keys = list(map(_key, operands)) if is_test else []
+            if any(redact(text) != text or any(holds_secret(key, text) for key in keys) for text in texts):
                 return True
         return False
 
@@ -135,10 +137,10 @@ def _quoted(node: ast.AST) -> str:
     return str(value) if isinstance(value, str | int) and value not in (0, 1) else ""  # A flag is not redacted.
 
 
-def _is_secret(node: ast.AST) -> bool:
+def _key(node: ast.AST) -> str:
     if isinstance(node, ast.Subscript):
-        return is_secret_name(_quoted(node.slice))
-    return isinstance(node, ast.Attribute) and is_secret_name(node.attr)
+        return _quoted(node.slice)
+    return node.attr if isinstance(node, ast.Attribute) else ""
 
 
 def _work(value: Any) -> int:

@@ -50,6 +50,20 @@ class Control:
         return bool(self.breakpoints or self.paused or self._steppers)
 
     @property
+    def user_breakpoints(self) -> list[Breakpoint]:
+        return [armed for armed in list(self.breakpoints.values()) if not armed.is_default]
+
+    @property
+    def is_armed_by_user(self) -> bool:
+        return self.is_stepping or bool(self.user_breakpoints)
+
+    @property
+    def only_aborts(self) -> bool:
+        """Whether all that the user armed is `then abort`, so that nobody is expected to attend a hold."""
+        armed = self.user_breakpoints
+        return bool(armed) and not self.is_stepping and all(each.aborts for each in armed)
+
+    @property
     def is_stepping(self) -> bool:
         return self.paused or bool(self._steppers)
 
@@ -143,7 +157,9 @@ class Control:
     def add_breakpoint(self, spec: str) -> Breakpoint:
         added = parse_new_breakpoint(spec)
         for existing in self.breakpoints.values():
-            if existing.spec == added.spec:
+            if existing.is_default and added.spec == "interrupt":
+                existing.spec = added.spec
+            if existing.spec == added.spec or (added.is_default and existing.spec == "interrupt"):
                 return existing
         added.id = self.next_breakpoint_id
         self.next_breakpoint_id += 1
@@ -162,7 +178,7 @@ class Control:
         kept = self.breakpoints
         self.breakpoints = {key: kept.get(key) or parse_breakpoint(spec) for key, spec in specs.items()}
         for key, armed in self.breakpoints.items():
-            armed.id = key
+            armed.id, armed.spec = key, specs[key]
         self.next_breakpoint_id = next_id
 
     def forget_run(self, run: int) -> None:
