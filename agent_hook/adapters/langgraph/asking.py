@@ -44,25 +44,12 @@ def _ask(original: Callable[..., Any], value: Any, schema: Any) -> Any:
     try:
         answer = original(value, response_schema=schema)
     except errors.GraphInterrupt as error:
-        for asker in askers:
-            asker.note_asking()
         held = _where_to_wait(askers, error)
         if held is None or (answer := _wait(*held, schema)) is ABSENT:
             raise
-    _note_answer_read(askers)
-    return answer
-
-
-@shielded
-def _note_answer_read(askers: list[InterruptibleCall]) -> None:
     for asker in askers:
-        asker.note_answer_read()
-    owner = next((each for each in askers if each.has_own_answers), None)
-    call = owner and owner.session.open_call()
-    while call is not None and call is not owner:
-        if call.outcome is not None:
-            call.outcome.answers_read += 1
-        call = call.parent
+        asker.answers_read += 1
+    return answer
 
 
 @shielded

@@ -7,6 +7,7 @@ from langchain_core.messages import HumanMessage
 from langgraph.errors import GraphBubbleUp
 
 from agent_hook.adapters.langgraph import channels
+from agent_hook.adapters.langgraph.in_place import count_for_restart
 from agent_hook.adapters.langgraph.invocation import Invocation, Route, invocation_of
 from agent_hook.adapters.langgraph.seams import ABILITIES
 from agent_hook.adapters.langgraph.state_edits import check_edit, share_of
@@ -38,12 +39,20 @@ class GraphRun(RecordedRun):
         super().__init__(session, name, state={}, thread_id=thread_id, parent=parent)
         self.routes: dict[tuple[str, ...], Route] = {}
         self.answered_tools: dict[tuple[Any, ...], Any] = {}
-        """What tools returned once the user had answered their interrupts, by task and tool call."""
+        """The arguments and outputs of tools, once the user had answered their interrupts, by task and tool call."""
         self._drawn: set[str] = set()
         self._said: list[str] = []
 
     def is_interrupt(self, error: BaseException) -> bool:
         return isinstance(error, GraphBubbleUp)
+
+    def note_start(self, call: Call) -> None:
+        super().note_start(call)
+        self.note_inner_start(call)
+
+    def note_inner_start(self, call: Call) -> None:
+        if call.kind in ("model", "tool"):
+            count_for_restart(call)
 
     @shielded
     def draw(self, invocation: Invocation) -> bool:

@@ -1,12 +1,13 @@
 """`break interrupt`: an interrupt is answered where it was raised, and the graphs around it never notice.
 
 Sync code waits inside `interrupt()`, which then returns the answer. A coroutine cannot wait there without stopping its
-loop, so it starts over with the answer, as on any LangGraph resume, and gets the outcomes of the calls it had made.
+loop, so it starts over with the answer, as on any LangGraph resume, and makes its calls again.
 """
 
 import contextlib
 import itertools
 import traceback
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
@@ -17,13 +18,10 @@ from agent_hook.adapters.langgraph.editable_call import EditableCall
 from agent_hook.adapters.langgraph.inquiries import Entry, Inquiry
 from agent_hook.adapters.langgraph.invocation import Invocation, invocation_of
 from agent_hook.adapters.langgraph.seams import ABILITIES, CONFIGURABLE, RESUME, SCRATCHPAD, WRITE
-from agent_hook.attempts import Attempts
 from agent_hook.calls import Call
-from agent_hook.control.stops import Branch
 from agent_hook.control.waiting import Verdict
 from agent_hook.functions import FunctionCall
 from agent_hook.locations import is_program_file
-from agent_hook.position import current_branch
 from agent_hook.protocol.nesting import outwards
 from agent_hook.questions import Event
 from agent_hook.shield import shielded
@@ -42,10 +40,10 @@ class InterruptibleCall(EditableCall):
     """In this attempt."""
     waits: list[Entry]
     """Inside `interrupt()`, perhaps on a thread that a cancellation does not reach."""
-    _answers_due = 0
+    calls_made: Counter[str] | None = None
+    """The models and tools that this attempt has called, by kind and name, and that starting over calls again."""
     _is_asked_by_replay = False
     """The recording answers the decorated tool that asked, at its next attempt too, so nothing reads the answer."""
-    _asking_branch: Branch | None = None
     _rejection: str | None = None
 
     def can_answer(self, inquiry: Inquiry) -> bool:
@@ -59,19 +57,6 @@ class InterruptibleCall(EditableCall):
     def keep_answer(self, answer: Any) -> None:
         """Saves one that `interrupt()` returned on the spot, for when the program resumes a later interrupt."""
         raise NotImplementedError
-
-    @property
-    def has_own_answers(self) -> bool:
-        """False for a tool that reads those of its node."""
-        return True
-
-    def note_answer_read(self) -> None:
-        self.answers_read += 1
-        if self.attempts is not None and self.answers_read == self._answers_due:
-            self.attempts.catch_up()
-
-    def note_asking(self) -> None:
-        self._asking_branch = current_branch(self.session.journal.seq)
 
     def answering(self, attempt: Callable[[], Any]) -> Any:
         with self._attempting(can_block=True):
@@ -101,13 +86,10 @@ class InterruptibleCall(EditableCall):
 
     @contextlib.contextmanager
     def _attempting(self, *, can_block: bool) -> Iterator[None]:
-        outer = None if self.is_checkpointed or self.parent is None else self.parent.attempts
-        self.can_block, self.answers_read, self.waits = can_block, 0, []
-        self.attempts = attempts = Attempts(outer, _leaves_unfinished, lambda: types.interrupt(None))
+        self.can_block, self.answers_read, self.waits, self.calls_made = can_block, 0, [], Counter()
         try:
             yield
         finally:
-            attempts.clear()
             for entry in self.waits:
                 if entry.waiting is not None:
                     self.session.gate.release_if_open(entry.waiting.hold.id, Verdict("withdrawn"))
@@ -136,13 +118,17 @@ class InterruptibleCall(EditableCall):
 
     def _entries(self, inquiry: Inquiry) -> list[Entry]:
         rejection, self._rejection = self._rejection, None
-        return shielded(inquiry.new_entries)(rejection or self._what_runs_again()) or []
+        warning = "; ".join(filter(None, (rejection, self._what_runs_again())))
+        return shielded(inquiry.new_entries)(warning) or []
 
-    def _what_runs_again(self) -> str | None:
-        names = {call.name for call in self.attempts.out_of_reach} if self.attempts else set()
-        if names:
-            return f"this code starts over with the answer, so undecorated {', '.join(sorted(names))} runs again"
-        return "this tool starts over with the answer, as on any resume" if self.kind == "tool" else None
+    def _what_runs_again(self) -> str:
+        code = {"tool": "tool", "step": "node"}.get(self.kind, "router")
+        calls = [
+            name if count == 1 else f"{name} ({count} calls)"
+            for name, count in (+(self.calls_made or Counter())).items()
+        ]
+        restart = f"this {code} starts over with the answer, as on any resume"
+        return f"{restart}, and these run again: {', '.join(calls)}" if calls else restart
 
     @shielded
     def _take(self, inquiry: Inquiry, events: Sequence[Event | None]) -> bool:
@@ -150,7 +136,7 @@ class InterruptibleCall(EditableCall):
         if invocation is None or not is_answered(invocation, inquiry, events):
             return False
         is_read = not (inquiry.is_static or self._is_asked_by_replay)
-        self.answers = self._next_attempt(self._asking_branch if is_read else None)
+        self.answers = self._next_attempt()
         if is_read:
             self.answers.append(inquiry.resume_value())
         return True
@@ -161,15 +147,23 @@ class InterruptibleCall(EditableCall):
         if not self.answers or not errors.is_invalid_resume(error):
             return False
         self._rejection = rejection_of(error)
-        self._next_attempt(self._asking_branch).pop()
+        self._next_attempt().pop()
         return True
 
-    def _next_attempt(self, asking_branch: Branch | None) -> list[Any]:
+    def _next_attempt(self) -> list[Any]:
         answers = self.start_over()
-        self._answers_due, self.answers_read = self.answers_read + 1, 0
-        if self.attempts is not None:
-            self.attempts.start_over(asking_branch)
+        self.answers_read, self.calls_made = 0, Counter()
         return answers
+
+
+def count_for_restart(call: Call, change: int = 1) -> None:
+    """Tells the code around a model or tool call that starting over would make that call again."""
+    for each in outwards(call.parent):
+        if isinstance(each, InterruptibleCall):
+            if each.calls_made is not None:
+                each.calls_made[f"{call.kind} {call.name}"] += change
+            if each.is_checkpointed:
+                return
 
 
 def askers_around(call: Call | None) -> Iterator[InterruptibleCall]:
@@ -216,10 +210,6 @@ def save_answer(config: Any, answer: Any) -> None:
     answers = config[CONFIGURABLE][SCRATCHPAD].resume
     answers.append(answer)
     config[CONFIGURABLE][WRITE]([(RESUME, answers)])
-
-
-def _leaves_unfinished(error: BaseException) -> bool:
-    return isinstance(error, errors.GraphBubbleUp) or errors.is_invalid_resume(error)
 
 
 def _is_program_line(place: str) -> bool:

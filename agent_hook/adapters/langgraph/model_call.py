@@ -14,7 +14,6 @@ from agent_hook.adapters.langgraph.answers import AnswerableCall
 from agent_hook.adapters.langgraph.channels import as_messages
 from agent_hook.adapters.langgraph.graph_run import GraphRun
 from agent_hook.adapters.langgraph.reply_pieces import Piece
-from agent_hook.attempts import Outcome
 from agent_hook.capture.edits import Fields, build, edit
 from agent_hook.capture.shapes import is_pydantic_model
 from agent_hook.capture.walk import capture
@@ -97,10 +96,6 @@ class ModelCall(AnswerableCall):
         return ChatResult(
             generations=[generation, *generations[1:]], llm_output=getattr(self._generated, "llm_output", {})
         )
-
-    def repeat(self, earlier: Outcome) -> Any:
-        self._generated = earlier.call._generated if isinstance(earlier.call, ModelCall) else None
-        return super().repeat(earlier)
 
     def fail(self, error: BaseException) -> str | None:
         self._record_rejected_reply(error)

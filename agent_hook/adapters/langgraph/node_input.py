@@ -35,7 +35,7 @@ class NodeInput:
 
     @shielded
     def start_over(self) -> None:
-        """Without its own changes, as on a resume. Without the user's too: its calls give their first outcomes."""
+        """Gives the node its input as it first was, without the changes that the node made in place."""
         if self._as_given is not None and not same(capture(self.value), capture(self._as_given)):
             self.value = copied(self._as_given)
 

@@ -14,18 +14,23 @@ from langgraph.types import Interrupt
 
 from agent_hook.adapters.langgraph import tool_answers
 from agent_hook.adapters.langgraph.answers import AnswerableCall
-from agent_hook.adapters.langgraph.in_place import InterruptibleCall, askers_around, can_rewind, rewind
+from agent_hook.adapters.langgraph.in_place import (
+    InterruptibleCall,
+    askers_around,
+    can_rewind,
+    count_for_restart,
+    rewind,
+)
 from agent_hook.adapters.langgraph.inquiries import Inquiry
 from agent_hook.adapters.langgraph.invocation import invocation_of
 from agent_hook.adapters.langgraph.nodes import NodeCall
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE, NAMESPACE, RESUME, RUNTIME, SCRATCHPAD, TASK_ID, WRITE
-from agent_hook.attempts import Outcome
 from agent_hook.capture.types import keep, restore
 from agent_hook.capture.walk import capture
 from agent_hook.position import current_call
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.nesting import past_functions
-from agent_hook.protocol.values import ABSENT, Json, is_whole
+from agent_hook.protocol.values import ABSENT, Json, is_whole, same
 from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
@@ -52,6 +57,7 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         self._answers_given: list[Any] = []
         invocation = invocation_of(self)
         self._answered_tools = invocation.thread.run.answered_tools if invocation else {}
+        self._args_as_given = capture(self.args)
         self._key = self._place_in_task()
         self._was_answered = False
         runtime = self._task_config[CONFIGURABLE].get(RUNTIME)
@@ -69,7 +75,7 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         if not isinstance(node, NodeCall):
             return None
         # Some providers number the calls of each reply from nought, so an id alone does not tell two apart.
-        alike = (self.name, self._call_id, repr(capture(self.args))) if self._is_request else (self.name,)
+        alike = (self.name, self._call_id, repr(self._args_as_given)) if self._is_request else (self.name,)
         node.tools_called[alike] += 1
         return self._task_config[CONFIGURABLE].get(TASK_ID), *alike, node.tools_called[alike]
 
@@ -102,7 +108,8 @@ class ToolCall(InterruptibleCall, AnswerableCall):
     def output(self, result: Any) -> Any:
         output = self._as_output(result)
         if self._was_answered and self._key is not None:
-            self._answered_tools[self._key] = output
+            self._answered_tools[self._key] = self._args_as_given, output
+            count_for_restart(self, -1)
         return output
 
     def _as_output(self, result: Any) -> Any:
@@ -177,24 +184,26 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         stand_in = tool_answers.StandInTool.of(self.tool, given, self._stream_writer, self._times_to_ask)
         return stand_in, self.sent, self._config
 
-    def repeat(self, earlier: Outcome) -> Any:
-        if isinstance(first := earlier.call, ToolCall) and first._call_id == self._call_id:
-            self._output, self._shown_output = first._output, first._shown_output
-        return super().repeat(earlier)
-
     def earlier_output(self) -> Any:
-        """When the program's resume makes the node start over, a tool that the user approved must not run again."""
-        return self._answered_tools.get(self._key, ABSENT) if self._key else ABSENT
+        """When its node starts over, a tool call that the user approved does not run again.
+
+        A call in its place with other arguments runs and asks anew, apart from the answers meant for the node.
+        """
+        if self._key not in self._answered_tools:
+            return ABSENT
+        args, output = self._answered_tools[self._key]
+        if self._is_request or (is_whole(args) and same(args, self._args_as_given)):
+            return output
+        self.start_over()
+        return ABSENT
 
     # The tools of one node share a scratchpad, where their answers would mix. So an answered tool gets its own.
 
-    @property
-    def has_own_answers(self) -> bool:
-        return self._was_answered
-
     def can_answer(self, inquiry: Inquiry) -> bool:
         shared = self._task_config[CONFIGURABLE].get(SCRATCHPAD)
-        return not inquiry.is_static and shared is not None and can_rewind(shared) and not shared.resume
+        if inquiry.is_static or shared is None or not can_rewind(shared):
+            return False
+        return self._own_scratchpad is not None or not shared.resume
 
     def start_over(self) -> list[Any]:
         self._was_answered = True

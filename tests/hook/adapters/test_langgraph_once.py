@@ -1,4 +1,4 @@
-"""After `send`, nothing that was called on the way to an interrupt is called again, and a replay agrees."""
+"""After `send`, sync code goes on and a coroutine starts over as on LangGraph's own resume. A replay agrees."""
 
 import json
 import signal
@@ -107,7 +107,7 @@ def written(way, source):
 
 
 @both_ways
-def test_tools_models_and_decorated_functions_run_once_and_routers_are_held(lab, way):
+def test_sync_code_goes_on_and_a_coroutine_makes_its_calls_again(lab, way):
     source = written(way, BEFORE_THE_INTERRUPT)
     program, client = lab.debug(source, "interrupt", "error GraphInterrupt")
     for _ in range(2):
@@ -119,48 +119,33 @@ def test_tools_models_and_decorated_functions_run_once_and_routers_are_held(lab,
     answer(client, {"and you?": "send resume go"})
     printed = finished(program)
 
-    once = ["charge A", "model", "model", "notify nobody", "charge A", "pages", "notify one", "notify routing"]
-    assert lines(program, "REAL")[:16] == once * 2
-    assert sorted(lines(program, "REAL")[16:]) == ["charge C", "confirm", "reserve B"]
+    first, second = ["charge A", "model", "model", "notify nobody"], ["charge A", "pages", "notify one"]
+    attempts = [*first, *first, *second, *first, *second, "notify routing"] if way == "async" else [*first, *second]
+    made = [*attempts, "notify routing"] * 2
+    assert lines(program, "REAL")[: len(made)] == made
+    assert sorted(lines(program, "REAL")[len(made) :]) == ["charge C", "confirm", "reserve B"]
     log = [{"orders": ["A", "mine"]}, "heard: hi", ["heard: ", "ho", ""], ["a", "b"], "one", "one", "two"]
     assert lines(program, "result") == [json.dumps({"log": log, "amount": 1})] * 2
     assert lines(program, "tools") == [json.dumps(["yes", '{"orders": ["C"]}'])]
     assert lines(program, "plain") == ['{"log": ["quite"]}', '{"log": ["wait", "go"]}']
     client.until(lambda: client.history.exited)
-    assert len(client.calls("model")) == 5
+    assert len(client.calls("model")) == (13 if way == "async" else 5)
     assert [each.entry.status for each in client.calls("tool")].count("interrupted") == (way == "async")
-    assert len(client.calls("tool")) == 16 + (way == "async")
+    assert len(client.calls("tool")) == (34 if way == "async" else 16)
     assert lab.verify(source, client).stdout.splitlines() == [line for line in printed if not line.startswith("REAL")]
 
 
-BESIDE = """
-import uuid
-started, may_end = asyncio.Event(), asyncio.Event()
+RESTARTED = """
+orders = iter("AB")
 
 @tool
-async def slow(key: str) -> str:
-    "Is still at work when its node is interrupted."
-    out("REAL slow")
-    started.set()
-    await may_end.wait()
-    return "slow"
-
-@tool
-async def keyed(key: str) -> str:
-    "Gets a fresh key at each attempt."
-    out("REAL keyed")
-    return key
-
-async def ask():
-    await started.wait()
-    said = interrupt("go?")
-    may_end.set()
-    return said
+async def price(order: str) -> str:
+    "Gets another order at each attempt."
+    out("REAL", order)
+    return f"price of {order}"
 
 async def work(state):
-    first = await keyed.ainvoke({"key": str(uuid.uuid4())})
-    both = await asyncio.gather(slow.ainvoke({"key": "k"}), ask())
-    return {"log": [*both, first != await keyed.ainvoke({"key": "new"})]}
+    return {"log": [await price.ainvoke({"order": next(orders)}), interrupt("go?")]}
 
 async def read_events():
     builder = StateGraph(Log).add_node(work).add_edge(START, "work")
@@ -182,15 +167,16 @@ asyncio.run(crowd())
 """
 
 
-def test_a_call_beside_the_interrupt_is_awaited_and_waits_on_threads_neither_starve_nor_outlive_a_loop(lab):
-    program, client = lab.debug([BASICS, BESIDE], "interrupt")
+def test_a_restart_gets_its_own_results_and_waits_on_threads_neither_starve_nor_outlive_a_loop(lab):
+    program, client = lab.debug([BASICS, RESTARTED], "interrupt")
+    assert client.debugger.hold.warning.endswith("these run again: tool price")
     answer(client, {"go?": "send resume yes"})
     answer(client, {"end?": "send resume yes"})
     first, second, _ = asked(client, "crowd 0", "crowd 1", "crowd 2")
     client.do(f"select {second}", "send resume b", f"select {first}", "send resume a")
     finished(program)
-    assert lines(program, "REAL") == ["keyed", "slow", "keyed"]
-    assert lines(program, "result") == ['{"log": ["slow", "yes", true]}']
+    assert lines(program, "REAL") == ["A", "B"]
+    assert lines(program, "result") == ['{"log": ["price of B", "yes"]}']
     assert lines(program, "crowd") == ['[["a"], ["b"]]']
 
 
@@ -215,13 +201,13 @@ out(LOOP.run_until_complete(chain(Log, work).ainvoke({})))
 
 
 @pytest.mark.skipif(not all(map(find_spec, ("anthropic", "agents", "pydantic_ai"))), reason="a framework is missing")
-def test_other_libraries_inside_a_node_that_starts_over_send_nothing_again(lab):
+def test_the_hold_names_the_calls_of_other_libraries_that_run_again(lab):
     provider = serve(lab)
     program, client = lab.debug([BASICS, TALK, OTHER_LIBRARIES], "interrupt", env=provider.env)
-    assert "undecorated refund runs again" in client.debugger.hold.warning
+    assert "tool refund (4 calls)" in client.debugger.hold.warning
     client.do("send resume yes")
-    assert finished(program) == ["REAL pay"] * 2 + [json.dumps({"log": ["All done here."] * 4 + ["yes"]})]
-    assert len(provider.requests) == 8
+    assert finished(program) == ["REAL pay"] * 4 + [json.dumps({"log": ["All done here."] * 4 + ["yes"]})]
+    assert len(provider.requests) == 16
 
 
 HANDED_OVER = """
@@ -343,7 +329,13 @@ def test_a_node_starts_over_on_its_input_as_it_was_and_an_edit_outlasts_it(lab):
     program, client = lab.debug([BASICS, CHANGING_ITS_INPUT], "interrupt", "tool")
     client.do('set state.tier "gold"', "continue")
     answer(client, {"pay A?": "send resume yes"})
-    assert finished(program) == ["refunded A 1", "paid A yes plain", '{"queue": ["B"], "tries": 1, "tier": "gold"}']
+    client.until(lambda: len(client.calls("tool")) == 2 and client.debugger.hold)
+    client.do("continue")
+    assert finished(program) == [
+        *["refunded A 1"] * 2,
+        "paid A yes plain",
+        '{"queue": ["B"], "tries": 1, "tier": "gold"}',
+    ]
 
 
 def test_tool_calls_that_share_an_id_are_each_asked_about(lab):
