@@ -15,6 +15,7 @@ from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, build
 from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.schemas import is_plain_json, json_schema, type_hints
+from agent_hook.capture.signatures import signature_of
 from agent_hook.capture.types import describe_types
 from agent_hook.capture.walk import capture
 from agent_hook.chunks import revive_chunks
@@ -42,7 +43,7 @@ class Function:
         self.target = target
         self.streams = inspect.isgeneratorfunction(target) or inspect.isasyncgenfunction(target)
         try:
-            parameters = list(inspect.signature(target).parameters.values())
+            parameters = list(signature_of(target).parameters.values())
         except ValueError:
             parameters = list(_ANY_SIGNATURE.parameters.values())
         self.is_method = bool(parameters) and parameters[0].name in ("self", "cls")

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from agent_hook.capture.shapes import is_pydantic_model
+from agent_hook.capture.signatures import annotations_of
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.values import TAG, Json, Path, is_object, is_placeholder, tag_of
@@ -28,7 +29,7 @@ def type_hints(owner: Any) -> dict[str, Any]:
     except (NameError, TypeError, AttributeError):
         pass
     hints: dict[str, Any] = {}
-    for name, annotation in getattr(owner, "__annotations__", {}).items():
+    for name, annotation in annotations_of(owner).items():
         holder = type("Holder", (), {"__annotations__": {name: annotation}, "__module__": owner.__module__})
         try:
             hints |= typing.get_type_hints(holder, include_extras=True)

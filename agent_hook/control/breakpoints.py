@@ -1,21 +1,25 @@
 """Breakpoints: their grammar, and whether one fires at a stop point."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from agent_hook.control.expressions import Expression
+from agent_hook.control import cuts, tally
+from agent_hook.control.expressions import Expression, Unknown
+from agent_hook.control.sought_paths import SoughtPaths
 from agent_hook.control.stops import Stop
 from agent_hook.control.undecidable import Undecidable
 from agent_hook.errors import Refused
 from agent_hook.findings.codes import ADVICE
-from agent_hook.protocol.paths import format_path, lookup, parse_path, suggest
-from agent_hook.protocol.values import ABSENT, REDACTED, Path, is_placeholder, same
+from agent_hook.protocol.paths import format_path, parse_path, suggest
+from agent_hook.protocol.values import ABSENT, REDACTED, Json, Path, is_placeholder, same
 
 KINDS = ("tool", "model", "state", "error", "interrupt", "finding", "if", "watch")
 DEFAULT_SPEC = "interrupt (default)"
 """The breakpoint that `agdbg run` arms for its screen, without being asked."""
 _SUBJECTS = {"tool": ("tool",), "model": ("model",), "state": ("state", "step")}
+_UNSEEN = object()
 _USAGE = "tool|model|state [GLOB] [after] [if EXPR], error [TYPE], interrupt, finding [CODE], or if EXPR"
 
 
@@ -36,6 +40,9 @@ class Breakpoint:
     """By run."""
     detail: str = ""
     """What to say about its last firing."""
+    sought: SoughtPaths = field(default_factory=SoughtPaths)
+    was_tested: bool = False
+    _last_uncut: Json = ABSENT
 
     @property
     def is_default(self) -> bool:
@@ -60,11 +67,32 @@ class Breakpoint:
             return False
         fired = True
         try:
-            fired = self.condition is None or self.condition.test(stop.scope())
+            fired = self._condition_is_true(stop)
         finally:
             if fired and self.kind == "if":
                 self.fired_runs.add(stop.run)
         return fired
+
+    def _condition_is_true(self, stop: Stop) -> bool:
+        if self.condition is None:
+            return True
+        scope = stop.scope()
+        self._note_test(scope)
+        # An unattended job must not wait for a figure that will never come.
+        estimates = {
+            name: value.estimate()
+            for name in sorted(self.condition.names)
+            if self.aborts and isinstance(value := scope.get(name), Unknown) and value.estimate
+        }
+        is_true = self.condition.test({**scope, **estimates} if estimates else scope)
+        self.detail = _describe_estimates(estimates)
+        return is_true
+
+    def _note_test(self, scope: Mapping[str, Json]) -> None:
+        if not self.was_tested:
+            self.was_tested = True
+            tally.note(("tested", self.id))
+        self.sought.look_in(scope, self.id)
 
     def _applies(self, stop: Stop) -> bool:
         if self.kind == "if":
@@ -86,21 +114,45 @@ class Breakpoint:
         fired = self.fired_findings.setdefault(stop.run, set())
         wanted = (each for each in stop.findings or () if self.matches_name(each.code) and each not in fired)
         fresh = [each for each in wanted if self.glob != "*" or each.severity != "note"]
-        if not fresh or not (self.condition is None or self.condition.test(stop.scope())):
+        if not fresh or not self._condition_is_true(stop):
             return False
         fired.update(fresh)
         self.detail = "; ".join(f"{each.code}: {each.message}" for each in fresh)
         return True
 
     def _watched_changed(self, stop: Stop) -> bool:
-        if stop.previous_state is ABSENT or stop.state is stop.previous_state:
-            return False
-        for length in range(2, len(self.path) + 1):
-            value = lookup(stop.state, self.path[1:length])
-            if is_placeholder(value) and stop.run not in self.fired_runs:
-                self.fired_runs.add(stop.run)
-                raise Undecidable(f"{format_path(self.path[:length])} is a placeholder, so its changes cannot be seen")
-        return not same(lookup(stop.previous_state, self.path[1:]), lookup(stop.state, self.path[1:]))
+        self._note_test({"state": stop.state})
+        keys, problem = self.path[1:], self._why_unwatchable(stop.state)
+        before, now = (_watched_value(state, keys) for state in (stop.previous_state, stop.state))
+        has_changed = stop.previous_state is not ABSENT and _UNSEEN not in (before, now) and not same(before, now)
+        # A value that was cut can also differ because the cut has moved.
+        if problem and (stop.run not in self.fired_runs or (has_changed and cuts.has_cut(now))):
+            self.fired_runs.add(stop.run)
+            raise Undecidable(f"{problem}, so changes of {format_path(self.path)} cannot all be seen")
+        return has_changed
+
+    def _why_unwatchable(self, state: Json) -> str | None:
+        depth, value = cuts.follow(state, self.path[1:])
+        place, is_found = self.path[: depth + 1], depth + 1 == len(self.path)
+        if cuts.has_cut(value, self._last_uncut) if is_found else cuts.hides(value, self.path[depth + 1]):
+            return f"{format_path(place)} was cut when it was captured"
+        if is_placeholder(value):
+            return f"{format_path(place)} is a placeholder"
+        self._last_uncut = value if is_found else self._last_uncut
+        return None
+
+
+def _watched_value(state: Json, keys: Path) -> Json:
+    depth, value = cuts.follow(state, keys)
+    if depth == len(keys):
+        return value
+    return _UNSEEN if cuts.may_hold(value, keys[depth]) else ABSENT
+
+
+def _describe_estimates(estimates: Mapping[str, Json]) -> str:
+    forms = {"tokens": "{:,} tokens", "cost": "a cost of ${:,.4f}"}
+    known = [forms[name].format(value) for name, value in estimates.items() if not isinstance(value, Unknown)]
+    return f"{' and '.join(known)}, estimated because a model call reported no usage" if known else ""
 
 
 def parse_breakpoint(spec: str) -> Breakpoint:
@@ -112,7 +164,8 @@ def parse_breakpoint(spec: str) -> Breakpoint:
         path = parse_path(body.removeprefix("watch").strip() or "?")
         if path[0] != "state":
             raise Refused(f"watch takes a path into the state, such as state.{format_path(path)}")
-        return Breakpoint("watch", spec, path=path, aborts=bool(aborts), detail=f"{format_path(path)} changed")
+        detail = f"{format_path(path)} changed"
+        return Breakpoint("watch", spec, path=path, aborts=bool(aborts), detail=detail, sought=SoughtPaths([path]))
 
     head, *condition = re.split(r"(?:^|\s)if(?:\s+|$|(?=\())", body, maxsplit=1)
     kind, *words = head.split() or ["if" if condition else ""]
@@ -131,6 +184,7 @@ def parse_breakpoint(spec: str) -> Breakpoint:
     if kind == "finding" and not any(map(parsed.matches_name, ADVICE)):
         raise Refused(f"there is no finding {parsed.glob}{suggest(parsed.glob, ADVICE)} (codes: {', '.join(ADVICE)})")
     _refuse_names_never_set(parsed)
+    parsed.sought = SoughtPaths(parsed.condition.paths if parsed.condition else ())
     return parsed
 
 

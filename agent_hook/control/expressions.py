@@ -9,15 +9,16 @@ import simpleeval
 
 from agent_hook.capture.labels import holds_secret
 from agent_hook.capture.redact import redact
-from agent_hook.control import bounds
+from agent_hook.control import bounds, cuts
 from agent_hook.control.undecidable import TooCostly, Undecidable
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import explain_missing, lookup, suggest
-from agent_hook.protocol.values import ABSENT, Json, children, is_placeholder, is_whole, tag_of
+from agent_hook.protocol.values import ABSENT, Json, Path, children, is_object, is_placeholder, is_whole, tag_of
 from agent_hook.spending import Spending
 
 COUNTERS = ("steps", "steps_since_new_tool", "model_calls", "tool_calls", "tokens", "cost", "elapsed")
 NAMES = ("args", "result", "error", "state", "name", "run", *COUNTERS)
+NO_USAGE = "a model call reported no usage; report it with agent_hook.usage()"
 _LITERALS = {"true": True, "false": False, "null": None}
 _LONGEST_SOURCE = 2000
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -46,21 +47,23 @@ class _NotInState(Undecidable):
 class Unknown:
     """Stands in a scope for a value that is not known, and says why."""
 
-    def __init__(self, reason: str) -> None:
+    def __init__(self, reason: str, estimate: Callable[[], "float | Unknown"] | None = None) -> None:
         self.reason = reason
+        self.estimate = estimate
 
 
 def spending_scope(spending: Spending, *, grace: bool = False) -> dict[str, Json]:
     """`tokens` and `cost`. With `grace`, the latest call may still have its usage reported."""
     if spending.calls_without_usage > grace:
-        unknown = Unknown("a model call reported no usage; report it with agent_hook.usage()")
+        unknown = Unknown(NO_USAGE)
         return {"tokens": unknown, "cost": unknown}
+    return {"tokens": spending.tokens, "cost": lambda: total_cost(spending)}  # Prices load only if they are asked for.
 
-    def cost() -> float | Unknown:
-        unpriced = spending.unpriced_models()
-        return Unknown(f"no price is known for the model {unpriced[0]}") if unpriced else spending.known_cost
 
-    return {"tokens": spending.tokens, "cost": cost}  # Prices load only if the cost is asked for.
+def total_cost(*parts: Spending) -> float | Unknown:
+    if unpriced := [model for part in parts for model in part.unpriced_models()]:
+        return Unknown(f"no price is known for the model {unpriced[0]}")
+    return sum(part.known_cost for part in parts)
 
 
 class Expression:
@@ -101,6 +104,13 @@ class Expression:
                 self.names.add(node.id)
 
     @property
+    def paths(self) -> list[Path]:
+        """The paths that it spells out, such as `state.items[0].price`, each at its full length."""
+        found = [path for path in map(_spelt_path, ast.walk(self._tree)) if len(path) > 1]
+        inner = {path[:-1] for path in found}
+        return [path for path in dict.fromkeys(found) if path not in inner]
+
+    @property
     def quotes_a_credential(self) -> bool:
         """One that is known by its shape, or by the key whose value it is held against."""
         for node in ast.walk(self._tree):
@@ -132,6 +142,23 @@ class Expression:
             raise Undecidable(f"{type(error).__name__}: {error}") from None
 
 
+def _spelt_path(node: ast.AST) -> Path:
+    """Empty for anything but a name followed by constant keys."""
+    if isinstance(node, ast.Name):
+        return (node.id,)
+    if not isinstance(node, ast.Attribute | ast.Subscript) or not (start := _spelt_path(node.value)):
+        return ()
+    try:
+        key = node.attr if isinstance(node, ast.Attribute) else ast.literal_eval(node.slice)
+    except (ValueError, TypeError):
+        return ()
+    return (*start, key) if isinstance(key, str | int) else ()
+
+
+def _was_cut(node: ast.expr) -> Undecidable:
+    return Undecidable(f"{ast.unparse(node)} was cut when it was captured")
+
+
 def _quoted(node: ast.AST) -> str:
     value = node.value if isinstance(node, ast.Constant) else None
     return str(value) if isinstance(value, str | int) and value not in (0, 1) else ""  # A flag is not redacted.
@@ -156,7 +183,7 @@ def _plain(value: Json) -> Any:
     if tag_of(value) == "typed":
         number = {"Decimal": float, "float": float, "int": int}.get(value["type"], _plain)
         return number(value["value"])
-    if isinstance(value, dict):
+    if is_object(value):
         return {key: _plain(child) for key, child in children(value)}
     return [_plain(item) for item in value] if isinstance(value, list) else value
 
@@ -190,6 +217,8 @@ class _Evaluator(simpleeval.SimpleEval):  # type: ignore[misc]
         container = self._shallow(node.value)
         self._spend(len(container) if isinstance(container, str) else 0)
         key = node.attr if isinstance(node, ast.Attribute) else self._eval(node.slice)
+        if cuts.hides(container, key):
+            raise _was_cut(node.value)
         if isinstance(key, slice) or (isinstance(container, str) and isinstance(key, int)):
             return container[key]
         value = lookup(container, (key,))
@@ -207,9 +236,15 @@ class _Evaluator(simpleeval.SimpleEval):  # type: ignore[misc]
 
     def _shallow(self, node: ast.expr) -> Json:
         value = self.captured(node)
+        if tag_of(value) == "typed":
+            if cuts.lacks_members(value):
+                raise _was_cut(node)
+            value = _plain(value)
+        if tag_of(value) == "cut":
+            raise _was_cut(node)
         if is_placeholder(value):
             raise Undecidable(f"{ast.unparse(node)} is a placeholder: it was redacted or not captured")
-        return _plain(value) if tag_of(value) else value
+        return value
 
     def _spend(self, work: int) -> None:
         self._work_left -= work
@@ -231,8 +266,8 @@ class _Evaluator(simpleeval.SimpleEval):  # type: ignore[misc]
     def _eval_call(self, node: Any) -> Any:
         if node.func.id in ("len", "keys") and len(node.args) == 1:
             value = self._shallow(node.args[0])
-            if isinstance(value, list) and value and tag_of(value[-1]) == "cut":
-                raise Undecidable(f"{ast.unparse(node.args[0])} was cut when it was captured")
+            if cuts.lacks_members(value):
+                raise _was_cut(node.args[0])
             return _FUNCTIONS[node.func.id](value)
         name, arguments = node.func.id, [self._eval(argument) for argument in node.args]
         if name in _BY_MEMBER and len(arguments) == 1 and isinstance(arguments[0], str):
@@ -248,8 +283,11 @@ class _Evaluator(simpleeval.SimpleEval):  # type: ignore[misc]
             left, right = node.left, node.comparators[0]
             if len(node.ops) == 1 and isinstance(node.ops[0], ast.In | ast.NotIn):
                 container = self._shallow(right)
-                if isinstance(container, dict):  # Its values may be placeholders; its keys are known.
-                    return (self._eval(left) in container) == isinstance(node.ops[0], ast.In)
+                if isinstance(container, dict):  # Its keys can be known even where its values are placeholders.
+                    key = self._eval(left)
+                    if cuts.hides(container, key):
+                        raise _was_cut(right)
+                    return (key in container) == isinstance(node.ops[0], ast.In)
             return super()._eval_compare(node)
         except _NotInState:
             return False

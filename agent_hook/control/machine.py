@@ -1,9 +1,10 @@
-"""Holds, the pause, steppers and breakpoints as a state machine. No I/O, no locks, no waiting."""
+"""Holds, the pause, steppers and breakpoints as a state machine. It takes no locks and never waits."""
 
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from agent_hook.control import tally
 from agent_hook.control.breakpoints import Breakpoint, parse_breakpoint, parse_new_breakpoint
 from agent_hook.control.stepping import Stepper
 from agent_hook.control.stops import Frame, Stop
@@ -102,7 +103,10 @@ class Control:
                         aborts = each.run_frame if armed.aborts else aborts
                 except Undecidable as why:
                     reasons[f"breakpoint {armed.id} cannot be decided: {why}"] = None
-            armed.hits += len(reasons) > before
+                    aborts = each.run_frame if armed.aborts else aborts
+            if len(reasons) > before:
+                armed.hits += 1
+                tally.note(("fired", armed.id))
         return Decision("; ".join(reasons), aborts) if reasons else None
 
     def open(self, hold: Hold, stop: Stop, refusals: Mapping[str, str]) -> None:

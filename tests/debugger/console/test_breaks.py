@@ -71,7 +71,7 @@ def test_break_error_matches_base_classes(lab):
 
 
 def test_a_condition_that_cannot_be_decided_holds_and_says_why(lab):
-    program, client = lab.debug([SHOP, ONE_RUN], "tool refund if args.amont > 5000 then abort")
+    program, client = lab.debug([SHOP, ONE_RUN], "tool refund if args.amont > 5000")
     assert "cannot be decided: args has no key 'amont'; did you mean amount?" in client.do("holds")
     assert program.stdout == ""
 

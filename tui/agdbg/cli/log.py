@@ -110,3 +110,5 @@ async def _print_trace(target: Target, printer: _Printer, follow: bool) -> None:
         await load(debugger, target)
     if source.condition == "died":
         print_line(styled(("the process died", "red")), stderr=True)
+    if not source.history.entries:
+        print_line(styled("nothing was recorded: agdbg saw no run, model call, tool call or step"), stderr=True)

@@ -6,10 +6,13 @@ from pathlib import Path
 
 from agdbg.launch.environment import JAVASCRIPT_SUFFIXES, runs_javascript
 from agdbg.launch.folder import Launch
+from agdbg.launch.last_word import run_beside
 from agdbg.xstate.address import VARIABLE, Address
 from agdbg.xstate.listener import Listener
 from agdbg.xstate.recorder import Identity, Recorder
 from agent_hook.capture.redact import redact_command_line
+from agent_hook.control import tally
+from agent_hook.control.breakpoints import DEFAULT_SPEC
 from agent_hook.protocol.events import Fault
 from agent_hook.replay.settings import read_settings
 from agent_hook.shield import say, shielded
@@ -22,17 +25,9 @@ _NEVER_CONNECTED = "no inspector connected, so nothing was recorded. The manual'
 def start_listener(launch: Launch, command: list[str], environment: dict[str, str]) -> dict[str, str]:
     """For a process that is about to become the program. Returns the environment that leads to the listener."""
     address, identity = Address(), Identity(os.getpid(), _name(command), command, launch.folder)
-    program_has_ended, kept_by_program = os.pipe()
-    if (child := os.fork()) == 0:
-        try:
-            os.setsid()  # Out of reach of the program's signals, so that it can finish the recording.
-            if os.fork() == 0:  # A grandchild: the program must not find a child that it never started.
-                os.close(kept_by_program)
-                _listen(launch, address, identity, program_has_ended)
-        finally:
-            os._exit(0)
-    os.waitpid(child, 0)
-    os.set_inheritable(kept_by_program, True)
+    if runs_javascript(command):
+        tally.add(launch.folder, tally.SAW_JAVASCRIPT)
+    run_beside(lambda program_has_ended: _listen(launch, address, identity, program_has_ended))
     preload = '--require "{}"'.format(str(_PRELOAD).replace("\\", "\\\\").replace('"', '\\"'))
     return environment | {
         VARIABLE: address.url,
@@ -48,13 +43,10 @@ def _name(command: list[str]) -> str:
 
 @shielded
 def _listen(launch: Launch, address: Address, identity: Identity, program_has_ended: int) -> None:
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    for descriptor in (0, 1):
-        os.dup2(nowhere, descriptor)
-
     def warn_of_holds(recorder: Recorder) -> None:
+        tally.add(launch.folder, tally.SAW_JAVASCRIPT)
         plan = launch.plan.read()
-        if plan.paused or set(plan.breakpoints.values()) - {"interrupt"} or read_settings(launch.folder):
+        if plan.paused or set(plan.breakpoints.values()) - {DEFAULT_SPEC} or read_settings(launch.folder):
             say(_NOT_HELD)
             recorder.write(Fault(message=_NOT_HELD))
 

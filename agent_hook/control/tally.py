@@ -1,0 +1,51 @@
+"""What the processes of one `agdbg run` have seen, for the report at its end.
+
+Each fact goes to a file in the launch's folder when it is first learnt, because a worker may be killed unannounced.
+"""
+
+import contextlib
+import json
+import os
+from pathlib import Path
+
+from agent_hook.home import write_all
+
+Fact = tuple[str | int, ...]
+SAW_A_CALL: Fact = ("saw a call",)
+SAW_JAVASCRIPT: Fact = ("saw JavaScript",)
+"""The listener for such a program says by itself what it could not see or hold."""
+
+_FILE = "tally.jsonl"
+_launch = os.environ.get("AGDBG_LAUNCH")
+_facts: dict[Fact, None] = {}
+
+
+def note(*facts: Fact) -> None:
+    fresh = [fact for fact in facts if fact not in _facts]
+    _facts.update(dict.fromkeys(fresh))
+    if fresh and _launch:
+        add(Path(_launch), *fresh)
+
+
+def add(launch: Path, *facts: Fact) -> None:
+    with contextlib.suppress(OSError):
+        descriptor = os.open(launch / _FILE, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        try:
+            write_all(descriptor, "".join(f"{json.dumps(fact)}\n" for fact in facts).encode())
+        finally:
+            os.close(descriptor)
+
+
+def of_this_process() -> list[Fact]:
+    return list(_facts)
+
+
+def take(launch: Path) -> list[Fact]:
+    """The facts of all its processes, oldest first. A restarted program begins with none."""
+    facts = []
+    with contextlib.suppress(FileNotFoundError):
+        for line in (launch / _FILE).read_bytes().splitlines():
+            with contextlib.suppress(ValueError):  # A full disk leaves half a line.
+                facts.append(tuple(json.loads(line)))
+        (launch / _FILE).unlink()
+    return facts
