@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Prints the path of a Python of this version, such as 3.13: from PATH, else from pyenv, else from conda-forge.
+# Prints the path of a Python of this version, such as 3.14: from PATH, else from pyenv, else from conda-forge.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
