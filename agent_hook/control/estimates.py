@@ -20,7 +20,10 @@ class _UnreportedCall:
     sizes: tuple[int, int] | None = None
 
     def measure(self) -> tuple[int, int]:
-        self.sizes = self.sizes or (estimate_tokens(self.prompt), estimate_tokens(self.reply))
+        if self.sizes is None:
+            # A stream's result also holds its chunks, which are mostly envelope.
+            is_stream = isinstance(self.reply, dict) and self.reply.keys() == {"text", "chunks"}
+            self.sizes = estimate_tokens(self.prompt), estimate_tokens(self.reply["text"] if is_stream else self.reply)
         return self.sizes
 
     def add_to(self, spending: Spending) -> None:
