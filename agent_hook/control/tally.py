@@ -8,8 +8,6 @@ import json
 import os
 from pathlib import Path
 
-from agent_hook.home import write_all
-
 Fact = tuple[str | int, ...]
 SAW_A_CALL: Fact = ("saw a call",)
 SAW_JAVASCRIPT: Fact = ("saw JavaScript",)
@@ -29,9 +27,10 @@ def note(*facts: Fact) -> None:
 
 def add(launch: Path, *facts: Fact) -> None:
     with contextlib.suppress(OSError):
-        descriptor = os.open(launch / _FILE, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        # O_NONBLOCK changes nothing for a file, but guards against blocking calls on an event loop accept it.
+        descriptor = os.open(launch / _FILE, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o600)
         try:
-            write_all(descriptor, "".join(f"{json.dumps(fact)}\n" for fact in facts).encode())
+            os.write(descriptor, "".join(f"{json.dumps(fact)}\n" for fact in facts).encode())
         finally:
             os.close(descriptor)
 
