@@ -27,7 +27,7 @@ from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.values import ABSENT, Json, same
 from agent_hook.replay.answer import Answer
 from agent_hook.replay.flow import Flow, follow, follow_async
-from agent_hook.shield import shielded
+from agent_hook.shield import fails_open, shielded
 
 if TYPE_CHECKING:
     from agent_hook.recorded_run import RecordedRun
@@ -365,7 +365,7 @@ class Call:
                 self.usage.model = safe_text(asked_for)
             self.run_record.count_usage(self.usage, self.name)
 
-    @shielded
+    @fails_open
     def end(self, error: BaseException | None = None) -> None:
         if self.frame.ended is not None:
             return

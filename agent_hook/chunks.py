@@ -14,7 +14,7 @@ from agent_hook.journal import Journal
 from agent_hook.protocol.events import Chunk, Usage
 from agent_hook.protocol.replies import chunk_text, read_usage
 from agent_hook.protocol.values import Json, placeholder
-from agent_hook.shield import shielded
+from agent_hook.shield import fails_open
 
 _MOST_CHUNKS_KEPT = 100_000
 _DELIVERED = "the program already has the chunks of this stream"
@@ -36,7 +36,7 @@ class ChunkRecorder:
         self._strings: list[str] = []
         self._count = 0
 
-    @shielded
+    @fails_open
     def add(self, chunk: Any, *, is_reply: bool = True) -> None:
         """Any chunk. In a model's reply, the text inside a provider's chunk is what is recorded."""
         if isinstance(chunk, str):
@@ -53,7 +53,7 @@ class ChunkRecorder:
         else:
             self._write_values(self._pieces.feed(captured))
 
-    @shielded
+    @fails_open
     def add_text(self, text: str) -> None:
         self._keep(self._texts, text)
         self._write_text(self._redactor.feed(encodable(str.__str__(text))))
@@ -73,12 +73,12 @@ class ChunkRecorder:
             return {"chunks": None}
         return {"chunks": self._for_replay, "text": capture_text("".join(self._strings))}
 
-    @shielded
+    @fails_open
     def flush(self) -> None:
         self._write_text(self._redactor.flush())
         self._write_values(self._pieces.flush())
 
-    @shielded
+    @fails_open
     def whole(self) -> Json:
         """The result of the stream: its text, or else its items."""
         if self._count > _MOST_CHUNKS_KEPT:

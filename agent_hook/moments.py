@@ -15,7 +15,7 @@ from agent_hook.protocol.events import Emit, Enter, Refusal, Spent, Usage
 from agent_hook.protocol.nesting import past_functions
 from agent_hook.protocol.values import is_whole
 from agent_hook.replay.flow import follow
-from agent_hook.shield import shielded
+from agent_hook.shield import fails_open, shielded
 
 
 class Moment:
@@ -67,7 +67,7 @@ class Moment:
             call, frame, subject, name, phase, "blocking", lambda stop: CallSite(call, stop, calling_line()), insist
         )
 
-    @shielded
+    @fails_open
     def refuse(self, event: str, cause: str, message: str, data: Any = None, *, by_hand: bool = False) -> None:
         refusal = Refusal(event=safe_text(event), cause=safe_text(cause), message=safe_text(message), by_hand=by_hand)
         refusal.call, refusal.data = self._call.id, capture(data)
@@ -75,11 +75,11 @@ class Moment:
             refusal.message = ""
         self._journal.write(refusal)
 
-    @shielded
+    @fails_open
     def emit(self, name: str, data: Any) -> None:
         self._journal.write(Emit(call=self._call.id, name=safe_text(name), data=capture(data)))
 
-    @shielded
+    @fails_open
     def snapshot(self, label: str) -> None:
         self._run.snapshot(self._call, safe_text(label))
 

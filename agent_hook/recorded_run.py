@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from agent_hook import catalog, exit_code
+from agent_hook import catalog, exit_code, fail_closed, shield
 from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, edit
 from agent_hook.capture.failures import capture_failure
@@ -26,14 +26,15 @@ from agent_hook.errors import Refused
 from agent_hook.locations import calling_line
 from agent_hook.protocol.events import Graph, Snapshot, Start, Usage
 from agent_hook.protocol.replies import message_list_key
-from agent_hook.protocol.values import ABSENT, Json, Path, same
+from agent_hook.protocol.values import ABSENT, Json, Path, placeholder, same
 from agent_hook.replay.footprint import Footprint, credit
-from agent_hook.shield import shielded
+from agent_hook.shield import fails_open, shielded
 
 if TYPE_CHECKING:
     from agent_hook.session import Session
 
 _MOST_TRACKERS = 64
+_UNREADABLE = placeholder("opaque", "unreadable state")
 _reading_state = threading.local()
 
 
@@ -47,6 +48,7 @@ class RecordedRun(Call):
     """In a replay: the recorded program itself answered the interrupt that it is about to get."""
     say: Callable[[str], None] | None = None
     """Adds a user message, where a framework has a place for one."""
+    _is_state_unreadable = False
 
     def __init__(
         self,
@@ -107,7 +109,7 @@ class RecordedRun(Call):
         self.snapshot(self)
         self._state_at_last_stop = self.captured_state
 
-    @shielded
+    @fails_open
     def end(self, error: BaseException | None = None) -> None:
         while self.on_end:
             self.on_end.pop()()
@@ -125,7 +127,7 @@ class RecordedRun(Call):
             return "after"
         return self.fail(error) if isinstance(error, Exception) else None
 
-    @shielded
+    @fails_open
     def declare_machine(self, machine: Mapping[str, Any]) -> None:
         self.declare(read_machine(machine))
 
@@ -158,7 +160,7 @@ class RecordedRun(Call):
             return True
         return bool(self._outer_runs) and any(run.state is not None for run in self._outer_runs)
 
-    @shielded
+    @fails_open
     def note_end(self, call: Call, status: str) -> Json:
         footprint, call.footprint = call.footprint, None
         return footprint and footprint.end(is_cancelled=status == "cancelled")
@@ -189,11 +191,23 @@ class RecordedRun(Call):
     def live_state(self) -> Any:
         return self.state() if _is_function(self.state) else self.state
 
-    @shielded
     def snapshot(self, writer: Call, label: str | None = None) -> None:
         """Records the state if it changed, as the work of `writer`."""
         if (self.state is None and label is None) or getattr(_reading_state, "busy", False):
             return
+        try:
+            self._record_state(writer, label)
+            self._is_state_unreadable = False
+        except Exception as error:  # Often the program's own state function. Only what asks for the state must hold.
+            shield.report("reading the state", error)
+            self._is_state_unreadable = True
+
+    @property
+    def current_state(self) -> Json:
+        """For breakpoints, which must not be decided on an earlier state when the present one cannot be read."""
+        return _UNREADABLE if self._is_state_unreadable else self.captured_state
+
+    def _record_state(self, writer: Call, label: str | None) -> None:
         at_work = list(self.footprints.values()) if self.is_changed_in_place and not self._state_is_implied else []
         finished = [each.call for each in list(self.footprints.values()) if each.is_finished]
         _reading_state.busy = True  # The program's state function may itself call something traced.
@@ -293,7 +307,18 @@ class RecordedRun(Call):
         previous_state, self._state_at_last_stop = self._state_at_last_stop, self.captured_state
         if self.apart or not (gate.is_armed or insist or frame.aborted_run):
             return None
-        stop = self.stop(call, frame, subject, name, phase)
+        try:
+            return self._decide(call, self.stop(call, frame, subject, name, phase), previous_state, mode, site, insist)
+        except Exception as error:
+            if not (insist or gate.control.is_armed_by_user):
+                raise
+            shield.record(fault := shield.describe("a stop point", error))
+            return fail_closed.hold_at_fault(call, Stop(frame, self.id, subject, safe_text(name), phase), fault, mode)
+
+    def _decide(
+        self, call: Call, stop: Stop, previous_state: Json, mode: str, site: Callable[[Stop], Site], insist: str | None
+    ) -> Waiting | Verdict | None:
+        gate, frame, phase = self.session.gate, stop.frame, stop.phase
         stop.previous_state = previous_state
         if self.parent is not None and (gate.control.has_breakpoint("if") or gate.control.has_breakpoint("watch")):
             stop.outer = [
@@ -328,7 +353,7 @@ class RecordedRun(Call):
             scope=lambda: self.scope(call, frame, name, phase),
             passive=subject in ("run", "event") or (subject == "state" and phase == "after"),
             error_types=tuple(cls.__name__ for cls in type(error).__mro__) if error and call.raised_it(error) else (),
-            state=self.captured_state,
+            state=self.current_state,
         )
 
     def scope(self, call: Call, frame: Frame, name: str, phase: str) -> dict[str, Json]:
@@ -336,7 +361,7 @@ class RecordedRun(Call):
         scope: dict[str, Json] = {
             "name": name,
             "run": {"name": self.name, "thread_id": self.thread_id},
-            "state": None if self.captured_state is ABSENT else self.captured_state,
+            "state": None if self.current_state is ABSENT else self.current_state,
             "args": call.captured_args if frame is call.frame else {},
             "result": call.captured_result if phase == "after" and frame is call.frame else None,
             "error": None,
@@ -348,7 +373,7 @@ class RecordedRun(Call):
         return scope | self._totals.scope(grace=call.kind == "model" and phase == "after")
 
 
-_describe_new_types = shielded(describe_types)
+_describe_new_types = fails_open(describe_types)
 
 
 def _is_function(state: Any) -> bool:

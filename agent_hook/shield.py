@@ -1,4 +1,9 @@
-"""The one boundary that keeps the hook's own faults from reaching the agent."""
+"""The one boundary that keeps the hook's own faults from reaching the agent.
+
+While the hook only watches, a fault costs one line on stderr. Once the user has asked for control, going on after a
+fault could let a call run that should have been held, so `shielded` hands it to `fail_closed`. Work that no
+breakpoint or replay depends on is marked `fails_open` instead.
+"""
 
 import contextlib
 import functools
@@ -19,7 +24,7 @@ def say(message: str) -> None:
     """One line on the real stderr, which neither the program's redirections nor pytest's `sys.stderr` swallow."""
     from agent_hook.protocol.printable import printable
 
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(Exception):
         os.write(2, f"agdbg: {printable(message)}\n".encode(errors="replace"))
 
 
@@ -31,29 +36,56 @@ def say_once(error: BaseException, message: str) -> None:
         say(message)
 
 
-def report(doing: str, error: BaseException) -> str:
-    """Records each distinct fault once, and prints only the first."""
+def describe(doing: str, error: BaseException) -> str:
     message = f"{type(error).__name__} in {doing}"
     with contextlib.suppress(Exception):
         from agent_hook.capture.redact import redact
 
         message = redact(f"{message}: {error}")
-        if message not in _recorded and len(_recorded) < _MOST_FAULTS_RECORDED:
-            _recorded.add(message)
-            say_once(error, f"{message}. The program goes on.")
-            on_fault(message)
     return message
 
 
-def shielded(function: Callable[P, R]) -> Callable[P, R | None]:
-    """The function returns None where it would have raised."""
+def record(message: str) -> bool:
+    """Puts each distinct fault into the recording once, and says whether this one was new."""
+    if message in _recorded or len(_recorded) >= _MOST_FAULTS_RECORDED:
+        return False
+    _recorded.add(message)
+    with contextlib.suppress(Exception):
+        on_fault(message)
+    return True
 
+
+def report(doing: str, error: BaseException) -> str:
+    """For a fault after which the program goes on."""
+    message = describe(doing, error)
+    if record(message):
+        say_once(error, f"{message}. The program goes on.")
+    return message
+
+
+def fails_open(function: Callable[P, R]) -> Callable[P, R | None]:
+    """The function returns None where it would have raised, whatever is armed."""
+    return _catching(function, report)
+
+
+def shielded(function: Callable[P, R]) -> Callable[P, R | None]:
+    """Like `fails_open` while nothing is armed. Otherwise the program first waits at the fault, or is stopped."""
+    return _catching(function, _fail_closed)
+
+
+def _fail_closed(doing: str, error: BaseException) -> None:
+    from agent_hook import fail_closed
+
+    fail_closed.after_fault(doing, error)
+
+
+def _catching(function: Callable[P, R], handle: Callable[[str, BaseException], object]) -> Callable[P, R | None]:
     @functools.wraps(function)
     def shield(*args: P.args, **kwargs: P.kwargs) -> R | None:
         try:
             return function(*args, **kwargs)
         except Exception as error:
-            report(function.__qualname__, error)
+            handle(function.__qualname__, error)
             return None
 
     return shield

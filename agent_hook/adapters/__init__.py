@@ -3,29 +3,39 @@
 import functools
 import importlib
 import importlib.abc
+import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
-from agent_hook.shield import shielded
+from agent_hook import shield
+
+
+class Supported(NamedTuple):
+    adapter: str
+    """Its module, which has an `install()`."""
+    distribution: str
+    versions: str
+
 
 ADAPTERS = {
-    "langgraph.pregel": "langgraph",
-    "pydantic_ai": "pydantic_ai",
-    "agents.run": "openai_agents",
-    "openai": "clients.openai",
-    "anthropic": "clients.anthropic",
-    "transitions.core": "machines.transitions",
-    "transitions.extensions.asyncio": "machines.transitions.extensions",
-    "statemachine.statemachine": "machines.statemachine",
-    "dreadnode.agents.agent": "dreadnode",
-    "agent_actions.workflow.coordinator": "agent_actions",
+    "langgraph.pregel": Supported("langgraph", "langgraph", ">=1.3,<2"),
+    "pydantic_ai": Supported("pydantic_ai", "pydantic-ai-slim", ">=2.64,<3"),
+    "agents.run": Supported("openai_agents", "openai-agents", ">=0.30,<0.31"),
+    "openai": Supported("clients.openai", "openai", ">=2,<4"),
+    "anthropic": Supported("clients.anthropic", "anthropic", ">=2,<3"),
+    "transitions.core": Supported("machines.transitions", "transitions", ">=0.9.3,<0.10"),
+    "transitions.extensions.asyncio": Supported("machines.transitions.extensions", "transitions", ">=0.9.3,<0.10"),
+    "statemachine.statemachine": Supported("machines.statemachine", "python-statemachine", ">=3.2.2,<4"),
+    "dreadnode.agents.agent": Supported("dreadnode", "dreadnode", ">=2.0.52,<3"),
+    "agent_actions.workflow.coordinator": Supported("agent_actions", "agent-actions", ">=2,<3"),
 }
-"""The module whose import brings each adapter in. An adapter's module has an `install()`."""
+"""By the module whose import brings each adapter in."""
 
-_installed: set[str] = set()
+_installed: set[Supported] = set()
+_installing: list[Supported] = []
 
 
 @functools.cache
@@ -36,11 +46,39 @@ def watch_imports() -> None:
             _install(trigger)
 
 
-@shielded
 def _install(trigger: str) -> None:
-    if ADAPTERS[trigger] not in _installed:
-        _installed.add(ADAPTERS[trigger])
-        importlib.import_module(f"{__name__}.{ADAPTERS[trigger]}").install()
+    supported = ADAPTERS[trigger]
+    if supported in _installed or supported.distribution in os.environ.get("AGDBG_WITHOUT", "").split(","):
+        return
+    _installed.add(supported)
+    _installing.append(supported)
+    try:
+        importlib.import_module(f"{__name__}.{supported.adapter}").install()
+    except Exception as error:
+        note_blind_spot(f"its adapter cannot load ({shield.describe(supported.adapter, error)})")
+    finally:
+        _installing.remove(supported)
+
+
+def note_blind_spot(cause: str) -> None:
+    """For the adapter that is being installed, which cannot see some of its framework's calls."""
+    from importlib import metadata
+
+    from agent_hook import fail_closed
+
+    _, name, versions = _installing[-1]
+    try:
+        found = f"{name} {metadata.version(name)}"
+    except metadata.PackageNotFoundError:
+        found = f"this copy of {name}"
+    fail_closed.note_blind_spot(
+        f"breakpoints and replays cannot work on {found}: {cause}. agdbg supports {name}{versions}; "
+        f"install that, or set AGDBG_WITHOUT={name} to leave its calls unheld."
+    )
+
+
+def is_installing() -> bool:
+    return bool(_installing)
 
 
 class _ImportWatcher(importlib.abc.MetaPathFinder):

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from agent_hook import switch
-from agent_hook.protocol.events import Fault
-from agent_hook.shield import say
+from agent_hook import adapters
+from agent_hook.shield import record, say
 
 
 @dataclass
@@ -23,21 +22,30 @@ class Abilities:
     """Console words that a missing seam took away, each with the reason."""
     _said: set[str] = field(default_factory=set)
 
-    def require(self, owner: Any, *attributes: str, without: str, loses: tuple[str, ...] = ()) -> bool:
-        """Checks an internal seam. `without` ends the sentence "agdbg can no longer …"."""
+    def require(
+        self, owner: Any, *attributes: str, without: str, loses: tuple[str, ...] = (), still_holds: bool = False
+    ) -> bool:
+        """Checks an internal seam. `without` ends the sentence "agdbg can no longer …".
+
+        Unless every call `still_holds` without the seam, its loss is a blind spot, which no armed program may pass.
+        """
         missing = [name for name in attributes if not hasattr(owner, name)]
         if missing:
-            self.lose(f"{getattr(owner, '__name__', 'its ' + type(owner).__name__)}.{missing[0]}", without, loses)
+            seam = f"{getattr(owner, '__name__', 'its ' + type(owner).__name__)}.{missing[0]}"
+            self.lose(seam, without, loses, still_holds=still_holds)
         return not missing
 
-    def lose(self, seam: str, without: str, loses: tuple[str, ...] = ()) -> None:
+    def lose(self, seam: str, without: str, loses: tuple[str, ...] = (), *, still_holds: bool = False) -> None:
         reason = f"this version of {self.name} has no {seam}, so agdbg can no longer {without}"
         self.lost |= dict.fromkeys(loses, reason)
-        if reason not in self._said:
-            self._said.add(reason)
+        if reason in self._said:
+            return
+        self._said.add(reason)
+        if adapters.is_installing() and not still_holds:
+            adapters.note_blind_spot(reason)
+        else:
+            record(reason)
             say(f"{reason}.")
-            if session := switch.started_session():
-                session.journal.write(Fault(message=reason))
 
 
 def patch(owner: Any, name: str) -> Callable[[Callable[[Any], Any]], None]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agent_hook import catalog
+from agent_hook import catalog, fail_closed
 from agent_hook.capture.scalars import safe_text
 from agent_hook.control.machine import Control, Decision, OpenHold
 from agent_hook.control.mailbox import current_task
@@ -20,7 +20,7 @@ from agent_hook.errors import Refused
 from agent_hook.journal import Journal
 from agent_hook.protocol.commands import Ack, Send, Status
 from agent_hook.protocol.events import Held, Hold, Intervention, Released
-from agent_hook.shield import say
+from agent_hook.shield import fails_open, say
 
 _MOST_NAMES_SENT = 500
 _BLOCKS_LOOP = "this is a sync call on an event loop's thread, so the loop's other tasks wait too"
@@ -51,6 +51,10 @@ class Gate:
         return self.control.is_armed
 
     @property
+    def is_locked_by_this_thread(self) -> bool:
+        return bool(self.lock._is_owned())  # type: ignore[attr-defined]
+
+    @property
     def is_attached(self) -> bool:
         # `agdbg run` counts from the start, before its screen has found this process.
         return self._screens > 0 or (self._plan is not None and self._plan.has_screen())
@@ -73,6 +77,8 @@ class Gate:
             finally:
                 self.version += 1
                 self.on_change()
+        if fail_closed.blind_spots and self.control.is_armed_by_user and not self.is_locked_by_this_thread:
+            fail_closed.stop_program(fail_closed.blind_spots[0])  # The program or another process has armed it.
 
     def status(self) -> Status:
         with self.lock:
@@ -131,11 +137,15 @@ class Gate:
         with self.changing() as control:
             control.open(hold, stop, refusals)
             self._waiting[hold.id] = waiting
-            self._journal.write(Held(call=hold.call, hold=replace(hold, values={})))
-            if (aborted := stop.frame.aborted_run) and aborted.ended is None:
-                self.release_if_open(hold.id, Verdict("abort"))
-            if not quietly:
-                self._tell_how_to_attach()
+            try:
+                self._journal.write(Held(call=hold.call, hold=replace(hold, values={})))
+                if (aborted := stop.frame.aborted_run) and aborted.ended is None:
+                    self.release_if_open(hold.id, Verdict("abort"))
+                if not quietly:
+                    self._tell_how_to_attach()
+            except BaseException:  # The caller will not wait, so the hold must not stay listed.
+                self.release_if_open(hold.id, Verdict("withdrawn"))
+                raise
         return waiting
 
     def _tell_how_to_attach(self) -> None:
@@ -144,6 +154,8 @@ class Gate:
             self._told_how_to_attach = True
             doing = f"held {hold.phase} {hold.subject} {hold.name}" if hold.kind == "hold" else "idle"
             waits = f", waiting for {', '.join(hold.accepts)}" if hold.accepts else ""
+            if hold.reason.startswith(fail_closed.FAULT_REASON):
+                doing = f"held, because {hold.reason}"
             say(f"{doing}{waits}. To attach: agdbg attach {os.getpid()}")
 
     def require(self, hold_id: int, word: str | None = None) -> OpenHold:
@@ -153,7 +165,7 @@ class Gate:
     def release(self, hold_id: int, verdict: Verdict, **recorded: Any) -> None:
         with self.changing() as control:
             held = control.close(hold_id, verdict.how)
-            self._journal.write(Released(call=held.hold.call, hold=hold_id, how=verdict.how, **recorded))
+            fails_open(self._journal.write)(Released(call=held.hold.call, hold=hold_id, how=verdict.how, **recorded))
             waiting = self._waiting.pop(hold_id)
             (waiting.parked or waiting.mailbox.put)(verdict)
             self._told_how_to_attach = self._told_how_to_attach and bool(self._waiting)

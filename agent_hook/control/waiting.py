@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-from agent_hook import ctrl_c
+from agent_hook import ctrl_c, fail_closed
 from agent_hook.control.mailbox import Mailbox, deadline_after
 from agent_hook.errors import Aborted, Refused
 from agent_hook.protocol.commands import Ack, BranchCommand, Set
@@ -140,7 +140,8 @@ class Waiting:
     def _start(self, job: Job) -> Coroutine[Any, Any, Ack] | None:
         try:
             self.gate.require(self.hold.id)
-            outcome = self.site.carry_out(job.command, self)
+            with fail_closed.suspended():
+                outcome = self.site.carry_out(job.command, self)
         except Exception as error:
             outcome = failed_ack(error)
         if not isinstance(outcome, Ack):

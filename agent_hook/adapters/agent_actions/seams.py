@@ -37,7 +37,7 @@ def install() -> None:
     if ABILITIES.require(builder, "create_dynamic_agent", without="see its model and tool calls"):
         _wrap_calls()
     if all(
-        ABILITIES.require(strategy, "invoke", without="tell which record a call is for")
+        ABILITIES.require(strategy, "invoke", without="tell which record a call is for", still_holds=True)
         for strategy in (OnlineStrategy, FileToolStrategy)
     ):
         _wrap_records()

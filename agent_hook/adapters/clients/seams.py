@@ -37,7 +37,9 @@ def watch_requests(package: Any, abilities: Abilities, dialects: Mapping[str, Di
         return
     library = (http_library(package),)
     for owner, seams in ((package._base_client, library), (clients[0], _PARSING), (clients[1], _PARSING)):
-        if not abilities.require(owner, *seams, without="change a reply", loses=("set result", "return")):
+        if not abilities.require(
+            owner, *seams, without="change a reply", loses=("set result", "return"), still_holds=True
+        ):
             break
 
     @shielded

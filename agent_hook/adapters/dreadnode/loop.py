@@ -26,7 +26,7 @@ def install() -> None:
     if ABILITIES.require(Agent, "_generate", "_dispatch", without="show or hold its steps", loses=("say", "steps")):
         patch(Agent, "_generate")(_generating)
         patch(Agent, "_dispatch")(_dispatching)
-    if ABILITIES.require(Agent, "_generate_once", without="add a user message", loses=("say",)):
+    if ABILITIES.require(Agent, "_generate_once", without="add a user message", loses=("say",), still_holds=True):
         patch(Agent, "_generate_once")(_asking)
 
 

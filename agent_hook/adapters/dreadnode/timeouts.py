@@ -13,7 +13,7 @@ from agent_hook.shield import shielded
 
 
 def install() -> None:
-    if ABILITIES.require(Agent, "_try_backoff", without="keep a hold from using up backoff_max_time"):
+    if ABILITIES.require(Agent, "_try_backoff", without="keep a hold from using up backoff_max_time", still_holds=True):
         patch(Agent, "_try_backoff")(_sparing_holds)
 
 

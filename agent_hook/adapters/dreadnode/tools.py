@@ -56,9 +56,13 @@ def install() -> None:
 
     @patch(Tool, "handle_tool_call")
     def _(original: Any) -> Any:
-        async def handle_tool_call(self: Any, tool_call: Any) -> Any:
+        async def handle_tool_call(self: Any, tool_call: Any, *rest: Any, **options: Any) -> Any:
             call = _new_call(self, tool_call)
-            return await (original(self, tool_call) if call is None else call.handle(original))
+
+            def handle(tool: Any, asked: Any) -> Any:
+                return original(tool, asked, *rest, **options)
+
+            return await (handle(self, tool_call) if call is None else call.handle(handle))
 
         return handle_tool_call
 

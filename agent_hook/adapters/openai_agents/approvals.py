@@ -46,8 +46,8 @@ def install() -> None:
 
 
 def _wrap_function_approval(original: Any) -> Any:
-    async def decide(executor: Any, **request: Any) -> Any:
-        outcome = await original(executor, **request)
+    async def decide(executor: Any, *rest: Any, **request: Any) -> Any:
+        outcome = await original(executor, *rest, **request)
         item = getattr(outcome, "run_item", None)
         if not isinstance(item, ToolApprovalItem) or (run := current_run()) is None:
             return outcome
@@ -58,7 +58,7 @@ def _wrap_function_approval(original: Any) -> Any:
             # The SDK rejects a call whose arguments were changed, so they are swapped only as the tool starts.
             context = request["tool_context"]
             context.tool_arguments = run.approved_arguments[context.tool_call_id] = json.dumps(answer.data["args"])
-        return await original(executor, **request)
+        return await original(executor, *rest, **request)
 
     return decide
 

@@ -142,8 +142,10 @@ async def _run_or_replay(original: Any, request: Mapping[str, Any], execution: _
 
 
 def _wrap_start(original: Any) -> Any:
-    async def start(hooks: Any, agent_hooks: Any, context: Any, agent: Any, tool: Any) -> None:
-        await original(hooks, agent_hooks, context, agent, tool)
+    async def start(
+        hooks: Any, agent_hooks: Any, context: Any, agent: Any, tool: Any, *rest: Any, **options: Any
+    ) -> None:
+        await original(hooks, agent_hooks, context, agent, tool, *rest, **options)
         execution = _execution.get()
         if execution is not None and (call := _new_call(tool, execution.request)):
             execution.call = call
@@ -167,9 +169,9 @@ def _new_call(tool: Any, request: Any) -> _BuiltInCall | None:
 
 
 def _wrap_error_formatter(original: Any) -> Any:
-    def format_error(error: Any) -> Any:
+    def format_error(error: Any, *rest: Any, **options: Any) -> Any:
         if (execution := _execution.get()) is not None and isinstance(error, Exception):
             execution.handled_error = error
-        return original(error)
+        return original(error, *rest, **options)
 
     return format_error

@@ -43,9 +43,9 @@ def _noting_the_caller(original: Any) -> Any:
 
 
 def _wrap_run(original: Any) -> Any:
-    async def run(self: Any, starting_agent: Any, input: Any, **options: Any) -> Any:
+    async def run(self: Any, starting_agent: Any, input: Any, *rest: Any, **options: Any) -> Any:
         def loop() -> Any:
-            return original(self, starting_agent, input, **options)
+            return original(self, starting_agent, input, *rest, **options)
 
         record = _open(starting_agent, input, input if isinstance(input, RunState) else None, options)
         return await (loop() if record is None else _record(record, loop))

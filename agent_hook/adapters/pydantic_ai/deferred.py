@@ -115,8 +115,8 @@ def _is_held(record: AgentRecord | None) -> bool:
 def _streaming_on(original: Any) -> Any:
     """`run_stream` stops at a deferred call, unless something may answer it."""
 
-    async def _defers_to_handlers(self: Any) -> bool:
-        if await original(self):
+    async def _defers_to_handlers(self: Any, *rest: Any, **options: Any) -> bool:
+        if await original(self, *rest, **options):
             return True
         record = record_of(getattr(self, "run_context", None))
         if record is not None and not record.apart and isinstance(record.request, StreamedCall):
@@ -127,12 +127,12 @@ def _streaming_on(original: Any) -> Any:
 
 
 def _resolving(original: Any) -> Any:
-    async def resolve_deferred_tool_calls(self: Any, requests: DeferredToolRequests, **options: Any) -> Any:
+    async def resolve_deferred_tool_calls(self: Any, requests: DeferredToolRequests, *rest: Any, **options: Any) -> Any:
         record = record_of(self.ctx)
         results = await _ask(record, requests) if record is not None else None
         if results is None:
-            return await original(self, requests, **options)
-        if (rest := requests.remaining(results)) and (handled := await original(self, rest, **options)):
+            return await original(self, requests, *rest, **options)
+        if (left := requests.remaining(results)) and (handled := await original(self, left, *rest, **options)):
             results.update(handled)
         return results
 

@@ -132,12 +132,12 @@ async def _enter(node: Any, ctx: Any) -> NodeStep | None:
 
 
 def _running(original: Any) -> Any:
-    async def run(self: Any, ctx: Any) -> Any:
+    async def run(self: Any, ctx: Any, *rest: Any, **options: Any) -> Any:
         step = await _enter(self, ctx)
         if step is None:
-            return await original(self, ctx)
+            return await original(self, ctx, *rest, **options)
         async with step.working():
-            following = await original(self, ctx)
+            following = await original(self, ctx, *rest, **options)
         return await step.finish(following)
 
     return run
@@ -145,14 +145,17 @@ def _running(original: Any) -> Any:
 
 def _streaming(original: Any) -> Any:
     @contextlib.asynccontextmanager
-    async def stream(self: Any, ctx: Any) -> AsyncIterator[Any]:
+    async def stream(self: Any, ctx: Any, *rest: Any, **options: Any) -> AsyncIterator[Any]:
         # Past `__aenter__`. Nothing else tells this before a structured reply's stream is opened.
         is_for_run_stream = sys._getframe(2).f_code.co_qualname == "AbstractAgent.run_stream"
         step = await _enter(self, ctx)
         is_outermost = step is not None and step.session.open_call() is not step
         if step is not None:
             step.is_for_run_stream |= is_for_run_stream
-        async with step.working() if step and is_outermost else contextlib.nullcontext(), original(self, ctx) as events:
+        async with (
+            step.working() if step and is_outermost else contextlib.nullcontext(),
+            original(self, ctx, *rest, **options) as events,
+        ):
             yield events
 
     return stream
@@ -161,14 +164,14 @@ def _streaming(original: Any) -> Any:
 def _committing(original: Any) -> Any:
     """`run_stream` sets its result while the request that streamed it is still open."""
 
-    async def run(self: Any, ctx: Any) -> Any:
+    async def run(self: Any, ctx: Any, *rest: Any, **options: Any) -> Any:
         record = record_of(ctx.state)
         if record is not None and record.step is not None and record.step.frame.ended is None:
             record.has_committed = True
             if record.request is not None:
                 await record.request.conclude()
             await record.step.leave_for(diagram.END)
-        return await original(self, ctx)
+        return await original(self, ctx, *rest, **options)
 
     return run
 

@@ -38,7 +38,9 @@ _TOOL_FIELDS = ("name", "description", "parameters_json_schema")
 
 def install() -> None:
     node_type = getattr(_agent_graph, "ModelRequestNode", None)
-    if ABILITIES.require(node_type, "_check_counted_tokens", without="keep a replay from counting tokens online"):
+    if ABILITIES.require(
+        node_type, "_check_counted_tokens", without="keep a replay from counting tokens online", still_holds=True
+    ):
         patch(node_type, "_check_counted_tokens")(_counting)
     if not ABILITIES.require(_agent_graph, "model_request", without="show or hold its model calls"):
         return

@@ -32,7 +32,7 @@ _REQUEST_TIMEOUT = "the request's own timeout keeps ticking"
 def install() -> None:
     if not ABILITIES.require(_agent_graph, "model_request_stream", without="show or hold its streamed model calls"):
         return
-    ABILITIES.require(StreamedResponse, "_event_iterator", without="show chunks as they arrive")
+    ABILITIES.require(StreamedResponse, "_event_iterator", without="show chunks as they arrive", still_holds=True)
 
     @patch(_agent_graph, "model_request_stream")
     def _(original: Any) -> Any:

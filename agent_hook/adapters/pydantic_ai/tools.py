@@ -34,7 +34,9 @@ _REJECTED = dict.fromkeys(
 
 
 def install() -> None:
-    if ABILITIES.require(ToolManager, "_raw_execute", without="edit or skip its tool calls", loses=_EDITS):
+    if ABILITIES.require(
+        ToolManager, "_raw_execute", without="edit or skip its tool calls", loses=_EDITS, still_holds=True
+    ):
         patch(ToolManager, "_raw_execute")(_executing)
     if ABILITIES.require(ToolManager, "execute_tool_call", without="show tool calls that fail validation"):
         patch(ToolManager, "execute_tool_call")(_observing)
@@ -43,8 +45,8 @@ def install() -> None:
 def _executing(original: Any) -> Any:
     """Lends the manager another toolset, so that it counts and words a retry only once the user has let it pass."""
 
-    async def _raw_execute(self: Any, validated: Any, **options: Any) -> Any:
-        return await original(_with_held_toolset(self, validated) or self, validated, **options)
+    async def _raw_execute(self: Any, validated: Any, *rest: Any, **options: Any) -> Any:
+        return await original(_with_held_toolset(self, validated) or self, validated, *rest, **options)
 
     return _raw_execute
 
@@ -192,11 +194,11 @@ def _parent(record: AgentRecord) -> Call:
 def _observing(original: Any) -> Any:
     """Calls that never reach their toolset: bad arguments, or a name that the model made up."""
 
-    async def execute_tool_call(self: Any, validated: Any, **options: Any) -> Any:
+    async def execute_tool_call(self: Any, validated: Any, *rest: Any, **options: Any) -> Any:
         call = _observed_call(validated)
         if call is None:
-            return await original(self, validated, **options)
-        return await call.run_async(lambda: original(self, validated, **options))
+            return await original(self, validated, *rest, **options)
+        return await call.run_async(lambda: original(self, validated, *rest, **options))
 
     return execute_tool_call
 

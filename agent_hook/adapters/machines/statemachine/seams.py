@@ -51,9 +51,9 @@ def note_put(watched: WatchedMachine, trigger: Any) -> None:
 
 def install() -> None:
     def watching(original: Any) -> Callable[..., Any]:
-        def start(engine: Any, /, **kwargs: Any) -> Any:
+        def start(engine: Any, /, *rest: Any, **kwargs: Any) -> Any:
             watch_engine(engine)
-            return original(engine, **kwargs)
+            return original(engine, *rest, **kwargs)
 
         return start
 
@@ -62,8 +62,8 @@ def install() -> None:
 
     @patch(BaseEngine, "stop")
     def _(original: Any) -> Callable[..., Any]:
-        def stop(engine: Any) -> None:
-            original(engine)
+        def stop(engine: Any, *rest: Any, **options: Any) -> None:
+            original(engine, *rest, **options)
             if watched := find_engine(engine):
                 watched.retire()
 
@@ -71,8 +71,8 @@ def install() -> None:
 
     @patch(BaseEngine, "_prepare_entry_states")
     def _(original: Any) -> Callable[..., Any]:
-        def prepare_entry_states(engine: Any, *args: Any) -> Any:
-            plan = original(engine, *args)
+        def prepare_entry_states(engine: Any, *args: Any, **options: Any) -> Any:
+            plan = original(engine, *args, **options)
             if watched := find_engine(engine):
                 watched.arriving = shielded(lambda: [state.value for state in plan[-1]])() or []
             return plan
@@ -81,8 +81,8 @@ def install() -> None:
 
     @patch(BaseEngine, "_add_state_to_configuration")
     def _(original: Any) -> Callable[..., Any]:
-        def add_state(engine: Any, target: Any) -> None:
-            original(engine, target)
+        def add_state(engine: Any, target: Any, *rest: Any, **options: Any) -> None:
+            original(engine, target, *rest, **options)
             watched = find_engine(engine)
             if watched is not None and watched.arriving:  # All at once, and before the first `on_enter`.
                 values, watched.arriving = watched.arriving, []

@@ -28,13 +28,13 @@ def install() -> None:
 def _follow_events(owner: type, method: str) -> None:
     @patch(owner, method)
     def _(original: Any) -> Callable[..., Awaitable[Any]]:
-        async def process_event(self: Any, event_data: Any, *name: str) -> Any:
+        async def process_event(self: Any, event_data: Any, *name: str, **options: Any) -> Any:
             watched = seams.watched_in(event_data)
             if watched is None:
-                return await original(self, event_data, *name)
+                return await original(self, event_data, *name, **options)
             async with watched.working_async():
-                with seams.delivering(watched, event_data, *name):
-                    return await original(self, event_data, *name)
+                with seams.delivering(watched, event_data, *name[:1]):
+                    return await original(self, event_data, *name, **options)
 
         return process_event
 
@@ -42,25 +42,25 @@ def _follow_events(owner: type, method: str) -> None:
 def _follow_triggers() -> None:
     @patch(AsyncMachine, "process_context")
     def _(original: Any) -> Callable[..., Awaitable[Any]]:
-        async def process_context(machine: Any, func: Any, model: Any) -> Any:
+        async def process_context(machine: Any, func: Any, model: Any, *rest: Any, **options: Any) -> Any:
             watched = seams.watched_by(func)
             if watched is None:
-                return await original(machine, func, model)
+                return await original(machine, func, model, *rest, **options)
             async with watched.working_async():
-                return await original(machine, func, model)
+                return await original(machine, func, model, *rest, **options)
 
         return process_context
 
     @patch(AsyncTransition, "execute")
     def _(original: Any) -> Callable[..., Awaitable[Any]]:
-        async def execute(transition: Any, event_data: Any) -> Any:
+        async def execute(transition: Any, event_data: Any, *rest: Any, **options: Any) -> Any:
             watched = seams.watched_in(event_data)
             if watched is None:
-                return await original(transition, event_data)
+                return await original(transition, event_data, *rest, **options)
             async with watched.working_async():
                 with seams.Attempt(watched, transition, event_data) as attempt:
                     try:
-                        result = await original(transition, event_data)
+                        result = await original(transition, event_data, *rest, **options)
                     except Exception as error:
                         if attempt.running:
                             await attempt.running.hold_async(attempt.running.fail(error))
@@ -73,8 +73,8 @@ def _follow_triggers() -> None:
 
     @patch(AsyncTransition, "_eval_conditions")
     def _(original: Any) -> Callable[..., Awaitable[Any]]:
-        async def eval_conditions(transition: Any, event_data: Any) -> Any:
-            has_passed, attempt = await original(transition, event_data), seams.attempt_at(event_data)
+        async def eval_conditions(transition: Any, event_data: Any, *rest: Any, **options: Any) -> Any:
+            has_passed, attempt = await original(transition, event_data, *rest, **options), seams.attempt_at(event_data)
             if has_passed and attempt and (step := attempt.begin_step()):
                 await step.hold_async("before")
                 attempt.go_ahead(step)

@@ -91,11 +91,11 @@ def follow_models(machine_class: type) -> None:
 def follow_removal(machine_class: type) -> None:
     @patch(machine_class, "remove_model")
     def _(original: Any) -> Callable[..., Any]:
-        def remove_model(machine: Any, model: Any) -> Any:
+        def remove_model(machine: Any, model: Any, *rest: Any, **options: Any) -> Any:
             for each in listify(model):
                 if watched := find(WatchedModel, machine, each):
                     watched.retire()
-            return original(machine, model)
+            return original(machine, model, *rest, **options)
 
         return remove_model
 
@@ -103,8 +103,8 @@ def follow_removal(machine_class: type) -> None:
 def follow_state(machine_class: type) -> None:
     @patch(machine_class, "set_state")
     def _(original: Any) -> Callable[..., Any]:
-        def set_state(machine: Any, state: Any, model: Any = None) -> Any:
-            result = original(machine, state, model)
+        def set_state(machine: Any, state: Any, model: Any = None, *rest: Any, **options: Any) -> Any:
+            result = original(machine, state, model, *rest, **options)
             for each in machine.models if model is None else listify(model):
                 if watched := find(WatchedModel, machine, each):
                     watched.look(watched.current_step())
@@ -136,12 +136,12 @@ def follow_changes(machine_class: type, *methods: str) -> None:
 def follow_events(owner: type, method: str) -> None:
     @patch(owner, method)
     def _(original: Any) -> Callable[..., Any]:
-        def process_event(self: Any, event_data: Any, *name: str) -> Any:
+        def process_event(self: Any, event_data: Any, *name: str, **options: Any) -> Any:
             watched = watched_in(event_data)
             if watched is None:
-                return original(self, event_data, *name)
-            with watched.working(), delivering(watched, event_data, *name):
-                return original(self, event_data, *name)
+                return original(self, event_data, *name, **options)
+            with watched.working(), delivering(watched, event_data, *name[:1]):
+                return original(self, event_data, *name, **options)
 
         return process_event
 
@@ -151,10 +151,10 @@ def follow_triggers(machine_class: type, event_class: type, transition_class: ty
 
     @patch(machine_class, "_process")
     def _(original: Any) -> Callable[..., Any]:
-        def process(machine: Any, trigger: Any) -> Any:
+        def process(machine: Any, trigger: Any, *rest: Any, **options: Any) -> Any:
             watched = watched_by(trigger)
             with watched.working() if watched else contextlib.nullcontext():
-                return original(machine, trigger)
+                return original(machine, trigger, *rest, **options)
 
         return process
 
@@ -171,13 +171,13 @@ def follow_triggers(machine_class: type, event_class: type, transition_class: ty
 
     @patch(transition_class, "execute")
     def _(original: Any) -> Callable[..., Any]:
-        def execute(transition: Any, event_data: Any) -> Any:
+        def execute(transition: Any, event_data: Any, *rest: Any, **options: Any) -> Any:
             watched = watched_in(event_data)
             if watched is None:
-                return original(transition, event_data)
+                return original(transition, event_data, *rest, **options)
             with watched.working(), Attempt(watched, transition, event_data) as attempt:
                 try:
-                    result = original(transition, event_data)
+                    result = original(transition, event_data, *rest, **options)
                 except Exception as error:
                     if attempt.running:
                         attempt.running.hold(attempt.running.fail(error))
@@ -190,8 +190,8 @@ def follow_triggers(machine_class: type, event_class: type, transition_class: ty
 
     @patch(transition_class, "_eval_conditions")
     def _(original: Any) -> Callable[..., Any]:
-        def eval_conditions(transition: Any, event_data: Any) -> Any:
-            has_passed, attempt = original(transition, event_data), attempt_at(event_data)
+        def eval_conditions(transition: Any, event_data: Any, *rest: Any, **options: Any) -> Any:
+            has_passed, attempt = original(transition, event_data, *rest, **options), attempt_at(event_data)
             if has_passed and attempt and (step := attempt.begin_step()):
                 step.hold("before")
                 attempt.go_ahead(step)
