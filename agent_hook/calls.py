@@ -10,7 +10,6 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 from agent_hook import catalog
-from agent_hook.attempts import Attempts, Outcome
 from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.types import describe_error, describe_types, revive, revive_error
@@ -24,9 +23,9 @@ from agent_hook.locations import calling_line
 from agent_hook.position import current_branch, current_call
 from agent_hook.protocol.events import End, Failure, Start, Usage
 from agent_hook.protocol.replies import read_usage
-from agent_hook.protocol.values import ABSENT, Json, same
+from agent_hook.protocol.values import Json, same
 from agent_hook.replay.answer import Answer
-from agent_hook.replay.flow import Flow, follow, follow_async
+from agent_hook.replay.flow import follow, follow_async
 from agent_hook.shield import fails_open, shielded
 
 if TYPE_CHECKING:
@@ -56,9 +55,6 @@ class Call:
     """What the requests made inside a model call used, in case it has no usage of its own."""
     defined_at: str | None = None
     """The place to show when no line of the program is on the stack."""
-    attempts: Attempts | None = None
-    """Set where the code inside may start over."""
-    outcome: Outcome | None = None
     requested_tools: tuple["Call", ...] = ()
     """Of a run: the observed calls that a model has asked for, and that have no result yet."""
     _carries_out: "Call | None" = None
@@ -91,7 +87,6 @@ class Call:
         self._outer: Call | None = None
         if parent is not None:
             self.run_record: RecordedRun = parent.run_record
-            self.attempts = parent.attempts
 
     # What a decorator or an adapter may override.
 
@@ -144,28 +139,10 @@ class Call:
         self.usage = answer.usage
         return self.succeed(answer.result) if answer.error is None else self.fail(answer.error)
 
-    # Code that starts over.
-
-    def earlier_outcome(self) -> Flow[Outcome | None]:
-        attempts = self.parent.attempts if self.parent and self.kind in ("model", "tool") else None
-        if attempts is None or self.outcome is not None or self.run_record.apart:
-            return None
-        return (yield from attempts.meet(self))
-
-    def repeat(self, earlier: Outcome) -> Any:
-        """Returns or raises what this call did in an earlier attempt."""
-        self.pending, self.result = False, earlier.result
-        self.is_replayed = self.was_answered_by_hand = True
-        if earlier.error is not None:
-            raise earlier.error
-        return self.result
-
     # The way through the stop points.
 
     def run(self, invoke: Callable[[], Any]) -> Any:
         """`invoke` must read `self.args` when it is called, since the user may have edited them."""
-        if self.parent and self.parent.attempts and (earlier := follow(self.earlier_outcome())):
-            return self.repeat(earlier)
         with self:
             self.hold("before")
             while self.pending:
@@ -186,8 +163,6 @@ class Call:
         return await self.run_async(lambda: attempts.pop() if attempts else invoke())
 
     async def run_async(self, invoke: Callable[[], Awaitable[Any]]) -> Any:
-        if earlier := await follow_async(self.earlier_outcome()):
-            return self.repeat(earlier)
         has_begun = self.goes_on_when_awaited
         with self:
             self.goes_on_when_awaited = False
@@ -323,8 +298,6 @@ class Call:
         else:
             run.snapshot(self.parent or self)
         self.captured_args, recorded = run.capture_args(self)
-        if self.outcome is not None and self.outcome.args is ABSENT:
-            self.outcome.args = self.captured_args
         start = Start(
             call=around.id if around else None,
             kind="function" if self._carries_out else self.kind,
@@ -364,6 +337,9 @@ class Call:
             if self.usage is not None and self.usage.model is None and isinstance(asked_for, str):
                 self.usage.model = safe_text(asked_for)
             self.run_record.count_usage(self.usage, self.name)
+            if self.usage is None or None in (self.usage.input_tokens, self.usage.output_tokens):
+                model = safe_text(asked_for) if isinstance(asked_for, str) else self.name
+                self.run_record.estimate_usage(self.usage, model, self.captured_args, self.captured_result)
 
     @fails_open
     def end(self, error: BaseException | None = None) -> None:
@@ -388,8 +364,6 @@ class Call:
             footprint=self.footprint and self.run_record.note_end(self, status),
             is_replayed=self.is_replayed,
         )
-        if self.outcome is not None:
-            self.outcome.settle(error)
         self.frame.ended = self.session.journal.write(end)
         self.error = None  # Its traceback holds this call, and that cycle would delay the program's finalizers.
         if self.session.answers is not None:

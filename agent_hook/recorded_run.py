@@ -153,6 +153,11 @@ class RecordedRun(Call):
         elif self.state is not None:
             self.snapshot(call.parent or self)
         self.count(call.kind, call.name)
+        for run in self._outer_runs:
+            run.note_inner_start(call)
+
+    def note_inner_start(self, call: Call) -> None:
+        """A call has started in a run nested in this one."""
 
     def _can_be_touched_by(self, call: Call) -> bool:
         """Whether there is a state, or an argument, that the call could change or hand back."""
@@ -177,6 +182,10 @@ class RecordedRun(Call):
     def count_usage(self, usage: Usage | None, model: str = "model", *, of_reply: bool = True) -> None:
         for run in self.with_enclosing_runs():
             run._totals.spend(model, usage, is_call=of_reply)
+
+    def estimate_usage(self, usage: Usage | None, model: str, prompt: Json, reply: Json) -> None:
+        for run in self.with_enclosing_runs():
+            run._totals.estimate(usage, model, prompt, reply)
 
     # State and arguments.
 

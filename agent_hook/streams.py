@@ -10,10 +10,6 @@ from agent_hook.replay.flow import Flow, follow, follow_async
 
 
 def stream(call: Call, invoke: Callable[[], Generator[Any, Any, Any]]) -> Generator[Any, Any, Any]:
-    if earlier := follow(call.earlier_outcome()):
-        for chunk in earlier.chunks:  # noqa: UP028 (a list cannot be sent to)
-            yield chunk
-        return call.repeat(earlier)
     returned = None
     call.begin()
     try:
@@ -29,7 +25,7 @@ def stream(call: Call, invoke: Callable[[], Generator[Any, Any, Any]]) -> Genera
                 call.hold(call.finish_stream())
                 break
         else:  # Skipped with `return`.
-            yield from _kept(call, call.result)
+            yield from call.result
     except BaseException as error:
         call.end(error)
         raise
@@ -59,11 +55,6 @@ def _relay(call: Call, invoke: Callable[[], Generator[Any, Any, Any]]) -> Genera
 
 
 async def stream_async(call: Call, invoke: Callable[[], AsyncGenerator[Any, Any]]) -> AsyncGenerator[Any, Any]:
-    if earlier := await follow_async(call.earlier_outcome()):
-        for chunk in earlier.chunks:
-            yield chunk
-        call.repeat(earlier)
-        return
     call.begin()
     try:
         await call.hold_async("before")
@@ -93,7 +84,7 @@ async def stream_async(call: Call, invoke: Callable[[], AsyncGenerator[Any, Any]
             await call.hold_async(call.finish_stream())
             break
         else:  # Skipped with `return`.
-            for chunk in _kept(call, call.result):
+            for chunk in call.result:
                 yield chunk
     except BaseException as error:
         call.end(error)
@@ -101,14 +92,7 @@ async def stream_async(call: Call, invoke: Callable[[], AsyncGenerator[Any, Any]
     call.end()
 
 
-def _kept(call: Call, chunks: list[Any]) -> list[Any]:
-    if call.outcome is not None:
-        call.outcome.chunks += chunks
-    return chunks
-
-
 def _record(call: Call, chunk: Any) -> None:
-    _kept(call, [chunk])
     call.refusals = AFTER_CHUNKS
     call.chunks.add(chunk, is_reply=call.kind == "model")
 

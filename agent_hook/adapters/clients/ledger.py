@@ -66,8 +66,6 @@ class Ledger:
     @shielded
     def _start(self, call: ToolCall) -> None:
         call.begin()
-        if call.attempts is not None:
-            call.attempts.out_of_reach.append(call)
         with self._lock:
             self._open[call] = None
             run = call.run_record

@@ -131,8 +131,6 @@ class ToolCall(Call):
             return False
         around = nearest(call.parent, lambda each: each.kind in ("tool", "run"))
         self._has_body = around is self.run_record and (call.name == self.name or self._gave_arguments_to(call))
-        if self._has_body and self.attempts is not None and self in self.attempts.out_of_reach:
-            self.attempts.out_of_reach.remove(self)
         return self._has_body
 
     def _gave_arguments_to(self, call: Call) -> bool:

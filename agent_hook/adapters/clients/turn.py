@@ -1,6 +1,6 @@
 """One turn of a conversation: the results that a request carries, the model call, and the tools that it asks for."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from agent_hook.adapters.clients.enclosed import EnclosedCall
@@ -13,7 +13,6 @@ from agent_hook.adapters.clients.taps import tap
 from agent_hook.adapters.clients.tool_call import list_tools
 from agent_hook.adapters.clients.unrecorded import stop_a_replay
 from agent_hook.adapters.framework_call import enclosing_model_call
-from agent_hook.protocol.values import Json
 from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
@@ -27,8 +26,6 @@ def take_turn(session: "Session", exchange: Exchange, lost: Mapping[str, str]) -
     if call is None:
         yield from stop_a_replay(session, exchange.options)
         return (yield from exchange.send())
-    if (reply := (yield from _earlier_reply(call))) is not None:
-        return (yield from exchange.forge(reply, None))
     ledger = ledger_of(session)
     yield from ledger.answer(call)
     answer = None
@@ -60,16 +57,6 @@ def take_turn(session: "Session", exchange: Exchange, lost: Mapping[str, str]) -
     if call.result is call.received and not edits:
         return answer
     return (yield from exchange.forge(call.edited_reply(), answer))
-
-
-def _earlier_reply(call: ModelCall) -> Generator[Any, Any, Json]:
-    """In code that has started over after an interrupt. None if the request is to be sent."""
-    if isinstance(call, EnclosedCall) or "return" in call.lost:
-        return None
-    earlier = yield from call.earlier_outcome()
-    if earlier is None or earlier.error is not None or not isinstance(earlier.call, ModelCall):
-        return None
-    return earlier.call.edited_reply()
 
 
 @shielded

@@ -21,7 +21,6 @@ from agent_hook.adapters.dreadnode.messages import (
 )
 from agent_hook.adapters.dreadnode.record import AgentCall
 from agent_hook.adapters.framework_call import enclosing_model_call
-from agent_hook.attempts import Outcome
 from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, build, edit
 from agent_hook.capture.scalars import safe_text
@@ -203,12 +202,6 @@ class Generation(AgentCall):
         self.usage = self.usage or _usage([reply], self.name)
         return show_reply(reply)
 
-    def repeat(self, earlier: Outcome) -> Any:
-        if isinstance(first := earlier.call, Generation):
-            self._reply, self._unedited = first._reply, first._unedited
-            self._error_is_returned = first._error_is_returned
-        return super().repeat(earlier)
-
     def reply(self) -> Any:
         """The generator's own object, unless the user changed or replaced it."""
         if self.result is self._unedited:
@@ -264,11 +257,6 @@ class Batch(AgentCall):
     async def generate(self, send: Send) -> Any:
         await self.run_async(lambda: send(*self._request))
         return self._replies
-
-    def repeat(self, earlier: Outcome) -> Any:
-        if isinstance(earlier.call, Batch):
-            self._replies = earlier.call._replies
-        return super().repeat(earlier)
 
     def succeed(self, result: Any) -> str:
         self._replies = result

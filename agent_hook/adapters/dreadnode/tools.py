@@ -26,7 +26,6 @@ from agent_hook.adapters.dreadnode.messages import (
     show_message,
 )
 from agent_hook.adapters.dreadnode.record import AgentCall, AgentRecord
-from agent_hook.attempts import Outcome
 from agent_hook.calls import Call
 from agent_hook.capture.edits import build, edit
 from agent_hook.capture.types import keep, restore
@@ -127,15 +126,6 @@ class ToolCall(AgentCall):
         """It ends only once its result is worded: parallel results reach the prompt in that order, also in a replay."""
         current_call.set(self._outer)
         self._raised = error
-
-    def end(self, error: BaseException | None = None) -> None:
-        if self.id:  # One that repeats an earlier outcome never began.
-            super().end(error)
-
-    def repeat(self, earlier: Outcome) -> Any:
-        if isinstance(first := earlier.call, ToolCall):
-            self._message, self._unedited, self._output_file = first._message, first._unedited, first._output_file
-        return super().repeat(earlier)
 
     async def _outcome(self) -> Any:
         result = await self.run_async(self._invoke)
