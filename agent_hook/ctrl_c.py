@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from agent_hook import switch
 from agent_hook.control.mailbox import current_task
-from agent_hook.shield import shielded
+from agent_hook.shield import fails_open
 
 if TYPE_CHECKING:
     from agent_hook.control.waiting import Waiting
@@ -20,14 +20,14 @@ if TYPE_CHECKING:
 _LOOK_SECONDS = 0.1
 
 
-@shielded
+@fails_open
 def _abort_holds_after(error: BaseException | None) -> None:
     if isinstance(error, KeyboardInterrupt) and (session := switch.started_session()):
         session.gate.abort_held_runs("Ctrl-C")
 
 
 @functools.cache
-@shielded
+@fails_open
 def end_held_threads_too() -> None:
     """Ctrl-C reaches the main thread only, which then waits for the held ones: in a pool's exit, or Python's."""
     shutdown = ThreadPoolExecutor.shutdown
@@ -53,7 +53,7 @@ def ends(waiting: "Waiting") -> Iterator[None]:
             watch.stop()
 
 
-@shielded
+@fails_open
 def _start_watch(waiting: "Waiting") -> "_Watch | None":
     handler = signal.getsignal(signal.SIGINT)
     if not callable(handler) or handler is signal.default_int_handler:
@@ -76,7 +76,7 @@ class _Watch:
         self._is_over = threading.Event()
         threading.Thread(target=self._watch, name="agdbg-ctrl-c", daemon=True).start()
 
-    @shielded
+    @fails_open
     def _watch(self) -> None:
         gate = self._waiting.gate
         while not self._is_over.wait(_LOOK_SECONDS):
@@ -105,7 +105,7 @@ class _Listener(_Watch):
         if not getattr(self._task, "cancelling", int)():  # `asyncio.run`'s way, which ends the hold by itself.
             self._heard.append(number)
 
-    @shielded
+    @fails_open
     def stop(self) -> None:
         super().stop()
         if signal.getsignal(signal.SIGINT) == self._hear:

@@ -5,7 +5,7 @@ import sys
 import threading
 from typing import Any, NoReturn
 
-from agent_hook.shield import shielded
+from agent_hook.shield import fails_open
 
 from_run: int | None = None
 """Of a `SystemExit` that left an outermost run."""
@@ -30,7 +30,7 @@ def watch_sys_exit() -> None:
     sys.exit = noting_exit
 
 
-@shielded
+@fails_open
 def _note_sys_exit(status: object) -> None:
     global _from_sys_exit
     position = sys.modules.get("agent_hook.position")

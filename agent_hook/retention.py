@@ -20,7 +20,7 @@ from agent_hook.discovery import live_processes
 from agent_hook.home import home, is_locked
 from agent_hook.recording_files import AUTOMATIC_NAME, SegmentFile
 from agent_hook.replay.settings import read_settings
-from agent_hook.shield import say, shielded
+from agent_hook.shield import fails_open, say
 
 DEFAULT_CAP = 2 * 2**30
 MOST_FILES = 20_000
@@ -86,7 +86,7 @@ class _File(NamedTuple):
     path: str
 
 
-@shielded
+@fails_open
 def prune(cap: float) -> None:
     recordings, launches = list(_recordings()), list(_launches())
     running = {process.launch for process in live_processes()}

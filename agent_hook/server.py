@@ -23,7 +23,7 @@ from agent_hook.control.gate import Gate
 from agent_hook.control.waiting import Reply
 from agent_hook.journal import Journal
 from agent_hook.protocol.commands import Ack, Command, Message, Request
-from agent_hook.shield import shielded
+from agent_hook.shield import fails_open
 
 MAX_COMMAND_BYTES = 32 * 2**20
 _FRAME_BYTES = 64 * 1024
@@ -67,7 +67,7 @@ class Server:
         gate.on_change = self._wake_clients
 
     def start(self) -> None:
-        threading.Thread(target=shielded(self._server.serve_forever), name="agdbg-server", daemon=True).start()
+        threading.Thread(target=fails_open(self._server.serve_forever), name="agdbg-server", daemon=True).start()
 
     def _authorize(self, connection: ServerConnection, handshake: Handshake) -> Response | None:
         if "Origin" in handshake.headers:
@@ -158,7 +158,7 @@ class _Client:
         self._finish_by = by
         self.wake.set()
 
-    @shielded
+    @fails_open
     def send_forever(self) -> None:
         try:
             with contextlib.suppress(ConnectionClosed), self.connection:

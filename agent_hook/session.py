@@ -21,14 +21,14 @@ from agent_hook.control.plan import SharedPlan
 from agent_hook.discovery import Announcement, DiscoveryFile, announce
 from agent_hook.home import private_folder
 from agent_hook.journal import Journal
-from agent_hook.position import current_call
+from agent_hook.position import current_call, generator_runs, rejoin_generators_run
 from agent_hook.process_lineage import lineage
 from agent_hook.protocol.events import FORMAT_VERSION, Exit, Fault, Header, Renamed
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay.settings import read_settings
 from agent_hook.retention import Pruner
 from agent_hook.server import Server
-from agent_hook.shield import say_once, shielded
+from agent_hook.shield import fails_open, say_once
 
 if TYPE_CHECKING:
     from agent_hook.findings.observed import Finding
@@ -61,7 +61,7 @@ class Session:
         self._implicit_lock = threading.RLock()
         self._pid = os.getpid()
         self._findings: FindingsWatch | None = None
-        self._closed = False
+        self.is_closed = False
         self._launch = launch
         self._started = time.time()
         header = Header(
@@ -115,7 +115,7 @@ class Session:
         )
         return announce(announcement)
 
-    @shielded
+    @fails_open
     def rename(self, name: str) -> None:
         if self._listens and safe_text(name) != self.name:
             self.name, earlier = safe_text(name), self._discovery
@@ -129,7 +129,7 @@ class Session:
         """None when they cannot be known."""
         return None if self.journal.lost else self._watch_findings(call, has_ended)
 
-    @shielded
+    @fails_open
     def _watch_findings(self, call: Call, has_ended: bool) -> "Sequence[Finding]":
         from agent_hook.findings_watch import FindingsWatch
 
@@ -143,6 +143,8 @@ class Session:
 
     def open_call(self) -> Call | None:
         """The call that the running code is in. Work that outlives its call belongs to the nearest open one."""
+        if generator_runs:
+            rejoin_generators_run()
         call = current_call.get()
         if call is None or call.session is not self:
             return None
@@ -165,7 +167,7 @@ class Session:
                 self._end_implicit_runs_with_cells()
             return self.implicit_run
 
-    @shielded
+    @fails_open
     def _end_implicit_runs_with_cells(self) -> None:
         shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
         if shell is not None and self._after_cell not in shell.events.callbacks["post_run_cell"]:
@@ -180,11 +182,11 @@ class Session:
         if run is not None:
             run.end(error)
 
-    @shielded
+    @fails_open
     def close(self) -> None:
-        if self._closed or os.getpid() != self._pid:
+        if self.is_closed or os.getpid() != self._pid:
             return
-        self._closed = True
+        self.is_closed = True
         self.gate.withdraw_parked()
         self.end_implicit_run(getattr(sys, "last_value", None))
         exit_report.tell(self.gate.control, self.journal, self._launch)
@@ -198,7 +200,7 @@ class Session:
         if self._pruner is not None:
             self._pruner.finish(deadline)
 
-    @shielded
+    @fails_open
     def disown(self) -> None:
         """In a forked child: lets go of the parent's files, sockets, locks and holds without touching them."""
         long_texts.lock = threading.RLock()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from agent_hook import exit_code, process_lineage
-from agent_hook.shield import say, say_once, shielded
+from agent_hook.shield import fails_open, say, say_once
 
 if TYPE_CHECKING:
     from agent_hook.session import Session
@@ -113,7 +113,7 @@ def _program_name() -> str:
     return "python" if first in ("", "-", "-c") else os.path.basename(first)
 
 
-@shielded
+@fails_open
 def _after_fork_in_child() -> None:
     global _session, _lock
     inherited, _session, _lock = _session, None, threading.RLock()

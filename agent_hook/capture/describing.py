@@ -9,8 +9,7 @@ from typing import Any
 from agent_hook.capture.classes import class_name, is_framework_class, is_validation_error, package_of
 from agent_hook.capture.defaults import field_defaults
 from agent_hook.capture.http import describe_http
-from agent_hook.capture.labels import key_names
-from agent_hook.capture.redact import is_secret_name
+from agent_hook.capture.labels import holds_secret, key_names
 from agent_hook.capture.scalars import LongText, capture_scalar
 from agent_hook.capture.shapes import (
     IMMUTABLE_TYPES,
@@ -212,7 +211,7 @@ def _validation_parts(error: Any) -> dict[str, Any]:
     hides_input = "input_value=" not in str(error)
     for line in lines:
         place = line["loc"][:-1] if line["type"] == "missing" else line["loc"]  # Then the input is the field's owner.
-        if hides_input or any(isinstance(part, str) and is_secret_name(part) for part in place):
+        if hides_input or any(isinstance(part, str) and holds_secret(part, line["input"]) for part in place):
             line["input"] = REDACTED
         elif type(line["input"]) is dict:  # LangChain validates a tool's injected runtime along with its arguments.
             line["input"] = {key: part for key, part in line["input"].items() if type(part).__name__ != "ToolRuntime"}

@@ -9,8 +9,15 @@ from collections.abc import Iterable
 from operator import is_
 from typing import Any
 
-from agent_hook.capture.labels import could_be_secret, follows_secret_label, names_a_secret, read_keys, without_secret
-from agent_hook.capture.redact import SHORTEST_SECRET_TEXT, is_secret_name
+from agent_hook.capture.labels import (
+    could_be_secret,
+    follows_secret_label,
+    holds_secret,
+    names_a_secret,
+    read_keys,
+    without_secret,
+)
+from agent_hook.capture.redact import SHORTEST_SECRET_TEXT
 from agent_hook.capture.roster import Roster
 from agent_hook.capture.scalars import (
     MAX_BYTES,
@@ -98,7 +105,7 @@ def walk(
 
 
 def capture_named(name: str, value: Any) -> Json:
-    return capture(without_secret(value) if is_secret_name(name) and could_be_secret(value) else value)
+    return capture(without_secret(value) if holds_secret(name, value) else value)
 
 
 class _Walk:
@@ -240,7 +247,7 @@ class _Walk:
             if not self._members_left % _MEMBERS_BETWEEN_CLOCKS:
                 self._watch_clock()
             is_secret = slot in hidden if names else cls in (str, bytes) and follows_secret_label(items, position)
-            if is_secret and could_be_secret(item):
+            if is_secret and could_be_secret(item, slot):
                 json, secrets[slot] = capture(without_secret(item)), mark_of(item)
                 stable = stable and cls in (str, bytes)
             elif item is None or cls is bool or (cls is str and len(item) < SHORTEST_SECRET_TEXT and item.isascii()):

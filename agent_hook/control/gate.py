@@ -98,6 +98,7 @@ class Gate:
             decision = self.control.arrive(stop)
             if decision is not None and decision.aborts and not decision.aborts.aborted:
                 stop.frame.branch.has_met_abort = True
+                say(f"aborting the run: {decision.reason}")
                 self.abort(decision.aborts, decision.reason)
             return decision
 

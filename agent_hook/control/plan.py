@@ -7,7 +7,7 @@ import msgspec
 
 from agent_hook.control.machine import Control
 from agent_hook.home import is_locked, write_private
-from agent_hook.shield import shielded
+from agent_hook.shield import fails_open
 
 
 class Plan(msgspec.Struct):
@@ -47,7 +47,7 @@ class SharedPlan:
         self._plan = plan
         write_private(Path(self._path), msgspec.json.encode(plan))
 
-    @shielded
+    @fails_open
     def publish(self, control: Control, *, ends_pause: bool = False) -> None:
         specs = {key: armed.spec for key, armed in control.breakpoints.items()}
         plan = Plan(specs, control.next_breakpoint_id, self._plan.paused and not ends_pause)

@@ -12,7 +12,8 @@ UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _decoder = msgspec.json.Decoder(
     events.Header | events.Value | events.Start | events.End | events.Chunk | events.Spent | events.Snapshot
     | events.Graph | events.Tool | events.Enter | events.Refusal | events.Emit | events.Log | events.Held
-    | events.Released | events.Intervention | events.Divergence | events.Fault | events.Renamed | events.Exit
+    | events.Released | events.Intervention | events.Divergence | events.Found | events.Fault
+    | events.Renamed | events.Exit
 )  # fmt: skip
 
 

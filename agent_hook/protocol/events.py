@@ -95,7 +95,7 @@ class Hold(Record, kw_only=True):
     run: int
     call: int
     subject: str
-    """What it waits at: `step`, `model`, `tool`, `run`, `state`, `breakpoint` or `event`."""
+    """What it waits at: `step`, `model`, `tool`, `run`, `state`, `breakpoint`, `event` or `fault`."""
     name: str
     phase: str
     """`before`, `after`, `error` or `at`."""
@@ -310,6 +310,13 @@ class Divergence(Event, kw_only=True):
     """Each has a `path`, and the value `recorded` and `now` where there is one."""
     is_taken: bool = False
     """The replay went on without asking, as on the way to a fork."""
+
+
+class Found(Event, kw_only=True):
+    """What the program first read at one place of a storage that outlives it. A replay starts from the same."""
+
+    key: str
+    data: Json = None
 
 
 class Fault(Event, kw_only=True):

@@ -38,6 +38,7 @@ class Recording:
         self._functions: dict[int | None, int | None] = {}
         """Each with its side branch, if it is on one."""
         self._gaps: list[events.Fault] = []
+        self.found: list[events.Found] = []
         self._read(path)
         runs = [node for node in self.top.descendants() if node.kind == "run"]
         if run is not None:
@@ -105,6 +106,8 @@ class Recording:
                 self._gaps.append(event)
             case events.Exit():
                 self.exit = event
+            case events.Found():
+                self.found.append(event)
             case _ if owner is None:
                 pass
             case events.End() if event.call not in self._functions:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from agent_hook.capture.schemas import convert, json_schema, type_hints
+from agent_hook.capture.signatures import signature_of
 from agent_hook.protocol.values import Json
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
@@ -45,7 +46,7 @@ class Callbacks:
         self._signatures: list[tuple[Callable[..., Any], inspect.Signature]] = []
         for function in () if is_open else functions:
             with contextlib.suppress(TypeError, ValueError):  # Some built-ins have none.
-                self._signatures.append((function, inspect.signature(function)))
+                self._signatures.append((function, signature_of(function)))
 
     def parameters(self) -> Iterator[tuple[inspect.Parameter, int | None, Any]]:
         """Each that a payload could fill, with its position and its type."""

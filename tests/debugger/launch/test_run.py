@@ -48,7 +48,9 @@ def test_the_program_sees_what_it_would_without_agdbg(lab, form):
     bare = form[1:] if form[0] == "--" else [sys.executable, *form]
     expected = subprocess.run([*bare, *arguments], cwd=lab.folder, capture_output=True, text=True, input="")
     done = lab.agdbg("run", "--no-ui", *form, *arguments, code=7)
-    assert (done.stdout, done.stderr) == (expected.stdout, "")
+    assert done.stdout == expected.stdout
+    said = [line.partition(".")[0] for line in done.stderr.splitlines()]
+    assert said == ["agdbg: no model call, tool call or step was seen"]
 
 
 def test_a_signal_reaches_the_program_and_its_exit_shows_it(lab):

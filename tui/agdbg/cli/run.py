@@ -18,6 +18,7 @@ from agdbg.launch.become import become, kept_command
 from agdbg.launch.environment import command_for, environment_for, runs_javascript
 from agdbg.launch.folder import Launch
 from agdbg.launch.replay import fork_point, placeholder_keys, side_effects, verify
+from agent_hook.control.breakpoints import DEFAULT_SPEC
 from agent_hook.errors import Refused
 from agent_hook.replay.recording import Recording
 from agent_hook.replay.settings import Settings, split_run, write_settings
@@ -91,7 +92,7 @@ def run(pause: bool, specs: tuple[str, ...], no_ui: bool, replay: str | None, **
     no_ui |= how["verify"]
     if not no_ui:
         require_terminal("add --no-ui")
-    launch = Launch.create([*specs] if no_ui or replay else [*specs, "interrupt"], paused=pause)
+    launch = Launch.create([*specs] if no_ui or replay else [*specs, DEFAULT_SPEC], paused=pause)
     write_settings(launch.folder, settings)
     environment = environment_for(launch.folder, must_listen=must_listen)
     if recording is not None and settings is not None and how["verify"]:

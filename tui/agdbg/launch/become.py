@@ -9,11 +9,14 @@ from typing import NoReturn
 from agdbg.errors import BadInput
 from agdbg.launch.environment import runs_python
 from agdbg.launch.folder import Launch
+from agdbg.launch.last_word import report_at_end
 from agent_hook.shield import say
 
 
 def become(launch: Launch, command: list[str], environment: dict[str, str]) -> NoReturn:
     """That leaves the program's signals, terminal and exit code exactly as they would be."""
+    if not launch.has_keeper:
+        report_at_end(launch.folder)
     if not runs_python(command):
         from agdbg.xstate.beside import start_listener
 

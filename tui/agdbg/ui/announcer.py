@@ -11,6 +11,7 @@ from agdbg.text.safe import styled
 from agdbg.text.schemas import signature
 from agdbg.text.summaries import hold_lines
 from agdbg.ui.keys import Keymap
+from agent_hook import exit_report
 from agent_hook.protocol.paths import suggest
 
 _FAULTS_ANNOUNCED = 5
@@ -73,6 +74,8 @@ class Announcer:
                 ending = f"exited with code {code}" if code >= 0 else f"was ended by signal {-code}"
                 ways = f"{self._keymap.label('output')} shows its output, `restart` runs it again"
                 yield styled((f"the program {ending}; {ways}", "red" if code else "dim"))
+                for line in exit_report.concluded(debugger.launch.folder) if debugger.launch else ():
+                    yield styled((f"! {line}", "yellow"))
         yield from self._new_faults()
         yield from self._new_holds()
 

@@ -11,6 +11,7 @@ from agdbg.text.safe import styled
 from agdbg.text.summaries import hold_text, title
 from agdbg.text.usage import cost_text
 from agdbg.ui.clicks import clickable
+from agent_hook.control.breakpoints import DEFAULT_SPEC
 
 _ENDINGS = {
     "loading": ("… LOADING", "bold reverse"),
@@ -81,7 +82,7 @@ def header_line(debugger: Debugger, width: int) -> Text:
         if warnings := sum(finding.severity != "note" for finding in run.findings):
             right += clickable(styled((f"! {warnings}  ", "bold yellow")), "command('findings')")
     # `agdbg run` arms `interrupt` by itself, and says so. Beside the user's own it would only confuse the count.
-    if armed := [each for each in source.status.breakpoints if each.spec != "interrupt"] or source.status.breakpoints:
+    if armed := [each for each in source.status.breakpoints if each.spec != DEFAULT_SPEC] or source.status.breakpoints:
         shown = (
             textwrap.shorten(armed[0].spec, 26, placeholder=" …") if len(armed) == 1 and width >= 100 else len(armed)
         )
