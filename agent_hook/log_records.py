@@ -7,7 +7,7 @@ from agent_hook import switch
 from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.scalars import safe_text
 from agent_hook.protocol.events import Log
-from agent_hook.shield import shielded
+from agent_hook.shield import fails_open
 
 least_levels: dict[str, int] = {}
 """For a framework that logs everything for its own use: its top logger's name, and the level worth recording."""
@@ -28,7 +28,7 @@ def install() -> None:
     logging.Logger.callHandlers = call_handlers_and_record  # type: ignore[method-assign, assignment]
 
 
-@shielded
+@fails_open
 def _record(record: logging.LogRecord) -> None:
     session = switch.started_session()
     call = (session.open_call() or session.implicit_run) if session else None

@@ -9,7 +9,7 @@ from agent_hook import switch
 from agent_hook.errors import Refused
 from agent_hook.position import current_run, entering_generator, generator_runs, rejoin_generators_run
 from agent_hook.questions import Question, cause_of
-from agent_hook.shield import shielded
+from agent_hook.shield import fails_open, shielded
 
 if TYPE_CHECKING:
     from agent_hook.recorded_run import RecordedRun
@@ -76,7 +76,7 @@ class Run:
                     name, "unknown-event", "it was sent early, and the next wait has no use for it", data
                 )
 
-    @shielded
+    @fails_open
     def _note_refusal(self, name: str, cause: str, message: str, data: Any) -> None:
         if self._record is not None:
             from agent_hook.moments import Moment
