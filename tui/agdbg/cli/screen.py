@@ -18,6 +18,7 @@ from agdbg.sources.recording import recordings
 from agdbg.sources.targets import NoProcess, SeveralProcesses, Target, open_file, resolve_target
 from agdbg.sources.via import RelayedProcess
 from agdbg.text.safe import styled_lines
+from agent_hook.control.breakpoints import DEFAULT_SPEC
 
 DEMOS: dict[str, tuple[str, ...]] = {"support": (), "langgraph": ("langgraph",)}
 """Each demo's module in `agdbg.demo`, and the frameworks it needs."""
@@ -91,7 +92,7 @@ def open_(file: str | None) -> None:
 def start_demo(name: str) -> Launch:
     if missing := [package for package in DEMOS[name] if importlib.util.find_spec(package) is None]:
         raise BadInput(f"this demo needs more: {sys.executable} -m pip install {' '.join(missing)}")
-    launch = Launch.create(["interrupt"] if DEMOS[name] else [], paused=False)
+    launch = Launch.create([DEFAULT_SPEC] if DEMOS[name] else [], paused=False)
     script = Path(__file__).parent.parent / "demo" / f"{name}_agent.py"
     launch.start_keeper(
         [sys.executable, str(script)], environment_for(launch.folder, must_listen=True), ends_with_debugger=True

@@ -1,6 +1,8 @@
 """The app: wires the panes to the debugger, paints them on a timer, and hands input on."""
 
+import asyncio
 import os
+import signal
 import time
 
 from textual import events
@@ -25,6 +27,7 @@ from agdbg.ui.footer import footer_line
 from agdbg.ui.frontend import ScreenFrontend
 from agdbg.ui.header import header_line
 from agdbg.ui.key_routing import take_input
+from agdbg.ui.leaving import left_as_it_is
 from agdbg.ui.settings import Settings, remembered_theme
 from agdbg.ui.side_by_side import SideBySide
 from agent_hook.discovery import live_processes
@@ -94,10 +97,16 @@ class DebuggerApp(App[str | None]):
             why = " (so a framework's approvals wait here)" * ("interrupt" in specs)
             self.say(f"breaks on: {'; '.join(sorted(specs, key='interrupt'.__eq__))}{why}")
         self._write_to_terminal(SAVE_TITLE)
+        for number in () if self.is_headless else (signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, self._leave_on_signal, number)
         if self._comparison is not None:
             self.push_screen(SideBySide(*self._comparison), lambda _: self.exit())
         self.run_worker(self._follow_sources())
         self.set_interval(_TICK_SECONDS, self._tick)
+
+    def _leave_on_signal(self, number: int) -> None:
+        """Restores the terminal. No one can be asked, so holds and breakpoints stay for the next attach."""
+        self.exit(None if self._is_demo else left_as_it_is(self.debugger), return_code=128 + number)
 
     def on_unmount(self) -> None:
         self._write_to_terminal(RESTORE_TITLE)

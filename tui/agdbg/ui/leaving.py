@@ -30,6 +30,15 @@ def last_words(debugger: Debugger, output: Sequence[str]) -> str | None:
     return "\n".join([*output[-_LAST_LINES:], ways])
 
 
+def _how_to_come_back(debugger: Debugger) -> str:
+    live = debugger.live_sources
+    return f"Attach again with: agdbg attach {live[-1].reached_by}{live[-1].pid}" if live else ""
+
+
+def left_as_it_is(debugger: Debugger) -> str | None:
+    return f"Left as it is. {_how_to_come_back(debugger)}" if debugger.live_sources else None
+
+
 def ways_to_leave(debugger: Debugger, *, started_it: bool) -> tuple[str, list[Way]]:
     """The question and its answers. No answers means that there is nothing to ask."""
     live, launch = debugger.live_sources, debugger.launch
@@ -37,7 +46,7 @@ def ways_to_leave(debugger: Debugger, *, started_it: bool) -> tuple[str, list[Wa
     armed = list(dict.fromkeys(each.spec for source in live for each in source.status.breakpoints))
     paused = any(source.status.paused for source in live)
     runs_program = started_it and launch is not None and launch.is_running(debugger.progress)
-    come_back = f"Attach again with: agdbg attach {live[-1].reached_by}{live[-1].pid}" if live else ""
+    come_back = _how_to_come_back(debugger)
 
     async def detach() -> str:
         with contextlib.suppress(Refused):  # It ended meanwhile.
