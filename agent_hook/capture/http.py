@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from agent_hook.capture.redact import is_secret_name
+from agent_hook.capture.labels import holds_secret
 from agent_hook.protocol.values import Json
 
 _LIBRARIES = ("httpx", "httpx2")
@@ -16,7 +16,7 @@ def describe_http(part: Any) -> Json:
     if (library, kind) == ("http.client", "HTTPMessage"):  # The headers of urllib's `HTTPError`.
         return {
             "library": library,
-            "headers": [[name, str(text)] for name, text in part.items() if not is_secret_name(name)],
+            "headers": [[name, str(text)] for name, text in part.items() if not holds_secret(name, str(text))],
         }
     if library not in _LIBRARIES or kind not in ("Request", "Response"):
         return None

@@ -1,14 +1,23 @@
 """What a container calls its members: their keys as JSON, and the labels that mark a member as a secret."""
 
+import enum
 import functools
+import itertools
 import re
 from collections.abc import Iterable
 from typing import Any
 
-from agent_hook.capture.redact import is_secret_name, labels_a_secret, on_new_names, redact
+from agent_hook.capture.named_secrets import is_label
+from agent_hook.capture.redact import redact
 from agent_hook.capture.scalars import key_text
+from agent_hook.capture.secret_names import Secrecy, is_credential, is_secret_name, on_new_names, secrecy_of
+from agent_hook.capture.shapes import reader_for
 from agent_hook.protocol.values import ABSENT, REDACTED, Json
 
+_DEEPEST_LOOK = 3
+_WIDEST_LOOK = 32
+_SMALLEST_CODE = 100_000
+_LOGPROB_KEYS = frozenset({"logprob", "log_prob", "log_probability", "logProbability"})
 _SCHEMA_TYPES = ("string", "integer", "number", "boolean", "object", "array", "null")
 _HOLD_VALUES = frozenset({"default", "const", "enum", "examples"})
 _DESCRIBE = frozenset({
@@ -37,7 +46,10 @@ def read_keys(keys: tuple[Any, ...]) -> tuple[tuple[str, ...], frozenset[str]]:
     found = _known_keys.get(keys) if is_usual else None
     if found is None:
         names = tuple(key_names(keys))
-        found = names, frozenset(filter(is_secret_name, names))
+        hidden = frozenset(filter(is_secret_name, names))
+        if "token" in hidden and secrecy_of("token") is Secrecy.LIKELY and not _LOGPROB_KEYS.isdisjoint(names):
+            hidden -= {"token"}
+        found = names, hidden
         if is_usual and sum(map(len, names)) < 1024:
             if len(_known_keys) > 1024:
                 _known_keys.clear()
@@ -50,9 +62,43 @@ def holds_secret(name: str, value: Any) -> bool:
 
 
 def could_be_secret(value: Any, slot: str | int = 0) -> bool:
+    """For a member that its key, or a label beside it, has made a suspect."""
     if value is None or type(value) is bool or (type(value) is str and not value):
         return False
-    return not _is_schema(value) or any(could_be_secret(value[key], slot) for key in _HOLD_VALUES & value.keys())
+    if _is_schema(value):
+        return any(could_be_secret(value[key], slot) for key in _HOLD_VALUES & value.keys())
+    secrecy = secrecy_of(slot) if type(slot) is str else Secrecy.NONE
+    if secrecy in (Secrecy.NONE, Secrecy.CERTAIN):
+        return True
+    is_user_and_password = type(value) in (list, tuple) and len(value) == 2 and str(slot).lower() in ("auth", "creds")
+    return is_user_and_password or _has_credential(value, secrecy, _DEEPEST_LOOK)
+
+
+def _has_credential(value: Any, secrecy: Secrecy, depth: int) -> bool:
+    """What cannot be looked into counts as a credential only where the name makes one likely."""
+    cls: Any = type(value)
+    is_likely = secrecy >= Secrecy.LIKELY
+    if value is None or cls is bool or cls is float or issubclass(cls, enum.Enum):
+        return False
+    if issubclass(cls, str):
+        return is_credential(secrecy, str.__str__(value))
+    if cls is bytes:
+        return is_credential(secrecy, value[:512].decode("latin-1"))
+    if cls is int:
+        return secrecy is Secrecy.UNLESS_PATH or (is_likely and value >= _SMALLEST_CODE)
+    read = None if cls in (dict, list, tuple) else reader_for(cls)
+    if not depth or (read is None and cls not in (dict, list, tuple)):
+        return is_likely
+    members = value if read is None else read(value)
+    if is_likely and len(members) > _WIDEST_LOOK:
+        return True
+    if isinstance(members, dict):
+        if not is_likely:  # A record's ids look as generated as keys do, and its members have names of their own.
+            members = {key: item for key, item in members.items() if type(key) is str and not key.endswith("id")}
+        elif any(type(key) is str and secrecy_of(key) >= Secrecy.LIKELY for key in members):
+            return True
+    items = list(itertools.islice(members.values() if isinstance(members, dict) else members, _WIDEST_LOOK))
+    return any(_has_credential(item, secrecy, depth - 1 if is_likely else 0) for item in items)
 
 
 def without_secret(value: Any) -> Any:
@@ -72,18 +118,21 @@ def _is_schema(value: Any) -> bool:
 def follows_secret_label(items: tuple[Any, ...], position: int) -> bool:
     """A header as a pair, or a flag's value in a command line."""
     label = items[position - 1] if position else None
-    is_flag = type(label) is str and label.startswith("--")
-    is_pair = len(items) == 2 and type(label) is str and len(label) < 64 and type(items[1]) is str
+    if type(label) is bytes and len(items) == 2:
+        label = label[:64].decode("latin-1")
+    if type(label) is not str or len(label) >= 64 or not (len(items) == 2 or label.startswith("--")):
+        return False
+    value = items[position]
+    if "=" in label or not holds_secret(label, value):
+        return False
     # Two field names side by side are as likely as a name and its value, but seldom hold a digit.
-    if is_pair and len(items[1]) >= 8 and is_secret_name(label) and any(map(str.isdigit, items[1][:256])):
-        return True
-    return (is_flag or len(items) == 2) and labels_a_secret(label)
+    return is_label(label) or (type(value) is str and len(value) >= 8 and any(map(str.isdigit, value[:256])))
 
 
 def names_a_secret(members: Any) -> bool:
     """`{"name": "Authorization", "value": …}`."""
     name = members.get("name") or members.get("key") or members.get("Name") or members.get("Key")
-    return type(name) is str and len(name) < 64 and is_secret_name(name)
+    return type(name) is str and len(name) < 64 and holds_secret(name, members.get("value", members.get("Value")))
 
 
 def differs_only_by_redaction(slot: str | int, recorded: Json, live: Json) -> bool:

@@ -16,7 +16,9 @@ from typing import IO
 import msgspec
 
 from agdbg.launch.folder import Launch, Order, Progress
+from agent_hook import exit_report
 from agent_hook.capture.redact import StreamRedactor
+from agent_hook.capture.secret_names import learn_names_of_launch
 from agent_hook.home import write_locked, write_private
 from agent_hook.replay.settings import Settings, read_settings, write_settings
 from agent_hook.retention import Pruner
@@ -70,6 +72,7 @@ class Keeper:
         copying = asyncio.ensure_future(self._copy_output(output))
         code = await program.wait()
         await asyncio.wait([copying], timeout=_QUIET_SECONDS)
+        self._write("".join(f"agdbg: {line}\n" for line in exit_report.conclude(self._launch.folder)))
         self._report(code)
         await copying
 
@@ -81,6 +84,8 @@ class Keeper:
             except TimeoutError:  # A prompt such as `name>` has no space to end its last word.
                 self._write(self._redactor.flush())
             else:
+                # A process shares its names before it prints anything more, so they are never read too late.
+                learn_names_of_launch(self._launch.folder)
                 self._write(self._redactor.feed(decoder.decode(data)))
         self._write(self._redactor.flush())
 
