@@ -94,6 +94,12 @@ def test_the_main_job(environment, lab):
     assert "args.order" in lab.verify(AGENT.replace('"8812"', '"8813"'), "last", code=1).stderr
     assert ledger.read_text() == "8812 90.0\n"
 
+    # Only an installed package's files are listed where pytest looks for plugins that were imported too early.
+    subprocess.run([environment / "bin" / "pip", "install", "-q", "-c", PINS, "pytest"], check=True)
+    lab.write("[pytest]\nfilterwarnings = error\n", "strict/pytest.ini")
+    test = lab.write("def test_nothing():\n    pass\n", "strict/test_nothing.py")
+    assert "1 passed" in lab.agdbg("run", "--no-ui", "-m", "pytest", "-q", test).stdout
+
     demo = lab.enter_context(Terminal(lab, "demo", env={"AGDBG_DEMO_PACE": "0"}))
     demo.shows("waiting for APPROVE | REJECT")
     demo.type(":send APPROVE\r")
