@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from agent_hook import by_hand, catalog
+from agent_hook import by_hand, catalog, fail_closed
 from agent_hook.capture.scalars import safe_text
 from agent_hook.control.breakpoints import Breakpoint
 from agent_hook.control.waiting import Job, Reply, Verdict, failed_ack, finish_on_thread
@@ -60,6 +60,7 @@ def _steer(session: "Session", command: Pause | Unpause | Resume | Abort | Detac
 
     match command:
         case Pause():
+            fail_closed.refuse_control_if_blind()
             control.paused = True
             record("pause")
             return Ack(message="pausing: every branch holds at its next stop point")
@@ -100,6 +101,7 @@ def _steer(session: "Session", command: Pause | Unpause | Resume | Abort | Detac
             still_idle = " An idle run still waits for its event." if control.holds else ""
             return Ack(message=f"detached: no holds or breakpoints are left.{still_idle}")
         case Break(spec=spec):
+            fail_closed.refuse_control_if_blind()
             added = control.add_breakpoint(spec)
             record("break", added.spec)
             gate.publish_plan()
