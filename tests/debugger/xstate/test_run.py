@@ -195,7 +195,8 @@ def test_a_python_program_gets_no_listener_and_no_second_process(lab):
         assert [each.name for each in live_processes()] == ["agent.py"]
         program.type()
         program.finish()
-        assert program.stderr == ""
+        (said,) = program.stderr.splitlines()
+        assert "no model call, tool call or step was seen" in said
     assert len(recordings()) == 2
 
 
