@@ -35,13 +35,13 @@ def redact(text: str) -> str:
 
 def _secrets_in(text: str) -> list[Span]:
     spans: list[Span] = []
-    for character, has_long_word, patterns in secret_shapes.PATTERNS:
-        if character in text and (has_long_word is None or has_long_word(text)):
+    for character, may_hold_a_key, patterns in secret_shapes.PATTERNS:
+        if character in text and (may_hold_a_key is None or may_hold_a_key(text)):
             for cue, pattern in patterns:
                 if cue in text:
                     spans += _shaped_secrets(text, _compiled(pattern))
-    if not ("=" in text or ":" in text or "-" in text or "," in text or ">" in text):  # Nothing has a name here.
-        return spans
+    if not ("=" in text or ":" in text or '"' in text or "'" in text or ">" in text or "--" in text):
+        return spans  # Nothing is given a name without one of these.
     lower = text.lower() if text.isascii() else text.encode("ascii", "replace").decode().lower()
     has_name = False
     for shared, group in cues.items():
