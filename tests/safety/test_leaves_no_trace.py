@@ -1,5 +1,6 @@
 """What works without the hook works with it, and the screen gives the terminal back."""
 
+import os
 import signal
 import sys
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from agent_hook.home import private_folder
-from tests.harness import eventually
+from tests.harness import PATIENCE, eventually
 from tests.terminal import Terminal
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -59,3 +60,12 @@ def test_a_signal_to_the_screen_restores_the_terminal_and_keeps_the_hold(lab, nu
     for undone, done in ((b"?1049l", b"?1049h"), (b"?1003l", b"?1003h"), (b"?25h", b"?25l")):
         assert screen.raw.rfind(undone) > screen.raw.rfind(done) >= 0
     assert "before tool factorial" in lab.agdbg("exec", "-c", "wait").stdout
+
+
+def test_the_screen_ends_when_its_terminal_has_closed(lab):
+    screen = lab.enter_context(Terminal(lab, "attach"))
+    screen.shows("Waiting for an agent")
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), screen._master)
+    screen.process.send_signal(signal.SIGHUP)
+    assert screen.process.wait(PATIENCE) == -signal.SIGHUP

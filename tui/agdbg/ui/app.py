@@ -1,6 +1,7 @@
 """The app: wires the panes to the debugger, paints them on a timer, and hands input on."""
 
 import asyncio
+import functools
 import os
 import signal
 import time
@@ -98,11 +99,18 @@ class DebuggerApp(App[str | None]):
             self.say(f"breaks on: {'; '.join(sorted(specs, key='interrupt'.__eq__))}{why}")
         self._write_to_terminal(SAVE_TITLE)
         for number in () if self.is_headless else (signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, self._leave_on_signal, number)
+            signal.signal(number, functools.partial(self._take_signal, asyncio.get_running_loop()))
         if self._comparison is not None:
             self.push_screen(SideBySide(*self._comparison), lambda _: self.exit())
         self.run_worker(self._follow_sources())
         self.set_interval(_TICK_SECONDS, self._tick)
+
+    def _take_signal(self, loop: asyncio.AbstractEventLoop, number: int, frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        if os.isatty(2) and not loop.is_closed():
+            loop.call_soon_threadsafe(self._leave_on_signal, number)
+        else:  # Nothing is left to restore, and Textual would wait for ever to write to a terminal that has closed.
+            signal.raise_signal(number)
 
     def _leave_on_signal(self, number: int) -> None:
         """Restores the terminal. No one can be asked, so holds and breakpoints stay for the next attach."""
