@@ -6,8 +6,7 @@ __all__ = ["ABILITIES", "install"]
 
 
 def install() -> None:
-    from agent_hook.adapters.langgraph import asking, models, nodes, pools, streaming, timeouts, tools
-    from agent_hook.shield import shielded
+    from agent_hook.adapters.langgraph import asking, models, nodes, pools, storage, streaming, timeouts, tools
 
-    for part in (streaming, nodes, asking, timeouts, pools, models, tools):
-        shielded(part.install)()
+    for part in (storage, streaming, nodes, asking, timeouts, pools, models, tools):
+        part.install()

@@ -58,6 +58,9 @@ class InterruptibleCall(EditableCall):
         """Saves one that `interrupt()` returned on the spot, for when the program resumes a later interrupt."""
         raise NotImplementedError
 
+    def note_channel_writes(self, task_id: str, writes: Sequence[tuple[str, Any]]) -> None:
+        """The code inside has written to the graph's channels through the config of that task."""
+
     def answering(self, attempt: Callable[[], Any]) -> Any:
         with self._attempting(can_block=True):
             while True:

@@ -6,7 +6,6 @@ The step lies around the first part only, so an edited result is what gets saved
 
 import copy
 import dataclasses
-import inspect
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextvars import ContextVar
@@ -18,17 +17,35 @@ from langgraph.types import Command
 
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.langgraph import channels
-from agent_hook.adapters.langgraph.in_place import InterruptibleCall, can_rewind, interrupts_in, rewind, save_answer
+from agent_hook.adapters.langgraph.in_place import (
+    InterruptibleCall,
+    askers_around,
+    can_rewind,
+    interrupts_in,
+    rewind,
+    save_answer,
+)
 from agent_hook.adapters.langgraph.inquiries import Inquiry
 from agent_hook.adapters.langgraph.invocation import Invocation, current_invocation
 from agent_hook.adapters.langgraph.node_code import NodeCode
 from agent_hook.adapters.langgraph.node_input import NodeInput
 from agent_hook.adapters.langgraph.routers import with_routers_watched
-from agent_hook.adapters.langgraph.seams import ABILITIES, CONFIGURABLE, PULL, READ, RESUMING, SCRATCHPAD, internal
+from agent_hook.adapters.langgraph.seams import (
+    ABILITIES,
+    CONFIGURABLE,
+    PULL,
+    READ,
+    RESUMING,
+    SCRATCHPAD,
+    WRITE,
+    internal,
+)
 from agent_hook.adapters.langgraph.topology import node_id
 from agent_hook.capture.classes import package_of
 from agent_hook.capture.edits import edit
+from agent_hook.capture.signatures import signature_of
 from agent_hook.errors import Refused
+from agent_hook.position import current_call
 from agent_hook.protocol.paths import suggest
 from agent_hook.protocol.values import Json, Path
 from agent_hook.shield import shielded
@@ -53,7 +70,7 @@ class NodeCall(InterruptibleCall):
         self._reads_state = task.path[0] == PULL and bool(self.invocation.keys)
         function = watched.code.function
         name = task.name if self._is_function else node_id(self.invocation.node, task.name)
-        self._bound = inspect.signature(function).bind_partial(*given[0], **given[1]) if self._is_function else None
+        self._bound = signature_of(function).bind_partial(*given[0], **given[1]) if self._is_function else None
         super().__init__(self.invocation.run.session, "step", name, self._named_arguments())
         self.sources = sources
         self.result_is_compared = not self.invocation.keys and not self._is_function  # An entrypoint's.
@@ -292,10 +309,27 @@ def _watched(task: Any) -> tuple[WatchedTask | None, Any] | None:
     if not code:
         return None
     watched = WatchedTask(invocation, task, code)
+    _watch_writes(task)
     if not is_sequence:
         return watched, dataclasses.replace(task, proc=watched)
     writers = with_routers_watched(invocation, task.proc.steps[len(code) :])
     return watched, _with_steps(task, [watched, *watched.code.placeholders(), *writers])
+
+
+def _watch_writes(task: Any) -> None:
+    configurable, task_id = task.config[CONFIGURABLE], task.id
+    write = configurable[WRITE]
+
+    def noting_write(writes: Any) -> Any:
+        call = current_call.get()
+        if call is not None and call.kind != "step":
+            writes = list(writes)
+            for asker in askers_around(call):
+                asker.note_channel_writes(task_id, writes)
+        return write(writes)
+
+    if getattr(write, "__module__", None) != __name__:
+        configurable[WRITE] = noting_write
 
 
 def _with_steps(task: Any, steps: list[Any]) -> Any:

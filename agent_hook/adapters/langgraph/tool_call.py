@@ -3,13 +3,14 @@
 import contextlib
 import dataclasses
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import ensure_config
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.errors import GraphInterrupt
+from langgraph.store.base import PutOp
 from langgraph.types import Interrupt
 
 from agent_hook.adapters.langgraph import tool_answers
@@ -27,6 +28,7 @@ from agent_hook.adapters.langgraph.nodes import NodeCall
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE, NAMESPACE, RESUME, RUNTIME, SCRATCHPAD, TASK_ID, WRITE
 from agent_hook.capture.types import keep, restore
 from agent_hook.capture.walk import capture
+from agent_hook.errors import Refused
 from agent_hook.position import current_call
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.nesting import past_functions
@@ -64,6 +66,10 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         self._context = tool_answers.WatchedContext(getattr(runtime, "context", None))
         self._stream_writer = getattr(runtime, "stream_writer", None)
         self._written: list[Json] = []
+        self._channel_writes: list[Json] = []
+        self._writes_to_repeat: list[Any] = []
+        self._store: Any = getattr(runtime, "store", None)
+        self._store_writes: list[Json] = []
         self.times_asked = self._times_to_ask = 0
         """Its calls of `interrupt()`, each of which uses up a place among its node's answers."""
         _count_questions(self._task_config[CONFIGURABLE].get(SCRATCHPAD))
@@ -128,6 +134,16 @@ class ToolCall(InterruptibleCall, AnswerableCall):
     def note_written(self, chunk: Any) -> None:
         self._written.append(keep(chunk))
 
+    @shielded
+    def note_channel_writes(self, task_id: str, writes: Sequence[tuple[str, Any]]) -> None:
+        """A tool can change the state past its result, as deepagents' file tools do."""
+        if self._task_config[CONFIGURABLE].get(TASK_ID) == task_id:
+            self._channel_writes += [keep([channel, value]) for channel, value in writes if channel != RESUME]
+
+    def note_store_write(self, store: Any, namespace: tuple[str, ...], key: str, value: Any) -> None:
+        if store is self._store:
+            self._store_writes.append(keep([namespace, key, value]))
+
     def _ids(self) -> list[str | None]:
         """An output or an interrupt may hold these, and they differ from run to run."""
         namespace = self._task_config[CONFIGURABLE].get(NAMESPACE)
@@ -148,6 +164,8 @@ class ToolCall(InterruptibleCall, AnswerableCall):
             "handoff": tool_answers.keep_handoff(output),
             "context": self._context.keep_changes(),
             "written": tool_answers.unless_secret(self._written),
+            "channel_writes": self._channel_writes,
+            "store_writes": self._store_writes,
             "times_asked": self.times_asked,
             "was_answered": self._was_answered,
         }
@@ -166,6 +184,10 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         elif "ids" in described and failure is None and described["ids"][0] == self._call_id:
             self._output = self._shown_output = answer.result
         answer.chunks = [restore(each, "stream", at) for at, each in enumerate(described.get("written", ()))]
+        self._writes_to_repeat = [tuple(restore(each, "state")) for each in described.get("channel_writes", ())]
+        for kept in described.get("store_writes", ()) if self._store else ():
+            with contextlib.suppress(Refused):  # The item was not recorded whole. Only a later read can miss it.
+                self._store.batch([PutOp(*restore(kept, "store"))])
         if "context" in described:
             self._context.apply(described["context"])
         self._times_to_ask = described.get("times_asked", 0)
@@ -177,6 +199,9 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         answer = self.take_stand_in()
         if answer is None:
             return self.tool, *self._arguments()
+        if writes := self._writes_to_repeat:
+            self._writes_to_repeat = []
+            self._task_config[CONFIGURABLE][WRITE](writes)
         output = self._as_output(answer.result) if answer.error is None else None
         shown = dict(self.args) if isinstance(self._input, dict) else self.args["input"]
         self.sent = {**self._given, "args": shown} if self._is_request else shown

@@ -1,0 +1,75 @@
+"""A replay works on copies, in memory, of the program's checkpointers, stores and node caches.
+
+The diversion is in the attribute lookup of their three base classes. It therefore covers every subclass and every
+user: a graph, a server that passes its own through the config, and the program's direct calls such as `store.put(…)`.
+While the hook only records, the same lookup notes what each read found, so that a copy can start from that.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from langgraph.cache.base import BaseCache
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.store.base import BaseStore
+
+from agent_hook import switch
+from agent_hook.adapters.langgraph.storage import caches, checkpoints, stores
+from agent_hook.adapters.langgraph.storage.copies import Copy, copy_of, current_replay, is_direct
+from agent_hook.shield import fails_open
+
+_Note: TypeAlias = Callable[[Any, Any, Any, Any], object]
+"""Takes the storage, and the positional arguments, keyword arguments and result of one of its methods."""
+
+
+def install() -> None:
+    _divert(BaseCheckpointSaver, checkpoints.SaverCopy, get_tuple=_of_read(checkpoints.note_read))
+    _divert(BaseCache, caches.CacheCopy, get=_of_read(caches.note_read))
+    _divert(BaseStore, stores.StoreCopy, batch=_of_read(stores.note_read), put=_note_write, delete=_note_write)
+
+
+def _of_read(note: Callable[[Any, Any, Any], None]) -> _Note:
+    return fails_open(lambda real, args, kwargs, found: note(real, [*args, *kwargs.values()][0], found))
+
+
+def _note_write(real: Any, args: Any, kwargs: Any, result: Any) -> None:
+    stores.note_write(real, *args, **kwargs)
+
+
+def _divert(base: Any, kind: type[Copy], **notes: _Note) -> None:
+    look_up = base.__getattribute__
+    sync_names = {prefix + name: name for name in kind.methods for prefix in ("", "a")}
+
+    def get_attribute(real: Any, name: str) -> Any:
+        method = look_up(real, name)
+        if name not in sync_names or is_direct.get() or isinstance(real, Copy):
+            return method
+        if not switch.is_on and switch.started_session() is None:
+            return method
+        if replay := current_replay():
+            method = copy_of(real, kind, replay).method(real, name)
+        if note := notes.get(sync_names[name]):
+            return (_noting if name == sync_names[name] else _noting_async)(method, real, note)
+        return method
+
+    base.__getattribute__ = get_attribute
+
+
+def _noting(method: Any, real: Any, note: _Note) -> Any:
+    @functools.wraps(method)
+    def noting(*args: Any, **kwargs: Any) -> Any:
+        result = method(*args, **kwargs)
+        note(real, args, kwargs, result)
+        return result
+
+    return noting
+
+
+def _noting_async(method: Any, real: Any, note: _Note) -> Any:
+    @functools.wraps(method)
+    async def noting(*args: Any, **kwargs: Any) -> Any:
+        result = await method(*args, **kwargs)
+        note(real, args, kwargs, result)
+        return result
+
+    return noting

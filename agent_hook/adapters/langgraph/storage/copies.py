@@ -1,0 +1,123 @@
+"""Which copy stands for a checkpointer, store or cache, and how a copy reads the real one."""
+
+import contextlib
+import functools
+import inspect
+import os
+import sqlite3
+import threading
+import weakref
+from collections.abc import AsyncIterator, Generator, Hashable, Iterator
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, ClassVar, TypeAlias
+
+from agent_hook import switch
+from agent_hook.adapters.langgraph.storage.found import Beginning
+from agent_hook.replay.replayer import Replayer
+from agent_hook.replay.settings import SETTINGS_FILE
+
+Reading: TypeAlias = Generator[tuple[str, dict[str, Any]], Any, Any]
+"""Work that yields the name and arguments of each read of the real storage, so that it serves sync and async calls."""
+
+is_direct: ContextVar[bool] = ContextVar("agdbg_langgraph_direct", default=False)
+"""True while a copy reads the real storage, whose methods may call one another."""
+
+_copies: weakref.WeakKeyDictionary[Replayer, dict[Hashable, "Copy"]] = weakref.WeakKeyDictionary()
+_lock = threading.Lock()
+
+
+class Copy:
+    methods: ClassVar[tuple[str, ...]]
+    """The methods that it takes over, each with its async twin."""
+
+    def __init__(self, real: Any, beginning: Beginning) -> None:
+        self.beginning = beginning
+        self.lock = threading.RLock()
+        self._first = real  # A copy may be filed under the address of this object, which must not be reused.
+
+    def method(self, real: Any, name: str) -> Any:
+        """What the program gets in place of `real`'s method."""
+        raise NotImplementedError
+
+
+def current_replay() -> Replayer | None:
+    """A program may use its storage before its first run, which is what otherwise starts the session."""
+    session = switch.started_session() or (switch.session() if _is_launched_to_replay() else None)
+    return session.answers if session is not None and isinstance(session.answers, Replayer) else None
+
+
+@functools.cache
+def _is_launched_to_replay() -> bool:
+    return "AGDBG_LAUNCH" in os.environ and Path(os.environ["AGDBG_LAUNCH"], SETTINGS_FILE).exists()
+
+
+def copy_of(real: Any, kind: type[Copy], replay: Replayer) -> Copy:
+    place = kind, _place_of(real)
+    with _lock:
+        copies = _copies.setdefault(replay, {})
+        if place not in copies:
+            copies[place] = kind(real, Beginning(replay.recording))
+        return copies[place]
+
+
+def is_in_memory(real: Any) -> bool:
+    return any(
+        cls.__module__.startswith("langgraph.") and cls.__module__.endswith(".memory") for cls in type(real).__mro__
+    )
+
+
+def _place_of(real: Any) -> Hashable:
+    """Objects that open one database share one copy. Where the database is not known, the class stands for it."""
+    if is_in_memory(real):
+        return id(getattr(real, "storage", real))  # A graph may use a shallow clone of its checkpointer.
+    connection = getattr(real, "conn", None) or getattr(real, "_conn", None)
+    if isinstance(connection, sqlite3.Connection):
+        file = _file_of(connection)
+    elif type(connection).__module__.startswith("aiosqlite"):
+        file = os.fsdecode(inspect.getclosurevars(getattr(connection, "_connector")).nonlocals["database"])  # noqa: B009
+    else:
+        return type(real)
+    return connection if file in ("", ":memory:") else os.path.realpath(file)
+
+
+@functools.lru_cache(maxsize=64)
+def _file_of(connection: sqlite3.Connection) -> str:
+    return str(connection.execute("PRAGMA database_list").fetchone()[2])
+
+
+@contextlib.contextmanager
+def directly() -> Iterator[None]:
+    token = is_direct.set(True)
+    try:
+        yield
+    finally:
+        is_direct.reset(token)
+
+
+def follow(real: Any, reading: Reading) -> Any:
+    found = None
+    while True:
+        try:
+            name, arguments = reading.send(found)
+        except StopIteration as stop:
+            return stop.value
+        with directly():
+            found = _call(getattr(real, name), arguments)
+            found = list(found) if isinstance(found, Iterator) else found
+
+
+async def follow_async(real: Any, reading: Reading) -> Any:
+    found = None
+    while True:
+        try:
+            name, arguments = reading.send(found)
+        except StopIteration as stop:
+            return stop.value
+        with directly():
+            answer = _call(getattr(real, f"a{name}"), arguments)
+            found = [each async for each in answer] if isinstance(answer, AsyncIterator) else await answer
+
+
+def _call(method: Any, arguments: dict[str, Any]) -> Any:
+    return method(*arguments.values()) if len(arguments) == 1 else method(**arguments)

@@ -1,0 +1,100 @@
+"""A replay works on copies of the checkpointer, the store and the cache, as the recording found them."""
+
+import contextlib
+import json
+import runpy
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from agent_hook import testing
+from tests.hook.adapters.langgraph_programs import BASICS, both_ways, finished, needs_langgraph
+
+pytest.importorskip("langgraph.checkpoint.sqlite")
+pytestmark = needs_langgraph
+PROGRAM = Path(__file__).with_name("langgraph_storage_program.py")
+SOURCE = PROGRAM.read_text()
+
+
+def saved(lab):
+    dumps = {}
+    for path in lab.folder.glob("*.db"):
+        with contextlib.closing(sqlite3.connect(path)) as connection:
+            dumps[path.name] = list(connection.iterdump())
+    assert dumps
+    return dumps
+
+
+def record_turns(lab, way, *turns):
+    return [(env := {"WAY": way, "TURN": turn}, *lab.record(SOURCE, env=env)) for turn in turns]
+
+
+def without_tools(program):
+    return program.stdout.replace("REAL pay\n", "")
+
+
+@both_ways
+def test_each_turn_replays_from_where_it_began_and_leaves_the_databases_alone(lab, way):
+    turns = record_turns(lab, way, "start", "yes", "sure")
+    assert "'paid': 'paid yes sure'" in turns[-1][1].stdout
+    before = saved(lab)
+    for env, program, client in turns:
+        assert lab.verify(SOURCE, client, env=env).stdout == without_tools(program)
+    assert saved(lab) == before
+
+
+def test_a_fork_holds_at_its_call_and_goes_on_in_the_copy(lab):
+    *_, (env, _, recording) = record_turns(lab, "sync", "start", "yes", "sure")
+    before, seq = saved(lab), recording.calls("tool")[0].entry.seq
+    program = lab.launch(SOURCE, "--replay", recording.source.file, "--live-from", seq, env=env)
+    client = lab.attach(program)
+    client.until(lambda: any(hold.kind == "hold" for hold in client.source.status.holds))
+    assert client.at() == "before tool pay"
+    client.do('set args.answers "twice"', "continue")
+    assert any("'paid': 'paid twice'" in line for line in finished(program))
+    assert saved(lab) == before
+
+
+def test_a_recording_without_notes_starts_at_the_last_checkpoint_before_it(lab):
+    _, (env, program, client) = record_turns(lab, "async", "start", "yes")
+    events = Path(client.source.file).read_text().splitlines(keepends=True)
+    older = lab.folder / "older.jsonl"
+    older.write_text("".join(line for line in events if json.loads(line)["type"] != "found"))
+    before = saved(lab)
+    # The first line shows the question, which the checkpointer has since replaced by the next one.
+    assert lab.verify(SOURCE, older, env=env).stdout.splitlines()[1:] == program.stdout.splitlines()[1:]
+    assert saved(lab) == before
+
+
+def test_a_replay_in_a_test_leaves_the_databases_alone(lab, capsys):
+    [(_, program, client)] = record_turns(lab, "sync", "start")
+    before, main = saved(lab), runpy.run_path(str(PROGRAM))["main"]
+    with testing.replay(client.source.file):
+        main(lab.folder, {"note": "new"})
+    assert capsys.readouterr().out == without_tools(program)
+    assert saved(lab) == before
+
+
+SENDING = """
+import agent_hook
+from langgraph.config import get_config
+
+@tool
+def write(line: str) -> str:
+    "Changes the state past its result."
+    out("REAL write")
+    get_config()["configurable"]["__pregel_send"]([("log", [line])])
+    return "written"
+
+async def work(state):
+    await write.ainvoke({"line": "by the tool"})
+    return {"log": ["by the node"]}
+
+out(asyncio.run(chain(Log, work).ainvoke({})))
+"""
+
+
+def test_what_a_tool_writes_to_the_channels_is_part_of_its_answer(lab):
+    _, client = lab.record([BASICS, SENDING])
+    assert lab.verify([BASICS, SENDING], client).stdout == '{"log": ["by the tool", "by the node"]}\n'
