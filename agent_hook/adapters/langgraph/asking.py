@@ -12,7 +12,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from agent_hook import switch
 from agent_hook.adapters.interrupts import hold_interrupts
-from agent_hook.adapters.langgraph.in_place import InterruptibleCall, askers_around, is_answered, rejection_of
+from agent_hook.adapters.langgraph.in_place import (
+    InterruptibleCall,
+    askers_around,
+    can_hold_interrupts,
+    is_answered,
+    rejection_of,
+)
 from agent_hook.adapters.langgraph.inquiries import Inquiry
 from agent_hook.adapters.langgraph.invocation import Invocation, invocation_of
 from agent_hook.adapters.langgraph.pools import can_spare_this_thread, sparing_this_thread
@@ -21,28 +27,32 @@ from agent_hook.locations import calling_line
 from agent_hook.protocol.values import ABSENT
 from agent_hook.shield import shielded
 
-_agdbg_ask: Callable[[Any, Any], Any]
+_agdbg_ask: Callable[..., Any]
 
 
-def _interrupt(value: Any, *, response_schema: Any = None) -> Any:
-    return _agdbg_ask(value, response_schema)  # noqa: F821 (it runs with the globals of `langgraph.types`)
+def _interrupt(*args: Any, **options: Any) -> Any:
+    return _agdbg_ask(*args, **options)  # noqa: F821 (it runs with the globals of `langgraph.types`)
 
 
 def install() -> None:
     function: Any = types.interrupt
-    takes_the_same = inspect.signature(function).parameters.keys() == inspect.signature(_interrupt).parameters.keys()
-    if not takes_the_same or function.__closure__ or function.__globals__ is not vars(types):
-        ABILITIES.lose("interrupt(value, response_schema)", "answer an interrupt without its node starting over")
+    if not can_hold_interrupts():
         return
-    original = FunctionType(function.__code__, function.__globals__)
+    if function.__closure__ or function.__globals__ is not vars(types):
+        ABILITIES.lose("plain interrupt()", "answer an interrupt without its node starting over", still_holds=True)
+        return
+    original = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
+    original.__kwdefaults__ = function.__kwdefaults__
     vars(types)["_agdbg_ask"] = functools.partial(_ask, original)
+    function.__signature__ = inspect.signature(function)
     function.__code__ = _interrupt.__code__
 
 
-def _ask(original: Callable[..., Any], value: Any, schema: Any) -> Any:
+def _ask(original: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    schema = options.get("response_schema")
     askers = _askers() or []
     try:
-        answer = original(value, response_schema=schema)
+        answer = original(*args, **options)
     except errors.GraphInterrupt as error:
         held = _where_to_wait(askers, error)
         if held is None or (answer := _wait(*held, schema)) is ABSENT:

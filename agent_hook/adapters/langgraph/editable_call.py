@@ -17,6 +17,13 @@ from agent_hook.protocol.values import Json, Path
 
 
 class EditableCall(FrameworkCall):
+    live_attributes: tuple[str, ...] = ()
+    """Those that lead to the program's objects, and that only a call under way needs."""
+
+    def let_go(self) -> None:
+        for name in ("function", *self.live_attributes):
+            setattr(self, name, None)
+
     def is_interrupt(self, error: BaseException) -> bool:
         return isinstance(error, GraphBubbleUp)
 

@@ -7,6 +7,7 @@ from langchain_core.messages import HumanMessage
 from langgraph.errors import GraphBubbleUp
 
 from agent_hook.adapters.langgraph import channels
+from agent_hook.adapters.langgraph.editable_call import EditableCall
 from agent_hook.adapters.langgraph.in_place import count_for_restart
 from agent_hook.adapters.langgraph.invocation import Invocation, Route, invocation_of
 from agent_hook.adapters.langgraph.seams import ABILITIES
@@ -14,15 +15,17 @@ from agent_hook.adapters.langgraph.state_edits import check_edit, share_of
 from agent_hook.adapters.langgraph.topology import diagram_of
 from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, edit
+from agent_hook.capture.tracker import Tracker
 from agent_hook.capture.walk import capture
 from agent_hook.control.stops import Frame, Stop
 from agent_hook.control.waiting import Site, Verdict, Waiting
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Fault
+from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.replies import message_list_key
 from agent_hook.protocol.values import ABSENT, Json, Path
 from agent_hook.recorded_run import RecordedRun
-from agent_hook.shield import shielded
+from agent_hook.shield import fails_open, shielded
 
 if TYPE_CHECKING:
     from agent_hook.session import Session
@@ -54,7 +57,7 @@ class GraphRun(RecordedRun):
         if call.kind in ("model", "tool"):
             count_for_restart(call)
 
-    @shielded
+    @fails_open
     def draw(self, invocation: Invocation) -> bool:
         """Says whether the graph was new. A subgraph that only shows at run time is added when it first runs."""
         diagram = diagram_of(invocation.graph, invocation.node)
@@ -71,9 +74,28 @@ class GraphRun(RecordedRun):
             self.note(f"no model call followed, so the model never saw: say {self._said.pop(0)}")
         super().end(error)
 
-    @shielded
+    @fails_open
     def note(self, message: str) -> None:
         self.session.journal.write(Fault(call=self.id, message=str(capture(message))))
+
+    def let_go(self, asker: Call) -> None:
+        """Drops the program's objects from this idle run, and from the calls between it and one that asked."""
+        for call in outwards(asker):
+            if isinstance(call, EditableCall):
+                call.let_go()
+            if invocation := vars(call).get("invocation"):
+                invocation.graph, invocation.values = None, {}
+            call.args, call.result, call.error = {}, None, None
+            if isinstance(call, GraphRun):
+                call._forget_state()
+            if call is self:
+                return
+
+    def _forget_state(self) -> None:
+        with self._lock:
+            self.state, self.recent = {}, {}
+            self._trackers.clear()
+            self._state_tracker = Tracker(self.session.journal, self.recent)
 
     # The state changes between two steps, so it is recorded there rather than around every call.
 
@@ -87,7 +109,7 @@ class GraphRun(RecordedRun):
         with self._lock:
             self.state = invocation.state()
             super().snapshot(writer, label)
-            invocation.captured = self.captured_state
+            invocation.captured = self.current_state
             if self._state_at_last_stop is ABSENT and self.state:
                 self._state_at_last_stop = self.captured_state
         if self.say is None and _message_list(invocation) is not None:

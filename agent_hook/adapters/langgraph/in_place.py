@@ -5,6 +5,7 @@ loop, so it starts over with the answer, as on any LangGraph resume, and makes i
 """
 
 import contextlib
+import dataclasses
 import itertools
 import traceback
 from collections import Counter
@@ -198,8 +199,20 @@ def interrupts_in(error: BaseException) -> Sequence[Any]:
     return error.args[0] if error.args else ()
 
 
+def can_hold_interrupts() -> bool:
+    """Checked when the adapter is installed, so that `break interrupt` cannot pass in silence later."""
+    from langgraph._internal._scratchpad import PregelScratchpad
+
+    without = "hold an interrupt inside the program's call"
+    for cls, needed in ((PregelScratchpad, _SCRATCHPAD), (types.Interrupt, ("response_schema",))):
+        if missing := set(needed) - {field.name for field in dataclasses.fields(cls)}:
+            ABILITIES.lose(f"{cls.__name__}.{min(missing)}", without)
+            return False
+    return ABILITIES.require(errors, "is_invalid_resume", without=without)
+
+
 def can_rewind(scratchpad: Any) -> bool:
-    return ABILITIES.require(scratchpad, *_SCRATCHPAD, without="hold an interrupt inside the program's call")
+    return all(hasattr(scratchpad, name) for name in _SCRATCHPAD)
 
 
 def rewind(scratchpad: Any, *counters: str, to: int = 0) -> None:

@@ -79,7 +79,7 @@ class Invocation:
 
     @property
     def warning(self) -> str | None:
-        if self.graph.step_timeout:
+        if self.graph is not None and self.graph.step_timeout:
             return f"the graph's step_timeout of {self.graph.step_timeout:g} s keeps running during this hold"
         if "timeout" in ABILITIES.lost and self.loop and any(task.timeout for task in list(self.loop.tasks.values())):
             return "the node's timeout keeps running during this hold"

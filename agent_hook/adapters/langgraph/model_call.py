@@ -24,7 +24,7 @@ from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.values import Json, Path
 from agent_hook.replay.answer import Answer
-from agent_hook.shield import shielded
+from agent_hook.shield import fails_open
 
 if TYPE_CHECKING:
     from agent_hook.session import Session
@@ -101,7 +101,7 @@ class ModelCall(AnswerableCall):
         self._record_rejected_reply(error)
         return super().fail(error)
 
-    @shielded
+    @fails_open
     def _record_rejected_reply(self, error: BaseException) -> None:
         """A reply that fails its schema is raised, with the provider's response on the error."""
         response = vars(error).get("response")
@@ -202,12 +202,12 @@ class _ReplyChunks(ChunkRecorder):
         super().__init__(call.session.journal, call.id)
         self._reply_pieces = call.pieces
 
-    @shielded
+    @fails_open
     def add(self, chunk: Any, *, is_reply: bool = True) -> None:
         self._reply_pieces.append(Piece(chunk.content, chunk))
         self.add_text(chunk.text)
 
-    @shielded
+    @fails_open
     def whole(self) -> Json:
         reply = reply_pieces.joined([piece.message for piece in self._reply_pieces])
         return reply and capture(message_chunk_to_message(reply))

@@ -16,7 +16,7 @@ from agent_hook.adapters.langgraph.reply_pieces import Piece, StandInModel
 from agent_hook.adapters.langgraph.seams import ABILITIES
 from agent_hook.errors import Aborted
 from agent_hook.replay.flow import follow, follow_async
-from agent_hook.shield import shielded
+from agent_hook.shield import fails_open, shielded
 
 _ALREADY_STREAMED = "the reply has been streamed to the program as it was; an edit changes what the graph keeps"
 _READ_FURTHER = "the program reads more of this stream than it did in the recording"
@@ -31,7 +31,9 @@ def install() -> None:
         patch(BaseChatModel, "astream")(_watch_astream)
         patch(CallbackManagerForLLMRun, "on_llm_new_token")(_watch_token)
         patch(AsyncCallbackManagerForLLMRun, "on_llm_new_token")(_watch_async_token)
-        if ABILITIES.require(CallbackManagerForLLMRun, "on_stream_event", without="replay a model's v3 events"):
+        if ABILITIES.require(
+            CallbackManagerForLLMRun, "on_stream_event", without="replay a model's v3 events", still_holds=True
+        ):
             patch(CallbackManagerForLLMRun, "on_stream_event")(_watch_event)
             patch(AsyncCallbackManagerForLLMRun, "on_stream_event")(_watch_async_event)
 
@@ -49,18 +51,22 @@ def _new_call(cls: type[ModelCall], model: Any, prompt: Any, options: dict[str, 
 
 
 def _watch_generate(original: Any) -> Any:
-    def generate(model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any) -> Any:
+    def generate(
+        model: Any, messages: Any, stop: Any = None, run_manager: Any = None, *args: Any, **options: Any
+    ) -> Any:
         call = _new_call(ModelCall, model, messages, {"stop": stop, **options})
         if call is None:
-            return original(model, messages, stop=stop, run_manager=run_manager, **options)
+            return original(model, messages, stop, run_manager, *args, **options)
 
         def invoke() -> Any:
             prompt, edited = call.request(messages)
+            edited = dict(edited)
+            stop_at = edited.pop("stop", None)
             if answer := call.take_stand_in():
                 for piece in answer.chunks or () if run_manager else ():
                     piece.announce(run_manager)
                 return call.outcome_of(answer)
-            return call.reply_in(original(model, prompt, run_manager=run_manager, **edited))
+            return call.reply_in(original(model, prompt, stop_at, run_manager, *args, **edited))
 
         return call.as_generated(call.run(invoke))
 
@@ -68,29 +74,33 @@ def _watch_generate(original: Any) -> Any:
 
 
 def _watch_agenerate(original: Any) -> Any:
-    async def agenerate(model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any) -> Any:
+    async def agenerate(
+        model: Any, messages: Any, stop: Any = None, run_manager: Any = None, *args: Any, **options: Any
+    ) -> Any:
         call = _new_call(ModelCall, model, messages, {"stop": stop, **options})
         if call is None:
-            return await original(model, messages, stop=stop, run_manager=run_manager, **options)
+            return await original(model, messages, stop, run_manager, *args, **options)
 
         async def invoke() -> Any:
             prompt, edited = call.request(messages)
+            edited = dict(edited)
+            stop_at = edited.pop("stop", None)
             if answer := call.take_stand_in():
                 for piece in answer.chunks or () if run_manager else ():
                     await piece.announce(run_manager)
                 return call.outcome_of(answer)
-            return call.reply_in(await original(model, prompt, run_manager=run_manager, **edited))
+            return call.reply_in(await original(model, prompt, stop_at, run_manager, *args, **edited))
 
         return call.as_generated(await call.run_async(invoke))
 
     return agenerate
 
 
-def _streamer(original: Any, call: Any, model: Any, given: Any, config: Any, stop_short: Any) -> Any:
+def _streamer(original: Any, call: Any, model: Any, given: Any, rest: tuple[Any, ...], stop_short: Any) -> Any:
     def invoke() -> Any:
         prompt, edited = call.request(given)
         answer = call.take_stand_in()
-        chunks = original(StandInModel.of(model, answer) if answer else model, prompt, config, **edited)
+        chunks = original(StandInModel.of(model, answer) if answer else model, prompt, *rest, **edited)
         return stop_short(call, chunks, len(answer.chunks)) if answer and call.was_left_early else chunks
 
     return invoke
@@ -115,59 +125,59 @@ async def _stop_short_async(call: ModelCall, chunks: Any, count: int) -> AsyncIt
 
 
 def _watch_stream(original: Any) -> Any:
-    def stream(model: Any, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:
+    def stream(model: Any, input: Any, config: Any = None, *args: Any, **options: Any) -> Iterator[Any]:
         call = _new_call(StreamedModelCall, model, input, options)
         if call is None:
-            yield from original(model, input, config, **options)
+            yield from original(model, input, config, *args, **options)
         else:
-            yield from streams.stream(call, _streamer(original, call, model, input, config, _stop_short))
+            yield from streams.stream(call, _streamer(original, call, model, input, (config, *args), _stop_short))
 
     return stream
 
 
 def _watch_astream(original: Any) -> Any:
-    def astream(model: Any, input: Any, config: Any = None, **options: Any) -> AsyncIterator[Any]:
+    def astream(model: Any, input: Any, config: Any = None, *args: Any, **options: Any) -> AsyncIterator[Any]:
         call = _new_call(StreamedModelCall, model, input, options)
         if call is None:
-            return original(model, input, config, **options)  # type: ignore[no-any-return]
-        return streams.stream_async(call, _streamer(original, call, model, input, config, _stop_short_async))
+            return original(model, input, config, *args, **options)  # type: ignore[no-any-return]
+        return streams.stream_async(call, _streamer(original, call, model, input, (config, *args), _stop_short_async))
 
     return astream
 
 
 def _watch_token(original: Any) -> Any:
-    def on_llm_new_token(manager: Any, token: Any, **details: Any) -> Any:
+    def on_llm_new_token(manager: Any, token: Any, *args: Any, **details: Any) -> Any:
         _record_token(token, details.get("chunk"))
-        return original(manager, token, **details)
+        return original(manager, token, *args, **details)
 
     return on_llm_new_token
 
 
 def _watch_async_token(original: Any) -> Any:
-    async def on_llm_new_token(manager: Any, token: Any, **details: Any) -> Any:
+    async def on_llm_new_token(manager: Any, token: Any, *args: Any, **details: Any) -> Any:
         _record_token(token, details.get("chunk"))
-        return await original(manager, token, **details)
+        return await original(manager, token, *args, **details)
 
     return on_llm_new_token
 
 
 def _watch_event(original: Any) -> Any:
-    def on_stream_event(manager: Any, event: Any, **details: Any) -> Any:
+    def on_stream_event(manager: Any, event: Any, *args: Any, **details: Any) -> Any:
         _record_event(event)
-        return original(manager, event, **details)
+        return original(manager, event, *args, **details)
 
     return on_stream_event
 
 
 def _watch_async_event(original: Any) -> Any:
-    async def on_stream_event(manager: Any, event: Any, **details: Any) -> Any:
+    async def on_stream_event(manager: Any, event: Any, *args: Any, **details: Any) -> Any:
         _record_event(event)
-        return await original(manager, event, **details)
+        return await original(manager, event, *args, **details)
 
     return on_stream_event
 
 
-@shielded
+@fails_open
 def _record_event(event: Any) -> None:
     call = enclosing_model_call()
     if type(call) is ModelCall:
@@ -175,7 +185,7 @@ def _record_event(event: Any) -> None:
         call.pieces.append(Piece(event=event))
 
 
-@shielded
+@fails_open
 def _record_token(token: Any, chunk: Any) -> None:
     call = enclosing_model_call()
     if type(call) is ModelCall:

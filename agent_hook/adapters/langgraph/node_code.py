@@ -20,21 +20,21 @@ class NodeCode:
     def placeholders(self) -> list["_Placeholder"]:
         return [_Placeholder()] * len(self._rest)
 
-    def invoke(self, value: Any, config: Any) -> Any:
-        value = self._first.invoke(value, config)
+    def invoke(self, value: Any, config: Any, **options: Any) -> Any:
+        value = self._first.invoke(value, config, **options)
         for number, runnable in enumerate(self._rest, 2):
             value = runnable.invoke(value, _numbered(config, number))
         return value
 
-    async def ainvoke(self, value: Any, config: Any) -> Any:
-        value = await self._first.ainvoke(value, config)
+    async def ainvoke(self, value: Any, config: Any, **options: Any) -> Any:
+        value = await self._first.ainvoke(value, config, **options)
         for number, runnable in enumerate(self._rest, 2):
             value = await runnable.ainvoke(value, _numbered(config, number))
         return value
 
-    async def collect(self, value: Any, config: Any) -> Any:
+    async def collect(self, value: Any, config: Any, **options: Any) -> Any:
         """Streams, for `astream_events`, and adds the chunks up as the writers do before they start."""
-        chunks = self._first.astream(value, config)
+        chunks = self._first.astream(value, config, **options)
         for number, runnable in enumerate(self._rest, 2):
             chunks = runnable.atransform(chunks, _numbered(config, number))
         return added_up([chunk async for chunk in chunks])

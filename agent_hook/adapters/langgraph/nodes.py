@@ -6,6 +6,7 @@ The step lies around the first part only, so an edited result is what gets saved
 
 import copy
 import dataclasses
+import functools
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextvars import ContextVar
@@ -56,6 +57,7 @@ _INPUT_IS_STATE = {"set args": "a node's input is the state: set state.KEY VALUE
 
 
 class NodeCall(InterruptibleCall):
+    live_attributes = ("_task", "_given", "_config", "_scratchpad", "_bound", "_input")
     timed_out_after: float | None = None
     _input: NodeInput | None = None
     """While its code is at work."""
@@ -241,17 +243,17 @@ class WatchedTask:
         self.call = NodeCall(self, given, config)
         return self.call
 
-    def invoke(self, given: Any, config: Any) -> Any:
+    def invoke(self, given: Any, config: Any, **options: Any) -> Any:
         call = self._new_call(given, config)
         if call is None:
-            return self.code.invoke(given, config)
-        return call.run(lambda: call.answering(lambda: self.code.invoke(call.input(), config)))
+            return self.code.invoke(given, config, **options)
+        return call.run(lambda: call.answering(lambda: self.code.invoke(call.input(), config, **options)))
 
-    async def ainvoke(self, given: Any, config: Any) -> Any:
-        return await self._run_async(self.code.ainvoke, given, config)
+    async def ainvoke(self, given: Any, config: Any, **options: Any) -> Any:
+        return await self._run_async(functools.partial(self.code.ainvoke, **options), given, config)
 
-    async def astream(self, given: Any, config: Any) -> AsyncIterator[Any]:
-        yield await self._run_async(self.code.collect, given, config)
+    async def astream(self, given: Any, config: Any, **options: Any) -> AsyncIterator[Any]:
+        yield await self._run_async(functools.partial(self.code.collect, **options), given, config)
 
     async def _run_async(self, method: Any, given: Any, config: Any) -> Any:
         call = self._new_call(given, config)
@@ -320,13 +322,13 @@ def _watch_writes(task: Any) -> None:
     configurable, task_id = task.config[CONFIGURABLE], task.id
     write = configurable[WRITE]
 
-    def noting_write(writes: Any) -> Any:
+    def noting_write(writes: Any, *args: Any, **options: Any) -> Any:
         call = current_call.get()
         if call is not None and call.kind != "step":
             writes = list(writes)
             for asker in askers_around(call):
                 asker.note_channel_writes(task_id, writes)
-        return write(writes)
+        return write(writes, *args, **options)
 
     if getattr(write, "__module__", None) != __name__:
         configurable[WRITE] = noting_write

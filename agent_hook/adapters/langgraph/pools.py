@@ -15,11 +15,13 @@ from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.langgraph.invocation import current_invocation
 from agent_hook.adapters.langgraph.seams import ABILITIES, internal
 from agent_hook.control.mailbox import current_task
-from agent_hook.shield import shielded
+from agent_hook.shield import fails_open
 
 
 def install() -> None:
-    if ABILITIES.require(internal("_executor"), "BackgroundExecutor", without="end parallel holds on one Ctrl-C"):
+    if ABILITIES.require(
+        internal("_executor"), "BackgroundExecutor", without="end parallel holds on one Ctrl-C", still_holds=True
+    ):
         patch(internal("_executor").BackgroundExecutor, "__exit__")(_watch_exit)
 
 
@@ -32,7 +34,7 @@ def _watch_exit(original: Any) -> Any:
     return leave
 
 
-@shielded
+@fails_open
 def _abort_held_runs() -> None:
     if session := switch.started_session():
         gate, invocation = session.gate, current_invocation.get()

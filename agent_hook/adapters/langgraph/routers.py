@@ -14,6 +14,8 @@ from agent_hook.shield import shielded
 class _Routing(InterruptibleCall):
     """Has no record: what happens in it belongs to the call that its graph runs in."""
 
+    live_attributes = ("_config", "_scratchpad")
+
     def __init__(self, invocation: Invocation, config: Any) -> None:
         around = invocation.parent
         super().__init__(around.session, "function", around.name, {}, parent=around)

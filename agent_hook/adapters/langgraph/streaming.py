@@ -37,42 +37,42 @@ def install() -> None:
 
 
 def _watch_tick(original: Any) -> Any:
-    def tick(loop: Any) -> Any:
+    def tick(loop: Any, *args: Any, **options: Any) -> Any:
         invocation = current_invocation.get()
         if invocation is not None and invocation.loop is None and not invocation.is_over:
             invocation.bind(loop)
             tools.note_custom_chunks(loop)
-        return original(loop)
+        return original(loop, *args, **options)
 
     return tick
 
 
 def _watch_after_tick(original: Any) -> Any:
-    def after_tick(loop: Any) -> None:
+    def after_tick(loop: Any, *args: Any, **options: Any) -> Any:
         invocation = current_invocation.get()
         if invocation is None or invocation.loop is not loop:
-            original(loop)
-            return
+            return original(loop, *args, **options)
         tasks = list(loop.tasks.values())
         try:
-            original(loop)
+            outcome = original(loop, *args, **options)
         except GraphInterrupt:  # `interrupt_after`, when the step is done.
             invocation.note_step_done(tasks)
             raise
         invocation.note_step_done(tasks)
+        return outcome
 
     return after_tick
 
 
 def _watch_stream(original: Any) -> Any:
-    def stream(graph: Any, input: Any, config: Any = None, **options: Any) -> Generator[Any, None, None]:
+    def stream(graph: Any, input: Any, config: Any = None, *args: Any, **options: Any) -> Generator[Any, None, None]:
         invocation = _begin(graph, input, config, options, is_async=False)
         if invocation is None:
-            yield from original(graph, input, config, **options)
+            yield from original(graph, input, config, *args, **options)
             return
         try:
             while True:
-                chunks, goes_on = original(graph, input, config, **options), False
+                chunks, goes_on = original(graph, input, config, *args, **options), False
                 try:
                     while True:
                         with invocation.inside():
@@ -102,9 +102,11 @@ def _watch_stream(original: Any) -> Any:
 
 
 def _watch_astream(original: Any) -> Any:
-    async def astream(graph: Any, input: Any, config: Any = None, **options: Any) -> AsyncGenerator[Any, None]:
+    async def astream(
+        graph: Any, input: Any, config: Any = None, *args: Any, **options: Any
+    ) -> AsyncGenerator[Any, None]:
         invocation = _begin(graph, input, config, options, is_async=True)
-        chunks = original(graph, input, config, **options)
+        chunks = original(graph, input, config, *args, **options)
         if invocation is None:
             try:
                 async for chunk in chunks:
@@ -131,7 +133,7 @@ def _watch_astream(original: Any) -> Any:
                         await chunks.aclose()
                 if not goes_on:
                     break
-                chunks = original(graph, None, threads.continuing(config or {}), **options)
+                chunks = original(graph, None, threads.continuing(config or {}), *args, **options)
             await invocation.run.hold_async(_last_phase(invocation, None))
         except BaseException as error:
             try:
@@ -225,6 +227,7 @@ def _leave(invocation: Invocation, error: BaseException | None) -> Flow[None]:
     _end(invocation, error)
     if invocation.around is None:
         yield from invocation.thread.repeat_late_answers()
+        invocation.thread.let_go()
 
 
 @shielded

@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import functools
 import threading
-from collections.abc import Coroutine
+import weakref
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +16,13 @@ from langgraph.types import Command
 from agent_hook.adapters.langgraph.inquiries import Entry, Inquiry
 from agent_hook.adapters.langgraph.late_answers import recorded_late_answers
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE
+from agent_hook.adapters.langgraph.weak_values import weakly
 from agent_hook.capture.walk import capture
 from agent_hook.control.waiting import Verdict
 from agent_hook.errors import Aborted, Refused
 from agent_hook.questions import Event
 from agent_hook.replay.flow import Delay, Flow
-from agent_hook.shield import shielded
+from agent_hook.shield import fails_open, shielded
 
 if TYPE_CHECKING:
     from agent_hook.adapters.langgraph.graph_run import GraphRun
@@ -43,18 +45,21 @@ class Thread:
     """What one call of an outermost graph has asked, its subgraphs' questions included."""
 
     def __init__(self, graph: Any, run: "GraphRun", config: Any, options: dict[str, Any], *, is_async: bool) -> None:
-        self.graph = graph
         self.run = run
-        self.config = continuing(config) | {"callbacks": None}  # Those belong to a request that will be over.
+        config = continuing(config) | {"callbacks": None}  # Those belong to a request that will be over.
+        kept = {name: options[name] for name in _OPTIONS_KEPT if name in options}
+        self._call: Callable[[], tuple[Any, Any, Any]] = lambda: (graph, config, kept)
+        """Gives the graph, config and options of a further call. After `let_go` it may raise `Refused`."""
+        self.node_names = frozenset(graph.nodes)
+        self._checkpointer = weakly(checkpointer_of(graph, config), "the checkpointer")
         self.can_resume = bool(checkpointer_of(graph, config)) and run.thread_id is not None
         self.offered: list[Inquiry] = []
         self.static: Inquiry | None = None
         self.is_taken_over = False
         """A later call has resumed the thread, and the run is now that call's to end."""
-        self._options = {name: options[name] for name in _OPTIONS_KEPT if name in options}
         self.is_async = is_async
         is_programs = not threading.current_thread().name.startswith(_RESUMING_THREAD)
-        self._event_loop = asyncio.get_running_loop() if is_async and is_programs else None
+        self._event_loop = weakref.ref(asyncio.get_running_loop()) if is_async and is_programs else None
         self._parked: list[Inquiry] = []
         self._resumed: list[Inquiry] = []
         self._returned = threading.Event()
@@ -100,6 +105,25 @@ class Thread:
             self._close()
             self.run.end(GraphInterrupt() if is_clean and was_interrupted else error)
 
+    @fails_open
+    def let_go(self) -> None:
+        """The program's call is over, so its idle entries must not keep what the program handed to that call."""
+        if self.is_taken_over or self not in _waiting:
+            return
+        parts = [
+            weakly(part, name) for part, name in zip(self._call(), ("the graph", "config", "options"), strict=True)
+        ]
+        self._call = lambda: (parts[0](), parts[1](), parts[2]())
+        self._resumed = []
+        for inquiry in self.offered:
+            self.run.let_go(inquiry.call)
+
+    def has_checkpointer(self, checkpointer: Any) -> bool:
+        try:
+            return self._checkpointer() is checkpointer
+        except Refused:
+            return False
+
     def _close(self) -> bool:
         """Ends the waits that are left. It succeeds once."""
         with _lock:
@@ -142,7 +166,8 @@ class Thread:
         if not self._returned.wait(_PATIENCE_SECONDS):
             raise Refused("the program has not finished the call that was interrupted")
         asked = {inquiry.asked.id for inquiry in self._parked if not inquiry.is_static}
-        reading = self._start(self.graph.aget_state if self.is_async else self.graph.get_state, self.config)
+        graph, config, _ = self._call()
+        reading = self._start(graph.aget_state if self.is_async else graph.get_state, config)
         try:
             error = reading.exception(_PATIENCE_SECONDS)
         except TimeoutError:
@@ -178,12 +203,13 @@ class Thread:
 
     def _resume(self) -> Future[Any]:
         answers = {inquiry.asked.id: inquiry.resume_value() for inquiry in self._parked if not inquiry.is_static}
-        invoke = self.graph.ainvoke if self.is_async else self.graph.invoke
-        return self._start(invoke, Command(resume=answers) if answers else None, self.config, **self._options)
+        graph, config, options = self._call()
+        invoke = graph.ainvoke if self.is_async else graph.invoke
+        return self._start(invoke, Command(resume=answers) if answers else None, config, **options)
 
     def _start(self, method: Any, *args: Any, **kwargs: Any) -> Future[Any]:
         """On the program's event loop while that runs, since an async checkpointer is bound to it."""
-        loop = self._event_loop
+        loop = self._event_loop() if self._event_loop else None
 
         def work() -> Any:
             if loop is not None and loop.is_running():
@@ -217,8 +243,8 @@ def resumed_by(graph: Any, given: Any, config: Any, thread_id: str | None) -> Th
     """The idle thread that this call takes over. A call with new input ends the idle run of its thread."""
     with _lock:
         alike = [each for each in _waiting if each.run.thread_id == thread_id]
-    alike = [each for each in alike if each.graph.nodes.keys() == graph.nodes.keys()]
-    same = [each for each in alike if checkpointer_of(each.graph, each.config) is checkpointer_of(graph, config)]
+    alike = [each for each in alike if each.node_names == graph.nodes.keys()]
+    same = [each for each in alike if each.has_checkpointer(checkpointer_of(graph, config))]
     if given is None or isinstance(given, Command):
         # A server may compile its graph, and open its database, anew for each request.
         return next((each for each in reversed(same or alike) if each.hand_over(given)), None)

@@ -13,18 +13,20 @@ _LONGEST_TICK_SECONDS = 0.05
 def install() -> None:
     retry = internal("_retry")
     without, loses = "stop a node's timeout during a hold", ("timeout",)
-    if ABILITIES.require(retry, "_run_timeout_watchdog", "_TimedAttemptScope", without=without, loses=loses):
+    if ABILITIES.require(
+        retry, "_run_timeout_watchdog", "_TimedAttemptScope", without=without, loses=loses, still_holds=True
+    ):
         scope = retry._TimedAttemptScope
-        if ABILITIES.require(scope, "wait_for_idle_timeout", "touch", without=without, loses=loses):
+        if ABILITIES.require(scope, "wait_for_idle_timeout", "touch", without=without, loses=loses, still_holds=True):
             patch(retry, "_run_timeout_watchdog")(_pause_run_timeout)
             patch(scope, "wait_for_idle_timeout")(_pause_idle_timeout)
 
 
 def _pause_run_timeout(original: Any) -> Any:
-    async def watchdog(seconds: float) -> None:
+    async def watchdog(seconds: float, *args: Any, **options: Any) -> None:
         watched, clock = current_task.get(), asyncio.get_running_loop().time
         if watched is None:
-            await original(seconds)
+            await original(seconds, *args, **options)
             return
         deadline = clock() + seconds
         while (now := clock()) < deadline:
@@ -33,13 +35,13 @@ def _pause_run_timeout(original: Any) -> Any:
             if was_held or _is_held(watched):
                 deadline += clock() - now
         _note_timeout(watched, seconds)
-        await original(0)
+        await original(0, *args, **options)
 
     return watchdog
 
 
 def _pause_idle_timeout(original: Any) -> Any:
-    async def wait_for_idle_timeout(scope: Any, seconds: float) -> None:
+    async def wait_for_idle_timeout(scope: Any, seconds: float, *args: Any, **options: Any) -> None:
         watched = current_task.get()
 
         async def count_holds_as_progress() -> None:
@@ -50,7 +52,7 @@ def _pause_idle_timeout(original: Any) -> Any:
 
         counting = asyncio.create_task(count_holds_as_progress())
         try:
-            await original(scope, seconds)
+            await original(scope, seconds, *args, **options)
         except TimeoutError:
             _note_timeout(watched, seconds)
             raise

@@ -43,6 +43,11 @@ if TYPE_CHECKING:
 class ToolCall(InterruptibleCall, AnswerableCall):
     """Its result is what the tool returned, without the `ToolMessage` around it."""
 
+    live_attributes = (
+        "tool", "sent", "_given", "_input", "_config", "_task_config", "_own_scratchpad", "_context", "_stream_writer",
+        "_store",
+    )  # fmt: skip
+
     def __init__(self, session: "Session", tool: Any, given: Any, config: Any) -> None:
         self.tool, self.sent, self._given, self._config = tool, given, given, config
         self._is_request = isinstance(given, dict) and given.get("type") == "tool_call"

@@ -3,7 +3,7 @@
 import functools
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 
@@ -18,10 +18,7 @@ from agent_hook.capture.schemas import convert
 from agent_hook.errors import Refused
 from agent_hook.position import current_call
 from agent_hook.protocol.values import ABSENT
-from agent_hook.shield import shielded
-
-if TYPE_CHECKING:
-    pass
+from agent_hook.shield import fails_open, shielded
 
 
 class _Listed:
@@ -49,7 +46,7 @@ def _list(tool: Any) -> None:
     catalog.add_tool(tool.name, lambda: _Listed(reference()) if reference() is not None else None)
 
 
-@shielded
+@fails_open
 def list_tools_of(graph: Any) -> None:
     for each, _ in with_subgraphs(graph, None):
         for node in each.nodes.values():
@@ -58,7 +55,9 @@ def list_tools_of(graph: Any) -> None:
 
 
 def install() -> None:
-    ABILITIES.require(BaseTool, "_filter_injected_args", without="show the arguments that a tool's schema lacks")
+    ABILITIES.require(
+        BaseTool, "_filter_injected_args", without="show the arguments that a tool's schema lacks", still_holds=True
+    )
     patch(BaseTool, "invoke")(_watch_invoke)
     patch(BaseTool, "run")(_watch_run)
     patch(BaseTool, "arun")(_watch_arun)
@@ -84,16 +83,16 @@ def _is_counted(caller: Call | None, tool: Any, given: Any) -> bool:
 
 
 def _watch_invoke(original: Any) -> Any:
-    def invoke(tool: Any, input: Any, config: Any = None, **options: Any) -> Any:
-        return _perform(functools.partial(original, **options), tool, input, config)
+    def invoke(tool: Any, input: Any, config: Any = None, *args: Any, **options: Any) -> Any:
+        return _perform(lambda *given: original(*given, *args, **options), tool, input, config)
 
     return invoke
 
 
 def _watch_ainvoke(original: Any) -> Any:
-    async def ainvoke(tool: Any, input: Any, config: Any = None, **options: Any) -> Any:
+    async def ainvoke(tool: Any, input: Any, config: Any = None, *args: Any, **options: Any) -> Any:
         def method(performer: Any, *given: Any) -> Any:
-            return (original if performer is tool else BaseTool.ainvoke)(performer, *given, **options)
+            return (original if performer is tool else BaseTool.ainvoke)(performer, *given, *args, **options)
 
         return await _perform_async(method, tool, input, config)
 
@@ -160,13 +159,13 @@ def note_custom_chunks(loop: Any) -> None:
     runtime = loop.config[CONFIGURABLE][RUNTIME]
     write, around_graph = runtime.stream_writer, current_call.get()
 
-    def stream_writer(chunk: Any) -> Any:
+    def stream_writer(chunk: Any, *args: Any, **options: Any) -> Any:
         call = current_call.get()
         while call is not None and call is not around_graph:
             if isinstance(call, ToolCall):
                 call.note_written(chunk)
             call = call.parent
-        return write(chunk)
+        return write(chunk, *args, **options)
 
     if getattr(write, "__module__", None) != __name__:  # A subgraph inherits it.
         object.__setattr__(runtime, "stream_writer", stream_writer)

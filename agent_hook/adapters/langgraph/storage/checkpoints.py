@@ -130,7 +130,7 @@ class SaverCopy(InMemorySaver, Copy):
         parent = saved.parent_config and saved.parent_config[CONFIGURABLE]["checkpoint_id"]
         place = {"thread_id": thread, NAMESPACE: namespace, "checkpoint_id": parent}
         # The values are stored apart, because `put` accepts a transcript only as it grows.
-        config = self.put({CONFIGURABLE: place}, {**checkpoint, "channel_values": {}}, saved.metadata, {})
+        config = self.put({CONFIGURABLE: place}, checkpoint | {"channel_values": {}}, saved.metadata, {})
         for channel, version in checkpoint["channel_versions"].items():
             if channel in checkpoint["channel_values"]:
                 value = checkpoint["channel_values"][channel]

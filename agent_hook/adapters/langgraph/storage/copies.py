@@ -7,7 +7,7 @@ import os
 import sqlite3
 import threading
 import weakref
-from collections.abc import AsyncIterator, Generator, Hashable, Iterator
+from collections.abc import AsyncIterator, Generator, Iterator
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
@@ -23,7 +23,7 @@ Reading: TypeAlias = Generator[tuple[str, dict[str, Any]], Any, Any]
 is_direct: ContextVar[bool] = ContextVar("agdbg_langgraph_direct", default=False)
 """True while a copy reads the real storage, whose methods may call one another."""
 
-_copies: weakref.WeakKeyDictionary[Replayer, dict[Hashable, "Copy"]] = weakref.WeakKeyDictionary()
+_copies: weakref.WeakKeyDictionary[Replayer, dict[object, "Copy"]] = weakref.WeakKeyDictionary()
 _lock = threading.Lock()
 
 
@@ -67,7 +67,7 @@ def is_in_memory(real: Any) -> bool:
     )
 
 
-def _place_of(real: Any) -> Hashable:
+def _place_of(real: Any) -> object:
     """Objects that open one database share one copy. Where the database is not known, the class stands for it."""
     if is_in_memory(real):
         return id(getattr(real, "storage", real))  # A graph may use a shallow clone of its checkpointer.
