@@ -23,7 +23,8 @@ class Writer(Scripted):
             ("write_file", {"file_path": "/a.md", "content": "hello"}),
             ("edit_file", {"file_path": "/a.md", "old_string": "hello", "new_string": "goodbye"}),
         ]
-        return Scripted(wants=wants[turn : turn + 1])._stream([])
+        calls = [{"id": f"call-{turn}", "name": name, "args": args} for name, args in wants[turn : turn + 1]]
+        yield ChatGenerationChunk(message=AIMessageChunk("", tool_calls=calls))
 
 agent = create_deep_agent(model=Writer(), checkpointer=InMemorySaver())
 out(agent.invoke(ASK, thread("t"))["files"]["/a.md"]["content"])
