@@ -1,9 +1,12 @@
+import compileall
 import os
+import re
 
 import pytest
 from hypothesis import settings
 
 from tests.harness import Lab
+from tests.warm import client as warm
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -15,6 +18,29 @@ TELEMETRY_OFF = {
     "PYDANTIC_AI_NO_VERSION_CHECK": "1",
     "PYDANTIC_AI_NO_BANNER": "1",
 }
+
+# Programs are forked from a warm process (see `tests/warm`), except in tests that are marked `cold` or whose id
+# matches one of these patterns.
+COLD = (
+    "^tests/debugger/launch/",
+    "^tests/safety/",
+    "^tests/formats/",  # These start every adapter cold.
+    "::.*(import|ctrl_c|signal|sigterm|before_the_hook)",
+)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "cold: start this test's programs in a new interpreter, never as a warm fork")
+    if not hasattr(config, "workerinput"):
+        # Where PYTHONDONTWRITEBYTECODE is set, as in many containers, every program would compile the hook again.
+        for package in ("agent_hook", "tui/agdbg"):
+            compileall.compile_dir(config.rootpath / package, quiet=2)
+
+
+@pytest.fixture(autouse=True)
+def warm_starts(request, monkeypatch):
+    is_cold = request.node.get_closest_marker("cold") or any(re.search(each, request.node.nodeid) for each in COLD)
+    monkeypatch.setattr(warm, "enabled", not (is_cold or os.environ.get("TEST_COLD")))
 
 
 @pytest.fixture(autouse=True)

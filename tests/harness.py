@@ -22,6 +22,7 @@ from agdbg.sources.live import LiveProcess
 from agdbg.sources.recording import FileSource, recordings
 from agent_hook.discovery import live_processes
 from agent_hook.errors import Refused
+from tests.warm import client as warm
 
 PATIENCE = float(os.environ.get("TEST_PATIENCE", "60"))
 AGDBG = [sys.executable, "-m", "agdbg"]
@@ -40,18 +41,22 @@ def eventually(condition, what="the condition"):
 class Program:
     def __init__(self, command, folder, env=None):
         self._out, self._err = (folder / f"{name}-{time.monotonic_ns()}.txt" for name in ("stdout", "stderr"))
-        with self._out.open("w") as out, self._err.open("w") as err:
-            self.process = subprocess.Popen(
+        env = os.environ | {"PYTHONUNBUFFERED": "1"} | {name: os.fspath(value) for name, value in (env or {}).items()}
+        reading, writing = os.pipe()
+        with open(reading) as typed, self._out.open("w") as out, self._err.open("w") as err:
+            self.process = warm.start(command, folder, env, typed.fileno(), out.fileno(), err.fileno())
+            self.process = self.process or subprocess.Popen(
                 command,
-                stdin=subprocess.PIPE,
+                stdin=typed,
                 stdout=out,
                 stderr=err,
                 cwd=folder,
-                env=os.environ | {"PYTHONUNBUFFERED": "1"} | (env or {}),
+                env=env,
                 start_new_session=True,
                 # A runner that was started in the background ignores Ctrl-C, and its children would too.
                 preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
+        self.process.stdin = open(writing, "wb")  # noqa: SIM115
         self.pid = self.process.pid
 
     stdout = property(lambda self: self._out.read_text())
@@ -226,13 +231,15 @@ class Lab(contextlib.ExitStack):
 
     def agdbg(self, *args, code=0, env=None):
         """Runs the real command to its end."""
-        done = subprocess.run(
-            [*AGDBG, *map(str, args)],
+        command = [*AGDBG, *map(str, args)]
+        env = os.environ | {name: os.fspath(value) for name, value in (env or {}).items()}
+        done = warm.run(command, self.folder, env, PATIENCE) or subprocess.run(
+            command,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
             cwd=self.folder,
-            env=os.environ | (env or {}),
+            env=env,
             timeout=PATIENCE,
         )
         assert done.returncode == code, done.stdout + done.stderr

@@ -1,0 +1,161 @@
+"""The tests' side: decides whether a command can start warm, and asks a server to fork it."""
+
+import ast
+import atexit
+import contextlib
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+FRAMEWORKS = {
+    *("agents", "anthropic", "dreadnode", "langchain", "langchain_anthropic", "langchain_core", "langchain_openai"),
+    *("langgraph", "litellm", "numpy", "openai", "pandas", "pydantic", "pydantic_ai", "statemachine", "transitions"),
+}
+
+enabled = False
+"""Set for each test by `tests/conftest.py`."""
+
+_servers = {}
+
+
+def _interpreter_settings(env):
+    """Python reads these as it starts, so a fork cannot honour a change in them."""
+    names = [name for name in env if name.startswith(("PYTHON", "LC_", "LANG")) and name != "PYTHONUNBUFFERED"]
+    return {name: env[name] for name in names if not name.startswith(("LANGCHAIN", "LANGSMITH", "LANGGRAPH"))}
+
+
+_USUAL_SETTINGS = _interpreter_settings(os.environ)
+
+
+def _framework_imports(script):
+    """The script's top-level statements that import a framework, each with that framework's name."""
+    try:
+        statements = ast.parse(script.read_bytes()).body
+    except (OSError, SyntaxError):
+        return {}
+    found = {}
+    for node in statements:
+        if isinstance(node, ast.Import):
+            found |= {f"import {alias.name}": alias.name.partition(".")[0] for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            found[ast.unparse(node)] = node.module.partition(".")[0]
+    shadowed = {path.stem for path in script.parent.iterdir()}
+    return {statement: name for statement, name in found.items() if name in FRAMEWORKS - shadowed}
+
+
+def _understand(command):
+    """The Python and its arguments, for `python SCRIPT` and `agdbg` commands. None for any other command."""
+    first, *rest = command
+    if Path(first).name == "agdbg" and Path(first).is_absolute():
+        return str(Path(first).with_name("python")), ["-m", "agdbg", *rest]
+    if Path(first).name.startswith("python") and rest and (rest[:2] == ["-m", "agdbg"] or rest[0].endswith(".py")):
+        return first, rest
+    return None
+
+
+def start(command, folder, env, stdin, stdout, stderr):
+    """A `Process` on these file descriptors, or None if the command has to start cold."""
+    understood = _understand(command)
+    if not enabled or understood is None or _interpreter_settings(env) != _USUAL_SETTINGS:
+        return None
+    python, arguments = understood
+    if arguments[0] == "-m" and "AGDBG" in env:  # The server imported agdbg without it.
+        return None
+    script = next((word for word in arguments if word.endswith(".py")), None)
+    imports = _framework_imports(folder / script) if script else {}
+    # Forks of one server share its hash seed and its addresses. A replay gets a server of its own, so that the order
+    # of a set and the `id` of an object differ from the recording's, as they do for users.
+    key = python, frozenset(imports.values()), "--replay" in arguments
+    if key not in _servers:
+        _servers[key] = _Server(python)
+    request = {"imports": list(imports), "arguments": arguments, "folder": str(folder), "env": env}
+    return _servers[key].fork(command, request, [stdin, stdout, stderr])
+
+
+def run(command, folder, env, timeout):
+    """Like `subprocess.run` with no input and captured text, or None if the command has to start cold."""
+    (out, out_end), (err, err_end) = os.pipe(), os.pipe()
+    with open(out) as stdout, open(err) as stderr, open(os.devnull) as nothing, ThreadPoolExecutor(2) as readers:
+        try:
+            process = start(command, folder, env, nothing.fileno(), out_end, err_end)
+        finally:
+            os.close(out_end)
+            os.close(err_end)
+        if process is None:
+            return None
+        reading = [readers.submit(stream.read) for stream in (stdout, stderr)]
+        try:
+            return subprocess.CompletedProcess(command, process.wait(timeout), *(r.result(timeout) for r in reading))
+        except BaseException:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            raise
+
+
+class _Server:
+    def __init__(self, python):
+        self._requests, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [python, Path(__file__).with_name("server.py")],
+                stdin=theirs,
+                stdout=subprocess.DEVNULL,
+                env={name: value for name, value in os.environ.items() if not name.startswith("AGDBG")},
+                start_new_session=True,
+            )
+        atexit.register(self._close)
+
+    def fork(self, command, request, streams):
+        ours, theirs = socket.socketpair()
+        with theirs:
+            socket.send_fds(self._requests, [b"!"], [theirs.fileno(), *streams])
+        ours.sendall(json.dumps(request).encode() + b"\n")
+        return Process(command, ours)
+
+    def _close(self):
+        self._requests.close()
+        self._process.wait()
+
+
+class Process:
+    """The part of `subprocess.Popen` that tests use. The server sends the pid, and later the exit code."""
+
+    stdin = returncode = None
+
+    def __init__(self, args, connection):
+        self.args, self._connection = args, connection
+        self.pid = self._receive()
+
+    def _receive(self):
+        number = self._connection.recv(4, socket.MSG_WAITALL)
+        assert number, f"the warm server ended while running {self.args}"
+        return int.from_bytes(number, sys.byteorder, signed=True)
+
+    def wait(self, timeout=None):
+        if self.returncode is None:
+            if not select.select([self._connection], [], [], timeout)[0]:
+                raise subprocess.TimeoutExpired(self.args, timeout)
+            self.returncode = self._receive()
+            self._connection.close()
+        return self.returncode
+
+    def poll(self):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return self.wait(0)
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
