@@ -51,6 +51,7 @@ class Call:
     result_is_compared = False
     """In a replay, where it ends a run. Not where it is a framework's bookkeeping, or an update of the state."""
     args_are_copies = False
+    is_decorated = False
     usage_inside: Usage | None = None
     """What the requests made inside a model call used, in case it has no usage of its own."""
     defined_at: str | None = None
@@ -309,6 +310,7 @@ class Call:
             branch=self.frame.side_branch,
             sources=self.sources,
             is_observed=self.is_observed,
+            is_entered=self.is_entered,
         )
         self.id = self.frame.started = self.session.journal.write(start)
 

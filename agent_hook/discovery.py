@@ -28,6 +28,9 @@ class DiscoveryFile:
         self._path = private_folder("live") / f"{announcement.pid}-{secrets.token_hex(4)}.json"
         self._lock = write_locked(self._path, msgspec.json.encode(announcement))
 
+    def exists(self) -> bool:
+        return self._path.exists()
+
     def remove(self) -> None:
         with contextlib.suppress(OSError):  # Once it is unlocked, it counts as gone.
             self._path.unlink()
@@ -40,7 +43,8 @@ class DiscoveryFile:
 def announce(announcement: Announcement) -> DiscoveryFile:
     if announcement.launch is not None:  # This copy outlives the process, so a screen finds even one that was brief.
         copy = Path(announcement.launch, f"process-{announcement.started}.json")
-        write_private(copy, msgspec.json.encode(announcement))
+        with contextlib.suppress(FileNotFoundError):  # The launch's folder may have been deleted.
+            write_private(copy, msgspec.json.encode(announcement))
     return DiscoveryFile(announcement)
 
 

@@ -141,7 +141,7 @@ async def _ready(result: Any, error: Exception | None = None) -> Any:
 
 
 class FunctionCall(Call):
-    result_is_compared = True
+    result_is_compared = is_decorated = True
     _is_awaited = False
     _defaulted: tuple[str, ...] = ()
     _stand_in: Answer | None = None

@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from agent_hook import unguarded
 from agent_hook.capture.scalars import LongText
 from agent_hook.capture.tracker import Version
 from agent_hook.home import private_folder, write_all
@@ -139,9 +140,9 @@ class Journal(LineWriter):
         elif self._descriptor >= 0:
             written = 0
             try:
-                written = os.write(self._descriptor, line)
+                written = unguarded.write(self._descriptor, line)
                 while written < len(line):
-                    written += os.write(self._descriptor, line[written:])
+                    written += unguarded.write(self._descriptor, line[written:])
                 self._bytes_written += written
             except OSError as error:
                 with contextlib.suppress(OSError):
@@ -163,6 +164,7 @@ class Journal(LineWriter):
 
     # Segments.
 
+    @unguarded.off_the_loop()
     def _keep_to_cap(self) -> None:
         assert self._pruner is not None
         self._next_look = math.inf

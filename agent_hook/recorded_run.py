@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from agent_hook import catalog, exit_code, fail_closed, shield
+from agent_hook import catalog, fail_closed, shield
 from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, edit
 from agent_hook.capture.failures import capture_failure
@@ -114,8 +114,6 @@ class RecordedRun(Call):
         while self.on_end:
             self.on_end.pop()()
         super().end(error)
-        if self.parent is None:
-            exit_code.note_end_of_run(error)
         self.session.open_runs.pop(self.id, None)
         with self.session.gate.lock:
             self.session.gate.control.forget_run(self.id)

@@ -7,6 +7,7 @@ import http
 import logging
 import re
 import secrets
+import selectors
 import socket
 import threading
 import time
@@ -29,6 +30,7 @@ MAX_COMMAND_BYTES = 32 * 2**20
 _FRAME_BYTES = 64 * 1024
 # The agent's threads never signal new lines: a timer costs them nothing and batches the frames.
 _POLL_SECONDS = 0.03
+_TICK_SECONDS = 0.5
 
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 
@@ -42,8 +44,15 @@ def _query(handshake: Handshake) -> dict[str, str]:
 
 
 class Server:
-    def __init__(self, journal: Journal, gate: Gate, execute: Callable[[Command, Reply], None]) -> None:
-        """Has its port at once, and answers there after `start`."""
+    def __init__(
+        self,
+        journal: Journal,
+        gate: Gate,
+        execute: Callable[[Command, Reply], None],
+        on_tick: Callable[[], object] = bool,
+    ) -> None:
+        """Has its port at once, and answers there after `start`. `on_tick` is called about twice a second."""
+        self._on_tick = on_tick
         self.token = secrets.token_urlsafe(32)
         self._journal = journal
         self._gate = gate
@@ -67,7 +76,20 @@ class Server:
         gate.on_change = self._wake_clients
 
     def start(self) -> None:
-        threading.Thread(target=fails_open(self._server.serve_forever), name="agdbg-server", daemon=True).start()
+        threading.Thread(target=self._accept_forever, name="agdbg-server", daemon=True).start()
+
+    @fails_open
+    def _accept_forever(self) -> None:
+        listener = self._server.socket
+        while listener.fileno() >= 0:
+            # Made anew each time: if gevent patches the process later, this wait must let its greenlets run.
+            with selectors.DefaultSelector() as selector:
+                selector.register(listener, selectors.EVENT_READ)
+                is_called = selector.select(_TICK_SECONDS)
+            if is_called:
+                accepted = listener.accept()
+                threading.Thread(target=self._server.handler, args=accepted, name="agdbg-client", daemon=True).start()
+            self._on_tick()
 
     def _authorize(self, connection: ServerConnection, handshake: Handshake) -> Response | None:
         if "Origin" in handshake.headers:

@@ -12,23 +12,24 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from agent_hook import ctrl_c, dispatch, exit_code, exit_report, shield
+from agent_hook import ctrl_c, dispatch, endings, exit_code, exit_report, shield
 from agent_hook.calls import Call
 from agent_hook.capture.redact import redact_command_line
 from agent_hook.capture.scalars import long_texts, safe_text
 from agent_hook.control.gate import Gate
 from agent_hook.control.plan import SharedPlan
 from agent_hook.discovery import Announcement, DiscoveryFile, announce
-from agent_hook.home import private_folder
+from agent_hook.home import home, private_folder
 from agent_hook.journal import Journal
 from agent_hook.position import current_call, generator_runs, rejoin_generators_run
-from agent_hook.process_lineage import lineage
+from agent_hook.process_lineage import birth_of, lineage
 from agent_hook.protocol.events import FORMAT_VERSION, Exit, Fault, Header, Renamed
 from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay.settings import read_settings
 from agent_hook.retention import Pruner
 from agent_hook.server import Server
 from agent_hook.shield import fails_open, say_once
+from agent_hook.unguarded import off_the_loop
 
 if TYPE_CHECKING:
     from agent_hook.findings.observed import Finding
@@ -49,11 +50,11 @@ class Session:
             private_folder("live")  # Fail here, before a recording or a socket is opened for nothing.
         replay = read_settings(Path(launch)) if launch else None
         self.answers: Answers | None = None
-        self._replay: LaunchedReplay | None = None
+        self.replay: LaunchedReplay | None = None
         if launch and replay:
             from agent_hook.replay import launched
 
-            self.answers = self._replay = launched.LaunchedReplay(self, Path(launch), replay)
+            self.answers = self.replay = launched.LaunchedReplay(self, Path(launch), replay)
         self._listens = listens
         self.name = safe_text(name)
         self.open_runs: dict[int, RecordedRun] = {}
@@ -87,7 +88,9 @@ class Session:
             undo.pop_all()
 
     def _listen(self, undo: contextlib.ExitStack) -> None:
-        self._server = Server(self.journal, self.gate, lambda command, reply: dispatch.execute(self, command, reply))
+        self._server = Server(
+            self.journal, self.gate, lambda command, reply: dispatch.execute(self, command, reply), self._stay_listed
+        )
         undo.callback(self._server.disown)
         self._discovery = self._announce()
         undo.callback(self._discovery.remove)
@@ -97,6 +100,7 @@ class Session:
             _say_recording_ended(self.journal.failure)
         shield.on_fault = lambda message: self.journal.write(Fault(message=safe_text(message)))
         atexit.register(self.close)
+        endings.before_ending_by_signal(self.close)
         ctrl_c.end_held_threads_too()
         multiprocessing = sys.modules.get("multiprocessing.util")
         if multiprocessing is not None and sys.modules["multiprocessing"].parent_process() is not None:
@@ -115,7 +119,22 @@ class Session:
         )
         return announce(announcement)
 
+    def _stay_listed(self) -> None:
+        """A cleaner of temporary files may delete the home folder, through which a debugger finds this process."""
+        if self.is_closed or self._discovery.exists():
+            return
+        try:
+            earlier, self._discovery = self._discovery, self._announce()
+            earlier.disown()
+            if self.journal.path is not None and not os.path.exists(self.journal.path):
+                say_once(
+                    OSError(), f"{home()} was deleted. This process can be reached again, but leaves no recording."
+                )
+        except OSError as error:
+            say_once(error, f"this process cannot be reached: its file in {home()} is gone ({error.strerror}).")
+
     @fails_open
+    @off_the_loop()
     def rename(self, name: str) -> None:
         if self._listens and safe_text(name) != self.name:
             self.name, earlier = safe_text(name), self._discovery
@@ -138,8 +157,8 @@ class Session:
         return self._findings.current(call, has_ended=has_ended)
 
     def note_run(self) -> None:
-        if self._replay is not None:
-            self._replay.claim_recording()
+        if self.replay is not None:
+            self.replay.claim_recording()
 
     def open_call(self) -> Call | None:
         """The call that the running code is in. Work that outlives its call belongs to the nearest open one."""
@@ -183,7 +202,8 @@ class Session:
             run.end(error)
 
     @fails_open
-    def close(self) -> None:
+    @off_the_loop()
+    def close(self, by_signal: str | None = None) -> None:
         if self.is_closed or os.getpid() != self._pid:
             return
         self.is_closed = True
@@ -191,9 +211,15 @@ class Session:
         self.end_implicit_run(getattr(sys, "last_value", None))
         exit_report.tell(self.gate.control, self.journal, self._launch)
         error = getattr(sys, "last_value", None)
-        if self._replay is not None:
-            self._replay.close(error)
-        self.journal.write(Exit(error=type(error).__name__) if error is not None else Exit(code=exit_code.asked_for()))
+        if self.replay is not None:
+            self.replay.close(error)
+        if by_signal is not None:
+            changed = endings.changed_source(since=birth_of(lineage()[-1]))
+            self.journal.write(Exit(signal=by_signal, changed=changed and safe_text(changed)))
+        elif error is not None:
+            self.journal.write(Exit(error=type(error).__name__))
+        else:
+            self.journal.write(Exit(code=exit_code.asked_for()))
         self._discovery.remove()
         deadline = time.monotonic() + _EXIT_SECONDS
         self._server.flush(deadline)

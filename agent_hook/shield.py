@@ -7,9 +7,10 @@ breakpoint or replay depends on is marked `fails_open` instead.
 
 import contextlib
 import functools
-import os
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
+
+from agent_hook import unguarded
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -25,7 +26,7 @@ def say(message: str) -> None:
     from agent_hook.protocol.printable import printable
 
     with contextlib.suppress(Exception):
-        os.write(2, f"agdbg: {printable(message)}\n".encode(errors="replace"))
+        unguarded.write(2, f"agdbg: {printable(message)}\n".encode(errors="replace"))
 
 
 def say_once(error: BaseException, message: str) -> None:

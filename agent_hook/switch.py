@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from agent_hook import exit_code, process_lineage
+from agent_hook import exit_code, process_lineage, unguarded
 from agent_hook.shield import fails_open, say, say_once
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 is_on = False
 _session: "Session | None" = None
 _name: str | None = None
+_wants_pause = False
 _lock = threading.RLock()
 
 
@@ -24,8 +25,8 @@ def listen(name: str | None = None, *, pause: bool = False, redact: tuple[str, .
 
     `pause` holds the agent at its next stop point. `redact` adds key names whose values are never recorded.
     """
-    global _name
-    _name = name or _name
+    global _name, _wants_pause
+    _name, _wants_pause = name or _name, pause
     process_lineage.lineage()
     arm()
     if redact:
@@ -43,9 +44,10 @@ def listen(name: str | None = None, *, pause: bool = False, redact: tuple[str, .
 def arm() -> None:
     """Turns the hook on, but leaves the server and the recording until the process first runs an agent."""
     global is_on
-    from agent_hook import adapters
+    from agent_hook import adapters, warning_lines
 
     is_on = True
+    warning_lines.install()
     adapters.watch_imports()
 
 
@@ -66,13 +68,38 @@ def _start() -> None:
     global _session, is_on
     launch = os.environ.get("AGDBG_LAUNCH")
     try:
-        _session = _new_session(launch, listens=True)
+        with unguarded.off_the_loop():
+            _session = _new_session(launch, listens=True)
     except Exception as error:
-        if launch and os.path.exists(os.path.join(launch, "replay.json")):  # It would run every call for real.
-            say(f"cannot replay ({error}), so the program was stopped.")
+        cause = f"{type(error).__name__}: {error}"
+        if _wants_pause or (launch and _is_armed(launch)):  # It would run the calls that were to be held or answered.
+            say(f"cannot listen ({cause}), so breakpoints and replays cannot be honoured. The program was stopped.")
             os._exit(2)
         is_on = False
-        say_once(error, f"cannot listen ({type(error).__name__}: {error}). The program runs without the debugger.")
+        say_once(error, f"cannot listen ({cause}). The program runs without the debugger.")
+
+
+def _is_armed(launch: str) -> bool:
+    """With the standard library alone, since a missing dependency may be why the hook cannot start."""
+    import json
+
+    try:
+        with unguarded.off_the_loop(), open(os.path.join(launch, "plan.json"), "rb") as file:
+            is_planned = json.load(file).get("is_armed")
+        return bool(is_planned) or os.path.exists(os.path.join(launch, "replay.json"))
+    except (OSError, ValueError):
+        return "AGDBG_ARMED" in os.environ
+
+
+def _seal_if_replaying(launch: str) -> None:
+    if os.path.exists(os.path.join(launch, "replay.json")):
+        from pathlib import Path
+
+        from agent_hook.replay.launch_seal import seal_process
+        from agent_hook.replay.settings import read_settings
+
+        if settings := read_settings(Path(launch)):
+            seal_process(Path(launch), settings)
 
 
 def _new_session(launch: str | None, *, listens: bool) -> "Session":
@@ -82,6 +109,8 @@ def _new_session(launch: str | None, *, listens: bool) -> "Session":
     made = Session(_name or _program_name(), launch, listens=listens)
     position.follow_into_threads(_now)
     log_records.install()
+    if listens:
+        exit_code.watch()
     return made
 
 
@@ -131,9 +160,9 @@ def start_from_environment() -> None:
     if os.environ.get("AGDBG", "").lower() in ("", "0", "false", "no", "off") or _is_the_debugger():
         return
     if "AGDBG_LAUNCH" in os.environ:
-        exit_code.watch_sys_exit()
         process_lineage.lineage()
         arm()
+        _seal_if_replaying(os.environ["AGDBG_LAUNCH"])
     else:
         listen()
 

@@ -2,16 +2,19 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
-from agent_hook import switch
+from agent_hook import fail_closed, switch
 from agent_hook.errors import Refused
+from agent_hook.replay import preflight, seal
 from agent_hook.replay.answer import Answers
 from agent_hook.replay.divergences import Diverged, report
 from agent_hook.replay.replayer import Replayer
 from agent_hook.replay.scripted import ANY_NAME, Script
-from agent_hook.replay.settings import Settings, check_ignored, split_run
+from agent_hook.replay.settings import Settings, check_addresses, check_ignored, check_masks, split_run
+from agent_hook.replay.verdict import Notes
 
 __all__ = ["replay", "script"]
 
@@ -29,6 +32,8 @@ class _Failures:
         """Raises the first failure as an `AssertionError`, even if the agent caught it on its way out."""
         try:
             with switch.borrowed() as session:
+                for problem in fail_closed.blind_spots:
+                    self.fail(problem)
                 session.end_implicit_run()
                 earlier, session.answers = session.answers, answers
                 try:
@@ -63,23 +68,34 @@ def _queues(given: object, name: str) -> dict[str, Sequence[Any]]:
 
 @contextlib.contextmanager
 def replay(
-    recording: str | os.PathLike[str], *, ignore: str | Iterable[str] = (), live: str | Iterable[str] = ()
+    recording: str | os.PathLike[str],
+    *,
+    ignore: str | Iterable[str] = (),
+    live: str | Iterable[str] = (),
+    allow: str | Iterable[str] = (),
+    mask: str | Iterable[str] = (),
 ) -> Iterator[None]:
-    """Answers the calls inside from `FILE` or `FILE#RUN`.
+    """Answers the calls inside from `FILE` or `FILE#RUN`, and lets no connection open but those in `allow`.
 
-    Raises `AssertionError` at the first divergence, and at the end if recorded calls are left over.
+    Raises `AssertionError` at the first divergence, and at the end if recorded calls are left over. What was and was
+    not compared goes to stderr.
     """
-    (file, run), failures = split_run(os.fspath(recording)), _Failures()
-    settings = Settings(file=file, run=run, ignore=_listed(ignore), live_tools=_listed(live))
-    try:
-        check_ignored(settings.ignore)
-    except Refused as refusal:
-        raise ValueError(f"ignore {refusal}") from None
-    replayer = Replayer(settings, lambda divergence: failures.fail(report(divergence)))
-    with failures.answering(replayer):
+    (file, run), failures, notes = split_run(os.fspath(recording)), _Failures(), Notes()
+    settings = Settings(
+        file=file, run=run, ignore=_listed(ignore), live_tools=_listed(live), allow=_listed(allow), mask=_listed(mask)
+    )
+    for name, check in (("ignore", check_ignored), ("allow", check_addresses), ("mask", check_masks)):
+        try:
+            check(getattr(settings, name))
+        except Refused as refusal:
+            raise ValueError(f"{name} {refusal}") from None
+    replayer = Replayer(settings, notes, lambda divergence: failures.fail(report(divergence)))
+    preflight.check(settings, replayer.recording, 'live="{}"')
+    with failures.answering(replayer), seal.sealed(replayer, settings.allow):
         yield
     if left := replayer.unfinished():
         raise AssertionError(report(left))
+    print(f"agdbg: {file} replayed with no divergence", *notes.lines(settings), sep="\n", file=sys.stderr)
 
 
 @contextlib.contextmanager

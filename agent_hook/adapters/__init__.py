@@ -21,7 +21,7 @@ class Supported(NamedTuple):
 
 
 ADAPTERS = {
-    "langgraph.pregel": Supported("langgraph", "langgraph", ">=1.3,<2"),
+    "langgraph.pregel": Supported("langgraph", "langgraph", ">=1.2.15,<2"),
     "pydantic_ai": Supported("pydantic_ai", "pydantic-ai-slim", ">=2.64,<3"),
     "agents.run": Supported("openai_agents", "openai-agents", ">=0.30,<0.31"),
     "openai": Supported("clients.openai", "openai", ">=2,<4"),

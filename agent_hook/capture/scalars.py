@@ -1,8 +1,10 @@
 """Captures the values that have no members."""
 
+import array
 import base64
 import datetime
 import enum
+import hashlib
 import math
 import threading
 import types
@@ -122,8 +124,16 @@ def capture_opaque(value: Any) -> Json:
     if cls.__module__ == "numpy":
         if value.shape == () and (number := capture_scalar(value.item())) is not ABSENT:
             return number
-        return placeholder("opaque", type_name(cls), text=f"{value.dtype}{list(value.shape)}")
+        digest = _digest(value.tobytes()) if value.nbytes <= MAX_BYTES and not value.dtype.hasobject else {}
+        return placeholder("opaque", type_name(cls), text=f"{value.dtype}{list(value.shape)}", **digest)
+    if cls is array.array and len(value) * value.itemsize <= MAX_BYTES:
+        return placeholder("opaque", type_name(cls), **_digest(value.typecode.encode() + value.tobytes()))
     return placeholder("opaque", type_name(cls))
+
+
+def _digest(data: bytes) -> dict[str, str]:
+    """An array's contents are not recorded, but a replay can still tell whether they are the same."""
+    return {"digest": hashlib.sha256(data).hexdigest()[:16]}
 
 
 def key_text(key: Any, depth: int = 0) -> str:

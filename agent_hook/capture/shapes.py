@@ -169,7 +169,6 @@ def is_plain_class(cls: type) -> bool:
         filename = getattr(sys.modules.get(base.__module__), "__file__", None)
         if not (base.__module__ == "__main__" or (filename and is_program_file(filename))):
             return False
-        for name, member in vars(base).items():
-            if name in ("__getattr__", "__del__", "__next__", "__enter__") or isinstance(member, property):
-                return False
+        if not vars(base).keys().isdisjoint(("__getattr__", "__del__", "__next__", "__enter__")):
+            return False
     return cls is not object

@@ -4,6 +4,7 @@ The walk leaves a shadow: the raw members it saw, compared by identity the next 
 what changed is walked again and unchanged parts of the JSON are the very same objects.
 """
 
+import math
 import time
 from collections.abc import Iterable
 from operator import is_
@@ -53,6 +54,7 @@ _CONVERSION_COST = 3
 _CHECKED_WHOLE = 256
 _LONG_LIST = 16
 _RECENT_RECORDS = 16
+_FLOATS_PER_MEMBER = 4
 
 
 class Shadow:
@@ -189,6 +191,7 @@ class _Walk:
     def _unopened(self, value: Any) -> Shadow:
         if id(value) not in self._opaque:
             self._opaque[id(value)] = capture_opaque(value)
+            self._watch_clock()  # An array is digested whole.
         found = self._opaque[id(value)]
         self._charge(len(found.get("text", "")) if type(found) is dict else 0)
         return Shadow(found)
@@ -214,6 +217,8 @@ class _Walk:
             self._ancestors.discard(id(value))
 
     def _members(self, value: Any, read: Reader | None, members: Members, previous: Shadow | None) -> Shadow:
+        if read is None and type(members) is list and (vector := self._vector(members)):
+            return vector
         budget, shadow = self._members_left, Shadow(None)
         keys = names = None
         if isinstance(members, dict):
@@ -286,6 +291,19 @@ class _Walk:
         shadow.size, shadow.secrets = budget - self._members_left + 1, secrets or None
         if stable:
             shadow.source, shadow.read, shadow.keys, shadow.items = value, read, keys, items
+        return shadow
+
+    def _vector(self, members: list[Any]) -> Shadow | None:
+        """An embedding is checked in two passes of C, and so counts as fewer members than it has."""
+        cost = len(members) // _FLOATS_PER_MEMBER
+        if len(members) < _LONG_LIST or type(members[0]) is not float or cost > self._members_left:
+            return None
+        items = tuple(members)
+        if set(map(type, items)) != {float} or not math.isfinite(sum(items)):
+            return None
+        self._members_left -= cost
+        shadow = Shadow(list(items), cost + 1)
+        shadow.source, shadow.items = members, items
         return shadow
 
     def _take_over(self, previous: Shadow, items: tuple[Any, ...], shadow: Shadow) -> tuple[Iterable[int], list[Json]]:

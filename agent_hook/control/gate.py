@@ -21,6 +21,7 @@ from agent_hook.journal import Journal
 from agent_hook.protocol.commands import Ack, Send, Status
 from agent_hook.protocol.events import Held, Hold, Intervention, Released
 from agent_hook.shield import fails_open, say
+from agent_hook.unguarded import off_the_loop
 
 _MOST_NAMES_SENT = 500
 _BLOCKS_LOOP = "this is a sync call on an event loop's thread, so the loop's other tasks wait too"
@@ -127,7 +128,8 @@ class Gate:
         refusals = site.describe(hold)
         if hold.where:
             filename, _, line = hold.where.rpartition(":")
-            hold.source_line = safe_text(linecache.getline(filename, int(line)).strip()) or None
+            with off_the_loop():
+                hold.source_line = safe_text(linecache.getline(filename, int(line)).strip()) or None
         waiting = Waiting(self, hold, site)
         waiting.parked = parked
         if mode == "elsewhere":

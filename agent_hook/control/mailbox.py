@@ -12,6 +12,8 @@ import time
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+from agent_hook.unguarded import off_the_loop
+
 T = TypeVar("T")
 _SIGNAL_CHECK_SECONDS = 0.2
 
@@ -59,7 +61,8 @@ class Mailbox(Generic[T]):
         arrived = threading.Event()
         self._wake = arrived.set
         while not self._letters and (left := deadline - time.monotonic()) > 0:
-            arrived.wait(min(left, _SIGNAL_CHECK_SECONDS))
+            with off_the_loop():
+                arrived.wait(min(left, _SIGNAL_CHECK_SECONDS))
             arrived.clear()
             # `asyncio.run` turns Ctrl-C into a cancellation, which a blocked loop would never deliver.
             if _cancellations() > self._cancelled_before:

@@ -1,10 +1,10 @@
 """The breakpoints that all processes of one `agdbg run` share, as a file in that launch's folder."""
 
-import os
 from pathlib import Path
 
 import msgspec
 
+from agent_hook import unguarded
 from agent_hook.control.machine import Control
 from agent_hook.home import is_locked, write_private
 from agent_hook.shield import fails_open
@@ -15,6 +15,8 @@ class Plan(msgspec.Struct):
     next_id: int = 1
     paused: bool = False
     """New processes start paused, until the first `continue`."""
+    is_armed: bool = False
+    """Whether the user has asked for any of this. A process that cannot load the hook still reads that."""
 
 
 class SharedPlan:
@@ -26,7 +28,7 @@ class SharedPlan:
 
     def _stamp(self) -> tuple[int, int] | None:
         try:
-            stat = os.stat(self._path)
+            stat = unguarded.stat(self._path)
         except OSError:
             return self._seen
         return stat.st_ino, stat.st_mtime_ns
@@ -34,15 +36,18 @@ class SharedPlan:
     def has_changed(self) -> bool:
         return self._stamp() != self._seen
 
+    @unguarded.off_the_loop()
     def has_screen(self) -> bool:
         return is_locked(self.screen_lock)
 
+    @unguarded.off_the_loop()
     def read(self) -> Plan:
         stamp = self._stamp()
         self._plan = msgspec.json.decode(Path(self._path).read_bytes(), type=Plan)
         self._seen = stamp
         return self._plan
 
+    @unguarded.off_the_loop()
     def write(self, plan: Plan) -> None:
         self._plan = plan
         write_private(Path(self._path), msgspec.json.encode(plan))
@@ -50,6 +55,7 @@ class SharedPlan:
     @fails_open
     def publish(self, control: Control, *, ends_pause: bool = False) -> None:
         specs = {key: armed.spec for key, armed in control.breakpoints.items()}
-        plan = Plan(specs, control.next_breakpoint_id, self._plan.paused and not ends_pause)
+        paused = self._plan.paused and not ends_pause
+        plan = Plan(specs, control.next_breakpoint_id, paused, is_armed=paused or bool(control.user_breakpoints))
         if plan != self._plan:
             self.write(plan)

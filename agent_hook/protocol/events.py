@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from agent_hook.protocol.values import Json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Number: TypeAlias = Annotated[int, msgspec.Meta(ge=-(2**48), le=2**48)]
 """A reader keeps these, and sums of them, in 64 bits."""
@@ -177,6 +177,8 @@ class Start(Event, kw_only=True):
     by_hand: bool = False
     is_observed: bool = False
     """A tool that runs in code the hook cannot reach, so that it cannot be skipped."""
+    is_entered: bool = False
+    """A tool that is an agent, whose own calls a replay answers."""
     is_tool: bool = False
     """A `function` that is a decorated tool, carrying out the observed call that it is in."""
     branch: Number | None = None
@@ -302,7 +304,7 @@ class Divergence(Event, kw_only=True):
     """A replayed program went another way than its recording."""
 
     kind: str
-    """`call`, `input`, `state`, `graph`, `outcome`, `dry`, `left-over`, `miss` or `unusable`."""
+    """`call`, `input`, `state`, `graph`, `outcome`, `dry`, `left-over`, `miss`, `unusable` or `outside`."""
     message: str
     entry: int | None = None
     """The `seq` in the recording."""
@@ -336,6 +338,10 @@ class Exit(Event, kw_only=True):
     """The type of the exception that ended the program."""
     code: int | None = None
     """The exit code that the program asked for, where the hook could see it."""
+    signal: str | None = None
+    """The signal with which the program ended itself, as a server does after it has shut down."""
+    changed: str | None = None
+    """Beside a signal: a source file that was saved while the process ran, so that a reloader has stopped it."""
 
 
 class Unknown(Event, kw_only=True):

@@ -1,40 +1,112 @@
 """What counts as a difference between two runs."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 
+from agent_hook.capture.labels import differs_only_by_redaction
+from agent_hook.errors import Refused
 from agent_hook.protocol.changes import Change, changes
 from agent_hook.protocol.paths import format_path, lookup
-from agent_hook.protocol.values import ABSENT, Json, Path, is_object
+from agent_hook.protocol.values import ABSENT, Json, Path, is_object, is_placeholder, leaves, same, tag_of
 
 _GENERATED_KEYS = frozenset({
     "id", "call_id", "tool_call_id", "tool_use_id", "run_id", "conversation_id", "response_id", "request_id",
     "provider_response_id", "system_fingerprint", "timestamp", "created", "created_at", "completed_at",
     "duration", "history_digest",
 })  # fmt: skip
-# A message, or a part of one, has all the keys of one of these. A lone `role` could be a user's.
-_MESSAGE_SHAPES = [set(keys.split()) for keys in (
-    "role content", "role tool_calls", "parts", "part_kind", "tool_call_id", "tool_use_id", "call_id type", "choices",
-    "object output", "model_name timestamp", "function type", "response_metadata",
-)]  # fmt: skip
-_BLOCK_KEYS = {"tool_call": "args", "tool_use": "input", "message": "content", "reasoning": "summary"}
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function", "model")
+# A message, or a part of one, has all these keys, and where values are listed, one of those.
+_MESSAGE_SHAPES: list[dict[str, tuple[str, ...]]] = [
+    *({"role": _ROLES, key: ()} for key in ("content", "tool_calls", "parts")),
+    {"kind": ("request", "response"), "parts": ()},
+    {"part_kind": ()},
+    {"model_name": (), "provider_name": (), "timestamp": ()},
+    {"tool_call_id": (), "content": ()},
+    {"tool_use_id": (), "type": ()},
+    *(dict.fromkeys(("call_id", "type", key), ()) for key in ("arguments", "output", "input", "action", "operation")),
+    {"choices": (), "model": ()},
+    {"object": ("response",), "output": ()},
+    {"type": ("function",), "function": ()},
+    {"response_metadata": (), "content": ()},
+    {"type": ("tool_call",), "args": ()},
+    {"type": ("tool_use",), "input": ()},
+    {"type": ("message",), "role": _ROLES},
+    {"type": ("reasoning",), "summary": ()},
+]
+_MOST_UNCOMPARED = 200
+_MASK_SECONDS = 5.0
 # For a model without function calling, dreadnode makes up an id for each tool call and writes it into the prompt.
 _ID_IN_TEXT = re.compile(r"\brg-[0-9a-f]{8}\b")
 
 
 class Comparison:
-    def __init__(self, ignore: Iterable[str] = ()) -> None:
+    def __init__(self, ignore: Iterable[str] = (), mask: Iterable[str] = ()) -> None:
         """An ignored path covers what is below it, and `*` stands for any key or index."""
         spelled = (re.escape(path).replace(r"\[\*\]", r"\[\d+\]").replace(r"\*", r"[^.\[]*") for path in ignore)
         self._ignored = re.compile("|".join(rf"(?:{pattern})(?:$|[.\[])" for pattern in spelled) or "(?!)")
+        self._masks = list(mask)
 
     def ignores(self, path: Path) -> bool:
         return self._ignored.match(format_path(path)) is not None
 
     def differences(self, recorded: Json, live: Json, *root: str | int) -> Iterator[Change]:
         for change in changes(recorded, live, root):
-            if not self.ignores(change.path) and not _is_generated(change, change.path[len(root) :], recorded, live):
+            path = change.path[len(root) :]
+            if not (
+                self.ignores(change.path)
+                or _is_generated(change, path, recorded, live)
+                or _was_not_recorded(change, path, recorded)
+                or (self._masks and same(self._masked(change.old), self._masked(change.new)))
+            ):
                 yield change
+
+    def uncompared(self, value: Json, *root: str | int) -> Iterator[str]:
+        """The parts of a recorded value that could differ unseen, each as its path and the reason."""
+        hidden = (
+            (path, leaf) for path, leaf in leaves(value, root) if is_placeholder(leaf) and "digest" not in _keys(leaf)
+        )
+        for path, leaf in itertools.islice(hidden, _MOST_UNCOMPARED):
+            if not self.ignores(path) and tag_of(leaf) != "cycle":
+                place = re.sub(r"\[\d+\]", "[*]", format_path(path))
+                yield f"{place} ({_why_hidden(leaf)})"
+
+    def _masked(self, value: Json) -> Json:
+        if tag_of(value) == "typed":  # Such as a date.
+            return value | {"value": self._masked(value["value"])}
+        if not isinstance(value, str):
+            return value
+        import regex
+
+        for pattern in self._masks:
+            try:
+                value = regex.sub(pattern, "\0", value, timeout=_MASK_SECONDS)
+            except TimeoutError:
+                raise Refused(f"the mask {pattern} takes more than {_MASK_SECONDS:g} s on one text") from None
+        return value
+
+
+def _keys(leaf: Json) -> Iterable[str]:
+    return leaf if isinstance(leaf, dict) else ()
+
+
+def _why_hidden(leaf: Json) -> str:
+    if isinstance(leaf, str):
+        return "redacted"
+    return f"{leaf['type']}, whose contents are not recorded" if tag_of(leaf) == "opaque" else "cut"
+
+
+def _was_not_recorded(change: Change, path: Path, recorded: Json) -> bool:
+    """The recording has a placeholder for what is captured today, so the value is listed as not compared."""
+    old, new = change.old, change.new
+    if tag_of(old) == "opaque":
+        is_same_array = tag_of(new) == "opaque" and "digest" not in old and new == old | {"digest": new.get("digest")}
+        return is_same_array or (is_object(new) and "text" not in old)
+    if tag_of(old) == "cut":
+        return tag_of(new) != "cut" and new is not ABSENT
+    if old is ABSENT and path and isinstance(holder := lookup(recorded, path[:-1]), list):
+        return bool(holder) and tag_of(holder[-1]) == "cut"
+    return differs_only_by_redaction(change.path[-1] if change.path else 0, old, new)
 
 
 def is_in_a_message(value: Json, path: Path) -> bool:
@@ -42,8 +114,9 @@ def is_in_a_message(value: Json, path: Path) -> bool:
 
 
 def _is_message(holder: Json) -> bool:
-    return is_object(holder) and (
-        any(shape <= holder.keys() for shape in _MESSAGE_SHAPES) or _BLOCK_KEYS.get(str(holder.get("type"))) in holder
+    return is_object(holder) and any(
+        all(key in holder and (not values or holder[key] in values) for key, values in shape.items())
+        for shape in _MESSAGE_SHAPES
     )
 
 

@@ -16,6 +16,7 @@ from agent_hook.protocol.events import Header
 from agent_hook.replay.matching import is_optional
 from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.recording import Recording
+from agent_hook.unguarded import off_the_loop
 
 _LONGEST_HEADER = 2**20
 
@@ -92,6 +93,7 @@ class Claims:
         self._lock = threading.RLock()
         self._depth = 0
 
+    @off_the_loop()
     def __enter__(self) -> None:
         self._lock.acquire()
         self._depth += 1
@@ -103,6 +105,7 @@ class Claims:
                 self._tasks[number].is_met = self._tasks[number].is_done = True
                 self._untaken.discard(number)
 
+    @off_the_loop()
     def __exit__(self, *_: object) -> None:
         try:
             if self._depth == 1:

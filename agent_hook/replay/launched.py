@@ -19,8 +19,11 @@ from agent_hook.replay.flow import Flow
 from agent_hook.replay.matching import diverges
 from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.replayer import Replayer
+from agent_hook.replay.seal import UNWATCHED_LIBRARIES
 from agent_hook.replay.settings import Outcome, Settings, write_outcome
+from agent_hook.replay.verdict import LaunchNotes, take_notes
 from agent_hook.shield import say
+from agent_hook.unguarded import off_the_loop
 
 if TYPE_CHECKING:
     from agent_hook.session import Session
@@ -28,7 +31,7 @@ if TYPE_CHECKING:
 
 class LaunchedReplay(Replayer):
     def __init__(self, session: "Session", launch: Path, settings: Settings) -> None:
-        super().__init__(settings, self._end_process if settings.verify else None)
+        super().__init__(settings, LaunchNotes(launch), self._end_process if settings.verify else None)
         self._session = session
         self._launch = launch
         self._has_failed = False
@@ -37,6 +40,7 @@ class LaunchedReplay(Replayer):
         self._has_no_answers = False
         """A child of the recorded process, whose own recording is not there."""
 
+    @off_the_loop()
     def claim_recording(self) -> None:
         """A wrapper or a supervisor begins no run, and so leaves the recording to its children."""
         if self._has_begun:
@@ -67,15 +71,31 @@ class LaunchedReplay(Replayer):
         self.recording.top.children = [*pool.runs, *other_runs]
         self._counterparts.lock = Claims(self._launch / f"claims-{lineage()[0]}", pool)
 
+    @off_the_loop()
     def go_live(self) -> None:
         super().go_live()
         write_private(self._launch / f"live-{lineage()[-1]}", b"")
 
     @property
     def _has_live_parent(self) -> bool:
-        return self._is_worker and any((self._launch / f"live-{name}").exists() for name in lineage()[:-1])
+        with off_the_loop():
+            return self._is_worker and any((self._launch / f"live-{name}").exists() for name in lineage()[:-1])
+
+    def _mark_of_live_tool(self, call: Call) -> Path | None:
+        """While it exists, the processes below this one may connect, since they may be working for that tool."""
+        is_live = call.kind == "tool" and self.settings.is_live(call.name)
+        return self._launch / f"live-{lineage()[-1]}-in-{call.id}" if is_live else None
+
+    def ended(self, call: Call) -> None:
+        super().ended(call)
+        if mark := self._mark_of_live_tool(call):
+            with off_the_loop():
+                mark.unlink(missing_ok=True)
 
     def at(self, call: Call, phase: str, mode: str) -> Flow[Verdict | None]:
+        if phase == "before" and (mark := self._mark_of_live_tool(call)):
+            with off_the_loop():
+                mark.touch(0o600)
         if self._has_live_parent and not call.is_replayed:
             return None
         if not self._has_no_answers:
@@ -102,6 +122,7 @@ class LaunchedReplay(Replayer):
         wait = f"the wait for {' | '.join(site.question.accepts)}"
         return None if site.is_optional else (yield from self.lacks(site.call, _in_a_child(wait), mode))
 
+    @off_the_loop()
     def _end_process(self, divergence: Divergence) -> NoReturn:
         """At once: an exception could be caught, and the program would go on off its recorded way."""
         self._has_failed = True
@@ -122,10 +143,15 @@ class LaunchedReplay(Replayer):
         elif error is None:
             left = self._other_exit(left)
         write_outcome(self._launch, Outcome(self.answered, report(left) if left else None))
+        for library in filter(sys.modules.__contains__, UNWATCHED_LIBRARIES if self._has_begun else ()):
+            self.notes.add_once("ran", f"perhaps connections by {library}, which a replay cannot see")
         if left is not None and self.answered:
             self._session.journal.write(left)
             if not self.settings.verify:
                 say(report(left).splitlines()[0])
+        elif self.answered and not (self.settings.verify or self.is_live):
+            for line in ("the replay ended", *take_notes(self._launch).lines(self.settings)):
+                say(line)
 
     def _other_exit(self, left: Divergence | None) -> Divergence | None:
         """Calls left over say more than an exit code. That of a whole process says nothing of one of its runs."""
@@ -136,13 +162,14 @@ class LaunchedReplay(Replayer):
             return None
         if recorded.error is not None:
             return diverges("outcome", f"the program ended with no error, but with {recorded.error} in the recording")
-        if recorded.code is None and exit_code.from_run:  # Any recording would have seen that one.
-            return diverges("outcome", f"the program exited with code {code} inside a run, but not in the recording")
-        if recorded.code is not None and code != recorded.code:
-            return diverges(
-                "outcome", f"the program exited with code {code}, but with {recorded.code} in the recording"
-            )
-        return None
+        # Format 1 has code 0, or none, for a program that ended with a bare `raise SystemExit(3)`.
+        is_unsure = self.recording.version == 1 and not recorded.code and code
+        if recorded.code is None or code is None or is_unsure:
+            self.notes.add_once("not compared", "the exit code, which the recording does not hold")
+            return None
+        self.notes.add_once("compared", "the exit code")
+        message = f"the program exited with code {code}, but with {recorded.code} in the recording"
+        return None if code == recorded.code else diverges("outcome", message)
 
 
 def _in_a_child(what: str) -> str:

@@ -56,6 +56,10 @@ class Recording:
         self.top.children = [node for node in self.top.children if not (node.start and node.start.by_hand)]
 
     @property
+    def version(self) -> int:
+        return self.header.version if self.header else events.FORMAT_VERSION
+
+    @property
     def lineage(self) -> list[str]:
         return self.header.lineage if self.header else []
 

@@ -4,10 +4,10 @@ import functools
 import time
 import weakref
 from collections.abc import Callable
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NoReturn
 
+from agent_hook import switch
 from agent_hook.calls import Call
 from agent_hook.capture.walk import capture
 from agent_hook.control.machine import Decision
@@ -16,14 +16,17 @@ from agent_hook.control.stops import Frame
 from agent_hook.control.waiting import Verdict
 from agent_hook.errors import Aborted, Refused
 from agent_hook.idle_site import IdleSite
+from agent_hook.position import current_call
 from agent_hook.protocol.events import Divergence, Graph
 from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.values import Json, is_placeholder, leaves, untyped
 from agent_hook.recorded_run import RecordedRun
+from agent_hook.replay import seal
+from agent_hook.replay.account import Account
 from agent_hook.replay.answer import Answer
 from agent_hook.replay.comparison import Comparison
 from agent_hook.replay.counterparts import Counterparts
-from agent_hook.replay.flow import Delay, Flow
+from agent_hook.replay.flow import Delay, Flow, follow
 from agent_hook.replay.graphs import Graphs
 from agent_hook.replay.halting import Halts, Point, Stopped
 from agent_hook.replay.interventions import repeat_interventions
@@ -35,19 +38,22 @@ from agent_hook.replay.rests import Rests
 from agent_hook.replay.settings import Settings
 from agent_hook.replay.shared_states import SharedStates
 from agent_hook.replay.state_changes import StateChanges
+from agent_hook.replay.verdict import Notes
 
 _NO_ANSWER = "the recording has no answer for it"
 
 
 class Replayer:
-    def __init__(self, settings: Settings, fail: Callable[[Divergence], NoReturn] | None = None) -> None:
+    def __init__(self, settings: Settings, notes: Notes, fail: Callable[[Divergence], NoReturn] | None = None) -> None:
         """With `fail`, a divergence ends the replay rather than holding it."""
         self.settings = settings
+        self.notes = notes
         self.recording = Recording(Path(settings.file), settings.run)
         self.is_live = False
         self.answered = 0
         self._halts = Halts(settings, fail)
-        comparison = Comparison(settings.ignore)
+        comparison = Comparison(settings.ignore, settings.mask)
+        self._account = Account(settings, notes, comparison)
         self._matcher = Matcher(self.recording, comparison)
         self._counterparts = Counterparts(self.recording.top, self._matcher)
         self.rests = Rests(self.recording, self._counterparts, self._matcher, settings.live_from)
@@ -88,6 +94,34 @@ class Replayer:
 
         return self._guarded(call, Frame(call.frame, call.frame.branch, call.session.journal.seq), "at", mode, stop)
 
+    # What the seal asks it.
+
+    def runs_for_real(self) -> bool:
+        return self.is_live or self._account.is_in_live_call(current_call.get())
+
+    def allowed(self, address: seal.Address) -> None:
+        self.notes.add("ran", f"a connection to {address}")
+
+    def refused_in_background(self, address: seal.Address) -> None:
+        self.notes.add("refused", f"a background connection to {address}")
+
+    def outside(self, address: seal.Address) -> None:
+        problem = (
+            f"the program connects to {address}, and a replay touches nothing real. Let it with --allow {address} "
+            f'(in a test, allow="{address}"), or make that connection inside an @agent_hook.tool and record again'
+        )
+
+        def stop(point: Point) -> Flow[None]:
+            return self._halts.diverge(point, diverges("outside", problem), cannot_take=_NO_ANSWER)
+
+        session = switch.started_session()
+        assert session is not None
+        call = session.enclosing_call()
+        moment = Frame(call.frame, call.frame.branch, session.journal.seq)
+        if verdict := follow(self._guarded(call, moment, "at", "blocking", stop)):
+            call.obey(verdict)
+        self.allowed(address)
+
     def declared(self, run: RecordedRun, graph: Graph) -> None:
         self._graphs.declare(run, graph)
 
@@ -123,6 +157,7 @@ class Replayer:
     def _guarded(
         self, call: Call, frame: Frame, phase: str, mode: str, decide: Callable[[Point], Flow[Verdict | None]]
     ) -> Flow[Verdict | None]:
+        seal.note_programs_work()
         if call.run_record.apart or (call.kind == "function" and frame is call.frame):
             return None
         point = Point(call, frame, phase, mode)
@@ -183,12 +218,19 @@ class Replayer:
     def _state_divergence(self, call: Call, recorded: Recorded, seq: float, moment: str) -> Divergence | None:
         run = call.run_record
         self._shared.note(run, recorded)
+        self._account.note_state(recorded, seq)
         is_explained = functools.partial(self._shared.explains, run, seq)
         return self._matcher.state_divergence(recorded, seq, run.captured_state, moment, is_explained)
 
     def _before(self, point: Point) -> Flow[Verdict | None]:
+        verdict = yield from self._choose_way(point)
+        if verdict is None and point.call.pending:
+            self._account.note_real(point.call)
+        return verdict
+
+    def _choose_way(self, point: Point) -> Flow[Verdict | None]:
         call, live_from = point.call, self.settings.live_from
-        is_wanted_live = call.kind == "tool" and any(fnmatchcase(call.name, each) for each in self.settings.live_tools)
+        is_wanted_live = call.kind == "tool" and self.settings.is_live(call.name)
         if self.settings.live_model and (is_wanted_live or call.is_entered or call.is_observed):
             return None
         wanted = call.kind, call.name, call.captured_args
@@ -196,6 +238,7 @@ class Replayer:
         if recorded is None:
             return None
         self._counterparts.met[call] = recorded
+        self._account.note_met(call, recorded)
         if live_from is not None and recorded.seq >= live_from and not self.is_live:
             return (yield from self._fork_here(point))
         spans_the_fork = live_from is not None and recorded.end_seq > live_from
@@ -248,6 +291,7 @@ class Replayer:
             yield from self._wait_for_other_runs(point, recorded)
         yield from self._make_changes(recorded, call, began, answer)
         self.answered += 1
+        self._account.note_answered(call, recorded)
         return Verdict("answer", answer)
 
     def _wait_for_other_runs(self, point: Point, recorded: Recorded) -> Flow[None]:
@@ -287,6 +331,7 @@ class Replayer:
             left_over = None if recorded.peers else self._matcher.left_over(recorded)  # A peer may yet make them.
             found += filter(None, [error_divergence(recorded, call.error), left_over])
             if call.result_is_compared and not found:
+                self._account.note_result(recorded)
                 found += filter(None, [self._matcher.result_divergence(recorded, call.captured_result)])
             if call.kind == "run" and call.run_record.replays_state:
                 found += filter(None, [self._state_divergence(call, recorded, recorded.end_seq, "at the end")])

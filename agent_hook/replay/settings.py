@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import msgspec
@@ -21,6 +22,16 @@ class Settings(msgspec.Struct, kw_only=True):
     live_from: int | None = None
     verify: bool = False
     ignore: list[str] = []
+    mask: list[str] = []
+    allow: list[str] = []
+
+    def is_live(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, pattern) for pattern in self.live_tools)
+
+    def options(self) -> list[str]:
+        """As `agdbg run --replay` takes them."""
+        lists = {"--live": self.live_tools, "--allow": self.allow, "--ignore": self.ignore, "--mask": self.mask}
+        return [word for option, values in lists.items() for value in values for word in (option, value)]
 
 
 class Outcome(msgspec.Struct):
@@ -39,6 +50,29 @@ def check_ignored(paths: Iterable[str]) -> None:
     for path in paths:
         if not re.match(r"(args|state|graph|result)\b", path):
             raise Refused(f"{path}: a path starts with args, result, state or graph")
+
+
+def check_masks(patterns: Iterable[str]) -> None:
+    for pattern in patterns:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise Refused(f"{pattern}: it is not a regular expression ({error})") from None
+
+
+def check_addresses(addresses: Iterable[str]) -> None:
+    for address in addresses:
+        split_address(address)
+
+
+def split_address(address: str) -> tuple[str, int | None]:
+    """The host and the port, or the path of a Unix socket. Raises `Refused`."""
+    if address.startswith("/") or (address.count(":") > 1 and not re.search(r"[\[/]", address)):
+        return address, None
+    parts = re.fullmatch(r"(?:\[([^\]]+)\]|([\w.-]+))(?::(\d{1,5}))?", address)
+    if parts is None:
+        raise Refused(f"{address}: give a host, such as db.internal or localhost:5432, or the path of a Unix socket")
+    return parts[1] or parts[2].lower(), int(parts[3]) if parts[3] else None
 
 
 def split_run(name: str) -> tuple[str, str | None]:

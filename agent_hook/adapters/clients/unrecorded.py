@@ -15,7 +15,8 @@ def send_unrecorded(session: "Session", options: Any, send: Wait) -> Flow[Any]:
 
 
 def stop_a_replay(session: "Session", options: Any) -> Flow[None]:
-    if session.answers is not None and not _really_runs(call := session.enclosing_call()):
+    is_left_to_seal = getattr(getattr(session.answers, "settings", None), "allow", None)  # It knows the address.
+    if session.answers is not None and not is_left_to_seal and not _really_runs(call := session.enclosing_call()):
         request = f"{options.method.upper()} {str(options.url).partition('?')[0]}"
         yield from lack(call, f"{request} is never recorded; to replay it, make it inside an @agent_hook.tool")
 

@@ -7,9 +7,9 @@ import anyio
 import click
 
 from agdbg.cli import completion
-from agdbg.cli.ignore import ignore_option
 from agdbg.cli.names import file_named
 from agdbg.cli.output import print_error, print_json, print_line
+from agdbg.cli.replay_options import ignore_option, mask_option
 from agdbg.cli.screen import require_terminal, show
 from agdbg.console.compare import load_side
 from agdbg.model.alignment import align
@@ -24,9 +24,10 @@ from agent_hook.replay.settings import split_run
 @click.argument("first", metavar="A", shell_complete=completion.files)
 @click.argument("second", metavar="B", shell_complete=completion.files)
 @ignore_option("A path such as args.now that may differ. Repeatable.")
+@mask_option("Text that may differ wherever it lands, such as a date. Repeatable.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--ui", is_flag=True, help="Show them side by side on the screen.")
-def diff(first: str, second: str, ignore: tuple[str, ...], as_json: bool, ui: bool) -> None:
+def diff(first: str, second: str, ignore: tuple[str, ...], mask: tuple[str, ...], as_json: bool, ui: bool) -> None:
     """Line two runs up, and show where they differ. Exits with 1 if they do.
 
     A and B are each a recording or another tool's trace, FILE#RUN, `last` or a program's name.
@@ -42,7 +43,7 @@ def diff(first: str, second: str, ignore: tuple[str, ...], as_json: bool, ui: bo
         file, run = split_run(name)
         if run is None and side.history.header and (others := [*relatives(Path(file), side.history.header.lineage)]):
             print_error(f"Not compared: the other processes of {name}, in {', '.join(str(path) for path, _ in others)}")
-    pairs = align(left, right, Comparison(ignore))
+    pairs = align(left, right, Comparison(ignore, mask))
     if ui:
         require_terminal("leave --ui out")
         show(open_file(second), comparison=(left, right, pairs))

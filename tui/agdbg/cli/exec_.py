@@ -131,6 +131,9 @@ async def _run(
             async with debugger.running():
                 await load(debugger, target)
                 for line in commands:
+                    if debugger.source.condition == "reconnecting":
+                        source = debugger.source
+                        raise Refused(f"{source.name} (pid {source.pid}) does not answer; is it suspended?")
                     reply = await execute(debugger, line)
                     if as_json:
                         text = "\n".join(each.plain for each in reply.lines)

@@ -3,14 +3,15 @@
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import anyio
 import click
 
 from agdbg.cli import completion
-from agdbg.cli.ignore import ignore_option
 from agdbg.cli.names import file_named
 from agdbg.cli.output import print_line
+from agdbg.cli.replay_options import allow_option, ignore_option, mask_option
 from agdbg.console.compare import load_side
 from agdbg.export.files import Export
 from agdbg.sources.latest import LAST
@@ -24,7 +25,10 @@ from agent_hook.replay.settings import split_run
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The file to write.")
 @click.option("--pytest", "as_test", is_flag=True, help="Write a test that replays the run, and its fixture.")
 @click.option("--mermaid", is_flag=True, help="Write the diagram.")
+@click.option("--live", "live_tools", multiple=True, metavar="TOOL", help="With --pytest: really run this tool.")
+@allow_option("With --pytest: let the program connect here. Repeatable.")
 @ignore_option("With --pytest: a path that may differ. Repeatable.")
+@mask_option("With --pytest: text that may differ wherever it lands. Repeatable.")
 @click.option("--force", is_flag=True, help="Replace files that exist.")
 def export(
     file: str,
@@ -32,8 +36,8 @@ def export(
     output: Path | None,
     as_test: bool,
     mermaid: bool,
-    ignore: tuple[str, ...],
     force: bool,
+    **replaying: Any,
 ) -> None:
     """Keep a recording or one run of it, or turn it into a test or a diagram.
 
@@ -48,8 +52,10 @@ def export(
       agdbg export last --pytest -o tests/test_refund.py -- python app.py 8812
       agdbg export app.py --mermaid
     """
-    if (as_test and mermaid) or ((command or ignore) and not as_test):
-        raise click.UsageError("choose --pytest or --mermaid; a COMMAND and --ignore go with --pytest")
+    if (as_test and mermaid) or ((command or any(replaying.values())) and not as_test):
+        raise click.UsageError(
+            "choose --pytest or --mermaid; a COMMAND, --live, --allow, --ignore and --mask go with --pytest"
+        )
     if as_test and output is not None and output.suffix != ".py":
         raise click.UsageError(
             f"with --pytest, -o names the test, such as {output.with_name('test_run.py')}; its fixture goes beside it"
@@ -59,7 +65,7 @@ def export(
     if mermaid:
         files = export.diagram(output)
     else:
-        files = export.test(output, command, ignore) if as_test else export.recording(output)
+        files = export.test(output, command, **replaying) if as_test else export.recording(output)
     sys.stdout.buffer.writelines(files.pop(None, ()))
     for line in export.write(files, replaces=force, how_to_replace="Pass --force to replace"):
         print_line(styled(line), stderr=True)

@@ -9,17 +9,18 @@ import click
 from click.shell_completion import CompletionItem
 
 from agdbg.cli import completion
-from agdbg.cli.ignore import ignore_option
 from agdbg.cli.names import file_named
 from agdbg.cli.output import print_error
+from agdbg.cli.replay_options import allow_option, ignore_option, mask_option
 from agdbg.cli.screen import require_terminal, show
 from agdbg.errors import BadInput
 from agdbg.launch.become import become, kept_command
 from agdbg.launch.environment import command_for, environment_for, runs_javascript
 from agdbg.launch.folder import Launch
-from agdbg.launch.replay import fork_point, placeholder_keys, side_effects, verify
+from agdbg.launch.replay import fork_point, placeholder_keys, verify
 from agent_hook.control.breakpoints import DEFAULT_SPEC
 from agent_hook.errors import Refused
+from agent_hook.replay import preflight
 from agent_hook.replay.recording import Recording
 from agent_hook.replay.settings import Settings, split_run, write_settings
 
@@ -64,7 +65,9 @@ class _RunCommand(click.Command):
 @click.option("--live", "live_tools", multiple=True, metavar="TOOL", help="With --replay: really run this tool.")
 @click.option("--live-model", is_flag=True, help="With --replay: ask the real model, and answer only the tools.")
 @click.option("--live-from", type=int, metavar="SEQ", help="With --replay: hold at this call, then go on live.")
+@allow_option("With --replay: let the program connect here. Repeatable.")
 @ignore_option("With --replay: a path such as args.now that may differ.")
+@mask_option("With --replay: text that may differ wherever it lands, such as a date.")
 def run(pause: bool, specs: tuple[str, ...], no_ui: bool, replay: str | None, **how: Any) -> None:
     """Start a program under the debugger, or replay a recording against it.
 
@@ -96,7 +99,7 @@ def run(pause: bool, specs: tuple[str, ...], no_ui: bool, replay: str | None, **
     write_settings(launch.folder, settings)
     environment = environment_for(launch.folder, must_listen=must_listen)
     if recording is not None and settings is not None and how["verify"]:
-        matched, verdict = verify(launch, recording, command, placeholder_keys(settings) | environment)
+        matched, verdict = verify(launch, settings, recording, command, placeholder_keys(settings) | environment)
         print_error(verdict)
         sys.exit(not matched)
     if no_ui:
@@ -109,7 +112,9 @@ def _plan_replay(name: str | None, how: dict[str, Any], *, asks: bool) -> tuple[
     """Checks the options against the recording, and says what will really run before anything does."""
     if name is None:
         if any(value not in (None, False, ()) for value in how.values()):
-            raise click.UsageError("--verify, --live, --live-model, --live-from and --ignore go with --replay FILE")
+            raise click.UsageError(
+                "--verify, --live, --live-model, --live-from, --allow, --ignore and --mask go with --replay FILE"
+            )
         return None, None
     if how["live_from"] is not None and (how["verify"] or how["live_model"]):
         raise click.UsageError("--live-from goes with neither --verify nor --live-model")
@@ -119,11 +124,14 @@ def _plan_replay(name: str | None, how: dict[str, Any], *, asks: bool) -> tuple[
         recording = Recording(Path(file), run)
         if settings.live_from is not None:
             settings.live_from = fork_point(recording, settings.live_from)
-        effects = list(side_effects(settings, recording))
+        preflight.check(settings, recording)
+        effects = list(preflight.what_really_runs(settings, recording))
     except Refused as refusal:
         raise BadInput(str(refusal)) from None
     for effect in effects:
         print_error(effect)
-    if asks and any(effect.startswith("These") for effect in effects):  # The screen would hide the lines at once.
+    if (
+        asks and settings.live_from is not None and effects[-1].startswith("These")
+    ):  # The screen would hide the lines at once.
         click.confirm("Start?", abort=True, err=True)
     return settings, recording

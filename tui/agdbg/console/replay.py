@@ -10,10 +10,11 @@ from agdbg.console.move import resume
 from agdbg.console.program import has_keeper, start_again
 from agdbg.console.registry import Reply, allows, command, whole_number
 from agdbg.launch.environment import runs_javascript
-from agdbg.launch.replay import fork_point, side_effects
+from agdbg.launch.replay import fork_point
 from agdbg.text.safe import styled
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Header
+from agent_hook.replay import preflight
 from agent_hook.replay.recording import Recording
 from agent_hook.replay.settings import Settings, read_settings
 
@@ -49,8 +50,10 @@ async def fork(debugger: Debugger, text: str) -> Reply:
     recording = Recording(source.file)
     settings = Settings(file=str(source.file.absolute()), live_from=fork_point(recording, seq))
     if source.launch and (replayed := read_settings(Path(source.launch))):
-        settings.ignore = replayed.ignore
-    effects = list(side_effects(settings, recording))
+        settings.ignore, settings.mask, settings.allow = replayed.ignore, replayed.mask, replayed.allow
+    # The question below names these tools, and so does the printed command.
+    settings.live_tools = sorted({tool.name for tool in preflight.unskippable_tools(settings, recording)})
+    effects = list(preflight.what_really_runs(settings, recording))
     if not has_keeper(debugger) or debugger.launch is None or source.launch != str(debugger.launch.folder):
         line = _shell_command(header, settings)
         return Reply([*map(styled, effects), styled("To fork there, run:"), styled((line, "bold"))], {"command": line})
@@ -67,6 +70,14 @@ def _shell_command(header: Header, settings: Settings) -> str:
         if arguments[:1] != ["-m"] and (not arguments or arguments[0].startswith("-"))
         else arguments
     )
-    ignored = [word for path in settings.ignore for word in ("--ignore", path)]
-    words = ["agdbg", "run", "--replay", settings.file, "--live-from", str(settings.live_from), *ignored, *program]
+    words = [
+        "agdbg",
+        "run",
+        "--replay",
+        settings.file,
+        "--live-from",
+        str(settings.live_from),
+        *settings.options(),
+        *program,
+    ]
     return (f"cd {shlex.quote(header.cwd)} && " if header.cwd != str(Path.cwd()) else "") + shlex.join(words)

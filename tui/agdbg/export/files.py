@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from agdbg.errors import BadInput
 from agdbg.export import pytest_file
@@ -12,9 +12,13 @@ from agdbg.export.mermaid import mermaid_lines
 from agdbg.export.recording import lines_of
 from agdbg.export.workers import worker_files
 from agdbg.model.alignment import Side
+from agent_hook.errors import Refused
 from agent_hook.home import home
 from agent_hook.protocol.values import REDACTED
 from agent_hook.recording_files import AUTOMATIC_NAME
+from agent_hook.replay import preflight
+from agent_hook.replay.recording import Recording
+from agent_hook.replay.settings import Settings
 
 Files: TypeAlias = dict[Path | None, Iterable[bytes]]
 """None is the standard output."""
@@ -43,19 +47,31 @@ class Export:
         outermost = next((run for run in reversed(drawn) if run in chosen), drawn[-1])
         return {output: [f"{line}\n".encode() for line in mermaid_lines(outermost.trail)]}
 
-    def test(self, output: Path | None, command: Sequence[str] = (), ignore: Sequence[str] = ()) -> Files:
+    def test(self, output: Path | None, command: Sequence[str] = (), **replaying: Any) -> Files:
+        """`replaying` are fields of a replay's settings."""
         header = self._header
         if not header.pid:
             raise BadInput(f"{self._source} is another tool's trace, and only agdbg's own recordings can be replayed")
         if not command and (self._is_one_run or REDACTED in "".join(header.argv)):
             raise BadInput("name the command that makes this run again: agdbg export FILE --pytest -- COMMAND")
+        settings = Settings(file=str(self._source), **replaying)
+        try:
+            recording = Recording(self._source, str(self._side.runs[0].number) if self._is_one_run else None)
+            preflight.check(settings, recording)
+        except Refused as refusal:
+            raise BadInput(str(refusal)) from None
+        if not command and (reason := _why_command_fails(recording)):
+            raise BadInput(f"{reason}; name one that makes this run again: agdbg export FILE --pytest -- COMMAND")
         folder = Path.cwd() if command else Path(header.cwd)
         if not folder.is_dir():
             raise BadInput(f"it was recorded in {folder}, which is not here; name the command to run, after --")
         test = output or Path(f"test_{self.stem}.py")
         fixture = test.with_suffix(".jsonl")
-        self._notes.append("The test runs your code with the recorded answers. It does not run the model or the tools.")
-        text = pytest_file.test_source(test, fixture, command or header.argv, folder, ignore)
+        really_runs = [*preflight.what_really_runs(settings, recording)]
+        others = "No model and no other tool runs" if settings.live_tools else "No model and no tool runs"
+        really_runs.append(f"{others}: their recorded answers stand in for them. The rest of your code really runs.")
+        self._notes += really_runs
+        text = pytest_file.test_source(test, fixture, command or header.argv, folder, settings, really_runs)
         return {test: [text.encode()], **self.recording(fixture)}
 
     def write(self, files: Files, *, replaces: bool, how_to_replace: str) -> Iterator[str]:
@@ -75,6 +91,17 @@ class Export:
                 raise BadInput(f"cannot write {path}: {error.strerror}") from None
             yield f"wrote {path}"
         yield from self._notes
+
+
+def _why_command_fails(recording: Recording) -> str | None:
+    words = recording.header.argv if recording.header else []
+    if "--multiprocessing-fork" in words or any("multiprocessing.forkserver" in word for word in words):
+        return "this is a worker process, whose own command cannot be run"
+    if words[1:] in ([], ["-"]) or "ipykernel_launcher" in words:
+        return "this program was typed in, so there is no command for it"
+    if recording.exit is None or recording.exit.signal or recording.exit.error == "KeyboardInterrupt":
+        return "this program did not end by itself, so its command would never end in a test"
+    return None
 
 
 def _write_whole(path: Path, data: bytes) -> None:

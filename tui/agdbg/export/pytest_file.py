@@ -6,9 +6,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-_TEMPLATE = '''"""Replays a recorded run offline, and fails at the first call where the agent now does something else.
+from agent_hook.protocol.printable import printable
+from agent_hook.replay.settings import Settings
 
-The model and the tools do not run: their recorded answers stand in for them.
+_TEMPLATE = '''"""Replays a recorded run, and fails at the first call where the agent now does something else.
+
 To accept a change, record the run again and export it with --force.
 """
 
@@ -22,10 +24,16 @@ WORKING_FOLDER = HERE / {folder}
 COMMAND = [{command}]
 # Paths that may differ from run to run, such as "args.now" or "state.started".
 IGNORE = [{ignore}]
+# Patterns for text that may differ, such as a date in a prompt.
+MASK = [{mask}]
+{really_runs}
+LIVE = [{live}]
+ALLOW = [{allow}]
 
 
 def {name}():
-    options = [word for path in IGNORE for word in ("--ignore", path)]
+    lists = {{"--ignore": IGNORE, "--mask": MASK, "--live": LIVE, "--allow": ALLOW}}
+    options = [word for option, values in lists.items() for value in values for word in (option, value)]
     replay = subprocess.run(
         [sys.executable, "-m", "agdbg", "run", "--replay", RECORDING, "--verify", *options, "--", *COMMAND],
         cwd=WORKING_FOLDER,
@@ -35,6 +43,7 @@ def {name}():
         timeout=600,
     )
     assert replay.returncode == 0, replay.stderr
+    print(replay.stderr)  # What was and was not compared.
 '''
 
 
@@ -46,7 +55,9 @@ def _literal(text: str) -> str:
     return json.dumps(text) if text.isascii() else ascii(text)
 
 
-def test_source(test: Path, fixture: Path, command: Sequence[str], folder: Path, ignore: Sequence[str]) -> str:
+def test_source(
+    test: Path, fixture: Path, command: Sequence[str], folder: Path, settings: Settings, really_runs: Sequence[str]
+) -> str:
     words = list(map(_literal, command))
     if command[0].endswith(".py"):
         words.insert(0, "sys.executable")
@@ -56,6 +67,11 @@ def test_source(test: Path, fixture: Path, command: Sequence[str], folder: Path,
         fixture=_literal(fixture.name),
         folder=_literal(os.path.relpath(folder.resolve(), test.parent.resolve())),
         command=", ".join(words),
-        ignore=", ".join(map(_literal, ignore)),
+        ignore=", ".join(map(_literal, settings.ignore)),
+        mask=", ".join(map(_literal, settings.mask)),
+        live=", ".join(map(_literal, settings.live_tools)),
+        allow=", ".join(map(_literal, settings.allow)),
+        # A tool's name is the model's text, so it must stay inside its comment.
+        really_runs="\n".join(f"# {' '.join(printable(each).split())}" for each in really_runs),
         name="test_" + identifier(test.stem.removeprefix("test_")),
     )

@@ -11,6 +11,7 @@ import urllib.parse
 from pathlib import Path
 
 from agdbg.errors import BadInput
+from agent_hook.adapters import ADAPTERS
 
 _BOOTSTRAP = Path(__file__).parent / "bootstrap"
 JAVASCRIPT_SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
@@ -80,9 +81,11 @@ def environment_for(launch: Path, *, must_listen: bool) -> dict[str, str]:
         "AGDBG": "1",
         "AGDBG_HOME": str(launch.parent.parent),
         "AGDBG_LAUNCH": str(launch),
-        "AGDBG_FIRST": "required" if must_listen else "optional",
+        "AGDBG_FIRST": "1",
         "AGDBG_SOURCE": _installed_from(),
+        "AGDBG_FRAMEWORKS": ",".join(ADAPTERS),
         "PYTHONPATH": python_path,
+        **({"AGDBG_ARMED": "1"} if must_listen else {}),
     }
 
 

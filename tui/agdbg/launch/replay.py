@@ -3,28 +3,20 @@
 import contextlib
 import signal
 import subprocess
-from collections import Counter
-from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from agdbg.launch.folder import Launch
 from agent_hook.errors import Refused
-from agent_hook.protocol.paths import suggest
 from agent_hook.replay.divergences import report
 from agent_hook.replay.family import Pool, children_of, read_claims, siblings_of
 from agent_hook.replay.matching import left_over
 from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.recording import Recording
 from agent_hook.replay.settings import Outcome, Settings, read_outcomes, read_settings
+from agent_hook.replay.verdict import take_notes
 
 _POLL_SECONDS = 0.2
 _GRACE_SECONDS = 2.0
-
-
-def _names(calls: list[Recorded]) -> str:
-    counts = Counter(call.name for call in calls)
-    return ", ".join(name if count == 1 else f"{name} ×{count}" for name, count in counts.items())
 
 
 def fork_point(recording: Recording, seq: int) -> int:
@@ -33,33 +25,6 @@ def fork_point(recording: Recording, seq: int) -> int:
     if node is None or node.kind == "run" or node not in set(recording.top.descendants()):
         raise Refused(f"no step, call or wait of this recording begins at {seq}; `agdbg log` shows their numbers")
     return node.seq
-
-
-def side_effects(settings: Settings, recording: Recording) -> Iterator[str]:
-    """One sentence for each way in which tools will really run. Raises `Refused` for settings that name nothing."""
-    own = [node for node in recording.top.descendants() if node.kind == "tool"]
-    in_children = [node for each in children_of(recording) for node in each.top.descendants() if node.kind == "tool"]
-    tools = own + in_children
-    for pattern in settings.live_tools:
-        if not settings.live_model and not any(fnmatchcase(tool.name, pattern) for tool in tools):
-            raise Refused(
-                f"--live {pattern}: the recording has no such tool{suggest(pattern, [t.name for t in tools])}"
-            )
-    if bodies := [tool for tool in tools if tool.start and tool.start.is_tool]:
-        yield f"These carry out a model's tools and are answered, but the code around them runs: {_names(bodies)}."
-    carried_out = {(tool.parent, tool.start.call) for tool in bodies if tool.start}
-    if observed := [tool for tool in tools if tool.is_observed and (tool.parent, tool.seq) not in carried_out]:
-        yield f"These tools will really run, because they are not decorated with @agent_hook.tool: {_names(observed)}."
-    if settings.live_from is not None:
-        later = [tool for tool in own if tool.end_seq > settings.live_from]
-        later += [
-            tool for tool in in_children if not tool.end or tool.end.time > recording.by_seq[settings.live_from].time
-        ]
-        yield (
-            f"These tools ran after that point, and may now run again: {_names(later)}."
-            if later
-            else "No tool ran after that point."
-        )
 
 
 def placeholder_keys(settings: Settings) -> dict[str, str]:
@@ -98,7 +63,9 @@ def _is_call(recorded: Recorded) -> bool:
     return recorded.kind in ("model", "tool")
 
 
-def verify(launch: Launch, recording: Recording, command: list[str], environment: dict[str, str]) -> tuple[bool, str]:
+def verify(
+    launch: Launch, settings: Settings, recording: Recording, command: list[str], environment: dict[str, str]
+) -> tuple[bool, str]:
     """Runs the program to its end. Whether it matched its recording, and what to say."""
     program = subprocess.Popen(command, env=environment)
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -124,4 +91,5 @@ def verify(launch: Launch, recording: Recording, command: list[str], environment
         return False, problem
     answered = best.answered + (workers.answered if workers else 0)
     own_code = f" The program's own exit code was {code}." if code else ""
-    return True, f"verified against {Path(recording.top.name).name}: {answered} answers, no divergence.{own_code}"
+    headline = f"verified against {Path(recording.top.name).name}: {answered} answers, no divergence.{own_code}"
+    return True, "\n".join([headline, *take_notes(launch.folder).lines(settings)])

@@ -84,6 +84,8 @@ class Pair:
     left: Entry | None
     right: Entry | None
     changes: list[Change] = field(default_factory=list)
+    uncompared: list[str] = field(default_factory=list)
+    """The values that are not recorded, and so may differ unseen."""
 
     @property
     def kind(self) -> str:
@@ -99,6 +101,8 @@ def align(left: Side, right: Side, comparison: Comparison) -> list[Pair]:
         if pair.left is not None and pair.right is not None:
             old, new = _compared(left, pair.left), _compared(right, pair.right)
             for name in {**old, **new}:
+                hidden = comparison.uncompared(old.get(name), name)
+                pair.uncompared += [f"{pair.left.kind} {pair.left.name}: {each}" for each in hidden]
                 for change in comparison.differences(old.get(name, ABSENT), new.get(name, ABSENT), name):
                     # A changed message is in every later prompt too; it is reported where it first appears.
                     key = change.path, _values(change)

@@ -31,6 +31,8 @@ class Index:
         self.how_holds_ended: dict[int, str] = {}
         self.open_runs = 0
         self.exited = False
+        self.changed_source: str | None = None
+        """The file for which a reloader stopped the process."""
         self.declared_tools: dict[str, events.Tool] = {}
 
     def entry(self, seq: int | None) -> Entry | None:
@@ -106,7 +108,7 @@ class Index:
             case events.Renamed() if self.header is not None:
                 self.header.name = event.name
             case events.Exit():
-                self.exited = True
+                self.exited, self.changed_source = True, event.changed
         return call
 
     def _shared(self, graph: events.Graph) -> events.Graph:

@@ -21,6 +21,7 @@ from agent_hook.protocol.commands import Ack, Command, Message, Request, Status
 from agent_hook.protocol.segments import leading_header
 from agent_hook.recording_files import RecordingFiles, SegmentFile
 
+_PATIENCE_SECONDS = 10.0
 _decode_message = msgspec.json.Decoder(Message).decode
 
 
@@ -35,6 +36,7 @@ def open_connection(
         sock=tunnel,
         ping_interval=ping_seconds,
         ping_timeout=ping_seconds,
+        open_timeout=_PATIENCE_SECONDS,
         close_timeout=0.5,
         max_size=None,
         logger=logging.Logger("agdbg", logging.CRITICAL + 1),
@@ -88,6 +90,9 @@ class LiveSource(Source):
         except BadInput as error:
             self.become("failed", str(error))
         else:
+            if self.history.changed_source is not None:
+                self.become("reloaded")
+                return
             self.become("exited" if self.history.exited or self.was_told_to_stop else "died")
 
     async def _stay_connected(self) -> bool:
@@ -175,7 +180,9 @@ class LiveProcess(LiveSource):
     async def _connect(self, query: str) -> AsyncIterator[ClientConnection | None]:
         async with contextlib.AsyncExitStack() as stack:
             try:
-                connection = await stack.enter_async_context(open_connection(self.process, query))
+                # A screen may wait for a suspended process as long as the user likes, but a script must not hang.
+                pings = None if self._role == "screen" else _PATIENCE_SECONDS
+                connection = await stack.enter_async_context(open_connection(self.process, query, None, pings))
             except TimeoutError:
                 raise
             except (OSError, WebSocketException, ValueError) as error:

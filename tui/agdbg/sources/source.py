@@ -33,7 +33,7 @@ class Source:
         self.outline = Outline(self.history)
         self.status = Status()
         self.condition = "loading"
-        """`loading`, `live`, `reconnecting`, `exited`, `died`, `recording` or `failed`."""
+        """`loading`, `live`, `reconnecting`, `exited`, `reloaded`, `died`, `recording` or `failed`."""
         self.loaded: float | None = None
         """The fraction read so far, where that is known."""
         self.file: Path | None = None
@@ -54,7 +54,7 @@ class Source:
 
     @property
     def is_over(self) -> bool:
-        return self.condition in ("exited", "died", "recording", "failed")
+        return self.condition in ("exited", "reloaded", "died", "recording", "failed")
 
     @property
     def now(self) -> float:

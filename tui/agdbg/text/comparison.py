@@ -16,6 +16,7 @@ from agent_hook.protocol.values import ABSENT, Json
 
 MARKS = {"added": ("+", "green"), "removed": ("-", "red"), "changed": ("~", "yellow"), "same": (" ", "")}
 _CHANGES_SHOWN_FOR_A_CALL = 6
+_UNCOMPARED_SHOWN = 12
 
 
 def change_lines(pair: Pair, most: int | None = None) -> Iterator[Line]:
@@ -44,6 +45,7 @@ def totals_line(left: Side, right: Side, pairs: list[Pair]) -> Text:
         return f"{name} {show(old)} → {show(new)} ({'-' if new < old else '+'}{show(abs(new - old))})"
 
     counts = [f"{sum(pair.kind == kind for pair in pairs)} {kind}" for kind in ("added", "removed", "changed")]
+    counts += [f"{len(hidden)} not compared"] if (hidden := _uncompared(pairs)) else []
     figures = [
         moved("tokens", left.tokens, right.tokens, lambda count: units.count(int(count))),
         moved("cost", left.cost, right.cost, lambda cost: f"≈{dollars(cost)}"),
@@ -62,7 +64,15 @@ def comparison_lines(left: Side, right: Side, pairs: list[Pair]) -> Iterator[Tex
             same = units.plural(pairs.index(pair), "matching call")
             yield styled(("then" if number else f"first difference, after {same}", "bold"))
         yield from _pair_lines(left, right, pair)
+    hidden = _uncompared(pairs)
+    yield from (styled((f"not compared: {each}", "yellow")) for each in hidden[:_UNCOMPARED_SHOWN])
+    if len(hidden) > _UNCOMPARED_SHOWN:
+        yield styled((f"not compared: {len(hidden) - _UNCOMPARED_SHOWN} more", "yellow"))
     yield totals_line(left, right, pairs)
+
+
+def _uncompared(pairs: list[Pair]) -> list[str]:
+    return list(dict.fromkeys(each for pair in pairs for each in pair.uncompared))
 
 
 def comparison_data(left: Side, right: Side, pairs: list[Pair]) -> Json:
@@ -88,5 +98,6 @@ def comparison_data(left: Side, right: Side, pairs: list[Pair]) -> Json:
         "b": right.label,
         "first_difference": calls[0] if calls else None,
         "calls": calls,
+        "not_compared": _uncompared(pairs),
         **figures,
     }

@@ -17,6 +17,7 @@ from agent_hook.protocol.paths import suggest
 _FAULTS_ANNOUNCED = 5
 _ENDINGS = {
     "exited": ("has ended", ""),
+    "reloaded": ("was stopped for a reload. The breakpoints stay for the next process", ""),
     "died": ("was killed or crashed. Its history stays open", "red"),
     "reconnecting": ("cannot be reached; trying again. Its holds stay as they are", "yellow"),
 }
@@ -27,15 +28,6 @@ _NOT_BY_HAND = {
     "timeout": "its wait timed out",
     "program": "the program answered",
 }
-
-
-def _has_matched(source: Source) -> bool:
-    history = source.history
-    is_replay = history.header is not None and history.header.replay_of is not None and not history.header.live_from
-    if source.condition != "exited" or not is_replay or not history.exited:
-        return False
-    has_trouble = any(entry.kind in ("divergence", "fault") or entry.status == "aborted" for entry in history.entries)
-    return not has_trouble and any(entry.is_replayed for entry in history.entries)
 
 
 class Announcer:
@@ -61,7 +53,6 @@ class Announcer:
             if source.status.cannot_hold and self._limits.get(source) != source.status.cannot_hold:
                 self._limits[source] = source.status.cannot_hold
                 yield styled((f"{source.status.cannot_hold}.", "yellow"))
-                yield from [styled(("the replay ended with no divergence", "green"))] if _has_matched(source) else ()
         if debugger.current is not self._current:
             if self._current is not None and debugger.current is not None:
                 now, runs = f"{debugger.current.name} (pid {debugger.current.pid})", self._keymap.label("runs")

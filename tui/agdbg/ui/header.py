@@ -1,5 +1,6 @@
 """The top line, which always says what the agent is doing."""
 
+import os
 import textwrap
 
 from rich.text import Text
@@ -17,6 +18,7 @@ _ENDINGS = {
     "loading": ("… LOADING", "bold reverse"),
     "reconnecting": ("… RECONNECTING", "bold reverse yellow"),
     "exited": ("■ ENDED", "bold reverse"),
+    "reloaded": ("↻ RELOADED", "bold reverse"),
     "died": ("✗ DIED", "bold reverse red"),
     "recording": ("□ RECORDING", "bold reverse"),
     "failed": ("✗ FAILED", "bold reverse red"),
@@ -34,6 +36,8 @@ def activity(debugger: Debugger) -> Text:
         return _badge(*_ENDINGS["exited"], ending) if ending else _badge("… WAITING", "bold reverse", "for an agent")
     if source.condition != "live":
         detail = source.problem or ending or ("the history stays open" if source.condition == "died" else "")
+        if changed := source.history.changed_source if source.condition == "reloaded" and not ending else None:
+            detail = f"{os.path.basename(changed)} was saved"
         is_reading = source.condition == "loading" and source.loaded is not None
         return _badge(*_ENDINGS[source.condition], f"{source.loaded:.0%}" if is_reading else detail)
     is_busy = any(call.kind != "run" for call in source.history.open_calls.values())

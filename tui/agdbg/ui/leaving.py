@@ -24,7 +24,12 @@ class Way:
 def last_words(debugger: Debugger, output: Sequence[str]) -> str | None:
     """What to leave in the terminal after a program has ended: its last lines, and how to get back to its run."""
     source = debugger.current
-    if source is None or source.condition not in ("exited", "died") or source.file is None or not source.history.runs:
+    if (
+        source is None
+        or source.condition not in ("exited", "reloaded", "died")
+        or source.file is None
+        or not source.history.runs
+    ):
         return None
     ways = f"To look again: agdbg open {source.pid}   To keep it as a test: agdbg export {source.pid} --pytest"
     return "\n".join([*output[-_LAST_LINES:], ways])

@@ -37,11 +37,37 @@ def _explain_missing(error: Exception) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _is_armed(launch: str) -> bool:
+    import json
+
+    try:
+        with open(os.path.join(launch, "plan.json")) as plan:
+            return bool(json.load(plan).get("is_armed")) or os.path.exists(os.path.join(launch, "replay.json"))
+    except (OSError, ValueError):
+        return "AGDBG_ARMED" in os.environ
+
+
+class _AgentStopper:
+    """In a Python without the hook: a helper script may run, but an agent's calls would pass every breakpoint."""
+
+    def __init__(self, launch: str, explanation: str) -> None:
+        self.launch, self.explanation = launch, explanation
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        agents = ["agent_hook", *os.environ.get("AGDBG_FRAMEWORKS", "").split(",")]
+        if name in agents and _is_armed(self.launch):
+            stopped = (
+                "agdbg: breakpoints and replays cannot be honoured in " + name + ", so this process was stopped.\n"
+            )
+            os.write(2, (self.explanation + stopped).encode())
+            os._exit(2)
+
+
 def _hook() -> None:
     launch = os.environ.get("AGDBG_LAUNCH", "")
     argv = getattr(sys, "orig_argv", sys.argv)
     program = argv[2] if argv[1:2] == ["-m"] and len(argv) > 2 else sys.argv[0]
-    if not os.path.isdir(launch) or os.path.basename(program) in _RUNNERS:
+    if not (os.path.isdir(launch) or "AGDBG_ARMED" in os.environ) or os.path.basename(program) in _RUNNERS:
         return
     # Only the first Python listens from its start. Its children appear once they run an agent.
     first = os.environ.pop("AGDBG_FIRST", None)
@@ -54,13 +80,13 @@ def _hook() -> None:
         if first:
             os.write(2, _explain_missing(error).encode())
             os._exit(2)
-        # A child's stderr may be a tool's result, which the hook must not change.
-        with open(os.path.join(launch, "output.log"), "a") as output:
-            output.write(_explain_missing(error))
+        sys.meta_path.insert(0, _AgentStopper(launch, _explain_missing(error)))
+        if os.path.isdir(launch):  # A child's stderr may be a tool's result, which the hook must not change.
+            with open(os.path.join(launch, "output.log"), "a") as output:
+                output.write(_explain_missing(error))
         return
-    if first and switch.session() is None and first == "required":
-        os.write(2, b"agdbg: --break and --pause cannot be honoured, so the program was not started.\n")
-        os._exit(2)
+    if first:
+        switch.session()
 
 
 try:

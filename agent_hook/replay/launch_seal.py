@@ -1,0 +1,43 @@
+"""The seal of a process that `agdbg run --replay` started. It is in force before the process has run any agent."""
+
+from pathlib import Path
+
+from agent_hook import switch
+from agent_hook.process_lineage import lineage
+from agent_hook.replay import seal
+from agent_hook.replay.seal import Address
+from agent_hook.replay.settings import Settings
+from agent_hook.replay.verdict import LaunchNotes
+from agent_hook.unguarded import off_the_loop
+
+
+class _LaunchJudge:
+    def __init__(self, launch: Path) -> None:
+        self._launch = launch
+        self._notes = LaunchNotes(launch)
+
+    @off_the_loop()
+    def runs_for_real(self) -> bool:
+        if (replay := self._replay()) is not None and replay.runs_for_real():
+            return True
+        # A process above this one has gone live, or is in a live tool, for which this one may be working.
+        return any(any(self._launch.glob(f"live-{name}*")) for name in lineage()[:-1])
+
+    def allowed(self, address: Address) -> None:
+        self._notes.add("ran", f"a connection to {address}")
+
+    def refused_in_background(self, address: Address) -> None:
+        self._notes.add("refused", f"a background connection to {address}")
+
+    def outside(self, address: Address) -> None:
+        switch.session()
+        replay = self._replay()
+        assert replay is not None  # A process that cannot replay has been stopped.
+        replay.outside(address)
+
+    def _replay(self) -> seal.Judge | None:
+        return getattr(switch.started_session(), "replay", None)
+
+
+def seal_process(launch: Path, settings: Settings) -> None:
+    seal.seal(_LaunchJudge(launch), settings.allow)

@@ -1,0 +1,29 @@
+"""The hook's own brief I/O, kept from a program's guard against blocking calls, such as `langgraph dev` installs.
+
+Such a guard replaces the functions of `os`, and makes them raise while an event loop runs on the calling thread. The
+hook has to write before the program goes on, or a killed process would lose events.
+"""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterator
+
+# For every event and stop point: the system module's own functions, which `os` only repeats.
+write: Callable[[int, bytes], int] = sys.modules[os.name].write
+stat: Callable[[str], os.stat_result] = sys.modules[os.name].stat
+
+
+@contextlib.contextmanager
+def off_the_loop() -> Iterator[None]:
+    """For all other I/O. No event loop seems to run meanwhile, so nothing inside may await or ask for its task."""
+    asyncio = sys.modules.get("_asyncio")
+    loop = asyncio._get_running_loop() if asyncio else None
+    if asyncio is None or loop is None:
+        yield
+        return
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(loop)
