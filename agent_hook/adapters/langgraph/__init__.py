@@ -6,8 +6,7 @@ __all__ = ["ABILITIES", "install"]
 
 
 def install() -> None:
-    from agent_hook import warning_lines
     from agent_hook.adapters.langgraph import asking, models, nodes, pools, storage, streaming, timeouts, tools
 
-    for part in (warning_lines, storage, streaming, nodes, asking, timeouts, pools, models, tools):
+    for part in (storage, streaming, nodes, asking, timeouts, pools, models, tools):
         part.install()

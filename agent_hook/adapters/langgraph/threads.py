@@ -16,7 +16,7 @@ from langgraph.types import Command
 from agent_hook.adapters.langgraph.inquiries import Entry, Inquiry
 from agent_hook.adapters.langgraph.late_answers import recorded_late_answers
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE
-from agent_hook.adapters.langgraph.weak_values import weakly
+from agent_hook.adapters.langgraph.weak_values import weak_graph, weakly
 from agent_hook.capture.walk import capture
 from agent_hook.control.waiting import Verdict
 from agent_hook.errors import Aborted, Refused
@@ -110,9 +110,8 @@ class Thread:
         """The program's call is over, so its idle entries must not keep what the program handed to that call."""
         if self.is_taken_over or self not in _waiting:
             return
-        parts = [
-            weakly(part, name) for part, name in zip(self._call(), ("the graph", "config", "options"), strict=True)
-        ]
+        graph, config, options = self._call()
+        parts = weak_graph(graph), weakly(config, "config"), weakly(options, "options")
         self._call = lambda: (parts[0](), parts[1](), parts[2]())
         self._resumed = []
         for inquiry in self.offered:

@@ -1,9 +1,12 @@
 """Keeps what a late `send` needs of a finished call, without keeping the program's objects alive."""
 
+import copy
 import dataclasses
 import datetime
 import decimal
 import enum
+import functools
+import inspect
 import pathlib
 import uuid
 import weakref
@@ -11,14 +14,17 @@ from collections import ChainMap
 from collections.abc import Callable
 from typing import Any
 
+from agent_hook.adapters.langgraph.topology import with_subgraphs
 from agent_hook.capture.shapes import is_pydantic_model
 from agent_hook.errors import Refused
+from agent_hook.locations import is_program_file
 
 _PLAIN = (
     str, bytes, int, float, type(None), type, enum.Enum, uuid.UUID, decimal.Decimal, pathlib.PurePath,
     datetime.date, datetime.time, datetime.timedelta,
 )  # fmt: skip
 _DEEPEST = 8
+_STORAGE = ("checkpointer", "store", "cache", "config")
 
 
 def weakly(value: Any, name: str, depth: int = 0) -> Callable[[], Any]:
@@ -40,6 +46,40 @@ def weakly(value: Any, name: str, depth: int = 0) -> Callable[[], Any]:
         return remake()
 
     return get
+
+
+def weak_graph(graph: Any) -> Callable[[], Any]:
+    """A server may compile its graph for each request, so the graph's code is kept, without its storage and config.
+
+    Code that is bound to the program's objects, such as a closure over a connection, is not kept.
+    """
+    if any(map(_is_bound_to_objects, _functions_of(graph))):
+        return weakly(graph, "the graph")
+    storage = weakly({name: getattr(graph, name) for name in _STORAGE}, "graph")
+    bare = _with_attributes(graph, dict.fromkeys(_STORAGE))
+    return lambda: _with_attributes(bare, storage())
+
+
+def _with_attributes(graph: Any, attributes: dict[str, Any]) -> Any:
+    clone = copy.copy(graph)
+    vars(clone).update(attributes)
+    return clone
+
+
+def _functions_of(graph: Any) -> list[Any]:
+    nodes = [node.bound for each, _ in with_subgraphs(graph, None) for node in each.nodes.values()]
+    tools = [tool for node in nodes for tool in getattr(node, "tools_by_name", {}).values()]
+    return [getattr(each, name, None) for each in (*nodes, *tools) for name in ("func", "afunc", "coroutine")]
+
+
+def _is_bound_to_objects(function: Any) -> bool:
+    if isinstance(function, functools.partial):
+        return getattr(function.func, "__name__", "") != "run_in_executor"  # LangGraph's own async form of a sync node.
+    function = inspect.unwrap(function)
+    code = getattr(function, "__code__", None)
+    if code is None or not is_program_file(code.co_filename):
+        return False
+    return bool(function.__closure__) or inspect.ismethod(function)
 
 
 def _remaker(value: Any, name: str, depth: int) -> Callable[[], Any] | None:
