@@ -4,6 +4,7 @@ import importlib.util
 
 import pytest
 
+from tests.harness import recordings
 from tests.hook.adapters.langgraph_programs import AGENT, BASICS, finished, lines, needs_langgraph
 from tests.provider import Provider, calls, says
 
@@ -222,14 +223,15 @@ for _ in range(2):
 """
 
 
-def test_with_seams_gone_it_says_so_once_refuses_what_is_lost_and_keeps_observing(lab):
+def test_with_a_seam_for_holds_gone_a_paused_program_is_stopped(lab):
     program = lab.start([BASICS, AGENT, MISSING_SEAMS])
-    client = lab.attach(program)
-    assert client.at() == "before step model"
-    assert "can no longer show or edit the state" in client.refusal("set state.messages []")
-    assert client.at("break tool", "continue") == "before tool refund"
-    client.do("set args.amount 5", "detach")
-    assert finished(program)[::2] == ["refunded 1 5", "refunded 1 900"]
+    assert program.finish(2) == "" and "PregelLoop" in program.stderr
+
+
+def test_with_seams_gone_it_says_so_once_and_keeps_observing(lab):
+    program = lab.start([BASICS, AGENT, MISSING_SEAMS.replace("pause=True", "")])
+    assert finished(program)[::2] == ["refunded 1 900"] * 2
+    assert [call.entry.name for call in lab.open(*recordings()).calls("tool")] == ["refund"] * 2
     assert program.stderr.count("PregelLoop") == program.stderr.count("stop a node's timeout") == 1
 
 
