@@ -49,6 +49,8 @@ def private_home(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     for name, value in {"AGDBG_HOME": str(tmp_path / "home"), **TELEMETRY_OFF}.items():
         monkeypatch.setenv(name, value)
+    # A pytest that a test starts would spend seconds on importing this plugin, which comes with LangChain.
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:langsmith_plugin")
     return tmp_path / "home"
 
 
