@@ -5,14 +5,14 @@ It does nothing until `listen()` is called, `AGDBG=1` is set, or the program is 
 `agdbg run` imports it before pytest starts, which pytest would warn of without this word: PYTEST_DONT_REWRITE
 """
 
-from agent_hook import switch as _switch
-from agent_hook.decorators import model, step, tool, trace
+from agent_hook.api.decorators import model, step, tool, trace
+from agent_hook.api.idle import wait_for_event, wait_for_event_async
+from agent_hook.api.marks import breakpoint, emit, enter, refuse, snapshot, usage
+from agent_hook.api.runs import Run, run
+from agent_hook.engine.questions import Event
 from agent_hook.errors import Aborted, InjectedError, Refused
-from agent_hook.idle import wait_for_event, wait_for_event_async
-from agent_hook.marks import breakpoint, emit, enter, refuse, snapshot, usage
-from agent_hook.questions import Event
-from agent_hook.runs import Run, run
-from agent_hook.switch import listen
+from agent_hook.process import switch as _switch
+from agent_hook.process.switch import listen
 
 __all__ = [
     "Aborted",

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from agent_hook import switch
+from agent_hook.process import switch
 
 _failure: BaseException | None = None
 

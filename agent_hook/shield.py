@@ -75,7 +75,7 @@ def shielded(function: Callable[P, R]) -> Callable[P, R | None]:
 
 
 def _fail_closed(doing: str, error: BaseException) -> None:
-    from agent_hook import fail_closed
+    from agent_hook.process import fail_closed
 
     fail_closed.after_fault(doing, error)
 

@@ -6,15 +6,15 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
-from agent_hook import fail_closed, switch
+from agent_hook.engine.answer import Answers
 from agent_hook.errors import Refused
+from agent_hook.process import fail_closed, switch
 from agent_hook.replay import preflight, seal
-from agent_hook.replay.answer import Answers
 from agent_hook.replay.divergences import Diverged, report
 from agent_hook.replay.replayer import Replayer
 from agent_hook.replay.scripted import ANY_NAME, Script
-from agent_hook.replay.settings import Settings, check_addresses, check_ignored, check_masks, split_run
 from agent_hook.replay.verdict import Notes
+from agent_hook.storage.replay_settings import Settings, check_addresses, check_ignored, check_masks, split_run
 
 __all__ = ["replay", "script"]
 

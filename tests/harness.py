@@ -20,8 +20,8 @@ from agdbg.launch.folder import Launch
 from agdbg.model.payloads import Payload
 from agdbg.sources.live import LiveProcess
 from agdbg.sources.recording import FileSource, recordings
-from agent_hook.discovery import live_processes
 from agent_hook.errors import Refused
+from agent_hook.storage.discovery import live_processes
 from tests.warm import client as warm
 
 PATIENCE = float(os.environ.get("TEST_PATIENCE", "60"))

@@ -64,7 +64,7 @@ def note_blind_spot(cause: str) -> None:
     """For the adapter that is being installed, which cannot see some of its framework's calls."""
     from importlib import metadata
 
-    from agent_hook import fail_closed
+    from agent_hook.process import fail_closed
 
     _, name, versions = _installing[-1]
     try:

@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from agent_hook.calls import Call
-from agent_hook.position import current_call
+from agent_hook.engine.calls import Call
+from agent_hook.engine.position import current_call
 from agent_hook.protocol.nesting import past_functions
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from agent_hook.engine.recorded_run import ActiveRun
 from agent_hook.protocol.events import Edge, Graph, Node
-from agent_hook.recorded_run import RecordedRun
 
 
 class LoopDiagram:
@@ -13,7 +13,7 @@ class LoopDiagram:
         self._calls_tools = calls_tools
         self._tools_drawn: set[str] = set()
 
-    def draw_tools(self, run: RecordedRun, names: Iterable[str]) -> None:
+    def draw_tools(self, run: ActiveRun, names: Iterable[str]) -> None:
         """The first time with the loop, in one piece: a replay compares that graph before anything runs."""
         new = [name for name in names if name not in self._tools_drawn]
         self._tools_drawn.update(new)

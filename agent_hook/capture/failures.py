@@ -3,8 +3,8 @@
 import traceback
 
 from agent_hook.capture.labels import key_names
+from agent_hook.capture.locations import is_hook_file, is_program_file
 from agent_hook.capture.scalars import safe_text
-from agent_hook.locations import is_hook_file, is_program_file
 from agent_hook.protocol.events import Failure
 
 _LONGEST_TEXT = 2**20

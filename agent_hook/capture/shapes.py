@@ -14,7 +14,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from agent_hook.locations import is_program_file
+from agent_hook.capture.locations import is_program_file
 
 Members: TypeAlias = dict[Any, Any] | list[Any] | tuple[Any, ...]
 Reader: TypeAlias = Callable[[Any], Members]

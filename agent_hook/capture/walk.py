@@ -18,8 +18,8 @@ from agent_hook.capture.labels import (
     read_keys,
     without_secret,
 )
+from agent_hook.capture.list_changes import Roster
 from agent_hook.capture.redact import SHORTEST_SECRET_TEXT
-from agent_hook.capture.roster import Roster
 from agent_hook.capture.scalars import (
     MAX_BYTES,
     MAX_TEXT,

@@ -3,10 +3,10 @@
 import time
 from dataclasses import dataclass
 
+from agent_hook.control.spending import Spending
 from agent_hook.protocol.conversation import estimate_tokens
 from agent_hook.protocol.events import Usage
 from agent_hook.protocol.values import Json
-from agent_hook.spending import Spending
 
 _MOST_CALLS_KEPT = 32
 

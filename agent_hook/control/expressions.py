@@ -10,11 +10,11 @@ import simpleeval
 from agent_hook.capture.labels import holds_secret
 from agent_hook.capture.redact import redact
 from agent_hook.control import bounds, cuts
+from agent_hook.control.spending import Spending
 from agent_hook.control.undecidable import TooCostly, Undecidable
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import explain_missing, lookup, suggest
 from agent_hook.protocol.values import ABSENT, Json, Path, children, is_object, is_placeholder, is_whole, tag_of
-from agent_hook.spending import Spending
 
 COUNTERS = ("steps", "steps_since_new_tool", "model_calls", "tool_calls", "tokens", "cost", "elapsed")
 NAMES = ("args", "result", "error", "state", "name", "run", *COUNTERS)

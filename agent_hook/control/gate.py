@@ -9,18 +9,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agent_hook import catalog, fail_closed
 from agent_hook.capture.scalars import safe_text
+from agent_hook.control import catalog
 from agent_hook.control.machine import Control, Decision, OpenHold
 from agent_hook.control.mailbox import current_task
 from agent_hook.control.plan import SharedPlan
 from agent_hook.control.stops import Frame, Stop
 from agent_hook.control.waiting import Job, Site, Verdict, Waiting, finish_on_thread
 from agent_hook.errors import Refused
-from agent_hook.journal import Journal
+from agent_hook.process import fail_closed
 from agent_hook.protocol.commands import Ack, Send, Status
 from agent_hook.protocol.events import Held, Hold, Intervention, Released
 from agent_hook.shield import fails_open, say
+from agent_hook.storage.journal import Journal
 from agent_hook.unguarded import off_the_loop
 
 _MOST_NAMES_SENT = 500

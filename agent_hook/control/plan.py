@@ -6,8 +6,8 @@ import msgspec
 
 from agent_hook import unguarded
 from agent_hook.control.machine import Control
-from agent_hook.home import is_locked, write_private
 from agent_hook.shield import fails_open
+from agent_hook.storage.home import is_locked, write_private
 
 
 class Plan(msgspec.Struct):

@@ -6,9 +6,9 @@ import time
 from agent_hook.control import tally
 from agent_hook.control.estimates import Estimates
 from agent_hook.control.expressions import NO_USAGE, Unknown, spending_scope, total_cost
+from agent_hook.control.spending import Spending
 from agent_hook.protocol.events import Usage
 from agent_hook.protocol.values import Json
-from agent_hook.spending import Spending
 
 
 class Totals:

@@ -6,16 +6,16 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-from agent_hook import ctrl_c, fail_closed
 from agent_hook.control.mailbox import Mailbox, deadline_after
 from agent_hook.errors import Aborted, Refused
+from agent_hook.process import ctrl_c, fail_closed
 from agent_hook.protocol.commands import Ack, BranchCommand, Set
 from agent_hook.protocol.events import Hold
 from agent_hook.shield import report
 
 if TYPE_CHECKING:
     from agent_hook.control.gate import Gate
-    from agent_hook.questions import Event
+    from agent_hook.engine.questions import Event
 
 Reply: TypeAlias = Callable[[Ack], None]
 

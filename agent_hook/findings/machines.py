@@ -2,9 +2,9 @@
 
 from agent_hook.findings.observed import CallView, Detector, Finding, Recent, RunView, brief
 from agent_hook.protocol.events import Graph, Refusal
-from agent_hook.protocol.following import Followed, Follower
-from agent_hook.protocol.moves import moves
-from agent_hook.protocol.statechart import Statechart
+from agent_hook.statechart.chart import Statechart
+from agent_hook.statechart.following import Followed, Follower
+from agent_hook.statechart.moves import moves
 
 _REFUSALS_IN_ONE_STATE = 3
 

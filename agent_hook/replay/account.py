@@ -3,14 +3,14 @@
 import itertools
 import weakref
 
-from agent_hook.calls import Call
+from agent_hook.engine.calls import Call
+from agent_hook.engine.recorded_run import ActiveRun
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import ABSENT, Json
-from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay.comparison import Comparison
 from agent_hook.replay.recorded import Recorded
-from agent_hook.replay.settings import Settings
 from agent_hook.replay.verdict import Notes
+from agent_hook.storage.replay_settings import Settings
 
 _CALLS = ("model", "tool")
 
@@ -21,7 +21,7 @@ class Account:
         self._notes = notes
         self._comparison = comparison
         self._last_state: Json = ABSENT
-        self._in_unskippable_tool: weakref.WeakSet[RecordedRun] = weakref.WeakSet()
+        self._in_unskippable_tool: weakref.WeakSet[ActiveRun] = weakref.WeakSet()
         """Runs whose latest reply asked for a live tool that is no call of its own, until their next request."""
 
     def note_met(self, call: Call, recorded: Recorded) -> None:

@@ -4,9 +4,9 @@ import threading
 import weakref
 from contextlib import AbstractContextManager
 
-from agent_hook.calls import Call
+from agent_hook.engine.calls import Call
+from agent_hook.engine.recorded_run import ActiveRun
 from agent_hook.protocol.nesting import past_functions
-from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay.matching import Matcher, Wanted
 from agent_hook.replay.recorded import Recorded
 
@@ -25,7 +25,7 @@ class Counterparts:
         if call is None:
             return self._top
         with self.lock:
-            if call not in self.met and isinstance(call, RecordedRun):
+            if call not in self.met and isinstance(call, ActiveRun):
                 parent = self.find(call.parent)
                 runs = [each for each in self._matcher.unmet(parent) if each.kind == "run"] if parent else []
                 named = [each for each in runs if _is_same_run(each, call)]
@@ -37,5 +37,5 @@ class Counterparts:
             return self.met.get(call)
 
 
-def _is_same_run(recorded: Recorded, run: RecordedRun) -> bool:
+def _is_same_run(recorded: Recorded, run: ActiveRun) -> bool:
     return recorded.is_implicit == run.is_implicit and (run.is_implicit or recorded.name == run.name)

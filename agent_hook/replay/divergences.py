@@ -3,10 +3,10 @@
 import json
 from collections.abc import Mapping
 
-from agent_hook.calls import Call
 from agent_hook.control.machine import WORDS
 from agent_hook.control.stops import Stop
-from agent_hook.interventions import CallSite
+from agent_hook.engine.calls import Call
+from agent_hook.engine.interventions import CallSite
 from agent_hook.protocol.events import Divergence, Hold
 from agent_hook.protocol.printable import printable
 from agent_hook.protocol.values import Json, untyped

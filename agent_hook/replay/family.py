@@ -10,12 +10,12 @@ from typing import IO
 
 import msgspec
 
-from agent_hook.process_lineage import birth_of
 from agent_hook.protocol.decoding import decode_line
 from agent_hook.protocol.events import Header
 from agent_hook.replay.matching import is_optional
 from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.recording import Recording
+from agent_hook.storage.process_lineage import birth_of
 from agent_hook.unguarded import off_the_loop
 
 _LONGEST_HEADER = 2**20

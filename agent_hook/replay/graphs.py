@@ -3,10 +3,10 @@
 import weakref
 from collections.abc import Iterator
 
-from agent_hook.calls import Call
+from agent_hook.engine.calls import Call
+from agent_hook.engine.recorded_run import ActiveRun
 from agent_hook.protocol.events import Divergence, Graph
 from agent_hook.protocol.values import Json
-from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay.comparison import Comparison
 from agent_hook.replay.counterparts import Counterparts
 from agent_hook.replay.matching import diverges
@@ -17,10 +17,10 @@ class Graphs:
     def __init__(self, comparison: Comparison, counterparts: Counterparts) -> None:
         self._comparison = comparison
         self._counterparts = counterparts
-        self._declared: weakref.WeakKeyDictionary[RecordedRun, Graph] = weakref.WeakKeyDictionary()
-        self._compared: weakref.WeakSet[RecordedRun] = weakref.WeakSet()
+        self._declared: weakref.WeakKeyDictionary[ActiveRun, Graph] = weakref.WeakKeyDictionary()
+        self._compared: weakref.WeakSet[ActiveRun] = weakref.WeakSet()
 
-    def declare(self, run: RecordedRun, graph: Graph) -> None:
+    def declare(self, run: ActiveRun, graph: Graph) -> None:
         if run not in self._declared or graph.kind == "statechart":  # A machine may still be put together.
             self._declared[run] = graph
 
@@ -33,7 +33,7 @@ class Graphs:
                 if divergence := self._compare(run, recorded):
                     yield divergence
 
-    def _compare(self, run: RecordedRun, recorded: Recorded) -> Divergence | None:
+    def _compare(self, run: ActiveRun, recorded: Recorded) -> Divergence | None:
         old, new = recorded.graph, self._declared.get(run)
         came_later = old is not None and any(each.seq < old.seq for each in recorded.children[:1])
         if new is None and (came_later or run.is_implicit):  # Around a direct call, the server's `run` is left out.

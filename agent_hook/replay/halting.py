@@ -4,18 +4,18 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
-from agent_hook.calls import Call
 from agent_hook.control.machine import Decision
 from agent_hook.control.stops import Frame, Stop
 from agent_hook.control.waiting import Verdict
+from agent_hook.engine.calls import Call
+from agent_hook.engine.flow import Flow
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Divergence
 from agent_hook.protocol.values import Json
 from agent_hook.replay.divergences import DivergenceSite
-from agent_hook.replay.flow import Flow
 from agent_hook.replay.matching import diverges
 from agent_hook.replay.recorded import Recorded
-from agent_hook.replay.settings import Settings
+from agent_hook.storage.replay_settings import Settings
 
 
 class Point:

@@ -7,8 +7,8 @@ from typing import Any
 from agent_hook.capture.labels import key_names
 from agent_hook.capture.shapes import members_of, stored_attributes
 from agent_hook.capture.walk import capture
+from agent_hook.engine.side_effects import Footprint, object_at
 from agent_hook.protocol.values import ABSENT, Json, Path, same
-from agent_hook.replay.footprint import Footprint, object_at
 
 
 def detach_replaced(described: Json, footprint: Footprint) -> None:

@@ -1,8 +1,8 @@
 """Does again what the user did at a recorded call's holds."""
 
 from agent_hook.control.waiting import Verdict
+from agent_hook.engine.interventions import CallSite, named_exception
 from agent_hook.errors import Refused
-from agent_hook.interventions import CallSite, named_exception
 from agent_hook.protocol.paths import parse_path
 from agent_hook.protocol.values import is_whole
 from agent_hook.replay.recorded import Recorded

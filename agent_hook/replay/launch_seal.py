@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from agent_hook import switch
-from agent_hook.process_lineage import lineage
+from agent_hook.process import switch
 from agent_hook.replay import seal
 from agent_hook.replay.seal import Address
-from agent_hook.replay.settings import Settings
 from agent_hook.replay.verdict import LaunchNotes
+from agent_hook.storage.process_lineage import lineage
+from agent_hook.storage.replay_settings import Settings
 from agent_hook.unguarded import off_the_loop
 
 

@@ -5,28 +5,28 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from agent_hook import exit_code
-from agent_hook.calls import Call
 from agent_hook.control.stops import Frame
 from agent_hook.control.waiting import Verdict
-from agent_hook.home import write_private
-from agent_hook.idle_site import IdleSite
-from agent_hook.process_lineage import birth_of, lineage
+from agent_hook.engine.calls import Call
+from agent_hook.engine.flow import Flow
+from agent_hook.engine.waits import IdleSite
+from agent_hook.process import exit_code
 from agent_hook.protocol.events import Divergence
 from agent_hook.replay.divergences import report
 from agent_hook.replay.family import Claims, Pool, children_of, siblings_of
-from agent_hook.replay.flow import Flow
 from agent_hook.replay.matching import diverges
 from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.replayer import Replayer
 from agent_hook.replay.seal import UNWATCHED_LIBRARIES
-from agent_hook.replay.settings import Outcome, Settings, write_outcome
 from agent_hook.replay.verdict import LaunchNotes, take_notes
 from agent_hook.shield import say
+from agent_hook.storage.home import write_private
+from agent_hook.storage.process_lineage import birth_of, lineage
+from agent_hook.storage.replay_settings import Outcome, Settings, write_outcome
 from agent_hook.unguarded import off_the_loop
 
 if TYPE_CHECKING:
-    from agent_hook.session import Session
+    from agent_hook.process.session import Session
 
 
 class LaunchedReplay(Replayer):

@@ -14,7 +14,7 @@ from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.recording import Recording
 
 if TYPE_CHECKING:
-    from agent_hook.recorded_run import RecordedRun
+    from agent_hook.engine.recorded_run import ActiveRun
 
 _MOST_CHANGES_SHOWN = 20
 _SHORTEST_PAUSE_SECONDS = 0.05
@@ -126,7 +126,7 @@ class Matcher:
         message = f"the recording has no {kind} {name} with this input"
         return Match(recorded, diverges("miss", message, recorded, found) if found else None)
 
-    def nearest_run(self, runs: list[Recorded], live: "RecordedRun", first: Wanted | None) -> Recorded | None:
+    def nearest_run(self, runs: list[Recorded], live: "ActiveRun", first: Wanted | None) -> Recorded | None:
         """Runs side by side may begin in any order. Their input, thread, state and `first` call tell them apart."""
         alike = [each for each in runs if not self.input_differences(each, live.captured_args)] or runs
         alike = [each for each in alike if each.start and each.start.thread_id == live.thread_id] or alike

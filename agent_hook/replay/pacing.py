@@ -4,8 +4,8 @@ import bisect
 import time
 from collections.abc import Callable
 
+from agent_hook.engine.flow import Delay, Flow
 from agent_hook.protocol.events import Exit
-from agent_hook.replay.flow import Delay, Flow
 from agent_hook.replay.matching import is_optional
 from agent_hook.replay.recorded import Recorded
 

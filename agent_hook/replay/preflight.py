@@ -9,7 +9,7 @@ from agent_hook.protocol.paths import suggest
 from agent_hook.replay.family import children_of
 from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.recording import Recording
-from agent_hook.replay.settings import Settings
+from agent_hook.storage.replay_settings import Settings
 
 
 def _names(calls: list[Recorded]) -> str:

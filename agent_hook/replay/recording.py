@@ -7,9 +7,9 @@ from agent_hook.errors import Refused
 from agent_hook.protocol import events
 from agent_hook.protocol.decoding import UNREADABLE, decode_line
 from agent_hook.protocol.references import References
-from agent_hook.recording_files import RecordingFiles
 from agent_hook.replay.overlaps import Overlaps
 from agent_hook.replay.recorded import Recorded
+from agent_hook.storage.recording_files import RecordingFiles
 
 _NOT_OURS = "it is not one of agdbg's own recordings. If it is one that was reformatted, `agdbg export` restores it"
 

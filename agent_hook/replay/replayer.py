@@ -7,38 +7,38 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from agent_hook import switch
-from agent_hook.calls import Call
 from agent_hook.capture.walk import capture
 from agent_hook.control.machine import Decision
 from agent_hook.control.mailbox import current_task
 from agent_hook.control.stops import Frame
 from agent_hook.control.waiting import Verdict
+from agent_hook.engine.answer import Answer
+from agent_hook.engine.calls import Call
+from agent_hook.engine.flow import Delay, Flow, follow
+from agent_hook.engine.position import current_call
+from agent_hook.engine.recorded_run import ActiveRun
+from agent_hook.engine.waits import IdleSite
 from agent_hook.errors import Aborted, Refused
-from agent_hook.idle_site import IdleSite
-from agent_hook.position import current_call
+from agent_hook.process import switch
 from agent_hook.protocol.events import Divergence, Graph
 from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.values import Json, is_placeholder, leaves, untyped
-from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay import seal
 from agent_hook.replay.account import Account
-from agent_hook.replay.answer import Answer
 from agent_hook.replay.comparison import Comparison
 from agent_hook.replay.counterparts import Counterparts
-from agent_hook.replay.flow import Delay, Flow, follow
 from agent_hook.replay.graphs import Graphs
 from agent_hook.replay.halting import Halts, Point, Stopped
+from agent_hook.replay.idle_machine_events import IdleMachineEvents
 from agent_hook.replay.interventions import repeat_interventions
 from agent_hook.replay.matching import Match, Matcher, diverges, error_divergence, is_optional
 from agent_hook.replay.pacing import PATIENCE_SECONDS, Pacing, outlast, outlast_polling
 from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.recording import Recording
-from agent_hook.replay.rests import Rests
-from agent_hook.replay.settings import Settings
 from agent_hook.replay.shared_states import SharedStates
 from agent_hook.replay.state_changes import StateChanges
 from agent_hook.replay.verdict import Notes
+from agent_hook.storage.replay_settings import Settings
 
 _NO_ANSWER = "the recording has no answer for it"
 
@@ -56,7 +56,7 @@ class Replayer:
         self._account = Account(settings, notes, comparison)
         self._matcher = Matcher(self.recording, comparison)
         self._counterparts = Counterparts(self.recording.top, self._matcher)
-        self.rests = Rests(self.recording, self._counterparts, self._matcher, settings.live_from)
+        self.rests = IdleMachineEvents(self.recording, self._counterparts, self._matcher, settings.live_from)
         self._graphs = Graphs(comparison, self._counterparts)
         self._changes = StateChanges(comparison, follows_recording=not settings.live_model)
         self._overdue: list[Divergence] = []
@@ -122,7 +122,7 @@ class Replayer:
             call.obey(verdict)
         self.allowed(address)
 
-    def declared(self, run: RecordedRun, graph: Graph) -> None:
+    def declared(self, run: ActiveRun, graph: Graph) -> None:
         self._graphs.declare(run, graph)
 
     def ended(self, call: Call) -> None:
@@ -134,7 +134,7 @@ class Replayer:
             except Refused as refusal:
                 self._overdue.append(diverges("unusable", f"{recorded.title} cannot be replayed: {refusal}", recorded))
 
-    def parked_in(self, run: RecordedRun) -> list[Recorded]:
+    def parked_in(self, run: ActiveRun) -> list[Recorded]:
         recorded = self._counterparts.find(run) if self._follows_recording else None
         return [each for each in self.recording.parked if recorded and recorded in each.lineage()]
 

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NoReturn
 
-from agent_hook.calls import Call
 from agent_hook.control.stops import Frame
 from agent_hook.control.waiting import Verdict
+from agent_hook.engine.answer import Answer
+from agent_hook.engine.calls import Call
+from agent_hook.engine.flow import Flow
+from agent_hook.engine.recorded_run import ActiveRun
+from agent_hook.engine.waits import IdleSite
 from agent_hook.errors import Refused
-from agent_hook.idle_site import IdleSite
 from agent_hook.protocol.events import Graph
-from agent_hook.recorded_run import RecordedRun
-from agent_hook.replay.answer import Answer
-from agent_hook.replay.flow import Flow
 
 ANY_NAME = "*"
 
@@ -110,7 +110,7 @@ class Script:
         yield from ()
         self._fail(problem)
 
-    def declared(self, run: RecordedRun, graph: Graph) -> None:
+    def declared(self, run: ActiveRun, graph: Graph) -> None:
         pass
 
     def ended(self, call: Call) -> None:

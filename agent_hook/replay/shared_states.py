@@ -5,10 +5,10 @@ from typing import Any
 
 from agent_hook.capture.scalars import capture_scalar
 from agent_hook.capture.shapes import members_of
+from agent_hook.engine.recorded_run import ActiveRun
 from agent_hook.protocol.changes import Change
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import ABSENT, same
-from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.recording import Recording
 
@@ -22,14 +22,14 @@ class SharedStates:
         self._users: dict[int, tuple[Any, set[Recorded]]] = {}
         """By identity. Each object is kept, or a later run's own could get its address."""
 
-    def note(self, run: RecordedRun, recorded: Recorded) -> None:
+    def note(self, run: ActiveRun, recorded: Recorded) -> None:
         for part in _parts(run).values() if recorded.outermost.has_neighbours else ():
             known = self._users[id(part)] = self._users.pop(id(part), (part, set()))
             known[1].add(recorded.outermost)
         for oldest in list(self._users)[:-_MOST_OBJECTS] if len(self._users) > 2 * _MOST_OBJECTS else ():
             self._users.pop(oldest, None)
 
-    def explains(self, run: RecordedRun, seq: float, change: Change) -> bool:
+    def explains(self, run: ActiveRun, seq: float, change: Change) -> bool:
         parts, path = _parts(run), change.path[1:]
         holders = [parts[place] for place in ((), path[:1]) if place in parts]
         if not any(len(self._users.get(id(each), (None, ()))[1]) > 1 for each in holders):
@@ -41,7 +41,7 @@ class SharedStates:
         return any(same(lookup(self._recording.resolve(each.state), path), change.new) for each in nearby)
 
 
-def _parts(run: RecordedRun) -> dict[tuple[Any, ...], Any]:
+def _parts(run: ActiveRun) -> dict[tuple[Any, ...], Any]:
     """The state and its members, by their paths. A graph's state is its own."""
     if run.state is None or not run.is_changed_in_place:
         return {}

@@ -8,18 +8,18 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from agent_hook.calls import Call
 from agent_hook.capture.edits import Ready, edit
-from agent_hook.capture.types import revive, revive_key, types_at
 from agent_hook.capture.walk import capture
+from agent_hook.codec.reviving import revive, revive_key, types_at
+from agent_hook.engine.answer import Answer
+from agent_hook.engine.calls import Call
+from agent_hook.engine.recorded_run import ActiveRun
 from agent_hook.errors import Refused
 from agent_hook.protocol.deltas import Operation, apply, delta
 from agent_hook.protocol.events import Snapshot
 from agent_hook.protocol.paths import format_path, lookup
 from agent_hook.protocol.values import ABSENT, Json, Path, same, tag_of
-from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay import identities
-from agent_hook.replay.answer import Answer
 from agent_hook.replay.comparison import Comparison
 from agent_hook.replay.recorded import Recorded
 
@@ -40,7 +40,7 @@ class StateChanges:
         """Beside a live model the program does not follow the recording: calls come in any order, and repeat."""
         self._comparison = comparison
         self._follows_recording = follows_recording
-        self._debts: weakref.WeakKeyDictionary[RecordedRun, list[_Debt]] = weakref.WeakKeyDictionary()
+        self._debts: weakref.WeakKeyDictionary[ActiveRun, list[_Debt]] = weakref.WeakKeyDictionary()
         self._paid: set[int] = set()
         self._lock = threading.RLock()
 
@@ -106,7 +106,7 @@ class StateChanges:
             return True
         return self._follows_recording and debt.snapshot.seq < recorded.end_seq and not debt.debtor.is_streamed
 
-    def _due(self, call: Call, is_due: Callable[[_Debt], bool]) -> list[tuple[RecordedRun, _Debt]]:
+    def _due(self, call: Call, is_due: Callable[[_Debt], bool]) -> list[tuple[ActiveRun, _Debt]]:
         debts = [(run, debt) for run in call.run_record.with_enclosing_runs() for debt in self._debts.get(run, ())]
         return sorted((each for each in debts if is_due(each[1])), key=lambda each: each[1].snapshot.seq)
 
@@ -132,7 +132,7 @@ class StateChanges:
                 return format_path(("state", *path))
         return None
 
-    def _missing(self, run: RecordedRun, debt: _Debt, call: Call) -> list[Operation]:
+    def _missing(self, run: ActiveRun, debt: _Debt, call: Call) -> list[Operation]:
         """The operations that the program has not made itself."""
         old, new = debt.run.state_at(debt.snapshot.seq - 1), debt.run.state_at(debt.snapshot.seq)
         if old is ABSENT or id(debt.snapshot) in self._paid:

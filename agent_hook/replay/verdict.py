@@ -10,7 +10,7 @@ from typing import Literal
 
 from agent_hook import unguarded
 from agent_hook.protocol.printable import printable
-from agent_hook.replay.settings import Settings
+from agent_hook.storage.replay_settings import Settings
 
 Topic = Literal["compared", "not compared", "ran", "refused"]
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from agent_hook.discovery import live_processes
+from agent_hook.storage.discovery import live_processes
 from tests.harness import PATIENCE, eventually
 from tests.programs import SHOP
 

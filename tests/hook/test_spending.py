@@ -2,9 +2,9 @@ import pytest
 from genai_prices import Usage as Priced
 from genai_prices import calc_price
 
+from agent_hook.control.spending import Spending
 from agent_hook.protocol.events import Usage
 from agent_hook.protocol.replies import read_usage
-from agent_hook.spending import Spending
 
 
 def test_calls_priced_together_cost_what_they_do_one_by_one_across_a_tier():

@@ -9,10 +9,10 @@ import pytest
 
 from agdbg.sources.via import Answer, Wish
 from agent_hook.control.machine import WORDS
-from agent_hook.discovery import Announcement
 from agent_hook.protocol import commands, events
 from agent_hook.protocol.deltas import delta
 from agent_hook.protocol.values import PLACEHOLDER_TAGS
+from agent_hook.storage.discovery import Announcement
 from tests.debugger.xstate.programs import PACKAGES, needs_packages
 from tests.manual.pages import blocks, page, rows, sections
 

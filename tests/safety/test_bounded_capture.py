@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_hook.capture import walk
-from agent_hook.capture.types import describe_types
 from agent_hook.capture.walk import capture
+from agent_hook.codec.describing import describe_types
 from agent_hook.protocol.values import REDACTED, is_whole, leaves, same, tag_of
 from tests.strategies import json_values
 

@@ -4,11 +4,11 @@ import time
 
 from agdbg.launch.folder import Launch
 from agdbg.sources.recording import FileSource, recordings
-from agent_hook import retention
-from agent_hook.home import write_locked
 from agent_hook.protocol.values import is_whole
 from agent_hook.replay.recording import Recording
-from agent_hook.replay.settings import Settings, write_settings
+from agent_hook.storage import retention
+from agent_hook.storage.home import write_locked
+from agent_hook.storage.replay_settings import Settings, write_settings
 from tests.harness import eventually
 from tests.programs import ONE_RUN, SHOP
 from tests.terminal import Terminal
@@ -221,7 +221,9 @@ threads = [threading.Thread(target=converse, args=[number]) for number in range(
 
 
 def test_no_segment_needs_another_however_threads_meet_the_roll(lab, private_home):
-    keep_all = "import sys, agent_hook.retention as r; r._remove = lambda path: True; sys.setswitchinterval(1e-5)"
+    keep_all = (
+        "import sys, agent_hook.storage.retention as r; r._remove = lambda path: True; sys.setswitchinterval(1e-5)"
+    )
     lab.start([keep_all, "import agent_hook; agent_hook.listen()", THREADS], env={"AGDBG_DISK_CAP": "64K"}).finish()
     segments, seen = list((private_home / "recordings").iterdir()), set()
     for number, segment in enumerate(segments):

@@ -13,9 +13,9 @@ REFUND = """
         raise RuntimeError("planted")
 """
 FAULTS = {
-    "describing the call": "from agent_hook.functions import Function; Function.new_call = broken",
+    "describing the call": "from agent_hook.api.functions import Function; Function.new_call = broken",
     "deciding": "from agent_hook.control.machine import Control; Control.arrive = broken",
-    "describing the hold": "from agent_hook.interventions import CallSite; CallSite.describe = broken",
+    "describing the hold": "from agent_hook.engine.interventions import CallSite; CallSite.describe = broken",
 }
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from agent_hook.home import private_folder
+from agent_hook.storage.home import private_folder
 from tests.harness import PATIENCE, eventually
 from tests.terminal import Terminal
 

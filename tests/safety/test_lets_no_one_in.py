@@ -17,7 +17,7 @@ from agent_hook.capture.walk import capture
 from agent_hook.control.expressions import FUNCTION_NAMES, Expression
 from agent_hook.control.undecidable import TooCostly, Undecidable
 from agent_hook.errors import Refused
-from agent_hook.server import MAX_COMMAND_BYTES
+from agent_hook.process.server import MAX_COMMAND_BYTES
 from tests.programs import ONE_RUN, SHOP
 from tests.provider import Provider, calls
 

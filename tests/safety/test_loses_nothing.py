@@ -18,7 +18,7 @@ from agent_hook.replay.recording import Recording
 
 KILLER = """
 import json, mmap, os, random, signal, time, agent_hook
-import agent_hook.session, agent_hook.functions, agent_hook.adapters, agent_hook.log_records
+import agent_hook.process.session, agent_hook.api.functions, agent_hook.adapters, agent_hook.process.log_records
 
 progress = memoryview(mmap.mmap(-1, 16)).cast("q")
 ENTERED, RETURNED = 0, 1

@@ -21,7 +21,7 @@ _PATH, _THRESHOLDS = sys.path[1:], gc.get_threshold()
 _execvpe, _Popen = os.execvpe, subprocess.Popen
 
 
-def become(arguments, env):
+def exec_program(arguments, env):
     """Runs `python SCRIPT ...` or `python -m agdbg ...` in this process, and never returns."""
     code = 1
     try:
@@ -93,7 +93,7 @@ def _run_agdbg():
         for descriptor in _open_descriptors() - inherited:
             if not os.get_inheritable(descriptor):
                 os.close(descriptor)
-        become([str(word) for word in command[1:]], env)
+        exec_program([str(word) for word in command[1:]], env)
 
     def execvpe(file, command, env):
         if starts_warm(command, env):

@@ -1,6 +1,6 @@
 """Failures that end a command with a message. Refusals are `agent_hook.errors.Refused`."""
 
-from agent_hook.home import home
+from agent_hook.storage.home import home
 
 
 class BadInput(Exception):

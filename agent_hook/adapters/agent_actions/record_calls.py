@@ -15,7 +15,7 @@ from agent_hook.protocol.events import Usage
 from agent_hook.protocol.records import RECORD_ID
 
 if TYPE_CHECKING:
-    from agent_hook.session import Session
+    from agent_hook.process.session import Session
 
 STATE_IS_STORED = {"set state": "the state is a copy of the store; hold at a model or tool call and `set result`"}
 in_hand: ContextVar[str | list[str] | None] = ContextVar("agdbg_records", default=None)

@@ -11,12 +11,12 @@ from agent_actions.processing.strategies.file_tool import FileToolStrategy
 from agent_actions.workflow.coordinator import AgentWorkflow
 from agent_actions.workflow.executor import ActionExecutor
 
-from agent_hook import log_records, switch
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.agent_actions.abilities import ABILITIES
 from agent_hook.adapters.agent_actions.record_calls import RecordCall, in_hand
 from agent_hook.adapters.agent_actions.workflow_run import ActionStep, WorkflowRun
-from agent_hook.position import current_call
+from agent_hook.engine.position import current_call
+from agent_hook.process import log_records, switch
 from agent_hook.protocol.records import RECORD_ID
 from agent_hook.shield import say, shielded
 

@@ -1,11 +1,11 @@
 """A workflow's state: the content of every record, written so that one record's change costs the same among many."""
 
 from agent_hook.capture.scalars import safe_text
-from agent_hook.journal import LineWriter
 from agent_hook.protocol.deltas import Operation
 from agent_hook.protocol.events import Snapshot, Value
 from agent_hook.protocol.records import short_id
 from agent_hook.protocol.values import Json, reference
+from agent_hook.storage.journal import LineWriter
 
 # A diff visits every key beside the one that changed, so records are kept in pages: `records`, `records_2`, …
 _PAGE = 250

@@ -8,15 +8,15 @@ from agent_hook.adapters.agent_actions.abilities import ABILITIES
 from agent_hook.adapters.agent_actions.graph import Actions
 from agent_hook.adapters.agent_actions.ledger import STORE_VERSION, Disposition, Ledger, Row, version_problem
 from agent_hook.adapters.agent_actions.record_calls import STATE_IS_STORED
-from agent_hook.calls import Call
 from agent_hook.capture.scalars import safe_text
+from agent_hook.engine.calls import Call
+from agent_hook.engine.recorded_run import ActiveRun
 from agent_hook.protocol.events import Emit, Fault
 from agent_hook.protocol.records import REPORT
-from agent_hook.recorded_run import RecordedRun
 from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
-    from agent_hook.session import Session
+    from agent_hook.process.session import Session
 
 _STORE_METHODS = (
     "list_source_files",
@@ -32,7 +32,7 @@ class ActionFailed(Exception):
     """Never raised: agent-actions returns an action's failure, and goes on with the others."""
 
 
-class WorkflowRun(RecordedRun):
+class WorkflowRun(ActiveRun):
     refusals = STATE_IS_STORED
 
     def __init__(self, session: "Session", workflow: Any) -> None:

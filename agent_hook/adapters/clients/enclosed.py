@@ -6,8 +6,8 @@ from typing import Any
 
 from agent_hook.adapters.clients.dialects import Dialect
 from agent_hook.adapters.clients.model_call import ModelCall, spend_after_the_end
-from agent_hook.calls import Call
-from agent_hook.functions import FunctionCall
+from agent_hook.api.functions import FunctionCall
+from agent_hook.engine.calls import Call
 from agent_hook.protocol.events import Usage
 from agent_hook.protocol.replies import read_usage
 from agent_hook.shield import shielded

@@ -11,8 +11,8 @@ from typing import Any
 from agent_hook.adapters.clients import sse
 from agent_hook.adapters.clients.dialects import Dialect, objects
 from agent_hook.adapters.clients.flow import Flow, Wait, client_method
+from agent_hook.engine.answer import Answer
 from agent_hook.protocol.values import Json
-from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
 _RAW_RESPONSE_HEADER = "X-Stainless-Raw-Response"

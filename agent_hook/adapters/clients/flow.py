@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
-from agent_hook.calls import Call
-from agent_hook.replay.answer import stop_for_lack
-from agent_hook.replay.flow import follow, follow_async
+from agent_hook.engine.answer import stop_for_lack
+from agent_hook.engine.calls import Call
+from agent_hook.engine.flow import follow, follow_async
 
 T = TypeVar("T")
 

@@ -12,12 +12,12 @@ from agent_hook.adapters.clients.dialects import ToolRequest, ToolResult
 from agent_hook.adapters.clients.flow import Flow, hold
 from agent_hook.adapters.clients.model_call import ModelCall
 from agent_hook.adapters.clients.tool_call import ToolCall, arguments_of, records_itself
+from agent_hook.engine.recorded_run import ActiveRun
 from agent_hook.protocol.values import Json, Path
-from agent_hook.recorded_run import RecordedRun
 from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
-    from agent_hook.session import Session
+    from agent_hook.process.session import Session
 
 _MOST_OPEN_CALLS = 1000
 _MOST_RESULTS_REMEMBERED = 10_000
@@ -40,7 +40,7 @@ class Ledger:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._open: dict[ToolCall, None] = {}
-        self._runs: weakref.WeakSet[RecordedRun] = weakref.WeakSet()
+        self._runs: weakref.WeakSet[ActiveRun] = weakref.WeakSet()
         self._seen: dict[tuple[int, int], None] = {}
         self._edits: dict[tuple[int, int], Json] = {}
 
@@ -82,7 +82,7 @@ class Ledger:
             self._open.pop(call, None)
         call.end(error)
 
-    def _close_those_of(self, run: RecordedRun) -> None:
+    def _close_those_of(self, run: ActiveRun) -> None:
         with self._lock:
             unanswered = [call for call in self._open if call.run_record is run]
         for call in unanswered:

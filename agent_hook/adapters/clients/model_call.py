@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 from agent_hook.adapters.clients.dialects import Dialect, ReportedError
 from agent_hook.adapters.clients.exchange import Served, as_json
 from agent_hook.adapters.clients.transcript import Transcript, unpack
-from agent_hook.calls import Call
 from agent_hook.capture.edits import build
-from agent_hook.capture.types import revive
 from agent_hook.capture.walk import capture
+from agent_hook.codec.reviving import revive
+from agent_hook.engine.answer import Answer
+from agent_hook.engine.calls import Call
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Failure, Spent, Usage
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.values import Json, Path, is_whole, same
-from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
-    from agent_hook.session import Session
+    from agent_hook.process.session import Session
 
 _LISTS_SENT_AGAIN = ("messages", "input", "tools")
 _last_lists: weakref.WeakKeyDictionary[Call, dict[str, list[Json]]] = weakref.WeakKeyDictionary()

@@ -8,15 +8,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from agent_hook import switch
 from agent_hook.adapters.clients import sse
 from agent_hook.adapters.clients.dialects import Progress, ReportedError, Slot, as_text, failure_in
 from agent_hook.adapters.clients.flow import Flow, hold, lack
 from agent_hook.adapters.clients.ledger import ledger_of
 from agent_hook.adapters.clients.model_call import ModelCall
 from agent_hook.adapters.clients.transcript import Transcript
-from agent_hook.chunks import AFTER_CHUNKS
+from agent_hook.engine.chunks import AFTER_CHUNKS
 from agent_hook.errors import Refused
+from agent_hook.process import switch
 from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.values import Json, Path
 from agent_hook.shield import shielded

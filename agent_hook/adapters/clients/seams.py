@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from agent_hook import switch
 from agent_hook.adapters.abilities import Abilities, patch
 from agent_hook.adapters.clients.dialects import Dialect
 from agent_hook.adapters.clients.exchange import Exchange, http_library
 from agent_hook.adapters.clients.flow import Flow, client_method
 from agent_hook.adapters.clients.turn import take_turn
 from agent_hook.adapters.clients.unrecorded import send_unrecorded
-from agent_hook.replay.flow import follow, follow_async
+from agent_hook.engine.flow import follow, follow_async
+from agent_hook.process import switch
 from agent_hook.shield import shielded
 
 _PARSING = ("_process_response", "_process_response_data", "_maybe_override_cast_to")

@@ -12,8 +12,8 @@ from agent_hook.adapters.clients import sse
 from agent_hook.adapters.clients.exchange import as_json, http_response_of
 from agent_hook.adapters.clients.flow import Flow, Wait
 from agent_hook.adapters.clients.relay import Piece, Relay
+from agent_hook.engine.flow import follow, follow_async
 from agent_hook.protocol.values import Json
-from agent_hook.replay.flow import follow, follow_async
 from agent_hook.shield import shielded
 
 _END = object()

@@ -6,16 +6,16 @@ import traceback
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from agent_hook import catalog
 from agent_hook.adapters.clients.dialects import ReportedError, ToolRequest, ToolResult, as_text, offered_tools
 from agent_hook.adapters.clients.model_call import ModelCall
 from agent_hook.adapters.framework_call import FrameworkCall
-from agent_hook.calls import Call
+from agent_hook.api.functions import Function
 from agent_hook.capture.walk import capture
+from agent_hook.control import catalog
 from agent_hook.control.stops import Frame
 from agent_hook.control.waiting import Verdict, Waiting
+from agent_hook.engine.calls import Call
 from agent_hook.errors import Refused
-from agent_hook.functions import Function
 from agent_hook.protocol.nesting import nearest
 from agent_hook.protocol.values import Json, leaves, untyped
 

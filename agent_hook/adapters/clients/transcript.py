@@ -3,8 +3,8 @@
 import copy
 from collections.abc import Iterator
 
-from agent_hook.capture.types import revive
 from agent_hook.capture.walk import capture
+from agent_hook.codec.reviving import revive
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import Json, Path, children, is_object, is_whole, same

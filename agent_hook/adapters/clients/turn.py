@@ -16,7 +16,7 @@ from agent_hook.adapters.framework_call import enclosing_model_call
 from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
-    from agent_hook.session import Session
+    from agent_hook.process.session import Session
 
 
 def take_turn(session: "Session", exchange: Exchange, lost: Mapping[str, str]) -> Flow[Any]:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 from agent_hook.adapters.clients.flow import Flow, Wait, lack
 
 if TYPE_CHECKING:
-    from agent_hook.calls import Call
-    from agent_hook.session import Session
+    from agent_hook.engine.calls import Call
+    from agent_hook.process.session import Session
 
 
 def send_unrecorded(session: "Session", options: Any, send: Wait) -> Flow[Any]:

@@ -7,7 +7,6 @@ from typing import Any
 
 from dreadnode.generators.generator.base import GeneratedMessage, GenerateParams, Generator
 
-from agent_hook import switch
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.dreadnode.abilities import ABILITIES
 from agent_hook.adapters.dreadnode.messages import (
@@ -21,16 +20,19 @@ from agent_hook.adapters.dreadnode.messages import (
 )
 from agent_hook.adapters.dreadnode.record import AgentCall
 from agent_hook.adapters.framework_call import enclosing_model_call
-from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, build, edit
 from agent_hook.capture.scalars import safe_text
-from agent_hook.capture.types import keep, loaded_subclasses, restore
+from agent_hook.codec.classes import loaded_subclasses
+from agent_hook.codec.describing import keep
+from agent_hook.codec.reviving import restore
 from agent_hook.control.stops import Stop
+from agent_hook.engine.answer import Answer
+from agent_hook.engine.calls import Call
+from agent_hook.engine.interventions import CallSite
 from agent_hook.errors import Refused
-from agent_hook.interventions import CallSite
+from agent_hook.process import switch
 from agent_hook.protocol.events import Failure, Usage
 from agent_hook.protocol.values import Json, Path, is_whole
-from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
 Send = Callable[[Any, Any], Awaitable[Any]]

@@ -13,7 +13,7 @@ from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.dreadnode import diagram, tools
 from agent_hook.adapters.dreadnode.abilities import ABILITIES
 from agent_hook.adapters.dreadnode.record import AgentCall, AgentRecord, record_of
-from agent_hook.position import current_call
+from agent_hook.engine.position import current_call
 from agent_hook.shield import shielded
 
 _FIXED = dict.fromkeys(

@@ -7,23 +7,23 @@ from typing import TYPE_CHECKING, Any
 from dreadnode.agents.reactions import Reaction
 from dreadnode.generators.exceptions import Stop
 
-from agent_hook import switch
 from agent_hook.adapters.dreadnode import diagram
 from agent_hook.adapters.dreadnode.abilities import ABILITIES
 from agent_hook.adapters.dreadnode.messages import make_message, make_messages, show_message
 from agent_hook.adapters.framework_call import FrameworkCall
 from agent_hook.adapters.loop_diagram import LoopDiagram
-from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, edit
+from agent_hook.engine.calls import Call
+from agent_hook.engine.recorded_run import ActiveRun
 from agent_hook.errors import Refused
+from agent_hook.process import switch
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import Json, Path
-from agent_hook.recorded_run import RecordedRun
 from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
     from agent_hook.adapters.dreadnode.generations import Generation
-    from agent_hook.session import Session
+    from agent_hook.process.session import Session
 
 _NO_MORE_REQUESTS = "this run makes no more requests, so the model would never see it"
 
@@ -36,7 +36,7 @@ def record_of(agent: Any) -> "AgentRecord | None":
     return next((call for call in around if isinstance(call, AgentRecord) and call.agent is agent), None)
 
 
-class AgentRecord(RecordedRun):
+class AgentRecord(ActiveRun):
     replays_state = False  # The loop makes its messages from the calls, and each request is compared.
 
     def __init__(self, session: "Session", agent: Any, goal: Any) -> None:

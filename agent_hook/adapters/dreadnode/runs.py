@@ -8,7 +8,6 @@ from dreadnode.agents import events as known_events
 from dreadnode.agents.agent import Agent
 from dreadnode.agents.engines.native import NativeEngine
 
-from agent_hook import switch
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.dreadnode import timeouts, tools
 from agent_hook.adapters.dreadnode.abilities import ABILITIES
@@ -17,10 +16,11 @@ from agent_hook.adapters.dreadnode.messages import read_arguments, show_message
 from agent_hook.adapters.dreadnode.record import AgentCall, AgentRecord
 from agent_hook.adapters.loop_diagram import delegation
 from agent_hook.capture.scalars import safe_text
-from agent_hook.moments import Moment
+from agent_hook.engine.answer import stop_for_lack
+from agent_hook.engine.flow import follow_async
+from agent_hook.engine.moments import Moment
+from agent_hook.process import switch
 from agent_hook.protocol.events import Fault
-from agent_hook.replay.answer import stop_for_lack
-from agent_hook.replay.flow import follow_async
 from agent_hook.shield import say, shielded
 
 _OF_A_STEP = ("GenerationStart", "GenerationContent", "GenerationEnd", "GenerationStep", "GenerationError")

@@ -8,7 +8,7 @@ from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.dreadnode.abilities import ABILITIES
 from agent_hook.adapters.dreadnode.record import record_of
 from agent_hook.adapters.dreadnode.tools import ToolCall
-from agent_hook.calls import Call
+from agent_hook.engine.calls import Call
 from agent_hook.shield import shielded
 
 

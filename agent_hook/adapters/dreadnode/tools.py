@@ -16,7 +16,6 @@ from dreadnode.agents.tools import Tool
 from dreadnode.generators.exceptions import Stop
 from dreadnode.generators.message import Message
 
-from agent_hook import catalog, switch
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.dreadnode.abilities import ABILITIES
 from agent_hook.adapters.dreadnode.messages import (
@@ -26,16 +25,18 @@ from agent_hook.adapters.dreadnode.messages import (
     show_message,
 )
 from agent_hook.adapters.dreadnode.record import AgentCall, AgentRecord
-from agent_hook.calls import Call
 from agent_hook.capture.edits import build, edit
-from agent_hook.capture.types import keep, restore
-from agent_hook.control import stops
-from agent_hook.interventions import CallSite
-from agent_hook.locations import is_program_file
-from agent_hook.position import current_call
+from agent_hook.capture.locations import is_program_file
+from agent_hook.codec.describing import keep
+from agent_hook.codec.reviving import restore
+from agent_hook.control import catalog, stops
+from agent_hook.engine.answer import Answer
+from agent_hook.engine.calls import Call
+from agent_hook.engine.interventions import CallSite
+from agent_hook.engine.position import current_call
+from agent_hook.process import switch
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.values import Json, Path
-from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
 _UNKNOWN = dict.fromkeys(

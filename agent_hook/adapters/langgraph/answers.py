@@ -1,7 +1,7 @@
 """What model and tool calls share in a replay."""
 
 from agent_hook.adapters.langgraph.editable_call import EditableCall
-from agent_hook.replay.answer import Answer
+from agent_hook.engine.answer import Answer
 
 
 class AnswerableCall(EditableCall):

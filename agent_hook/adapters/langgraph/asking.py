@@ -10,8 +10,6 @@ from typing import Any
 from langgraph import errors, types
 from pydantic import TypeAdapter, ValidationError
 
-from agent_hook import switch
-from agent_hook.adapters.interrupts import hold_interrupts
 from agent_hook.adapters.langgraph.in_place import (
     InterruptibleCall,
     askers_around,
@@ -19,11 +17,13 @@ from agent_hook.adapters.langgraph.in_place import (
     is_answered,
     rejection_of,
 )
-from agent_hook.adapters.langgraph.inquiries import Inquiry
+from agent_hook.adapters.langgraph.interrupt_requests import Inquiry
 from agent_hook.adapters.langgraph.invocation import Invocation, invocation_of
 from agent_hook.adapters.langgraph.pools import can_spare_this_thread, sparing_this_thread
 from agent_hook.adapters.langgraph.seams import ABILITIES
-from agent_hook.locations import calling_line
+from agent_hook.capture.locations import calling_line
+from agent_hook.engine.approvals import hold_interrupts
+from agent_hook.process import switch
 from agent_hook.protocol.values import ABSENT
 from agent_hook.shield import shielded
 

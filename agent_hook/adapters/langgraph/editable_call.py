@@ -10,9 +10,9 @@ from agent_hook.adapters.framework_call import FrameworkCall
 from agent_hook.adapters.langgraph.invocation import invocation_of
 from agent_hook.capture.copying import copied
 from agent_hook.capture.edits import build, edit
+from agent_hook.capture.locations import is_program_file
 from agent_hook.control.stops import Stop
-from agent_hook.interventions import CallSite
-from agent_hook.locations import is_program_file
+from agent_hook.engine.interventions import CallSite
 from agent_hook.protocol.values import Json, Path
 
 

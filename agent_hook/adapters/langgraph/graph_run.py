@@ -13,28 +13,28 @@ from agent_hook.adapters.langgraph.invocation import Invocation, Route, invocati
 from agent_hook.adapters.langgraph.seams import ABILITIES
 from agent_hook.adapters.langgraph.state_edits import check_edit, share_of
 from agent_hook.adapters.langgraph.topology import diagram_of
-from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, edit
 from agent_hook.capture.tracker import Tracker
 from agent_hook.capture.walk import capture
 from agent_hook.control.stops import Frame, Stop
 from agent_hook.control.waiting import Site, Verdict, Waiting
+from agent_hook.engine.calls import Call
+from agent_hook.engine.recorded_run import ActiveRun
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Fault
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.replies import message_list_key
 from agent_hook.protocol.values import ABSENT, Json, Path
-from agent_hook.recorded_run import RecordedRun
 from agent_hook.shield import fails_open, shielded
 
 if TYPE_CHECKING:
-    from agent_hook.session import Session
+    from agent_hook.process.session import Session
 
 _FINISHED = "the graph has finished its steps"
 _NO_STATE = "this graph has no state of its own; edit a task's args or its result"
 
 
-class GraphRun(RecordedRun):
+class GraphRun(ActiveRun):
     is_changed_in_place = False
     invocation: Invocation
 

@@ -14,17 +14,17 @@ from typing import Any
 
 from langgraph import errors, types
 
-from agent_hook.adapters.interrupts import hold_interrupts, hold_interrupts_async
 from agent_hook.adapters.langgraph.editable_call import EditableCall
-from agent_hook.adapters.langgraph.inquiries import Entry, Inquiry
+from agent_hook.adapters.langgraph.interrupt_requests import Entry, Inquiry
 from agent_hook.adapters.langgraph.invocation import Invocation, invocation_of
 from agent_hook.adapters.langgraph.seams import ABILITIES, CONFIGURABLE, RESUME, SCRATCHPAD, WRITE
-from agent_hook.calls import Call
+from agent_hook.api.functions import FunctionCall
+from agent_hook.capture.locations import is_program_file
 from agent_hook.control.waiting import Verdict
-from agent_hook.functions import FunctionCall
-from agent_hook.locations import is_program_file
+from agent_hook.engine.approvals import hold_interrupts, hold_interrupts_async
+from agent_hook.engine.calls import Call
+from agent_hook.engine.questions import Event
 from agent_hook.protocol.nesting import outwards
-from agent_hook.questions import Event
 from agent_hook.shield import shielded
 
 _SCRATCHPAD = ("resume", "interrupt_counter", "call_counter", "subgraph_counter")

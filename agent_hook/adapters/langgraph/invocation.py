@@ -12,7 +12,7 @@ from langgraph.constants import START
 from agent_hook.adapters.langgraph import channels
 from agent_hook.adapters.langgraph.seams import ABILITIES, PULL, SENDS
 from agent_hook.adapters.langgraph.topology import node_id
-from agent_hook.calls import Call
+from agent_hook.engine.calls import Call
 from agent_hook.protocol.values import ABSENT, Json
 from agent_hook.shield import shielded
 

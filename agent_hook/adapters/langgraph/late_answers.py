@@ -3,18 +3,18 @@
 import math
 from collections.abc import Sequence
 
-from agent_hook.adapters.langgraph.inquiries import Entry
-from agent_hook.capture.types import revive
+from agent_hook.adapters.langgraph.interrupt_requests import Entry
 from agent_hook.capture.walk import capture
+from agent_hook.codec.reviving import revive
+from agent_hook.engine.questions import Event
+from agent_hook.engine.recorded_run import ActiveRun
 from agent_hook.protocol.values import same
-from agent_hook.questions import Event
-from agent_hook.recorded_run import RecordedRun
 from agent_hook.replay.replayer import Replayer
 from agent_hook.shield import shielded
 
 
 @shielded
-def recorded_late_answers(run: RecordedRun, entries: Sequence[Entry]) -> list[tuple[Entry, Event]]:
+def recorded_late_answers(run: ActiveRun, entries: Sequence[Entry]) -> list[tuple[Entry, Event]]:
     """One that is not repeated leaves the rest of its run over, which is a divergence."""
     replayer = run.session.answers
     if not isinstance(replayer, Replayer):

@@ -17,17 +17,17 @@ from agent_hook.adapters.langgraph.reply_pieces import Piece
 from agent_hook.capture.edits import Fields, build, edit
 from agent_hook.capture.shapes import is_pydantic_model
 from agent_hook.capture.walk import capture
-from agent_hook.chunks import ChunkRecorder
+from agent_hook.engine.answer import Answer
+from agent_hook.engine.chunks import ChunkRecorder
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.values import Json, Path
-from agent_hook.replay.answer import Answer
 from agent_hook.shield import fails_open
 
 if TYPE_CHECKING:
-    from agent_hook.session import Session
+    from agent_hook.process.session import Session
 
 _NAME_FIELDS = ("model_name", "model", "model_id")
 _SHOWN_SETTINGS = ("temperature", "max_tokens", "top_p")

@@ -8,14 +8,15 @@ from typing import Any
 from langchain_core.callbacks import AsyncCallbackManagerForLLMRun, CallbackManagerForLLMRun
 from langchain_core.language_models.chat_models import BaseChatModel
 
-from agent_hook import streams, switch
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.framework_call import enclosing_model_call
 from agent_hook.adapters.langgraph.model_call import ModelCall, StreamedModelCall
 from agent_hook.adapters.langgraph.reply_pieces import Piece, StandInModel
 from agent_hook.adapters.langgraph.seams import ABILITIES
+from agent_hook.engine import streams
+from agent_hook.engine.flow import follow, follow_async
 from agent_hook.errors import Aborted
-from agent_hook.replay.flow import follow, follow_async
+from agent_hook.process import switch
 from agent_hook.shield import fails_open, shielded
 
 _ALREADY_STREAMED = "the reply has been streamed to the program as it was; an edit changes what the graph keeps"

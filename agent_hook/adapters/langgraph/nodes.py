@@ -26,7 +26,7 @@ from agent_hook.adapters.langgraph.in_place import (
     rewind,
     save_answer,
 )
-from agent_hook.adapters.langgraph.inquiries import Inquiry
+from agent_hook.adapters.langgraph.interrupt_requests import Inquiry
 from agent_hook.adapters.langgraph.invocation import Invocation, current_invocation
 from agent_hook.adapters.langgraph.node_code import NodeCode
 from agent_hook.adapters.langgraph.node_input import NodeInput
@@ -42,11 +42,11 @@ from agent_hook.adapters.langgraph.seams import (
     internal,
 )
 from agent_hook.adapters.langgraph.topology import node_id
-from agent_hook.capture.classes import package_of
 from agent_hook.capture.edits import edit
 from agent_hook.capture.signatures import signature_of
+from agent_hook.codec.classes import package_of
+from agent_hook.engine.position import current_call
 from agent_hook.errors import Refused
-from agent_hook.position import current_call
 from agent_hook.protocol.paths import suggest
 from agent_hook.protocol.values import Json, Path
 from agent_hook.shield import shielded

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from agent_hook import switch
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.langgraph.invocation import current_invocation
 from agent_hook.adapters.langgraph.seams import ABILITIES, internal
 from agent_hook.control.mailbox import current_task
+from agent_hook.process import switch
 from agent_hook.shield import fails_open
 
 

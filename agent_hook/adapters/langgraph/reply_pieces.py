@@ -8,10 +8,11 @@ from langchain_core.language_models.chat_models import BaseChatModel
 from langchain_core.messages import BaseMessage, BaseMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 
-from agent_hook.capture.types import keep, restore
 from agent_hook.capture.walk import capture
+from agent_hook.codec.describing import keep
+from agent_hook.codec.reviving import restore
+from agent_hook.engine.answer import Answer
 from agent_hook.protocol.values import Json, is_whole
-from agent_hook.replay.answer import Answer
 
 
 @dataclass

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from agent_hook.adapters.langgraph.in_place import InterruptibleCall, can_rewind, rewind, save_answer
-from agent_hook.adapters.langgraph.inquiries import Inquiry
+from agent_hook.adapters.langgraph.interrupt_requests import Inquiry
 from agent_hook.adapters.langgraph.invocation import Invocation
 from agent_hook.adapters.langgraph.node_code import added_up
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE, SCRATCHPAD

@@ -7,17 +7,17 @@ from typing import Any
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.pregel import Pregel
 
-from agent_hook import switch
 from agent_hook.adapters.abilities import patch
-from agent_hook.adapters.interrupts import hold_interrupts, hold_interrupts_async
 from agent_hook.adapters.langgraph import threads, tools
 from agent_hook.adapters.langgraph.graph_run import GraphRun
 from agent_hook.adapters.langgraph.in_place import is_answered
-from agent_hook.adapters.langgraph.inquiries import Entry, Inquiry
+from agent_hook.adapters.langgraph.interrupt_requests import Entry, Inquiry
 from agent_hook.adapters.langgraph.invocation import Invocation, current_invocation, invocation_of
 from agent_hook.adapters.langgraph.nodes import NodeCall
 from agent_hook.adapters.langgraph.seams import ABILITIES, CONFIGURABLE, INTERRUPT, TASK_ID, internal
-from agent_hook.replay.flow import Flow, follow, follow_async
+from agent_hook.engine.approvals import hold_interrupts, hold_interrupts_async
+from agent_hook.engine.flow import Flow, follow, follow_async
+from agent_hook.process import switch
 from agent_hook.shield import shielded
 
 _NO_MORE = object()

@@ -13,15 +13,15 @@ from langgraph import errors
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 
-from agent_hook.adapters.langgraph.inquiries import Entry, Inquiry
+from agent_hook.adapters.langgraph.interrupt_requests import Entry, Inquiry
 from agent_hook.adapters.langgraph.late_answers import recorded_late_answers
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE
 from agent_hook.adapters.langgraph.weak_values import weak_graph, weakly
 from agent_hook.capture.walk import capture
 from agent_hook.control.waiting import Verdict
+from agent_hook.engine.flow import Delay, Flow
+from agent_hook.engine.questions import Event
 from agent_hook.errors import Aborted, Refused
-from agent_hook.questions import Event
-from agent_hook.replay.flow import Delay, Flow
 from agent_hook.shield import fails_open, shielded
 
 if TYPE_CHECKING:

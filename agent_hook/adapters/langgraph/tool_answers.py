@@ -11,11 +11,12 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import Command, Send, interrupt
 
 from agent_hook.capture.shapes import members_of, public_attributes
-from agent_hook.capture.types import keep, restore
 from agent_hook.capture.walk import capture
+from agent_hook.codec.describing import keep
+from agent_hook.codec.reviving import restore
+from agent_hook.engine.answer import Answer
 from agent_hook.errors import Refused
 from agent_hook.protocol.values import Json, is_whole, leaves, same
-from agent_hook.replay.answer import Answer
 
 _MADE_ANEW = ("content", "tool_call_id", "type")
 

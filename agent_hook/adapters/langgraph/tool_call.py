@@ -22,22 +22,23 @@ from agent_hook.adapters.langgraph.in_place import (
     count_for_restart,
     rewind,
 )
-from agent_hook.adapters.langgraph.inquiries import Inquiry
+from agent_hook.adapters.langgraph.interrupt_requests import Inquiry
 from agent_hook.adapters.langgraph.invocation import invocation_of
 from agent_hook.adapters.langgraph.nodes import NodeCall
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE, NAMESPACE, RESUME, RUNTIME, SCRATCHPAD, TASK_ID, WRITE
-from agent_hook.capture.types import keep, restore
 from agent_hook.capture.walk import capture
+from agent_hook.codec.describing import keep
+from agent_hook.codec.reviving import restore
+from agent_hook.engine.answer import Answer
+from agent_hook.engine.position import current_call
 from agent_hook.errors import Refused
-from agent_hook.position import current_call
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.nesting import past_functions
 from agent_hook.protocol.values import ABSENT, Json, is_whole, same
-from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
-    from agent_hook.session import Session
+    from agent_hook.process.session import Session
 
 
 class ToolCall(InterruptibleCall, AnswerableCall):

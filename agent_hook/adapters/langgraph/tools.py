@@ -7,16 +7,17 @@ from typing import Any
 
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 
-from agent_hook import catalog, switch
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.langgraph.seams import ABILITIES, CONFIGURABLE, RUNTIME
 from agent_hook.adapters.langgraph.tool_answers import StandInTool
 from agent_hook.adapters.langgraph.tool_call import ToolCall, schema_of
 from agent_hook.adapters.langgraph.topology import with_subgraphs
-from agent_hook.calls import Call
 from agent_hook.capture.schemas import convert
+from agent_hook.control import catalog
+from agent_hook.engine.calls import Call
+from agent_hook.engine.position import current_call
 from agent_hook.errors import Refused
-from agent_hook.position import current_call
+from agent_hook.process import switch
 from agent_hook.protocol.values import ABSENT
 from agent_hook.shield import fails_open, shielded
 

@@ -15,9 +15,9 @@ from collections.abc import Callable
 from typing import Any
 
 from agent_hook.adapters.langgraph.topology import with_subgraphs
+from agent_hook.capture.locations import is_program_file
 from agent_hook.capture.shapes import is_pydantic_model
 from agent_hook.errors import Refused
-from agent_hook.locations import is_program_file
 
 _PLAIN = (
     str, bytes, int, float, type(None), type, enum.Enum, uuid.UUID, decimal.Decimal, pathlib.PurePath,

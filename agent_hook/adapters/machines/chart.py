@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Set
 from typing import Any
 
 from agent_hook.protocol.events import Edge, Graph, Node
-from agent_hook.protocol.statechart import Active, Statechart
+from agent_hook.statechart.chart import Active, Statechart
 
 
 class Chart(Statechart):

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Self
 from agent_hook.adapters.machines.lock import current_injection
 from agent_hook.adapters.machines.payloads import Payload
 from agent_hook.capture.failures import capture_failure
+from agent_hook.engine.moments import Moment
 from agent_hook.errors import EventRefused
-from agent_hook.moments import Moment
 from agent_hook.protocol.paths import suggest
 from agent_hook.shield import shielded
 

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Self
 from agent_hook.adapters.machines.delivery import Delivery, misfitting, not_accepted
 from agent_hook.adapters.machines.lock import Busy, current_injection
 from agent_hook.adapters.machines.payloads import Payload
-from agent_hook.calls import Call
 from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.schemas import read_entered
+from agent_hook.engine.calls import Call
+from agent_hook.engine.moments import Moment
+from agent_hook.engine.questions import cause_of
 from agent_hook.errors import Refused
-from agent_hook.moments import Moment
 from agent_hook.protocol.commands import Ack, Send
 from agent_hook.protocol.values import Json
-from agent_hook.questions import cause_of
 
 if TYPE_CHECKING:
     from agent_hook.adapters.machines.rest import Rest

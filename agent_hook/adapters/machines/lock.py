@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
-from agent_hook.position import current_call
+from agent_hook.engine.position import current_call
 from agent_hook.protocol.nesting import outwards
 
 if TYPE_CHECKING:

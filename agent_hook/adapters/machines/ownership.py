@@ -7,7 +7,7 @@ import sysconfig
 from types import FrameType
 from typing import Any
 
-from agent_hook.locations import is_program_file
+from agent_hook.capture.locations import is_program_file
 
 _PASSED_THROUGH = ("agent_hook", "transitions", "statemachine")
 

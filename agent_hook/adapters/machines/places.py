@@ -8,7 +8,7 @@ from typing import Any
 
 from agent_hook.adapters.machines.run import MachineRun
 from agent_hook.adapters.machines.watched import Watched
-from agent_hook.calls import Call
+from agent_hook.engine.calls import Call
 from agent_hook.protocol.nesting import nearest
 
 

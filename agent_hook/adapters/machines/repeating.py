@@ -11,8 +11,8 @@ from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
     from agent_hook.adapters.machines.watched import Watched
-    from agent_hook.replay.answer import Answers
-    from agent_hook.replay.rests import Rests
+    from agent_hook.engine.answer import Answers
+    from agent_hook.replay.idle_machine_events import IdleMachineEvents
 
 
 class Repeater:
@@ -56,7 +56,7 @@ class Repeater:
             return injection
 
 
-def _recorded_rests(answers: "Answers | None") -> "Rests | None":
+def _recorded_rests(answers: "Answers | None") -> "IdleMachineEvents | None":
     if answers is None:
         return None
     from agent_hook.replay.replayer import Replayer

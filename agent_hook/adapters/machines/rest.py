@@ -11,18 +11,18 @@ from agent_hook.capture.walk import capture
 from agent_hook.control.machine import WORDS, Decision
 from agent_hook.control.stops import Frame
 from agent_hook.control.waiting import Verdict, Waiting
+from agent_hook.engine.interventions import CallSite
+from agent_hook.engine.recorded_run import ActiveRun
 from agent_hook.errors import Refused
-from agent_hook.interventions import CallSite
 from agent_hook.protocol.commands import Ack, BranchCommand, Send
 from agent_hook.protocol.events import Hold
-from agent_hook.recorded_run import RecordedRun
 
 if TYPE_CHECKING:
     from agent_hook.adapters.machines.watched import Watched
 
 
 class Rest(CallSite):
-    def __init__(self, watched: "Watched", run: RecordedRun) -> None:
+    def __init__(self, watched: "Watched", run: ActiveRun) -> None:
         run.snapshot(run)
         frame = Frame(run.frame, run.frame.branch, started=run.id, ended=run.session.journal.seq)
         super().__init__(run, run.stop(run, frame, "machine", ", ".join(watched.active), "at"))

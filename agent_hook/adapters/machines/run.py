@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from agent_hook.adapters.framework_call import FrameworkCall
 from agent_hook.adapters.machines.payloads import Payload
-from agent_hook.calls import Call
 from agent_hook.capture.edits import edit
 from agent_hook.control.stops import Frame, Stop
+from agent_hook.engine.calls import Call
+from agent_hook.engine.recorded_run import ActiveRun
 from agent_hook.errors import Refused
 from agent_hook.protocol.values import Json, Path
-from agent_hook.recorded_run import RecordedRun
 
 if TYPE_CHECKING:
     from agent_hook.adapters.machines.watched import Watched
@@ -22,7 +22,7 @@ _REFUSALS = {
 }
 
 
-class MachineRun(RecordedRun):
+class MachineRun(ActiveRun):
     is_triggered_by_tool = False
     """By the latest trigger. A replay skips that tool, and so does not expect the transition."""
 

@@ -10,7 +10,7 @@ from agent_hook.adapters.machines.chart import Chart, flatten
 from agent_hook.adapters.machines.lock import TriggerLock
 from agent_hook.adapters.machines.payloads import Callbacks, Payload
 from agent_hook.capture.shapes import members_of, stored_attributes
-from agent_hook.protocol.statechart import Active
+from agent_hook.statechart.chart import Active
 
 if TYPE_CHECKING:
     from agent_hook.adapters.machines.watched import Watched

@@ -7,7 +7,6 @@ import weakref
 from collections.abc import AsyncIterator, Callable, Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from agent_hook import catalog
 from agent_hook.adapters.machines.chart import Chart
 from agent_hook.adapters.machines.delivery import Delivery, current_delivery, misfitting
 from agent_hook.adapters.machines.lock import current_injection
@@ -16,28 +15,29 @@ from agent_hook.adapters.machines.repeating import Repeater
 from agent_hook.adapters.machines.rest import Rest
 from agent_hook.adapters.machines.run import MachineRun, Transition
 from agent_hook.adapters.machines.view import Known, View
-from agent_hook.calls import Call
+from agent_hook.capture.locations import calling_line
 from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.shapes import stored_attributes
+from agent_hook.control import catalog
+from agent_hook.engine.calls import Call
+from agent_hook.engine.flow import Delay, Waitable, follow, follow_async
+from agent_hook.engine.position import current_branch
 from agent_hook.errors import Aborted
-from agent_hook.locations import calling_line
-from agent_hook.position import current_branch
 from agent_hook.protocol.events import Enter
 from agent_hook.protocol.nesting import outwards
-from agent_hook.protocol.statechart import Active
-from agent_hook.replay.flow import Delay, Waitable, follow, follow_async
 from agent_hook.shield import shielded
+from agent_hook.statechart.chart import Active
 
 if TYPE_CHECKING:
-    from agent_hook.adapters.machines.census import Census
+    from agent_hook.adapters.machines.registry import Registry
 
 _POLL_SECONDS = 0.002
 
 
 class Watched(View):
-    def __init__(self, census: "Census", known: Known, model: Callable[[], Any]) -> None:
+    def __init__(self, registry: "Registry", known: Known, model: Callable[[], Any]) -> None:
         super().__init__(known, model)
-        self.census, self.session, self.lock = census, census.session, known.lock
+        self.registry, self.session, self.lock = registry, registry.session, known.lock
         self.family = f"{type(self.machine()).__name__} {type(model()).__name__}"
         self.where = calling_line()
         self.branch = current_branch(self.session.journal.seq)
@@ -91,7 +91,7 @@ class Watched(View):
     def run(self) -> MachineRun:
         """It begins only once the machine moves or rests for a while: many are built and never used."""
         if self._run is None:
-            self._run = MachineRun(self, *self.census.places.place(self))
+            self._run = MachineRun(self, *self.registry.places.place(self))
         return self._run
 
     @shielded
@@ -101,7 +101,7 @@ class Watched(View):
             if run is not self.last_run:
                 self.last_run, self._declared, self._recorded = run, None, ()
                 run.begin()
-                self.census.places.end_with_parent(self, run)
+                self.registry.places.end_with_parent(self, run)
             if chart is not self._declared:
                 self.leave_rest()
                 self._declared = chart
@@ -114,7 +114,7 @@ class Watched(View):
     @shielded
     def end_run(self, error: BaseException | None = None) -> None:
         with self.lock.mutex, self.kept_alive() as is_alive:
-            self.census.unlist(self)
+            self.registry.unlist(self)
             self.leave_rest()
             run, self._run = self._run, None
             if run is not None and run is self.last_run:
@@ -222,7 +222,7 @@ class Watched(View):
             if self.is_finished():
                 self.end_run()
             else:
-                self.census.list_first(self)
+                self.registry.list_first(self)
 
     def _note_loop(self) -> None:
         if self.is_async and (loop := asyncio._get_running_loop()) is not None:

@@ -7,14 +7,14 @@ from agents.items import ToolApprovalItem
 from agents.run_context import RunContextWrapper
 
 from agent_hook.adapters.abilities import patch
-from agent_hook.adapters.interrupts import Interrupt, approval_events, hold_interrupts_async
 from agent_hook.adapters.openai_agents.built_in_tools import request_of
 from agent_hook.adapters.openai_agents.function_tools import argument_schema, definition_of, parse_arguments
 from agent_hook.adapters.openai_agents.run import AgentsRun, current_run
 from agent_hook.adapters.openai_agents.seams import ABILITIES, find
 from agent_hook.capture.scalars import safe_text
+from agent_hook.engine.approvals import Interrupt, approval_events, hold_interrupts_async
+from agent_hook.engine.questions import Event
 from agent_hook.errors import Refused
-from agent_hook.questions import Event
 from agent_hook.shield import shielded
 
 

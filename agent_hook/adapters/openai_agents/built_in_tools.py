@@ -11,12 +11,13 @@ from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.openai_agents.handled_errors import revive_handled_error
 from agent_hook.adapters.openai_agents.run import AgentsRun, SdkCall, current_run
 from agent_hook.adapters.openai_agents.seams import find
-from agent_hook.capture.types import keep, restore
+from agent_hook.codec.describing import keep
+from agent_hook.codec.reviving import restore
+from agent_hook.engine.answer import Answer
+from agent_hook.engine.position import current_call
 from agent_hook.errors import Refused
-from agent_hook.position import current_call
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.values import Json
-from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
 _ACTIONS = ("CustomToolAction", "ShellAction", "LocalShellAction", "ApplyPatchAction", "ComputerAction")

@@ -1,6 +1,6 @@
 """Errors that the SDK handled itself, in a replay."""
 
-from agent_hook.capture.types import revive_error
+from agent_hook.codec.reviving import revive_error
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.values import Json

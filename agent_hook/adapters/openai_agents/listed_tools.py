@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from agents.tool import FunctionTool, invoke_function_tool
 from agents.tool_context import ToolContext
 
-from agent_hook import catalog
 from agent_hook.adapters.openai_agents.function_tools import RaisingHandledErrors, argument_schema
 from agent_hook.capture.schemas import convert
-from agent_hook.position import current_call
+from agent_hook.control import catalog
+from agent_hook.engine.position import current_call
 
 if TYPE_CHECKING:
     from agent_hook.adapters.openai_agents.run import AgentsRun

@@ -13,15 +13,16 @@ from agent_hook.adapters.openai_agents.requests import FIXED_ARGUMENTS, Request
 from agent_hook.adapters.openai_agents.run import AgentsRun, SdkCall
 from agent_hook.adapters.openai_agents.transcript import revive_events
 from agent_hook.capture.shapes import is_pydantic_model
-from agent_hook.capture.types import keep, restore, revive
 from agent_hook.capture.walk import capture
+from agent_hook.codec.describing import keep
+from agent_hook.codec.reviving import restore, revive
 from agent_hook.control.stops import Stop
+from agent_hook.engine.answer import Answer
+from agent_hook.engine.interventions import CallSite
 from agent_hook.errors import Refused
-from agent_hook.interventions import CallSite
 from agent_hook.protocol.events import Failure, Usage
 from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.values import Json, Path
-from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
 

@@ -7,7 +7,7 @@ from agents.run_state import RunState
 from agent_hook.adapters.openai_agents.approvals import Approval
 from agent_hook.adapters.openai_agents.run import AgentsRun, AwaitingApproval
 from agent_hook.control.waiting import Verdict
-from agent_hook.session import Session
+from agent_hook.process.session import Session
 from agent_hook.shield import shielded
 
 _DECISIONS = {True: "approve", False: "reject", None: "resume"}

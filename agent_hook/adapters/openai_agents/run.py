@@ -4,20 +4,21 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from agent_hook import catalog, switch
 from agent_hook.adapters.framework_call import FrameworkCall
 from agent_hook.adapters.openai_agents import graph
 from agent_hook.adapters.openai_agents.listed_tools import list_tools
 from agent_hook.adapters.openai_agents.seams import ABILITIES
-from agent_hook.calls import Call
+from agent_hook.control import catalog
 from agent_hook.control.stops import Stop
+from agent_hook.engine.calls import Call
+from agent_hook.engine.interventions import CallSite
+from agent_hook.engine.recorded_run import ActiveRun
 from agent_hook.errors import Refused
-from agent_hook.interventions import CallSite
+from agent_hook.process import switch
+from agent_hook.process.session import Session
 from agent_hook.protocol.events import Edge, Graph, Hold
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import Json, Path
-from agent_hook.recorded_run import RecordedRun
-from agent_hook.session import Session
 from agent_hook.shield import shielded
 
 RUN_IS_OVER = "the run makes no more requests"
@@ -31,7 +32,7 @@ class AwaitingApproval(Exception):
         return "a tool call waits for approval"
 
 
-class AgentsRun(RecordedRun):
+class AgentsRun(ActiveRun):
     result_is_compared = True
     replays_state = False
     """Until it has a context: the messages that stand in for one are compared as the model's input."""

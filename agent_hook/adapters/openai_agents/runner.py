@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 from agents.exceptions import InputGuardrailTripwireTriggered, MaxTurnsExceeded
 from agents.run_state import RunState
 
-from agent_hook import switch
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.openai_agents import parked
 from agent_hook.adapters.openai_agents.run import AgentsRun, AwaitingApproval
 from agent_hook.adapters.openai_agents.seams import find
 from agent_hook.adapters.openai_agents.tools import ToolCall
-from agent_hook.locations import calling_line, is_program_file
+from agent_hook.capture.locations import calling_line, is_program_file
+from agent_hook.process import switch
 from agent_hook.shield import shielded
 
 _Loop: TypeAlias = Callable[[], Awaitable[Any]]

@@ -14,12 +14,13 @@ from agent_hook.adapters.openai_agents.replies import Reply
 from agent_hook.adapters.openai_agents.requests import Request
 from agent_hook.adapters.openai_agents.run import AgentsRun
 from agent_hook.adapters.openai_agents.transcript import Transcript, revive_events
-from agent_hook.capture.types import describe_error, revive, revive_error
+from agent_hook.codec.describing import describe_error
+from agent_hook.codec.reviving import revive, revive_error
+from agent_hook.engine.answer import Answer
+from agent_hook.engine.flow import follow_async
 from agent_hook.errors import Aborted
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.values import Json
-from agent_hook.replay.answer import Answer
-from agent_hook.replay.flow import follow_async
 from agent_hook.shield import shielded
 
 _DELIVERED = "the program already has the events of this stream"

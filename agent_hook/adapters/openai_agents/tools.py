@@ -19,10 +19,11 @@ from agent_hook.adapters.openai_agents.function_tools import (
 from agent_hook.adapters.openai_agents.handled_errors import revive_handled_error
 from agent_hook.adapters.openai_agents.run import AgentsRun, AwaitingApproval, SdkCall, current_run
 from agent_hook.adapters.openai_agents.seams import find
-from agent_hook.capture.types import keep, restore, revive_error
+from agent_hook.codec.describing import keep
+from agent_hook.codec.reviving import restore, revive_error
+from agent_hook.engine.answer import Answer
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.values import Json
-from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
 _INVOKE = "_invoke_function_tool_with_metadata"

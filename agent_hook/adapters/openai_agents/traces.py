@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from agent_hook import switch
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.openai_agents.seams import find
+from agent_hook.process import switch
 
 _QUEUEING = ("on_trace_start", "on_span_end")
 

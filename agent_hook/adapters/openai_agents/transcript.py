@@ -4,7 +4,8 @@ import collections
 from typing import Any
 
 from agent_hook.capture.scalars import capture_text
-from agent_hook.capture.types import keep, restore
+from agent_hook.codec.describing import keep
+from agent_hook.codec.reviving import restore
 from agent_hook.errors import Refused
 from agent_hook.protocol.deltas import apply, delta
 from agent_hook.protocol.values import Json

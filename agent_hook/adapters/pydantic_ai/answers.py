@@ -7,17 +7,10 @@ from dataclasses import replace
 from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.messages import ModelResponse, ToolCallPart
 
-from agent_hook.capture.types import (
-    class_name,
-    describe_error,
-    describe_types,
-    keep,
-    loaded_class,
-    restore,
-    revive,
-    revive_error,
-)
 from agent_hook.capture.walk import capture
+from agent_hook.codec.classes import class_name, loaded_class
+from agent_hook.codec.describing import describe_error, describe_types, keep
+from agent_hook.codec.reviving import restore, revive, revive_error
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.values import Json, is_whole

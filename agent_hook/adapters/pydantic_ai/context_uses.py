@@ -11,7 +11,8 @@ from pydantic_ai.capabilities import AbstractCapability
 
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.pydantic_ai.abilities import ABILITIES
-from agent_hook.capture.types import keep, restore
+from agent_hook.codec.describing import keep
+from agent_hook.codec.reviving import restore
 from agent_hook.errors import Refused
 from agent_hook.protocol.values import Json
 from agent_hook.shield import shielded

@@ -11,20 +11,20 @@ from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry, T
 from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart
 from pydantic_ai.tool_manager import ToolManager
 
-from agent_hook import switch
 from agent_hook.adapters.abilities import patch
-from agent_hook.adapters.interrupts import Interrupt, approval_events, hold_interrupts_async
 from agent_hook.adapters.pydantic_ai import diagram
 from agent_hook.adapters.pydantic_ai.abilities import ABILITIES
 from agent_hook.adapters.pydantic_ai.function_tools import complaint
 from agent_hook.adapters.pydantic_ai.record import AgentRecord, record_of
 from agent_hook.adapters.pydantic_ai.requests import read_arguments
 from agent_hook.adapters.pydantic_ai.streamed_requests import StreamedCall
-from agent_hook.calls import Call
 from agent_hook.capture.edits import build
 from agent_hook.control.waiting import Verdict
+from agent_hook.engine.approvals import Interrupt, approval_events, hold_interrupts_async
+from agent_hook.engine.calls import Call
+from agent_hook.engine.questions import Event
 from agent_hook.errors import Aborted, Refused
-from agent_hook.questions import Event
+from agent_hook.process import switch
 from agent_hook.shield import shielded
 
 _EXTERNAL_EVENTS = {"result": {}, "retry": {"type": "string"}, "fail": {"type": "string"}}

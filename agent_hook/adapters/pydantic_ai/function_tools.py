@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_ai import Agent, FunctionToolset
 
-from agent_hook import catalog
 from agent_hook.adapters.pydantic_ai.record import AgentRecord
+from agent_hook.control import catalog
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import format_path
 from agent_hook.shield import shielded

@@ -16,8 +16,8 @@ from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.pydantic_ai import diagram
 from agent_hook.adapters.pydantic_ai.abilities import ABILITIES
 from agent_hook.adapters.pydantic_ai.record import AgentCall, AgentRecord, record_of
+from agent_hook.engine.moments import Moment
 from agent_hook.errors import Refused
-from agent_hook.moments import Moment
 from agent_hook.shield import shielded
 
 _INPUTS = {diagram.PROMPT: "user_prompt", diagram.REQUEST: "request", diagram.TOOLS: "model_response"}

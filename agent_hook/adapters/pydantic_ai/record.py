@@ -20,20 +20,20 @@ from agent_hook.adapters.framework_call import FrameworkCall
 from agent_hook.adapters.loop_diagram import LoopDiagram
 from agent_hook.adapters.pydantic_ai import diagram
 from agent_hook.adapters.pydantic_ai.answers import describe_failure, revive_failure
-from agent_hook.calls import Call
 from agent_hook.capture.edits import Fields, edit
+from agent_hook.engine.answer import Answer, stop_for_lack
+from agent_hook.engine.calls import Call
+from agent_hook.engine.flow import follow_async
+from agent_hook.engine.recorded_run import ActiveRun
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import Json, Path
-from agent_hook.recorded_run import RecordedRun
-from agent_hook.replay.answer import Answer, stop_for_lack
-from agent_hook.replay.flow import follow_async
 
 if TYPE_CHECKING:
     from agent_hook.adapters.pydantic_ai.nodes import NodeStep
     from agent_hook.adapters.pydantic_ai.requests import ModelCall
-    from agent_hook.session import Session
+    from agent_hook.process.session import Session
 
 _CONTROL_FLOW = (ApprovalRequired, CallDeferred, RetryModelRequest, SkipModelRequest, SkipToolExecution)
 _RUN_TIMEOUT = "the run's timeout= keeps ticking while it is held"
@@ -47,7 +47,7 @@ def record_of(holder: Any) -> "AgentRecord | None":
     return _running.get(id(getattr(holder, "pending_messages", None)))
 
 
-class AgentRecord(RecordedRun):
+class AgentRecord(ActiveRun):
     """It outlives its `AgentRun` when that ends on deferred tools, so that the program's resume can join it."""
 
     result_is_compared = True

@@ -26,11 +26,11 @@ from agent_hook.adapters.pydantic_ai.function_tools import declare_offered_tools
 from agent_hook.adapters.pydantic_ai.record import AgentCall, AgentRecord, record_of
 from agent_hook.capture.edits import Fields, build
 from agent_hook.control.stops import Stop
+from agent_hook.engine.answer import Answer
+from agent_hook.engine.interventions import CallSite
 from agent_hook.errors import Refused
-from agent_hook.interventions import CallSite
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.values import Json
-from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
 _TOOL_FIELDS = ("name", "description", "parameters_json_schema")

@@ -8,14 +8,14 @@ from typing import Any
 
 from pydantic_ai import Agent, AgentRun
 
-from agent_hook import switch
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.loop_diagram import delegation
 from agent_hook.adapters.pydantic_ai import deferred, nodes
 from agent_hook.adapters.pydantic_ai.abilities import ABILITIES
 from agent_hook.adapters.pydantic_ai.function_tools import declare_own_tools
 from agent_hook.adapters.pydantic_ai.record import AgentRecord
-from agent_hook.locations import is_program_file
+from agent_hook.capture.locations import is_program_file
+from agent_hook.process import switch
 from agent_hook.shield import shielded
 
 

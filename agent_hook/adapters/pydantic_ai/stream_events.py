@@ -20,11 +20,12 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import CompletedStreamedResponse, ModelRequestParameters
 from pydantic_ai.usage import RequestUsage
 
-from agent_hook.capture.types import keep, restore, revive
 from agent_hook.capture.walk import capture
+from agent_hook.codec.describing import keep
+from agent_hook.codec.reviving import restore, revive
+from agent_hook.engine.answer import Answer
 from agent_hook.errors import Refused
 from agent_hook.protocol.values import Json, is_whole
-from agent_hook.replay.answer import Answer
 
 
 @dataclass

@@ -14,10 +14,10 @@ from agent_hook.adapters.pydantic_ai.abilities import ABILITIES
 from agent_hook.adapters.pydantic_ai.answers import describe_failure, keep_reply, revive_failure, revive_reply
 from agent_hook.adapters.pydantic_ai.requests import ModelCall, new_call
 from agent_hook.adapters.pydantic_ai.stream_events import RecordedStream, StreamAnswer, describe_events, revive_events
-from agent_hook.chunks import AFTER_CHUNKS
+from agent_hook.engine.answer import Answer
+from agent_hook.engine.chunks import AFTER_CHUNKS
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.values import Json
-from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
 _OPENING = {"set args": "the stream was set up with this request; `retry` sends it again as it is"}

@@ -18,13 +18,14 @@ from agent_hook.adapters.pydantic_ai.context_uses import ContextUses, Use, notin
 from agent_hook.adapters.pydantic_ai.function_tools import complaint, function_schema
 from agent_hook.adapters.pydantic_ai.record import AgentCall, AgentRecord, record_of
 from agent_hook.adapters.pydantic_ai.requests import read_arguments
-from agent_hook.calls import Call
-from agent_hook.capture.types import keep, restore
+from agent_hook.api.functions import Function
+from agent_hook.codec.describing import keep
+from agent_hook.codec.reviving import restore
+from agent_hook.engine.answer import Answer
+from agent_hook.engine.calls import Call
 from agent_hook.errors import Refused
-from agent_hook.functions import Function
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.values import Json
-from agent_hook.replay.answer import Answer
 from agent_hook.shield import shielded
 
 _EDITS = ("set args", "set result", "return", "raise", "retry")

@@ -9,8 +9,8 @@ from agdbg.diagram.layout import DOWN, LEFT, RIGHT, UP, lay_out
 from agdbg.diagram.paint import Painter
 from agdbg.diagram.picture import level_showing, picture_of
 from agdbg.model.trail import Trail
-from agent_hook.capture.machines import read_machine
 from agent_hook.protocol.events import Edge, Graph, Node
+from agent_hook.statechart.reading import read_machine
 
 STEPS = {UP: (0, -1, DOWN), DOWN: (0, 1, UP), LEFT: (-1, 0, RIGHT), RIGHT: (1, 0, LEFT)}
 NAMES = ["a", "review", "a_rather_long_name", "日本語", "b", "pay", "[bold]", "c", "d", "e"]

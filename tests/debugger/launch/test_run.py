@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from agent_hook.discovery import live_processes
+from agent_hook.storage.discovery import live_processes
 from tests.harness import AGDBG, PATIENCE, eventually
 from tests.programs import ONE_RUN, SHOP
 

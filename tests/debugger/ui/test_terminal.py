@@ -1,4 +1,4 @@
-from agent_hook.discovery import live_processes
+from agent_hook.storage.discovery import live_processes
 from tests.harness import eventually
 from tests.programs import ONE_RUN, SHOP, WITH_APPROVAL
 from tests.terminal import Terminal

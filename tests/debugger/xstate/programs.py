@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from agdbg.sources.recording import recordings
-from agent_hook.discovery import live_processes
+from agent_hook.storage.discovery import live_processes
 from tests.harness import AGDBG, eventually
 
 ROOT = Path(__file__).parents[3]

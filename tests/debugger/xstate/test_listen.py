@@ -11,7 +11,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from agdbg.xstate.program import MAX_FRAME_BYTES
-from agent_hook.discovery import live_processes
+from agent_hook.storage.discovery import live_processes
 from tests.debugger.xstate import programs as js
 
 DOOR = {"id": "door", "initial": "shut", "states": {"shut": {"on": {"OPEN": "open"}}, "open": {"type": "final"}}}

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from agdbg.sources.recording import recordings
-from agent_hook.discovery import live_processes
+from agent_hook.storage.discovery import live_processes
 from tests.debugger.xstate import programs as js
 from tests.harness import AGDBG
 from tests.terminal import Terminal

@@ -1,4 +1,4 @@
-from agent_hook.capture.machines import read_machine
+from agent_hook.statechart.reading import read_machine
 
 
 def test_targets_are_siblings_children_or_ids():

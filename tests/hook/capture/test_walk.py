@@ -18,9 +18,9 @@ from agdbg.model.history import History
 from agdbg.text.values import preview
 from agent_hook.capture.tracker import Tracker
 from agent_hook.capture.walk import MAX_MEMBERS, capture, walk
-from agent_hook.journal import Journal
 from agent_hook.protocol.events import Header, Snapshot, Start
 from agent_hook.protocol.values import leaves, same, tag_of
+from agent_hook.storage.journal import Journal
 from tests.strategies import json_values, keys
 
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from agdbg.sources.recording import recordings
-from agent_hook.discovery import live_processes
+from agent_hook.storage.discovery import live_processes
 from tests.harness import eventually
 
 PAY = """

@@ -20,9 +20,10 @@ import pydantic
 import pytest
 
 from agent_hook.capture.failures import capture_failure
-from agent_hook.capture.types import describe_error, describe_types, revive, revive_error, revive_key, types_at
-from agent_hook.capture.unrecorded import NotRecorded
 from agent_hook.capture.walk import capture
+from agent_hook.codec.describing import describe_error, describe_types
+from agent_hook.codec.reviving import revive, revive_error, revive_key, types_at
+from agent_hook.codec.unrecorded import NotRecorded
 from agent_hook.errors import Refused
 
 KEY = "sk-proj-" + "a1B2" * 10

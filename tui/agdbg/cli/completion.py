@@ -6,8 +6,8 @@ import os
 import click
 from click.shell_completion import BashComplete, CompletionItem, FishComplete, ZshComplete
 
-from agent_hook.discovery import live_processes
 from agent_hook.protocol.printable import printable
+from agent_hook.storage.discovery import live_processes
 
 _SHELLS = {each.name: each for each in (BashComplete, ZshComplete, FishComplete)}
 

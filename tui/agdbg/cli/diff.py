@@ -17,7 +17,7 @@ from agdbg.sources.targets import open_file
 from agdbg.text.comparison import comparison_data, comparison_lines
 from agent_hook.replay.comparison import Comparison
 from agent_hook.replay.family import relatives
-from agent_hook.replay.settings import split_run
+from agent_hook.storage.replay_settings import split_run
 
 
 @click.command()

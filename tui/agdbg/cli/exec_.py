@@ -18,7 +18,7 @@ from agdbg.progress import clear_progress, show_progress
 from agdbg.sources.latest import LAST
 from agdbg.sources.targets import NoProcess, Target, resolve_target
 from agent_hook.errors import Refused
-from agent_hook.replay.settings import split_run
+from agent_hook.storage.replay_settings import split_run
 
 _LOOK_AGAIN_SECONDS = 0.05
 

@@ -16,7 +16,7 @@ from agdbg.console.compare import load_side
 from agdbg.export.files import Export
 from agdbg.sources.latest import LAST
 from agdbg.text.safe import styled
-from agent_hook.replay.settings import split_run
+from agent_hook.storage.replay_settings import split_run
 
 
 @click.command()

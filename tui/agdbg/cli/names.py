@@ -8,9 +8,9 @@ from agdbg.cli.output import print_error
 from agdbg.errors import BadInput
 from agdbg.sources.latest import LAST, latest, recorded_names
 from agdbg.sources.targets import NoProcess, Target, is_program, names_a_file, resolve_target
-from agent_hook.discovery import live_processes
 from agent_hook.protocol.paths import suggest
-from agent_hook.replay.settings import split_run
+from agent_hook.storage.discovery import live_processes
+from agent_hook.storage.replay_settings import split_run
 
 
 def file_named(text: str) -> str:

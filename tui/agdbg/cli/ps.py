@@ -11,8 +11,8 @@ from agdbg.sources.live import probe
 from agdbg.sources.recording import read_header, recordings
 from agdbg.sources.targets import HOW_TO_START
 from agdbg.text.safe import styled
-from agent_hook.discovery import Announcement, live_processes
 from agent_hook.protocol.values import Json
+from agent_hook.storage.discovery import Announcement, live_processes
 
 _KEYS = ("pid", "name", "status", "url", "recording")
 

@@ -14,9 +14,9 @@ import msgspec
 from agdbg.errors import BadInput
 from agdbg.sources.targets import find_process
 from agdbg.sources.via import GREETING, Answer, Wish
-from agent_hook.discovery import live_processes
-from agent_hook.home import write_all
-from agent_hook.recording_files import RecordingFiles
+from agent_hook.storage.discovery import live_processes
+from agent_hook.storage.home import write_all
+from agent_hook.storage.recording_files import RecordingFiles
 
 _STDIN, _STDOUT = 0, 1
 

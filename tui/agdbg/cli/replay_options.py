@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from agent_hook.errors import Refused
-from agent_hook.replay.settings import check_addresses, check_ignored, check_masks
+from agent_hook.storage.replay_settings import check_addresses, check_ignored, check_masks
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -14,15 +14,15 @@ from agdbg.cli.output import print_error
 from agdbg.cli.replay_options import allow_option, ignore_option, mask_option
 from agdbg.cli.screen import require_terminal, show
 from agdbg.errors import BadInput
-from agdbg.launch.become import become, kept_command
 from agdbg.launch.environment import command_for, environment_for, runs_javascript
+from agdbg.launch.exec_program import exec_program, kept_command
 from agdbg.launch.folder import Launch
 from agdbg.launch.replay import fork_point, placeholder_keys, verify
 from agent_hook.control.breakpoints import DEFAULT_SPEC
 from agent_hook.errors import Refused
 from agent_hook.replay import preflight
 from agent_hook.replay.recording import Recording
-from agent_hook.replay.settings import Settings, split_run, write_settings
+from agent_hook.storage.replay_settings import Settings, split_run, write_settings
 
 
 class _RunCommand(click.Command):
@@ -103,7 +103,7 @@ def run(pause: bool, specs: tuple[str, ...], no_ui: bool, replay: str | None, **
         print_error(verdict)
         sys.exit(not matched)
     if no_ui:
-        become(launch, command, environment)
+        exec_program(launch, command, environment)
     launch.start_keeper(kept_command(launch, command), environment, ends_with_debugger=False)
     show(launch=launch)
 

@@ -16,10 +16,10 @@ from agdbg.model.entries import NOW, Entry, Run
 from agdbg.model.payloads import Scope
 from agdbg.sources.live import LiveProcess
 from agdbg.sources.source import Source
-from agent_hook.discovery import Announcement, live_processes
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Hold
 from agent_hook.protocol.values import Json
+from agent_hook.storage.discovery import Announcement, live_processes
 
 _SCAN_SECONDS = 0.1
 

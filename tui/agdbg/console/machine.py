@@ -14,8 +14,8 @@ from agdbg.text import units
 from agdbg.text.safe import styled
 from agdbg.text.summaries import SEVERITY_MARKS
 from agent_hook.errors import Refused
-from agent_hook.protocol.moves import Move
 from agent_hook.protocol.values import Json
+from agent_hook.statechart.moves import Move
 
 _OTHER_RUNS_SEARCHED = 100
 

@@ -8,8 +8,8 @@ from agdbg.sources.source import Source
 from agdbg.text import units
 from agdbg.text.safe import styled
 from agdbg.text.summaries import STATUS_MARKS
-from agent_hook.discovery import live_processes
 from agent_hook.errors import Refused
+from agent_hook.storage.discovery import live_processes
 
 
 def grouped_runs(source: Source) -> dict[str | None, list[Run]]:

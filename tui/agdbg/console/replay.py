@@ -16,7 +16,7 @@ from agent_hook.errors import Refused
 from agent_hook.protocol.events import Header
 from agent_hook.replay import preflight
 from agent_hook.replay.recording import Recording
-from agent_hook.replay.settings import Settings, read_settings
+from agent_hook.storage.replay_settings import Settings, read_settings
 
 
 @command("move", "take", key="T", applies=allows("take"))

@@ -13,12 +13,12 @@ from agdbg.export.recording import lines_of
 from agdbg.export.workers import worker_files
 from agdbg.model.alignment import Side
 from agent_hook.errors import Refused
-from agent_hook.home import home
 from agent_hook.protocol.values import REDACTED
-from agent_hook.recording_files import AUTOMATIC_NAME
 from agent_hook.replay import preflight
 from agent_hook.replay.recording import Recording
-from agent_hook.replay.settings import Settings
+from agent_hook.storage.home import home
+from agent_hook.storage.recording_files import AUTOMATIC_NAME
+from agent_hook.storage.replay_settings import Settings
 
 Files: TypeAlias = dict[Path | None, Iterable[bytes]]
 """None is the standard output."""

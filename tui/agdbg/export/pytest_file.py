@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agent_hook.protocol.printable import printable
-from agent_hook.replay.settings import Settings
+from agent_hook.storage.replay_settings import Settings
 
 _TEMPLATE = '''"""Replays a recorded run, and fails at the first call where the agent now does something else.
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from agdbg.errors import BadInput
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Header
-from agent_hook.recording_files import RecordingFiles
 from agent_hook.replay.family import children_of, relatives, siblings_of
 from agent_hook.replay.recording import Recording
+from agent_hook.storage.recording_files import RecordingFiles
 
 
 def worker_files(source: Path, header: Header, target: Path | None) -> dict[Path | None, Iterable[bytes]]:

@@ -15,9 +15,9 @@ from agdbg.errors import BadInput, unwritable_home
 from agent_hook.capture.redact import redact
 from agent_hook.control.machine import Control
 from agent_hook.control.plan import Plan, SharedPlan
-from agent_hook.discovery import Announcement
 from agent_hook.errors import Refused
-from agent_hook.home import is_locked, private_folder, write_locked, write_private
+from agent_hook.storage.discovery import Announcement
+from agent_hook.storage.home import is_locked, private_folder, write_locked, write_private
 
 
 class Order(msgspec.Struct):

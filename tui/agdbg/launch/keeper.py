@@ -16,12 +16,12 @@ from typing import IO
 import msgspec
 
 from agdbg.launch.folder import Launch, Order, Progress
-from agent_hook import exit_report
 from agent_hook.capture.redact import StreamRedactor
 from agent_hook.capture.secret_names import learn_names_of_launch
-from agent_hook.home import write_locked, write_private
-from agent_hook.replay.settings import Settings, read_settings, write_settings
-from agent_hook.retention import Pruner
+from agent_hook.process import exit_report
+from agent_hook.storage.home import write_locked, write_private
+from agent_hook.storage.replay_settings import Settings, read_settings, write_settings
+from agent_hook.storage.retention import Pruner
 
 _GRACE_SECONDS = 3
 _QUIET_SECONDS = 0.25

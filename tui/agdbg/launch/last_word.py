@@ -5,7 +5,7 @@ import select
 from collections.abc import Callable
 from pathlib import Path
 
-from agent_hook import exit_report
+from agent_hook.process import exit_report
 from agent_hook.shield import say
 
 _LOOK_SECONDS = 0.5

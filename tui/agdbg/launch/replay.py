@@ -12,8 +12,8 @@ from agent_hook.replay.family import Pool, children_of, read_claims, siblings_of
 from agent_hook.replay.matching import left_over
 from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.recording import Recording
-from agent_hook.replay.settings import Outcome, Settings, read_outcomes, read_settings
 from agent_hook.replay.verdict import take_notes
+from agent_hook.storage.replay_settings import Outcome, Settings, read_outcomes, read_settings
 
 _POLL_SECONDS = 0.2
 _GRACE_SECONDS = 2.0

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from agdbg.model.entries import Entry, Run
 from agdbg.model.history import History
 from agdbg.model.payloads import Payload
+from agent_hook.control.spending import Spending
 from agent_hook.findings.observed import fingerprint
 from agent_hook.protocol.changes import Change
 from agent_hook.protocol.conversation import read_message, read_reply, read_request
 from agent_hook.protocol.records import RECORD_ID
 from agent_hook.protocol.values import ABSENT, Json
 from agent_hook.replay.comparison import Comparison, is_in_a_message
-from agent_hook.spending import Spending
 
 _COMPARED_KINDS = ("step", "model", "tool", "enter", "idle")
 

@@ -10,10 +10,10 @@ from typing import cast
 
 from agdbg.model.columns import Column, Rare, Table, Tally, Usages
 from agdbg.model.trail import Trail
+from agent_hook.control.spending import Spending
 from agent_hook.findings.observed import Finding
 from agent_hook.protocol.events import Usage
 from agent_hook.protocol.nesting import outwards
-from agent_hook.spending import Spending
 
 CALL_KINDS = frozenset({"run", "step", "model", "tool", "function"})
 _LATE_UPDATES_SEARCHED = 64

@@ -7,7 +7,7 @@ from agdbg.model.entries import NOW
 from agdbg.model.trail import Trail
 from agent_hook.protocol.events import Edge, Node
 from agent_hook.protocol.paths import suggest
-from agent_hook.protocol.statechart import Statechart, answers, is_built_in
+from agent_hook.statechart.chart import Statechart, answers, is_built_in
 
 SEVERITIES = {
     "unknown-target": "error",

@@ -7,9 +7,9 @@ import time
 from agdbg.model.trail import Trail
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Graph
-from agent_hook.protocol.moves import Move, Standing, after, moves
 from agent_hook.protocol.paths import suggest
-from agent_hook.protocol.statechart import Active, Statechart
+from agent_hook.statechart.chart import Active, Statechart
+from agent_hook.statechart.moves import Move, Standing, after, moves
 
 _MOST_SECONDS = 5
 

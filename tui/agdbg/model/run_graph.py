@@ -1,7 +1,7 @@
 """A run's graph: what it declared, and what was learned from its moves."""
 
 from agent_hook.protocol.events import Edge, Graph, Node
-from agent_hook.protocol.statechart import Statechart, lineage_among
+from agent_hook.statechart.chart import Statechart, lineage_among
 
 
 class RunGraph:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from agdbg.model.columns import Series
 from agdbg.model.run_graph import RunGraph
 from agent_hook.protocol.events import Edge, Graph, Node
-from agent_hook.protocol.following import Followed, Follower
-from agent_hook.protocol.moves import Standing
-from agent_hook.protocol.statechart import Active
+from agent_hook.statechart.chart import Active
+from agent_hook.statechart.following import Followed, Follower
+from agent_hook.statechart.moves import Standing
 
 _POSITIONS_SEARCHED = 1000
 

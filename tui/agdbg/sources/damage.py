@@ -12,7 +12,7 @@ from agdbg.model.history import History
 from agent_hook.protocol.decoding import UNREADABLE, are_known_lines, decode_line
 from agent_hook.protocol.events import FORMAT_VERSION, Event, Fault, Header, Line, Snapshot, Start
 from agent_hook.protocol.references import LOST
-from agent_hook.recording_files import RecordingFiles
+from agent_hook.storage.recording_files import RecordingFiles
 
 _CALL = re.compile(rb'"call": ?(\d{1,18})[,}]')
 _BEGINNING = re.compile(

@@ -15,11 +15,11 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 from agdbg.errors import BadInput
 from agdbg.sources.joiner import Joiner
 from agdbg.sources.source import Source, let_the_screen_catch_up
-from agent_hook.discovery import Announcement, live_processes
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Ack, Command, Message, Request, Status
 from agent_hook.protocol.segments import leading_header
-from agent_hook.recording_files import RecordingFiles, SegmentFile
+from agent_hook.storage.discovery import Announcement, live_processes
+from agent_hook.storage.recording_files import RecordingFiles, SegmentFile
 
 _PATIENCE_SECONDS = 10.0
 _decode_message = msgspec.json.Decoder(Message).decode
@@ -82,18 +82,18 @@ class LiveSource(Source):
     async def follow(self) -> None:
         try:
             while await self._stay_connected() and not self.history.exited:
-                self.become("reconnecting", self.problem)
+                self.exec_program("reconnecting", self.problem)
                 await anyio.sleep(self._pause)
             await self._read_the_rest()
             self._joiner.finish()
             self.note_lost_events(self.status.lost_events)
         except BadInput as error:
-            self.become("failed", str(error))
+            self.exec_program("failed", str(error))
         else:
             if self.history.changed_source is not None:
-                self.become("reloaded")
+                self.exec_program("reloaded")
                 return
-            self.become("exited" if self.history.exited or self.was_told_to_stop else "died")
+            self.exec_program("exited" if self.history.exited or self.was_told_to_stop else "died")
 
     async def _stay_connected(self) -> bool:
         """Returns when the connection ends, with whether the process may still be there."""

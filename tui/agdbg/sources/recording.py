@@ -10,10 +10,10 @@ from agdbg.errors import BadInput
 from agdbg.sources.damage import Mender
 from agdbg.sources.foreign.formats import read_foreign
 from agdbg.sources.source import Source, let_the_screen_catch_up
-from agent_hook.home import home
 from agent_hook.protocol.decoding import UNREADABLE, are_known_lines, decode_line
 from agent_hook.protocol.events import FORMAT_VERSION, Header
-from agent_hook.recording_files import LONGEST_HEADER, RecordingFiles
+from agent_hook.storage.home import home
+from agent_hook.storage.recording_files import LONGEST_HEADER, RecordingFiles
 
 _EARLY_LINE = re.compile(rb'\{"type":"\w+",(?:"seq":\d+,"time":|"id":\d+,"value":)')
 
@@ -45,9 +45,9 @@ class FileSource(Source):
             latest = self._files.segments[-1].header if self._files else None
             self.note_lost_events(latest.lost_events if latest else 0)
         except (OSError, BadInput) as error:
-            self.become("failed", f"{self.file}: {error}")
+            self.exec_program("failed", f"{self.file}: {error}")
         else:
-            self.become("recording")
+            self.exec_program("recording")
 
 
 def read_header(path: Path) -> Header | None:

@@ -10,9 +10,9 @@ from agdbg.progress import show_progress
 from agdbg.sources.live import LiveProcess
 from agdbg.sources.recording import FileSource
 from agdbg.sources.source import Source
-from agent_hook.discovery import Announcement, live_processes
 from agent_hook.protocol.paths import suggest
-from agent_hook.replay.settings import split_run
+from agent_hook.storage.discovery import Announcement, live_processes
+from agent_hook.storage.replay_settings import split_run
 
 HOW_TO_START = "Start one with `agdbg run app.py`, or call agent_hook.listen() in it."
 _FILE_ENDINGS = (".jsonl", ".json")

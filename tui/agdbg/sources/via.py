@@ -16,7 +16,7 @@ from websockets.exceptions import WebSocketException
 
 from agdbg.errors import BadInput
 from agdbg.sources.live import LiveSource, open_connection
-from agent_hook.discovery import Announcement
+from agent_hook.storage.discovery import Announcement
 
 GREETING = b"agdbg-relay-1 "
 """Begins the relay's answer. Whatever comes before it is a login's noise."""

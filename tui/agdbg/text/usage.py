@@ -11,8 +11,8 @@ from agdbg.model.usage import ContextSize, context_sizes, stop_reason
 from agdbg.text import units
 from agdbg.text.document import Line, rule
 from agdbg.text.safe import styled
+from agent_hook.control.spending import Spending
 from agent_hook.protocol.printable import printable
-from agent_hook.spending import Spending
 
 _PLOT_ROWS = 5
 _PLOT_COLUMNS = 30

@@ -11,7 +11,7 @@ from agdbg.text.safe import styled
 from agdbg.text.schemas import signature
 from agdbg.text.summaries import hold_lines
 from agdbg.ui.keys import Keymap
-from agent_hook import exit_report
+from agent_hook.process import exit_report
 from agent_hook.protocol.paths import suggest
 
 _FAULTS_ANNOUNCED = 5

@@ -31,8 +31,8 @@ from agdbg.ui.key_routing import take_input
 from agdbg.ui.leaving import left_as_it_is
 from agdbg.ui.settings import Settings, remembered_theme
 from agdbg.ui.side_by_side import SideBySide
-from agent_hook.discovery import live_processes
 from agent_hook.errors import Refused
+from agent_hook.storage.discovery import live_processes
 
 _TICK_SECONDS = 1 / 20
 _HOW_TO_START = """Waiting for an agent. In another terminal, start yours in one of these ways:

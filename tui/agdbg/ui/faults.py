@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Iterator
 
 from agent_hook.capture.redact import redact
-from agent_hook.home import private_folder, write_private
+from agent_hook.storage.home import private_folder, write_private
 
 seen: dict[str, str] = {}
 """Each distinct fault's message, and its traceback."""

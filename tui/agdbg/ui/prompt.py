@@ -11,8 +11,8 @@ from agdbg.console.debugger import Debugger
 from agdbg.console.registry import completions
 from agdbg.text.safe import styled
 from agent_hook.capture.redact import is_secret_name, redact
-from agent_hook.home import home, private_folder, write_private
 from agent_hook.protocol.printable import printable
+from agent_hook.storage.home import home, private_folder, write_private
 
 _LINES_REMEMBERED = 500
 

@@ -10,7 +10,7 @@ from agdbg.console.program import grouped_runs, process_facts, run_facts, run_st
 from agdbg.text.safe import styled
 from agdbg.text.summaries import STATUS_MARKS
 from agdbg.ui.dialogs import ChoiceDialog
-from agent_hook.discovery import Announcement, live_processes
+from agent_hook.storage.discovery import Announcement, live_processes
 
 _MOST_RUNS_IN_A_GROUP = 300
 

@@ -11,7 +11,7 @@ import platformdirs
 from agdbg.errors import BadInput
 from agdbg.ui.keys import Keymap
 from agent_hook.errors import Refused
-from agent_hook.home import home, private_folder, write_private
+from agent_hook.storage.home import home, private_folder, write_private
 
 
 class _Written(msgspec.Struct, forbid_unknown_fields=True):

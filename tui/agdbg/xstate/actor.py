@@ -11,10 +11,10 @@ from agdbg.xstate.definition import Definition, is_machine
 from agdbg.xstate.machine import Machine, is_internal, label, leaves
 from agdbg.xstate.messages import Changed, Fields, Registered, event_type
 from agdbg.xstate.recorder import Recorder
-from agent_hook import catalog
 from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.tracker import Tracker
 from agent_hook.capture.walk import capture
+from agent_hook.control import catalog
 from agent_hook.protocol.events import Emit, End, Enter, Failure, Graph, Intervention, Refusal, Snapshot, Start
 from agent_hook.protocol.values import Json
 

@@ -14,8 +14,8 @@ from agent_hook.capture.redact import redact_command_line
 from agent_hook.control import tally
 from agent_hook.control.breakpoints import DEFAULT_SPEC
 from agent_hook.protocol.events import Fault
-from agent_hook.replay.settings import read_settings
 from agent_hook.shield import say, shielded
+from agent_hook.storage.replay_settings import read_settings
 
 _PRELOAD = Path(__file__).with_name("preload.cjs")
 _NOT_HELD = "breakpoints, --pause and --replay do not apply to a JavaScript program: it runs on, and its calls are real"

@@ -6,9 +6,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from agdbg.xstate.messages import Fields
-from agent_hook.capture.machines import read_machine
 from agent_hook.capture.scalars import safe_text
 from agent_hook.protocol.events import Graph
+from agent_hook.statechart.reading import read_machine
 
 _CUT = ("[Object]", "[Array]")
 _OUTCOMES = ("always", "onDone", "onError", "onSnapshot")

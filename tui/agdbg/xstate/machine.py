@@ -9,7 +9,7 @@ from agdbg.xstate.messages import Fields, event_type
 from agent_hook.capture.scalars import safe_text
 from agent_hook.protocol.events import Edge
 from agent_hook.protocol.paths import suggest
-from agent_hook.protocol.statechart import Active, Statechart, answers, is_built_in
+from agent_hook.statechart.chart import Active, Statechart, answers, is_built_in
 
 _BUILT_IN = re.compile(r"@?xstate\.(?P<name>\w+)(?:\.(?P<detail>[^.]*))?")
 

@@ -16,14 +16,14 @@ from agent_hook.control.gate import Gate
 from agent_hook.control.machine import WORDS, Decision
 from agent_hook.control.stops import Branch, Frame, Stop
 from agent_hook.control.waiting import Reply, Verdict, Waiting, failed_ack
-from agent_hook.discovery import Announcement, announce
 from agent_hook.errors import Refused
-from agent_hook.journal import Journal
+from agent_hook.process.server import Server
 from agent_hook.protocol.commands import Ack, BranchCommand, Command, Detach, ListTools, Send, Status
 from agent_hook.protocol.events import FORMAT_VERSION, Event, Exit, Header, Hold
-from agent_hook.retention import Pruner
-from agent_hook.server import Server
 from agent_hook.shield import say
+from agent_hook.storage.discovery import Announcement, announce
+from agent_hook.storage.journal import Journal
+from agent_hook.storage.retention import Pruner
 
 READ_ONLY = (
     "Stately's stock inspector clients cannot be controlled. The manual's XState page has a transport for `send`"

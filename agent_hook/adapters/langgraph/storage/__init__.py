@@ -13,9 +13,9 @@ from langgraph.cache.base import BaseCache
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.store.base import BaseStore
 
-from agent_hook import switch
 from agent_hook.adapters.langgraph.storage import caches, checkpoints, stores
 from agent_hook.adapters.langgraph.storage.copies import Copy, copy_of, current_replay, is_direct
+from agent_hook.process import switch
 from agent_hook.shield import fails_open
 
 _Note: TypeAlias = Callable[[Any, Any, Any, Any], object]

@@ -11,7 +11,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE, INTERRUPT, NAMESPACE, RESUME
 from agent_hook.adapters.langgraph.storage.copies import Copy, Reading, follow, follow_async, is_in_memory
 from agent_hook.adapters.langgraph.storage.found import Beginning, key_of, note
-from agent_hook.capture.types import keep, restore
+from agent_hook.codec.describing import keep
+from agent_hook.codec.reviving import restore
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Found
 from agent_hook.protocol.values import Json

@@ -12,10 +12,10 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
-from agent_hook import switch
 from agent_hook.adapters.langgraph.storage.found import Beginning
+from agent_hook.process import switch
 from agent_hook.replay.replayer import Replayer
-from agent_hook.replay.settings import SETTINGS_FILE
+from agent_hook.storage.replay_settings import SETTINGS_FILE
 
 Reading: TypeAlias = Generator[tuple[str, dict[str, Any]], Any, Any]
 """Work that yields the name and arguments of each read of the real storage, so that it serves sync and async calls."""

@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from agent_hook import switch
+from agent_hook.process import switch
 from agent_hook.protocol.events import Found
 from agent_hook.protocol.values import Json
 
 if TYPE_CHECKING:
+    from agent_hook.process.session import Session
     from agent_hook.replay.recording import Recording
-    from agent_hook.session import Session
 
 _MOST_KEPT = 10_000
 _noted: set[tuple[int, int | None, str]] = set()

@@ -12,9 +12,10 @@ from langgraph.store.memory import InMemoryStore
 from agent_hook.adapters.langgraph.storage.copies import Copy, Reading, directly, follow, follow_async, is_in_memory
 from agent_hook.adapters.langgraph.storage.found import Beginning, key_of, note
 from agent_hook.adapters.langgraph.tool_call import ToolCall
-from agent_hook.capture.types import keep, restore
+from agent_hook.codec.describing import keep
+from agent_hook.codec.reviving import restore
+from agent_hook.engine.position import current_call
 from agent_hook.errors import Refused
-from agent_hook.position import current_call
 from agent_hook.protocol.nesting import outwards
 from agent_hook.shield import fails_open
 

@@ -5,7 +5,7 @@ from statemachine.engines.sync import SyncEngine
 from statemachine.statemachine import StateChart
 
 from agent_hook.adapters.abilities import Abilities
-from agent_hook.adapters.machines.census import watch_existing
+from agent_hook.adapters.machines.registry import watch_existing
 from agent_hook.adapters.machines.statemachine import async_engine, seams, sync_engine
 from agent_hook.adapters.machines.statemachine.machine import WatchedMachine
 

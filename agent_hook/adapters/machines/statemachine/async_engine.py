@@ -10,7 +10,7 @@ from statemachine.engines.base import _running_engine
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.machines.statemachine.machine import INITIAL, WatchedMachine
 from agent_hook.adapters.machines.statemachine.seams import delivering, find_engine, note_put, watch_engine
-from agent_hook.replay.flow import follow_async
+from agent_hook.engine.flow import follow_async
 
 
 def install() -> None:

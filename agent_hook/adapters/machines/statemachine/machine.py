@@ -10,17 +10,17 @@ from statemachine.engines.base import _processing_step
 from statemachine.event import BoundEvent
 from statemachine.exceptions import TransitionNotAllowed
 
-from agent_hook.adapters.machines.census import Census
 from agent_hook.adapters.machines.chart import Chart
 from agent_hook.adapters.machines.lock import current_injection
 from agent_hook.adapters.machines.payloads import Callbacks, Payload
+from agent_hook.adapters.machines.registry import Registry
 from agent_hook.adapters.machines.run import Transition
 from agent_hook.adapters.machines.statemachine.topology import chart_of, own_event, state_id, walk_states
 from agent_hook.adapters.machines.view import Known
 from agent_hook.adapters.machines.watched import Watched
-from agent_hook.protocol.statechart import Active
-from agent_hook.replay.flow import Waitable
+from agent_hook.engine.flow import Waitable
 from agent_hook.shield import shielded
+from agent_hook.statechart.chart import Active
 
 INITIAL = "__initial__"
 _SUPPLIED = frozenset({
@@ -33,7 +33,7 @@ class WatchedMachine(Watched):
     hidden = frozenset({"model", "history_values", "state_field", "start_configuration_values"})
     refusal_types = (TransitionNotAllowed,)
 
-    def __init__(self, census: Census, known: Known, model: Callable[[], Any]) -> None:
+    def __init__(self, registry: Registry, known: Known, model: Callable[[], Any]) -> None:
         machine = known.machine
         self.attribute = machine().state_field
         self.is_async = isinstance(machine()._engine, AsyncEngine)
@@ -43,7 +43,7 @@ class WatchedMachine(Watched):
         self.postponed: list[Any] = []
         """The program's events for an async machine, kept out of its queue while an injected one is processed."""
         self._is_loop_paused = False
-        super().__init__(census, known, model)
+        super().__init__(registry, known, model)
 
     @property
     def engine(self) -> Any:

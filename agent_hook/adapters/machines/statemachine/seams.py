@@ -9,9 +9,9 @@ from statemachine.engines.base import BaseEngine
 from statemachine.engines.sync import SyncEngine
 
 from agent_hook.adapters.abilities import patch
-from agent_hook.adapters.machines.census import find, watch
 from agent_hook.adapters.machines.delivery import Delivery, current_delivery
 from agent_hook.adapters.machines.payloads import Payload
+from agent_hook.adapters.machines.registry import find, watch
 from agent_hook.adapters.machines.statemachine.machine import WatchedMachine
 from agent_hook.adapters.machines.statemachine.topology import ERROR, own_event
 from agent_hook.shield import shielded

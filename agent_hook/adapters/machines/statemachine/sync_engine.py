@@ -8,7 +8,7 @@ from statemachine.engines.sync import SyncEngine
 
 from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.machines.statemachine.seams import delivering, find_engine, note_put, watch_engine
-from agent_hook.replay.flow import follow
+from agent_hook.engine.flow import follow
 
 
 def install() -> None:

@@ -2,7 +2,7 @@
 
 from transitions.core import Event, Machine, Transition
 
-from agent_hook.adapters.machines.census import watch_existing
+from agent_hook.adapters.machines.registry import watch_existing
 from agent_hook.adapters.machines.transitions import seams
 from agent_hook.adapters.machines.transitions.abilities import ABILITIES
 from agent_hook.adapters.machines.transitions.model import WatchedModel

@@ -4,13 +4,13 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from agent_hook.adapters.machines.census import Census
 from agent_hook.adapters.machines.chart import Chart
 from agent_hook.adapters.machines.payloads import Callbacks, Payload
+from agent_hook.adapters.machines.registry import Registry
 from agent_hook.adapters.machines.transitions import topology
 from agent_hook.adapters.machines.view import Known
 from agent_hook.adapters.machines.watched import Watched
-from agent_hook.protocol.statechart import Active
+from agent_hook.statechart.chart import Active
 
 _MACHINE_ATTRIBUTES = frozenset({
     "auto_transitions", "auto_transitions_markup", "events", "ignore_invalid_triggers", "machine_context",
@@ -22,12 +22,12 @@ _MACHINE_ATTRIBUTES = frozenset({
 class WatchedModel(Watched):
     hidden = _MACHINE_ATTRIBUTES
 
-    def __init__(self, census: Census, known: Known, model: Callable[[], Any]) -> None:
+    def __init__(self, registry: Registry, known: Known, model: Callable[[], Any]) -> None:
         machine = known.machine()
         self.attribute = machine.model_attribute
         self.is_async = hasattr(type(machine), "process_context")
         self.title = str(machine.name).removesuffix(": ") or type(model()).__name__
-        super().__init__(census, known, model)
+        super().__init__(registry, known, model)
 
     def read_chart(self) -> Chart:
         return topology.read_chart(self.machine())

@@ -9,9 +9,9 @@ from typing import Any
 from transitions.core import listify
 
 from agent_hook.adapters.abilities import patch
-from agent_hook.adapters.machines.census import current_census, find, watch
 from agent_hook.adapters.machines.delivery import Delivery
 from agent_hook.adapters.machines.payloads import Payload
+from agent_hook.adapters.machines.registry import current_registry, find, watch
 from agent_hook.adapters.machines.run import Transition
 from agent_hook.adapters.machines.transitions.model import WatchedModel
 from agent_hook.shield import shielded
@@ -116,8 +116,8 @@ def follow_state(machine_class: type) -> None:
 def follow_changes(machine_class: type, *methods: str) -> None:
     def noting_change(original: Any) -> Callable[..., Any]:
         def change(machine: Any, /, *args: Any, **kwargs: Any) -> Any:
-            census = current_census()
-            known = census.known(machine) if census else None
+            registry = current_registry()
+            known = registry.known(machine) if registry else None
             if known is None:
                 return original(machine, *args, **kwargs)
             known.changed = time.monotonic()

@@ -72,10 +72,10 @@ def _hook() -> None:
     # Only the first Python listens from its start. Its children appear once they run an agent.
     first = os.environ.pop("AGDBG_FIRST", None)
     try:
-        from agent_hook import switch
+        from agent_hook.process import switch
 
         if first:
-            __import__("agent_hook.session")
+            __import__("agent_hook.process.session")
     except (ImportError, SyntaxError) as error:
         if first:
             os.write(2, _explain_missing(error).encode())

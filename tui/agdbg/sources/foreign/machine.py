@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from agdbg.errors import BadInput
 from agdbg.sources.foreign.writer import Writer
-from agent_hook.capture.machines import read_machine
 from agent_hook.capture.scalars import safe_text
 from agent_hook.protocol.events import Start
 from agent_hook.protocol.values import Json
+from agent_hook.statechart.reading import read_machine
 
 
 def is_machine(documents: list[Json]) -> bool:

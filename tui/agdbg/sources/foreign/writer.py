@@ -1,9 +1,9 @@
 """Writes a foreign trace as recording lines."""
 
 from agent_hook.capture.walk import capture
-from agent_hook.journal import LineWriter
 from agent_hook.protocol.events import FORMAT_VERSION, Header, Value
 from agent_hook.protocol.values import Json, reference
+from agent_hook.storage.journal import LineWriter
 
 
 class Writer(LineWriter):

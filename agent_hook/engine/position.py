@@ -1,0 +1,133 @@
+"""Where the running code is: in which call, run and branch. Carried into the threads and pools it starts."""
+
+import functools
+import inspect
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from contextvars import ContextVar
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from agent_hook.control.mailbox import current_task
+from agent_hook.control.stops import Branch
+
+if TYPE_CHECKING:
+    from agent_hook.api.runs import Run
+    from agent_hook.engine.calls import Call
+
+current_call: ContextVar["Call | None"] = ContextVar("agdbg_call", default=None)
+current_run: ContextVar["Run | None"] = ContextVar("agdbg_run", default=None)
+_current_branch: ContextVar[Branch | None] = ContextVar("agdbg_branch", default=None)
+
+generator_runs: "dict[FrameType, list[tuple[Run, Call | None]]]" = {}
+"""The open runs whose `with` is in a generator, which a server may resume in another context each time."""
+_ENTERING = frozenset({"__enter__", "__aenter__", "enter_context", "enter_async_context"})
+_YIELDS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
+_AWAITS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
+
+def entering_generator() -> FrameType | None:
+    """The frame of the `with` statement that is being entered, if it is a generator's."""
+    frame = sys._getframe(1)
+    while (caller := frame.f_back) is not None:
+        is_context_manager = frame.f_code.co_flags & _YIELDS and caller.f_code.co_name in _ENTERING
+        if frame.f_code.co_name not in _ENTERING and not is_context_manager:
+            break
+        frame = caller
+    return frame if frame.f_code.co_flags & _YIELDS else None
+
+
+def rejoin_generators_run() -> None:
+    """If the code that is running was called from a generator with an open run, puts this context back in that run."""
+    frame: FrameType | None = sys._getframe(1) if generator_runs else None
+    is_in_task = False
+    while frame is not None and not (opened := generator_runs.get(frame, [])[-1:]):
+        is_in_task = is_in_task or bool(frame.f_code.co_flags & _AWAITS)
+        frame = frame.f_back
+    if frame is None:
+        return
+    run, record = opened[0]
+    # Generators that take turns in one context leave their runs in it. A task of a loop that the generator itself runs
+    # has a context of its own, which is to be believed.
+    trusts_context = is_in_task and not frame.f_code.co_flags & _AWAITS
+    inner = current_run.get()
+    around = (inner, *inner.enclosing_runs) if inner else ()
+    if run not in around or not (trusts_context or all(each.generator is None for each in around[: around.index(run)])):
+        current_run.set(run)
+        if record is not None:
+            current_call.set(record)
+
+
+def current_branch(now: int) -> Branch:
+    task = current_task()
+    owner = threading.get_ident() if task is None else id(task)
+    branch = _current_branch.get()
+    if branch is None or branch.owner != owner:
+        if task is not None:
+            is_alive = functools.partial(_task_is_alive, weakref.ref(task))
+        else:  # A context copied into a thread is a library's worker pool, whose threads outlive their work.
+            is_alive = functools.partial(bool, branch is None)
+        branch = Branch(now, branch, is_alive, owner)
+        _current_branch.set(branch)
+    return branch
+
+
+def _task_is_alive(reference: Callable[[], Any]) -> bool:
+    task = reference()
+    if task is None:
+        return False
+    return not task.done() if hasattr(task, "done") else getattr(task.coro, "cr_frame", None) is not None
+
+
+def _carried(function: Callable[..., Any], now: Callable[[], int]) -> Callable[..., Any]:
+    rejoin_generators_run()
+    call, run, parent, born = current_call.get(), current_run.get(), _current_branch.get(), now()
+
+    def work(*args: Any, **kwargs: Any) -> Any:
+        branch = Branch(born, parent, owner=threading.get_ident())
+        tokens: list[Any] = [current_call.set(call), current_run.set(run), _current_branch.set(branch)]
+        try:
+            return function(*args, **kwargs)
+        finally:
+            branch.is_alive = bool
+            for token in tokens:
+                token.var.reset(token)
+
+    return work
+
+
+@functools.cache
+def follow_into_threads(now: Callable[[], int]) -> None:
+    """Threads do not inherit context variables, so a tool run in a pool would fall out of its run."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    start = threading.Thread.start
+    submit: Callable[..., Any] = ThreadPoolExecutor.submit
+
+    @functools.wraps(start)
+    def start_in_run(thread: Any) -> None:
+        rejoin_generators_run()
+        if current_call.get() is not None and not thread.name.startswith("agdbg-"):
+            earlier, carried = vars(thread).get("run"), _carried(thread.run, now)
+
+            def run() -> None:
+                del thread.run
+                if earlier is not None:
+                    thread.run = earlier
+                carried()
+
+            thread.run = run
+        start(thread)
+
+    @functools.wraps(submit)
+    def submit_in_run(pool: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        in_this_interpreter = not type(pool).__name__.startswith("Interpreter")
+        work = submit(pool, _carried(function, now) if in_this_interpreter else function, *args, **kwargs)
+        if (call := current_call.get()) and (footprint := call.run_record.footprints.get(call)):
+            footprint.note_thread(work)
+        return work
+
+    threading.Thread.start = start_in_run  # type: ignore[method-assign, assignment]
+    ThreadPoolExecutor.submit = submit_in_run  # type: ignore[method-assign]

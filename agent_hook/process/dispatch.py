@@ -1,0 +1,123 @@
+"""Carries out a client's commands: at once under control's lock, or by handing them to a held branch."""
+
+from typing import TYPE_CHECKING
+
+from agent_hook.capture.scalars import safe_text
+from agent_hook.control import catalog
+from agent_hook.control.breakpoints import Breakpoint
+from agent_hook.control.waiting import Job, Reply, Verdict, failed_ack, finish_on_thread
+from agent_hook.engine import by_hand
+from agent_hook.errors import Refused
+from agent_hook.process import fail_closed
+from agent_hook.protocol.commands import (
+    Abort,
+    Ack,
+    Break,
+    CallTool,
+    Command,
+    Delete,
+    Detach,
+    ListTools,
+    Pause,
+    Resume,
+    Send,
+    Set,
+    Unpause,
+)
+from agent_hook.protocol.events import Intervention
+from agent_hook.protocol.paths import suggest
+
+if TYPE_CHECKING:
+    from agent_hook.process.session import Session
+
+
+def execute(session: "Session", command: Command, reply: Reply) -> None:
+    try:
+        match command:
+            case ListTools():
+                reply(Ack(data=by_hand.describe_tools()))
+            case Pause() | Unpause() | Resume() | Abort() | Detach() | Break() | Delete():
+                session.gate.follow_plan()
+                with session.gate.changing():
+                    ack = _steer(session, command)
+                reply(ack)
+            case Set(path=[]):
+                raise Refused("set needs a path")
+            case CallTool(hold=None):
+                finish_on_thread(lambda: by_hand.call_tool(session, command), reply)
+            case Send(hold=0) if send := session.gate.send_to_machine:
+                finish_on_thread(lambda: send(command), reply)
+            case _:
+                word = f"set {command.path[0]}" if isinstance(command, Set) else type(command).__name__.lower()
+                session.gate.hand_to_branch(command.hold or 0, word, Job(command, reply))
+    except Exception as error:
+        reply(failed_ack(error))
+
+
+def _steer(session: "Session", command: Pause | Unpause | Resume | Abort | Detach | Break | Delete) -> Ack:
+    gate, control = session.gate, session.gate.control
+
+    def record(word: str, subject: str = "") -> None:
+        session.journal.write(Intervention(word=word, subject=safe_text(subject)))
+
+    match command:
+        case Pause():
+            fail_closed.refuse_control_if_blind()
+            control.paused = True
+            record("pause")
+            return Ack(message="pausing: every branch holds at its next stop point")
+        case Unpause():
+            control.paused = False
+            gate.publish_plan(ends_pause=True)
+            return Ack(message="pause ended")
+        case Resume(how=how, hold=hold_id):
+            if how not in ("continue", "step", "next", "finish", "take", "live") or (
+                hold_id is None and how != "continue"
+            ):
+                raise Refused(f"cannot {how} without a hold")
+            chosen = control.continuable() if hold_id is None else [hold_id]
+            if not chosen and not control.paused:
+                raise Refused("nothing is held")
+            released: list[int] = []
+            for each in chosen:
+                released += [] if each in released else gate.resume(each, how)
+            if how == "continue":
+                control.paused = False
+                gate.publish_plan(ends_pause=True)
+            return Ack(message=f"{how}: released hold {', '.join(map(str, released))}" if released else "pause ended")
+        case Abort(hold=hold_id, run=run_id):
+            if hold_id is not None:
+                held = control.require(hold_id, "abort")
+                gate.abort(held.stop.run_frame, "")
+                return Ack(message=f"aborted the run of hold {hold_id}")
+            if run_id not in session.open_runs:
+                raise Refused("that run has ended")
+            gate.abort(session.open_runs[run_id].frame, "")
+            return Ack(message=f"{session.open_runs[run_id].name} aborts now, or at its next stop point")
+        case Detach():
+            record("detach")
+            control.clear()
+            gate.publish_plan(ends_pause=True)
+            for each in control.continuable():
+                gate.release(each, Verdict("detach"))
+            still_idle = " An idle run still waits for its event." if control.holds else ""
+            return Ack(message=f"detached: no holds or breakpoints are left.{still_idle}")
+        case Break(spec=spec):
+            fail_closed.refuse_control_if_blind()
+            added = control.add_breakpoint(spec)
+            record("break", added.spec)
+            gate.publish_plan()
+            return Ack(message=f"breakpoint {added.id}: {added.spec}", warning=unmatched(added), data={"id": added.id})
+        case Delete(breakpoint=breakpoint_id):
+            control.delete_breakpoint(breakpoint_id)
+            record("delete", str(breakpoint_id or "all"))
+            gate.publish_plan()
+            return Ack(message=f"deleted breakpoint {breakpoint_id}" if breakpoint_id else "deleted every breakpoint")
+
+
+def unmatched(armed: Breakpoint) -> str | None:
+    """A warning for a breakpoint that matches no name this process knows."""
+    known = catalog.names(armed.kind)
+    if armed.glob == "*" or armed.kind == "finding" or any(map(armed.matches_name, known)):
+        return None
+    return f"no known {armed.kind} matches {armed.glob}{suggest(armed.glob, known)}"

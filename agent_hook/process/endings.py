@@ -1,0 +1,35 @@
+"""Notices a process that ends itself by a signal, as a server does once it has shut down, and tells a reload."""
+
+import contextlib
+import functools
+import os
+import signal
+import sys
+from collections.abc import Callable
+
+from agent_hook.capture.locations import is_program_file
+
+_ENDING = (signal.SIGTERM, signal.SIGINT)
+
+
+def before_ending_by_signal(close: Callable[[str], object]) -> None:
+    """No exit handler runs after such a signal, so the process would seem to have crashed."""
+    raise_signal = signal.raise_signal
+
+    @functools.wraps(raise_signal)
+    def close_and_raise(number: int, /) -> None:
+        if number in _ENDING and signal.getsignal(number) == signal.SIG_DFL:
+            close(signal.Signals(number).name)
+        raise_signal(number)
+
+    signal.raise_signal = close_and_raise
+
+
+def changed_source(since: float) -> str | None:
+    """A file of the program that it has loaded, and that was saved after that time."""
+    for module in list(sys.modules.values()):
+        file = vars(module).get("__file__") if type(module) is type(sys) else None
+        with contextlib.suppress(OSError):
+            if isinstance(file, str) and is_program_file(file) and os.stat(file).st_mtime > since:
+                return file
+    return None

@@ -1,0 +1,51 @@
+"""Records the program's `logging` records under the call that made them."""
+
+import functools
+import logging
+
+from agent_hook.capture.failures import capture_failure
+from agent_hook.capture.scalars import safe_text
+from agent_hook.process import switch
+from agent_hook.protocol.events import Log
+from agent_hook.shield import fails_open
+
+least_levels: dict[str, int] = {}
+"""For a framework that logs everything for its own use: its top logger's name, and the level worth recording."""
+
+
+@functools.cache
+def install() -> None:
+    # A handler of our own would turn `basicConfig` into a no-op and silence the last-resort handler.
+    call_handlers = logging.Logger.callHandlers
+
+    @functools.wraps(call_handlers)
+    def call_handlers_and_record(logger: logging.Logger, record: logging.LogRecord) -> None:
+        try:
+            call_handlers(logger, record)
+        finally:  # Afterwards, so that the message is formatted once and the program's own filters have seen it.
+            _record(record)
+
+    logging.Logger.callHandlers = call_handlers_and_record  # type: ignore[method-assign, assignment]
+
+
+@fails_open
+def _record(record: logging.LogRecord) -> None:
+    session = switch.started_session()
+    call = (session.open_call() or session.implicit_run) if session else None
+    if call is None or record.levelno < least_levels.get(record.name.partition(".")[0], 0):
+        return
+    try:
+        message = getattr(record, "message", None) or record.getMessage()
+    except (TypeError, ValueError, KeyError):  # The program's own slip, which `logging` reports itself.
+        message = str(record.msg)
+    error = record.exc_info[1] if isinstance(record.exc_info, tuple) else None
+    given = (record.msg, *record.args) if isinstance(record.args, tuple) else ()
+    error = error or next((each for each in given if issubclass(type(each), Exception)), None)  # type: ignore[assignment]
+    event = Log(
+        call=call.id,
+        level=safe_text(record.levelname),
+        logger=safe_text(record.name),
+        message=safe_text(message),
+        error=None if error is None else capture_failure(error),
+    )
+    call.session.journal.write(event)

@@ -1,0 +1,176 @@
+"""Turns the hook on. While it is off, nothing beyond the standard library is imported."""
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from agent_hook import unguarded
+from agent_hook.process import exit_code
+from agent_hook.shield import fails_open, say, say_once
+from agent_hook.storage import process_lineage
+
+if TYPE_CHECKING:
+    from agent_hook.process.session import Session
+
+is_on = False
+_session: "Session | None" = None
+_name: str | None = None
+_wants_pause = False
+_lock = threading.RLock()
+
+
+def listen(name: str | None = None, *, pause: bool = False, redact: tuple[str, ...] | list[str] = ()) -> None:
+    """Starts recording and lets a debugger attach. Safe to call any number of times.
+
+    `pause` holds the agent at its next stop point. `redact` adds key names whose values are never recorded.
+    """
+    global _name, _wants_pause
+    _name, _wants_pause = name or _name, pause
+    process_lineage.lineage()
+    arm()
+    if redact:
+        from agent_hook.capture.redact import add_names
+
+        add_names([redact] if isinstance(redact, str) else redact)
+    started = session()
+    if started is not None and name:
+        started.rename(name)
+    if started is not None and pause:
+        with started.gate.changing() as control:
+            control.paused = True
+
+
+def arm() -> None:
+    """Turns the hook on, but leaves the server and the recording until the process first runs an agent."""
+    global is_on
+    from agent_hook import adapters
+    from agent_hook.process import warning_lines
+
+    is_on = True
+    warning_lines.install()
+    adapters.watch_imports()
+
+
+def session() -> "Session | None":
+    """None when the hook is off, or could not start."""
+    if _session is None and is_on:
+        with _lock:
+            if _session is None and is_on:
+                _start()
+    return _session
+
+
+def started_session() -> "Session | None":
+    return _session
+
+
+def _start() -> None:
+    global _session, is_on
+    launch = os.environ.get("AGDBG_LAUNCH")
+    try:
+        with unguarded.off_the_loop():
+            _session = _new_session(launch, listens=True)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        if _wants_pause or (launch and _is_armed(launch)):  # It would run the calls that were to be held or answered.
+            say(f"cannot listen ({cause}), so breakpoints and replays cannot be honoured. The program was stopped.")
+            os._exit(2)
+        is_on = False
+        say_once(error, f"cannot listen ({cause}). The program runs without the debugger.")
+
+
+def _is_armed(launch: str) -> bool:
+    """With the standard library alone, since a missing dependency may be why the hook cannot start."""
+    import json
+
+    try:
+        with unguarded.off_the_loop(), open(os.path.join(launch, "plan.json"), "rb") as file:
+            is_planned = json.load(file).get("is_armed")
+        return bool(is_planned) or os.path.exists(os.path.join(launch, "replay.json"))
+    except (OSError, ValueError):
+        return "AGDBG_ARMED" in os.environ
+
+
+def _seal_if_replaying(launch: str) -> None:
+    if os.path.exists(os.path.join(launch, "replay.json")):
+        from pathlib import Path
+
+        from agent_hook.replay.launch_seal import seal_process
+        from agent_hook.storage.replay_settings import read_settings
+
+        if settings := read_settings(Path(launch)):
+            seal_process(Path(launch), settings)
+
+
+def _new_session(launch: str | None, *, listens: bool) -> "Session":
+    from agent_hook.engine import position
+    from agent_hook.process import log_records
+    from agent_hook.process.session import Session
+
+    made = Session(_name or _program_name(), launch, listens=listens)
+    position.follow_into_threads(_now)
+    log_records.install()
+    if listens:
+        exit_code.watch()
+    return made
+
+
+@contextlib.contextmanager
+def borrowed() -> Iterator["Session"]:
+    """The hook's session, or while it is off a silent one that ends with the block."""
+    global _session, is_on
+    if started := session():
+        yield started
+        return
+    arm()
+    _session = _new_session(None, listens=False)
+    try:
+        yield _session
+    finally:
+        _session, is_on = None, False
+
+
+def _now() -> int:
+    return _session.journal.seq if _session else 0
+
+
+def _program_name() -> str:
+    if "ipykernel" in sys.modules:
+        return os.path.basename(os.environ.get("JPY_SESSION_NAME", "notebook"))
+    first = sys.argv[0] if sys.argv else ""
+    if first == "-m" or first.endswith("__main__.py"):
+        return sys.orig_argv[sys.orig_argv.index("-m") + 1] if "-m" in sys.orig_argv else first.split(os.sep)[-2]
+    return "python" if first in ("", "-", "-c") else os.path.basename(first)
+
+
+@fails_open
+def _after_fork_in_child() -> None:
+    global _session, _lock
+    inherited, _session, _lock = _session, None, threading.RLock()
+    if is_on:
+        process_lineage.lineage()
+    if inherited is not None:
+        inherited.disown()
+
+
+def start_from_environment() -> None:
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_after_fork_in_child)
+    if _is_the_debugger():  # What it starts is a program of its own.
+        os.environ.pop(process_lineage.VARIABLE, None)
+    if os.environ.get("AGDBG", "").lower() in ("", "0", "false", "no", "off") or _is_the_debugger():
+        return
+    if "AGDBG_LAUNCH" in os.environ:
+        process_lineage.lineage()
+        arm()
+        _seal_if_replaying(os.environ["AGDBG_LAUNCH"])
+    else:
+        listen()
+
+
+def _is_the_debugger() -> bool:
+    # It shares this package, and must not list itself when AGDBG=1 is exported in its shell.
+    return "agdbg" in sys.modules
