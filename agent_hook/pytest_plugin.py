@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from agent_hook.engine import hosting
 from agent_hook.process import switch
 
 _failure: BaseException | None = None
@@ -16,5 +17,7 @@ def pytest_runtest_makereport(call: Any) -> None:
 def pytest_runtest_logfinish() -> None:
     global _failure
     failure, _failure = _failure, None
-    if session := switch.started_session():
-        session.end_implicit_run(failure)
+    if hosting.started is not None:
+        from agent_hook.engine.recording import end_implicit_run
+
+        end_implicit_run(hosting.started, failure)

@@ -7,24 +7,25 @@ breakpoint or replay depends on is marked `fails_open` instead.
 
 import contextlib
 import functools
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from typing import ParamSpec, TypeVar
 
 from agent_hook import unguarded
+from agent_hook.protocol.printable import printable
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _MOST_FAULTS_RECORDED = 100
 _recorded: set[str] = set()
+_here = threading.local()
 _said: set[str] = set()
 on_fault: Callable[[str], object] = lambda message: None  # noqa: E731
 
 
 def say(message: str) -> None:
     """One line on the real stderr, which neither the program's redirections nor pytest's `sys.stderr` swallow."""
-    from agent_hook.protocol.printable import printable
-
     with contextlib.suppress(Exception):
         unguarded.write(2, f"agdbg: {printable(message)}\n".encode(errors="replace"))
 
@@ -64,6 +65,10 @@ def report(doing: str, error: BaseException) -> str:
     return message
 
 
+fail_closed: Callable[[str, BaseException], object] = report
+"""Replaced once the process has a session, in which a program can be held."""
+
+
 def fails_open(function: Callable[P, R]) -> Callable[P, R | None]:
     """The function returns None where it would have raised, whatever is armed."""
     return _catching(function, report)
@@ -75,9 +80,17 @@ def shielded(function: Callable[P, R]) -> Callable[P, R | None]:
 
 
 def _fail_closed(doing: str, error: BaseException) -> None:
-    from agent_hook.process import fail_closed
+    (report if getattr(_here, "only_reports", False) else fail_closed)(doing, error)
 
-    fail_closed.after_fault(doing, error)
+
+@contextlib.contextmanager
+def only_reporting() -> Iterator[None]:
+    """For work on a thread that is already held, where a second hold would keep the first from being served."""
+    earlier, _here.only_reports = getattr(_here, "only_reports", False), True
+    try:
+        yield
+    finally:
+        _here.only_reports = earlier
 
 
 def _catching(function: Callable[P, R], handle: Callable[[str, BaseException], object]) -> Callable[P, R | None]:

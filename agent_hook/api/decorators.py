@@ -82,7 +82,7 @@ def _wrap(declaration: _Declaration) -> Any:
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
         if not switch.is_on or (call := declaration.new_call(args, kwargs)) is None:
             return await target(*args, **kwargs)
-        return await call.run_async(call.invoke)
+        return await call.run_async()
 
     def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         call = declaration.new_call(args, kwargs) if switch.is_on else None

@@ -5,10 +5,10 @@ import functools
 import inspect
 import typing
 import weakref
-from collections.abc import AsyncGenerator, Callable, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from inspect import Parameter
 from types import CoroutineType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent_hook.capture.edits import Fields, build
 from agent_hook.capture.locations import calling_line
@@ -16,24 +16,21 @@ from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.schemas import is_plain_json, json_schema, type_hints
 from agent_hook.capture.signatures import signature_of
 from agent_hook.capture.walk import capture
-from agent_hook.codec.describing import describe_types
-from agent_hook.engine import streams
-from agent_hook.engine.answer import Answer
-from agent_hook.engine.calls import Call
-from agent_hook.engine.chunks import revive_chunks
+from agent_hook.control.stops import Phase
+from agent_hook.engine import drivers, recording, specs
+from agent_hook.engine.calls import Call, Host
+from agent_hook.engine.flow import Flow
+from agent_hook.engine.lifecycle import invoke_or_answer, settle
+from agent_hook.engine.position import current_branch
 from agent_hook.errors import Refused
-from agent_hook.protocol.deltas import delta, only_adds
-from agent_hook.protocol.events import Failure, Tool
+from agent_hook.protocol.events import Tool
 from agent_hook.protocol.paths import explain_missing
-from agent_hook.protocol.values import Json, is_whole, tag_of
+from agent_hook.protocol.values import Json
 from agent_hook.shield import shielded
 from agent_hook.storage.journal import Journal
 
-if TYPE_CHECKING:
-    from agent_hook.process.session import Session
-
 _ANY_SIGNATURE = inspect.signature(lambda *args, **kwargs: None)
-_CONTAINERS = frozenset({dict, list})
+_SPECS = {"function": specs.Spec, "step": specs.Step, "model": specs.Model, "tool": specs.Tool}
 
 
 class Function:
@@ -71,9 +68,32 @@ class Function:
         fields.open = self.takes_any_name
         return fields
 
-    def new_call(self, session: "Session", args: tuple[Any, ...], kwargs: dict[str, Any]) -> "FunctionCall | None":
-        parent = session.enclosing_call()
-        if parent.stands_for(self.kind, self.name, self.target):
+    def result_type(self) -> Any:
+        declared = self.hints.get("return", Any)
+        return list[next(iter(typing.get_args(declared)), Any)] if self.streams else declared  # type: ignore[misc]
+
+    @functools.cached_property
+    def _spec(self) -> specs.Spec:
+        """One serves all its calls, which differ only in their arguments."""
+        return _SPECS[self.kind](
+            self.name,
+            schema=self.argument_types,
+            returns=self.result_type,
+            edits_in_place=True,
+            effects=specs.Effects(self._save_whether_awaited, self._restore_whether_awaited),
+            compares_result=True,
+            is_own_call=True,
+        )
+
+    def _save_whether_awaited(self, error: BaseException | None) -> specs.Kept:
+        return {"awaited": True} if self.returns_coroutine else {}
+
+    def _restore_whether_awaited(self, kept: specs.Kept) -> None:
+        self.returns_coroutine = kept.get("awaited", False)
+
+    def new_call(self, session: Host, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "FunctionCall | None":
+        parent = recording.enclosing_call(session)
+        if recording.stands_for(parent, self.kind, self.name, self.target):
             return None
         if self.kind == "tool" and self._declared_in is not session.journal:
             self._declared_in = session.journal
@@ -81,7 +101,7 @@ class Function:
         if self.is_method and args and self.kind == "tool":
             with contextlib.suppress(TypeError):
                 self._last_receiver = weakref.ref(args[0])
-        return FunctionCall(session, self, args, kwargs, parent)
+        return FunctionCall(self, Call(session, self._spec, parent, current_branch(session.journal.seq)), args, kwargs)
 
     @shielded
     def _declare(self, journal: Journal) -> None:
@@ -140,15 +160,12 @@ async def _ready(result: Any, error: Exception | None = None) -> Any:
     return result
 
 
-class FunctionCall(Call):
-    result_is_compared = is_decorated = True
-    _is_awaited = False
-    _defaulted: tuple[str, ...] = ()
-    _stand_in: Answer | None = None
+class FunctionCall:
+    """One call of a decorated function, with its arguments as the program gave them."""
 
-    def __init__(
-        self, session: "Session", function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], parent: Call
-    ) -> None:
+    __slots__ = ("_call", "_function", "_given")
+
+    def __init__(self, function: Function, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         # Not `Signature.bind`: a call with a wrong argument is just what the user needs to see recorded.
         given = args[1:] if function.is_method else args
         named = dict(zip(function.positional, given))  # noqa: B905 (a keyword would double this line's cost)
@@ -157,122 +174,57 @@ class FunctionCall(Call):
         if kwargs:
             named |= kwargs
         if function.defaults:
-            self._defaulted = tuple(name for name in function.defaults if name not in named)
-            named |= {name: function.defaults[name] for name in self._defaulted}
-        super().__init__(session, function.kind, function.name, named, parent=parent)
+            call.borrowed_args = tuple(name for name in function.defaults if name not in named)
+            named |= {name: function.defaults[name] for name in call.borrowed_args}
+        call.args, call.is_decorated = named, True
         # Past this, two `new_call`s, their shield and the decorator's wrapper.
-        self.where = calling_line(hook_frames=5) or function.defined_at
-        self._function = function
-        self._given = args, kwargs
+        call.where = calling_line(hook_frames=5) or function.defined_at
+        self._call, self._function, self._given = call, function, (args, kwargs)
 
-    def argument_types(self) -> Any:
-        return self._function.argument_types()
-
-    def is_interrupt(self, error: BaseException) -> bool:
-        return self.parent is not None and self.parent.is_interrupt(error)
-
-    def check_arguments(self, edited: dict[str, Any]) -> None:
-        # A default belongs to the function, so this call takes the edited copy of it.
-        self.args |= {name: edited[name] for name in self._defaulted if name in edited}
-
-    def run_plain(self) -> Any:
-        """For a function that is not `async`, but may return a coroutine, as one under a decorator does."""
-        function = self._function
-        if function.returns_coroutine is None and function.wraps_async:
-            self.refusals = {"return": f"{self.name} wraps an async function; its first call shows whether to await it"}
-        try:
-            result = self.run(self._invoke_plain)
-        except Exception as error:
-            if function.returns_coroutine and self.is_replayed:  # It was raised where the result was awaited.
-                return _ready(None, error)
-            raise
-        return _ready(result) if function.returns_coroutine and self.was_answered_by_hand else result
-
-    def _invoke_plain(self) -> Any:
-        result = self.invoke()
-        is_coroutine = self._function.returns_coroutine = type(result) is CoroutineType
-        if is_coroutine or self.refusals or self._is_awaited:
-            # Not on a retry, which is already being awaited.
-            self.goes_on_when_awaited = is_coroutine and not self._is_awaited
-            self._is_awaited |= self.goes_on_when_awaited
-            self.refusals = {}
-        return result
-
-    def result_type(self) -> Any:
-        declared = self._function.hints.get("return", Any)
-        if not self._function.streams:
-            return declared
-        return list[next(iter(typing.get_args(declared)), Any)]  # type: ignore[misc]
-
-    def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
-        if not self._function.streams or (self.was_answered_by_hand and not self.is_replayed):
-            described = super().describe_answer(error) | self._additions_to_arguments()
-            return described | {"awaited": True} if self._function.returns_coroutine else described
-        if error or self.result is None:
-            return self.chunks.for_replay() | (super().describe_answer(error) if error else {})
-        returned = capture(self.result)
-        return self.chunks.for_replay() | {"returned": returned, "types": describe_types(self.result, returned)}
-
-    def _additions_to_arguments(self) -> dict[str, Json]:
-        """Any other change may have moved objects about, which their values do not tell.
-
-        A model's prompt is too long to walk twice, and a change to it is one to the state.
-        """
-        before, state = self.captured_args, self.run_record.state
-        if self.kind != "tool" or _CONTAINERS.isdisjoint(map(type, before.values())):
-            return {}
-        live = {name: value for name, value in self.args.items() if name in before and value is not state}
-        before, after = {name: before[name] for name in live}, capture(live)
-        operations = delta(before, after)
-        if not operations or not all(only_adds(each, before) and is_whole(each[-1]) for each in operations):
-            return {}
-        return {"arguments": {"changes": operations, "types": describe_types(live, after, before)}}
-
-    def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
-        if not self._function.streams:
-            self._function.returns_coroutine = described.get("awaited", False)
-            if tag_of(result) == "opaque" and "Stream" in result["type"]:
-                raise Refused(
-                    f"it returned a stream ({result['type']}), which was read after it had ended; "
-                    "yield the chunks from it, or take its decorator off, and record again"
-                )
-            return super().revive(result, described, failure)
-        if "chunks" not in described:  # It was skipped with `return`.
-            whole = super().revive(result, described, failure)
-            return Answer(error=whole.error, chunks=whole.result or [])
-        error = super().revive(None, described, failure).error if "error" in described else None
-        returned = super().revive(described.get("returned"), described, None).result
-        return Answer(returned, error, revive_chunks(described))
-
-    def scripted(self, given: Any) -> Answer:
-        if not self._function.streams:
-            return Answer(given)
-        return Answer(chunks=[given] if isinstance(given, str) else list(given))
-
-    def take_answer(self, answer: Answer) -> str | None:
-        if not self._function.streams:
-            return super().take_answer(answer)
-        self.is_replayed, self.usage, self._stand_in = True, answer.usage, answer
-        return None
-
-    def invoke(self) -> Any:
-        function = self._function
-        if self._stand_in is not None:
-            answer, self._stand_in = self._stand_in, None
-            stand_in = streams.stand_in_async if inspect.isasyncgenfunction(function.target) else streams.stand_in
-            return stand_in(self, answer)
-        args, kwargs = self._given
-        if self.args_edited:
+    def _invoke(self) -> Any:
+        function, (args, kwargs) = self._function, self._given
+        if self._call.args_edited:
             receiver = args[: function.is_method]
             by_position = max(len(args) - len(receiver), function.positional_only)
-            keywords = dict(self.args)
+            keywords = dict(self._call.args)
             leading = [keywords.pop(name) for name in function.positional[:by_position]]
             rest = keywords.pop(function.rest, ()) if by_position > len(function.positional) else ()
             args, kwargs = (*receiver, *leading, *rest), keywords
         return function.target(*args, **kwargs)
 
+    def run_plain(self) -> Any:
+        """For a function that is not `async`, but may return a coroutine, as one under a decorator does."""
+        call, function = self._call, self._function
+        if function.returns_coroutine is None and function.wraps_async:
+            call.refusals = {"return": f"{call.name} wraps an async function; its first call shows whether to await it"}
+        try:
+            result = drivers.run_attempts(call, self._attempt)
+        except Exception as error:
+            if function.returns_coroutine and call.is_replayed:  # It was raised where the result was awaited.
+                return _ready(None, error)
+            raise
+        if call.pending:  # The result is a coroutine, whose outcome is the call's.
+            first, call.native = [result], None
+            return drivers.run_async(call, lambda: first.pop() if first else self._invoke())
+        return _ready(result) if function.returns_coroutine and (call.is_made_up or call.is_replayed) else result
+
+    def _attempt(self) -> Flow[Phase | None]:
+        call, is_real = self._call, self._call.answer is None
+        outcome = yield from invoke_or_answer(call, self._invoke, "blocking")
+        if is_real and outcome.error is None:
+            self._function.returns_coroutine = type(outcome.value) is CoroutineType
+            if call.refusals:
+                call.refusals = {}
+            if self._function.returns_coroutine:
+                call.native = outcome.value
+                return None
+        return settle(call, outcome)
+
+    def run_async(self) -> Awaitable[Any]:
+        return drivers.run_async(self._call, self._invoke)
+
     def stream(self) -> Generator[Any, Any, Any]:
-        return streams.stream(self, self.invoke)
+        return drivers.stream(self._call, self._invoke)
 
     def stream_async(self) -> AsyncGenerator[Any, Any]:
-        return streams.stream_async(self, self.invoke)
+        return drivers.stream_async(self._call, self._invoke)

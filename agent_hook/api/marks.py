@@ -17,8 +17,9 @@ def _moment() -> "Moment | None":
     if session is None:
         return None
     from agent_hook.engine.moments import Moment
+    from agent_hook.engine.recording import enclosing_call
 
-    return Moment(session.enclosing_call())
+    return Moment(enclosing_call(session))
 
 
 def enter(state: str, event: str | None = None) -> None:

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from types import FrameType, TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
-from agent_hook.engine.position import current_run, entering_generator, generator_runs, rejoin_generators_run
+from agent_hook.engine.position import OpenRun, current_run, entering_generator, generator_runs, rejoin_generators_run
 from agent_hook.engine.questions import Question, cause_of
 from agent_hook.errors import Refused
 from agent_hook.process import switch
 from agent_hook.shield import fails_open, shielded
 
 if TYPE_CHECKING:
-    from agent_hook.engine.recorded_run import ActiveRun
+    from agent_hook.api.run_records import RunRecord
 
 
 class Run:
@@ -23,16 +23,16 @@ class Run:
         self._state = state
         self._machine = machine
         self._thread_id = thread_id
-        self._record: ActiveRun | None = None
-        self._outer: Run | None = None
-        self.enclosing_runs: tuple[Run, ...] = ()
+        self._record: RunRecord | None = None
+        self._outer: OpenRun | None = None
+        self.enclosing_runs: tuple[OpenRun, ...] = ()
         self.generator: FrameType | None = None
         """While it is open, the frame of the generator that opened it."""
         self._lock = threading.RLock()
         self._questions: list[Question] = []
         self._last_question: Question | None = None
         self._early: list[tuple[str, Any]] = []
-        self._ended = False
+        self.has_ended = False
 
     @property
     def accepts(self) -> list[str]:
@@ -43,7 +43,7 @@ class Run:
     def send(self, name: str, data: Any = None) -> None:
         """Answers `wait_for_event`, from any thread. Raises `Refused` if the event or its payload does not fit."""
         with self._lock:
-            if self._ended:
+            if self.has_ended:
                 raise Refused(f"the run {self.name} has ended")
             if self._questions:
                 question = next((each for each in self._questions if each.knows(name)), self._questions[0])
@@ -79,9 +79,7 @@ class Run:
     @fails_open
     def _note_refusal(self, name: str, cause: str, message: str, data: Any) -> None:
         if self._record is not None:
-            from agent_hook.engine.moments import Moment
-
-            Moment(self._record).refuse(name, cause, message, data)
+            self._record.note_refusal(name, cause, message, data)
 
     def stop_asking(self, question: Question) -> None:
         with self._lock:
@@ -92,32 +90,28 @@ class Run:
     def __enter__(self) -> Self:
         rejoin_generators_run()
         outer = self._outer = current_run.get()
-        self.enclosing_runs = tuple(run for run in (outer, *outer.enclosing_runs) if not run._ended) if outer else ()
-        self._ended = False
+        self.enclosing_runs = tuple(run for run in (outer, *outer.enclosing_runs) if not run.has_ended) if outer else ()
+        self.has_ended = False
         current_run.set(self)
         self._record = self._begin() if switch.is_on else None
         self.generator = entering_generator()
         if self.generator is not None:
-            generator_runs.setdefault(self.generator, []).append((self, self._record))
+            generator_runs.setdefault(self.generator, []).append((self, self._record.run if self._record else None))
         return self
 
     @shielded
-    def _begin(self) -> "ActiveRun | None":
+    def _begin(self) -> "RunRecord | None":
         session = switch.session()
         if session is None:
             return None
-        from agent_hook.engine.recorded_run import ActiveRun
+        from agent_hook.api.run_records import RunRecord
 
-        record = ActiveRun(session, self.name, state=self._state, thread_id=self._thread_id, parent=session.open_call())
-        record.__enter__()
-        if self._machine is not None:
-            record.declare_machine(self._machine)
-        return record
+        return RunRecord(session, self.name, self._state, self._machine, self._thread_id)
 
     def __exit__(self, cls: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         try:
             if self._record is not None:
-                self._record.hold(self._record.last_phase(error))
+                self._record.hold_at_end(error)
         except BaseException as raised:
             error = raised
             raise
@@ -130,7 +124,7 @@ class Run:
     async def __aexit__(self, cls: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         try:
             if self._record is not None:
-                await self._record.hold_async(self._record.last_phase(error))
+                await self._record.hold_at_end_async(error)
         except BaseException as raised:
             error = raised
             raise
@@ -138,7 +132,7 @@ class Run:
             self._leave(error)
 
     def _leave(self, error: BaseException | None) -> None:
-        self._ended = True
+        self.has_ended = True
         generator, self.generator = self.generator, None
         if generator is not None:
             generator_runs[generator] = [each for each in generator_runs[generator] if each[0] is not self]
@@ -146,7 +140,7 @@ class Run:
                 del generator_runs[generator]
         current_run.set(self._outer)
         if self._record is not None:
-            self._record.__exit__(None, error, None)
+            self._record.end(error)
 
 
 def run(

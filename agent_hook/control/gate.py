@@ -14,16 +14,16 @@ from agent_hook.control import catalog
 from agent_hook.control.machine import Control, Decision, OpenHold
 from agent_hook.control.mailbox import current_task
 from agent_hook.control.plan import SharedPlan
-from agent_hook.control.stops import Frame, Stop
-from agent_hook.control.waiting import Job, Site, Verdict, Waiting, finish_on_thread
+from agent_hook.control.stops import Frame, Mode, Stop
+from agent_hook.control.waiting import How, Job, Site, Verdict, Waiting, finish_on_thread
 from agent_hook.errors import Refused
-from agent_hook.process import fail_closed
 from agent_hook.protocol.commands import Ack, Send, Status
 from agent_hook.protocol.events import Held, Hold, Intervention, Released
 from agent_hook.shield import fails_open, say
 from agent_hook.storage.journal import Journal
 from agent_hook.unguarded import off_the_loop
 
+FAULT_REASON = "the hook failed, so a breakpoint could be missed here"
 _MOST_NAMES_SENT = 500
 _BLOCKS_LOOP = "this is a sync call on an event loop's thread, so the loop's other tasks wait too"
 
@@ -33,6 +33,8 @@ class Gate:
         self.control = Control()
         self.lock = threading.RLock()
         self.on_change: Callable[[], None] = lambda: None
+        self.on_armed: Callable[[], None] = lambda: None
+        self.while_waiting: Callable[[Waiting], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
         self.send_to_machine: Callable[[Send], Ack] | None = None
         """For an event that names no hold, once the program has a library's state machine."""
         self.version = 0
@@ -79,8 +81,8 @@ class Gate:
             finally:
                 self.version += 1
                 self.on_change()
-        if fail_closed.blind_spots and self.control.is_armed_by_user and not self.is_locked_by_this_thread:
-            fail_closed.stop_program(fail_closed.blind_spots[0])  # The program or another process has armed it.
+        if self.control.is_armed_by_user and not self.is_locked_by_this_thread:
+            self.on_armed()
 
     def status(self) -> Status:
         with self.lock:
@@ -111,11 +113,10 @@ class Gate:
         decision: Decision,
         *,
         kind: str = "hold",
-        mode: str = "blocking",
+        mode: Mode = "blocking",
         parked: Callable[[Verdict], object] | None = None,
         quietly: bool = False,
     ) -> Waiting:
-        """`mode` says how the branch will wait: `blocking`, `awaiting`, or `elsewhere` if not on this hold alone."""
         hold = Hold(
             kind=kind,
             run=stop.run,
@@ -158,9 +159,12 @@ class Gate:
             self._told_how_to_attach = True
             doing = f"held {hold.phase} {hold.subject} {hold.name}" if hold.kind == "hold" else "idle"
             waits = f", waiting for {', '.join(hold.accepts)}" if hold.accepts else ""
-            if hold.reason.startswith(fail_closed.FAULT_REASON):
+            if hold.reason.startswith(FAULT_REASON):
                 doing = f"held, because {hold.reason}"
             say(f"{doing}{waits}. To attach: agdbg attach {os.getpid()}")
+
+    def is_open(self, hold_id: int) -> bool:
+        return hold_id in self._waiting
 
     def require(self, hold_id: int, word: str | None = None) -> OpenHold:
         with self.lock:
@@ -174,7 +178,7 @@ class Gate:
             (waiting.parked or waiting.mailbox.put)(verdict)
             self._told_how_to_attach = self._told_how_to_attach and bool(self._waiting)
 
-    def resume(self, hold_id: int, how: str) -> list[int]:
+    def resume(self, hold_id: int, how: How) -> list[int]:
         """Returns the holds that it released."""
         with self.lock:
             self.control.require(hold_id, how)

@@ -3,13 +3,18 @@
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import ABSENT, Json
 
 if TYPE_CHECKING:
     from agent_hook.findings.observed import Finding
+
+Kind = Literal["run", "step", "model", "tool", "function"]
+Phase = Literal["before", "after", "error", "at"]
+Mode = Literal["blocking", "awaiting", "elsewhere"]
+"""How a branch waits at a hold. `elsewhere` is for one that does not wait on that hold alone."""
 
 
 @dataclass(eq=False, slots=True)
@@ -72,7 +77,7 @@ class Stop:
     run: int
     subject: str
     name: str
-    phase: str
+    phase: Phase
     scope: Callable[[], Mapping[str, Json]] = dict
     other_names: Sequence[str] = ()
     """What else a breakpoint may call it: the states that a transition enters beside its target."""

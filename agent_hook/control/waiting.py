@@ -3,31 +3,32 @@
 import math
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from agent_hook.control.mailbox import Mailbox, deadline_after
 from agent_hook.errors import Aborted, Refused
-from agent_hook.process import ctrl_c, fail_closed
 from agent_hook.protocol.commands import Ack, BranchCommand, Set
 from agent_hook.protocol.events import Hold
-from agent_hook.shield import report
-
-if TYPE_CHECKING:
-    from agent_hook.control.gate import Gate
-    from agent_hook.engine.questions import Event
+from agent_hook.protocol.values import Json
+from agent_hook.shield import only_reporting, report
 
 Reply: TypeAlias = Callable[[Ack], None]
+How = Literal[
+    "continue", "step", "next", "finish", "detach", "abort", "return", "raise", "retry", "take", "live",
+    "send", "program", "replay", "answer", "timeout", "withdrawn",
+]  # fmt: skip
 
 
 @dataclass
 class Verdict:
     """How a hold ended, with the result, exception or event that goes with it."""
 
-    how: str
+    how: How
     value: Any = None
 
-    def event(self) -> "Event | None":
+    def event(self) -> Any:
         """The answer that ended an idle wait, if one did."""
         if self.how == "abort":
             raise Aborted
@@ -47,6 +48,20 @@ class Site(Protocol):
         """Fills in the hold, and returns why each word that does not apply does not."""
 
     def carry_out(self, command: BranchCommand, waiting: "Waiting") -> Ack | Coroutine[Any, Any, Ack]: ...
+
+
+class Keeper(Protocol):
+    """The gate, as a waiting branch uses it."""
+
+    while_waiting: Callable[["Waiting"], AbstractContextManager[object]]
+
+    def is_open(self, hold_id: int) -> bool: ...
+
+    def require(self, hold_id: int) -> object: ...
+
+    def release(self, hold_id: int, verdict: Verdict, **recorded: Json) -> None: ...
+
+    def release_if_open(self, hold_id: int, verdict: Verdict) -> None: ...
 
 
 def failed_ack(error: Exception) -> Ack:
@@ -74,7 +89,7 @@ def finish_on_thread(pending: Awaitable[Ack] | Callable[[], Ack | Awaitable[Ack]
 
 
 class Waiting:
-    def __init__(self, gate: "Gate", hold: Hold, site: Site) -> None:
+    def __init__(self, gate: Keeper, hold: Hold, site: Site) -> None:
         self.gate = gate
         self.hold = hold
         self.site = site
@@ -88,13 +103,17 @@ class Waiting:
         """The holds that can only be handed to the program together, this one among them."""
 
     @property
+    def is_open(self) -> bool:
+        return self.gate.is_open(self.hold.id)
+
+    @property
     def has_unread_edit(self) -> bool:
         return any(isinstance(letter, Job) and isinstance(letter.command, Set) for letter in self.mailbox.unread())
 
     def wait(self, timeout: float | None = None) -> Verdict:
         deadline = deadline_after(timeout)
         try:
-            with ctrl_c.ends(self):
+            with self.gate.while_waiting(self):
                 while not isinstance(letter := self.mailbox.get(deadline), Verdict):
                     if letter is None:
                         deadline = self._time_out()
@@ -108,7 +127,7 @@ class Waiting:
     async def wait_async(self, timeout: float | None = None) -> Verdict:
         deadline = deadline_after(timeout)
         try:
-            with ctrl_c.ends(self):
+            with self.gate.while_waiting(self):
                 while not isinstance(letter := await self.mailbox.get_async(deadline), Verdict):
                     if letter is None:
                         deadline = self._time_out()
@@ -123,10 +142,10 @@ class Waiting:
             raise
         return letter
 
-    def release(self, how: str, value: Any = None, **recorded: Any) -> None:
+    def release(self, how: How, value: Any = None, **recorded: Any) -> None:
         self.gate.release(self.hold.id, Verdict(how, value), **recorded)
 
-    def withdraw(self, how: str = "withdrawn") -> None:
+    def withdraw(self, how: How = "withdrawn") -> None:
         self.gate.release_if_open(self.hold.id, Verdict(how))
         while letter := self.mailbox.take():
             if isinstance(letter, Job):
@@ -140,7 +159,7 @@ class Waiting:
     def _start(self, job: Job) -> Coroutine[Any, Any, Ack] | None:
         try:
             self.gate.require(self.hold.id)
-            with fail_closed.suspended():
+            with only_reporting():
                 outcome = self.site.carry_out(job.command, self)
         except Exception as error:
             outcome = failed_ack(error)

@@ -2,20 +2,18 @@
 
 import inspect
 from collections.abc import Awaitable, Coroutine
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.walk import capture
 from agent_hook.control import catalog
-from agent_hook.engine.calls import Call
-from agent_hook.engine.recorded_run import ActiveRun
+from agent_hook.engine import recording, specs
+from agent_hook.engine.calls import Host
+from agent_hook.engine.position import inside
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Ack, CallTool
 from agent_hook.protocol.paths import suggest
 from agent_hook.protocol.values import Json
-
-if TYPE_CHECKING:
-    from agent_hook.process.session import Session
 
 
 def describe_tools() -> list[Json]:
@@ -31,7 +29,7 @@ def _find(name: str) -> catalog.Tool | None:
     return catalog.tools[name]() if name in catalog.tools else None
 
 
-def call_tool(session: "Session", command: CallTool) -> Ack | Coroutine[Any, Any, Ack]:
+def call_tool(session: Host, command: CallTool) -> Ack | Coroutine[Any, Any, Ack]:
     known = catalog.names("tool")
     tool = _find(command.tool)
     if tool is None and command.tool in known:
@@ -39,14 +37,14 @@ def call_tool(session: "Session", command: CallTool) -> Ack | Coroutine[Any, Any
     if tool is None:
         raise Refused(f"there is no tool {command.tool}{suggest(command.tool, known)} (known: {', '.join(known)})")
     args, invoke = tool.prepare(command.args)
-    run = ActiveRun(session, "by hand", apart=True)
-    run.begin()
-    call = Call(session, "tool", command.tool, args, parent=run)
-    call.begin()
+    run = recording.new_run(session, specs.Run("by hand"), None, apart=True)
+    recording.begin(run)
+    call = recording.new_call(specs.Tool(command.tool, args, is_own_call=True), run)
+    recording.begin(call)
 
     def finish(error: BaseException | None) -> Ack:
-        call.end(error)
-        run.end(error)
+        recording.end(call, error)
+        recording.end(run, error)
         if error is not None:
             failure = capture_failure(error, with_traceback=False)
             return Ack(ok=False, message=f"{command.tool} raised {failure.type}: {failure.message}")
@@ -54,18 +52,18 @@ def call_tool(session: "Session", command: CallTool) -> Ack | Coroutine[Any, Any
 
     async def finish_async(pending: Awaitable[Any]) -> Ack:
         try:
-            with call.inside():
-                call.set_result(await pending)
+            with inside(call):
+                recording.succeed(call, await pending)
         except Exception as error:
             return finish(error)
         return finish(None)
 
     try:
-        with call.inside():
+        with inside(call):
             outcome = invoke()
     except (Exception, SystemExit) as error:
         return finish(error)
     if inspect.isawaitable(outcome):
         return finish_async(outcome)
-    call.set_result(outcome)
+    recording.succeed(call, outcome)
     return finish(None)

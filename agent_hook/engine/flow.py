@@ -1,13 +1,15 @@
 """Lets one piece of logic serve sync and async calls.
 
 A flow is a generator. It yields each thing that takes time, and is sent that thing's result or thrown its exception.
+`follow` carries a flow out by blocking, and `follow_async` by awaiting.
 """
 
-from collections.abc import Awaitable, Generator
+import inspect
+from collections.abc import Awaitable, Callable, Generator
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from agent_hook.control.mailbox import Mailbox, deadline_after
-from agent_hook.control.waiting import Verdict, Waiting
+from agent_hook.control.waiting import Verdict
 
 T = TypeVar("T")
 
@@ -16,6 +18,9 @@ class Waitable(Protocol):
     def wait(self) -> Any: ...
 
     def wait_async(self) -> Awaitable[Any]: ...
+
+
+Flow: TypeAlias = Generator[Waitable, Any, T]
 
 
 class Delay:
@@ -33,10 +38,56 @@ class Delay:
         return await self._mailbox.get_async(deadline_after(self._seconds)) or Verdict("timeout")
 
 
-Flow: TypeAlias = Generator[Waiting | Delay, Verdict, T]
+class Outcome:
+    """A value or an error. The program's errors travel as data, because a generator would alter a `StopIteration`."""
+
+    __slots__ = ("error", "value")
+
+    def __init__(self, value: Any = None, error: BaseException | None = None) -> None:
+        self.value = value
+        self.error = error
+
+    def take_error(self) -> BaseException | None:
+        """Its traceback may hold this object, and such a cycle would delay the program's finalizers."""
+        error, self.error = self.error, None
+        return error
+
+    def unwrap(self) -> Any:
+        if self.error is None:
+            return self.value
+        error, context = self.error, self.error.__context__
+        self.error = None
+        try:
+            raise error
+        finally:
+            # Raising it again must not replace its context with whatever the caller is handling.
+            error.__context__ = context or error.__context__
+            del error, context
 
 
-def follow(flow: Generator[Waitable, Any, T]) -> T:
+class Invoke:
+    """Runs the program's own code, and gives an `Outcome`."""
+
+    __slots__ = ("_function",)
+
+    def __init__(self, function: Callable[[], Any]) -> None:
+        self._function = function
+
+    def wait(self) -> Outcome:
+        try:
+            return Outcome(self._function())
+        except Exception as error:
+            return Outcome(error=error)
+
+    async def wait_async(self) -> Outcome:
+        try:
+            value = self._function()
+            return Outcome(await value if inspect.isawaitable(value) else value)
+        except Exception as error:
+            return Outcome(error=error)
+
+
+def follow(flow: Flow[T]) -> T:
     try:
         waitable = next(flow)
         while True:
@@ -51,7 +102,7 @@ def follow(flow: Generator[Waitable, Any, T]) -> T:
         return returned
 
 
-async def follow_async(flow: Generator[Waitable, Any, T]) -> T:
+async def follow_async(flow: Flow[T]) -> T:
     try:
         waitable = next(flow)
         while True:

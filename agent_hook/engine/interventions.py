@@ -4,10 +4,10 @@ import builtins
 import json
 import sys
 import traceback
-from collections.abc import Coroutine, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Coroutine, Iterator, Mapping
+from typing import Any
 
-from agent_hook.capture.edits import build, edit
+from agent_hook.capture.edits import edit
 from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.locations import is_program_file
 from agent_hook.capture.merge import merge
@@ -16,15 +16,16 @@ from agent_hook.capture.schemas import read_entered
 from agent_hook.capture.walk import capture
 from agent_hook.codec.classes import loaded_subclasses
 from agent_hook.control.stops import Stop
-from agent_hook.control.waiting import Waiting
+from agent_hook.control.waiting import How, Waiting
+from agent_hook.engine import answers, recording, states
+from agent_hook.engine.by_hand import call_tool
+from agent_hook.engine.calls import Call
 from agent_hook.errors import InjectedError, Refused
 from agent_hook.protocol.commands import Ack, BranchCommand, CallTool, Raise, Retry, Return, Say, Set
 from agent_hook.protocol.events import Hold, Intervention
+from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.paths import format_path, lookup
 from agent_hook.protocol.values import ABSENT, Json, Path, is_object, same
-
-if TYPE_CHECKING:
-    from agent_hook.engine.calls import Call
 
 _OF_A_CALL = ("set args", "set result", "return", "retry")
 
@@ -32,14 +33,18 @@ _OF_A_CALL = ("set args", "set result", "return", "retry")
 class CallSite:
     """A hold before or after a call, or at a moment inside it such as `enter`."""
 
-    def __init__(self, call: "Call", stop: Stop, where: str | None = None) -> None:
+    def __init__(self, call: Call, stop: Stop, where: str | None = None) -> None:
         self.call = call
         self.stop = stop
         self._where = where or call.where
 
     def describe(self, hold: Hold) -> Mapping[str, str]:
         call, phase = self.call, self.stop.phase
-        hold.where, hold.warning, hold.values = self._where, call.warning, self._values()
+        run = call.run_record
+        if run.spec.before_hold is not None:
+            run.spec.before_hold(call)
+        hold.where, hold.values = self._where, self._values()
+        hold.warning = "; ".join(dict.fromkeys(_warnings(call))) or None
         if phase == "error" and call.error is not None:
             hold.values["traceback"] = capture_failure(call.error).traceback
             for frame, line in traceback.walk_tb(call.error.__traceback__):
@@ -47,7 +52,7 @@ class CallSite:
                     hold.where = f"{frame.f_code.co_filename}:{line}"
         refusals = {"send": "this run is held, not idle; `continue` lets it go on"}
         refusals |= dict.fromkeys(("take", "live"), "this hold is not a replay's divergence")
-        if call.run_record.say is None:
+        if call.run_record.spec.say is None:
             refusals["say"] = "this agent has no place for a user message; `set` one into its messages"
         if call.run_record.state is None:
             refusals["set state"] = "this run has no state; pass state= to agent_hook.run"
@@ -55,20 +60,30 @@ class CallSite:
             refusals["set state"] = (
                 "it is a copy of the last prompt; before a model call, `set args` changes what is sent"
             )
-        if self.stop.frame is not call.frame or call.kind == "run":
+        refusals |= run.spec.refuses_inside
+        if call is run and phase != "at":
+            refusals |= run.spec.refuses
+        if self.stop.frame is not call.frame or call is run:
             return refusals | dict.fromkeys(_OF_A_CALL, "this hold is not at a call")
         if phase == "before":
             refusals["set result"] = "there is no result yet; `return JSON` skips the call with one"
             refusals["retry"] = "the call has not run yet"
         elif phase == "error":
             refusals["set result"] = "the call failed; `return JSON` replaces the error with a result"
-        return refusals | dict(call.refusals)
+        return {**refusals, **call.refusals, **call.spec.refuses}
 
     def _values(self) -> dict[str, Json]:
         scope = self.stop.scope()
         shown = {"before": ("args",), "after": ("args", "result"), "error": ("args", "error")}
         at_call = self.stop.frame is self.call.frame
-        return {name: scope[name] for name in shown.get(self.stop.phase, ()) if at_call}
+        values = {name: scope[name] for name in shown.get(self.stop.phase, ()) if at_call}
+        # Where the adapter publishes the state, the one recorded last may be that of a subgraph beside this one.
+        run = self.call.run_record
+        return (
+            values
+            if run.is_changed_in_place or scope["state"] is run.captured_state
+            else values | {"state": scope["state"]}
+        )
 
     def carry_out(self, command: BranchCommand, waiting: Waiting) -> Ack | Coroutine[Any, Any, Ack]:
         call = self.call
@@ -76,8 +91,8 @@ class CallSite:
             case Set():
                 return self._set(command, waiting)
             case Return():
-                result = read_entered(command.value.text, self.new_result)
-                self._release(waiting, "return", result, capture(result))
+                result = read_entered(command.value.text, lambda value: answers.made_up(call, value))
+                self._release(waiting, "return", result, capture(answers.shown(call, result)))
                 return Ack(message=f"{call.name} returns that" + (" without running" if call.pending else ""))
             case Raise():
                 error = named_exception(command.text)
@@ -86,55 +101,46 @@ class CallSite:
             case Retry():
                 self._release(waiting, "retry", None, None)
                 return Ack(message=f"running {call.name} again")
-            case Say() if call.run_record.say is not None:
-                call.run_record.say(command.text)
+            case Say() if call.run_record.spec.say is not None:
+                call.run_record.spec.say(command.text)
                 self.record("say", "", None, capture(command.text))
                 return Ack(message="the model will see that message in its next request")
             case CallTool():
-                from agent_hook.engine.by_hand import call_tool
-
                 return call_tool(call.session, command)
         raise Refused("that does not apply to this hold")
 
-    def _release(self, waiting: Waiting, word: str, value: Any, shown: Json) -> None:
+    def _release(self, waiting: Waiting, word: How, value: Any, shown: Json) -> None:
         outcome = waiting.hold.values.get("error") or waiting.hold.values.get("result")
-        with waiting.gate.lock:  # Another client may have released it meanwhile; then nothing is recorded.
+        with self.call.session.gate.lock:  # Another client may have released it meanwhile; then nothing is recorded.
             waiting.gate.require(waiting.hold.id)
             self.record(word, self.stop.name, outcome, shown)
             waiting.release(word, value)
-
-    def new_result(self, value: Json) -> Any:
-        call = self.call
-        if self.stop.phase == "after":
-            return edit(call.result, ("result",), value, call.result_type(), in_place=False)
-        return build(value, call.result_type(), ("result",))
 
     def _set(self, command: Set, waiting: Waiting) -> Ack:
         path = tuple(command.path)
         if path[0] not in ("args", "result", "state"):
             raise Refused(f"set takes a path that starts with args, result or state, not {path[0]}")
-        self.call.run_record.snapshot(self.call)
+        call, warning = self.call, None
+        states.snapshot(call.run_record, call)
         before = lookup(self.stop.scope(), path)
         # Plain text stands for a string only where there was one: `set args.amount ninety` is a slip.
         text_fits = not (is_object(before) or isinstance(before, list | int | float))
 
         def write(value: Json) -> None:
-            self.write(path, merge(json.loads(command.base.text), value, before, path) if command.base else value)
+            nonlocal warning
+            merged = merge(json.loads(command.base.text), value, before, path) if command.base else value
+            warning = self.write(path, merged)
 
         read_entered(command.value.text, write, text_fits=text_fits)
-        old_args = self.call.captured_args
-        self.call.captured_args, recorded_args = self.call.run_record.capture_args(self.call)
+        old_args, recorded_args = call.captured_args, states.capture_args(call)
         after = lookup(self.stop.scope(), path)
         will_run = self.stop.phase == "before"
         self.record("set", format_path(path), before, after, recorded_args if will_run else None)
-        warning = None
         if path[0] == "args" and not will_run:
             warning = "the call has already run: `retry` runs it with this"
-        elif path[0] == "state" and will_run and self.call.kind == "model" and same(old_args, self.call.captured_args):
+        elif path[0] == "state" and will_run and call.kind == "model" and same(old_args, call.captured_args):
             warning = "this request was made before the edit, and stays as it is: `set args…` changes it"
-        elif path[0] == "state":
-            warning = self.call.run_record.warn_of_state_edit(self.call)
-        with waiting.gate.changing():
+        with call.session.gate.changing():
             waiting.hold.values = waiting.hold.values | self._values()
         return Ack(
             message=f"set {format_path(path)}",
@@ -142,23 +148,46 @@ class CallSite:
             data={name: value for name, value in (("before", before), ("after", after)) if value is not ABSENT},
         )
 
-    def write(self, path: Path, value: Json) -> None:
-        call = self.call
+    def write(self, path: Path, value: Json) -> str | None:
+        """It may return a warning."""
+        call, warning = self.call, None
         if path[0] == "state":
-            call.run_record.edit_state(path, value, call)
+            warning = states.edit_state(call.run_record, path, value, call)
         elif path[0] == "result":
-            call.set_result(edit(call.result, path, value, call.result_type(), in_place=False))
+            recording.set_result(call, answers.edited(call, path, value))
         else:
-            call.check_arguments(edit(call.args, path, value, call.argument_types(), in_place=False))
-            edit(call.args, path, value, call.argument_types(), in_place=True)
-            call.args_edited = True
-        call.run_record.snapshot(call)
+            _edit_args(call, path, value)
+        states.snapshot(call.run_record, call)
+        return warning
 
     def record(self, word: str, subject: str, before: Json, after: Json, args: Json = None) -> None:
         before, after = (None if value is ABSENT else value for value in (before, after))
         event = Intervention(call=self.call.id, word=word, subject=safe_text(subject), before=before, after=after)
         event.args = args
         self.call.session.journal.write(event)
+
+
+def _edit_args(call: Call, path: Path, value: Json) -> None:
+    spec, types = call.spec, answers.declared_type(call.spec.schema)
+    edited = edit(call.args, path, value, types, in_place=False)
+    if spec.check is not None:
+        spec.check(edited)
+    if spec.edits_in_place:
+        call.args |= {name: edited[name] for name in call.borrowed_args if name in edited}
+        edit(call.args, path, value, types, in_place=True)
+    else:
+        call.args = edited
+    call.args_edited = True
+
+
+def _warnings(call: Call) -> Iterator[str]:
+    yield from filter(None, [call.spec.warning, call.warning])
+    # A call's own holds lie outside its time limit, but not outside those of its run and of the calls around it.
+    for outer in outwards(call if call is call.run_record else call.parent):
+        if isinstance(limit := outer.spec.timeout, str):
+            yield f"{limit} keeps ticking during this hold"
+        elif limit:
+            yield f"the {limit:g} s timeout of the {outer.kind} {outer.name} keeps ticking during this hold"
 
 
 def named_exception(text: str) -> Exception:
@@ -169,6 +198,8 @@ def named_exception(text: str) -> Exception:
         if name.strip().endswith(("Error", "Exception")) and name.strip().replace(".", "").isidentifier():
             raise Refused(f"the program has no exception class {name.strip()}")
         return InjectedError(text)
+    if issubclass(cls, StopIteration):
+        raise Refused("StopIteration ends a loop, and cannot be raised from here")
     try:
         return cls(message.strip()) if colon else cls()
     except TypeError as error:

@@ -6,12 +6,14 @@ from agent_hook.capture.locations import calling_line
 from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.walk import capture
 from agent_hook.control import catalog
-from agent_hook.control.stops import Frame
+from agent_hook.control.stops import Phase
 from agent_hook.control.waiting import Verdict, Waiting
+from agent_hook.engine import recording, states
 from agent_hook.engine.calls import Call
 from agent_hook.engine.flow import follow
 from agent_hook.engine.interventions import CallSite
-from agent_hook.engine.position import current_branch
+from agent_hook.engine.scopes import moment_in, stop_in
+from agent_hook.engine.stop_points import arrive, obey
 from agent_hook.protocol.events import Emit, Enter, Refusal, Spent, Usage
 from agent_hook.protocol.nesting import past_functions
 from agent_hook.protocol.values import is_whole
@@ -25,27 +27,24 @@ class Moment:
         self._journal = call.session.journal
 
     def enter(self, state: str, event: str | None) -> None:
+        call = self._call
         if self._run.entered is not None:
-            self._hold("state", self._run.entered, "after", self._call.id)
+            self._hold("state", self._run.entered, "after", call.id)
         if seq := self._record_entry(state, event):
             self._hold("state", state, "at", seq)
-        if (answers := self._call.session.answers) is not None:
+        if (answers := call.session.answers) is not None:
             name, caused_by = safe_text(state), None if event is None else safe_text(event)
-            if verdict := follow(answers.entered(self._call, self._frame(seq or 0), name, caused_by)):
-                self._call.obey(verdict)
-
-    def _frame(self, seq: int) -> Frame:
-        now = self._journal.seq
-        return Frame(self._call.frame, current_branch(now), started=seq, ended=now)
+            if verdict := follow(answers.entered(call, moment_in(call, seq or 0), name, caused_by)):
+                obey(call, verdict)
 
     @shielded
     def _record_entry(self, state: str, event: str | None) -> int:
         self._run.entered = state = safe_text(state)
         catalog.note("state", state)
-        self._run.count("step", state)
-        self._run.snapshot(self._call)
+        recording.count(self._run, "step", state)
+        states.snapshot(self._run, self._call)
         caused_by = None if event is None else safe_text(event)
-        branch = self._frame(0).side_branch
+        branch = moment_in(self._call).side_branch
         return self._journal.write(
             Enter(call=self._call.id, state=state, event=caused_by, where=calling_line(), branch=branch)
         )
@@ -54,23 +53,28 @@ class Moment:
         if self._call.session.gate.is_attached:
             self._hold("breakpoint", self._call.name, "at", self._call.id, insist="agent_hook.breakpoint()")
 
-    def _hold(self, subject: str, name: str, phase: str, seq: int, insist: str | None = None) -> None:
+    def _hold(self, subject: str, name: str, phase: Phase, seq: int, insist: str | None = None) -> None:
         if arrival := self._arrive(subject, name, phase, seq, insist):
-            self._call.obey(arrival.wait() if isinstance(arrival, Waiting) else arrival)
+            obey(self._call, arrival.wait() if isinstance(arrival, Waiting) else arrival)
 
     @shielded
-    def _arrive(self, subject: str, name: str, phase: str, seq: int, insist: str | None) -> Waiting | Verdict | None:
-        call, frame = self._call, self._frame(seq)
+    def _arrive(self, subject: str, name: str, phase: Phase, seq: int, insist: str | None) -> Waiting | Verdict | None:
+        call, frame = self._call, moment_in(self._call, seq)
         if phase == "after" or insist:
-            self._run.snapshot(call)
-        return self._run.arrive(
-            call, frame, subject, name, phase, "blocking", lambda stop: CallSite(call, stop, calling_line()), insist
+            states.snapshot(self._run, call)
+        return arrive(
+            call,
+            frame,
+            lambda: stop_in(call, frame, subject, name, phase),
+            "blocking",
+            lambda stop: CallSite(call, stop, calling_line()),
+            insist,
         )
 
     @fails_open
     def refuse(self, event: str, cause: str, message: str, data: Any = None, *, by_hand: bool = False) -> None:
-        refusal = Refusal(event=safe_text(event), cause=safe_text(cause), message=safe_text(message), by_hand=by_hand)
-        refusal.call, refusal.data = self._call.id, capture(data)
+        refusal = Refusal(event=safe_text(event), cause=safe_text(cause), message=safe_text(message))
+        refusal.call, refusal.data, refusal.by_hand = self._call.id, capture(data), by_hand
         if not is_whole(refusal.data):  # The message may quote what was redacted.
             refusal.message = ""
         self._journal.write(refusal)
@@ -81,7 +85,7 @@ class Moment:
 
     @fails_open
     def snapshot(self, label: str) -> None:
-        self._run.snapshot(self._call, safe_text(label))
+        states.snapshot(self._run, self._call, safe_text(label))
 
     @shielded
     def usage(self, input_tokens: int | None, output_tokens: int | None, model: str | None) -> None:
@@ -96,7 +100,7 @@ class Moment:
         if call is not None and in_model:
             call.usage = total
         else:
-            self._run.count_usage(total, of_reply=False)
+            recording.spend(self._run, total, of_reply=False)
             self._journal.write(Spent(call=self._call.id, usage=total))
 
 

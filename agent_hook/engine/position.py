@@ -8,24 +8,53 @@ import weakref
 from collections.abc import Callable
 from contextvars import ContextVar
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from agent_hook.control.mailbox import current_task
 from agent_hook.control.stops import Branch
 
 if TYPE_CHECKING:
-    from agent_hook.api.runs import Run
     from agent_hook.engine.calls import Call
+    from agent_hook.engine.questions import Question
+
+
+class OpenRun(Protocol):
+    """What `agent_hook.run` returns, which exists with the hook off too."""
+
+    enclosing_runs: tuple["OpenRun", ...]
+    generator: FrameType | None
+    has_ended: bool
+
+    def ask(self, question: "Question") -> None: ...
+
+    def stop_asking(self, question: "Question") -> None: ...
+
 
 current_call: ContextVar["Call | None"] = ContextVar("agdbg_call", default=None)
-current_run: ContextVar["Run | None"] = ContextVar("agdbg_run", default=None)
+current_run: ContextVar["OpenRun | None"] = ContextVar("agdbg_run", default=None)
 _current_branch: ContextVar[Branch | None] = ContextVar("agdbg_branch", default=None)
 
-generator_runs: "dict[FrameType, list[tuple[Run, Call | None]]]" = {}
+generator_runs: "dict[FrameType, list[tuple[OpenRun, Call | None]]]" = {}
 """The open runs whose `with` is in a generator, which a server may resume in another context each time."""
 _ENTERING = frozenset({"__enter__", "__aenter__", "enter_context", "enter_async_context"})
 _YIELDS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 _AWAITS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
+
+class inside:
+    """Makes a call the current one for a while."""
+
+    __slots__ = ("_call", "_outer")
+
+    def __init__(self, call: "Call") -> None:
+        self._call = call
+
+    def __enter__(self) -> None:
+        self._outer = current_call.get()
+        current_call.set(self._call)
+
+    def __exit__(self, *_: object) -> None:
+        current_call.set(self._outer)  # Not `reset`: a generator may leave in another context than it entered in.
 
 
 def entering_generator() -> FrameType | None:
@@ -125,8 +154,8 @@ def follow_into_threads(now: Callable[[], int]) -> None:
     def submit_in_run(pool: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         in_this_interpreter = not type(pool).__name__.startswith("Interpreter")
         work = submit(pool, _carried(function, now) if in_this_interpreter else function, *args, **kwargs)
-        if (call := current_call.get()) and (footprint := call.run_record.footprints.get(call)):
-            footprint.note_thread(work)
+        if (call := current_call.get()) and (effects := call.run_record.at_work.get(call)):
+            effects.note_thread(work)
         return work
 
     threading.Thread.start = start_in_run  # type: ignore[method-assign, assignment]

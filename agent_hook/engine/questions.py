@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from agent_hook.control.mailbox import Mailbox, deadline_after
 from agent_hook.errors import EventRefused, Refused
@@ -78,12 +78,12 @@ class Question:
     def wait(self, timeout: float | None) -> Event | None:
         """None on a timeout."""
         if self.waiting is not None:
-            return self.waiting.wait(timeout).event()
+            return cast("Event | None", self.waiting.wait(timeout).event())
         event = self._mailbox.get(deadline_after(timeout))
         return event if event or self._unanswered.acquire(blocking=False) else self._mailbox.get()
 
     async def wait_async(self, timeout: float | None) -> Event | None:
         if self.waiting is not None:
-            return (await self.waiting.wait_async(timeout)).event()
+            return cast("Event | None", (await self.waiting.wait_async(timeout)).event())
         event = await self._mailbox.get_async(deadline_after(timeout))
         return event if event or self._unanswered.acquire(blocking=False) else await self._mailbox.get_async()

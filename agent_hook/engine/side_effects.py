@@ -8,137 +8,110 @@ A place is a path whose first part is `result`, `args`, or how many runs outward
 """
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from agent_hook.capture.shapes import IMMUTABLE_TYPES
 from agent_hook.capture.walk import Shadow, walk
+from agent_hook.engine import states
+from agent_hook.engine.calls import ActiveRun, Call, SideEffects
 from agent_hook.protocol.deltas import delta
-from agent_hook.protocol.events import Snapshot
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import Json, Path, same, tag_of
-
-if TYPE_CHECKING:
-    from agent_hook.engine.calls import Call
-    from agent_hook.engine.recorded_run import ActiveRun
+from agent_hook.shield import fails_open
 
 
-class Footprint:
-    def __init__(self, call: "Call") -> None:
-        self.call = call
-        self.runs = list(call.run_record.with_enclosing_runs())
-        self.before: Shadow | None = None
-        """None until the call has begun."""
-        self.threads: set[Future[Any]] = set()
-        """Its work in pools. Cancelling the call does not stop that."""
-        self.has_used_threads = False
-        self.is_wrapping_up = False
-        """The call is open for a framework's callbacks, which a replay runs again, but its own work is done."""
-        self._has_ended = False
-
-    @property
-    def is_finished(self) -> bool:
-        return self._has_ended and not self.threads
-
-    def begin(self) -> None:
-        self.call.footprint = self
-        for run in self.runs:
-            run.footprints[self.call] = self
-        self._snapshot(self.call.parent or self.runs[0], self.runs)
-        self.before = self.now()
-
-    def end(self, *, is_cancelled: bool) -> Json:
-        """Its description. The call has taken its own run's last snapshot."""
-        try:
-            self._snapshot(self.call, self.runs[1:])
-            return self._describe()
-        finally:
-            self._has_ended = True
-            for run in self.runs:
-                if not (is_cancelled and self.has_used_threads and run.shadow):
-                    run.forget(self.call)
-
-    def _snapshot(self, writer: "Call", runs: list["ActiveRun"]) -> None:
-        for run in runs:
-            if run.frame.ended is None or run is self.runs[0]:
-                run.snapshot(writer)
-
-    def note_thread(self, work: "Future[Any]") -> None:
-        self.has_used_threads = True
-        self.threads.add(work)
-        work.add_done_callback(self.threads.discard)
-
-    def now(self) -> Shadow:
-        """The states at their last snapshots, as the members of one value."""
-        states = Shadow({})
-        states.nested = {depth: shadow for depth, run in enumerate(self.runs) if (shadow := run.shadow)}
-        return states
-
-    def swapped_secrets(self) -> list[Path]:
-        return list(_swapped(self.before, self.now(), ())) if self.before else []
-
-    def _describe(self) -> Json:
-        before, after = self.before, self.now()
-        if before is None:
-            return None
-        changed = [
-            (depth, *operation[1])
-            for depth, old in before.nested.items()
-            if depth in after.nested
-            for operation in delta(old.json, after.nested[depth].json)
-        ]
-        shared = self._shared(before, after, has_changed=bool(changed))
-        touched = [*changed, *(place for pair in shared for place in pair)]
-        around = dict.fromkeys(place[:length] for place in touched for length in range(2, len(place) + 1))
-        parts = {
-            "replaced": [place for place in around if _is_replaced(before, after, place)],
-            "shared": shared,
-            "secrets": self.swapped_secrets(),
-        }
-        return {name: part for name, part in parts.items() if part} or None
-
-    def _shared(self, before: Shadow, after: Shadow, *, has_changed: bool) -> list[tuple[Path, Path]]:
-        call = self.call
-        has_result = isinstance(call.captured_result, dict | list) and (has_changed or call.kind == "tool")
-        if not (has_changed or has_result) or not (call.kind == "tool" or after.nested):
-            return []
-        roots: dict[Any, Shadow] = {}
-        if call.kind == "tool" and (args := walk(call.args)).nested:
-            roots["args"] = args
-        if has_result and (roots or after.nested):
-            roots["result"] = walk(call.result)
-        # Listing the places of a long state costs several times its snapshot.
-        if has_changed or not _identities(roots.values()).isdisjoint(_identities(after.nested.values())):
-            roots = after.nested | roots
-        places: dict[int, list[Path]] = {}
-        for root, shadow in roots.items():
-            _note_places(shadow, (root,), places)
-
-        def has_stayed(place: Path) -> bool:
-            return place[0] == "args" or object_at(before, place) is object_at(after, place) is not None
-
-        pairs = []
-        for group in (each for each in places.values() if len(each) > 1):
-            origin = next(filter(has_stayed, group), group[0])
-            pairs += [(place, origin) for place in group if place != origin and not has_stayed(place)]
-        return pairs
+def are_possible(call: Call) -> bool:
+    """Whether there is a state, or an argument, that the call could change or hand back."""
+    run = call.run_record
+    if run.state is not None or not IMMUTABLE_TYPES.issuperset(map(type, call.args.values())):
+        return True
+    return bool(run.outer_runs) and any(outer.state is not None for outer in run.outer_runs)
 
 
-def credit(snapshot: Snapshot, run: "ActiveRun", writer: "Call", at_work: list[Footprint]) -> bool:
-    """Says in a snapshot of `run` who made the change, and returns whether a replay may have to make it."""
-    lineage = [writer]
-    while lineage[-1] is not run and (parent := lineage[-1].parent) is not None:
-        lineage.append(parent)
-    own = next((each for each in lineage if each.run_record is run), writer)
-    snapshot.call, snapshot.by = own.id, None if own is writer else writer.id
-    calls = [each for each in lineage if each.kind in ("model", "tool")]
-    if not any(map(_is_answerable, calls)):
-        begun = (each.call for each in at_work if each.before is not None and not each.is_wrapping_up)
-        snapshot.beside = [call.id for call in begun if call.kind == "tool" and call.id and _is_answerable(call)]
-    return bool(calls or snapshot.beside)
+def watch(call: Call) -> None:
+    effects = call.side_effects = SideEffects(call)
+    for run in effects.runs:
+        run.at_work[call] = effects
+    _snapshot(effects, call.parent or call.run_record, effects.runs)
+    effects.before = _now(effects)
 
 
-def _is_answerable(call: "Call") -> bool:
-    return not (call.is_entered or call.is_observed)
+@fails_open
+def describe(effects: SideEffects, *, is_cancelled: bool) -> Json:
+    """As the call ends, after it has taken its own run's last snapshot."""
+    call, effects.call.side_effects = effects.call, None
+    try:
+        _snapshot(effects, call, effects.runs[1:])
+        return _describe(effects)
+    finally:
+        effects.has_ended = True
+        for run in effects.runs:
+            if not (is_cancelled and effects.has_used_threads and run.shadow):
+                states.forget(run, call)
+
+
+def _snapshot(effects: SideEffects, writer: Call, runs: Iterable[ActiveRun]) -> None:
+    for run in runs:
+        if run.frame.ended is None or run is effects.runs[0]:
+            states.snapshot(run, writer)
+
+
+def _now(effects: SideEffects) -> Shadow:
+    """The states at their last snapshots, as the members of one value."""
+    now = Shadow({})
+    now.nested = {depth: shadow for depth, run in enumerate(effects.runs) if (shadow := run.shadow)}
+    return now
+
+
+def swapped_secrets(effects: SideEffects) -> list[Path]:
+    return list(_swapped(effects.before, _now(effects), ())) if effects.before else []
+
+
+def _describe(effects: SideEffects) -> Json:
+    before, after = effects.before, _now(effects)
+    if before is None:
+        return None
+    changed = [
+        (depth, *operation[1])
+        for depth, old in before.nested.items()
+        if depth in after.nested
+        for operation in delta(old.json, after.nested[depth].json)
+    ]
+    shared = _shared(effects.call, before, after, has_changed=bool(changed))
+    touched = [*changed, *(place for pair in shared for place in pair)]
+    around = dict.fromkeys(place[:length] for place in touched for length in range(2, len(place) + 1))
+    parts = {
+        "replaced": [place for place in around if _is_replaced(before, after, place)],
+        "shared": shared,
+        "secrets": swapped_secrets(effects),
+    }
+    return {name: part for name, part in parts.items() if part} or None
+
+
+def _shared(call: Call, before: Shadow, after: Shadow, *, has_changed: bool) -> list[tuple[Path, Path]]:
+    has_result = isinstance(call.captured_result, dict | list) and (has_changed or call.kind == "tool")
+    if not (has_changed or has_result) or not (call.kind == "tool" or after.nested):
+        return []
+    roots: dict[Any, Shadow] = {}
+    if call.kind == "tool" and (args := walk(call.args)).nested:
+        roots["args"] = args
+    if has_result and (roots or after.nested):
+        roots["result"] = walk(call.result)
+    # Listing the places of a long state costs several times its snapshot.
+    if has_changed or not _identities(roots.values()).isdisjoint(_identities(after.nested.values())):
+        roots = after.nested | roots
+    places: dict[int, list[Path]] = {}
+    for root, shadow in roots.items():
+        _note_places(shadow, (root,), places)
+
+    def has_stayed(place: Path) -> bool:
+        return place[0] == "args" or object_at(before, place) is object_at(after, place) is not None
+
+    pairs = []
+    for group in (each for each in places.values() if len(each) > 1):
+        origin = next(filter(has_stayed, group), group[0])
+        pairs += [(place, origin) for place in group if place != origin and not has_stayed(place)]
+    return pairs
 
 
 def object_at(shadow: Shadow, place: Path) -> Any:

@@ -1,120 +1,111 @@
-"""Calls that yield. The call is current only while its generator runs, not while the consumer does."""
+"""Records the chunks of a streamed call as they arrive: for the screen at once, and for a replay at its end."""
 
-from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any
 
-from agent_hook.engine.answer import Answer, stop_for_lack
-from agent_hook.engine.calls import Call
-from agent_hook.engine.chunks import AFTER_CHUNKS
-from agent_hook.engine.flow import Flow, follow, follow_async
+from msgspec.structs import asdict, replace
+
+from agent_hook.capture.pieces import PieceRedactor
+from agent_hook.capture.redact import StreamRedactor
+from agent_hook.capture.scalars import capture_text, encodable
+from agent_hook.capture.walk import capture
+from agent_hook.codec.transcripts import MOST_CHUNKS, Transcript
+from agent_hook.engine.specs import Chunks
+from agent_hook.protocol.events import Chunk, Usage
+from agent_hook.protocol.replies import chunk_text, read_usage
+from agent_hook.protocol.values import Json, placeholder
+from agent_hook.shield import fails_open
+from agent_hook.storage.journal import Journal
+
+_DELIVERED = "the program already has the chunks of this stream"
+AFTER_CHUNKS = dict.fromkeys(("set args", "set result", "return", "retry"), _DELIVERED)
 
 
-def stream(call: Call, invoke: Callable[[], Generator[Any, Any, Any]]) -> Generator[Any, Any, Any]:
-    returned = None
-    call.begin()
-    try:
-        call.hold("before")
-        while call.pending:
-            try:
-                call.result = returned = yield from _relay(call, invoke)
-            except Exception as error:
-                call.hold(call.fail(error))
-                if call.error is error:
-                    raise
-            else:
-                call.hold(call.finish_stream())
-                break
-        else:  # Skipped with `return`.
-            yield from call.result
-    except BaseException as error:
-        call.end(error)
-        raise
-    call.end()
-    return returned
+class StreamRecord:
+    def __init__(self, journal: Journal, call: int, described: Chunks | None, *, is_reply: bool) -> None:
+        """Chunks that are not `described` are shown as they are, or by their text if they are a provider's reply."""
+        self.usage: Usage | None = None
+        self.chunks: list[Any] = []
+        """Kept only where they are described, to be joined."""
+        self._journal = journal
+        self._call = call
+        self._described = described
+        self._is_reply = is_reply
+        self._transcript: Transcript | None = Transcript()
+        self._redactor = StreamRedactor()
+        self._pieces = PieceRedactor()
+        self._texts: list[str] = []
+        self._values: list[Json] = []
+        self._count = 0
 
+    @fails_open
+    def add(self, chunk: Any) -> None:
+        self.keep(chunk)
+        if self._described is not None:
+            self.chunks.append(chunk)
+            if text := self._described.text(chunk):
+                self.add_text(text)
+        elif isinstance(chunk, str):
+            self.add_text(chunk)
+        else:
+            self._add_value(capture(chunk))
 
-def _relay(call: Call, invoke: Callable[[], Generator[Any, Any, Any]]) -> Generator[Any, Any, Any]:
-    inner = invoke()
-    advance: Callable[[Any], Any] = inner.send
-    given: Any = None
-    while True:
-        try:
-            with call.inside():
-                chunk = advance(given)
-        except StopIteration as stop:
-            return stop.value
-        _record(call, chunk)
-        try:
-            advance, given = inner.send, (yield chunk)
-        except GeneratorExit:
-            with call.inside():
-                inner.close()
-            raise
-        except BaseException as error:
-            advance, given = inner.throw, error
+    @fails_open
+    def keep(self, chunk: Any) -> None:
+        """For a replay only."""
+        transcript, self._transcript = self._transcript, None  # After a fault, it must not pass for the whole stream.
+        codec = self._described and self._described.codec
+        if transcript is not None:
+            transcript.add(codec.dump(chunk) if codec and codec.dump else chunk)
+            self._transcript = transcript
 
+    def _add_value(self, captured: Json) -> None:
+        if self._is_reply and (usage := read_usage(captured)) is not None:
+            # Providers send running totals, and may split input and output over two chunks.
+            self.usage = replace(self.usage or usage, **{name: value for name, value in asdict(usage).items() if value})
+        if self._is_reply and (text := chunk_text(captured)) is not None:
+            self.add_text(text)
+        else:
+            self._write_values(self._pieces.feed(captured))
 
-async def stream_async(call: Call, invoke: Callable[[], AsyncGenerator[Any, Any]]) -> AsyncGenerator[Any, Any]:
-    call.begin()
-    try:
-        await call.hold_async("before")
-        while call.pending:
-            try:
-                inner = invoke()
-                advance = inner.asend(None)
-                while True:
-                    with call.inside():
-                        chunk = await advance
-                    _record(call, chunk)
-                    try:
-                        advance = inner.asend((yield chunk))
-                    except GeneratorExit:
-                        with call.inside():
-                            await inner.aclose()
-                        raise
-                    except BaseException as error:
-                        advance = inner.athrow(error)
-            except StopAsyncIteration:
-                pass
-            except Exception as error:
-                await call.hold_async(call.fail(error))
-                if call.error is error:
-                    raise
-                continue
-            await call.hold_async(call.finish_stream())
-            break
-        else:  # Skipped with `return`.
-            for chunk in call.result:
-                yield chunk
-    except BaseException as error:
-        call.end(error)
-        raise
-    call.end()
+    @fails_open
+    def add_text(self, text: str) -> None:
+        self._gather(self._texts, text)
+        self._write_text(self._redactor.feed(encodable(str.__str__(text))))
 
+    def transcript(self) -> list[Json] | None:
+        text = "".join(self._texts)
+        has_secret = self._pieces.has_redacted or capture_text(text) != text
+        return None if has_secret or self._transcript is None else self._transcript.entries()
 
-def _record(call: Call, chunk: Any) -> None:
-    call.refusals = AFTER_CHUNKS
-    call.chunks.add(chunk, is_reply=call.kind == "model")
+    def replace_transcript(self, chunks: list[Any]) -> None:
+        """After an edit, so that a replay gives what the program really got."""
+        self._transcript = Transcript()
+        for chunk in chunks:
+            self.keep(chunk)
 
+    @fails_open
+    def flush(self) -> None:
+        self._write_text(self._redactor.flush())
+        self._write_values(self._pieces.flush())
 
-def stand_in(call: Call, answer: Answer) -> Generator[Any, Any, Any]:
-    for chunk in answer.chunks or ():  # noqa: UP028 (a list cannot be sent to)
-        yield chunk
-    follow(_end_stand_in(call, answer, "blocking"))
-    return answer.result
+    @fails_open
+    def whole(self) -> Json:
+        """The stream's text, or else its items."""
+        if self._count > MOST_CHUNKS:
+            return placeholder("cut", "chunks", size=self._count)
+        text = capture_text("".join(self._texts))
+        return {"text": text, "chunks": self._values} if self._texts and self._values else self._values or text
 
+    def _gather(self, gathered: list[Any], chunk: Any) -> None:
+        self._count += 1
+        if self._count <= MOST_CHUNKS:
+            gathered.append(chunk)
 
-async def stand_in_async(call: Call, answer: Answer) -> AsyncGenerator[Any, Any]:
-    for chunk in answer.chunks or ():
-        yield chunk
-    await follow_async(_end_stand_in(call, answer, "awaiting"))
+    def _write_text(self, text: str) -> None:
+        if text:
+            self._journal.write(Chunk(call=self._call, text=text))
 
-
-def _end_stand_in(call: Call, answer: Answer, mode: str) -> Flow[None]:
-    if answer.error is not None:
-        raise answer.error
-    if answer.was_left_early and call.session.answers is not None:
-        read = len(answer.chunks or ())
-        problem = f"the recording has run dry: it has only {read} chunk{'s' * (read != 1)} of {call.name}"
-        yield from stop_for_lack(call, problem, mode)
-        raise EOFError(problem)
+    def _write_values(self, chunks: list[Json]) -> None:
+        for chunk in chunks:
+            self._gather(self._values, chunk)
+            self._journal.write(Chunk(call=self._call, value=chunk))

@@ -11,14 +11,15 @@ from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.schemas import json_schema, read_entered
 from agent_hook.capture.walk import capture
 from agent_hook.control.machine import Decision
-from agent_hook.control.stops import Frame
+from agent_hook.control.stops import Mode
 from agent_hook.control.waiting import Verdict, Waiting
+from agent_hook.engine import states
 from agent_hook.engine.calls import Call
 from agent_hook.engine.flow import Flow, follow, follow_async
 from agent_hook.engine.interventions import CallSite
 from agent_hook.engine.moments import Moment
-from agent_hook.engine.position import current_branch
 from agent_hook.engine.questions import Event, Question, cause_of
+from agent_hook.engine.scopes import moment_in, stop_in
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Ack, BranchCommand, Send
 from agent_hook.protocol.events import Hold
@@ -30,10 +31,8 @@ class IdleSite(CallSite):
     """True for a framework's interrupt, which goes to the program if nobody answers it."""
 
     def __init__(self, call: Call, question: Question) -> None:
-        now = call.session.journal.seq
-        frame = Frame(call.frame, current_branch(now), started=call.id, ended=now)
-        call.run_record.snapshot(call)
-        super().__init__(call, call.run_record.stop(call, frame, "event", call.name, "at"), calling_line())
+        states.snapshot(call.run_record, call)
+        super().__init__(call, stop_in(call, moment_in(call), "event", call.name, "at"), calling_line())
         self.question = question
         self._is_passing = False
 
@@ -44,7 +43,7 @@ class IdleSite(CallSite):
         self.question.waiting = self.open("awaiting", await follow_async(self.replayed("awaiting")))
 
     @shielded
-    def open(self, mode: str, replayed: Verdict | None = None) -> Waiting:
+    def open(self, mode: Mode, replayed: Verdict | None = None) -> Waiting:
         self._is_passing = replayed is not None
         waiting = self.call.session.gate.open(
             self.stop, self, Decision(""), kind="idle", mode=mode, quietly=replayed is not None
@@ -53,7 +52,7 @@ class IdleSite(CallSite):
             self.answer_from(waiting, replayed)
         return waiting
 
-    def replayed(self, mode: str) -> Flow[Verdict | None]:
+    def replayed(self, mode: Mode) -> Flow[Verdict | None]:
         """What a replay or a script says, if one is on. `replay` carries the event, and how long to wait with it."""
         answers = self.call.session.answers
         return (yield from answers.asked(self, mode)) if answers is not None else None

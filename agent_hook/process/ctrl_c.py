@@ -8,21 +8,20 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from agent_hook.control.gate import Gate
 from agent_hook.control.mailbox import current_task
-from agent_hook.process import switch
+from agent_hook.control.waiting import Waiting
+from agent_hook.engine import hosting
 from agent_hook.shield import fails_open
-
-if TYPE_CHECKING:
-    from agent_hook.control.waiting import Waiting
 
 _LOOK_SECONDS = 0.1
 
 
 @fails_open
 def _abort_holds_after(error: BaseException | None) -> None:
-    if isinstance(error, KeyboardInterrupt) and (session := switch.started_session()):
+    if isinstance(error, KeyboardInterrupt) and (session := hosting.started):
         session.gate.abort_held_runs("Ctrl-C")
 
 
@@ -42,10 +41,10 @@ def end_held_threads_too() -> None:
 
 
 @contextlib.contextmanager
-def ends(waiting: "Waiting") -> Iterator[None]:
+def ends(gate: Gate, waiting: Waiting) -> Iterator[None]:
     """A server takes the signal itself, and would then wait for a held request, or for a loop that a hold blocks."""
     # The program's own `wait_for_event` is left as it is without the hook.
-    watch = _start_watch(waiting) if waiting.hold.kind == "hold" or "continue" in waiting.hold.allows else None
+    watch = _start_watch(gate, waiting) if waiting.hold.kind == "hold" or "continue" in waiting.hold.allows else None
     try:
         yield
     finally:
@@ -54,31 +53,31 @@ def ends(waiting: "Waiting") -> Iterator[None]:
 
 
 @fails_open
-def _start_watch(waiting: "Waiting") -> "_Watch | None":
+def _start_watch(gate: Gate, waiting: Waiting) -> "_Watch | None":
     handler = signal.getsignal(signal.SIGINT)
     if not callable(handler) or handler is signal.default_int_handler:
         return None
     # Only the main thread can listen in. From the others, uvicorn at least can be asked what it has heard.
     heard = getattr(getattr(handler, "__self__", None), "_captured_signals", None)
     if heard is not None:
-        return _Watch(waiting, heard)
+        return _Watch(gate, waiting, heard)
     if waiting.blocks_loop and threading.current_thread() is threading.main_thread():
-        return _Listener(waiting, handler)
+        return _Listener(gate, waiting, handler)
     return None
 
 
 class _Watch:
     """Aborts from a thread, since a signal handler may have interrupted the holder of any lock."""
 
-    def __init__(self, waiting: "Waiting", heard: list[int]) -> None:
-        self._waiting = waiting
+    def __init__(self, gate: Gate, waiting: Waiting, heard: list[int]) -> None:
+        self._gate, self._waiting = gate, waiting
         self._heard = heard
         self._is_over = threading.Event()
         threading.Thread(target=self._watch, name="agdbg-ctrl-c", daemon=True).start()
 
     @fails_open
     def _watch(self) -> None:
-        gate = self._waiting.gate
+        gate = self._gate
         while not self._is_over.wait(_LOOK_SECONDS):
             if signal.SIGINT in self._heard:
                 with gate.lock:
@@ -94,8 +93,8 @@ class _Watch:
 class _Listener(_Watch):
     """Stands before the program's own handler, which still gets the signal."""
 
-    def __init__(self, waiting: "Waiting", handler: Any) -> None:
-        super().__init__(waiting, [])
+    def __init__(self, gate: Gate, waiting: Waiting, handler: Any) -> None:
+        super().__init__(gate, waiting, [])
         self._handler = handler
         self._task = current_task()
         signal.signal(signal.SIGINT, self._hear)

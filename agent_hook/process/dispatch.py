@@ -1,12 +1,13 @@
 """Carries out a client's commands: at once under control's lock, or by handing them to a held branch."""
 
-from typing import TYPE_CHECKING
+from typing import cast
 
 from agent_hook.capture.scalars import safe_text
 from agent_hook.control import catalog
 from agent_hook.control.breakpoints import Breakpoint
-from agent_hook.control.waiting import Job, Reply, Verdict, failed_ack, finish_on_thread
+from agent_hook.control.waiting import How, Job, Reply, Verdict, failed_ack, finish_on_thread
 from agent_hook.engine import by_hand
+from agent_hook.engine.calls import Host
 from agent_hook.errors import Refused
 from agent_hook.process import fail_closed
 from agent_hook.protocol.commands import (
@@ -27,11 +28,8 @@ from agent_hook.protocol.commands import (
 from agent_hook.protocol.events import Intervention
 from agent_hook.protocol.paths import suggest
 
-if TYPE_CHECKING:
-    from agent_hook.process.session import Session
 
-
-def execute(session: "Session", command: Command, reply: Reply) -> None:
+def execute(session: Host, command: Command, reply: Reply) -> None:
     try:
         match command:
             case ListTools():
@@ -54,7 +52,7 @@ def execute(session: "Session", command: Command, reply: Reply) -> None:
         reply(failed_ack(error))
 
 
-def _steer(session: "Session", command: Pause | Unpause | Resume | Abort | Detach | Break | Delete) -> Ack:
+def _steer(session: Host, command: Pause | Unpause | Resume | Abort | Detach | Break | Delete) -> Ack:
     gate, control = session.gate, session.gate.control
 
     def record(word: str, subject: str = "") -> None:
@@ -80,7 +78,7 @@ def _steer(session: "Session", command: Pause | Unpause | Resume | Abort | Detac
                 raise Refused("nothing is held")
             released: list[int] = []
             for each in chosen:
-                released += [] if each in released else gate.resume(each, how)
+                released += [] if each in released else gate.resume(each, cast(How, how))
             if how == "continue":
                 control.paused = False
                 gate.publish_plan(ends_pause=True)

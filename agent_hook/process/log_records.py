@@ -5,7 +5,7 @@ import logging
 
 from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.scalars import safe_text
-from agent_hook.process import switch
+from agent_hook.engine import hosting, recording
 from agent_hook.protocol.events import Log
 from agent_hook.shield import fails_open
 
@@ -30,8 +30,8 @@ def install() -> None:
 
 @fails_open
 def _record(record: logging.LogRecord) -> None:
-    session = switch.started_session()
-    call = (session.open_call() or session.implicit_run) if session else None
+    session = hosting.started
+    call = (recording.open_call(session) or session.implicit_run) if session else None
     if call is None or record.levelno < least_levels.get(record.name.partition(".")[0], 0):
         return
     try:

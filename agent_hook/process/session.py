@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import functools
 import os
 import sys
 import threading
@@ -17,10 +18,9 @@ from agent_hook.capture.redact import redact_command_line
 from agent_hook.capture.scalars import long_texts, safe_text
 from agent_hook.control.gate import Gate
 from agent_hook.control.plan import SharedPlan
-from agent_hook.engine.calls import Call
-from agent_hook.engine.position import current_call, generator_runs, rejoin_generators_run
-from agent_hook.engine.recorded_run import ActiveRun
-from agent_hook.process import ctrl_c, dispatch, endings, exit_code, exit_report
+from agent_hook.engine import recording
+from agent_hook.engine.calls import ActiveRun, Call, Host
+from agent_hook.process import ctrl_c, dispatch, endings, exit_code, exit_report, fail_closed
 from agent_hook.process.server import Server
 from agent_hook.protocol.events import FORMAT_VERSION, Exit, Fault, Header, Renamed
 from agent_hook.shield import fails_open, say_once
@@ -33,7 +33,6 @@ from agent_hook.storage.retention import Pruner
 from agent_hook.unguarded import off_the_loop
 
 if TYPE_CHECKING:
-    from agent_hook.engine.answer import Answers
     from agent_hook.findings.observed import Finding
     from agent_hook.process.findings_watch import FindingsWatch
     from agent_hook.replay.launched import LaunchedReplay
@@ -41,7 +40,7 @@ if TYPE_CHECKING:
 _EXIT_SECONDS = 1.0
 
 
-class Session:
+class Session(Host):
     def __init__(self, name: str, launch: str | None, *, listens: bool = True) -> None:
         """Raises `OSError` when it cannot listen, since then nothing could ever release a hold.
 
@@ -50,27 +49,16 @@ class Session:
         if listens:
             private_folder("live")  # Fail here, before a recording or a socket is opened for nothing.
         replay = read_settings(Path(launch)) if launch else None
-        self.answers: Answers | None = None
-        self.replay: LaunchedReplay | None = None
-        if launch and replay:
-            from agent_hook.replay import launched
-
-            self.answers = self.replay = launched.LaunchedReplay(self, Path(launch), replay)
         self._listens = listens
-        self.name = safe_text(name)
-        self.open_runs: dict[int, ActiveRun] = {}
-        self.implicit_run: ActiveRun | None = None
-        self._implicit_lock = threading.RLock()
         self._pid = os.getpid()
         self._findings: FindingsWatch | None = None
-        self.is_closed = False
         self._launch = launch
         self._started = time.time()
         header = Header(
             format="agdbg",
             version=FORMAT_VERSION,
             pid=self._pid,
-            name=self.name,
+            name=safe_text(name),
             time=self._started,
             argv=redact_command_line(sys.orig_argv),
             cwd=safe_text(os.getcwd()),
@@ -79,10 +67,17 @@ class Session:
             lineage=lineage() if listens else [],
         )
         self._pruner = Pruner() if listens else None
-        self.journal = Journal(header, self._pruner, is_kept=listens)
+        journal = Journal(header, self._pruner, is_kept=listens)
         with contextlib.ExitStack() as undo:
-            undo.callback(self.journal.discard)
-            self.gate = Gate(self.journal, SharedPlan(Path(launch)) if launch else None)
+            undo.callback(journal.discard)
+            super().__init__(header.name, journal, Gate(journal, SharedPlan(Path(launch)) if launch else None))
+            self.gate.on_armed = fail_closed.stop_if_blind
+            self.gate.while_waiting = functools.partial(ctrl_c.ends, self.gate)
+            self.replay: LaunchedReplay | None = None
+            if launch and replay:
+                from agent_hook.replay import launched
+
+                self.answers = self.replay = launched.LaunchedReplay(self, Path(launch), replay)
             if self._pruner is not None:
                 self._pruner.start()  # Even if it cannot listen: the disk may be full of old recordings.
                 self._listen(undo)
@@ -153,39 +148,15 @@ class Session:
     def _watch_findings(self, call: Call, has_ended: bool) -> "Sequence[Finding]":
         from agent_hook.process.findings_watch import FindingsWatch
 
-        with self._implicit_lock:
+        with self.implicit_lock:
             self._findings = self._findings or FindingsWatch(self.journal)
         return self._findings.current(call, has_ended=has_ended)
 
-    def note_run(self) -> None:
+    def run_begins(self, run: ActiveRun) -> None:
         if self.replay is not None:
             self.replay.claim_recording()
-
-    def open_call(self) -> Call | None:
-        """The call that the running code is in. Work that outlives its call belongs to the nearest open one."""
-        if generator_runs:
-            rejoin_generators_run()
-        call = current_call.get()
-        if call is None or call.session is not self:
-            return None
-        while call.frame.ended is not None and call.parent is not None:
-            call = call.parent
-        return (
-            None
-            if call.run_record is call and call.run_record.is_implicit and call.frame.ended and not call.frame.aborted
-            else call
-        )
-
-    def enclosing_call(self) -> Call:
-        call = self.open_call()
-        if call is not None:
-            return call
-        with self._implicit_lock:
-            if self.implicit_run is None:
-                self.implicit_run = _ImplicitRun(self, self.name)
-                self.implicit_run.begin()
-                self._end_implicit_runs_with_cells()
-            return self.implicit_run
+        if run.is_implicit:
+            self._end_implicit_runs_with_cells()
 
     @fails_open
     def _end_implicit_runs_with_cells(self) -> None:
@@ -194,13 +165,7 @@ class Session:
             shell.events.register("post_run_cell", self._after_cell)
 
     def _after_cell(self, result: object) -> None:
-        self.end_implicit_run(getattr(result, "error_in_exec", None))
-
-    def end_implicit_run(self, error: BaseException | None = None) -> None:
-        with self._implicit_lock:
-            run, self.implicit_run = self.implicit_run, None
-        if run is not None:
-            run.end(error)
+        recording.end_implicit_run(self, getattr(result, "error_in_exec", None))
 
     @fails_open
     @off_the_loop()
@@ -209,11 +174,11 @@ class Session:
             return
         self.is_closed = True
         self.gate.withdraw_parked()
-        self.end_implicit_run(getattr(sys, "last_value", None))
+        recording.end_implicit_run(self, getattr(sys, "last_value", None))
         exit_report.tell(self.gate.control, self.journal, self._launch)
         error = getattr(sys, "last_value", None)
         if self.replay is not None:
-            self.replay.close(error)
+            self.replay.close(error, exit_code.asked_for())
         if by_signal is not None:
             changed = endings.changed_source(since=birth_of(lineage()[-1]))
             self.journal.write(Exit(signal=by_signal, changed=changed and safe_text(changed)))
@@ -231,9 +196,9 @@ class Session:
     def disown(self) -> None:
         """In a forked child: lets go of the parent's files, sockets, locks and holds without touching them."""
         long_texts.lock = threading.RLock()
-        self._implicit_lock = threading.RLock()
+        self.implicit_lock = threading.RLock()
         for run in self.open_runs.values():
-            run._lock = threading.RLock()
+            run.lock = threading.RLock()
         self.journal.disown()
         if self._listens:
             self._server.disown()
@@ -243,9 +208,3 @@ class Session:
 
 def _say_recording_ended(error: OSError) -> None:
     say_once(error, f"cannot write the recording ({error.strerror}). The program goes on, and holds still work.")
-
-
-class _ImplicitRun(ActiveRun):
-    """Holds the calls made outside any `run(...)`."""
-
-    is_implicit = True

@@ -7,16 +7,16 @@ import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from agent_hook import unguarded
+from agent_hook import shield, unguarded
+from agent_hook.engine import hosting
 from agent_hook.process import exit_code
 from agent_hook.shield import fails_open, say, say_once
 from agent_hook.storage import process_lineage
 
 if TYPE_CHECKING:
-    from agent_hook.process.session import Session
+    from agent_hook.engine.calls import Host
 
 is_on = False
-_session: "Session | None" = None
 _name: str | None = None
 _wants_pause = False
 _lock = threading.RLock()
@@ -46,33 +46,28 @@ def listen(name: str | None = None, *, pause: bool = False, redact: tuple[str, .
 def arm() -> None:
     """Turns the hook on, but leaves the server and the recording until the process first runs an agent."""
     global is_on
-    from agent_hook import adapters
-    from agent_hook.process import warning_lines
+    from agent_hook.process import adapter_loading, warning_lines
 
     is_on = True
     warning_lines.install()
-    adapters.watch_imports()
+    adapter_loading.watch_imports(session)
 
 
-def session() -> "Session | None":
+def session() -> "Host | None":
     """None when the hook is off, or could not start."""
-    if _session is None and is_on:
+    if hosting.started is None and is_on:
         with _lock:
-            if _session is None and is_on:
+            if hosting.started is None and is_on:
                 _start()
-    return _session
-
-
-def started_session() -> "Session | None":
-    return _session
+    return hosting.started
 
 
 def _start() -> None:
-    global _session, is_on
+    global is_on
     launch = os.environ.get("AGDBG_LAUNCH")
     try:
         with unguarded.off_the_loop():
-            _session = _new_session(launch, listens=True)
+            hosting.started = _new_session(launch, listens=True)
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
         if _wants_pause or (launch and _is_armed(launch)):  # It would run the calls that were to be held or answered.
@@ -102,39 +97,40 @@ def _seal_if_replaying(launch: str) -> None:
         from agent_hook.storage.replay_settings import read_settings
 
         if settings := read_settings(Path(launch)):
-            seal_process(Path(launch), settings)
+            seal_process(Path(launch), settings, session)
 
 
-def _new_session(launch: str | None, *, listens: bool) -> "Session":
+def _new_session(launch: str | None, *, listens: bool) -> "Host":
     from agent_hook.engine import position
-    from agent_hook.process import log_records
+    from agent_hook.process import fail_closed, log_records
     from agent_hook.process.session import Session
 
     made = Session(_name or _program_name(), launch, listens=listens)
     position.follow_into_threads(_now)
     log_records.install()
+    shield.fail_closed = fail_closed.after_fault
     if listens:
         exit_code.watch()
     return made
 
 
 @contextlib.contextmanager
-def borrowed() -> Iterator["Session"]:
+def borrowed() -> Iterator["Host"]:
     """The hook's session, or while it is off a silent one that ends with the block."""
-    global _session, is_on
+    global is_on
     if started := session():
         yield started
         return
     arm()
-    _session = _new_session(None, listens=False)
+    hosting.started = _new_session(None, listens=False)
     try:
-        yield _session
+        yield hosting.started
     finally:
-        _session, is_on = None, False
+        hosting.started, is_on = None, False
 
 
 def _now() -> int:
-    return _session.journal.seq if _session else 0
+    return hosting.started.journal.seq if hosting.started else 0
 
 
 def _program_name() -> str:
@@ -148,8 +144,8 @@ def _program_name() -> str:
 
 @fails_open
 def _after_fork_in_child() -> None:
-    global _session, _lock
-    inherited, _session, _lock = _session, None, threading.RLock()
+    global _lock
+    inherited, hosting.started, _lock = hosting.started, None, threading.RLock()
     if is_on:
         process_lineage.lineage()
     if inherited is not None:

@@ -3,8 +3,7 @@
 import itertools
 import weakref
 
-from agent_hook.engine.calls import Call
-from agent_hook.engine.recorded_run import ActiveRun
+from agent_hook.engine.calls import ActiveRun, Call
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import ABSENT, Json
 from agent_hook.replay.comparison import Comparison

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from agent_hook.capture.labels import differs_only_by_redaction
 from agent_hook.errors import Refused
@@ -17,7 +17,7 @@ _GENERATED_KEYS = frozenset({
 })  # fmt: skip
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function", "model")
 # A message, or a part of one, has all these keys, and where values are listed, one of those.
-_MESSAGE_SHAPES: list[dict[str, tuple[str, ...]]] = [
+_MESSAGE_SHAPES: list[Mapping[str, tuple[str, ...]]] = [
     *({"role": _ROLES, key: ()} for key in ("content", "tool_calls", "parts")),
     {"kind": ("request", "response"), "parts": ()},
     {"part_kind": ()},

@@ -4,8 +4,7 @@ import threading
 import weakref
 from contextlib import AbstractContextManager
 
-from agent_hook.engine.calls import Call
-from agent_hook.engine.recorded_run import ActiveRun
+from agent_hook.engine.calls import ActiveRun, Call
 from agent_hook.protocol.nesting import past_functions
 from agent_hook.replay.matching import Matcher, Wanted
 from agent_hook.replay.recorded import Recorded

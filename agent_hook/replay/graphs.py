@@ -3,8 +3,7 @@
 import weakref
 from collections.abc import Iterator
 
-from agent_hook.engine.calls import Call
-from agent_hook.engine.recorded_run import ActiveRun
+from agent_hook.engine.calls import ActiveRun, Call
 from agent_hook.protocol.events import Divergence, Graph
 from agent_hook.protocol.values import Json
 from agent_hook.replay.comparison import Comparison

@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 from agent_hook.control.machine import Decision
-from agent_hook.control.stops import Frame, Stop
+from agent_hook.control.stops import Frame, Mode, Phase, Stop
 from agent_hook.control.waiting import Verdict
 from agent_hook.engine.calls import Call
 from agent_hook.engine.flow import Flow
+from agent_hook.engine.scopes import stop_in
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Divergence
 from agent_hook.protocol.values import Json
@@ -19,12 +20,12 @@ from agent_hook.storage.replay_settings import Settings
 
 
 class Point:
-    def __init__(self, call: Call, frame: Frame, phase: str, mode: str) -> None:
+    def __init__(self, call: Call, frame: Frame, phase: Phase, mode: Mode) -> None:
         self.call, self.frame, self.phase, self.mode = call, frame, phase, mode
 
     def stop(self) -> Stop:
         call = self.call
-        return call.run_record.stop(call, self.frame, call.kind, call.name, self.phase)
+        return stop_in(call, self.frame, call.kind, call.name, self.phase)
 
 
 class Stopped(Exception):

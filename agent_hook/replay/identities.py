@@ -1,4 +1,4 @@
-"""Makes objects the same, or distinct, where a recorded call left them so. `footprint.py` says what a place is."""
+"""Makes objects the same, or distinct, where a recorded call left them so. `side_effects.py` says what a place is."""
 
 import copy
 from collections.abc import MutableMapping, MutableSequence
@@ -7,11 +7,13 @@ from typing import Any
 from agent_hook.capture.labels import key_names
 from agent_hook.capture.shapes import members_of, stored_attributes
 from agent_hook.capture.walk import capture
-from agent_hook.engine.side_effects import Footprint, object_at
+from agent_hook.engine import states
+from agent_hook.engine.calls import SideEffects
+from agent_hook.engine.side_effects import object_at
 from agent_hook.protocol.values import ABSENT, Json, Path, same
 
 
-def detach_replaced(described: Json, footprint: Footprint) -> None:
+def detach_replaced(described: Json, footprint: SideEffects) -> None:
     """Changes are made in place, and must not reach an object that the call only took out of the state."""
     if "replaced" not in described or footprint.before is None:
         return
@@ -22,7 +24,7 @@ def detach_replaced(described: Json, footprint: Footprint) -> None:
             _put(roots, place, copy.copy(old))
 
 
-def share(described: Json, footprint: Footprint, result: Any) -> Any:
+def share(described: Json, footprint: SideEffects, result: Any) -> Any:
     """Returns the result, which may now be an object that the program already has."""
     if "shared" not in described:
         return result
@@ -34,8 +36,8 @@ def share(described: Json, footprint: Footprint, result: Any) -> Any:
     return roots["result"]
 
 
-def _states(footprint: Footprint) -> dict[Any, Any]:
-    return {depth: run.live_state() for depth, run in enumerate(footprint.runs) if run.replays_state}
+def _states(footprint: SideEffects) -> dict[Any, Any]:
+    return {depth: states.live_state(run) for depth, run in enumerate(footprint.runs) if run.replays_state}
 
 
 def _member(holder: Any, part: str | int) -> tuple[Any, Any]:

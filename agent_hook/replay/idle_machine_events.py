@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from agent_hook.engine.recorded_run import ActiveRun
+from agent_hook.engine import states
+from agent_hook.engine.calls import ActiveRun
+from agent_hook.engine.interventions import CallSite
+from agent_hook.engine.scopes import stop_in
 from agent_hook.protocol.events import Refusal, Released
 from agent_hook.protocol.values import Json, is_whole, untyped
 from agent_hook.replay.counterparts import Counterparts
@@ -49,12 +52,12 @@ class IdleMachineEvents:
         send = next(iter(self._sends(rest)), None)
         edits = [each for each in rest.interventions if send is None or each[1].seq < send.seq]
         rest.interventions = rest.interventions[len(edits) :]
-        site = run.site(run.stop(run, run.frame, "run", run.name, "at"))
+        site = CallSite(run, stop_in(run, run.frame, "run", run.name, "at"))
         repeat_interventions(replace(rest, interventions=edits), "at", site, is_answered=False)
         if send is None or send.event is None:
             return None
         # The program may still be preparing the model for it.
-        run.snapshot(run)
+        states.snapshot(run, run)
         is_ready = self._matcher.state_divergence(rest.run, send.seq, run.captured_state, "") is None
         if not is_ready and seconds < send.time - rest.time + PATIENCE_SECONDS:
             return None

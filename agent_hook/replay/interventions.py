@@ -1,6 +1,7 @@
 """Does again what the user did at a recorded call's holds."""
 
 from agent_hook.control.waiting import Verdict
+from agent_hook.engine import answers
 from agent_hook.engine.interventions import CallSite, named_exception
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import parse_path
@@ -17,10 +18,10 @@ def repeat_interventions(recorded: Recorded, phase: str, site: CallSite, *, is_a
             if not is_whole(after) and not isinstance(after, dict | list):
                 raise Refused(f"{event.subject} was set by hand to a value that was redacted")
             site.write(parse_path(event.subject), after)
-        elif event.word == "say" and site.call.run_record.say is not None:
-            site.call.run_record.say(after)
+        elif event.word == "say" and site.call.run_record.spec.say is not None:
+            site.call.run_record.spec.say(after)
         elif event.word == "return" and not is_answered:
-            return Verdict("return", site.new_result(after))
+            return Verdict("return", answers.made_up(site.call, after))
         elif event.word == "raise" and not is_answered:
             return Verdict("raise", named_exception(after))
         elif event.word == "retry" and not is_answered:

@@ -1,8 +1,9 @@
 """The seal of a process that `agdbg run --replay` started. It is in force before the process has run any agent."""
 
+from collections.abc import Callable
 from pathlib import Path
 
-from agent_hook.process import switch
+from agent_hook.engine import hosting
 from agent_hook.replay import seal
 from agent_hook.replay.seal import Address
 from agent_hook.replay.verdict import LaunchNotes
@@ -12,7 +13,8 @@ from agent_hook.unguarded import off_the_loop
 
 
 class _LaunchJudge:
-    def __init__(self, launch: Path) -> None:
+    def __init__(self, launch: Path, start_session: Callable[[], object]) -> None:
+        self._start_session = start_session
         self._launch = launch
         self._notes = LaunchNotes(launch)
 
@@ -30,14 +32,14 @@ class _LaunchJudge:
         self._notes.add("refused", f"a background connection to {address}")
 
     def outside(self, address: Address) -> None:
-        switch.session()
+        self._start_session()
         replay = self._replay()
         assert replay is not None  # A process that cannot replay has been stopped.
         replay.outside(address)
 
     def _replay(self) -> seal.Judge | None:
-        return getattr(switch.started_session(), "replay", None)
+        return getattr(hosting.started, "replay", None)
 
 
-def seal_process(launch: Path, settings: Settings) -> None:
-    seal.seal(_LaunchJudge(launch), settings.allow)
+def seal_process(launch: Path, settings: Settings, start_session: Callable[[], object]) -> None:
+    seal.seal(_LaunchJudge(launch, start_session), settings.allow)

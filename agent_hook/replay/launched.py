@@ -3,14 +3,12 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
-from agent_hook.control.stops import Frame
+from agent_hook.control.stops import Frame, Mode, Phase
 from agent_hook.control.waiting import Verdict
-from agent_hook.engine.calls import Call
+from agent_hook.engine.calls import Call, Host, Wait
 from agent_hook.engine.flow import Flow
-from agent_hook.engine.waits import IdleSite
-from agent_hook.process import exit_code
 from agent_hook.protocol.events import Divergence
 from agent_hook.replay.divergences import report
 from agent_hook.replay.family import Claims, Pool, children_of, siblings_of
@@ -25,12 +23,9 @@ from agent_hook.storage.process_lineage import birth_of, lineage
 from agent_hook.storage.replay_settings import Outcome, Settings, write_outcome
 from agent_hook.unguarded import off_the_loop
 
-if TYPE_CHECKING:
-    from agent_hook.process.session import Session
-
 
 class LaunchedReplay(Replayer):
-    def __init__(self, session: "Session", launch: Path, settings: Settings) -> None:
+    def __init__(self, session: Host, launch: Path, settings: Settings) -> None:
         super().__init__(settings, LaunchNotes(launch), self._end_process if settings.verify else None)
         self._session = session
         self._launch = launch
@@ -92,7 +87,7 @@ class LaunchedReplay(Replayer):
             with off_the_loop():
                 mark.unlink(missing_ok=True)
 
-    def at(self, call: Call, phase: str, mode: str) -> Flow[Verdict | None]:
+    def at(self, call: Call, phase: Phase, mode: Mode) -> Flow[Verdict | None]:
         if phase == "before" and (mark := self._mark_of_live_tool(call)):
             with off_the_loop():
                 mark.touch(0o600)
@@ -110,11 +105,11 @@ class LaunchedReplay(Replayer):
             return None
         return (yield from super().entered(call, frame, state, event))
 
-    def lacks(self, call: Call, problem: str, mode: str) -> Flow[Verdict | None]:
+    def lacks(self, call: Call, problem: str, mode: Mode) -> Flow[Verdict | None]:
         self.is_live |= self._has_live_parent
         return super().lacks(call, problem, mode)
 
-    def asked(self, site: IdleSite, mode: str) -> Flow[Verdict | None]:
+    def asked(self, site: Wait, mode: Mode) -> Flow[Verdict | None]:
         if self._has_live_parent:
             return None
         if not self._has_no_answers:
@@ -133,7 +128,7 @@ class LaunchedReplay(Replayer):
             stream.flush()
         os._exit(1)
 
-    def close(self, error: BaseException | None) -> None:
+    def close(self, error: BaseException | None, code: int | None) -> None:
         if self._has_failed or self._is_worker:
             return
         left, recorded = self.unfinished(), self.recording.exit
@@ -141,7 +136,7 @@ class LaunchedReplay(Replayer):
         if crashed and not self.is_live:
             left = diverges("outcome", f"the program ended with {type(error).__name__}, but not in the recording")
         elif error is None:
-            left = self._other_exit(left)
+            left = self._other_exit(left, code)
         write_outcome(self._launch, Outcome(self.answered, report(left) if left else None))
         for library in filter(sys.modules.__contains__, UNWATCHED_LIBRARIES if self._has_begun else ()):
             self.notes.add_once("ran", f"perhaps connections by {library}, which a replay cannot see")
@@ -153,9 +148,9 @@ class LaunchedReplay(Replayer):
             for line in ("the replay ended", *take_notes(self._launch).lines(self.settings)):
                 say(line)
 
-    def _other_exit(self, left: Divergence | None) -> Divergence | None:
+    def _other_exit(self, left: Divergence | None, code: int | None) -> Divergence | None:
         """Calls left over say more than an exit code. That of a whole process says nothing of one of its runs."""
-        recorded, code = self.recording.exit, exit_code.asked_for()
+        recorded = self.recording.exit
         if left or recorded is None or self.is_live or self.settings.live_model or self.settings.run is not None:
             return left
         if recorded.error in ("KeyboardInterrupt", "Aborted"):  # The user ended it, not the program.

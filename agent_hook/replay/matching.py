@@ -14,7 +14,7 @@ from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.recording import Recording
 
 if TYPE_CHECKING:
-    from agent_hook.engine.recorded_run import ActiveRun
+    from agent_hook.engine.calls import ActiveRun
 
 _MOST_CHANGES_SHOWN = 20
 _SHORTEST_PAUSE_SECONDS = 0.05

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from agent_hook.protocol import events
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import ABSENT, Json
+from agent_hook.replay.format_1 import upgraded
 
 
 @dataclass(eq=False)
@@ -89,6 +90,11 @@ class Recorded:
     @property
     def footprint(self) -> Json:
         return (self.end and self.resolve(self.end.footprint)) or {}
+
+    @property
+    def answer(self) -> Json:
+        """What was kept beside its result."""
+        return upgraded((self.end and self.resolve(self.end.answer)) or {}, self.end and self.resolve(self.end.result))
 
     def state_at(self, seq: float) -> Json:
         """Of a run."""

@@ -5,21 +5,22 @@ import time
 import weakref
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, cast
 
 from agent_hook.capture.walk import capture
 from agent_hook.control.machine import Decision
 from agent_hook.control.mailbox import current_task
-from agent_hook.control.stops import Frame
-from agent_hook.control.waiting import Verdict
-from agent_hook.engine.answer import Answer
-from agent_hook.engine.calls import Call
+from agent_hook.control.stops import Frame, Mode, Phase
+from agent_hook.control.waiting import How, Verdict
+from agent_hook.engine import answers, hosting
+from agent_hook.engine.calls import ActiveRun, Call, Wait
 from agent_hook.engine.flow import Delay, Flow, follow
+from agent_hook.engine.interventions import CallSite
 from agent_hook.engine.position import current_call
-from agent_hook.engine.recorded_run import ActiveRun
-from agent_hook.engine.waits import IdleSite
+from agent_hook.engine.recording import enclosing_call
+from agent_hook.engine.specs import Answer
+from agent_hook.engine.stop_points import obey
 from agent_hook.errors import Aborted, Refused
-from agent_hook.process import switch
 from agent_hook.protocol.events import Divergence, Graph
 from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.values import Json, is_placeholder, leaves, untyped
@@ -68,7 +69,7 @@ class Replayer:
 
     # What the hook tells it.
 
-    def at(self, call: Call, phase: str, mode: str) -> Flow[Verdict | None]:
+    def at(self, call: Call, phase: Phase, mode: Mode) -> Flow[Verdict | None]:
         return self._guarded(call, call.frame, phase, mode, self._before if phase == "before" else self._after)
 
     def entered(self, call: Call, frame: Frame, state: str, event: str | None) -> Flow[Verdict | None]:
@@ -79,10 +80,10 @@ class Replayer:
 
         return self._guarded(call, frame, "at", "blocking", meet)
 
-    def asked(self, site: IdleSite, mode: str) -> Flow[Verdict | None]:
+    def asked(self, site: Wait, mode: Mode) -> Flow[Verdict | None]:
         return self._guarded(site.call, site.stop.frame, "at", mode, lambda point: self._answer_wait(point, site))
 
-    def lacks(self, call: Call, problem: str, mode: str) -> Flow[Verdict | None]:
+    def lacks(self, call: Call, problem: str, mode: Mode) -> Flow[Verdict | None]:
         def stop(point: Point) -> Flow[Verdict | None]:
             recorded = self._counterparts.met.get(call) if call.is_replayed else None
             if recorded is not None and recorded.end is not None:
@@ -114,12 +115,12 @@ class Replayer:
         def stop(point: Point) -> Flow[None]:
             return self._halts.diverge(point, diverges("outside", problem), cannot_take=_NO_ANSWER)
 
-        session = switch.started_session()
+        session = hosting.started
         assert session is not None
-        call = session.enclosing_call()
+        call = enclosing_call(session)
         moment = Frame(call.frame, call.frame.branch, session.journal.seq)
         if verdict := follow(self._guarded(call, moment, "at", "blocking", stop)):
-            call.obey(verdict)
+            obey(call, verdict)
         self.allowed(address)
 
     def declared(self, run: ActiveRun, graph: Graph) -> None:
@@ -155,7 +156,7 @@ class Replayer:
         return not (self.is_live or self.settings.live_model)
 
     def _guarded(
-        self, call: Call, frame: Frame, phase: str, mode: str, decide: Callable[[Point], Flow[Verdict | None]]
+        self, call: Call, frame: Frame, phase: Phase, mode: Mode, decide: Callable[[Point], Flow[Verdict | None]]
     ) -> Flow[Verdict | None]:
         seal.note_programs_work()
         if call.run_record.apart or (call.kind == "function" and frame is call.frame):
@@ -258,8 +259,8 @@ class Replayer:
 
     def _fork_here(self, point: Point) -> Flow[Verdict]:
         stop, call = point.stop(), point.call
-        waiting = call.session.gate.open(stop, call.site(stop), Decision("fork: live from here"), mode=point.mode)
-        verdict = yield waiting
+        waiting = call.session.gate.open(stop, CallSite(call, stop), Decision("fork: live from here"), mode=point.mode)
+        verdict: Verdict = yield waiting
         self.go_live()
         return verdict
 
@@ -282,8 +283,8 @@ class Replayer:
             divergence = diverges("dry", f"the recording has run dry: {recorded.title} never finished in it", recorded)
             yield from self._halts.diverge(point, divergence, cannot_take=_NO_ANSWER)
             raise Stopped(None)
-        answer = call.revive(recorded.resolve(end.result), recorded.resolve(end.answer) or {}, end.error)
-        answer.usage, answer.was_left_early = end.usage, end.status == "cancelled"
+        answer = answers.revive_answer(call, recorded.resolve(end.result), recorded.answer, end.error)
+        answer.usage = end.usage
         if not self.settings.live_model:
             if _lets_others_run(point):
                 yield from self._pacing.wait_for_starts(recorded, lambda: _is_anything_held(call))
@@ -330,7 +331,7 @@ class Replayer:
         if recorded.end is not None and call.kind in ("step", "run"):
             left_over = None if recorded.peers else self._matcher.left_over(recorded)  # A peer may yet make them.
             found += filter(None, [error_divergence(recorded, call.error), left_over])
-            if call.result_is_compared and not found:
+            if call.spec.compares_result and not found:
                 self._account.note_result(recorded)
                 found += filter(None, [self._matcher.result_divergence(recorded, call.captured_result)])
             if call.kind == "run" and call.run_record.replays_state:
@@ -341,7 +342,7 @@ class Replayer:
             inner.is_met = True
         return None
 
-    def _answer_wait(self, point: Point, site: IdleSite) -> Flow[Verdict | None]:
+    def _answer_wait(self, point: Point, site: Wait) -> Flow[Verdict | None]:
         site.call.run_record.answers_its_interrupt = False
         question, parent = site.question, self._counterparts.find(site.call)
         name, args = " | ".join(sorted(question.accepts)), {"prompt": capture(question.prompt)}
@@ -372,7 +373,7 @@ class Replayer:
             yield from self._halts.diverge(point, divergence, cannot_take=_NO_ANSWER)
             return None
         if released.event is None:
-            return Verdict(released.how)
+            return Verdict(cast(How, released.how))
         data = recorded.resolve(released.data)
         for path, leaf in leaves(data, (released.event,)):
             if is_placeholder(leaf):
@@ -384,7 +385,7 @@ class Replayer:
     def _repeat(self, recorded: Recorded, point: Point, *, is_answered: bool = False) -> Verdict | None:
         if not recorded.interventions or self.settings.live_model:
             return None
-        site = point.call.site(point.stop())
+        site = CallSite(point.call, point.stop())
         return repeat_interventions(recorded, point.phase, site, is_answered=is_answered)
 
 

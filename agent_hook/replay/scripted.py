@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NoReturn
 
-from agent_hook.control.stops import Frame
+from agent_hook.control.stops import Frame, Mode, Phase
 from agent_hook.control.waiting import Verdict
-from agent_hook.engine.answer import Answer
-from agent_hook.engine.calls import Call
+from agent_hook.engine import answers
+from agent_hook.engine.calls import ActiveRun, Call, Wait
 from agent_hook.engine.flow import Flow
-from agent_hook.engine.recorded_run import ActiveRun
-from agent_hook.engine.waits import IdleSite
+from agent_hook.engine.specs import Answer
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Graph
 
@@ -38,6 +37,8 @@ def _comparable_copy(value: Any) -> Any:
 
 
 class Script:
+    is_live = False
+
     def __init__(
         self,
         queues: Mapping[str, Mapping[str, Iterable[Any]]],
@@ -56,7 +57,7 @@ class Script:
         self._live = set(live)
         self._fail = fail
 
-    def at(self, call: Call, phase: str, mode: str) -> Flow[Verdict | None]:
+    def at(self, call: Call, phase: Phase, mode: Mode) -> Flow[Verdict | None]:
         yield from ()
         if phase != "before" or call.kind == "function":
             return None
@@ -80,7 +81,9 @@ class Script:
         if isinstance(given, BaseException) and not isinstance(given, Exception):  # Such as a cancellation.
             return Verdict("raise", given)
         try:
-            return Verdict("answer", Answer(error=given) if isinstance(given, Exception) else call.scripted(given))
+            return Verdict(
+                "answer", Answer(error=given) if isinstance(given, Exception) else answers.scripted(call, given)
+            )
         except Refused as refusal:
             self._fail(f"the script's answer for {call.kind} {call.name} does not fit: {refusal}")
 
@@ -95,7 +98,7 @@ class Script:
         self.states.append(state)
         return None
 
-    def asked(self, site: IdleSite, mode: str) -> Flow[Verdict | None]:
+    def asked(self, site: Wait, mode: Mode) -> Flow[Verdict | None]:
         yield from ()
         if not self._events:
             if site.is_optional:
@@ -106,7 +109,7 @@ class Script:
         except Refused as refusal:
             self._fail(f"the script's event does not fit: {refusal}")
 
-    def lacks(self, call: Call, problem: str, mode: str) -> Flow[Verdict | None]:
+    def lacks(self, call: Call, problem: str, mode: Mode) -> Flow[Verdict | None]:
         yield from ()
         self._fail(problem)
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from agent_hook.capture.scalars import capture_scalar
 from agent_hook.capture.shapes import members_of
-from agent_hook.engine.recorded_run import ActiveRun
+from agent_hook.engine import states
+from agent_hook.engine.calls import ActiveRun
 from agent_hook.protocol.changes import Change
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import ABSENT, same
@@ -45,7 +46,7 @@ def _parts(run: ActiveRun) -> dict[tuple[Any, ...], Any]:
     """The state and its members, by their paths. A graph's state is its own."""
     if run.state is None or not run.is_changed_in_place:
         return {}
-    state = run.live_state()
+    state = states.live_state(run)
     members = members_of(state)
     named = list(members.items()) if isinstance(members, dict) else []
     return {(): state} | {(key,): member for key, member in named if capture_scalar(member) is ABSENT}

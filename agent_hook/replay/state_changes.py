@@ -11,9 +11,10 @@ from typing import NamedTuple
 from agent_hook.capture.edits import Ready, edit
 from agent_hook.capture.walk import capture
 from agent_hook.codec.reviving import revive, revive_key, types_at
-from agent_hook.engine.answer import Answer
-from agent_hook.engine.calls import Call
-from agent_hook.engine.recorded_run import ActiveRun
+from agent_hook.engine import states
+from agent_hook.engine.calls import ActiveRun, Call
+from agent_hook.engine.side_effects import swapped_secrets
+from agent_hook.engine.specs import Answer
 from agent_hook.errors import Refused
 from agent_hook.protocol.deltas import Operation, apply, delta
 from agent_hook.protocol.events import Snapshot
@@ -60,7 +61,7 @@ class StateChanges:
 
     def make(self, recorded: Recorded, call: Call, answer: Answer | None = None) -> None:
         """Raises `Refused` with the path where it cannot."""
-        footprint = call.run_record.footprints.get(call)
+        footprint = call.run_record.at_work.get(call)
         with self._lock:
             if secret := self._stale_secret(recorded, call):
                 raise Refused(
@@ -114,7 +115,7 @@ class StateChanges:
         for run, debt in self._due(call, is_due):
             self._debts[run] = [each for each in self._debts[run] if each is not debt]
             for operations in _in_batches(self._missing(run, debt, call)):
-                write = functools.partial(run.redo_change, writer=call)
+                write = functools.partial(states.redo_change, run, writer=call)
                 _edit("state", run.captured_state, operations, debt.snapshot.types, write)
             if self._follows_recording:
                 self._paid.add(id(debt.snapshot))
@@ -122,10 +123,10 @@ class StateChanges:
     def _stale_secret(self, recorded: Recorded, call: Call) -> str | None:
         if "secrets" not in recorded.footprint:
             return None
-        footprint, runs = call.run_record.footprints.get(call), list(call.run_record.with_enclosing_runs())
+        footprint, runs = call.run_record.at_work.get(call), list(call.run_record.with_enclosing_runs())
         for run in runs:
-            run.snapshot(call)
-        swapped = footprint.swapped_secrets() if footprint else []  # By the program, beside the call.
+            states.snapshot(run, call)
+        swapped = swapped_secrets(footprint) if footprint else []  # By the program, beside the call.
         for depth, *path in recorded.footprint["secrets"]:
             is_replayed = depth < len(runs) and runs[depth].replays_state
             if is_replayed and (depth, *path) not in swapped and not self._comparison.ignores(("state", *path)):
@@ -137,7 +138,7 @@ class StateChanges:
         old, new = debt.run.state_at(debt.snapshot.seq - 1), debt.run.state_at(debt.snapshot.seq)
         if old is ABSENT or id(debt.snapshot) in self._paid:
             return []
-        run.snapshot(call)
+        states.snapshot(run, call)
         missing: list[Operation] = []
         for operation in delta(old, new):
             verb, path, *rest = operation

@@ -11,7 +11,7 @@ import urllib.parse
 from pathlib import Path
 
 from agdbg.errors import BadInput
-from agent_hook.adapters import ADAPTERS
+from agent_hook.process.adapter_loading import adapters
 
 _BOOTSTRAP = Path(__file__).parent / "bootstrap"
 JAVASCRIPT_SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
@@ -83,7 +83,7 @@ def environment_for(launch: Path, *, must_listen: bool) -> dict[str, str]:
         "AGDBG_LAUNCH": str(launch),
         "AGDBG_FIRST": "1",
         "AGDBG_SOURCE": _installed_from(),
-        "AGDBG_FRAMEWORKS": ",".join(ADAPTERS),
+        "AGDBG_FRAMEWORKS": ",".join(adapters()),
         "PYTHONPATH": python_path,
         **({"AGDBG_ARMED": "1"} if must_listen else {}),
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from agent_hook.engine.recorded_run import ActiveRun
+from agent_hook.kit.handles import RunHandle
 from agent_hook.protocol.events import Edge, Graph, Node
 
 
@@ -13,7 +13,7 @@ class LoopDiagram:
         self._calls_tools = calls_tools
         self._tools_drawn: set[str] = set()
 
-    def draw_tools(self, run: ActiveRun, names: Iterable[str]) -> None:
+    def draw_tools(self, run: RunHandle, names: Iterable[str]) -> None:
         """The first time with the loop, in one piece: a replay compares that graph before anything runs."""
         new = [name for name in names if name not in self._tools_drawn]
         self._tools_drawn.update(new)

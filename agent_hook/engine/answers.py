@@ -1,0 +1,164 @@
+"""What stands in for a call's result: a recorded one, or one that the user or a test has made up."""
+
+import inspect
+import json
+from typing import Any
+
+from agent_hook.capture.edits import build, edit
+from agent_hook.capture.walk import capture
+from agent_hook.codec.describing import describe_error, describe_types, keep
+from agent_hook.codec.transcripts import kept_chunks
+from agent_hook.engine.calls import Call
+from agent_hook.engine.specs import Answer, Codec, Kept
+from agent_hook.errors import Refused
+from agent_hook.protocol.deltas import delta, only_adds
+from agent_hook.protocol.events import Failure
+from agent_hook.protocol.values import Json, Path, is_whole, same, tag_of
+
+_AS_IT_IS = Codec()
+_CONTAINERS = frozenset({dict, list})
+TRANSCRIPT = "transcript"
+
+
+def shown(call: Call, native: Any) -> Any:
+    codec = call.spec.result
+    return codec.dump(native) if codec and codec.dump else native
+
+
+def _native(call: Call, value: Any) -> Any:
+    codec = call.spec.result
+    return codec.load(value) if codec and codec.load else value
+
+
+def _result_type(call: Call) -> Any:
+    return declared_type(call.spec.returns)
+
+
+def declared_type(declared: Any) -> Any:
+    """A spec may give a function in place of a type, so that nothing is worked out until an edit needs it."""
+    return declared() if inspect.isroutine(declared) else declared
+
+
+# Made up.
+
+
+def made_up(call: Call, value: Json) -> Any:
+    """The framework's object for `return VALUE`. Raises `Refused`."""
+    codec = call.spec.result or _AS_IT_IS
+    if isinstance(value, str) and codec.from_text is not None:
+        # The console offers refused JSON again as text. A slip in a reply must not become the model's words.
+        mistyped = _reply_spelled_by(value, codec)
+        if mistyped is None:
+            return codec.from_text(value)
+        value = mistyped
+    if codec.from_json is not None:
+        return codec.from_json(value)
+    if call.pending or call.error is not None:
+        return _native(call, build(value, _result_type(call), ("result",)))
+    return edited(call, ("result",), value)
+
+
+def _reply_spelled_by(text: str, codec: Codec) -> Json:
+    try:
+        parsed = json.loads(text) if text.startswith("{") else {}
+    except (ValueError, RecursionError):
+        if any(f'"{key}"' in text for key in codec.reply_keys):
+            raise Refused("that looks like a reply, but is not JSON") from None
+        return None
+    return None if parsed.keys().isdisjoint(codec.reply_keys) else parsed
+
+
+def edited(call: Call, path: Path, value: Json) -> Any:
+    """The framework's object for `set result… VALUE`. Raises `Refused`."""
+    codec = call.spec.result or _AS_IT_IS
+    if codec.edit is not None:
+        return _native(call, codec.edit(call.result, path, value))
+    if len(path) == 1 and (codec.from_json or (codec.from_text and isinstance(value, str))):
+        return made_up(call, value)
+    return _native(call, edit(call.result, path, value, _result_type(call), in_place=False))
+
+
+def scripted(call: Call, given: Any) -> Answer:
+    """A test's answer. Plain data is read as the console's `return` reads it, unless the call is a decorated one."""
+    is_typed = call.is_decorated or not same(capture(given), given)
+    return Answer(given if is_typed else made_up(call, given))
+
+
+# Recorded.
+
+
+def keep_answer(call: Call, error: BaseException | None) -> Json:
+    """What `revive_answer` will need beside the captured result."""
+    try:
+        return _keep(call, error) or None
+    except Exception:  # A value of any shape: then only its replay is lost.
+        return {"types": {"partial": True}}
+
+
+def _keep(call: Call, error: BaseException | None) -> Kept:
+    spec, kept = call.spec, Kept()
+    if isinstance(error, Exception | SystemExit) and not _is_readers(call, error):
+        kept["error"] = (
+            spec.errors.keep(error) if spec.errors and isinstance(error, Exception) else describe_error(error)
+        )
+    elif error is None:
+        if spec.result is not None and spec.result.keep is not None:
+            kept = spec.result.keep(call.native, call.captured_result)
+        if "types" not in kept and type(call.result) is not str and (call.stream is None or spec.chunks is not None):
+            kept |= {"types": types} if (types := describe_types(call.result, call.captured_result)) else {}
+        if call.stream is not None and spec.chunks is None and call.native is not None:
+            kept["returned"] = keep(call.native)
+    if call.is_decorated and call.kind == "tool" and call.stream is None:
+        kept |= _additions_to_arguments(call)
+    if call.stream is not None:
+        # The pieces of a reply would give away what its whole redacts.
+        kept[TRANSCRIPT] = call.stream.transcript() if spec.chunks is None or is_whole(call.recorded_result) else None
+    return kept | spec.effects.save(error) if spec.effects else kept
+
+
+def _additions_to_arguments(call: Call) -> Kept:
+    """Any other change may have moved objects about, which their values do not tell."""
+    before, state = call.captured_args, call.run_record.state
+    if _CONTAINERS.isdisjoint(map(type, before.values())):
+        return {}
+    live = {name: value for name, value in call.args.items() if name in before and value is not state}
+    before, after = {name: before[name] for name in live}, capture(live)
+    operations = delta(before, after)
+    if not operations or not all(only_adds(each, before) and is_whole(each[-1]) for each in operations):
+        return {}
+    return {"arguments": {"changes": operations, "types": describe_types(live, after, before)}}
+
+
+def _is_readers(call: Call, error: BaseException) -> bool:
+    """An error of the code that was reading a stream, which a replay meets again by itself."""
+    return call.stream is not None and call.spec.chunks is not None and call.pending
+
+
+def revive_answer(call: Call, result: Json, kept: Kept, failure: Failure | None) -> Answer:
+    """The recorded outcome as live objects. Raises `Refused` for what was not recorded whole."""
+    from agent_hook.codec.reviving import restore, revive, revive_error
+
+    spec, answer = call.spec, Answer()
+    codec = spec.result or _AS_IT_IS
+    if tag_of(result) == "opaque" and "Stream" in result["type"] and call.is_decorated:
+        raise Refused(
+            f"it returned a stream ({result['type']}), which was read after it had ended; "
+            "yield the chunks from it, or take its decorator off, and record again"
+        )
+    if failure is not None and "error" not in kept and kept and "types" not in kept:
+        answer.was_left_early = True
+    elif failure is not None:
+        answer.error = (spec.errors.restore if spec.errors else revive_error)(failure, kept.get("error"))
+    elif codec.restore is not None:
+        answer.result = codec.restore(result, kept)
+    elif TRANSCRIPT not in kept or spec.chunks is not None:
+        answer.result = _native(call, revive(result, kept.get("types"), ("result",)))
+    elif "returned" in kept:
+        answer.result = restore(kept["returned"], "result")
+    if TRANSCRIPT in kept:
+        load = spec.chunks and spec.chunks.codec and spec.chunks.codec.load
+        chunks = (restore(each, "result", number) for number, each in enumerate(kept_chunks(kept[TRANSCRIPT])))
+        answer.chunks = list(map(load, chunks) if load else chunks)
+    if spec.effects is not None:
+        spec.effects.restore(kept)
+    return answer

@@ -1,0 +1,336 @@
+"""Makes calls, and writes their start, their outcome and their end."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from agent_hook.capture.failures import capture_failure
+from agent_hook.capture.locations import calling_line, is_program_file
+from agent_hook.capture.scalars import safe_text
+from agent_hook.capture.walk import capture
+from agent_hook.control import catalog
+from agent_hook.control.stops import Phase
+from agent_hook.engine import answers, side_effects, specs, states
+from agent_hook.engine.calls import ActiveRun, Call, Host
+from agent_hook.engine.position import current_branch, current_call, generator_runs, rejoin_generators_run
+from agent_hook.engine.specs import Spec
+from agent_hook.engine.streams import StreamRecord
+from agent_hook.errors import Aborted
+from agent_hook.protocol.events import End, Graph, Start, Usage
+from agent_hook.protocol.nesting import past_functions
+from agent_hook.protocol.replies import read_usage
+from agent_hook.shield import fails_open, shielded
+
+# Where a new call belongs.
+
+
+def open_call(session: Host) -> Call | None:
+    """The call that the running code is in. Work that outlives its call belongs to the nearest open one."""
+    if generator_runs:
+        rejoin_generators_run()
+    call = current_call.get()
+    if call is None or call.session is not session:
+        return None
+    while call.frame.ended is not None and call.parent is not None:
+        call = call.parent
+    is_over = call.run_record is call and call.run_record.is_implicit and call.frame.ended and not call.frame.aborted
+    return None if is_over else call
+
+
+def enclosing_call(session: Host) -> Call:
+    """Like `open_call`, but outside any call it is the implicit run."""
+    call = open_call(session)
+    if call is not None:
+        return call
+    with session.implicit_lock:
+        if session.implicit_run is None:
+            run = session.implicit_run = new_run(session, specs.Run(session.name), None)
+            run.is_implicit = True
+            begin(run)
+        return session.implicit_run
+
+
+def enclosing_model_call(call: Call | None) -> Call | None:
+    """The open model call that code in `call` is directly in. A request that is made there is that same call."""
+    call = past_functions(call)
+    return call if call is not None and call.kind == "model" and call.frame.ended is None else None
+
+
+def end_implicit_run(session: Host, error: BaseException | None = None) -> None:
+    with session.implicit_lock:
+        run, session.implicit_run = session.implicit_run, None
+    if run is not None:
+        end(run, error)
+
+
+def new_run(session: Host, spec: specs.Run, parent: Call | None, *, apart: bool = False) -> ActiveRun:
+    spec.thread_id = None if spec.thread_id is None else safe_text(spec.thread_id)
+    return ActiveRun(session, spec, parent, current_branch(session.journal.seq), apart=apart)
+
+
+def new_call(spec: Spec, parent: Call) -> Call:
+    call = Call(parent.session, spec, parent, current_branch(parent.session.journal.seq))
+    if spec.function is not None:
+        code = getattr(inspect.unwrap(spec.function), "__code__", None)
+        if code is not None and is_program_file(code.co_filename):
+            call.where = f"{code.co_filename}:{code.co_firstlineno}"
+    if isinstance(spec, specs.Tool):
+        call.is_entered, call.is_observed = spec.is_agent, spec.is_observed or spec.is_rejected
+    elif isinstance(spec, specs.Step):
+        call.is_observed = spec.is_observed
+    return call
+
+
+def stands_for(call: Call, kind: str, name: str, function: Callable[..., Any]) -> bool:
+    """Whether a decorated function that is called directly inside is this very call, not to be counted twice."""
+    if kind != call.kind or call.spec.is_own_call or call.is_claimed:
+        return False
+    own = call.spec.function
+    is_same = own is not None and inspect.unwrap(own) is inspect.unwrap(function)
+    # Only the first: a decorated function that then calls itself makes calls of its own.
+    call.is_claimed = is_same or name == call.name or kind == "model"
+    return call.is_claimed
+
+
+# The start.
+
+
+@shielded
+def begin(call: Call) -> None:
+    run, spec, parent = call.run_record, call.spec, call.parent
+    call.where = call.where or calling_line() or spec.where or (parent.run_record.where if parent else None)
+    if call is run:
+        _begin_run(run)
+        return
+    if run.find_request is not None and call.kind == "tool" and not call.id:
+        call.carries_out = run.find_request(call)
+    if call.carries_out is None:
+        _note_start(call, run)
+    else:
+        states.snapshot(run, parent or call)
+    around = call.carries_out or parent
+    start = Start(
+        call=around.id if around else None,
+        kind="function" if call.carries_out else call.kind,
+        is_tool=call.carries_out is not None,
+        name=_recorded_name(call.kind, call.name),
+        args=states.capture_args(call),
+        where=call.where,
+        retry_of=call.id or None,
+        branch=call.frame.side_branch,
+        sources=spec.sources if isinstance(spec, specs.Step) else None,
+        is_observed=call.is_observed and not getattr(spec, "is_rejected", False),
+        is_entered=call.is_entered,
+    )
+    call.id = call.frame.started = call.session.journal.write(start)
+
+
+@functools.lru_cache(maxsize=4096)
+def _recorded_name(kind: str, name: str) -> str:
+    catalog.note(kind, name)
+    return safe_text(name)
+
+
+def _note_start(call: Call, run: ActiveRun) -> None:
+    spec = call.spec
+    if run.state_is_implied and isinstance(spec, specs.Model):
+        run.state_is_copy = spec.args_are_copies
+        run.replays_state &= not run.state_is_copy  # It is a copy of the prompt, which a replay compares as `args`.
+        states.imply_state(run, call.args)
+    if call.kind in ("model", "tool") and side_effects.are_possible(call):
+        side_effects.watch(call)
+    elif run.state is not None:
+        states.snapshot(run, call.parent or run)
+    if call.kind != "step" or getattr(spec, "is_counted", True):
+        count(run, call.kind, call.name)
+    for each in (run, *run.outer_runs):
+        if each.spec.on_start is not None:
+            each.spec.on_start(call)
+
+
+def _begin_run(run: ActiveRun) -> None:
+    run.session.run_begins(run)
+    start = Start(
+        args=states.capture_args(run) if run.args else None,
+        call=run.parent.id if run.parent else None,
+        kind="run",
+        name=safe_text(run.name),
+        where=run.where,
+        thread_id=run.thread_id,
+        test=safe_text(os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]) or None,
+        is_implicit=run.is_implicit,
+        by_hand=run.apart,
+        branch=run.frame.side_branch,
+    )
+    run.id = run.frame.started = run.session.journal.write(start)
+    run.session.open_runs[run.id] = run
+    states.snapshot(run, run)
+    run.state_at_last_stop = run.captured_state
+    if run.spec.graph is not None:
+        declare(run, run.spec.graph)
+
+
+@shielded
+def declare(run: ActiveRun, graph: Graph) -> None:
+    for node in graph.nodes:
+        catalog.note(node.kind, node.id if node.kind == "state" else node.name)
+    run.session.journal.write(replace(graph, call=run.id))
+    if run.session.answers is not None:
+        run.session.answers.declared(run, graph)
+
+
+def count(run: ActiveRun, kind: str, name: str) -> None:
+    for each in (run, *run.outer_runs):
+        each.totals.count(kind, name)
+
+
+def begin_again(call: Call) -> None:
+    """For `retry`."""
+    end(call, call.error)
+    call.pending = True
+    call.is_replayed = call.is_made_up = call.is_usage_counted = call.is_claimed = False
+    call.error = call.usage = call.usage_inside = call.stream = call.frame.ended = None
+    call.native = call.result = call.captured_result = call.recorded_result = None
+    begin(call)
+
+
+# The outcome.
+
+
+def stream_of(call: Call) -> StreamRecord:
+    if call.stream is None:
+        call.stream = StreamRecord(call.session.journal, call.id, call.spec.chunks, is_reply=call.kind == "model")
+    return call.stream
+
+
+def succeed(call: Call, native: Any) -> Phase:
+    """Returns the stop point that follows, as `fail` does."""
+    call.pending = False
+    set_result(call, native)
+    if call.kind == "model":
+        count_usage(call)
+    return "after"
+
+
+def fail(call: Call, error: BaseException) -> Phase | None:
+    call.pending, call.error = False, error
+    if call.parent is not None and (call.kind != "function" or not raised_it(call, error)):
+        call.parent.errors_inside = (*call.parent.errors_inside[-15:], _error_identity(error))
+    return None if call.is_interrupt(error) else "error"
+
+
+def raised_it(call: Call, error: BaseException) -> bool:
+    """False for an exception on its way out of a call inside, where it already met `break error`."""
+    return _error_identity(error) not in call.errors_inside
+
+
+def _error_identity(error: BaseException) -> tuple[int, int]:
+    """Stands for an exception without keeping it alive. An address alone is soon reused, so add where it began."""
+    origin = error.__traceback__
+    while origin is not None and origin.tb_next is not None:
+        origin = origin.tb_next
+    return id(error), hash((origin.tb_frame.f_code, origin.tb_lasti)) if origin else 0
+
+
+@shielded
+def set_result(call: Call, native: Any) -> None:
+    call.native, run = native, call.run_record
+    call.result = result = native if call.spec.result is None else answers.shown(call, native)
+    if call.kind != "step":
+        call.captured_result = call.recorded_result = capture(result, run.recent)
+        return
+    if result is run.state:  # It is recorded as the state, which must be as the step left it.
+        states.snapshot(run, call)
+    call.captured_result, call.recorded_result = states.capture_tracked(run, ("step", "→"), result)
+
+
+@shielded
+def count_usage(call: Call) -> None:
+    if call.is_usage_counted:
+        return
+    call.is_usage_counted, read = True, call.spec.usage
+    usage = call.usage or (read(call.native) if read and call.native is not None else None)
+    call.usage = usage or read_usage(call.captured_result) or (call.stream and call.stream.usage) or call.usage_inside
+    asked_for = call.args.get("model")
+    if call.usage is not None and call.usage.model is None and isinstance(asked_for, str):
+        call.usage.model = safe_text(asked_for)
+    spend(call.run_record, call.usage, call.name)
+    if call.usage is None or None in (call.usage.input_tokens, call.usage.output_tokens):
+        model = safe_text(asked_for) if isinstance(asked_for, str) else call.name
+        for run in call.run_record.with_enclosing_runs():
+            run.totals.estimate(call.usage, model, call.captured_args, call.captured_result)
+
+
+def spend(run: ActiveRun, usage: Usage | None, model: str = "model", *, of_reply: bool = True) -> None:
+    for each in run.with_enclosing_runs():
+        each.totals.spend(model, usage, is_call=of_reply)
+
+
+# The end.
+
+
+@fails_open
+def end(call: Call, error: BaseException | None = None) -> None:
+    run = call.run_record
+    while call is run and run.on_end:
+        run.on_end.pop()()
+    if call.frame.ended is not None:
+        return
+    if call.stream is not None:
+        _end_stream(call, call.stream)
+    if call.kind == "model" and (error is None or call.usage or (call.stream and call.stream.usage)):
+        count_usage(call)
+    if run.state is not None:
+        states.snapshot(run, call)
+    status = "ok" if error is None and not call.is_observed else _status(call, error)
+    effects = call.side_effects
+    event = End(
+        call=call.id,
+        status=status,
+        result=call.recorded_result,
+        error=capture_failure(error) if error is not None and status != "ok" else None,
+        usage=call.usage,
+        answer=answers.keep_answer(call, error) if call.kind in ("model", "tool") and not call.is_observed else None,
+        footprint=effects and side_effects.describe(effects, is_cancelled=status == "cancelled"),
+        is_replayed=call.is_replayed,
+    )
+    call.frame.ended = call.session.journal.write(event)
+    call.error = None  # Its traceback holds this call, and that cycle would delay the program's finalizers.
+    if call.session.answers is not None:
+        call.session.answers.ended(call)
+    if call is run:
+        _forget_run(run)
+    if call.parent is not None and call.parent.frame.aborted and call.parent is call.session.implicit_run:
+        end_implicit_run(call.session, error)
+
+
+@fails_open
+def _end_stream(call: Call, stream: StreamRecord) -> None:
+    """A stream that broke off is recorded with what it had given so far."""
+    stream.flush()
+    if call.recorded_result is None:
+        partial = call.spec.chunks.join(stream.chunks) if call.spec.chunks and stream.chunks else None
+        call.recorded_result = stream.whole() if partial is None else capture(answers.shown(call, partial))
+
+
+def _forget_run(run: ActiveRun) -> None:
+    run.session.open_runs.pop(run.id, None)
+    with run.session.gate.lock:
+        run.session.gate.control.forget_run(run.id)
+    run.trackers.clear()
+
+
+def _status(call: Call, error: BaseException | None) -> str:
+    if error is None:
+        return "unfinished" if call.pending and call.kind == "tool" else "ok"
+    if isinstance(error, SystemExit) and not error.code and call.kind not in ("model", "tool"):
+        return "ok"
+    if isinstance(error, Aborted) or (call.frame.aborted_run is not None and not isinstance(error, Exception)):
+        return "aborted"
+    if call.is_interrupt(error):
+        return "interrupted"
+    return "error" if isinstance(error, Exception | SystemExit) else "cancelled"

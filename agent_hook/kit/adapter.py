@@ -1,0 +1,104 @@
+"""An adapter: which framework it is for, and the places where it enters that framework."""
+
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from agent_hook import shield
+from agent_hook.kit.wrapping import Describe, wrapped
+from agent_hook.process import adapter_loading
+
+D = TypeVar("D", bound=Describe)
+Replacement = Callable[[Any], Any]
+
+
+class Adapter:
+    def __init__(self, name: str, *, distribution: str, tested: str) -> None:
+        """Make it before importing the framework's own modules, so that a failure there can name these versions.
+
+        `tested` is a range such as `>=2,<3`. Outside it the adapter still loads, if its seams are all there.
+        """
+        self.name = name
+        self.distribution = distribution
+        self.tested = tested
+        self.lost: dict[str, str] = {}
+        """Console words that a missing seam took away, each with the reason. Give them to a run's `refuses_inside`."""
+        self._said: set[str] = set()
+        if adapter_loading.loading:
+            adapter_loading.loading[-1] = adapter_loading.Loading(distribution, tested)
+            if distribution in os.environ.get("AGDBG_WITHOUT", "").split(","):
+                self.decline()
+
+    def decline(self) -> None:
+        """Ends the loading, as when the program has a package of its own with the framework's name."""
+        raise adapter_loading.LeftOut
+
+    def wrap(self, owner: str, *names: str) -> Callable[[D], D]:
+        """Makes a call of each named function of `module` or `module:Class`, be it sync, async or a generator.
+
+        The decorated function gets the same arguments, and returns the call's description, or None for no call.
+        """
+
+        def register(describe: D) -> D:
+            self.patch(owner, *names, without="see all its calls")(lambda original: wrapped(original, describe))
+            return describe
+
+        return register
+
+    def patch(
+        self, owner: Any, *names: str, without: str, loses: tuple[str, ...] = (), still_holds: bool = False
+    ) -> Callable[[Replacement], Replacement]:
+        """Replaces each named function with what the decorated one makes of the original, where `wrap` will not do.
+
+        A replacement must pass on the arguments that it does not know. The options are those of `require`.
+        """
+
+        def replace(make: Replacement) -> Replacement:
+            found = self.require(owner, *names, without=without, loses=loses, still_holds=still_holds)
+            for name in names if found is not None else ():
+                stored, original = inspect.getattr_static(found, name), getattr(found, name)
+                replacement = functools.wraps(original)(make(original))
+                setattr(found, name, staticmethod(replacement) if isinstance(stored, staticmethod) else replacement)
+            return make
+
+        return replace
+
+    def require(
+        self, owner: Any, *names: str, without: str, loses: tuple[str, ...] = (), still_holds: bool = False
+    ) -> Any:
+        """The owner, which may be given as `module` or `module:Class`, if it has all these names. Otherwise None.
+
+        `without` ends the sentence "agdbg can no longer …", and `loses` are the console words that go with it. Unless
+        every call `still_holds` without the seam, its loss stops a program that has a breakpoint or is a replay.
+        """
+        found = _find(owner) if isinstance(owner, str) else owner
+        missing = [name for name in names if not hasattr(found, name)]
+        if found is not None and not missing:
+            return found
+        label = owner.rpartition(":")[2] if isinstance(owner, str) else getattr(owner, "__name__", type(owner).__name__)
+        self.lose(".".join([label, *missing[:1]]), without, loses, still_holds=still_holds)
+        return None
+
+    def lose(self, seam: str, without: str, loses: tuple[str, ...] = (), *, still_holds: bool = False) -> None:
+        reason = f"this version of {self.name} has no {seam}, so agdbg can no longer {without}"
+        self.lost |= dict.fromkeys(loses, reason)
+        if reason in self._said:
+            return
+        self._said.add(reason)
+        if adapter_loading.loading and not still_holds:
+            adapter_loading.note_blind_spot(reason)
+        else:
+            shield.record(reason)
+            shield.say(f"{reason}.")
+
+
+def _find(place: str) -> Any:
+    """It imports nothing, since the framework may itself be only half imported."""
+    module, _, path = place.partition(":")
+    found = sys.modules.get(module)
+    for name in filter(None, path.split(".")):
+        found = getattr(found, name, None)
+    return found
