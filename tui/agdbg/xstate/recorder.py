@@ -15,7 +15,7 @@ from agent_hook.capture.scalars import safe_text
 from agent_hook.control.gate import Gate
 from agent_hook.control.machine import WORDS, Decision
 from agent_hook.control.stops import Branch, Frame, Stop
-from agent_hook.control.waiting import Reply, Verdict, Waiting, failed_ack
+from agent_hook.control.waiting import How, Reply, Verdict, Waiting, failed_ack
 from agent_hook.errors import Refused
 from agent_hook.process.server import Server
 from agent_hook.protocol.commands import Ack, BranchCommand, Command, Detach, ListTools, Send, Status
@@ -113,7 +113,7 @@ class Recorder:
         site, decision = _AtRest(accepts, takes_events), Decision("" if takes_events else "read-only")
         return self._gate.open(stop, site, decision, kind="idle", mode="elsewhere", parked=lambda _: None).hold.id
 
-    def release(self, hold: int, how: str, **recorded: Any) -> None:
+    def release(self, hold: int, how: How, **recorded: Any) -> None:
         self._gate.release(hold, Verdict(how), **recorded)
 
     def _execute(self, command: Command, reply: Reply) -> None:
