@@ -5,7 +5,7 @@ import os
 import sys
 from types import FrameType
 
-_HOOK = os.path.dirname(__file__) + os.sep
+_HOOK = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _SCHEDULERS = tuple(f"{os.sep}{name}{os.sep}" for name in ("asyncio", "_core", "concurrent"))
 _DEEPEST_SEARCH = 40
