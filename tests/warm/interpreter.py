@@ -1,5 +1,6 @@
 """Makes a forked process behave like a Python that has just been started, up to and including its exit."""
 
+import _thread
 import atexit
 import builtins
 import contextlib
@@ -8,6 +9,7 @@ import importlib
 import importlib.machinery
 import io
 import os
+import queue
 import runpy
 import signal
 import subprocess
@@ -101,10 +103,10 @@ def _run_agdbg():
         _execvpe(file, command, env)
 
     class Popen(_Popen):
-        def __init__(self, command, *more, **options):
+        def __init__(self, args, *more, **options):
             is_plain = not more and options.keys() == {"env"}
-            self._warm_env = options["env"] if is_plain and starts_warm(command, options["env"]) else None
-            super().__init__(command, *more, **options)
+            self._warm_env = options["env"] if is_plain and starts_warm(args, options["env"]) else None
+            super().__init__(args, *more, **options)
 
         def _execute_child(self, command, *more):
             if self._warm_env is None:
@@ -129,9 +131,10 @@ def _exit_code_of(run):
     try:
         run()
     except SystemExit as leaving:
-        if leaving.code is None or isinstance(leaving.code, int):
-            return (leaving.code or 0) & 0xFF
-        print(leaving.code, file=sys.stderr)
+        code = _read_with_no_frame(leaving, "code")
+        if code is None or isinstance(code, int):
+            return (code or 0) & 0xFF
+        print(code, file=sys.stderr)
         return 1
     except BaseException as error:
         uncaught = error
@@ -139,6 +142,13 @@ def _exit_code_of(run):
         return 0
     _report(uncaught)
     return -signal.SIGINT if isinstance(uncaught, KeyboardInterrupt) else 1
+
+
+def _read_with_no_frame(owner, name):
+    """Python reads an exit's code with no frame on the stack, which is how the hook tells it from a caught exit."""
+    answers = queue.SimpleQueue()
+    _thread.start_new_thread(list, (map(answers.put, map(getattr, [owner], [name])),))
+    return answers.get()
 
 
 def _report(uncaught):
