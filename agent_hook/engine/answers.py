@@ -138,7 +138,7 @@ def revive_answer(call: Call, result: Json, kept: Kept, failure: Failure | None)
     """The recorded outcome as live objects. Raises `Refused` for what was not recorded whole."""
     from agent_hook.codec.reviving import restore, revive, revive_error
 
-    spec, answer = call.spec, Answer()
+    spec, answer = call.spec, Answer(unfinished=result if failure else None)
     codec = spec.result or _AS_IT_IS
     if tag_of(result) == "opaque" and "Stream" in result["type"] and call.is_decorated:
         raise Refused(

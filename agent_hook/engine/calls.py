@@ -67,6 +67,7 @@ class Call:
     carries_out: "Call | None" = None
     """The observed tool call, known from a model's reply, that this call is the body of."""
     is_decorated = False
+    is_from_adapter = False
     borrowed_args: tuple[str, ...] = ()
     """Those whose objects belong to the function, such as defaults, and so are never edited in place."""
     errors_inside: tuple[tuple[int, int], ...] = ()

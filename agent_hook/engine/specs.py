@@ -36,6 +36,8 @@ class Answer:
     chunks: list[Any] | None = None
     """For a stream: what it yields before its result or its error."""
     usage: Usage | None = None
+    unfinished: Json = None
+    """For a call that failed: what was recorded of its result."""
     was_left_early: bool = False
     """The recorded program cancelled this call, or stopped reading it, so its rest is unknown."""
 

@@ -311,8 +311,12 @@ def handle_for(spec: Spec, parent: Handle | None = None) -> Handle | None:
     if session is None:
         return None
     if isinstance(spec, specs.Run):
-        return RunHandle(recording.new_run(session, spec, parent._call if parent else recording.open_call(session)))
+        run = recording.new_run(session, spec, parent._call if parent else recording.open_call(session))
+        run.is_from_adapter = True
+        return RunHandle(run)
     around = parent._call if parent else recording.enclosing_call(session)
     if spec.kind == "model" and recording.enclosing_model_call(around) is not None:
         return None
-    return Handle(recording.new_call(spec, around))
+    call = recording.new_call(spec, around)
+    call.is_from_adapter = True
+    return Handle(call)

@@ -2,11 +2,9 @@
 
 import anthropic
 
+from agent_hook import kit
 from agent_hook.adapters.clients.dialects.messages import Messages
-from agent_hook.adapters.clients.seams import abilities_of, watch_requests
+from agent_hook.adapters.clients.seams import watch_requests
 
-ABILITIES = abilities_of("anthropic")
-
-
-def install() -> None:
-    watch_requests(anthropic, ABILITIES, {"/v1/messages": Messages()})
+adapter = kit.Adapter("anthropic", distribution="anthropic", tested=">=2,<3")
+watch_requests(adapter, anthropic, {"/v1/messages": Messages()})

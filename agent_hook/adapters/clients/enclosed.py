@@ -1,61 +1,61 @@
 """A request made inside a framework's or a decorated model call, which is not to be counted again."""
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from agent_hook.adapters.clients.dialects import Dialect
 from agent_hook.adapters.clients.model_call import ModelCall, spend_after_the_end
-from agent_hook.api.functions import FunctionCall
+from agent_hook.control.stops import Mode
 from agent_hook.engine.calls import Call
+from agent_hook.engine.flow import Flow, Outcome
+from agent_hook.engine.lifecycle import Attempt
 from agent_hook.protocol.events import Usage
 from agent_hook.protocol.replies import read_usage
+from agent_hook.protocol.values import Json
 from agent_hook.shield import shielded
 
 
 class EnclosedCall(ModelCall):
-    """Has no record and no stop points of its own. Its usage goes to the outer call, should that have none."""
+    """Its call never begins, so it has no record and no stop points. The outer call gets its usage, if it has none."""
 
     def __init__(self, outer: Call, dialect: Dialect, body: dict[str, Any], lost: Mapping[str, str]) -> None:
-        super().__init__(outer.session, dialect, body, lost)
+        super().__init__(outer, dialect, body, lost)
         self._enclosing = outer
-        self.where = outer.where
-        self.reads_tools = isinstance(outer, FunctionCall)  # A framework records its tools itself.
+        self.call.where = outer.where
+        self.reads_tools = outer.is_decorated  # A framework records its tools itself.
 
-    def begin(self) -> None:
+    def run(self, attempt: Attempt, mode: Mode) -> Flow[Outcome]:
+        yield from attempt()
+        outcome = Outcome(error=self.call.error)
+        if not self.call.pending:
+            self.end()
+        return outcome
+
+    def receive(self, reply: Json) -> None:
+        self.call.pending = False
+        self.keep_unfinished(reply)
+
+    def receive_error(self, error: Exception, reply: Json) -> None:
+        self.call.error = error
+        self.receive(reply)
+
+    def disown_state_changes(self) -> None:
         pass
 
-    def _arrive(self, phase: str | None, mode: str) -> None:
-        return None
-
-    @contextlib.contextmanager
-    def inside(self) -> Iterator[None]:
-        yield
-
-    def show(self, text: str) -> None:
-        pass
-
-    def _disown_state_changes(self) -> None:
-        pass
-
-    def set_result(self, result: Any) -> None:
-        self.result = result
-
-    def fail(self, error: BaseException) -> None:
-        self.pending, self.error = False, error
-
-    def _count_usage(self) -> None:
-        self.usage = self.usage or read_usage(self.result)
+    def keep_unfinished(self, reply: Json) -> None:
+        self.call.result = self.received = reply
+        self.call.usage = read_usage(reply)
 
     def end(self, error: BaseException | None = None) -> None:
-        if self.frame.ended is None:
-            self.frame.ended, self.error = self.session.journal.seq, None
-            if self.usage is not None:
-                self.count_late(self.usage)
+        call = self.call
+        if call.frame.ended is None:
+            call.frame.ended, call.error = call.session.journal.seq, None
+            if call.usage is not None:
+                self.count_late(call.usage)
 
     @shielded
     def count_late(self, usage: Usage) -> None:
-        self.usage, outer = usage, self._enclosing
+        self.call.usage, outer = usage, self._enclosing
         if outer.frame.ended is None:
             earlier = outer.usage_inside or Usage()
             outer.usage_inside = Usage(

@@ -10,8 +10,9 @@ from typing import Any
 
 from agent_hook.adapters.clients import sse
 from agent_hook.adapters.clients.dialects import Dialect, objects
-from agent_hook.adapters.clients.flow import Flow, Wait, client_method
-from agent_hook.engine.answer import Answer
+from agent_hook.adapters.clients.flow import Wait, client_method
+from agent_hook.engine.flow import Flow
+from agent_hook.engine.specs import Answer
 from agent_hook.protocol.values import Json
 from agent_hook.shield import shielded
 
@@ -39,8 +40,6 @@ class Served(Answer):
     """What stands in for the provider: a reply, or a stream's events and then its `error`, if any."""
 
     request_id: str | None = None
-    is_cut: bool = False
-    """The program left the stream before its end, so the rest is unknown."""
 
 
 @dataclass

@@ -1,15 +1,15 @@
 """What the adapter's flows wait for, on the sync and the async clients alike."""
 
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
-from agent_hook.engine.answer import stop_for_lack
+from agent_hook.control.stops import Phase
 from agent_hook.engine.calls import Call
-from agent_hook.engine.flow import follow, follow_async
-
-T = TypeVar("T")
+from agent_hook.engine.flow import Flow
+from agent_hook.engine.stop_points import stop_for_lack, stop_point
+from agent_hook.kit import Pending
 
 
 @dataclass
@@ -24,17 +24,12 @@ class Wait:
         return self.awaiting()
 
 
-Flow: TypeAlias = Generator[Wait, Any, T]
-
-
-def hold(call: Call, phase: str | None) -> Wait:
-    return Wait(partial(call.hold, phase), partial(call.hold_async, phase))
+def hold(call: Call, phase: Phase | None) -> Pending[None]:
+    return Pending(partial(stop_point, call, phase))
 
 
 def lack(call: Call, problem: str) -> Flow[None]:
-    if call.session.answers is not None:
-        stop = partial(stop_for_lack, call, problem)
-        yield Wait(lambda: follow(stop("blocking")), lambda: follow_async(stop("awaiting")))
+    yield Pending(partial(stop_for_lack, call, problem))
 
 
 def client_method(method: Callable[..., Any], *args: Any, **keywords: Any) -> Wait:

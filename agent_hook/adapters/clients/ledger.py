@@ -3,21 +3,20 @@
 import collections
 import functools
 import threading
-import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from agent_hook.adapters.clients.dialects import ToolRequest, ToolResult
-from agent_hook.adapters.clients.flow import Flow, hold
+from agent_hook.adapters.clients.flow import hold
 from agent_hook.adapters.clients.model_call import ModelCall
 from agent_hook.adapters.clients.tool_call import ToolCall, arguments_of, records_itself
-from agent_hook.engine.recorded_run import ActiveRun
+from agent_hook.engine import recording
+from agent_hook.engine.calls import ActiveRun, Call, Host
+from agent_hook.engine.flow import Flow
+from agent_hook.engine.stop_points import ask_replay
+from agent_hook.kit import Pending
 from agent_hook.protocol.values import Json, Path
 from agent_hook.shield import shielded
-
-if TYPE_CHECKING:
-    from agent_hook.process.session import Session
 
 _MOST_OPEN_CALLS = 1000
 _MOST_RESULTS_REMEMBERED = 10_000
@@ -40,53 +39,56 @@ class Ledger:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._open: dict[ToolCall, None] = {}
-        self._runs: weakref.WeakSet[ActiveRun] = weakref.WeakSet()
         self._seen: dict[tuple[int, int], None] = {}
         self._edits: dict[tuple[int, int], Json] = {}
 
     def ask(self, model: ModelCall, fixed: Mapping[Path, str]) -> Flow[dict[Path, tuple[str, Json]]]:
         """Starts the calls that a reply asks for. Returns the key and the value of those arguments that were edited."""
         edits = model.argument_edits = {}
-        for call in (model.reads_tools and self._asked_by(model, fixed)) or ():
-            self._start(call)
+        for tool in (model.reads_tools and self._asked_by(model, fixed)) or ():
+            self._start(tool)
             try:
-                yield hold(call, "before")
+                yield hold(tool.call, "before")
             except BaseException as error:
-                self._close(call, error)
+                self._close(tool, error)
                 raise
-            if call.args_edited:
-                edits[call.request.place] = call.request.key, call.written_arguments()
+            if tool.call.args_edited:
+                edits[tool.request.place] = tool.request.key, tool.written_arguments()
         return edits
 
     @shielded
     def _asked_by(self, model: ModelCall, fixed: Mapping[Path, str]) -> list[ToolCall]:
-        requests = [each for each in model.dialect.requests(model.result) if not records_itself(each.name, model)]
+        requests = [each for each in model.dialect.requests(model.call.result) if not records_itself(each.name, model)]
         return [ToolCall(model, each, fixed.get(each.place) or model.lost.get("set result")) for each in requests]
 
     @shielded
-    def _start(self, call: ToolCall) -> None:
-        call.begin()
+    def _start(self, tool: ToolCall) -> None:
+        recording.begin(tool.call)
         with self._lock:
-            self._open[call] = None
-            run = call.run_record
-            run.requested_tools = (*(each for each in run.requested_tools if each in self._open), call)
+            self._open[tool] = None
+            run = tool.call.run_record
             oldest = next(iter(self._open)) if len(self._open) > _MOST_OPEN_CALLS else None
-            if call.run_record not in self._runs:
-                self._runs.add(call.run_record)
-                call.run_record.on_end.append(functools.partial(self._close_those_of, call.run_record))
+            if run.find_request is None:
+                run.find_request = self._carried_out_by
+                run.on_end.append(functools.partial(self._close_those_of, run))
         if oldest is not None:
             self._close(oldest)
 
-    def _close(self, call: ToolCall, error: BaseException | None = None) -> None:
+    def _carried_out_by(self, body: Call) -> Call | None:
         with self._lock:
-            self._open.pop(call, None)
-        call.end(error)
+            asked = [tool for tool in self._open if tool.call.run_record is body.run_record]
+        return next((tool.call for tool in asked if tool.takes_as_body(body)), None)
+
+    def _close(self, tool: ToolCall, error: BaseException | None = None) -> None:
+        with self._lock:
+            self._open.pop(tool, None)
+        recording.end(tool.call, error)
 
     def _close_those_of(self, run: ActiveRun) -> None:
         with self._lock:
-            unanswered = [call for call in self._open if call.run_record is run]
-        for call in unanswered:
-            self._close(call)
+            unanswered = [tool for tool in self._open if tool.call.run_record is run]
+        for tool in unanswered:
+            self._close(tool)
 
     def answer(self, model: ModelCall) -> Flow[None]:
         """Ends the calls whose results this request is the first to carry, and puts edited results into it."""
@@ -96,27 +98,28 @@ class Ledger:
         answered = collections.deque(self._pair(model, results) or ())
         try:
             while answered:
-                call, sent = answered[0]
-                if not call.id:
-                    call.begin_late()
-                    yield hold(call, "before")
-                yield hold(call, call.answer(sent.result))
+                tool, sent = answered[0]
+                if not tool.call.id:
+                    # It is first seen with its result. A replay still meets it `before`, but no breakpoint does.
+                    recording.begin(tool.call)
+                    yield Pending(functools.partial(ask_replay, tool.call, "before"))
+                yield hold(tool.call, tool.answer(sent.result))
                 self._edits.pop(sent.identity, None)
-                if (edited := call.edited_result()) is not None:
+                if (edited := tool.edited_result()) is not None:
                     self._edits[sent.identity] = edited
-                call.end(call.error)
+                recording.end(tool.call, tool.call.error)
                 answered.popleft()
         except BaseException as error:
-            for call, _ in answered:
-                if call.id:
-                    call.end(error)
+            for tool, _ in answered:
+                if tool.call.id:
+                    recording.end(tool.call, error)
             raise
         # The program keeps its own result and sends it every turn, so an edit has to be made again each time.
         for sent in results:
             if (edited := self._edits.get(sent.identity)) is not None:
                 sent.result.holder[sent.result.key] = edited
                 sent.result.holder.pop("is_error", None)
-                model.args_edited = True
+                model.call.args_edited = True
 
     @shielded
     def _pair(self, model: ModelCall, results: list[_Sent]) -> list[tuple[ToolCall, _Sent]]:
@@ -124,27 +127,31 @@ class Ledger:
         with self._lock:
             # From the end: a model may reuse an id, and then an open call is the latest of those that have it.
             for sent in reversed(results):
-                if (call := self._open_call_for(sent, model)) is not None:
-                    del self._open[call]
+                if (tool := self._open_call_for(sent, model)) is not None:
+                    del self._open[tool]
                 elif sent.is_latest and sent.request and sent.identity not in self._seen:
                     # Asked for before the hook saw it, or in a run that has ended.
-                    call = None if records_itself(sent.request.name, model) else ToolCall(model, sent.request)
-                if call is not None:
-                    pairs.append((call, sent))
+                    tool = None if records_itself(sent.request.name, model) else ToolCall(model, sent.request)
+                if tool is not None:
+                    pairs.append((tool, sent))
                     self._seen[sent.identity] = None
             while len(self._seen) > _MOST_RESULTS_REMEMBERED:
                 del self._seen[next(iter(self._seen))]
         return pairs[::-1]
 
     def _open_call_for(self, sent: _Sent, model: ModelCall) -> ToolCall | None:
-        candidates = [call for call in self._open if call.request.id == sent.result.id]
+        candidates = [tool for tool in self._open if tool.request.id == sent.result.id]
         if candidates and sent.request is not None:
             args = arguments_of(sent.request)
-            named = [call for call in candidates if call.name == sent.request.name]
-            candidates = [call for call in named if call.args == args] or (named if sent.is_latest else [])
+            named = [tool for tool in candidates if tool.call.name == sent.request.name]
+            candidates = [tool for tool in named if tool.call.args == args] or (named if sent.is_latest else [])
         return max(
             candidates,
-            key=lambda call: (call.run_record is model.run_record, call.frame.branch is model.frame.branch, call.id),
+            key=lambda tool: (
+                tool.call.run_record is model.call.run_record,
+                tool.call.frame.branch is model.call.frame.branch,
+                tool.call.id,
+            ),
             default=None,
         )
 
@@ -155,7 +162,7 @@ def _results_in(model: ModelCall) -> list[_Sent]:
     asked: dict[str, collections.deque[ToolRequest]] = collections.defaultdict(collections.deque)
     repeats: collections.Counter[int] = collections.Counter()
     before_last_turn = 0
-    for part in model.dialect.history(model.args):
+    for part in model.dialect.history(model.call.args):
         if part is None:
             before_last_turn = len(results)
         elif isinstance(part, ToolRequest):
@@ -171,6 +178,6 @@ def _results_in(model: ModelCall) -> list[_Sent]:
 
 
 @functools.cache
-def ledger_of(session: "Session") -> Ledger:
+def ledger_of(session: Host) -> Ledger:
     """A forked child has a session of its own, and so none of its parent's open calls."""
     return Ledger()

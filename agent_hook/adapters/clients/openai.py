@@ -2,12 +2,10 @@
 
 import openai
 
+from agent_hook import kit
 from agent_hook.adapters.clients.dialects.chat import Chat
 from agent_hook.adapters.clients.dialects.responses import Responses
-from agent_hook.adapters.clients.seams import abilities_of, watch_requests
+from agent_hook.adapters.clients.seams import watch_requests
 
-ABILITIES = abilities_of("openai")
-
-
-def install() -> None:
-    watch_requests(openai, ABILITIES, {"/chat/completions": Chat(), "/responses": Responses()})
+adapter = kit.Adapter("openai", distribution="openai", tested=">=2,<4")
+watch_requests(adapter, openai, {"/chat/completions": Chat(), "/responses": Responses()})

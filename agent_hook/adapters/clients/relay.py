@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from agent_hook.adapters.clients import sse
 from agent_hook.adapters.clients.dialects import Progress, ReportedError, Slot, as_text, failure_in
-from agent_hook.adapters.clients.flow import Flow, hold, lack
+from agent_hook.adapters.clients.flow import hold, lack
 from agent_hook.adapters.clients.ledger import ledger_of
 from agent_hook.adapters.clients.model_call import ModelCall
-from agent_hook.adapters.clients.transcript import Transcript
-from agent_hook.engine.chunks import AFTER_CHUNKS
+from agent_hook.engine import hosting, recording
+from agent_hook.engine.flow import Flow
+from agent_hook.engine.streams import AFTER_CHUNKS
 from agent_hook.errors import Refused
-from agent_hook.process import switch
 from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.values import Json, Path
 from agent_hook.shield import shielded
@@ -39,14 +39,15 @@ class _HeldBack:
 class Relay:
     """`take` and `finish` return what the program gets next. `encode` makes that from an edited event."""
 
-    def __init__(self, call: ModelCall) -> None:
-        self._call = call
-        self._assembly = call.dialect.assembly(call.args)
+    def __init__(self, model: ModelCall) -> None:
+        self._model = model
+        self._call = call = model.call
+        self._assembly = model.dialect.assembly(call.args)
         self._held: list[_HeldBack] = []
         self._delivered: dict[Path, str] = {}
         call.refusals = {**call.refusals, **AFTER_CHUNKS}
         if call.id:
-            call.transcript = Transcript()
+            recording.stream_of(call)
             _relays_to_end().add(self)
 
     @property
@@ -65,7 +66,7 @@ class Relay:
             self._delivered |= {slot.place: _DELIVERED for slot in progress.slots}
             passing = [piece.original]
         if progress.is_last or progress.failure:
-            if (served := self._call.served) and served.error:  # The user raised it at the stream's end.
+            if (served := self._model.served) and served.error:  # The user raised it at the stream's end.
                 yield from self.finish(encode, served.error)
                 raise served.error
             error = ReportedError(progress.failure) if progress.failure else None
@@ -76,20 +77,20 @@ class Relay:
     def _read(self, event: Json) -> Progress:
         if not isinstance(event, dict):
             return Progress(is_last=event == sse.DONE)
-        if self._call.transcript is not None:
-            self._call.transcript.add(event)
+        if stream := self._call.stream:
+            stream.keep(event)
         progress = self._assembly.add(event)
         progress.failure = failure_in(event)
-        if progress.text:
-            self._call.show(progress.text)
+        if stream and progress.text:
+            stream.add_text(progress.text)
         return progress
 
     @shielded
     def _may_hold_at_a_tool(self) -> bool:
         gate = self._call.session.gate
-        if self._call.served is not None:  # For recorded edits and forks. A cut stream has no end to hold back until.
-            return not self._call.served.is_cut
-        if not self._call.reads_tools or self._call.run_record.apart or not gate.is_armed:
+        if self._model.served is not None:  # For recorded edits and forks. A cut stream has no end to hold back until.
+            return not self._model.served.was_left_early
+        if not self._model.reads_tools or self._call.run_record.apart or not gate.is_armed:
             return False
         with gate.lock:
             armed = gate.control.breakpoints.values()
@@ -97,10 +98,10 @@ class Relay:
 
     def recorded_error(self) -> Flow[Exception | None]:
         """How a replayed stream goes on after its last event."""
-        call, served = self._call, self._call.served
+        call, served = self._call, self._model.served
         if served is None or self._has_ended:
             return None
-        if not served.is_cut:
+        if not served.was_left_early:
             return served.error
         problem = f"the recording has run dry: in it, the program read no further in the stream of model {call.name}"
         yield from lack(call, problem)
@@ -110,17 +111,18 @@ class Relay:
         """The reply is whole, or the stream ended or broke."""
         if self._has_ended:
             return []
-        call = self._call
-        call.chunks.flush()
+        model, call = self._model, self._call
+        if call.stream is not None:
+            call.stream.flush()
         try:
             reply = self._assembly.reply
-            yield hold(call, call.receive(reply) if error is None else call.receive_error(error, reply))
+            yield hold(call, model.receive(reply) if error is None else model.receive_error(error, reply))
         except BaseException as interruption:
-            call.end(interruption)
+            model.end(interruption)
             raise
-        call.end(error)
+        model.end(error)
         if error is None or self._held:  # Even a reply that broke off may hold a whole request for a tool.
-            edits = yield from ledger_of(call.session).ask(call, self._delivered)
+            edits = yield from ledger_of(call.session).ask(model, self._delivered)
             self._rewrite(edits, encode)
         held, self._held = self._held, []
         return [each.piece.original for each in held]
@@ -145,14 +147,14 @@ class Relay:
     def _count_late_usage(self, event: Json) -> None:
         """Some servers add usage after the reply's end, unasked."""
         if self._call.usage is None and (usage := read_usage(event)) is not None:
-            self._call.count_late(usage)
+            self._model.count_late(usage)
 
     @shielded
     def abandon(self) -> None:
         """The program will read no more."""
         if not self._has_ended:
-            self._call.keep_unfinished(self._assembly.reply)
-            self._call.end(GeneratorExit("the program stopped reading the stream"))
+            self._model.keep_unfinished(self._assembly.reply)
+            self._model.end(GeneratorExit("the program stopped reading the stream"))
 
 
 @functools.cache
@@ -163,7 +165,7 @@ def _relays_to_end() -> weakref.WeakSet[Relay]:
     @atexit.register
     def abandon_all() -> None:
         for relay in list(relays):
-            if relay._call.session is switch.started_session():  # Not a forked child's parent's.
+            if relay._call.session is hosting.started:  # Not a forked child's parent's.
                 relay.abandon()
 
     return relays

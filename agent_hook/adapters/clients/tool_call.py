@@ -1,6 +1,7 @@
 """A tool call that is known only from the messages: it starts with the model's request, and ends with its result."""
 
 import copy
+import functools
 import json
 import traceback
 from dataclasses import dataclass
@@ -8,12 +9,11 @@ from typing import Any, NoReturn
 
 from agent_hook.adapters.clients.dialects import ReportedError, ToolRequest, ToolResult, as_text, offered_tools
 from agent_hook.adapters.clients.model_call import ModelCall
-from agent_hook.adapters.framework_call import FrameworkCall
 from agent_hook.api.functions import Function
 from agent_hook.capture.walk import capture
 from agent_hook.control import catalog
-from agent_hook.control.stops import Frame
-from agent_hook.control.waiting import Verdict, Waiting
+from agent_hook.control.stops import Phase
+from agent_hook.engine import recording, specs
 from agent_hook.engine.calls import Call
 from agent_hook.errors import Refused
 from agent_hook.protocol.nesting import nearest
@@ -58,13 +58,13 @@ def list_tools(request: dict[str, Any]) -> None:
             catalog.add_tool(name, OfferedTool(name, description, schema))
 
 
-def records_itself(name: str, model: Call) -> bool:
+def records_itself(name: str, model: ModelCall) -> bool:
     """Whether a decorator or a framework will record the tool where it runs.
 
     Outside the framework's own calls, a tool of its is only a namesake, and trusting it would miss a breakpoint.
     """
     tool = _declared_elsewhere(name)
-    around = nearest(model.parent, lambda each: isinstance(each, FrameworkCall))
+    around = nearest(model.call.parent, lambda each: each.is_from_adapter)
     return isinstance(tool, Function) or (tool is not None and around is not None)
 
 
@@ -96,95 +96,85 @@ def _values_in(args: dict[str, Any]) -> set[str]:
     return {str(leaf).removesuffix(".0") for _, leaf in leaves(untyped(capture(args))) if leaf not in (None, {}, [])}
 
 
-class ToolCall(Call):
-    is_observed = True
-    _has_run = False
+def _closed(schema: Json) -> Any:
+    """With no further properties, so that a misspelt name is refused and not sent along."""
+    properties = schema.get("properties") if isinstance(schema, dict) else None
+    if not properties or not all(isinstance(part, dict) for part in properties.values()):
+        return Any
+    return {"additionalProperties": False, **schema}
+
+
+def _check_arguments(request: ToolRequest, was_unparsed: bool, edited: dict[str, Any]) -> None:
+    if was_unparsed and UNPARSED in edited and len(edited) > 1:
+        raise Refused("the model's arguments are not a JSON object: replace them whole, with `set args {…}`")
+    if request.is_free_text and edited.keys() != {request.key}:
+        raise Refused(f"this tool takes only text: `set args.{request.key} TEXT`")
+
+
+class ToolCall:
     _has_body = False
 
     def __init__(self, model: ModelCall, request: ToolRequest, fixed: str | None = None) -> None:
         """`fixed` is the reason why the arguments cannot be edited, if there is one."""
-        super().__init__(model.session, "tool", request.name, arguments_of(request), parent=model.parent)
+        schemas = {name: schema for name, _, schema in offered_tools(model.call.args)}
+        args = arguments_of(request)
+        self._was_unparsed = args.keys() == {UNPARSED}
+        spec = specs.Tool(
+            request.name,
+            args,
+            where=model.call.where,
+            schema=_closed(schemas.get(request.name)),
+            check=functools.partial(_check_arguments, request, self._was_unparsed),
+            refuses=_BEFORE | ({"set args": fixed} if fixed else {}),
+            is_observed=True,
+        )
+        self.call = recording.new_call(spec, model.call.parent or model.call)
         self.request = request
-        self.defined_at = model.where
-        self.refusals = _BEFORE | ({"set args": fixed} if fixed else {})
-        self._schema: Json = next((schema for name, _, schema in offered_tools(model.args) if name == self.name), None)
-        self._other_tools = {name for name, _, _ in offered_tools(model.args)} - {self.name}
-        self._was_unparsed = self.args.keys() == {UNPARSED}
+        self._other_tools = schemas.keys() - {request.name}
         self._reported: Json = None
-        self._is_answered = False
-
-    def argument_types(self) -> Any:
-        properties = self._schema.get("properties") if isinstance(self._schema, dict) else None
-        if not properties or not all(isinstance(part, dict) for part in properties.values()):
-            return Any
-        # Closed, so that a misspelt name is refused and not sent along.
-        return {"additionalProperties": False, **self._schema}
-
-    def check_arguments(self, edited: dict[str, Any]) -> None:
-        if self._was_unparsed and UNPARSED in edited and len(edited) > 1:
-            raise Refused("the model's arguments are not a JSON object: replace them whole, with `set args {…}`")
-        if self.request.is_free_text and edited.keys() != {self.request.key}:
-            raise Refused(f"this tool takes only text: `set args.{self.request.key} TEXT`")
 
     def takes_as_body(self, call: Call) -> bool:
-        if self._has_body or self._is_answered or call.is_observed or call.name in self._other_tools:
+        if self._has_body or not self.call.pending or call.is_observed or call.name in self._other_tools:
             return False
         around = nearest(call.parent, lambda each: each.kind in ("tool", "run"))
-        self._has_body = around is self.run_record and (call.name == self.name or self._gave_arguments_to(call))
+        self._has_body = around is self.call.run_record and (
+            call.name == self.call.name or self._gave_arguments_to(call)
+        )
         return self._has_body
 
     def _gave_arguments_to(self, call: Call) -> bool:
         """Under any names, as one object, or as JSON text. Not from inside a function that is the tool itself."""
-        if any(frame.f_code.co_name == self.name for frame, _ in traceback.walk_stack(None)):
+        if any(frame.f_code.co_name == self.call.name for frame, _ in traceback.walk_stack(None)):
             return False
         given = {name: _parsed(part) if isinstance(part, str) else part for name, part in call.args.items()}
-        return _values_in(self.args) <= _values_in(given) | _values_in(call.args)
+        return _values_in(self.call.args) <= _values_in(given) | _values_in(call.args)
 
     def written_arguments(self) -> Json:
         """In the form that the reply had them."""
-        if self.request.is_free_text or (self._was_unparsed and UNPARSED in self.args):
-            return as_text(*self.args.values())
-        return self.args if isinstance(self.request.holder.get(self.request.key), dict) else as_text(self.args)
+        if self.request.is_free_text or (self._was_unparsed and UNPARSED in self.call.args):
+            return as_text(*self.call.args.values())
+        return (
+            self.call.args if isinstance(self.request.holder.get(self.request.key), dict) else as_text(self.call.args)
+        )
 
-    def obey(self, verdict: Verdict) -> None:
-        if verdict.how in ("step", "next") and self.pending:
-            # A step ends at a call that starts after this one ended, but the reply's next tool starts before that.
-            stepped, self.frame = self.frame, Frame(self.frame.parent, self.frame.branch, self.frame.started)
-            stepped.ended = self.session.journal.seq
-        super().obey(verdict)
-
-    def begin_late(self) -> None:
-        """For a call that is first seen with its result. A replay still meets it `before`, but no breakpoint does."""
-        self.refusals, self._has_run = _BEFORE | _AFTER, True
-        self.begin()
-
-    def _arrive(self, phase: str | None, mode: str) -> Waiting | Verdict | None:
-        return None if phase == "before" and self._has_run else super()._arrive(phase, mode)
-
-    def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
-        return {}
-
-    def answer(self, result: ToolResult) -> str | None:
+    def answer(self, result: ToolResult) -> Phase | None:
         """Takes the result that the program is about to send, and returns the phase to hold at."""
-        self.refusals, self._is_answered = _AFTER, True
+        self.call.spec.refuses = _AFTER
         content = result.holder.get(result.key)
         match content:
             case [{"type": "text" | "input_text", "text": str(text)}]:
                 content = text
         if result.holder.get("is_error"):
-            return self.fail(ReportedError(as_text(content)))
+            return recording.fail(self.call, ReportedError(as_text(content)))
         self._reported = _parsed(content) if isinstance(content, str) else content
-        return self.succeed(self._reported)
+        return recording.succeed(self.call, self._reported)
 
     def edited_result(self) -> Json:
         """What to send in place of the program's own result; None if that stands."""
-        if self.error is not None or self.result is self._reported:
+        if self.call.error is not None or self.call.result is self._reported:
             return None
         was_blocks = isinstance(self._reported, list) and _are_blocks(self._reported)
-        return self.result if was_blocks and _are_blocks(self.result) else as_text(self.result)
-
-    def _status(self, error: BaseException | None) -> str:
-        return "unfinished" if error is None and not self._is_answered else super()._status(error)
+        return self.call.result if was_blocks and _are_blocks(self.call.result) else as_text(self.call.result)
 
 
 def _are_blocks(value: Json) -> bool:
