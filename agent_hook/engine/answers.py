@@ -80,6 +80,8 @@ def edited(call: Call, path: Path, value: Json) -> Any:
 
 def scripted(call: Call, given: Any) -> Answer:
     """A test's answer. Plain data is read as the console's `return` reads it, unless the call is a decorated one."""
+    if call.spec.result is not None and call.spec.result.from_script is not None:
+        return Answer(call.spec.result.from_script(given))
     is_typed = call.is_decorated or not same(capture(given), given)
     return Answer(given if is_typed else made_up(call, given))
 

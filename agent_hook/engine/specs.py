@@ -59,6 +59,8 @@ class Codec:
     """Text that spells a JSON object with one of these keys is a mistyped reply, and is never given to `from_text`."""
     from_json: Callable[[Json], Any] | None = None
     """The framework's object for `return JSON`, where that may leave out what `load` needs."""
+    from_script: Callable[[Any], Any] | None = None
+    """The framework's object for whatever a test's script gives, where that may be objects of other types."""
     edit: Callable[[Any, Path, Json], Any] | None = None
     """What is shown, with `set result…` applied to a copy, where the declared type does not say enough."""
     keep: Callable[[Any, Json], Kept] | None = None

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from agent_hook import shield
 from agent_hook.capture.scalars import safe_text
+from agent_hook.control import catalog
 from agent_hook.control.stops import Kind, Mode, Phase
 from agent_hook.engine import approvals, drivers, recording, specs, states
 from agent_hook.engine.approvals import Interrupt
@@ -283,6 +284,10 @@ class RunHandle(Handle):
         """Makes them known to `tools` and `call`."""
         for tool in tools:
             list_tool(tool)
+
+    def offer_name(self, kind: str, name: str) -> None:
+        """Makes a `model` or a `state` known to `break` before it is used, where the diagram does not have it."""
+        catalog.note(kind, name)
 
     def follow_state(self, state: Any, *, replays: bool | None = None) -> None:
         """From now on this is its state: a mutable object, a function that returns one, or None to let go of it."""
