@@ -25,7 +25,7 @@ COLD = (
     "^tests/debugger/launch/",
     "^tests/safety/",
     "^tests/formats/",  # These start every adapter cold.
-    "::.*(import|ctrl_c|exit_code|signal|sigterm|before_the_hook)",
+    "::.*(import|ctrl_c|exit|signal|sigterm|before_the_hook)",
 )
 
 

@@ -7,7 +7,8 @@ else can read it with no frame on the stack, so an exit that the program catches
 import functools
 import gc
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 from agent_hook.shield import fails_open
 
@@ -39,3 +40,18 @@ def watch() -> None:
     members["code"] = property(read, stored.__set__, stored.__delete__, stored.__doc__)
     ctypes.pythonapi.PyType_Modified(ctypes.py_object(SystemExit))
     _code = 0
+    if sys.version_info < (3, 12):
+        sys.exit = _raising_an_instance(sys.exit)
+
+
+def _raising_an_instance(original: Callable[..., NoReturn]) -> Callable[..., NoReturn]:
+    """Before Python 3.12, `sys.exit(3)` raises the bare number, and only a handler makes a `SystemExit` of it."""
+
+    @functools.wraps(original)
+    def exit(*status: Any) -> NoReturn:
+        try:
+            original(*status)
+        except SystemExit:
+            raise
+
+    return exit

@@ -13,6 +13,7 @@ from agdbg.model.payloads import Payload
 from agdbg.sources.recording import FileSource
 from agdbg.text.trace import trace_lines
 from agent_hook.errors import Refused
+from agent_hook.protocol.events import FORMAT_VERSION
 from agent_hook.protocol.values import ABSENT, is_whole, tag_of
 from agent_hook.replay.recording import Recording
 
@@ -161,7 +162,9 @@ def test_damage_survives_an_export_and_a_torn_end_costs_only_its_line(lab, lines
 
 
 def test_a_newer_format_is_refused_by_name(lab, lines):
-    (path := lab.folder / "new.jsonl").write_bytes(b"".join(lines).replace(b'"version":1', b'"version":7', 1))
+    (path := lab.folder / "new.jsonl").write_bytes(
+        b"".join(lines).replace(b'"version":%d' % FORMAT_VERSION, b'"version":7', 1)
+    )
     for reader in (FileSource, Recording):
         with pytest.raises((BadInput, Refused), match=r"format 7.*upgrade"):
             reader(path)

@@ -50,7 +50,7 @@ def test_a_misspelt_breakpoint_is_pointed_out_and_the_run_becomes_a_test(lab):
     terminal.type("E")
     terminal.shows("enter chooses")
     terminal.type("\r")
-    terminal.shows("wrote test_shop.py", "does not run the model or the tools")
+    terminal.shows("wrote test_shop.py", "No model and no tool runs")
     terminal.type("q")
     assert terminal.finish() == 0
     assert b"refunded 8812 900" in terminal.raw.rpartition(b"\x1b[?1049l")[2]

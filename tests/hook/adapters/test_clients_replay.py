@@ -38,17 +38,19 @@ def without_side_effects(printed):
     return [line for line in printed.splitlines() if not line.startswith("REAL")]
 
 
-def replays_alike(lab, source, *script):
+def replays_alike(lab, source, *script, live=None):
     printed, client, env = recorded(lab, source, *script)
-    replayed = lab.verify(source, client, env=env)
+    replayed = lab.verify(source, client, *(("--live", live) if live else ()), env=env)
     assert replayed.stdout.splitlines() == without_side_effects(printed)
     assert "The program goes on" not in replayed.stderr
     return replayed, client, env
 
 
-def test_every_style_replays_chunk_for_chunk_and_undecorated_tools_are_said_to_run(lab):
-    replayed, _, _ = replays_alike(lab, for_each(ways(), LOOP))
-    assert "will really run, because they are not decorated with @agent_hook.tool: refund" in replayed.stderr
+def test_every_style_replays_chunk_for_chunk_and_undecorated_tools_run_only_when_named(lab):
+    source = for_each(ways(), LOOP)
+    replayed, client, env = replays_alike(lab, source, live="refund")
+    assert "These tools will really run: refund" in replayed.stderr
+    assert "would really run them: refund" in lab.verify(source, client, code=2, env=env).stderr
     assert f"{2 * len(ways())} answers, no divergence" in replayed.stderr
 
 
@@ -56,7 +58,7 @@ def test_a_decorated_tool_is_answered_and_a_changed_prompt_is_named(lab):
     talk, loop = for_each(ways(("create", "helper"), APIS[:3]), LOOP)
     source = [talk, DECORATED_REFUND, loop]
     replayed, client, env = replays_alike(lab, source)
-    assert "really run" not in replayed.stderr
+    assert "will really run" not in replayed.stderr
     assert lab.verify(source, client, "--live", "refund", env=env).stdout.count("REAL refund") == 12
 
     changed = [talk.replace("Refund order", "Repay order"), DECORATED_REFUND, loop]
@@ -93,7 +95,7 @@ attempt(Talk("messages", mode="async"), "down")
 
 def test_provider_errors_and_broken_streams_come_back_as_they_were(lab):
     source = [TALK, f"WAYS = {ways(('create', 'raw', *STREAMED), APIS[:3])}", FAILING]
-    replayed, _, _ = replays_alike(lab, source)
+    replayed, _, _ = replays_alike(lab, source, live="refund")
     assert "InternalServerError" in replayed.stdout
 
 
@@ -182,10 +184,10 @@ def test_recorded_edits_are_made_again_and_a_fork_at_a_tool_goes_on_live(lab):
             client.at("set args.amount 90", "finish")
             client.at("set result.paid 0", "continue")
         assert shown(program) == [{"text": "All done here.", "paid": [90]}] * 2
-    assert lab.verify(source, client, env=gone.env).stdout == program.stdout
+    assert lab.verify(source, client, "--live", "refund", env=gone.env).stdout == program.stdout
 
-    provider = serve(lab)
-    fork, held = lab.replay(source, client, "--live-from", client.calls("tool")[1].entry.seq, env=provider.env)
+    provider, second = serve(lab), client.calls("tool")[1].entry.seq
+    fork, held = lab.replay(source, client, "--live", "refund", "--live-from", second, env=provider.env)
     assert (held.at(), provider.requests) == ("before tool refund", [])
     held.at("set args.amount 5", "continue")
     assert [outcome["paid"] for outcome in shown(fork)] == [[90], [5]]
@@ -229,11 +231,11 @@ with agent_hook.run("agent", state=state):
 
 
 def test_what_the_recording_lacks_stops_the_replay_and_is_never_requested(lab):
-    _, client, _ = replays_alike(lab, LEFT_EARLY, says("A rather long reply."))
+    _, client, _ = replays_alike(lab, LEFT_EARLY, says("A rather long reply."), live="look")
     provider = serve(lab)
-    said = lab.verify(LEFT_EARLY, client, code=1, env=provider.env | {"READ": "3"}).stderr
+    said = lab.verify(LEFT_EARLY, client, "--live", "look", code=1, env=provider.env | {"READ": "3"}).stderr
     assert "the program read no further in the stream of model m" in said
-    said = lab.verify(LEFT_EARLY, client, code=1, env=provider.env | {"EMBED": "1"}).stderr
+    said = lab.verify(LEFT_EARLY, client, "--live", "look", code=1, env=provider.env | {"EMBED": "1"}).stderr
     assert "POST /embeddings is never recorded" in said
     assert provider.requests == []
 
@@ -261,7 +263,7 @@ show(LOOP.run_until_complete(together()))
 
 
 def test_conversations_side_by_side_replay(lab):
-    replays_alike(lab, [TALK, f"WAYS = {ways(('create', 'stream'), APIS[:3])}", SIDE_BY_SIDE])
+    replays_alike(lab, [TALK, f"WAYS = {ways(('create', 'stream'), APIS[:3])}", SIDE_BY_SIDE], live="refund")
 
 
 SCRIPTED = """

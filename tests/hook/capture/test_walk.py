@@ -101,7 +101,8 @@ def test_clients_and_properties_are_not_crawled():
 
         rows = property(lambda self: touched.append(1))
 
-    assert [tag_of(each) for each in capture([Client(), Lazy()])] == ["opaque", "opaque"]
+    assert tag_of(capture(Client())) == "opaque"
+    assert capture(Lazy())["a"] == 1 and "rows" not in capture(Lazy())
     assert touched == []
 
 

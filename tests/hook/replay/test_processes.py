@@ -57,10 +57,10 @@ def test_the_recorded_exit_code_is_expected_again(lab):
     assert "exited with code 0, but with 3" in lab.verify(ending(), file, code=1).stderr
 
 
-def test_a_program_that_was_not_launched_knows_only_an_exit_inside_a_run(lab):
+def test_a_program_that_was_not_launched_records_its_exit_code_too(lab):
     _, client = lab.record(ending(after="sys.exit(3)"), code=3)
     lab.verify(ending(after="sys.exit(3)"), client)
-    assert "code 4 inside a run" in lab.verify(ending(inside="sys.exit(4)"), client, code=1).stderr
+    assert "exited with code 4, but with 3" in lab.verify(ending(inside="sys.exit(4)"), client, code=1).stderr
 
 
 def test_a_recorded_crash_is_expected_again(lab):
