@@ -4,29 +4,30 @@ from collections.abc import Mapping
 from typing import Any
 
 from agent_hook.engine import recording, specs
-from agent_hook.engine.calls import Host
+from agent_hook.engine.calls import ActiveRun, Host
 from agent_hook.engine.flow import follow, follow_async
 from agent_hook.engine.moments import Moment
 from agent_hook.engine.position import current_call
 from agent_hook.engine.stop_points import last_phase, stop_point
-from agent_hook.protocol.events import Graph
 from agent_hook.shield import fails_open
 
 
 @fails_open
-def _graph_of(machine: Mapping[str, Any]) -> Graph:
+def _declare_machine(run: ActiveRun, machine: Mapping[str, Any]) -> None:
     from agent_hook.statechart.reading import read_machine
 
-    return read_machine(machine)
+    recording.declare(run, read_machine(machine))
 
 
 class RunRecord:
     def __init__(
         self, session: Host, name: str, state: Any, machine: Mapping[str, Any] | None, thread_id: str | None
     ) -> None:
-        spec = specs.Run(name, state=state, thread_id=thread_id, graph=None if machine is None else _graph_of(machine))
+        spec = specs.Run(name, state=state, thread_id=thread_id)
         self.run = recording.new_run(session, spec, recording.open_call(session))
         recording.begin(self.run)
+        if machine is not None:
+            _declare_machine(self.run, machine)
         self._outer = current_call.get()
         current_call.set(self.run)
 
