@@ -1,4 +1,4 @@
-"""What the user did to a state machine at rest. No code waits there, so the machine's adapter asks for it."""
+"""What the user did to a state machine at rest. No code waits there, so `kit.statecharts` asks for it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,1 +1,1 @@
-"""State machine libraries. Each machine is a run, each transition a step, and a machine at rest is idle."""
+"""State machine libraries. `agent_hook.kit.statecharts` makes runs, steps and rests of what their adapters tell it."""

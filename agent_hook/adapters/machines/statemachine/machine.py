@@ -1,26 +1,27 @@
 """An instance of a `StateChart` or `StateMachine`."""
 
+# The library leaves some of its methods without annotations.
+# mypy: disable-error-code="no-untyped-call"
+
 import inspect
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from statemachine.callbacks import CallbackWrapper, SpecListGrouper
 from statemachine.engines.async_ import AsyncEngine
 from statemachine.engines.base import _processing_step
+from statemachine.engines.sync import SyncEngine
 from statemachine.event import BoundEvent
+from statemachine.event_data import TriggerData
 from statemachine.exceptions import TransitionNotAllowed
+from statemachine.statemachine import StateChart
+from statemachine.transition import Transition
 
-from agent_hook.adapters.machines.chart import Chart
-from agent_hook.adapters.machines.lock import current_injection
-from agent_hook.adapters.machines.payloads import Callbacks, Payload
-from agent_hook.adapters.machines.registry import Registry
-from agent_hook.adapters.machines.run import Transition
-from agent_hook.adapters.machines.statemachine.topology import chart_of, own_event, state_id, walk_states
-from agent_hook.adapters.machines.view import Known
-from agent_hook.adapters.machines.watched import Watched
-from agent_hook.engine.flow import Waitable
-from agent_hook.shield import shielded
-from agent_hook.statechart.chart import Active
+from agent_hook import kit
+from agent_hook.adapters.machines.statemachine.topology import ERROR, chart_of, own_event, state_id, walk_states
+from agent_hook.kit import shielded, statecharts
+from agent_hook.kit.statecharts import Active, Callbacks, Chart, Link, Payload, Traits, WatchedMachine
 
 INITIAL = "__initial__"
 _SUPPLIED = frozenset({
@@ -29,25 +30,30 @@ _SUPPLIED = frozenset({
 })  # fmt: skip
 
 
-class WatchedMachine(Watched):
+def payload_of(trigger: TriggerData) -> Payload:
+    return Payload(trigger.args, trigger.kwargs)
+
+
+class WatchedChart(WatchedMachine[StateChart[Any]]):
     hidden = frozenset({"model", "history_values", "state_field", "start_configuration_values"})
     refusal_types = (TransitionNotAllowed,)
 
-    def __init__(self, registry: Registry, known: Known, model: Callable[[], Any]) -> None:
-        machine = known.machine
-        self.attribute = machine().state_field
-        self.is_async = isinstance(machine()._engine, AsyncEngine)
-        self.title = type(machine()).__name__
+    def __init__(self, link: Link) -> None:
+        super().__init__(link)
         self.arriving: list[Any] = []
         """The state values that the transition in progress ends in."""
-        self.postponed: list[Any] = []
+        self.postponed: list[TriggerData] = []
         """The program's events for an async machine, kept out of its queue while an injected one is processed."""
         self._is_loop_paused = False
-        super().__init__(registry, known, model)
+
+    def read_traits(self) -> Traits:
+        machine = self.machine()
+        return Traits(type(machine).__name__, machine.state_field, is_async=isinstance(self.engine, AsyncEngine))
 
     @property
-    def engine(self) -> Any:
-        return self.machine()._engine
+    def engine(self) -> SyncEngine | AsyncEngine:
+        engine: SyncEngine | AsyncEngine = self.machine()._engine
+        return engine
 
     def holder(self) -> Any:
         return self.machine().model
@@ -71,7 +77,7 @@ class WatchedMachine(Watched):
     def has_backlog(self) -> bool:
         return any(each.event != INITIAL for each in self._due_events())
 
-    def _due_events(self) -> list[Any]:
+    def _due_events(self) -> list[TriggerData]:
         now, queued = time.monotonic(), list(self.engine.external_queue.queue.queue)
         return [each for each in queued if not each.cancelled and each.execution_time <= now]
 
@@ -86,27 +92,19 @@ class WatchedMachine(Watched):
         return bool(engine.running and (has_events or self._has_eventless_way() or engine._invoke_manager._pending))
 
     @shielded
-    def awaits_timer(self) -> bool:
+    def _awaits_timer(self) -> bool:
         """Whether only delayed events are left. The loop goes on asking the guard of a transition without an event."""
         return self.engine.running and self._has_only_timers() and not self._has_eventless_way()
 
-    def wait_for_timer(self) -> Generator[Waitable, Any, bool]:
+    def wait_for_timer(self) -> kit.Flow[bool]:
         """Says whether it waited. The processing loop stays taken, so an injected event is processed beside it."""
-        injection = current_injection.get()
-        if injection is not None and injection.watched is self and self._has_only_timers():
-            self.lock.give_way(injection)  # The program's events must not wait for the timer too.
-        if not self.awaits_timer():
+        if self._has_only_timers():
+            self.let_program_in()  # The program's events must not wait for the timer too.
+        if not self._awaits_timer():
             return False
-
-        def goes_on() -> bool:
-            if injection is not None and injection.watched is self and not injection.is_over:
-                current_injection.set(None)
-                injection.conclude()
-            return bool(self.awaits_timer())
-
         self._is_loop_paused = True
         try:
-            yield from self.pause(goes_on)
+            yield from self.rest_while(self._awaits_timer)
         finally:
             self._is_loop_paused = False
         return True
@@ -115,13 +113,28 @@ class WatchedMachine(Watched):
         queue = self.engine.external_queue
         return not queue.is_empty() and any(first.execution_time > time.monotonic() for first in queue.queue.queue[:1])
 
+    @shielded
+    def note_put(self, trigger: TriggerData) -> None:
+        """A stopped engine drops the event. An error event is how the engine tells of an exception that it caught."""
+        event = trigger.event
+        if event is not None and not self.engine.running and not own_event(event):
+            self.turn_away(event.id, payload_of(trigger))
+        elif event is not None and event == ERROR and event.internal:
+            self.note_caught(trigger.kwargs.get("error"))
+
+    def put_postponed(self) -> None:
+        while self.postponed and not self.lock.is_injecting:
+            trigger = self.postponed.pop(0)
+            self.note_put(trigger)
+            self.engine.external_queue.put(trigger)
+
     def trigger(self, event: str, payload: Payload) -> Any:
-        """Not through `send`, which would take `delay` and the like out of the payload."""
+        """It does not use `send`, which would take `delay` and the like out of the payload."""
         engine, machine = self.engine, self.machine()
         trigger = BoundEvent(id=event, _sm=machine).build_trigger(*payload.args, machine=machine)
         trigger.kwargs = {name: value for name, value in payload.kwargs.items() if name not in _SUPPLIED}
-        if self.is_async:
-            return self._trigger_async(trigger)
+        if isinstance(engine, AsyncEngine):
+            return self._trigger_async(engine, trigger)
         with self.working():
             if self._is_loop_paused:
                 with _processing_step(engine):
@@ -133,9 +146,8 @@ class WatchedMachine(Watched):
             engine.put(trigger)
         return engine.processing_loop()
 
-    async def _trigger_async(self, trigger: Any) -> Any:
-        engine = self.engine
-        async with self.working_async():
+    async def _trigger_async(self, engine: AsyncEngine, trigger: TriggerData) -> Any:
+        async with self.working():
             if self._is_loop_paused:
                 with _processing_step(engine):
                     for each in self._with_followers(trigger):
@@ -146,13 +158,14 @@ class WatchedMachine(Watched):
             engine.put(trigger)
         return await engine.processing_loop(trigger.future)
 
-    def _with_followers(self, trigger: Any) -> Iterator[Any]:
+    def _with_followers(self, trigger: TriggerData | None) -> Iterator[TriggerData]:
         """The event, and then those that its callbacks send."""
         while trigger is not None and self.engine.running:
             self.engine.clear_cache()
             yield trigger
             first = min(self._due_events(), default=None)
-            trigger = self.engine.external_queue.pop_due(time.monotonic()) if first and not first.event.delay else None
+            follows = first is not None and not (first.event and first.event.delay)
+            trigger = self.engine.external_queue.pop_due(time.monotonic()) if follows else None
 
     def choices(self, active: Active, event: str) -> list[Callbacks]:
         around = self.chart.around(active) if self.engine.running else []
@@ -164,7 +177,7 @@ class WatchedMachine(Watched):
             if not transition.initial and transition.match(event)
         ]
 
-    def callbacks(self, active: Active, transitions: Sequence[Any], event: str) -> Callbacks:
+    def callbacks(self, active: Active, transitions: Sequence[Transition], event: str | None) -> Callbacks:
         left, entered = self.chart.crossed(active, self._targets(transitions))
         groups = [
             getattr(each, part) for each in transitions for part in ("validators", "cond", "before", "on", "after")
@@ -176,42 +189,30 @@ class WatchedMachine(Watched):
         # What `prepare_event` returns is passed to the others.
         return Callbacks(functions, supplied=_SUPPLIED, is_open=bool(self._registered(self.machine().prepare)))
 
-    def _registered(self, group: Any) -> list[Any]:
+    def _registered(self, group: SpecListGrouper) -> list[CallbackWrapper]:
         registry = self.machine()._callbacks
         return list(registry[group.key]) if group.key in registry else []
 
-    def _targets(self, transitions: Sequence[Any]) -> list[str]:
+    def _targets(self, transitions: Sequence[Transition]) -> list[str]:
         moving = [each for each in transitions if not (each.internal and each.is_self)]
         return [state_id(target) for each in moving for target in self.engine.get_effective_target_states(each)]
 
-    def step_for(self, transitions: Sequence[Any], trigger: Any) -> Transition | None:
-        self.check_payload(lambda: self.callbacks(self.active, transitions, trigger.event))
-        return self._step_for(transitions, trigger)
-
     @shielded
-    def _step_for(self, transitions: Sequence[Any], trigger: Any) -> Transition | None:
+    def step_for(self, transitions: Sequence[Transition], trigger: TriggerData) -> statecharts.Transition | None:
         event = trigger.event and (own_event(trigger.event) or trigger.event.id)
-        payload = Payload(trigger.args, trigger.kwargs)
-        return self.transition(state_id(transitions[0].source), self._targets(transitions), event, payload)
+        return self.transition(state_id(transitions[0].source), self._targets(transitions), event, payload_of(trigger))
 
     @shielded
-    def enters_with_callbacks(self, trigger: Any) -> bool:
+    def starts_with_callbacks(self, trigger: TriggerData) -> bool:
         """Whether this is the machine's start, and that runs any of the program's code."""
         entered = self.chart.around(self.starting_states()) if trigger.event == INITIAL else None
         states = walk_states(type(self.machine()).states) if entered else ()
         return any(self._registered(state.enter) for state in states if state_id(state) in (entered or ()))
 
-    @shielded
-    def first_step(self, trigger: Any) -> Transition | None:
-        step = self.transition("", self.starting_states(), None, Payload(trigger.args, trigger.kwargs))
-        if step is not None:
-            step.awaits_entry, step.other_names = False, self.chart.around(self.active)
-        return step
-
-    def pass_edits(self, step: Transition, trigger: Any) -> None:
+    def pass_edits(self, step: statecharts.Transition, trigger: TriggerData) -> None:
         """The engine has already made each callback's arguments, for the guards."""
-        if step.args_edited:
-            edited, cache = step.edited_payload(), self.engine._cache
+        if edited := step.edited_payload():
+            cache = self.engine._cache
             changed = {name: value for name, value in edited.kwargs.items() if value is not trigger.kwargs[name]}
             trigger.args, trigger.kwargs = edited.args, edited.kwargs
             cache |= {key: (edited.args, kwargs | changed) for key, (_, kwargs) in cache.items() if id(trigger) in key}

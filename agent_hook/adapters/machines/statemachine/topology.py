@@ -4,9 +4,13 @@ import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from agent_hook.adapters.machines.chart import Chart
-from agent_hook.capture.scalars import safe_text
-from agent_hook.protocol.events import Edge, Invoked, Node
+from statemachine.state import HistoryState, State
+from statemachine.statemachine import StateChart
+from statemachine.transition import Transition
+
+from agent_hook.kit import Edge, Node
+from agent_hook.kit.statecharts import Chart, Invoked
+from agent_hook.kit.values import safe_text
 
 ERROR = "error.execution"
 _OWN_EVENTS = {
@@ -16,13 +20,13 @@ _OWN_EVENTS = {
 _charts: weakref.WeakKeyDictionary[type, Chart] = weakref.WeakKeyDictionary()
 
 
-def chart_of(machine: Any) -> Chart:
+def chart_of(machine: StateChart[Any]) -> Chart:
     if type(machine) not in _charts:
         _charts[type(machine)] = _read_chart(machine)
     return _charts[type(machine)]
 
 
-def _read_chart(machine: Any) -> Chart:
+def _read_chart(machine: StateChart[Any]) -> Chart:
     chart = Chart()
     for state in walk_states(type(machine).states):
         node = Node(
@@ -33,7 +37,7 @@ def _read_chart(machine: Any) -> Chart:
             final=bool(state.final),
             parallel=bool(state.parallel),
             history=bool(state.is_history),
-            deep=bool(state.is_history) and getattr(state.type, "value", state.type) == "deep",
+            deep=isinstance(state, HistoryState) and state.type.is_deep,
             invokes=_invoked(machine, state),
         )
         chart.add_state(node, state.value)
@@ -55,13 +59,13 @@ def _read_chart(machine: Any) -> Chart:
     return chart
 
 
-def walk_states(states: Iterable[Any]) -> Iterator[Any]:
+def walk_states(states: Iterable[State]) -> Iterator[State]:
     for state in states:
         yield state
         yield from walk_states([*state.states, *state.history])
 
 
-def state_id(state: Any) -> str:
+def state_id(state: State) -> str:
     return safe_text(".".join(each.id for each in reversed([state, *state.ancestors()])))
 
 
@@ -70,11 +74,11 @@ def own_event(event: str | None) -> str | None:
     return next((name for name, starts in _OWN_EVENTS.items() if event and event.startswith(starts)), None)
 
 
-def _events(transition: Any) -> list[str | None]:
+def _events(transition: Transition) -> list[str | None]:
     return [event.id for event in transition.events] or [None]
 
 
-def _guard(transition: Any) -> str | None:
+def _guard(transition: Transition) -> str | None:
     terms = [(each.expected_value, str(each.attr_name)) for each in transition.cond]
     if len(terms) == 1 and terms[0][0]:
         return safe_text(terms[0][1])
@@ -82,7 +86,7 @@ def _guard(transition: Any) -> str | None:
     return safe_text(" and ".join(worded)) or None
 
 
-def _invoked(machine: Any, state: Any) -> tuple[Invoked, ...]:
+def _invoked(machine: StateChart[Any], state: State) -> tuple[Invoked, ...]:
     if state.invoke.key not in machine._callbacks:
         return ()
     is_handled = any(each.match(ERROR) for outer in (state, *state.ancestors()) for each in outer.transitions)

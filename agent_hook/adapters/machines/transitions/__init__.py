@@ -1,19 +1,10 @@
-"""The `transitions` library. Its `extensions` package is patched by the module of that name, once it is imported."""
+"""The `transitions` library, in which one machine moves any number of models.
 
-from transitions.core import Event, Machine, Transition
+`topology.py` reads a machine's states and transitions, and `model.py` says how a model is read and triggered.
+`seams.py` patches the core, and `extensions.py` the hierarchical and async machines, once the program imports those.
+The library's own callbacks would not do: they are pickled with the machine, and miss the events that it refuses.
+"""
 
-from agent_hook.adapters.machines.registry import watch_existing
-from agent_hook.adapters.machines.transitions import seams
-from agent_hook.adapters.machines.transitions.abilities import ABILITIES
-from agent_hook.adapters.machines.transitions.model import WatchedModel
+from agent_hook.adapters.machines.transitions import adapter, seams
 
-__all__ = ["ABILITIES", "install"]
-
-
-def install() -> None:
-    internals = {Machine: ("_process", "_get_trigger"), Event: ("_trigger",), Transition: ("_eval_conditions",)}
-    if all(ABILITIES.require(owner, *names, without="follow its machines") for owner, names in internals.items()):
-        seams.follow_models(Machine)
-        seams.follow_changes(Machine, "add_states", "add_transition", "remove_transition")
-        seams.follow_triggers(Machine, Event, Transition)
-        watch_existing(WatchedModel, Machine, lambda machine: list(machine.models))
+__all__ = ["adapter", "seams"]

@@ -1,83 +1,39 @@
 """Hierarchical and async machines. Locked ones need nothing: they take their own lock before the hook's."""
 
+import functools
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from transitions.core import EventData
 from transitions.extensions.asyncio import AsyncEvent, AsyncMachine, AsyncTransition, HierarchicalAsyncMachine
 from transitions.extensions.nesting import HierarchicalMachine
 
-from agent_hook.adapters.abilities import patch
+from agent_hook import kit
 from agent_hook.adapters.machines.transitions import seams
-from agent_hook.adapters.machines.transitions.abilities import ABILITIES
+from agent_hook.adapters.machines.transitions.attempts import Attempt
+from agent_hook.kit.statecharts import within
 
-__all__ = ["ABILITIES", "install"]
-
-
-def install() -> None:
-    if ABILITIES.require(HierarchicalMachine, "_trigger_event", without="follow hierarchical machines"):
-        seams.follow_state(HierarchicalMachine)
-        seams.follow_changes(HierarchicalMachine, "add_states", "remove_transition")
-        seams.follow_events(HierarchicalMachine, "_trigger_event")
-    if ABILITIES.require(AsyncMachine, "process_context", without="follow async machines"):
-        seams.follow_removal(AsyncMachine)
-        _follow_events(AsyncEvent, "_trigger")
-        _follow_events(HierarchicalAsyncMachine, "_trigger_event")
-        _follow_triggers()
+seams.patch(HierarchicalMachine, "set_state")(seams.follow_state)
+seams.patch(HierarchicalMachine, "add_states", "remove_transition")(seams.follow_change)
+seams.patch(HierarchicalMachine, "_trigger_event")(seams.follow_event)
+seams.patch(HierarchicalAsyncMachine, "_trigger_event")(seams.follow_event)
+seams.patch(AsyncMachine, "remove_model")(seams.follow_removal)
+seams.patch(AsyncEvent, "_trigger")(seams.follow_event)
+seams.patch(AsyncTransition, "execute")(seams.follow_attempt)
 
 
-def _follow_events(owner: type, method: str) -> None:
-    @patch(owner, method)
-    def _(original: Any) -> Callable[..., Awaitable[Any]]:
-        async def process_event(self: Any, event_data: Any, *name: str, **options: Any) -> Any:
-            watched = seams.watched_in(event_data)
-            if watched is None:
-                return await original(self, event_data, *name, **options)
-            async with watched.working_async():
-                with seams.delivering(watched, event_data, *name[:1]):
-                    return await original(self, event_data, *name, **options)
-
-        return process_event
+@seams.patch(AsyncMachine, "process_context")
+@within
+def follow_trigger(machine: AsyncMachine, func: functools.partial[object], *_: object, **__: object) -> seams.Blocks:
+    if watched := seams.triggered_by(func):
+        yield watched.working()
 
 
-def _follow_triggers() -> None:
-    @patch(AsyncMachine, "process_context")
-    def _(original: Any) -> Callable[..., Awaitable[Any]]:
-        async def process_context(machine: Any, func: Any, model: Any, *rest: Any, **options: Any) -> Any:
-            watched = seams.watched_by(func)
-            if watched is None:
-                return await original(machine, func, model, *rest, **options)
-            async with watched.working_async():
-                return await original(machine, func, model, *rest, **options)
+@seams.patch(AsyncTransition, "_eval_conditions")
+def follow_guards(original: Callable[..., Awaitable[bool]]) -> Callable[..., Awaitable[bool]]:
+    async def eval_conditions(transition: AsyncTransition, event_data: EventData, *args: Any, **kwargs: Any) -> bool:
+        if have_passed := await original(transition, event_data, *args, **kwargs):
+            await kit.follow_async(Attempt.start_step(event_data))
+        return have_passed
 
-        return process_context
-
-    @patch(AsyncTransition, "execute")
-    def _(original: Any) -> Callable[..., Awaitable[Any]]:
-        async def execute(transition: Any, event_data: Any, *rest: Any, **options: Any) -> Any:
-            watched = seams.watched_in(event_data)
-            if watched is None:
-                return await original(transition, event_data, *rest, **options)
-            async with watched.working_async():
-                with seams.Attempt(watched, transition, event_data) as attempt:
-                    try:
-                        result = await original(transition, event_data, *rest, **options)
-                    except Exception as error:
-                        if attempt.running:
-                            await attempt.running.hold_async(attempt.running.fail(error))
-                        raise
-                    if attempt.running:
-                        await attempt.running.hold_async(attempt.running.succeed(None))
-                    return result
-
-        return execute
-
-    @patch(AsyncTransition, "_eval_conditions")
-    def _(original: Any) -> Callable[..., Awaitable[Any]]:
-        async def eval_conditions(transition: Any, event_data: Any, *rest: Any, **options: Any) -> Any:
-            has_passed, attempt = await original(transition, event_data, *rest, **options), seams.attempt_at(event_data)
-            if has_passed and attempt and (step := attempt.begin_step()):
-                await step.hold_async("before")
-                attempt.go_ahead(step)
-            return has_passed
-
-        return eval_conditions
+    return eval_conditions

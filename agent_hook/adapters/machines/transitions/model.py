@@ -1,16 +1,13 @@
 """A model of a `transitions` machine."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from agent_hook.adapters.machines.chart import Chart
-from agent_hook.adapters.machines.payloads import Callbacks, Payload
-from agent_hook.adapters.machines.registry import Registry
+from transitions.core import EventData, Machine, Transition
+
 from agent_hook.adapters.machines.transitions import topology
-from agent_hook.adapters.machines.view import Known
-from agent_hook.adapters.machines.watched import Watched
-from agent_hook.statechart.chart import Active
+from agent_hook.kit.statecharts import Active, Callbacks, Chart, Payload, Traits, WatchedMachine
 
 _MACHINE_ATTRIBUTES = frozenset({
     "auto_transitions", "auto_transitions_markup", "events", "ignore_invalid_triggers", "machine_context",
@@ -19,24 +16,27 @@ _MACHINE_ATTRIBUTES = frozenset({
 })  # fmt: skip
 
 
-class WatchedModel(Watched):
+def payload_of(event_data: EventData) -> Payload:
+    return Payload(tuple(event_data.args), event_data.kwargs)
+
+
+class WatchedModel(WatchedMachine[Machine]):
     hidden = _MACHINE_ATTRIBUTES
 
-    def __init__(self, registry: Registry, known: Known, model: Callable[[], Any]) -> None:
-        machine = known.machine()
-        self.attribute = machine.model_attribute
-        self.is_async = hasattr(type(machine), "process_context")
-        self.title = str(machine.name).removesuffix(": ") or type(model()).__name__
-        super().__init__(registry, known, model)
+    def read_traits(self) -> Traits:
+        machine = self.machine()
+        title = str(machine.name).removesuffix(": ") or type(self.model()).__name__
+        return Traits(title, machine.model_attribute, is_async=hasattr(type(machine), "process_context"))
+
+    @staticmethod
+    def models_of(machine: Machine) -> Iterable[Any]:
+        return machine.models
 
     def read_chart(self) -> Chart:
         return topology.read_chart(self.machine())
 
     def trigger(self, event: str, payload: Payload) -> Any:
         return self.machine()._get_trigger(self.model(), event, *payload.args, **payload.kwargs)
-
-    def ends(self, transition: Any, scope: Sequence[str]) -> tuple[str, list[str]]:
-        return topology.ends(self.machine(), transition, scope)
 
     def choices(self, active: Active, event: str) -> list[Callbacks]:
         around = self.chart.around(active)
@@ -46,12 +46,12 @@ class WatchedModel(Watched):
             if declared.name == event
             for group in list(declared.transitions.values())
             for transition in group
-            if self.ends(transition, scope)[0] in around
+            if topology.ends(self.machine(), transition, scope)[0] in around
         ]
 
-    def callbacks(self, active: Active, transition: Any, scope: Sequence[str]) -> Callbacks:
+    def callbacks(self, active: Active, transition: Transition, scope: Sequence[str]) -> Callbacks:
         machine = self.machine()
-        left, entered = self.chart.crossed(active, self.ends(transition, scope)[1])
+        left, entered = self.chart.crossed(active, topology.ends(self.machine(), transition, scope)[1])
         named = [*machine.prepare_event, *transition.prepare, *(each.func for each in transition.conditions)]
         named += [*machine.before_state_change, *transition.before, *transition.after, *machine.after_state_change]
         for path, state in topology.walk_states(machine):

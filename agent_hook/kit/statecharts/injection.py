@@ -6,23 +6,26 @@ import gc
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Self
+from contextvars import ContextVar
+from typing import Any, Self
 
-from agent_hook.adapters.machines.delivery import Delivery, misfitting, not_accepted
-from agent_hook.adapters.machines.lock import Busy, current_injection
-from agent_hook.adapters.machines.payloads import Payload
 from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.schemas import read_entered
+from agent_hook.control.waiting import How
+from agent_hook.engine import states
 from agent_hook.engine.calls import Call
 from agent_hook.engine.moments import Moment
 from agent_hook.engine.questions import cause_of
 from agent_hook.errors import Refused
+from agent_hook.kit.statecharts.delivery import Delivery, misfitting, not_accepted
+from agent_hook.kit.statecharts.lock import Busy
+from agent_hook.kit.statecharts.payloads import Payload
+from agent_hook.kit.statecharts.recorded import RecordedMachine
+from agent_hook.kit.statecharts.rest import Rest
 from agent_hook.protocol.commands import Ack, Send
 from agent_hook.protocol.values import Json
 
-if TYPE_CHECKING:
-    from agent_hook.adapters.machines.rest import Rest
-    from agent_hook.adapters.machines.watched import Watched
+current_injection: ContextVar["Injection | None"] = ContextVar("agdbg_injection", default=None)
 
 _POLL_SECONDS = 0.01
 # How long `send` waits to tell where the machine went, and how long for its turn and its guards.
@@ -34,15 +37,16 @@ _BUSY = "nothing was sent: a transition is in progress, or the machine's event l
 class Injection:
     def __init__(
         self,
-        watched: "Watched",
-        rest: "Rest",
+        machine: RecordedMachine[Any],
+        rest: Rest,
         event: str,
         data: Json,
-        how: str,
+        how: How,
         take: Callable[[], bool] = lambda: True,
     ) -> None:
-        """`take` is asked last, and may call it off."""
-        self.watched = watched
+        """`take` is called just before the event is triggered, and calls it off by returning False."""
+        self.machine = machine
+        self.lock = machine.lock
         self.event = event
         self.data = data
         self.how = how
@@ -54,30 +58,30 @@ class Injection:
         """Whether it was meant for the machine, rather than for one of its rests."""
         self._take = take
         self._payload = Payload()
-        self._checked_in = watched.active
+        self._checked_in = machine.active
         self._error: BaseException | None = None
         self._is_called_off = False
         self._done = threading.Event()
 
     @classmethod
-    def by_hand(cls, watched: "Watched", rest: "Rest", command: Send) -> Self:
+    def by_hand(cls, machine: RecordedMachine[Any], rest: Rest, command: Send) -> Self:
         data = command.data.text if command.data else None
-        injection = cls(watched, rest, command.event, data, "send")
+        injection = cls(machine, rest, command.event, data, "send")
         with injection._recording_refusal():
             injection.data = None if data is None else read_entered(data, lambda value: value)
         injection.check()
         return injection
 
     @classmethod
-    def between_transitions(cls, watched: "Watched", command: Send) -> Self:
+    def between_transitions(cls, machine: RecordedMachine[Any], command: Send) -> Self:
         """For a machine that is at work, or never pauses long enough to be listed."""
         deadline = time.monotonic() + _TURN_SECONDS
         while time.monotonic() < deadline:
-            with watched.lock.mutex:
-                if watched.is_finished():
+            with machine.lock.mutex:
+                if machine.is_finished():
                     raise Refused("nothing was sent: the machine has finished")
-                if watched.lock.is_free and (rest := watched.settle()):
-                    injection = cls.by_hand(watched, rest, command)
+                if machine.lock.is_free and (rest := machine.settle()):
+                    injection = cls.by_hand(machine, rest, command)
                     injection.outlasts_rest = True
                     return injection
             time.sleep(_POLL_SECONDS)
@@ -92,14 +96,14 @@ class Injection:
             raise
 
     def check(self) -> None:
-        """All but the guards. Those are the program's code, and run once, when the event has the machine to itself."""
-        watched, active = self.watched, self._checked_in
+        """Checks all but the guards, which are the program's code and run once, when the event is triggered."""
+        machine, active = self.machine, self._checked_in
         with self._recording_refusal():
-            spellings = [each for each in watched.chart.accepted(active) if each.lower() == self.event.lower()]
+            spellings = [each for each in machine.chart.accepted(active) if each.lower() == self.event.lower()]
             self.event = spellings[0] if len(spellings) == 1 else self.event
-            choices = watched.choices(active, self.event)
+            choices = machine.choices(active, self.event)
             if not choices:
-                raise not_accepted(watched, self.event)
+                raise not_accepted(machine, self.event)
             payload = Payload.from_json(self.data)
             fitting = next((callbacks for callbacks in choices if callbacks.misfit(payload) is None), None)
             if fitting is None:
@@ -107,27 +111,27 @@ class Injection:
             self._payload = fitting.typed(self.event, payload)
 
     def begin(self) -> None:
-        """Under the lock, with nothing else at work."""
-        if self.watched.has_backlog():
+        """The lock calls this once nothing else is at work. It raises if the event must wait, or no longer applies."""
+        if self.machine.has_backlog():
             raise Busy
         if self.outlasts_rest and not self._is_called_off:
-            if self.watched.active != self._checked_in and not self.watched.is_finished():
+            if self.machine.active != self._checked_in and not self.machine.is_finished():
                 raise Busy
-            self.rest = self.watched.settle() or self.rest
-        if self._is_called_off or self.rest.is_over or self.watched.active != self._checked_in or not self._take():
-            raise Refused(f"nothing was sent: the program moved the machine first, to {', '.join(self.watched.active)}")
-        self.rest.call.run_record.snapshot(self.rest.call)
+            self.rest = self.machine.settle() or self.rest
+        if self._is_called_off or self.rest.is_over or self.machine.active != self._checked_in or not self._take():
+            raise Refused(f"nothing was sent: the program moved the machine first, to {', '.join(self.machine.active)}")
+        states.snapshot(self.rest.call.run_record, self.rest.call)
         self.has_begun = True
 
-    # Triggering it. As a `Waitable`, it makes one attempt where the caller is.
+    # Triggering the event. An injection is a `Waitable`: waiting for it makes one attempt, in the caller's thread.
 
     def wait(self) -> None:
         with self._attempt():
-            self.watched.trigger(self.event, self._payload)
+            self.machine.trigger(self.event, self._payload)
 
     async def wait_async(self) -> None:
         with self._attempt():
-            await self.watched.trigger(self.event, self._payload)
+            await self.machine.trigger(self.event, self._payload)
 
     @contextlib.contextmanager
     def _attempt(self) -> Iterator[None]:
@@ -140,28 +144,28 @@ class Injection:
             self._error = error
         finally:
             current_injection.reset(token)
-            self.watched.lock.give_way(self)
+            self.lock.give_way(self)
         self.conclude()
 
     def conclude(self) -> None:
-        self.watched.lock.give_way(self)
-        self.watched.settle()
+        self.lock.give_way(self)
+        self.machine.settle()
         self._done.set()
 
     def start(self) -> None:
         """On the loop of an async machine, or else on a thread, for which the program's exit waits."""
-        loop = self._loop() if self.watched.is_async else None
+        loop = self._loop() if self.machine.is_async else None
         if loop is not None:
             self._task = asyncio.run_coroutine_threadsafe(self._persist_async(), loop)
         else:
-            work = (lambda: asyncio.run(self._persist_async())) if self.watched.is_async else self._persist
+            work = (lambda: asyncio.run(self._persist_async())) if self.machine.is_async else self._persist
             threading.Thread(target=work, name="agdbg-send", daemon=False).start()
 
     def _loop(self) -> asyncio.AbstractEventLoop | None:
-        last = self.watched.loop()
+        last = self.machine.loop()
         if last is not None and last.is_running():
             return last
-        # It was built before the program's loop began, and has not been triggered in it.
+        # The machine was built before the program's loop began, and has not been triggered in it.
         loops = [each for each in gc.get_objects() if issubclass(type(each), asyncio.AbstractEventLoop)]
         running = [loop for loop in loops if loop.is_running()]
         if len(running) > 1:
@@ -191,7 +195,7 @@ class Injection:
         while not self._done.wait(_POLL_SECONDS) and not self._is_held():
             if time.monotonic() - began > (_OUTCOME_SECONDS if self.steps else _TURN_SECONDS):
                 break
-        with self.watched.lock.mutex:
+        with self.lock.mutex:
             self._is_called_off = not self.has_begun
         if self.delivery is not None and self.delivery.refusal is not None:
             raise self.delivery.refusal
@@ -205,7 +209,7 @@ class Injection:
         sent = f"sent {self.event} to {self.rest.call.name}"
         if not self._done.is_set():
             return Ack(message=sent if self.steps else f"{sent}, whose guards have not decided yet")
-        return Ack(message=f"{sent}, now in {', '.join(self.watched.active)}", warning=problem)
+        return Ack(message=f"{sent}, now in {', '.join(self.machine.active)}", warning=problem)
 
     def _is_held(self) -> bool:
         run = self.rest.call

@@ -1,47 +1,46 @@
 """A machine at rest: an idle run that keeps nobody waiting."""
 
 import time
-from collections.abc import Coroutine, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any
 
-from agent_hook.adapters.machines.injection import Injection
-from agent_hook.adapters.machines.payloads import payload_schema
 from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.walk import capture
 from agent_hook.control.machine import WORDS, Decision
 from agent_hook.control.stops import Frame
-from agent_hook.control.waiting import Verdict, Waiting
+from agent_hook.control.waiting import How, Verdict, Waiting
+from agent_hook.engine import states
+from agent_hook.engine.calls import ActiveRun
 from agent_hook.engine.interventions import CallSite
-from agent_hook.engine.recorded_run import ActiveRun
+from agent_hook.engine.scopes import stop_in
 from agent_hook.errors import Refused
+from agent_hook.kit.statecharts.payloads import payload_schema
+from agent_hook.kit.statecharts.view import MachineView
 from agent_hook.protocol.commands import Ack, BranchCommand, Send
 from agent_hook.protocol.events import Hold
 
-if TYPE_CHECKING:
-    from agent_hook.adapters.machines.watched import Watched
-
 
 class Rest(CallSite):
-    def __init__(self, watched: "Watched", run: ActiveRun) -> None:
-        run.snapshot(run)
+    def __init__(self, view: MachineView[Any], run: ActiveRun, send: Callable[["Rest", Send], Ack]) -> None:
+        states.snapshot(run, run)
         frame = Frame(run.frame, run.frame.branch, started=run.id, ended=run.session.journal.seq)
-        super().__init__(run, run.stop(run, frame, "machine", ", ".join(watched.active), "at"))
-        self._watched = watched
+        super().__init__(run, stop_in(run, frame, "machine", ", ".join(view.active), "at"))
+        self._view = view
+        self._send = send
         self._accepts = {
-            safe_text(event): capture(payload_schema(watched.choices(watched.active, event)))
-            for event in watched.chart.accepted(watched.active)
+            safe_text(event): capture(payload_schema(view.choices(view.active, event)))
+            for event in view.chart.accepted(view.active)
         }
         self.began = time.monotonic()
         self.is_over = False
-        gate = run.session.gate
-        self._waiting = gate.open(
+        self._waiting = run.session.gate.open(
             self.stop, self, Decision(""), kind="idle", mode="elsewhere", parked=self._note_end, quietly=True
         )
 
     def _note_end(self, verdict: Verdict) -> None:
         self.is_over = True
 
-    def end(self, how: str = "withdrawn", event: str | None = None, data: Any = None) -> None:
+    def end(self, how: How, event: str | None, data: Any) -> None:
         with self.call.session.gate.lock:
             if not self.is_over:
                 self._waiting.release(how, event=event and safe_text(event), data=capture(data))
@@ -53,9 +52,7 @@ class Rest(CallSite):
         return dict.fromkeys(set(WORDS) - {"send", "set state"}, rests)
 
     def carry_out(self, command: BranchCommand, waiting: Waiting) -> Ack | Coroutine[Any, Any, Ack]:
-        with self._watched.kept_alive() as is_alive:
+        with self._view.kept_alive() as is_alive:
             if not is_alive:
                 raise Refused("the program has dropped this machine")
-            if isinstance(command, Send):
-                return Injection.by_hand(self._watched, self, command).send()
-            return super().carry_out(command, waiting)
+            return self._send(self, command) if isinstance(command, Send) else super().carry_out(command, waiting)
