@@ -171,6 +171,8 @@ class Handle:
         call = self._call
 
         def flow(mode: Mode) -> Flow[None]:
+            if call.stream is not None:
+                call.stream.flush()
             try:
                 with inside(call):
                     yield from stop_point(call, phase(), mode)

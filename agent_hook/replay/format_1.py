@@ -4,7 +4,7 @@ from agent_hook.protocol.deltas import apply
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import Json, Path, children, is_object, is_whole
 
-_OLD_KEYS = ("chunks", "text", "events", "stream", "is_cut", "left_early", "was_left_early")
+_OLD_KEYS = ("chunks", "text", "events", "stream", "is_cut", "was_left_early")
 _TEXT_FIELDS = {"part": ("content", "args"), "delta": ("content_delta", "args_delta")}
 
 
