@@ -1,17 +1,15 @@
-"""The OpenAI Agents SDK. Its own functions are wrapped; the program's agents, tools and hooks are left as they are."""
+"""The adapter for the OpenAI Agents SDK.
 
-import sys
+`runner` makes a run of each call of the `Runner`, and `visits` a step of each visit to an agent. Inside a step,
+`models`, `tools` and `built_in_tools` describe the calls. `approvals` holds a tool call that needs approval, and
+`parked` keeps the run open while the program has that approval. What they all share about one run is in `run`.
 
-from agent_hook.adapters.openai_agents.seams import ABILITIES
+Each module wraps the SDK's functions as it is imported. Most of those are internal, because the public extension points
+(`Model` and `on_invoke_tool`) lie inside the SDK's timeouts, which a hold there would trip, and `RunHooks` cannot
+change an outcome.
+"""
 
-__all__ = ["ABILITIES", "install"]
+# `adapter` comes first, because it ends the loading if `agents` is not the SDK.
+from agent_hook.adapters.openai_agents import adapter, approvals, built_in_tools, models, runner, tools, traces, visits
 
-
-def install() -> None:
-    # `agents` is also a likely name for a package of the program's own.
-    if "agents.model_settings" not in sys.modules or not hasattr(sys.modules["agents.run"], "RunConfig"):
-        return
-    from agent_hook.adapters.openai_agents import approvals, built_in_tools, models, runner, tools, traces, turns
-
-    for part in (runner, turns, models, tools, built_in_tools, approvals, traces):
-        part.install()
+__all__ = ["adapter", "approvals", "built_in_tools", "models", "runner", "tools", "traces", "visits"]

@@ -1,28 +1,25 @@
 """The SDK's other tools that run in this process: custom, shell, patch and computer tools. Held, but not edited."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
-from agents.items import ToolCallOutputItem
+from agents.items import RunItem, ToolCallOutputItem
+from agents.run_internal import tool_actions
+from agents.tool import Tool
 
-from agent_hook.adapters.abilities import patch
-from agent_hook.adapters.openai_agents.handled_errors import revive_handled_error
-from agent_hook.adapters.openai_agents.run import AgentsRun, SdkCall, current_run
-from agent_hook.adapters.openai_agents.seams import find
-from agent_hook.codec.describing import keep
-from agent_hook.codec.reviving import restore
-from agent_hook.engine.answer import Answer
-from agent_hook.engine.position import current_call
-from agent_hook.errors import Refused
-from agent_hook.protocol.events import Failure
-from agent_hook.protocol.values import Json
-from agent_hook.shield import shielded
+from agent_hook import kit
+from agent_hook.adapters.openai_agents.adapter import adapter
+from agent_hook.adapters.openai_agents.handled_errors import ReplayedError
+from agent_hook.adapters.openai_agents.run import AgentsRun, current_run
+from agent_hook.kit import values
 
+_Execute = Callable[..., Awaitable[RunItem]]
 _ACTIONS = ("CustomToolAction", "ShellAction", "LocalShellAction", "ApplyPatchAction", "ComputerAction")
 _BOOKKEEPING = ("id", "call_id", "type", "name", "status")
 _FIXED = "the SDK runs this kind of tool only as the model asked; edit the reply, at `break model after`"
+_WITHOUT = "see or hold the calls of built-in tools"
 _COMMITTER = "tool_output_committer"
 _SCREENSHOT = "data:image/png;base64,"
 
@@ -30,147 +27,141 @@ _SCREENSHOT = "data:image/png;base64,"
 class _Answered(BaseException):
     """Leaves the SDK's handling of a replayed call just before the tool would run."""
 
-    def __init__(self, hooks: list[Any], context: Any, agent: Any, tool: Any) -> None:
+    def __init__(self, hooks: list[Any], context: Any, agent: Any, tool: Tool) -> None:
         self.hooks, self.context, self.agent, self.tool = hooks, context, agent, tool
 
 
-class _BuiltInCall(SdkCall):
-    def __init__(self, run: AgentsRun, name: str, tool_call: Any) -> None:
-        super().__init__(run, "tool", name, request_of(tool_call))
-        self.refuse(_FIXED, "set args", "set result", "return", "retry")
-        self.item: dict[str, Any] | None = None
-        """The fields of the item that the SDK made of the outcome."""
-        self.answer: Answer | None = None
-        self._call_id = _fields_of(tool_call).get("call_id")
-
-    def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
-        return super().describe_answer(error) | ({"item": keep(self.item)} if self.item else {})
-
-    def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
-        if "item" not in described:
-            return super().revive(result, described, failure)
-        item = self.item = restore(described["item"], "result")
-        item["raw_item"]["call_id"] = self._call_id  # A live model gives its own.
-        return Answer(error=revive_handled_error(failure, described.get("error")) if failure else None)
-
-    def scripted(self, given: Any) -> Answer:
-        raise Refused("only a function tool can be scripted; give this one a fake executor, and name it in live=")
-
-    def take_answer(self, answer: Answer) -> str | None:
-        self.is_replayed, self.answer = True, answer
-        return None
-
-
-@dataclass
 class _Execution:
     """The SDK's handling of one call, in which the tool starts only if it is approved."""
 
-    request: Any
-    call: _BuiltInCall | None = None
-    handled_error: Exception | None = None
+    def __init__(self, run: AgentsRun, request: dict[str, Any]) -> None:
+        self._run = run
+        self._request = request
+        self._call: kit.Handle | None = None
+        self._item: dict[str, Any] = {}
+        """The fields of the item that the SDK made of the outcome."""
+        self.handled_error: Exception | None = None
+
+    def _describe(self, tool: Tool) -> kit.Tool:
+        tool_call, replayed = (self._request.get("call") or self._request["action"]).tool_call, ReplayedError()
+
+        def restore_item(kept: kit.Kept) -> None:
+            if "item" not in kept:
+                replayed.require_exact()
+                return
+            self._item = values.restore(kept["item"], "result")
+            self._item["raw_item"]["call_id"] = _fields_of(tool_call).get("call_id")  # A live model gives its own.
+
+        return kit.Tool(
+            tool.name,
+            request_of(tool_call),
+            refuses=dict.fromkeys(("set args", "set result", "return", "retry"), _FIXED),
+            result=kit.Codec(from_script=_refuse_script),
+            errors=replayed.errors(),
+            effects=kit.Effects(lambda error: {"item": values.keep(self._item)} if self._item else {}, restore_item),
+        )
+
+    async def start(self, tool: Tool) -> bool:
+        """Holds before the tool, and returns whether a replay has answered for it."""
+        call = self._call = kit.prepare(lambda: self._describe(tool))
+        if call is None:
+            return False
+        call.enter()
+        await call.before()
+        answer = call.take_answer()
+        if answer is not None and answer.error is not None and not self._item:
+            raise answer.error
+        self.handled_error = answer.error if answer else None
+        return answer is not None
+
+    async def item(self, execute: _Execute) -> RunItem:
+        try:
+            item = await self._run_or_replay(execute)
+        except BaseException as error:
+            if (call := self._call) is not None and not call.has_ended:
+                await call.failed(error)
+                call.end(error)
+            raise
+        if (call := self._call) is not None:
+            call.wrap_up()
+            if call.parent and self._run.has_context and not self._run.running_tools:
+                call.parent.snapshot()  # What the hooks changed is not the tool's work.
+            await (call.failed(self.handled_error) if self.handled_error else call.after(getattr(item, "output", None)))
+            self._item = {name: getattr(item, name, None) for name in ("output", "raw_item", "custom_data")}
+            call.end(self.handled_error)
+        return item
+
+    async def _run_or_replay(self, execute: _Execute) -> RunItem:
+        request = self._request
+        try:
+            return await execute(**request | {_COMMITTER: self._commit} if _COMMITTER in request else request)
+        except _Answered as raised:
+            answered = raised
+        item = ToolCallOutputItem(agent=answered.agent, **self._item)
+        self._commit(item)
+        output = item.output.removeprefix(_SCREENSHOT) if "action" in request else item.output
+        for hooks in answered.hooks:
+            await hooks.on_tool_end(answered.context, answered.agent, answered.tool, output)
+        return item
+
+    def _commit(self, item: RunItem) -> None:
+        """The SDK calls this between the tool and its hooks."""
+        if self._call is not None and self._run.has_context:
+            self._call.snapshot()
+        if (committer := self._request.get(_COMMITTER)) is not None:
+            committer(item)
 
 
 _execution: ContextVar[_Execution | None] = ContextVar("agdbg_built_in_tool", default=None)
 
 
-def request_of(tool_call: Any) -> dict[str, Any]:
+def request_of(tool_call: object) -> dict[str, Any]:
     """What the model asked for, from the item of its reply."""
     fields = _fields_of(tool_call)
     return {name: value for name, value in fields.items() if name not in _BOOKKEEPING and value is not None}
 
 
-def _fields_of(tool_call: Any) -> dict[str, Any]:
+def _fields_of(tool_call: object) -> dict[str, Any]:
     return tool_call if isinstance(tool_call, dict) else vars(tool_call)
 
 
-def install() -> None:
-    seams = [*(f"{action}.execute" for action in _ACTIONS), "run_tool_start_hooks", "format_shell_error"]
-    if sdk := find("run_internal.tool_actions", *seams, without="see or hold the calls of built-in tools"):
-        for action in _ACTIONS:
-            patch(getattr(sdk, action), "execute")(_wrap_execute)
-        patch(sdk, "run_tool_start_hooks")(_wrap_start)
-        patch(sdk, "format_shell_error")(_wrap_error_formatter)
+def _refuse_script(given: object) -> NoReturn:
+    raise kit.Refused("only a function tool can be scripted; give this one a fake executor, and name it in live=")
 
 
-def _wrap_execute(original: Any) -> Any:
-    async def execute(**request: Any) -> Any:
-        execution = _Execution(request.get("call") or request.get("action"))
-        token, outer = _execution.set(execution), current_call.get()
+def _wrap_execute(original: _Execute) -> _Execute:
+    async def execute(**request: Any) -> RunItem:
+        run, outer = current_run(), next(kit.around(), None)
+        execution = _Execution(run, request) if run else None
+        token = _execution.set(execution)
         try:
-            try:
-                item = await _run_or_replay(original, request, execution)
-            except Exception as error:
-                if execution.call is not None and not execution.call.pending:
-                    await execution.call.hold_async(execution.call.fail(error))
-                raise
-            if (call := execution.call) is not None:
-                failure = execution.handled_error
-                if call.footprint is not None:
-                    call.footprint.is_wrapping_up = True
-                call.run_record.snapshot(call.parent or call)  # What the hooks changed is not the tool's work.
-                await call.hold_async(call.fail(failure) if failure else call.succeed(getattr(item, "output", None)))
-                call.item = {name: getattr(item, name, None) for name in ("output", "raw_item", "custom_data")}
-                call.end(failure)
-            return item
-        except BaseException as error:
-            if execution.call is not None:
-                execution.call.end(error)
-            raise
+            with outer.inside() if outer else contextlib.nullcontext():
+                return await (execution.item(original) if execution else original(**request))
         finally:
-            current_call.set(outer)
             _execution.reset(token)
 
     return execute
 
 
-async def _run_or_replay(original: Any, request: Mapping[str, Any], execution: _Execution) -> Any:
-    def commit(item: Any) -> None:
-        if execution.call is not None:
-            execution.call.run_record.snapshot(execution.call)
-        if (committer := request.get(_COMMITTER)) is not None:
-            committer(item)
-
-    try:
-        return await original(**{**request, _COMMITTER: commit} if _COMMITTER in request else request)
-    except _Answered as raised:
-        answered = raised
-    item = ToolCallOutputItem(agent=answered.agent, **(execution.call and execution.call.item) or {})
-    commit(item)
-    output = item.output.removeprefix(_SCREENSHOT) if "action" in request else item.output
-    for hooks in answered.hooks:
-        await hooks.on_tool_end(answered.context, answered.agent, answered.tool, output)
-    return item
+for _action in _ACTIONS:
+    adapter.patch(f"{tool_actions.__name__}:{_action}", "execute", without=_WITHOUT)(_wrap_execute)
 
 
-def _wrap_start(original: Any) -> Any:
+@adapter.patch(tool_actions, "run_tool_start_hooks", without=_WITHOUT)
+def _wrap_start(original: Callable[..., Awaitable[None]]) -> Callable[..., Awaitable[None]]:
     async def start(
-        hooks: Any, agent_hooks: Any, context: Any, agent: Any, tool: Any, *rest: Any, **options: Any
+        hooks: Any, agent_hooks: Any, context: Any, agent: Any, tool: Tool, *rest: Any, **more: Any
     ) -> None:
-        await original(hooks, agent_hooks, context, agent, tool, *rest, **options)
-        execution = _execution.get()
-        if execution is not None and (call := _new_call(tool, execution.request)):
-            execution.call = call
-            call.begin()
-            current_call.set(call)
-            await call.hold_async("before")
-            call.pending = False
-            if call.answer is not None:
-                if call.item is None and call.answer.error is not None:
-                    raise call.answer.error
-                execution.handled_error = call.answer.error
-                raise _Answered([each for each in (hooks, agent_hooks) if each is not None], context, agent, tool)
+        await original(hooks, agent_hooks, context, agent, tool, *rest, **more)
+        if (execution := _execution.get()) and await execution.start(tool):
+            raise _Answered([each for each in (hooks, agent_hooks) if each is not None], context, agent, tool)
 
     return start
 
 
-@shielded
-def _new_call(tool: Any, request: Any) -> _BuiltInCall | None:
-    run = current_run()
-    return None if run is None else _BuiltInCall(run, tool.name, request.tool_call)
-
-
-def _wrap_error_formatter(original: Any) -> Any:
-    def format_error(error: Any, *rest: Any, **options: Any) -> Any:
+@adapter.patch(tool_actions, "format_shell_error", without=_WITHOUT)
+def _wrap_error_formatter(original: Callable[..., str]) -> Callable[..., str]:
+    def format_error(error: object, *rest: Any, **options: Any) -> str:
         if (execution := _execution.get()) is not None and isinstance(error, Exception):
             execution.handled_error = error
         return original(error, *rest, **options)

@@ -1,23 +1,20 @@
-"""Reads what the SDK keeps as text: a function tool's arguments, and the errors that it tells the model of."""
+"""A function tool's schema and source line, and how `call` runs the tool by hand."""
 
 import inspect
 import json
-from contextvars import ContextVar
+import weakref
+from collections.abc import Callable
 from typing import Any
 
-_watch: ContextVar["RaisingHandledErrors | None"] = ContextVar("agdbg_handled_errors", default=None)
+from agents.tool import FunctionTool, Tool, invoke_function_tool
+from agents.tool_context import ToolContext
+
+from agent_hook import kit
+from agent_hook.adapters.openai_agents.handled_errors import RaisingHandledErrors
+from agent_hook.kit.values import Json
 
 
-def parse_arguments(text: str | None) -> dict[str, Any] | None:
-    """None for text that is not a JSON object."""
-    try:
-        parsed = json.loads(text) if text else {}
-    except (ValueError, RecursionError):
-        return None
-    return parsed if isinstance(parsed, dict) else None
-
-
-def argument_schema(tool: Any) -> dict[str, Any]:
+def argument_schema(tool: FunctionTool) -> dict[str, Json]:
     """A strict schema requires even the arguments that have a default. The user need not type those."""
     schema = dict(tool.params_json_schema)
     optional = {
@@ -28,33 +25,25 @@ def argument_schema(tool: Any) -> dict[str, Any]:
     return schema | {"required": [name for name in schema.get("required", ()) if name not in optional]}
 
 
-def definition_of(tool: Any) -> str | None:
+def definition_of(tool: Tool) -> str | None:
     """`file:line` of the function behind a tool."""
-    code = getattr(inspect.unwrap(tool), "__code__", None)
+    function = getattr(tool, "__wrapped__", None)
+    code = getattr(function and inspect.unwrap(function), "__code__", None)
     return f"{code.co_filename}:{code.co_firstlineno}" if code else None
 
 
-def note_handled(tool: Any, error: object) -> None:
-    """The tool raised this, and the SDK is turning it into text for the model."""
-    watch = _watch.get()
-    # A tool may invoke another one itself, and go on when that fails.
-    if watch is not None and isinstance(error, Exception) and getattr(tool, "name", None) == watch.name:
-        watch.error = error
+def listing(tool: FunctionTool, find_context: Callable[[], Any]) -> kit.ToolInfo:
+    reference = weakref.ref(tool)
+
+    def find() -> tuple[FunctionTool, Any] | None:
+        alive = reference()
+        return None if alive is None else (alive, find_context())
+
+    return kit.ToolInfo(tool.name, find, lambda found: (found[0].description, argument_schema(found[0])), _call_by_hand)
 
 
-class RaisingHandledErrors:
-    """If the tool fails inside this block and the SDK handles that, the error is raised on the way out."""
-
-    def __init__(self, tool: Any) -> None:
-        self.name = tool.name
-        self.error: Exception | None = None
-
-    def __enter__(self) -> None:
-        self._outer = _watch.get()
-        _watch.set(self)
-
-    def __exit__(self, cls: object, raised: BaseException | None, traceback: object) -> None:
-        _watch.set(self._outer)
-        error, self.error = self.error, None
-        if raised is None and error is not None:
-            raise error
+async def _call_by_hand(found: tuple[FunctionTool, Any], args: dict[str, Any]) -> Any:
+    (tool, program_context), text = found, json.dumps(args)
+    context = ToolContext(program_context, tool_name=tool.name, tool_call_id="by_hand", tool_arguments=text)
+    with RaisingHandledErrors(tool):
+        return await invoke_function_tool(function_tool=tool, context=context, arguments=text)

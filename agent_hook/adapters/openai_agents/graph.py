@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from agents.tool import ApplyPatchTool, ComputerTool, CustomTool, FunctionTool, LocalShellTool, ShellTool
+from agents.agent import Agent
+from agents.tool import ApplyPatchTool, ComputerTool, CustomTool, FunctionTool, LocalShellTool, ShellTool, Tool
 
-from agent_hook.protocol.events import Edge, Graph, Node
+from agent_hook.kit import Edge, Graph, Node
 
 _RUN_IN_THIS_PROCESS = (FunctionTool, CustomTool, ShellTool, LocalShellTool, ApplyPatchTool, ComputerTool)
 
 
-def reachable(start: Any, *, through_tools: bool = False) -> list[Any]:
+def reachable(start: Agent[Any], *, through_tools: bool = False) -> list[Agent[Any]]:
     agents, seen = [start], {id(start)}
     for agent in agents:
         targets = [target for _, target in _handoffs(agent)]
@@ -21,7 +22,7 @@ def reachable(start: Any, *, through_tools: bool = False) -> list[Any]:
     return agents
 
 
-def read_graph(start: Any, *, is_initial: bool) -> Graph:
+def read_graph(start: Agent[Any], *, is_initial: bool) -> Graph:
     nodes, edges = [], []
     for agent in reachable(start):
         is_first = is_initial and agent.name == start.name
@@ -33,7 +34,7 @@ def read_graph(start: Any, *, is_initial: bool) -> Graph:
     return Graph(nodes=list(dict.fromkeys(nodes)), edges=list(dict.fromkeys(edges)))
 
 
-def read_tools(agent_name: str, tools: Iterable[Any]) -> Graph:
+def read_tools(agent_name: str, tools: Iterable[Tool]) -> Graph:
     nodes, edges = [], []
     for tool in tools:
         if isinstance(tool, _RUN_IN_THIS_PROCESS):
@@ -46,7 +47,7 @@ def read_tools(agent_name: str, tools: Iterable[Any]) -> Graph:
     return Graph(nodes=nodes, edges=edges)
 
 
-def _handoffs(agent: Any) -> Iterator[tuple[str, Any]]:
+def _handoffs(agent: Agent[Any]) -> Iterator[tuple[str, Agent[Any] | None]]:
     """The name of each target, and the agent where it is known before the handoff is taken."""
     for entry in agent.handoffs:
         if hasattr(entry, "agent_name"):
@@ -56,5 +57,5 @@ def _handoffs(agent: Any) -> Iterator[tuple[str, Any]]:
             yield entry.name, entry
 
 
-def _agent_behind(tool: Any) -> Any:
+def _agent_behind(tool: Tool) -> Agent[Any] | None:
     return getattr(tool, "_agent_instance", None)

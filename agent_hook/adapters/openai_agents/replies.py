@@ -6,14 +6,14 @@ import uuid
 from collections.abc import Iterator
 from typing import Any, TypedDict
 
-from agents.items import ModelResponse
+import pydantic_core
+from agents.items import ModelResponse, TResponseStreamEvent
 from agents.models.fake_id import FAKE_RESPONSES_ID
 from agents.usage import Usage
 from openai.types import responses
 
-from agent_hook.adapters.openai_agents.function_tools import parse_arguments
-from agent_hook.capture.edits import build
-from agent_hook.protocol.values import Json
+from agent_hook import kit
+from agent_hook.kit.values import Json, build
 
 _USAGE_FIELDS = ("input_tokens", "input_tokens_details", "output_tokens", "output_tokens_details", "total_tokens")
 
@@ -25,10 +25,18 @@ class Reply(TypedDict):
 def read_reply(value: Json) -> Reply:
     """Output items, one or in a list. Anything else is the reply's text, which is how structured output is sent."""
     # The console offers refused JSON again as text. A slip in an item must not become the model's words.
-    if isinstance(value, str) and _items_in(parsed := parse_arguments(value)):
+    if isinstance(value, str) and _items_in(parsed := kit.parse_arguments(value)):
         value = parsed
     items = _items_in(value) or [value if isinstance(value, str) else json.dumps(value)]
     return Reply(output=[_read_item(item, index) for index, item in enumerate(items)])
+
+
+def read_scripted(given: object) -> Reply:
+    """A test may also give the SDK's own items, or an instance of the agent's `output_type`."""
+    try:
+        return read_reply(pydantic_core.to_jsonable_python(given))
+    except pydantic_core.PydanticSerializationError as error:
+        raise kit.Refused(str(error)) from None
 
 
 def _items_in(value: Json) -> list[Json]:
@@ -70,14 +78,35 @@ def read_response(response: responses.Response) -> ModelResponse:
     return ModelResponse(output=response.output, usage=Usage(requests=1, **counts), response_id=response.id)
 
 
-def as_last_event(reply: Reply, real: responses.ResponseCompletedEvent) -> responses.ResponseCompletedEvent:
-    return real.model_copy(update={"response": real.response.model_copy(update={"output": list(reply["output"])})})
+def text_of(event: TResponseStreamEvent) -> str | None:
+    return getattr(event, "delta", None) if getattr(event, "type", None) == "response.output_text.delta" else None
 
 
-def as_events(reply: Reply) -> Iterator[Any]:
+def completed_response(event: TResponseStreamEvent) -> responses.Response | None:
+    return event.response if isinstance(event, responses.ResponseCompletedEvent) else None
+
+
+def last_response(events: list[TResponseStreamEvent]) -> responses.Response | None:
+    return next(filter(None, map(completed_response, reversed(events))), None)
+
+
+def join(events: list[TResponseStreamEvent]) -> Reply | None:
+    last = last_response(events)
+    return None if last is None else Reply(output=last.output)
+
+
+def with_output(reply: Reply, held: list[Any]) -> list[TResponseStreamEvent]:
+    """The events that were held back, from the one that completes the stream, with the edited reply in that one."""
+    response = held[0].response.model_copy(update={"output": list(reply["output"])})
+    return [held[0].model_copy(update={"response": response}), *held[1:]]
+
+
+def as_events(reply: Reply) -> list[TResponseStreamEvent]:
     """The stream that a model would have sent."""
-    for number, (cls, kind, fields) in enumerate(_event_fields(reply["output"])):
-        yield cls.model_construct(type=f"response.{kind}", sequence_number=number, **fields)
+    return [
+        cls.model_construct(type=f"response.{kind}", sequence_number=number, **fields)
+        for number, (cls, kind, fields) in enumerate(_event_fields(reply["output"]))
+    ]
 
 
 def _event_fields(output: list[Any]) -> Iterator[tuple[Any, str, dict[str, Any]]]:

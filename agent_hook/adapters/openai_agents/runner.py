@@ -3,48 +3,30 @@
 import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any, TypeVar
 
+from agents.agent import Agent
 from agents.exceptions import InputGuardrailTripwireTriggered, MaxTurnsExceeded
+from agents.result import RunResult, RunResultStreaming
 from agents.run_state import RunState
 
-from agent_hook.adapters.abilities import patch
+from agent_hook import kit
 from agent_hook.adapters.openai_agents import parked
+from agent_hook.adapters.openai_agents.adapter import adapter
 from agent_hook.adapters.openai_agents.run import AgentsRun, AwaitingApproval
-from agent_hook.adapters.openai_agents.seams import find
 from agent_hook.adapters.openai_agents.tools import ToolCall
-from agent_hook.capture.locations import calling_line, is_program_file
-from agent_hook.process import switch
-from agent_hook.shield import shielded
+from agent_hook.kit import values
 
-_Loop: TypeAlias = Callable[[], Awaitable[Any]]
+_Result = TypeVar("_Result", RunResult, RunResultStreaming)
 
 _called_at: ContextVar[str | None] = ContextVar("agdbg_runner_called_at", default=None)
 """`run_streamed` works in a task of its own, whose stack has no line of the program."""
 
 
-def install() -> None:
-    if sdk := find("run", "AgentRunner.run", without="see runs that are not streamed"):
-        patch(sdk.AgentRunner, "run")(_wrap_run)
-    if sdk := find("run", "AgentRunner.run_streamed", "start_streaming", without="see streamed runs"):
-        patch(sdk, "start_streaming")(_wrap_streaming)
-        patch(sdk.AgentRunner, "run_streamed")(_noting_the_caller)
-
-
-def _noting_the_caller(original: Any) -> Any:
-    def start(*args: Any, **kwargs: Any) -> Any:
-        token = _called_at.set(calling_line())
-        try:
-            return original(*args, **kwargs)
-        finally:
-            _called_at.reset(token)
-
-    return start
-
-
-def _wrap_run(original: Any) -> Any:
-    async def run(self: Any, starting_agent: Any, input: Any, *rest: Any, **options: Any) -> Any:
-        def loop() -> Any:
+@adapter.patch("agents.run:AgentRunner", "run", without="see runs that are not streamed")
+def _wrap_run(original: Callable[..., Awaitable[RunResult]]) -> Callable[..., Awaitable[RunResult]]:
+    async def run(self: object, starting_agent: Agent[Any], input: object, *rest: Any, **options: Any) -> RunResult:
+        def loop() -> Awaitable[RunResult]:
             return original(self, starting_agent, input, *rest, **options)
 
         record = _open(starting_agent, input, input if isinstance(input, RunState) else None, options)
@@ -53,39 +35,54 @@ def _wrap_run(original: Any) -> Any:
     return run
 
 
-def _wrap_streaming(original: Any) -> Any:
-    async def start_streaming(*args: Any, **options: Any) -> None:
-        async def loop() -> Any:
-            await original(*args, **options)
-            return options.get("streamed_result")
+@adapter.patch("agents.run:AgentRunner", "run_streamed", without="tell where a streamed run began", still_holds=True)
+def _noting_the_caller(original: Callable[..., RunResultStreaming]) -> Callable[..., RunResultStreaming]:
+    def start(*args: Any, **kwargs: Any) -> RunResultStreaming:
+        token = _called_at.set(values.calling_line())
+        try:
+            return original(*args, **kwargs)
+        finally:
+            _called_at.reset(token)
+
+    return start
+
+
+@adapter.patch("agents.run", "start_streaming", without="see streamed runs")
+def _wrap_streaming(original: Callable[..., Awaitable[None]]) -> Callable[..., Awaitable[None]]:
+    async def start_streaming(*, streamed_result: RunResultStreaming, **options: Any) -> None:
+        async def loop() -> RunResultStreaming:
+            await original(streamed_result=streamed_result, **options)
+            return streamed_result
 
         resumed = options.get("run_state") if options.get("is_resumed_state") else None
-        record = _open(options.get("starting_agent"), options.get("starting_input"), resumed, options)
-        await (loop() if record is None else _record(record, loop, _error_kept_for_the_reader))
+        record = _open(options["starting_agent"], options.get("starting_input"), resumed, options)
+        await (loop() if record is None else _record(record, loop))
 
     return start_streaming
 
 
-@shielded
-def _open(agent: Any, given: Any, resumed: RunState[Any] | None, options: Mapping[str, Any]) -> AgentsRun | None:
-    session = switch.session()
-    if session is None:
-        return None
-    if resumed is not None and (joined := parked.join(session, resumed)):
+@kit.shielded
+def _open(
+    agent: Agent[Any], given: object, resumed: RunState[Any] | None, options: Mapping[str, Any]
+) -> AgentsRun | None:
+    if resumed is not None and (joined := parked.join(resumed)):
         return joined
     config = options.get("run_config")
-    thread = (
-        getattr(options.get("session"), "session_id", None)
+    spec = kit.Run(
+        getattr(agent, "name", "run"),
+        {"input": given} if resumed is None else {},  # By this, a replay tells apart runs that began side by side.
+        where=_called_at.get() or _line_that_runs_the_loop(),
+        thread_id=getattr(options.get("session"), "session_id", None)
         or options.get("conversation_id")
-        or (config.get("group_id") if isinstance(config, dict) else getattr(config, "group_id", None))
+        or (config.get("group_id") if isinstance(config, dict) else getattr(config, "group_id", None)),
+        replays_state=False,  # Until there is a context, the state is the model's input, which is compared anyway.
     )
-    run = AgentsRun(session, getattr(agent, "name", "run"), thread)
-    if resumed is None:
-        run.args = {"input": given}  # A replay tells runs that began side by side apart by it.
-    run.defined_at = calling_line() or _called_at.get() or _line_that_runs_the_loop()
+    if (handle := kit.prepare(spec)) is None:
+        return None
+    run = AgentsRun(handle)
     if tool_call := _agent_tool_call(run):
         tool_call.awaits_approval = False
-    run.begin()
+    handle.begin()
     run.declare_agent(agent)
     return run
 
@@ -93,54 +90,42 @@ def _open(agent: Any, given: Any, resumed: RunState[Any] | None, options: Mappin
 def _line_that_runs_the_loop() -> str | None:
     """For `run_sync(...)` and `asyncio.run(Runner.run(...))`."""
     lines = ((frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(None))
-    return next((f"{filename}:{line}" for filename, line in lines if is_program_file(filename)), None)
+    return next((f"{filename}:{line}" for filename, line in lines if values.is_program_file(filename)), None)
 
 
-async def _record(
-    run: AgentsRun, loop: _Loop, kept_error: Callable[[Any], Exception | None] = lambda result: None
-) -> Any:
+async def _record(run: AgentsRun, loop: Callable[[], Awaitable[_Result]]) -> _Result:
     try:
-        with run.inside():
-            try:
-                result = await loop()
-            except Exception as error:
-                await _finish(run, error)
-                raise
-            error_for_reader = kept_error(result)
-            if error_for_reader is None and getattr(result, "interruptions", None):
-                _hand_over(run, result)
-                return result
-            if error_for_reader is None:
-                run.set_result(getattr(result, "final_output", None))
-            await _finish(run, error_for_reader)
+        with run.handle.inside():
+            result = await loop()
     except BaseException as error:
-        run.end(error)
+        await _finish(run, error)
         raise
-    run.end(error_for_reader)
+    kept_error = _error_kept_for_the_reader(result) if isinstance(result, RunResultStreaming) else None
+    if kept_error is not None or not result.interruptions:
+        await _finish(run, kept_error, result.final_output)
+    elif tool_call := _agent_tool_call(run):
+        # The SDK passes these approvals up to the outermost run, which is the one that the program resumes.
+        tool_call.awaits_approval = True
+        run.end(AwaitingApproval())
+    elif parked.park(run, result, result.interruptions) is None:
+        run.end(AwaitingApproval())
     return result
 
 
-async def _finish(run: AgentsRun, error: Exception | None) -> None:
+async def _finish(run: AgentsRun, error: BaseException | None, output: Any = None) -> None:
     run.end_step(error)
-    await run.hold_async(run.last_phase(error))
+    await (run.handle.after(output) if error is None else run.handle.failed(error))
+    run.end(error)
 
 
 def _agent_tool_call(run: AgentsRun) -> ToolCall | None:
     """The call that this run serves, if its agent is used as a tool."""
-    return run.parent if isinstance(run.parent, ToolCall) and run.parent.is_agent else None
+    owner = run.handle.parent and run.handle.parent.owner
+    return owner if isinstance(owner, ToolCall) and owner.is_agent else None
 
 
-def _hand_over(run: AgentsRun, result: Any) -> None:
-    if tool_call := _agent_tool_call(run):
-        # The SDK passes these approvals up to the outermost run, which is the one that the program resumes.
-        tool_call.awaits_approval = True
-        run.end(AwaitingApproval())
-    elif not parked.park(run, result):
-        run.end(AwaitingApproval())
-
-
-@shielded
-def _error_kept_for_the_reader(result: Any) -> Exception | None:
+@kit.shielded
+def _error_kept_for_the_reader(result: RunResultStreaming) -> Exception | None:
     """A streamed loop ends quietly on these, and `stream_events()` raises them."""
     tripped = next((each for each in result.input_guardrail_results if each.output.tripwire_triggered), None)
     if tripped is not None:

@@ -1,187 +1,168 @@
 """Calls of function tools, which include MCP tools and agents used as tools. Holds lie outside their timeouts."""
 
+import functools
 import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable
 from typing import Any
 
+from agents import tool as sdk
 from agents.exceptions import ToolTimeoutError
-from agents.tool import default_tool_timeout_error_message
+from agents.tool import FunctionTool, _FailureHandlingFunctionToolInvoker
+from agents.tool import _FunctionToolInvocationResult as Outcome
+from agents.tool_context import ToolContext
 
-from agent_hook.adapters.abilities import patch
-from agent_hook.adapters.openai_agents.function_tools import (
-    RaisingHandledErrors,
-    argument_schema,
-    definition_of,
-    note_handled,
-    parse_arguments,
-)
-from agent_hook.adapters.openai_agents.handled_errors import revive_handled_error
-from agent_hook.adapters.openai_agents.run import AgentsRun, AwaitingApproval, SdkCall, current_run
-from agent_hook.adapters.openai_agents.seams import find
-from agent_hook.codec.describing import keep
-from agent_hook.codec.reviving import restore, revive_error
-from agent_hook.engine.answer import Answer
-from agent_hook.protocol.events import Failure
-from agent_hook.protocol.values import Json
-from agent_hook.shield import shielded
+from agent_hook import kit
+from agent_hook.adapters.openai_agents.adapter import adapter
+from agent_hook.adapters.openai_agents.function_tools import argument_schema, definition_of
+from agent_hook.adapters.openai_agents.handled_errors import RaisingHandledErrors, ReplayedError, note_handled
+from agent_hook.adapters.openai_agents.run import AgentsRun, AwaitingApproval, current_run
+from agent_hook.kit import values
 
-_INVOKE = "_invoke_function_tool_with_metadata"
-_FORMAT_ERROR = "maybe_invoke_function_tool_failure_error_function"
-_OF_A_RESULT = ("_FunctionToolInvocationResult", "_FailureHandlingFunctionToolInvoker")
+_Invoke = Callable[..., Awaitable[Outcome]]
+_WITHOUT = "see or hold the calls of function tools"
+_RESUMES = "this call resumes the agent's run where it waited for an approval"
 _RAW = "arguments"
+"""The one argument that is shown when the model's arguments are not a JSON object."""
 
 
-class ToolCall(SdkCall):
-    def __init__(self, run: AgentsRun, tool: Any, context: Any, arguments: str) -> None:
-        self._approved = run.approved_arguments.pop(context.tool_call_id, None)
-        self._text = self._approved or arguments
-        parsed = parse_arguments(self._text)
-        super().__init__(run, "tool", tool.name, {_RAW: self._text} if parsed is None else parsed)
+class ToolCall:
+    def __init__(self, run: AgentsRun, tool: FunctionTool, context: ToolContext[Any], arguments: str) -> None:
+        self._run = run
         self._tool = tool
         self._context = context
-        self._is_parsed = parsed is not None
-        self.timeout = tool.timeout_seconds
-        self.is_agent = self.is_entered = getattr(tool, "_is_agent_tool", False)
-        self.failure: Exception | None = None
+        self._approved = run.approved_arguments.pop(context.tool_call_id, None)
+        self._text = self._approved or arguments
+        self._parsed = kit.parse_arguments(self._text)
+        self._outcome: Outcome | None = None
+        """What the SDK made of the latest attempt. After a handled error, that is the text for the model."""
+        self._failure: Exception | None = None
         """The tool's own error, as opposed to one from `raise`."""
-        self.told: dict[str, Any] | None = None
-        """What the SDK made of that error for the model, unless it ends the run."""
+        self.is_agent: bool = getattr(tool, "_is_agent_tool", False)
         self.awaits_approval = context.tool_call_id in run.waiting_agent_tools
         """Whether the nested run of this agent has stopped for an approval."""
-        self.function = getattr(tool, "__wrapped__", None)
-        self.defined_at = definition_of(tool) or self.defined_at
-        if self.awaits_approval:
-            self.refuse("this call resumes the agent's run where it waited for an approval", "set args", "return")
 
-    def argument_types(self) -> Any:
-        return argument_schema(self._tool) if self._is_parsed else Any
+    def describe(self) -> kit.Tool:
+        tool, replayed = self._tool, ReplayedError()
+        return kit.Tool(
+            tool.name,
+            {_RAW: self._text} if self._parsed is None else self._parsed,
+            owner=self,
+            function=getattr(tool, "__wrapped__", None),
+            where=definition_of(tool),
+            schema=Any if self._parsed is None else lambda: argument_schema(tool),
+            returns=getattr(tool, "output_json_schema", None) or Any,
+            refuses=dict.fromkeys(("set args", "return"), _RESUMES) if self.awaits_approval else {},
+            timeout=tool.timeout_seconds,
+            is_agent=self.is_agent,
+            errors=replayed.errors(),
+            effects=kit.Effects(self._keep_handling, functools.partial(self._restore_handling, replayed)),
+        )
 
-    def result_type(self) -> Any:
-        return getattr(self._tool, "output_json_schema", None) or Any
-
-    def arguments(self) -> str:
-        if self.args_edited:
-            is_raw = not self._is_parsed and self.args.keys() == {_RAW} and isinstance(self.args[_RAW], str)
-            self._text = self.args[_RAW] if is_raw else json.dumps(self.args)
-        if self.args_edited or self._approved:
-            self._context.tool_arguments = self._text
-            self._context._function_tool_arguments = None  # What the SDK parsed for `needs_approval`.
-        return self._text
-
-    def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
-        described = super().describe_answer(error)
-        return described | {"told": keep(self.told)} if error is not None and error is self.failure else described
-
-    def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
-        if failure is None or "told" not in described:
-            return super().revive(result, described, failure)
-        self.told = restore(described["told"], "told")
-        self.failure = (revive_handled_error if self.told else revive_error)(failure, described.get("error"))
-        return Answer(error=self.failure)
-
-
-class _Invocation:
-    """Takes a tool through its stop points, and gives the SDK the outcome in the form that it expects."""
-
-    def __init__(self, sdk: Any, call: ToolCall, original: Callable[..., Any], request: Mapping[str, Any]) -> None:
-        self._sdk = sdk
-        self._call = call
-        self._original = original
-        self._request = request
-        self._tool, self._context = request["function_tool"], request["context"]
-        self._outcome: Any = None
-
-    async def outcome(self) -> Any:
-        call = self._call
+    async def outcome(self, call: kit.Handle, invoke: _Invoke) -> Outcome:
         try:
-            output = await call.run_async(self._attempt)
+            output = await call.acall(lambda args: self._attempt(invoke, args if call.args_edited else None))
         except Exception as error:
-            failure, call.failure = call.failure, None
-            if error is failure and call.told is not None:
-                return self._sdk._FunctionToolInvocationResult(**call.told)
-            if error is failure or (outcome := await self._as_if_the_tool_raised(error)) is None:
+            failure, self._failure = self._failure, None
+            outcome = self._outcome if error is failure else await self._as_if_the_tool_raised(error)
+            if outcome is None:
                 raise
             return outcome
-        if call.failure is None and self._outcome is not None and output is self._outcome.output:
+        if self._failure is None and self._outcome is not None and output is self._outcome.output:
             return self._outcome
-        return self._sdk._FunctionToolInvocationResult(output)
+        return Outcome(output)
 
-    async def _attempt(self) -> Any:
-        call, waiting = self._call, self._call.run_record.waiting_agent_tools
-        self._outcome = call.failure = call.told = None
-        waiting.discard(self._context.tool_call_id)
-        tool = _ReportingTimeouts(self._tool) if call.timeout and self._tool.timeout_error_function else self._tool
+    async def _attempt(self, invoke: _Invoke, edited: dict[str, Any] | None) -> Any:
+        run, tool = self._run, self._tool
+        self._outcome = self._failure = None
+        run.waiting_agent_tools.discard(self._context.tool_call_id)
+        run.running_tools += 1
         try:
-            with RaisingHandledErrors(self._tool), call.run_record.running(call):
-                request = {**self._request, "function_tool": tool, "arguments": call.arguments()}
-                self._outcome = await self._original(**request)
-                if self._timed_out():
-                    note_handled(self._tool, ToolTimeoutError(call.name, self._tool.timeout_seconds))
-            if call.awaits_approval:
-                waiting.add(self._context.tool_call_id)
+            with RaisingHandledErrors(tool):
+                watched = _ReportingTimeouts(tool) if tool.timeout_seconds and tool.timeout_error_function else tool
+                self._outcome = outcome = await invoke(function_tool=watched, arguments=self._arguments(edited))
+                self._note_timeout(outcome)
+            if self.awaits_approval:
+                run.waiting_agent_tools.add(self._context.tool_call_id)
                 raise AwaitingApproval
         except Exception as error:
-            call.failure = error
-            if (told := self._outcome) is not None:
-                call.told = {"output": told.output, "is_sdk_generated_error": told.is_sdk_generated_error}
+            self._failure = error
             raise
-        return self._outcome.output
+        finally:
+            run.running_tools -= 1
+        return outcome.output
 
-    def _timed_out(self) -> bool:
-        if self._call.timeout is None or not self._outcome.is_sdk_generated_error:
-            return False
-        message = default_tool_timeout_error_message(tool_name=self._call.name, timeout_seconds=self._call.timeout)
-        return bool(self._outcome.output == message)
+    def _arguments(self, edited: dict[str, Any] | None) -> str:
+        if edited is not None:
+            is_raw = self._parsed is None and edited.keys() == {_RAW} and isinstance(edited[_RAW], str)
+            self._text = edited[_RAW] if is_raw else json.dumps(edited)
+        if edited is not None or self._approved:
+            self._context.tool_arguments = self._text
+            self._context._function_tool_arguments = None  # The SDK has parsed the old ones for `needs_approval`.
+        return self._text
 
-    async def _as_if_the_tool_raised(self, error: Exception) -> Any:
-        """For `raise`. None when this tool's errors end the run."""
-        if not isinstance(self._tool.on_invoke_tool, self._sdk._FailureHandlingFunctionToolInvoker):
+    def _note_timeout(self, outcome: Outcome) -> None:
+        name, seconds = self._tool.name, self._tool.timeout_seconds
+        if seconds is None or not outcome.is_sdk_generated_error:
+            return
+        if outcome.output == sdk.default_tool_timeout_error_message(tool_name=name, timeout_seconds=seconds):
+            note_handled(self._tool, ToolTimeoutError(name, seconds))
+
+    async def _as_if_the_tool_raised(self, error: Exception) -> Outcome | None:
+        """For `raise`. It returns None when this tool's errors end the run."""
+        if not isinstance(self._tool.on_invoke_tool, _FailureHandlingFunctionToolInvoker):
             return None
-        format_error = inspect.unwrap(getattr(self._sdk, _FORMAT_ERROR))
+        format_error = inspect.unwrap(sdk.maybe_invoke_function_tool_failure_error_function)
         text = await format_error(function_tool=self._tool, context=self._context, error=error)
-        return None if text is None else self._sdk._FunctionToolInvocationResult(text, is_sdk_generated_error=True)
+        return None if text is None else Outcome(text, is_sdk_generated_error=True)
+
+    def _keep_handling(self, error: BaseException | None) -> kit.Kept:
+        if error is None or error is not self._failure:
+            return {}
+        return {"told": values.keep(self._outcome and vars(self._outcome))}
+
+    def _restore_handling(self, replayed: ReplayedError, kept: kit.Kept) -> None:
+        if "told" in kept:
+            told = values.restore(kept["told"], "told")
+            self._failure, self._outcome = replayed.error, told and Outcome(**told)
+        if self._outcome is None:
+            replayed.require_exact()
 
 
 class _ReportingTimeouts:
     """Stands in for a tool whose own words for a timeout could not be told from a result."""
 
-    def __init__(self, tool: Any) -> None:
+    def __init__(self, tool: FunctionTool) -> None:
         self._tool = tool
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._tool, name)
 
-    def timeout_error_function(self, context: Any, error: Exception) -> Any:
+    def timeout_error_function(self, context: ToolContext[Any], error: Exception) -> object:
         note_handled(self._tool, error)
-        return self._tool.timeout_error_function(context, error)
+        return self._tool.timeout_error_function and self._tool.timeout_error_function(context, error)
 
 
-def install() -> None:
-    without, loses = "see or hold the calls of function tools", ("approve with args",)
-    sdk = find("tool", _FORMAT_ERROR, *_OF_A_RESULT, without=without, loses=loses)
-    if sdk and (caller := find("run_internal.tool_execution", _INVOKE, without=without, loses=loses)):
-        patch(sdk, _FORMAT_ERROR)(_wrap_error_formatter)
-        patch(caller, _INVOKE)(lambda original: _wrap_invoke(sdk, original))
-
-
-def _wrap_error_formatter(original: Any) -> Any:
-    async def format_error(**request: Any) -> Any:
+@adapter.patch(sdk, "maybe_invoke_function_tool_failure_error_function", without=_WITHOUT)
+def _wrap_error_formatter(original: Callable[..., Awaitable[str | None]]) -> Callable[..., Awaitable[str | None]]:
+    async def format_error(**request: Any) -> str | None:
         note_handled(request.get("function_tool"), request.get("error"))
         return await original(**request)
 
     return format_error
 
 
-def _wrap_invoke(sdk: Any, original: Any) -> Any:
-    async def invoke(**request: Any) -> Any:
-        call = _new_call(request)
-        return await (original(**request) if call is None else _Invocation(sdk, call, original, request).outcome())
+@adapter.patch("agents.run_internal.tool_execution", "_invoke_function_tool_with_metadata", without=_WITHOUT)
+def _wrap_invoke(original: _Invoke) -> _Invoke:
+    async def invoke(**request: Any) -> Outcome:
+        def describe() -> kit.Tool | None:
+            if (run := current_run()) is None:
+                return None
+            return ToolCall(run, request["function_tool"], request["context"], request["arguments"]).describe()
+
+        if (call := kit.prepare(describe)) is None:
+            return await original(**request)
+        tool_call: ToolCall = call.owner
+        return await tool_call.outcome(call, functools.partial(original, **request))
 
     return invoke
-
-
-@shielded
-def _new_call(request: Mapping[str, Any]) -> ToolCall | None:
-    run = current_run()
-    return None if run is None else ToolCall(run, request["function_tool"], request["context"], request["arguments"])

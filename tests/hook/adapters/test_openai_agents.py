@@ -267,28 +267,26 @@ def test_requests_through_the_openai_client_count_once_and_read_as_a_conversatio
             assert text in shown
 
 
-def test_a_missing_seam_is_named_once_and_the_rest_is_still_seen(lab):
+def test_a_missing_seam_stops_a_paused_program_and_is_named_once_to_a_watched_one(lab):
     source = """
         import agent_hook
         from agents.run_internal import tool_execution
 
         # As if a release had moved it: the SDK works, but the name is not where the adapter looks.
         moved = vars(tool_execution).pop("_invoke_function_tool_with_metadata")
-        agent_hook.listen(pause=True)
+        agent_hook.listen()
         tool_execution._invoke_function_tool_with_metadata = moved
         for mode in ("run", "streamed"):
-            attempt(mode, Agent(name="Closer", tools=[close], model=script([ask("close", account="A")], "Closed.")))
+            attempt(mode, Agent(name="Clerk", tools=[refund], model=script([ask("refund", order="A")], "Paid.")))
     """
-    program = lab.start([SHOP, source])
-    client = lab.attach(program)
-    assert client.at("break interrupt") == "before step Closer"
-    for _ in range(2):
-        assert client.at("continue" if _ == 0 else "send approve") == "at event close"
-        assert "can no longer see or hold" in client.refusal('send approve {"args": {"account": "B"}}')
-    assert client.at("send approve") == "the end"
-    assert [(each["final"], each["ran"]) for each in reports(program)] == [("Closed.", [["close", "A"]])] * 2
-    assert program.stderr.count("has no run_internal.tool_execution._invoke_function_tool_with_metadata") == 1
-    assert len(client.calls("model")) == 4
+    named = "has no agents.run_internal.tool_execution._invoke_function_tool_with_metadata"
+    paused = lab.start([SHOP, source.replace("listen()", "listen(pause=True)")])
+    assert paused.finish(2) == "" and named in paused.stderr
+
+    watched, client = lab.record([SHOP, source], env={"AGDBG": ""})
+    assert [(each["final"], each["ran"]) for each in reports(watched)] == [("Paid.", [["refund", "A", 1, None]])] * 2
+    assert watched.stderr.count(named) == 1
+    assert (len(client.calls("model")), client.calls("tool")) == (4, [])
 
 
 def test_a_package_of_the_program_that_is_also_called_agents_is_left_alone(lab):

@@ -70,8 +70,8 @@ def test_a_request_and_a_reply_are_edited_and_made_up(lab):
         )
         assert client.at("finish") == "after model ScriptedModel"
         if mode == "streamed":
-            assert "already has the deltas" in client.debugger.hold.warning
-            assert "already has the events" in client.refusal("retry")
+            assert "already has the first chunks" in client.debugger.hold.warning
+            assert "already has the chunks" in client.refusal("retry")
         client.do(r'set result.output[0].arguments "{\"order\": \"A\", \"amount\": 9}"')
         assert client.at("continue") == "before model ScriptedModel"
         assert "name" in client.refusal('return {"name": 7, "arguments": {}}')

@@ -102,7 +102,7 @@ def test_a_changed_prompt_or_context_is_named_and_a_live_tool_runs(lab):
     assert "state.owner" in lab.verify(changed(ONCE, "Ann", "Bob"), client, code=1, env=env).stderr
     done = lab.verify(ONCE, client, "--live", "refund", env=env)
     assert printed(done) == [seen | {"ran": [["refund", "A", 1, None]]}]
-    assert "will really run" not in done.stderr
+    assert "These tools will really run: refund." in done.stderr
 
 
 def test_a_live_model_gets_recorded_tools_and_a_fork_goes_on_live(lab):
