@@ -1,61 +1,86 @@
 """A model or tool call that an action makes for a record, or for all the records of a file."""
 
-import copy
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent_actions import FileUDFResult
 from agent_actions.llm.providers.usage_tracker import get_last_usage
+from agent_actions.llm.realtime import builder
+from agent_actions.processing.invocation.online import OnlineStrategy
+from agent_actions.processing.strategies.file_tool import FileToolStrategy
 
-from agent_hook.adapters.framework_call import FrameworkCall
-from agent_hook.capture.scalars import safe_text
-from agent_hook.errors import Refused
-from agent_hook.protocol.events import Usage
-from agent_hook.protocol.records import RECORD_ID
+from agent_hook import kit
+from agent_hook.adapters.agent_actions.adapter import adapter
+from agent_hook.kit.records import RECORD_ID
+from agent_hook.kit.values import safe_text
 
-if TYPE_CHECKING:
-    from agent_hook.process.session import Session
-
-STATE_IS_STORED = {"set state": "the state is a copy of the store; hold at a model or tool call and `set result`"}
-in_hand: ContextVar[str | list[str] | None] = ContextVar("agdbg_records", default=None)
+_in_hand: ContextVar[str | list[str] | None] = ContextVar("agdbg_records", default=None)
 """The id of the record that is being worked on, or those of a whole file."""
 
 
-class RecordCall(FrameworkCall):
-    refusals = STATE_IS_STORED
-    _returned: tuple[dict[str, Any], Any] | None = None
-    """What is shown for a file tool's result, and the result itself."""
+@adapter.wrap(builder.__name__, "create_dynamic_agent")
+def _describe(
+    agent_config: dict[str, Any], context_data_str: Any, formatted_prompt: str | None = None, *_: Any, **__: Any
+) -> kit.Spec | None:
+    vendor, name, records = agent_config.get("model_vendor"), str(agent_config.get("model_name")), _in_hand.get()
+    if vendor == "hitl":  # It asks a person.
+        return None
+    editable = (
+        {"data": context_data_str} if vendor == "tool" else {"prompt": formatted_prompt, "data": context_data_str}
+    )
 
-    def __init__(self, session: "Session", config: dict[str, Any], data: Any, prompt: str | None) -> None:
-        is_tool = config.get("model_vendor") == "tool"
-        args = {"data": data} if is_tool else {"prompt": prompt, "data": data}
-        name = str(config.get("model_name"))
-        super().__init__(session, "tool" if is_tool else "model", name, {**args, RECORD_ID: in_hand.get()})
+    def check(edited: dict[str, Any]) -> None:
+        if edited.keys() != {*editable, RECORD_ID} or edited[RECORD_ID] != records:
+            raise kit.Refused(f"only {' and '.join(f'args.{each}' for each in editable)} can change")
 
-    def check_arguments(self, edited: dict[str, Any]) -> None:
-        if edited.keys() != self.args.keys() or edited[RECORD_ID] != self.args[RECORD_ID]:
-            raise Refused(f"only {' and '.join(f'args.{name}' for name in self.args if name != RECORD_ID)} can change")
-        # Its parts are those of the record itself, which later actions read.
-        self.args["data"] = copy.deepcopy(self.args["data"])
+    return (kit.Tool if vendor == "tool" else kit.Model)(
+        name,
+        editable | {RECORD_ID: records},
+        check=check,
+        apply=lambda args: {"context_data_str": args["data"], "formatted_prompt": args.get("prompt", formatted_prompt)},
+        result=_OF_A_FILE if isinstance(records, list) else None,
+        usage=_usage_reader(name),
+    )
 
-    def make(self, send: Callable[[Any, str], Any], prompt: str) -> Any:
-        result = self.run(lambda: self._send(send, prompt))
-        if self._returned is not None and result is self._returned[0]:
-            return self._returned[1]
-        is_of_a_file = isinstance(self.args[RECORD_ID], list) and isinstance(result, dict) and "outputs" in result
-        return FileUDFResult(result["outputs"]) if is_of_a_file else result
 
-    def _send(self, send: Callable[[Any, str], Any], prompt: str) -> Any:
-        earlier = get_last_usage()
-        result = send(self.args["data"], self.args.get("prompt", prompt))
-        if self.kind == "model" and isinstance(used := get_last_usage(), dict) and used is not earlier:
-            self.usage = Usage(
-                input_tokens=used.get("input_tokens"),
-                output_tokens=used.get("output_tokens"),
-                model=safe_text(self.name),
-            )
-        if isinstance(result, FileUDFResult):  # Neither capture nor an edit looks inside a library's object.
-            self._returned = {"outputs": result.outputs}, result
-            return self._returned[0]
-        return result
+# Neither capture nor an edit looks inside a library's object, so a file tool's result is shown as a dict.
+_OF_A_FILE = kit.Codec(
+    dump=lambda result: {"outputs": result.outputs} if isinstance(result, FileUDFResult) else result,
+    load=lambda shown: FileUDFResult(shown["outputs"]) if isinstance(shown, dict) and "outputs" in shown else shown,
+)
+
+
+def _usage_reader(model: str) -> Callable[[object], kit.Usage | None]:
+    """The framework keeps only the latest usage, which is still that of an earlier call if this one reported none."""
+    latest = get_last_usage()
+
+    def read(_: object) -> kit.Usage | None:
+        nonlocal latest
+        earlier, latest = latest, get_last_usage()
+        if latest is earlier or not isinstance(latest, dict):
+            return None
+        tokens_in, tokens_out = latest.get("input_tokens"), latest.get("output_tokens")
+        return kit.Usage(input_tokens=tokens_in, output_tokens=tokens_out, model=safe_text(model))
+
+    return read
+
+
+@kit.shielded
+def _ids_of(work: Any) -> Any:
+    return [record.get(RECORD_ID) for record in work] if isinstance(work, list) else work.source_guid
+
+
+def _naming_records(original: Callable[..., object]) -> Callable[..., object]:
+    def invoke(self: object, *args: Any, **kwargs: Any) -> object:
+        token = _in_hand.set(_ids_of(args[0] if args else kwargs.get("task", kwargs.get("records"))))
+        try:
+            return original(self, *args, **kwargs)
+        finally:
+            _in_hand.reset(token)
+
+    return invoke
+
+
+for _strategy in (OnlineStrategy, FileToolStrategy):
+    adapter.patch(_strategy, "invoke", without="tell which record a call is for", still_holds=True)(_naming_records)

@@ -12,7 +12,7 @@ from agdbg.errors import BadInput
 from agdbg.sources.foreign.agent_actions.log import LOG, ActionLog, RunLog
 from agdbg.sources.foreign.agent_actions.problems import Problems
 from agdbg.sources.foreign.agent_actions.store import Store
-from agent_hook.adapters.agent_actions.graph import Actions
+from agent_hook.storage.workflows.graph import Actions
 
 T = TypeVar("T")
 _MANIFEST = "logs/.manifest.json"

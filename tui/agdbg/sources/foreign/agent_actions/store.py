@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from agdbg.sources.foreign.agent_actions.problems import Problems
-from agent_hook.adapters.agent_actions.ledger import STORE_VERSION, Disposition, Row, version_problem
+from agent_hook.storage.workflows.ledger import STORE_VERSION, Disposition, Row, version_problem
 
 T = TypeVar("T")
 MAX_PAYLOAD_BYTES = 2**28

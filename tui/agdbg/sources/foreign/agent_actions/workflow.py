@@ -8,12 +8,12 @@ from agdbg.sources.foreign.agent_actions.folder import Folder, Status, find_agen
 from agdbg.sources.foreign.agent_actions.log import LOG, ActionLog, Span
 from agdbg.sources.foreign.agent_actions.store import Trace
 from agdbg.sources.foreign.writer import Writer
-from agent_hook.adapters.agent_actions.ledger import WHOLE_ACTION, Ledger, Passage
 from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.walk import capture
 from agent_hook.protocol.events import Emit, End, Failure, Fault, Log, Spent, Start, Usage
 from agent_hook.protocol.records import FAILED_ACTION, FAILURES, RECORD_ID, REPORT
 from agent_hook.protocol.values import Json, placeholder
+from agent_hook.storage.workflows.ledger import WHOLE_ACTION, Ledger, Passage
 
 _RECORDS_PER_TURN = 200
 _DONE = ("completed", "completed_with_failures", "skipped")

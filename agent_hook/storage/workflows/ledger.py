@@ -7,14 +7,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from agent_hook.adapters.agent_actions.graph import Actions
-from agent_hook.adapters.agent_actions.states import RecordStates
 from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.walk import capture
 from agent_hook.protocol.events import Emit, End, Failure, Start
 from agent_hook.protocol.records import FAILURES, RECORD_CALL, RECORD_ID, short_id
 from agent_hook.protocol.values import Json, placeholder
 from agent_hook.storage.journal import LineWriter
+from agent_hook.storage.workflows.graph import Actions
+from agent_hook.storage.workflows.states import RecordStates
 
 WHOLE_ACTION = "__node__"
 """Stands for a record's id in a disposition that is about the action itself."""
