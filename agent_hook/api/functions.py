@@ -70,7 +70,10 @@ class Function:
 
     def result_type(self) -> Any:
         declared = self.hints.get("return", Any)
-        return list[next(iter(typing.get_args(declared)), Any)] if self.streams else declared  # type: ignore[misc]
+        if not self.streams:
+            return declared
+        chunk = next(iter(typing.get_args(declared)), Any)
+        return list[str] | str if chunk is str else list[chunk]  # type: ignore[valid-type]
 
     @functools.cached_property
     def _spec(self) -> specs.Spec:

@@ -1,0 +1,25 @@
+import asyncio
+import sys
+
+from pydantic_ai import Agent
+
+
+def refund(amount: int) -> str:
+    """Pays money back."""
+    print("RAN", amount)
+    return f"paid={amount}"
+
+
+async def stream():
+    async with agent.run_stream("Help.") as result:
+        return "".join([text async for text in result.stream_text(delta=True, debounce_by=None)])
+
+
+agent = Agent("openai-chat:small", name="support", tools=[refund])
+match sys.argv[1]:
+    case "sync":
+        print("ANSWER", agent.run_sync("Help.").output)
+    case "async":
+        print("ANSWER", asyncio.run(agent.run("Help.")).output)
+    case "streamed":
+        print("ANSWER", asyncio.run(stream()))
