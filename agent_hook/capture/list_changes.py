@@ -9,13 +9,11 @@ import gc
 from collections.abc import Iterable, Sequence
 from itertools import chain, compress, count
 from operator import ne
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from agent_hook.capture.shadows import Shadow
 from agent_hook.capture.shapes import storage_of
 from agent_hook.protocol.deltas import not_identical
-
-if TYPE_CHECKING:
-    from agent_hook.capture.walk import Shadow
 
 _NOT_WATCHED = object()
 """Stands in for a member that must be walked every time, and may not be kept alive."""
@@ -46,7 +44,7 @@ class _Parts:
         del self.flat[self.ends[length] :], self.ends[length + 1 :]
 
 
-class Roster:
+class ListChanges:
     def __init__(self) -> None:
         self._members: list[Any] = []
         self._kinds = self._holders, self._held, self._sized, self._sizes, self._dicts, self._keys = [
@@ -72,7 +70,7 @@ class Roster:
             found.update(self._keys.owners(not_identical(keys, self._keys.flat)))
         return [*sorted(each for each in found if each < len(self)), *range(len(self), len(members))]
 
-    def enrol(self, position: int, member: Any, shadow: "Shadow | None", *, is_watched: bool) -> None:
+    def enrol(self, position: int, member: Any, shadow: Shadow | None, *, is_watched: bool) -> None:
         """`shadow` is None for a member that cannot change."""
         holders: list[Any] = []
         is_watched = is_watched and (shadow is None or _gather(shadow, holders))
@@ -98,7 +96,7 @@ class Roster:
                 kind.cut(length)
 
 
-def _gather(shadow: "Shadow", holders: list[Any]) -> bool:
+def _gather(shadow: Shadow, holders: list[Any]) -> bool:
     """Adds the objects whose references make up the value. False if there is more to it than those."""
     storage = [shadow.source] if shadow.read is None else storage_of(shadow.source)
     if shadow.source is None or storage is None:

@@ -2,7 +2,8 @@
 
 from typing import Any, Protocol
 
-from agent_hook.capture.walk import Shadow, walk
+from agent_hook.capture.shadows import Shadow
+from agent_hook.capture.walk import walk
 from agent_hook.protocol.deltas import Operation, delta
 from agent_hook.protocol.values import ABSENT, Json
 

@@ -7,7 +7,6 @@ what changed is walked again and unchanged parts of the JSON are the very same o
 import math
 import time
 from collections.abc import Iterable
-from operator import is_
 from typing import Any
 
 from agent_hook.capture.labels import (
@@ -18,7 +17,7 @@ from agent_hook.capture.labels import (
     read_keys,
     without_secret,
 )
-from agent_hook.capture.list_changes import Roster
+from agent_hook.capture.list_changes import ListChanges
 from agent_hook.capture.redact import SHORTEST_SECRET_TEXT
 from agent_hook.capture.scalars import (
     MAX_BYTES,
@@ -29,6 +28,7 @@ from agent_hook.capture.scalars import (
     capture_text,
 )
 from agent_hook.capture.secret_marks import is_wrapped_secret, mark_of
+from agent_hook.capture.shadows import Shadow
 from agent_hook.capture.shapes import (
     Members,
     Reader,
@@ -55,38 +55,6 @@ _CHECKED_WHOLE = 256
 _LONG_LIST = 16
 _RECENT_RECORDS = 16
 _FLOATS_PER_MEMBER = 4
-
-
-class Shadow:
-    __slots__ = ("items", "json", "keys", "nested", "read", "roster", "secrets", "size", "source")
-
-    def __init__(self, json: Json, size: int = 1) -> None:
-        self.json = json
-        self.size = size
-        self.source: Any = None
-        """None when the value holds something opaque: keeping that alive would delay its finalizer."""
-        self.read: Reader | None = None
-        self.keys: tuple[Any, ...] | None = None
-        self.items: tuple[Any, ...] = ()
-        self.nested: dict[Any, Shadow] = {}
-        self.secrets: dict[Any, int] | None = None
-        """A mark for each member that was redacted."""
-        self.roster: Roster | None = None
-        """For a long list. It moves on to the list's next shadow."""
-
-    def unchanged(self) -> bool:
-        try:
-            live = self.source if self.read is None else self.read(self.source)
-        except RuntimeError:  # Another thread is changing it.
-            return False
-        if len(live) != len(self.items):
-            return False
-        if self.keys is None:
-            if not all(map(is_, live, self.items)):
-                return False
-        elif not (all(map(is_, live.values(), self.items)) and all(map(is_, live, self.keys))):  # type: ignore[union-attr]
-            return False
-        return not self.nested or all(map(Shadow.unchanged, self.nested.values()))
 
 
 def capture(value: Any, recent: dict[int, Shadow] | None = None) -> Json:
@@ -236,10 +204,10 @@ class _Walk:
         secrets: dict[Any, int] = {}
         captured: list[Json] = []
         positions: Iterable[int] = range(len(items))
-        roster = None
+        changes = None
         if previous and read is None and keys is None and len(items) >= _LONG_LIST:
             positions, captured = self._take_over(previous, items, shadow)
-            roster = shadow.roster
+            changes = shadow.changes
         nested, stable = shadow.nested, True
         json: Json
         for position in positions:
@@ -260,8 +228,8 @@ class _Walk:
             else:
                 known = earlier.get(slot)
                 if names is None and earlier and (known is None or known.source is not item):
-                    if by_identity is None:  # It may have moved, unless the roster has seen all else stay.
-                        moved = earlier.values() if not captured or roster is None else ()
+                    if by_identity is None:  # It may have moved, unless `changes` has seen all else stay.
+                        moved = earlier.values() if not captured or changes is None else ()
                         by_identity = {id(each.source): each for each in moved}
                     known = by_identity.get(id(item), known)
                 if known and known.source is item and known.size < _CHECKED_WHOLE and known.unchanged():
@@ -277,12 +245,12 @@ class _Walk:
                 elif json is not item and not is_whole(json):
                     secrets[slot] = mark_of(item)
             captured[position : position + 1] = (json,)
-            if roster is not None:
+            if changes is not None:
                 is_small = child is None or child.size < _CHECKED_WHOLE
-                roster.enrol(position, item, child, is_watched=is_small and slot not in secrets)
+                changes.enrol(position, item, child, is_watched=is_small and slot not in secrets)
 
         if len(captured) < len(items):
-            stable, shadow.roster = False, None
+            stable, shadow.changes = False, None
             names = None if names is None else (*names[: len(captured)], "…")
             captured.append(placeholder("cut", "members", size=len(items) - len(captured)))
         shadow.json = captured if names is None else dict(zip(names, captured, strict=True))
@@ -308,20 +276,20 @@ class _Walk:
 
     def _take_over(self, previous: Shadow, items: tuple[Any, ...], shadow: Shadow) -> tuple[Iterable[int], list[Json]]:
         """Starts from the list as it last was. Returns the positions left to walk, and the JSON so far."""
-        roster, previous.roster = previous.roster, None
-        if roster is None or previous.size > self._members_left:
+        changes, previous.changes = previous.changes, None
+        if changes is None or previous.size > self._members_left:
             # A window that slides, or a list that is made anew, would only be enrolled again each time.
             middle = previous.nested.get(len(items) // 2)
             grows = middle is None or middle.source is items[len(items) // 2]
-            shadow.roster = Roster() if grows else None
+            shadow.changes = ListChanges() if grows else None
             return range(len(items)), []
-        stale = roster.stale(items)
+        stale = changes.stale(items)
         if len(stale) > len(items) // 2 + _LONG_LIST:
             return range(len(items)), []
         # A string may have become a flag's value, or ceased to be one.
         after = (each + 1 for each in stale if each + 1 < len(items) and type(items[each + 1]) in (str, bytes))
         stale, length = sorted({*stale, *after}), len(previous.json)
-        shadow.roster, shadow.nested = roster, previous.nested.copy()
+        shadow.changes, shadow.nested = changes, previous.nested.copy()
         self._members_left -= previous.size - 1
         for position in (*(each for each in stale if each < length), *range(len(items), length)):
             gone = shadow.nested.pop(position, None)

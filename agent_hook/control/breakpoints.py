@@ -4,16 +4,19 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 from agent_hook.control import cuts, tally
-from agent_hook.control.expressions import Expression, Unknown
 from agent_hook.control.sought_paths import SoughtPaths
 from agent_hook.control.stops import Stop
-from agent_hook.control.undecidable import Undecidable
+from agent_hook.control.undecidable import Undecidable, Unknown
 from agent_hook.errors import Refused
 from agent_hook.findings.codes import ADVICE
 from agent_hook.protocol.paths import format_path, parse_path, suggest
 from agent_hook.protocol.values import ABSENT, REDACTED, Json, Path, is_placeholder, same
+
+if TYPE_CHECKING:
+    from agent_hook.control.expressions import Expression
 
 KINDS = ("tool", "model", "state", "error", "interrupt", "finding", "if", "watch")
 DEFAULT_SPEC = "interrupt (default)"
@@ -29,7 +32,7 @@ class Breakpoint:
     spec: str
     glob: str = "*"
     after: bool = False
-    condition: Expression | None = None
+    condition: "Expression | None" = None
     path: Path = ()
     aborts: bool = False
     id: int = 0
@@ -173,7 +176,7 @@ def parse_breakpoint(spec: str) -> Breakpoint:
     if kind not in KINDS:
         hint = suggest(kind, KINDS) or (f"; for a tool of that name: break tool {kind}" if kind else "")
         raise Refused(f"break takes {_USAGE}{hint}")
-    parsed = Breakpoint(kind, spec, aborts=bool(aborts), condition=Expression(condition[0]) if condition else None)
+    parsed = Breakpoint(kind, spec, aborts=bool(aborts), condition=_expression(condition[0]) if condition else None)
     if kind in _SUBJECTS and words and words[-1] in ("before", "after"):
         parsed.after = words.pop() == "after"
     quoted = re.fullmatch(r"""(["'])(.+)\1""", " ".join(words))
@@ -202,3 +205,10 @@ def _refuse_names_never_set(parsed: Breakpoint) -> None:
         raise Refused(f"{of_a_call[0]} belongs to a call: use break tool|model|state [GLOB] [after] if …")
     if parsed.kind in _SUBJECTS and not parsed.after and (of_an_outcome := sorted(names & {"result", "error"})):
         raise Refused(f"there is no {of_an_outcome[0]} before a call: break {parsed.kind} {parsed.glob} after if …")
+
+
+def _expression(source: str) -> "Expression":
+    """The evaluator loads with the first condition, since most processes never get one."""
+    from agent_hook.control.expressions import Expression
+
+    return Expression(source)

@@ -10,15 +10,13 @@ import simpleeval
 from agent_hook.capture.labels import holds_secret
 from agent_hook.capture.redact import redact
 from agent_hook.control import bounds, cuts
-from agent_hook.control.spending import Spending
-from agent_hook.control.undecidable import TooCostly, Undecidable
+from agent_hook.control.undecidable import TooCostly, Undecidable, Unknown
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import explain_missing, lookup, suggest
 from agent_hook.protocol.values import ABSENT, Json, Path, children, is_object, is_placeholder, is_whole, tag_of
 
 COUNTERS = ("steps", "steps_since_new_tool", "model_calls", "tool_calls", "tokens", "cost", "elapsed")
 NAMES = ("args", "result", "error", "state", "name", "run", *COUNTERS)
-NO_USAGE = "a model call reported no usage; report it with agent_hook.usage()"
 _LITERALS = {"true": True, "false": False, "null": None}
 _LONGEST_SOURCE = 2000
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -42,28 +40,6 @@ _SYNTAX = (
 
 class _NotInState(Undecidable):
     """A state path that does not exist yet, which makes the test around it false."""
-
-
-class Unknown:
-    """Stands in a scope for a value that is not known, and says why."""
-
-    def __init__(self, reason: str, estimate: Callable[[], "float | Unknown"] | None = None) -> None:
-        self.reason = reason
-        self.estimate = estimate
-
-
-def spending_scope(spending: Spending, *, grace: bool = False) -> dict[str, Json]:
-    """`tokens` and `cost`. With `grace`, the latest call may still have its usage reported."""
-    if spending.calls_without_usage > grace:
-        unknown = Unknown(NO_USAGE)
-        return {"tokens": unknown, "cost": unknown}
-    return {"tokens": spending.tokens, "cost": lambda: total_cost(spending)}  # Prices load only if they are asked for.
-
-
-def total_cost(*parts: Spending) -> float | Unknown:
-    if unpriced := [model for part in parts for model in part.unpriced_models()]:
-        return Unknown(f"no price is known for the model {unpriced[0]}")
-    return sum(part.known_cost for part in parts)
 
 
 class Expression:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, Protocol
 
+from agent_hook.capture.shadows import Shadow
 from agent_hook.capture.tracker import Tracker
-from agent_hook.capture.walk import Shadow
 from agent_hook.control.gate import Gate
 from agent_hook.control.stops import Branch, Frame, Kind, Mode, Phase, Stop
 from agent_hook.control.totals import Totals

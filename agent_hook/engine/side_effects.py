@@ -10,8 +10,9 @@ A place is a path whose first part is `result`, `args`, or how many runs outward
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from agent_hook.capture.shadows import Shadow
 from agent_hook.capture.shapes import IMMUTABLE_TYPES
-from agent_hook.capture.walk import Shadow, walk
+from agent_hook.capture.walk import walk
 from agent_hook.engine import states
 from agent_hook.engine.calls import ActiveRun, Call, SideEffects
 from agent_hook.protocol.deltas import delta

@@ -52,6 +52,11 @@ def adapters() -> dict[str, str]:
 def watch_imports(start_session: "Callable[[], Host | None]") -> None:
     global _start_session
     _start_session, triggers = start_session, adapters()
+    if not triggers:
+        _note_problem(
+            "breakpoints and replays cannot work on any framework: agdbg's adapters are found through its package's "
+            "metadata, which is missing or out of date here. Install agdbg again with pip."
+        )
     sys.meta_path.insert(0, _ImportWatcher())
     for trigger in triggers:
         if trigger in sys.modules:
@@ -75,18 +80,21 @@ def _load(trigger: str) -> None:
 
 def note_blind_spot(cause: str) -> None:
     """For the adapter that is being loaded, which cannot see some of its framework's calls."""
-    from agent_hook.process import fail_closed
-
     name, versions = loading[-1].distribution, loading[-1].versions
     try:
         found = f"{name} {metadata.version(name)}"
     except metadata.PackageNotFoundError:
         found = f"this copy of {name}"
-    fail_closed.note_blind_spot(
-        _start_session() if "AGDBG_LAUNCH" in os.environ else hosting.started,
+    _note_problem(
         f"breakpoints and replays cannot work on {found}: {cause}. agdbg supports {name}{versions}; "
         f"install that, or set AGDBG_WITHOUT={name} to leave its calls unheld.",
     )
+
+
+def _note_problem(problem: str) -> None:
+    from agent_hook.process import fail_closed
+
+    fail_closed.note_blind_spot(_start_session() if "AGDBG_LAUNCH" in os.environ else hosting.started, problem)
 
 
 class _ImportWatcher(importlib.abc.MetaPathFinder):

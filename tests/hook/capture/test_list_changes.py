@@ -72,7 +72,7 @@ def change(value, chance):
 def test_a_long_list_is_captured_as_a_fresh_walk_would_whatever_changes_in_it(seed):
     chance = random.Random(seed)
     members = [some_member(chance) for _ in range(60)]
-    shadow, rosters = walk(members), 0
+    shadow, long_lists = walk(members), 0
     for _ in range(150):
         for _ in range(chance.randrange(4)):
             change(members, chance)
@@ -80,15 +80,15 @@ def test_a_long_list_is_captured_as_a_fresh_walk_would_whatever_changes_in_it(se
         before, shadow = shadow, walk(members, shadow)
         assert repr(shadow.json) == repr(capture(members)) == repr(apply(before.json, delta(before.json, shadow.json)))
         assert shadow.size == walk(members).size
-        rosters += shadow.roster is not None
-    assert rosters > 75
+        long_lists += shadow.changes is not None
+    assert long_lists > 75
 
 
-def test_a_roster_does_not_keep_a_resource_alive(tmp_path):
+def test_watching_a_list_does_not_keep_a_resource_alive(tmp_path):
     with open(tmp_path / "file", "w") as file:
         members = [{"n": n} for n in range(20)] + [{"file": file}, file]
     shadow = walk(members, walk(members, walk(members)))
     gone = weakref.ref(file)
     del file, members
     gc.collect()
-    assert shadow.roster is not None and gone() is None
+    assert shadow.changes is not None and gone() is None
