@@ -6,7 +6,7 @@ they are parked (`Parking`): shown as idle until the program, or the user, resum
 
 import weakref
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from agent_hook.capture.scalars import safe_text
@@ -45,6 +45,12 @@ class Interrupt:
     confirm: str | None = None
     """What the user must agree to before an answer applies."""
     where: str | None = None
+    _waiting: Waiting | None = field(default=None, init=False, repr=False)
+
+    def withdraw(self) -> None:
+        """Ends the wait of an `ask` for it, from any thread, as if the user had handed it to the program."""
+        if (waiting := self._waiting) is not None:
+            waiting.gate.release_if_open(waiting.hold.id, Verdict("withdrawn"))
 
 
 def approval_events(arguments_schema: Json = None) -> dict[str, Json]:
@@ -113,7 +119,7 @@ class InterruptSite(IdleSite):
             decision = gate.decide(self.stop) if not self.call.run_record.apart and gate.is_armed else None
             if decision is None or decision.aborts:
                 return Verdict("abort") if decision else None
-            waiting = gate.open(self.stop, self, decision, kind="idle", mode=mode)
+            waiting = self.interrupt._waiting = gate.open(self.stop, self, decision, kind="idle", mode=mode)
             if batch is not None:
                 batch.append(waiting)
                 waiting.batch = batch

@@ -118,6 +118,15 @@ def forget(run: ActiveRun, call: Call) -> None:
         run.shadow = run.shadow if run.at_work else None
 
 
+def let_go(run: ActiveRun) -> None:
+    """Drops the live objects behind a published state. The next one that is published is walked anew."""
+    with run.lock:
+        run.trackers.clear()
+        if not run.is_changed_in_place:
+            run.state, run.recent = {}, {}
+            run.state_tracker = Tracker(run.session.journal, run.recent)
+
+
 def edit_state(run: ActiveRun, path: Path, value: Json, writer: Call) -> str | None:
     """Makes the user's change, which `break watch` does not report back to them. It may return a warning."""
     before, warning = run.captured_state, None

@@ -129,6 +129,13 @@ class Handle:
     def is_replayed(self) -> bool:
         return self._call.is_replayed
 
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it, or a call inside it, is held or idle."""
+        gate, frame = self._call.session.gate, self._call.frame
+        with gate.lock:
+            return any(frame in held.stop.frame.lineage() for held in gate.control.holds.values())
+
     # Work that is one function: each of these takes it through all its stop points.
 
     def call(self, invoke: Invoke[T]) -> T:
@@ -186,6 +193,19 @@ class Handle:
         """Only the first time counts."""
         if self._call.id:
             recording.end(self._call, error)
+
+    def let_go(self) -> None:
+        """Drops the program's objects from a call that has ended, or from an idle run, so that they can be freed.
+
+        A call that has ended loses its description too, and with it any cycle through its `owner`.
+        """
+        call = self._call
+        call.args = call.spec.args = {}
+        call.native = call.result = call.error = None
+        if isinstance(call, ActiveRun):
+            states.let_go(call)
+        if self.has_ended:
+            call.spec = type(call.spec)(call.name)
 
     def inside(self) -> AbstractContextManager[None]:
         """Calls that start in this block are nested in this one."""
@@ -250,6 +270,12 @@ class Handle:
             states.capture_args(call)
             states.snapshot(call.run_record, call.parent or call)  # A replay repeats the `say` itself.
 
+    def record_result(self, result: Any) -> None:
+        """For a result that the framework delivers in an exception, such as a reply that fails its schema."""
+        recording.set_result(self._call, result)
+        if self.kind == "model":
+            recording.count_usage(self._call)
+
     def add_chunk(self, chunk: Any) -> None:
         """For a call that is not itself a stream, but tells of its chunks through callbacks."""
         recording.stream_of(self._call).add(chunk)
@@ -306,6 +332,10 @@ class RunHandle(Handle):
             if is_first and state:
                 run.state_at_last_stop = run.captured_state
             return run.captured_state
+
+    def abort(self, reason: str) -> None:
+        """As the console's `abort` does. It is for Ctrl-C, where a framework would wait for its held threads."""
+        self._call.session.gate.abort(self._call.frame, reason)
 
     def on_end(self, callback: Callable[[], object]) -> None:
         """It is called just before the run's end is recorded."""
