@@ -3,7 +3,15 @@
 import pytest
 
 from agent_hook.protocol.events import Enter, Graph, Invoked, Snapshot, Start
-from tests.hook.adapters.machine_programs import KINDS, needs_libraries, program, recorded, refusals, resting
+from tests.hook.adapters.machine_programs import (
+    KINDS,
+    agent_source,
+    needs_libraries,
+    program,
+    recorded,
+    refusals,
+    resting,
+)
 
 pytestmark = needs_libraries
 
@@ -21,15 +29,7 @@ def moves(client):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_machine_is_a_run_and_its_refusals_have_causes(lab, kind):
-    body = """
-        for event, payload in [("approve", {}), ("nonsense", {}), ("submit", {}), ("submit", {"amount": 500}),
-                               ("approve", {}), ("reject", {}), ("submit", {"amount": 5}), ("approve", {})]:
-            print(event, await fire(event, **payload), order.state, order.checks)
-        owner = getattr(trigger, "__self__", order)
-        print(pickle.loads(pickle.dumps(owner)) is not None, copy.deepcopy(owner) is not None, sorted(vars(order)))
-        print(await fire("close"), await fire("close"))
-    """
-    client = record_unchanged(lab, program(kind, body))
+    client = record_unchanged(lab, program(kind, "refusals"))
     (graph,) = recorded(client, Graph)[:1]
     assert graph.kind == "statechart"
     assert [(node.id, node.initial, node.final) for node in graph.nodes] == [
@@ -54,44 +54,13 @@ def test_a_machine_is_a_run_and_its_refusals_have_causes(lab, kind):
     assert len(client.history.runs) == 1
 
 
-NESTED_TRANSITIONS = """
-    from transitions.extensions import HierarchicalMachine
-
-    def region(name):
-        states = ["busy", {"name": "over", "final": True}]
-        return {"name": name, "children": states, "initial": "busy", "transitions": [[f"end_{name}", "busy", "over"]]}
-
-    states = ["idle", {"name": "work", "parallel": [region("gen"), region("test")]}, {"name": "done", "final": True}]
-    moves = [["start", "idle", "work"], ["stop", "work", "done"]]
-    job = HierarchicalMachine(states=states, initial="idle", transitions=moves)
-"""
-NESTED_STATEMACHINE = """
-    from statemachine import State, StateChart
-
-    class Job(StateChart):
-        idle = State(initial=True)
-        class work(State.Parallel):
-            class gen(State.Compound):
-                busy, over = State(initial=True, value="g1"), State(final=True, value="g2")
-                end_gen = busy.to(over)
-            class test(State.Compound):
-                checking, checked = State(initial=True), State(final=True)
-                end_test = checking.to(checked)
-        done = State(final=True)
-        start = idle.to(work)
-        stop = work.to(done)
-
-    job = Job()
-"""
-
-
 @pytest.mark.parametrize(
-    ("source", "other"),
-    [(NESTED_TRANSITIONS, "busy"), (NESTED_STATEMACHINE, "checking")],
+    ("name", "other"),
+    [("nested_transitions", "busy"), ("nested_statemachine", "checking")],
     ids=["transitions", "statemachine"],
 )
-def test_nested_and_parallel_states(lab, source, other):
-    agent, client = lab.debug([source, "job.start(); input(); job.stop()"], "state work.gen.busy")
+def test_nested_and_parallel_states(lab, name, other):
+    agent, client = lab.debug(agent_source(name), "state work.gen.busy")
     client.until(lambda: client.debugger.hold.kind == "hold")
     assert client.at() == "before step work"
     client.do("delete all", "continue")
@@ -110,25 +79,7 @@ def test_nested_and_parallel_states(lab, source, other):
 
 
 def test_an_invoked_machine_is_a_nested_run(lab):
-    source = """
-        import agent_hook, time
-        from statemachine import State, StateChart
-
-        class Fetch(StateChart):
-            asking, got = State(initial=True), State(final=True)
-            asking.to(got)
-
-        class Job(StateChart):
-            idle, loading, done = State(initial=True), State(invoke=Fetch), State(final=True)
-            start = idle.to(loading)
-            done_invoke_loading = loading.to(done)
-
-        job = Job()
-        job.start()
-        while not job.is_terminated:
-            job.activate_initial_state()
-            time.sleep(0.01)
-    """
+    source = agent_source("invoking")
     _, client = lab.record(source)
     assert [(run.name, run.parent and run.parent.name) for run in client.history.runs] == [
         ("Job", None),
@@ -142,22 +93,7 @@ def test_an_invoked_machine_is_a_nested_run(lab):
 
 
 def test_several_models_enum_states_and_states_set_by_hand(lab):
-    source = """
-        import agent_hook, enum, types
-        from transitions import Machine
-
-        class Light(enum.Enum):
-            RED, GREEN = 1, 2
-
-        first, second = types.SimpleNamespace(cars=1), types.SimpleNamespace(cars=2)
-        machine = Machine([first, second], states=Light, initial=Light.RED, name="light", queued=True)
-        machine.add_transition("go", Light.RED, Light.GREEN)
-        second.go()
-        second.to_RED()
-        machine.set_state(Light.GREEN, second)
-        machine.remove_model(second)
-        print(first.go(), first.state, second.state)
-    """
+    source = agent_source("traffic_lights")
     client = record_unchanged(lab, source)
     assert [run.name for run in client.history.runs] == ["light 2", "light"]
     assert moves(client) == [
@@ -166,30 +102,7 @@ def test_several_models_enum_states_and_states_set_by_hand(lab):
 
 
 def test_machines_are_collected_and_few_are_listed(lab):
-    source = """
-        import agent_hook, gc, weakref
-        from statemachine import State, StateMachine
-        from transitions import Machine
-
-        class Door(StateMachine):
-            shut, ajar = State(initial=True), State()
-            push = shut.to(ajar) | ajar.to(shut)
-
-        def doors():
-            return [Door(), Machine(states=["shut", "ajar"], initial="shut", transitions=[["push", "shut", "ajar"]])]
-
-        kept = [door for _ in range(1000) for door in doors()]
-        for door in kept[:2]:
-            door.log = [[number] for number in range(50)]
-            door.push()
-        input()
-        references = list(map(weakref.ref, kept))
-        del kept, door
-        while any(each() for each in references):
-            gc.collect()
-        print("collected")
-        input()
-    """
+    source = agent_source("many_doors")
     agent = lab.start(source, env={"AGDBG": "1"})
     client = lab.attach(agent)
     client.until(lambda: sum(hold.name == "ajar" for hold in client.source.status.holds) == 2)

@@ -10,6 +10,7 @@ from tests.harness import eventually
 from tests.hook.adapters.machine_programs import (
     KINDS,
     MAIN_KINDS,
+    agent_source,
     needs_libraries,
     program,
     recorded,
@@ -20,21 +21,14 @@ from tests.hook.adapters.machine_programs import (
 pytestmark = needs_libraries
 
 
-def start(lab, kind, body):
-    agent = lab.start(program(kind, body), env={"AGDBG": "1"})
+def start(lab, kind, scenario):
+    agent = lab.start(program(kind, scenario), env={"AGDBG": "1"})
     return agent, lab.attach(agent)
 
 
 @pytest.mark.parametrize("kind", MAIN_KINDS)
 def test_holds_steps_and_edits(lab, kind):
-    body = """
-        await fire("submit", amount=500)
-        await fire("reject")
-        await fire("submit", amount=500)
-        await fire("approve")
-        print(await fire("close"), order.state, order.receipt)
-    """
-    agent, client = lab.debug(program(kind, body), "state review", "state paid after")
+    agent, client = lab.debug(program(kind, "to_the_end"), "state review", "state paid after")
     client.until(lambda: client.debugger.hold.kind == "hold")
     assert client.at() == "before step review"
     assert client.do("print state.state") == '"draft"'
@@ -57,17 +51,7 @@ def test_holds_steps_and_edits(lab, kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_send_is_checked_and_never_meets_the_program(lab, kind):
-    body = """
-        await line()
-        print("triggering")
-        print("rejected:", await fire("reject") in (True, None), order.state)
-        await line()
-        os.remove("go")
-        print("stamped:", await fire("stamp") in (True, None))
-        await line()
-        print(order.state, order.checks)
-    """
-    agent, client = start(lab, kind, body)
+    agent, client = start(lab, kind, "meets_a_send")
     first = resting(client, "draft")
     assert first.accepts == {
         "submit": {"type": "object", "properties": {"amount": {"type": "integer"}}, "required": ["amount"]}
@@ -112,14 +96,7 @@ def test_send_is_checked_and_never_meets_the_program(lab, kind):
 
 @pytest.mark.parametrize("kind", ["Machine", "LockedMachine queued", "AsyncMachine"])
 def test_send_waits_for_another_model_of_the_machine(lab, kind):
-    body = """
-        other = Order()
-        trigger.func.__self__.add_model(other, initial="review")
-        await line()
-        print(await fire("stamp", by=other.trigger), order.state)
-        await line()
-    """
-    agent, client = start(lab, kind, body)
+    agent, client = start(lab, kind, "second_model")
     resting(client, "draft")
     resting(client, "review")
     agent.type()
@@ -134,32 +111,14 @@ def test_send_waits_for_another_model_of_the_machine(lab, kind):
 
 @pytest.mark.parametrize("kind", ["Machine", "StateMachine"])
 def test_the_programs_own_triggers_still_overlap(lab, kind):
-    body = """
-        await fire("submit", 5)
-        lingering = threading.Thread(target=trigger, args=["stamp"])
-        lingering.start()
-        await line()
-        trigger("reject")
-        open("go", "w").close()
-        lingering.join()
-        print(order.state)
-    """
-    agent, _ = start(lab, kind, body)
+    agent, _ = start(lab, kind, "overlapping_triggers")
     agent.printed("lingering")
     agent.type()
     assert agent.finish().endswith("draft\n")
 
 
 def test_an_injected_transition_holds_and_wait_prefers_work(lab):
-    body = """
-        with agent_hook.run("shop"):
-            await line()
-            charge(1)
-            await fire("submit", 5)
-        await line()
-        print(order.state)
-    """
-    agent, client = start(lab, "Machine", body)
+    agent, client = start(lab, "Machine", "beside_a_run")
     resting(client, "draft")
     client.until(lambda: len(client.history.runs) == 2)
     client.do("break tool charge")
@@ -175,30 +134,9 @@ def test_an_injected_transition_holds_and_wait_prefers_work(lab):
     assert agent.finish() == "charged 1\npaid\n"
 
 
-@pytest.mark.parametrize("prefix", ["", "async "], ids=["sync", "async"])
-def test_a_machine_that_waits_for_a_delayed_event_is_at_rest(lab, prefix):
-    source = f"""
-        import agent_hook
-        from statemachine import State, StateMachine
-
-        class Ask(StateMachine):
-            idle, asking, done = State(initial=True), State(), State(final=True)
-            ask = idle.to(asking)
-            answer = asking.to(idle, cond=lambda sure: sure)
-            give_up = asking.to(done)
-
-            {prefix}def on_enter_asking(self):
-                {prefix and "await "}self.send("give_up", delay=3_600_000, send_id="patience")
-
-            def on_exit_asking(self):
-                self.cancel_event("patience")
-
-        machine = Ask()
-        machine.ask()
-        print("answered")
-        input()
-        print(machine.give_up(), machine.is_terminated)
-    """
+@pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
+def test_a_machine_that_waits_for_a_delayed_event_is_at_rest(lab, is_async):
+    source = agent_source("delayed_event").replace("IS_ASYNC = False", f"IS_ASYNC = {is_async}")
     agent = lab.start(source, env={"AGDBG": "1"})
     client = lab.attach(agent)
     assert client.at() == "at machine asking"
@@ -215,14 +153,7 @@ def test_a_machine_that_waits_for_a_delayed_event_is_at_rest(lab, prefix):
 
 @pytest.mark.parametrize("kind", MAIN_KINDS)
 def test_events_sent_to_a_machine_that_never_rests_fall_between_its_transitions(lab, kind):
-    body = """
-        await fire("submit", 5)
-        print("ticking")
-        while not os.path.exists("stop"):
-            assert await fire("stamp") in (True, None)
-            await asyncio.sleep(0.005)
-    """
-    source = program(kind, body).replace('while not os.path.exists("go"):', "for _ in range(2):")
+    source = program(kind, "never_rests")
     agent = lab.start(source, env={"AGDBG": "1"})
     client = lab.attach(agent)
     agent.printed("ticking")

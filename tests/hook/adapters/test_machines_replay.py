@@ -9,18 +9,7 @@ pytestmark = needs_libraries
 
 @pytest.mark.parametrize("kind", MAIN_KINDS)
 def test_a_replay_repeats_what_was_sent(lab, kind):
-    body = """
-        unused = build()
-        while getattr(order, "state", None) != "review":
-            await asyncio.sleep(0.01)
-        await fire("reject")
-        await fire("submit", 500)
-        if sys.argv[1:]:
-            await line()
-        await fire("close")
-        print(order.state, order.receipt, order.checks)
-    """
-    source = program(kind, body)
+    source = program(kind, "moved_by_both")
     agent = lab.start(source, "wait", env={"AGDBG": "1"})
     client = lab.attach(agent)
     client.holds(2)
@@ -38,18 +27,7 @@ def test_a_replay_repeats_what_was_sent(lab, kind):
 
 
 def test_a_changed_machine_diverges_and_one_inside_a_tool_does_not(lab):
-    body = """
-        spare, move_spare = build()
-        agent_hook.tool(lambda: move_spare("submit", 1), name="aside")()
-        agent_hook.tool(lambda: build()[1]("submit", 1), name="within")()
-        with agent_hook.run("shop"):
-            inner, move = build()
-            move("submit", 5)
-            charge(0)
-            move("approve")
-        print(inner.receipt)
-    """
-    source = program("Machine", body)
+    source = program("Machine", "inside_tools")
     _, client = lab.record(source)
     assert lab.verify(source, client).stdout == "receipt 5\n"
     changed = lab.verify(source.replace('"review", "paid", cond', '"review", "done", cond'), client, code=1)
