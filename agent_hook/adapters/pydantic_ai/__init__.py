@@ -1,15 +1,15 @@
 """Pydantic AI: its runs, the nodes of its loop, model requests, tools, approvals and deferred tools.
 
-A capability would reach most of this through public hooks, but a program can tell that one was added: it is listed
-in `ctx.capabilities` and in traces, and handling deferred calls changes where `run_stream` stops. So this wraps.
+Every way to run an agent goes through `Agent.iter`, where `runs.py` makes a `WatchedRun`. The other modules find that
+object again from a `RunContext`, and describe what happens in the run: `nodes.py` the steps, `requests.py` and
+`streamed_requests.py` the model calls, `tools.py` the tool calls, and `deferred.py` the approvals. For a replay,
+`answers.py` keeps replies and errors, and `tool_effects.py` keeps what a tool did to its run.
+
+The adapter wraps methods and adds no capability, because a capability's hooks lie in the wrong places: a node is
+streamed outside `wrap_node_run`, a wrapper model would be held inside the request's timeout, and a handler of deferred
+calls changes where `run_stream` stops.
 """
 
-from agent_hook.adapters.pydantic_ai import context_uses, deferred, nodes, requests, runs, streamed_requests, tools
-from agent_hook.adapters.pydantic_ai.abilities import ABILITIES
+from agent_hook.adapters.pydantic_ai import adapter, deferred, nodes, requests, runs, streamed_requests, tools
 
-__all__ = ["ABILITIES", "install"]
-
-
-def install() -> None:
-    for part in (runs, nodes, requests, streamed_requests, tools, context_uses, deferred):
-        part.install()
+__all__ = ["adapter", "deferred", "nodes", "requests", "runs", "streamed_requests", "tools"]

@@ -3,25 +3,48 @@
 import copy
 import dataclasses
 from dataclasses import replace
+from typing import Any
 
 from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.messages import ModelResponse, ToolCallPart
 
-from agent_hook.capture.walk import capture
-from agent_hook.codec.classes import class_name, loaded_class
-from agent_hook.codec.describing import describe_error, describe_types, keep
-from agent_hook.codec.reviving import restore, revive, revive_error
-from agent_hook.errors import Refused
-from agent_hook.protocol.events import Failure
-from agent_hook.protocol.values import Json, is_whole
+from agent_hook import kit
+from agent_hook.kit.values import (
+    Failure,
+    Json,
+    capture,
+    class_name,
+    describe_error,
+    describe_types,
+    is_whole,
+    keep,
+    loaded_class,
+    restore,
+    revive,
+    revive_error,
+)
 
 _TIMINGS = ("request_timestamp", "duration")
-# What a failed request still cost, and the attempts before it. The run counts both.
+# An error carries what its request still cost, and the attempts before it. The run counts both.
 _CARRIED = ("attempts", "_pydantic_ai_failed_attempts", "_pydantic_ai_partial_response")
 
 
-def describe_reply(reply: ModelResponse, shown: ModelResponse, captured: Json) -> dict[str, Json]:
-    """`shown` is the reply as it was captured, with its tools' arguments read."""
+def read_arguments(call: ToolCallPart) -> dict[str, Any] | str:
+    """Returns the raw text when it is not a JSON object."""
+    try:
+        return call.args_as_dict(raise_if_invalid=True)
+    except (ValueError, AssertionError):
+        return str(call.args)
+
+
+def show_reply(reply: ModelResponse) -> ModelResponse:
+    """Most providers give a tool's arguments as JSON text, which no path reaches into."""
+    parts = [replace(part, args=read_arguments(part)) if type(part) is ToolCallPart else part for part in reply.parts]
+    return replace(reply, parts=parts)
+
+
+def describe_reply(reply: ModelResponse, captured: Json) -> kit.Kept:
+    """`captured` is the recorded form of `show_reply(reply)`."""
     counted = {field.name for field in dataclasses.fields(reply.usage)}
     unseen = {
         "timings": {name: getattr(reply, name) for name in _TIMINGS},
@@ -29,11 +52,11 @@ def describe_reply(reply: ModelResponse, shown: ModelResponse, captured: Json) -
         # The raw text would give away what the captured arguments redact.
         "arguments": [part.args for part in reply.parts if type(part) is ToolCallPart] if is_whole(captured) else None,
     }
-    untimed = replace(shown, request_timestamp=None, duration=None)
+    untimed = replace(show_reply(reply), request_timestamp=None, duration=None)
     return {"types": describe_types(untimed, captured), "unseen": keep(unseen)}
 
 
-def revive_reply(captured: Json, described: dict[str, Json]) -> ModelResponse:
+def revive_reply(captured: Json, described: kit.Kept) -> ModelResponse:
     reply: ModelResponse = revive(captured, described["types"], ("result",))
     unseen = restore(described["unseen"], "result")
     vars(reply.usage).update(unseen["usage"])
@@ -42,15 +65,15 @@ def revive_reply(captured: Json, described: dict[str, Json]) -> ModelResponse:
     return replace(reply, parts=parts, **{name: unseen["timings"][name] for name in _TIMINGS})
 
 
-def keep_reply(reply: ModelResponse) -> dict[str, Json]:
-    """One that is not its call's result."""
-    captured = capture(reply)
-    return {"value": captured, **describe_reply(reply, reply, captured)}
+def keep_reply(reply: ModelResponse) -> kit.Kept:
+    """Keeps a reply that is not its call's result, such as the start of one that broke off."""
+    captured = capture(show_reply(reply))
+    return {"value": captured, **describe_reply(reply, captured)}
 
 
-def describe_failure(error: BaseException) -> dict[str, Json]:
-    described: dict[str, Json]
-    if isinstance(error, ExceptionGroup):  # As when every model of a fallback has failed.
+def describe_failure(error: BaseException) -> kit.Kept:
+    described: kit.Kept
+    if isinstance(error, ExceptionGroup):  # A fallback raises one when all its models have failed.
         members = [describe_failure(member) for member in error.exceptions]
         described = {"class": class_name(type(error)), "message": capture(error.message), "members": members}
     else:
@@ -78,8 +101,11 @@ def revive_failure(failure: Failure, described: Json) -> Exception:
         members = [revive_failure(failure, member) for member in described["members"]]
         error = ExceptionGroup.__new__(group, revive(described["message"], None, ("error",)), members)
     else:
-        raise Refused(f"the recorded error is a {described['class']}, which the program has not imported")
+        raise kit.Refused(f"the recorded error is a {described['class']}, which the program has not imported")
     for name in _CARRIED:
         if kept := described.get("carried", {}).get(name):
             vars(error)[name] = revive_reply(kept["value"], kept) if "unseen" in kept else restore(kept, "error", name)
     return error
+
+
+ERRORS = kit.Errors(describe_failure, revive_failure)

@@ -1,31 +1,21 @@
 """Approvals and external tools: held inside the program's call under `break interrupt`, and otherwise parked."""
 
-import functools
-from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_ai import AgentRun, DeferredToolRequests, DeferredToolResults, ToolApproved, ToolDenied
-from pydantic_ai.agent import abstract
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed
-from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart
+from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.tool_manager import ToolManager
 
-from agent_hook.adapters.abilities import patch
+from agent_hook import kit
 from agent_hook.adapters.pydantic_ai import diagram
-from agent_hook.adapters.pydantic_ai.abilities import ABILITIES
-from agent_hook.adapters.pydantic_ai.function_tools import complaint
-from agent_hook.adapters.pydantic_ai.record import AgentRecord, record_of
-from agent_hook.adapters.pydantic_ai.requests import read_arguments
-from agent_hook.adapters.pydantic_ai.streamed_requests import StreamedCall
-from agent_hook.capture.edits import build
-from agent_hook.control.waiting import Verdict
-from agent_hook.engine.approvals import Interrupt, approval_events, hold_interrupts_async
-from agent_hook.engine.calls import Call
-from agent_hook.engine.questions import Event
-from agent_hook.errors import Aborted, Refused
-from agent_hook.process import switch
-from agent_hook.shield import shielded
+from agent_hook.adapters.pydantic_ai.adapter import ADAPTER
+from agent_hook.adapters.pydantic_ai.answers import read_arguments
+from agent_hook.adapters.pydantic_ai.streamed_requests import StreamedRequest
+from agent_hook.adapters.pydantic_ai.watched_run import WatchedRun, run_of
+from agent_hook.kit.values import build
 
 _EXTERNAL_EVENTS = {"result": {}, "retry": {"type": "string"}, "fail": {"type": "string"}}
 _AFTER_TEXT = (
@@ -34,50 +24,44 @@ _AFTER_TEXT = (
 )
 
 
-def install() -> None:
-    if ABILITIES.require(ToolManager, "resolve_deferred_tool_calls", without="hold its approvals and deferred tools"):
-        patch(ToolManager, "resolve_deferred_tool_calls")(_resolving)
-    without = "hold approvals and deferred tools under run_stream"
-    if ABILITIES.require(abstract, "_FinalResultCut", without=without) and ABILITIES.require(
-        abstract._FinalResultCut, "_defers_to_handlers", without=without
-    ):
-        patch(abstract._FinalResultCut, "_defers_to_handlers")(_streaming_on)
-
-
-class _Deferral(Interrupt):
-    def __init__(self, call: Call, record: AgentRecord, asked: ToolCallPart, is_approval: bool, metadata: Any) -> None:
-        tool = record.tools.get(asked.tool_name)
-        accepts = approval_events(tool and tool.tool_def.parameters_json_schema) if is_approval else _EXTERNAL_EVENTS
-        prompt = {"tool": asked.tool_name, "args": read_arguments(asked)} | ({"metadata": metadata} if metadata else {})
-        super().__init__(call, accepts, prompt)
-        self.asked, self.is_approval = asked, is_approval
-        self.warning = record.warning if call is not record else None
-        self.stop.name = asked.tool_name
-        self._validator = tool.args_validator if tool else None
-        self._validation_context = record.context and record.context.validation_context
-        self._is_gated = "pydantic_ai.gated_invocation" in (metadata or {})
-
-    def check(self, event: Event) -> None:
-        build(event.data, Any, (event.type,))  # Refuses placeholders.
-        if event.type != "approve" or "args" not in event.data or self._validator is None:
-            return
-        if self._is_gated:
-            raise Refused("Pydantic AI takes no new arguments for a call through a gate tool")
-        try:
-            self._validator.validate_python(event.data["args"], context=self._validation_context)
-        except ValidationError as error:
-            raise Refused(complaint(error)) from None
-
-
-def _deferrals(call: Call, record: AgentRecord, requests: DeferredToolRequests) -> list[_Deferral]:
-    return [
-        _Deferral(call, record, asked, group is requests.approvals, requests.metadata.get(asked.tool_call_id))
+def _interrupts(run: WatchedRun, requests: DeferredToolRequests) -> dict[str, kit.Interrupt]:
+    """Returns them by the id of their tool call."""
+    return {
+        asked.tool_call_id: _interrupt(
+            run, asked, group is requests.approvals, requests.metadata.get(asked.tool_call_id)
+        )
         for group in (requests.approvals, requests.calls)
         for asked in group
-    ]
+    }
 
 
-def _as_answer(event: Event) -> Any:
+def _interrupt(run: WatchedRun, asked: ToolCallPart, is_approval: bool, metadata: Any) -> kit.Interrupt:
+    name, args, tool = asked.tool_name, read_arguments(asked), run.tools.get(asked.tool_name)
+    validator = tool.args_validator if tool else None
+    validation_context = run.context and run.context.validation_context
+
+    def check(event: kit.Event) -> None:
+        build(event.data, Any, (event.type,))  # This refuses placeholders.
+        if event.type != "approve" or "args" not in event.data or validator is None:
+            return
+        if "pydantic_ai.gated_invocation" in (metadata or {}):
+            raise kit.Refused("Pydantic AI takes no new arguments for a call through a gate tool")
+        try:
+            validator.validate_python(event.data["args"], context=validation_context)
+        except ValidationError as error:
+            raise kit.complaint(error) from None
+
+    interrupt = (
+        kit.Approval(name, args, schema=tool and tool.tool_def.parameters_json_schema, check=check)
+        if is_approval
+        else kit.Interrupt(_EXTERNAL_EVENTS, {"tool": name, "args": args}, name=name, check=check)
+    )
+    if metadata:
+        interrupt.prompt["metadata"] = metadata
+    return interrupt
+
+
+def _as_answer(event: kit.Event) -> Any:
     match event.type:
         case "approve":
             return ToolApproved(override_args=event.data.get("args"))
@@ -90,74 +74,70 @@ def _as_answer(event: Event) -> Any:
     return event.data
 
 
-def _as_event(answer: Any, is_approval: bool) -> tuple[str, Any]:
+def _as_event(answer: Any, is_approval: bool) -> kit.Event:
     if isinstance(answer, ModelRetry | ToolFailed):
-        return "retry" if isinstance(answer, ModelRetry) else "fail", answer.message
+        return kit.Event("retry" if isinstance(answer, ModelRetry) else "fail", answer.message)
     if not is_approval:
-        return "result", answer
+        return kit.Event("result", answer)
     if answer is False or isinstance(answer, ToolDenied):
-        return "reject", {"reason": answer.message} if answer else None
+        return kit.Event("reject", {"reason": answer.message} if answer else None)
     args = getattr(answer, "override_args", None)
-    return "approve", None if args is None else {"args": args}
+    return kit.Event("approve", None if args is None else {"args": args})
 
 
 # Held inside the program's call.
 
 
-@shielded
-def _is_held(record: AgentRecord | None) -> bool:
-    if record is None or record.apart or not record.session.gate.is_armed:
-        return False
-    with record.session.gate.lock:
-        return record.session.gate.control.has_breakpoint("interrupt")
-
-
+@ADAPTER.patch(
+    "pydantic_ai.agent.abstract:_FinalResultCut",
+    "_defers_to_handlers",
+    without="hold approvals and deferred tools under run_stream",
+)
 def _streaming_on(original: Any) -> Any:
     """`run_stream` stops at a deferred call, unless something may answer it."""
 
-    async def _defers_to_handlers(self: Any, *rest: Any, **options: Any) -> bool:
+    async def defers_to_handlers(self: Any, *rest: Any, **options: Any) -> bool:
         if await original(self, *rest, **options):
             return True
-        record = record_of(getattr(self, "run_context", None))
-        if record is not None and not record.apart and isinstance(record.request, StreamedCall):
-            return record.request.reads_past_deferrals(bool(_is_held(record)))
-        return bool(_is_held(record))
+        if (run := run_of(getattr(self, "run_context", None))) is None:
+            return False
+        is_held = run.handle.may_hold("interrupt")
+        return run.request.reads_past_deferrals(is_held) if isinstance(run.request, StreamedRequest) else is_held
 
-    return _defers_to_handlers
+    return defers_to_handlers
 
 
+@ADAPTER.patch(ToolManager, "resolve_deferred_tool_calls", without="hold its approvals and deferred tools")
 def _resolving(original: Any) -> Any:
-    async def resolve_deferred_tool_calls(self: Any, requests: DeferredToolRequests, *rest: Any, **options: Any) -> Any:
-        record = record_of(self.ctx)
-        results = await _ask(record, requests) if record is not None else None
+    async def resolve(self: ToolManager[Any], requests: DeferredToolRequests, *rest: Any, **options: Any) -> Any:
+        results = await _ask(run, requests) if (run := run_of(self.ctx)) else None
         if results is None:
             return await original(self, requests, *rest, **options)
         if (left := requests.remaining(results)) and (handled := await original(self, left, *rest, **options)):
             results.update(handled)
         return results
 
-    return resolve_deferred_tool_calls
+    return resolve
 
 
-async def _ask(record: AgentRecord, requests: DeferredToolRequests) -> DeferredToolResults | None:
-    if record.session.answers is None and not _is_held(record):
+async def _ask(run: WatchedRun, requests: DeferredToolRequests) -> DeferredToolResults | None:
+    if not (run.handle.is_in_replay or run.handle.may_hold("interrupt")):
         return None
-    deferrals = shielded(_deferrals)(record.step or record, record, requests) or []
+    interrupts = kit.shielded(_interrupts)(run, requests) or {}
+    events = await (run.step or run.handle).ask(*interrupts.values())
     results = DeferredToolResults()
-    for deferral, event in zip(deferrals, await hold_interrupts_async(deferrals), strict=True):
+    for (call_id, interrupt), event in zip(interrupts.items(), events, strict=True):
         if event is not None:
-            answers = results.approvals if deferral.is_approval else results.calls
-            answers[deferral.asked.tool_call_id] = _as_answer(event)
-    record.approved_by_hand = set(results.approvals)
+            answers = results.approvals if isinstance(interrupt, kit.Approval) else results.calls
+            answers[call_id] = _as_answer(event)
+    run.approved_by_hand = set(results.approvals)
     return results if results.approvals or results.calls else None
 
 
-async def hold_after_approval(record: AgentRecord, asked: ToolCallPart, deferral: CallDeferred) -> Any:
+async def hold_after_approval(run: WatchedRun, asked: ToolCallPart, deferral: CallDeferred) -> Any:
     """Pydantic AI asks only once a turn, so an approved tool that then defers would end the run unheld."""
-    results = await _ask(
-        record, DeferredToolRequests(calls=[asked], metadata={asked.tool_call_id: deferral.metadata or {}})
-    )
-    if results is None:
+    requests = DeferredToolRequests(calls=[asked], metadata={asked.tool_call_id: deferral.metadata or {}})
+    if (results := await _ask(run, requests)) is None:
         raise deferral
     answer = results.calls[asked.tool_call_id]
     if isinstance(answer, Exception):
@@ -167,60 +147,47 @@ async def hold_after_approval(record: AgentRecord, asked: ToolCallPart, deferral
 
 # Parked until the program resumes.
 
-_parked: dict[AgentRecord, tuple[str, list[_Deferral]]] = {}
-"""Each with Pydantic AI's id of the run that stopped. Guarded by control's lock."""
+
+@dataclass
+class _Stopped:
+    run: WatchedRun
+    run_id: str
+    interrupts: dict[str, kit.Interrupt]
 
 
-@shielded
-def park(record: AgentRecord) -> bool:
-    """Whether the run ended on deferred tools, and so stays open."""
-    result = record.agent_run.result if record.agent_run is not None else None
+@kit.shielded
+def park(run: WatchedRun) -> bool:
+    """Returns whether the run ended on deferred tools, and so stays open."""
+    result = run.agent_run.result if run.agent_run is not None else None
     if result is None or not isinstance(result.output, DeferredToolRequests):
         return False
-    deferrals = _deferrals(record, record, result.output)
-    last = record.step
-    is_missed = last is not None and last.is_for_run_stream and last.name == diagram.REQUEST and _is_held(record)
-    with record.session.gate.lock:
-        _parked[record] = result.run_id, deferrals
-        for deferral in deferrals:
-            deferral.warning = _AFTER_TEXT if is_missed else deferral.warning
-            deferral.park(functools.partial(_give_up, record, deferral.is_approval))
+    stopped = _Stopped(run, result.run_id, _interrupts(run, result.output))
+    was_cut_off = run.is_run_stream and run.step is not None and run.step.name == diagram.REQUEST
+    parked = kit.park(run.handle, stopped, ApprovalRequired() if result.output.approvals else CallDeferred())
+    for interrupt in stopped.interrupts.values():
+        interrupt.warning = _AFTER_TEXT if was_cut_off and run.handle.may_hold("interrupt") else None
+        parked.add(interrupt)
     return True
 
 
-def _give_up(record: AgentRecord, is_approval: bool, verdict: Verdict) -> None:
-    if verdict.how == "program" or record not in _parked:
-        return
-    for deferral in _parked.pop(record)[1]:
-        if deferral.waiting is not None:
-            deferral.waiting.withdraw()
-    record.end(Aborted() if verdict.how == "abort" else ApprovalRequired() if is_approval else CallDeferred())
+@kit.shielded
+def rejoin(agent_run: AgentRun[Any, Any]) -> WatchedRun | None:
+    """Finds the parked run that this one resumes.
 
-
-@shielded
-def rejoin(agent_run: AgentRun[Any, Any]) -> AgentRecord | None:
-    """The parked run that this one resumes."""
+    Call ids may repeat between runs, so run ids decide, unless a web front end dropped them from the history.
+    """
     results: DeferredToolResults | None = getattr(agent_run.next_node, "deferred_tool_results", None)
-    session = switch.started_session()
-    if results is None or session is None:
+    if results is None:
         return None
-    answers = {**results.approvals, **results.calls}
-    with session.gate.lock:
-        record = next(_stopped_at(agent_run.all_messages(), answers), None)
-        if record is None or record.session is not session:
-            return None
-        for deferral in _parked.pop(record)[1]:
-            if deferral.asked.tool_call_id in answers:
-                deferral.settle(*_as_event(answers[deferral.asked.tool_call_id], deferral.is_approval))
-            elif deferral.waiting is not None:
-                deferral.waiting.withdraw()
-    return record
-
-
-def _stopped_at(history: list[ModelMessage], answers: dict[str, Any]) -> Iterator[AgentRecord]:
-    """Call ids may repeat between runs, so run ids decide, unless a web front end dropped them from the history."""
+    answers, history = {**results.approvals, **results.calls}, agent_run.all_messages()
     reply = next((index for index in reversed(range(len(history))) if isinstance(history[index], ModelResponse)), 0)
     run_ids = {message.run_id for message in history[reply:]} - {None}
-    for record, (run_id, deferrals) in reversed(_parked.items()):
-        if (not run_ids or run_id in run_ids) and any(each.asked.tool_call_id in answers for each in deferrals):
-            yield record
+    for parked in kit.parked(_Stopped):
+        stopped: _Stopped = parked.key
+        answered = {call_id: each for call_id, each in stopped.interrupts.items() if call_id in answers}
+        if answered and (not run_ids or stopped.run_id in run_ids):
+            for call_id, interrupt in answered.items():
+                parked.settle(interrupt, _as_event(answers[call_id], isinstance(interrupt, kit.Approval)))
+            if parked.close():
+                return stopped.run
+    return None

@@ -1,6 +1,6 @@
 """The agent's fixed loop."""
 
-from agent_hook.protocol.events import Edge, Graph, Node
+from agent_hook.kit import Edge, Graph, Node
 
 PROMPT, REQUEST, TOOLS, END = "UserPromptNode", "ModelRequestNode", "CallToolsNode", "End"
 

@@ -334,23 +334,16 @@ def test_listen_works_before_or_after_the_imports(lab, order):
     assert [entry.name for entry in client.history.tool_calls] == ["refund"]
 
 
-def test_a_lost_seam_is_said_once_and_tools_are_still_shown(lab):
+def test_a_lost_seam_is_said_once_and_tools_are_still_held(lab):
     rename = """
-    import inspect, textwrap
-    from pydantic_ai import tool_manager
-    manager = tool_manager.ToolManager
-    manager._moved = manager._raw_execute
-    del manager._raw_execute
-    caller = textwrap.dedent(inspect.getsource(manager._run_execute_hooks)).replace("_raw_execute", "_moved")
-    exec("from __future__ import annotations\\n" + caller, vars(tool_manager))
-    manager._run_execute_hooks = tool_manager._run_execute_hooks
-
+    check = ModelRequestNode._check_counted_tokens
+    del ModelRequestNode._check_counted_tokens
     agent_hook.listen(pause=True)
+    ModelRequestNode._check_counted_tokens = check
     """
     program = lab.start([BASE, rename, SHOP, 'print(shop.run_sync("hi", deps=Customer()).output)'])
     client = lab.attach(program)
     assert client.at("wait", "break tool", "continue") == "before tool refund"
-    assert "no ToolManager._raw_execute" in client.refusal("set args.amount 1")
-    client.do("continue")
-    assert lines(program) == ["refunded 900 basic", "hi | paid 900"]
-    assert program.stderr.count("can no longer edit or skip its tool calls") == 1
+    client.do("set args.amount 1", "continue")
+    assert lines(program) == ["refunded 1 basic", "hi | paid 1"]
+    assert program.stderr.count("has no ModelRequestNode._check_counted_tokens") == 1
