@@ -10,6 +10,7 @@ trap 'rm -rf "$scratch"' EXIT
 .venv/bin/uv pip install -q --compile-bytecode --python "$scratch" -c "$2" -e '.[test]'
 "$scratch/bin/pytest" "${@:3}" \
   --ignore tests/agent_actions \
+  --ignore tests/conformance \
   --ignore tests/debugger/xstate \
   --ignore tests/formats/test_adapter_recordings_replay.py \
   --ignore tests/hook/adapters \
