@@ -9,11 +9,11 @@ Most chunks differ from the last one of their type in a value or two, so an entr
 
 from typing import Any
 
-from agent_hook.capture.scalars import capture_text
+from agent_hook.capture.pieces import PieceRedactor
 from agent_hook.codec.describing import keep
 from agent_hook.errors import Refused
 from agent_hook.protocol.deltas import Operation, apply, delta
-from agent_hook.protocol.values import Json, Path, leaves
+from agent_hook.protocol.values import Json
 
 MOST_CHUNKS = 100_000
 
@@ -25,7 +25,7 @@ class Transcript:
         self._last_of_type: dict[type, tuple[int, Json]] = {}
         self._places: list[Json] | None = None
         """Those that the latest entry set, if it did nothing else."""
-        self._pieces: dict[Path, list[str]] = {}
+        self._pieces = PieceRedactor()
 
     def add(self, chunk: Any) -> None:
         self._count += 1
@@ -35,7 +35,7 @@ class Transcript:
         like, earlier = self._last_of_type.get(type(chunk), (None, None))
         self._last_of_type[type(chunk)] = number, kept
         changes = [["set", [], kept]] if like is None else delta(earlier, kept)
-        self._note_pieces(changes)
+        self._pieces.feed(kept["value"])
         places = [path for _, path, *_ in changes] if all(verb == "set" for verb, *_ in changes) else None
         if like is None:
             entry, places = kept, None
@@ -46,16 +46,10 @@ class Transcript:
         self._places = places
         self._entries.append(entry)
 
-    def _note_pieces(self, changes: list[Operation]) -> None:
-        for verb, path, *rest in changes:
-            for place, leaf in leaves(rest[-1], tuple(path)) if verb != "delete" else ():
-                if isinstance(leaf, str):
-                    self._pieces.setdefault(place[-1:], []).append(leaf)
-
     def entries(self) -> list[Json] | None:
         """None if a chunk is missing, or if pieces add up to a credential, which the redactor missed in each."""
-        is_harmless = all(capture_text(text) == text for text in map("".join, self._pieces.values()))
-        return self._entries if is_harmless and len(self._entries) == self._count else None
+        self._pieces.flush()
+        return None if self._pieces.has_redacted or len(self._entries) < self._count else self._entries
 
 
 def kept_chunks(entries: list[Json] | None) -> list[Json]:

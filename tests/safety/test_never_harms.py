@@ -49,7 +49,7 @@ def test_a_fault_at_the_start_costs_one_line_and_leaves_nothing_behind(lab, priv
 
 
 def test_a_disk_that_fills_up_costs_one_line_and_the_lost_events_are_counted_even_after_a_kill(lab):
-    fill = "import os; size = os.path.getsize(agent_hook.switch.session().journal.path)\n" + FULL.format("size + 20")
+    fill = "import os; size = os.path.getsize(agent_hook._switch.session().journal.path)\n" + FULL.format("size + 20")
     emit = "for n in range({}): agent_hook.emit('n', 'long text ' * 50 + str(n))"
     source = [SHOP, "find_order('1')", fill, emit.format(40), "print('full')\ninput()", emit.format(2), "print('more')"]
     program = in_pipes(lab, [*source, "input()"], "--break", "tool refund")
