@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -39,7 +40,8 @@ def read_arguments(call: ToolCallPart) -> dict[str, Any] | str:
 
 def show_reply(reply: ModelResponse) -> ModelResponse:
     """Most providers give a tool's arguments as JSON text, which no path reaches into."""
-    parts = [replace(part, args=read_arguments(part)) if type(part) is ToolCallPart else part for part in reply.parts]
+    given: Sequence[Any] = reply.parts
+    parts = [replace(part, args=read_arguments(part)) if type(part) is ToolCallPart else part for part in given]
     return replace(reply, parts=parts)
 
 

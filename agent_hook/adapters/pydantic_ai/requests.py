@@ -34,6 +34,7 @@ def _requesting(original: Any) -> Any:
             )
         finally:
             request.run.request = None
+            request.call.let_go()
         charge(request.context, RunUsage(requests=1), reply.usage)
         return reply
 

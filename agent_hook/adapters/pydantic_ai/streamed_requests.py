@@ -198,7 +198,7 @@ class StreamedRequest(Request):
 
     def reads_past_deferrals(self, is_held: bool) -> bool:
         """A recorded stream is read as far as it was. Any other may meet a recorded or scripted answer."""
-        self._reads_on = (self._recorded or {}).get("read_on", is_held or self.call.is_in_replay)
+        self._reads_on = bool((self._recorded or {}).get("read_on", is_held or self.call.is_in_replay))
         return self._reads_on
 
     def save(self, error: BaseException | None) -> kit.Kept:
