@@ -1,6 +1,6 @@
 """The agent's fixed loop, and the ways out of it."""
 
-from agent_hook.protocol.events import Edge, Graph, Node
+from agent_hook.kit import Edge, Graph, Node
 
 STEP, STALLED, FINISHED = "step", "stalled", "finished"
 _STOP_REASONS = (FINISHED, "max_steps_reached", "error")

@@ -5,16 +5,17 @@ A `Message` hides its content from `repr`, and so from capture, and a tool's arg
 
 import contextlib
 import json
+import uuid
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+from dreadnode.agents.tools import ToolCall
 from dreadnode.generators.generator.base import GeneratedMessage
 from dreadnode.generators.message import Message
 from pydantic import ValidationError
 
-from agent_hook.errors import Refused
-from agent_hook.protocol.paths import explain_missing, format_path
-from agent_hook.protocol.values import Path
+from agent_hook.kit import Refused, complaint, parse_arguments
+from agent_hook.kit.values import Json, Path, build, explain_missing, format_path
 
 Shown = dict[str, Any]
 
@@ -24,15 +25,12 @@ _REPLY_KEYS = (*_MESSAGE_KEYS, _REASONING, "stop_reason", "usage", "extra")
 
 
 def read_arguments(text: str) -> dict[str, Any] | str:
-    """The text itself, when it is not a JSON object."""
-    try:
-        arguments = json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-    return arguments if isinstance(arguments, dict) else text
+    """Returns the text itself when it is not a JSON object."""
+    arguments = parse_arguments(text) if text else None
+    return text if arguments is None else arguments
 
 
-def show_message(message: Any) -> Shown:
+def show_message(message: Message) -> Shown:
     parts = message.content_parts
     if len(parts) <= 1 and all(part.type == "text" for part in parts):
         content = parts[0].text if parts else ""
@@ -46,12 +44,12 @@ def show_message(message: Any) -> Shown:
     return shown
 
 
-def _show_request(asked: Any) -> Shown:
+def _show_request(asked: ToolCall) -> Shown:
     function = {"name": asked.function.name, "arguments": read_arguments(asked.function.arguments)}
     return {"id": asked.id, "type": asked.type, "function": function}
 
 
-def show_reply(reply: Any) -> Shown:
+def show_reply(reply: GeneratedMessage) -> Shown:
     extra = dict(reply.extra)
     reasoning = {_REASONING: extra.pop(_REASONING)} if _REASONING in extra else {}
     usage = reply.usage and reply.usage.model_dump(exclude_unset=True)
@@ -63,8 +61,7 @@ def refusing_invalid(path: Path) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        problems = (f"{format_path((*path, *each['loc']))}: {each['msg']}" for each in error.errors()[:3])
-        raise Refused("; ".join(problems)) from None
+        raise complaint(error, path) from None
 
 
 def require_keys(shown: Any, known: Collection[str], path: Path) -> None:
@@ -75,7 +72,7 @@ def require_keys(shown: Any, known: Collection[str], path: Path) -> None:
             raise Refused(explain_missing(dict.fromkeys(known), key, format_path(path)))
 
 
-def make_message(shown: Any, path: Path, metadata: dict[str, Any] | None = None) -> Any:
+def make_message(shown: Any, path: Path, metadata: dict[str, Any] | None = None) -> Message:
     require_keys(shown, _MESSAGE_KEYS, path)
     content, requests = shown.get("content") or "", shown.get("tool_calls")
     if not isinstance(content, str | list):
@@ -97,8 +94,8 @@ def _with_text_arguments(asked: Any) -> Any:
     return asked | {"function": function | {"arguments": json.dumps(function.get("arguments", {}))}}
 
 
-def make_messages(shown: Any, earlier: Sequence[Any], path: Path) -> list[Any]:
-    """Those of `earlier` that the edit left alone stay the objects they were."""
+def make_messages(shown: Any, earlier: Sequence[Message], path: Path) -> list[Message]:
+    """The messages of `earlier` that the edit left alone stay the objects they were."""
     if not isinstance(shown, list) or not shown:
         raise Refused(f"{format_path(path)} must be a list of at least one message")
     unused = [(show_message(message), message) for message in earlier]
@@ -110,7 +107,7 @@ def make_messages(shown: Any, earlier: Sequence[Any], path: Path) -> list[Any]:
     return made
 
 
-def make_reply(shown: Any, metadata: dict[str, Any] | None = None) -> Any:
+def make_reply(shown: Any, metadata: dict[str, Any] | None = None) -> GeneratedMessage:
     path = ("result",)
     require_keys(shown, _REPLY_KEYS, path)
     message = make_message({key: shown[key] for key in _MESSAGE_KEYS if key in shown}, path, metadata)
@@ -123,3 +120,18 @@ def make_reply(shown: Any, metadata: dict[str, Any] | None = None) -> Any:
     if _REASONING in shown:
         reply.extra[_REASONING] = shown[_REASONING]
     return reply
+
+
+def complete_reply(value: Json, replaced: GeneratedMessage | None) -> Shown:
+    """Fills in what `return` may leave out. Text stands for a reply that says it."""
+    given = build({"content": value} if isinstance(value, str) else value, Any, ("result",))
+    if not isinstance(given, dict):
+        raise Refused('a reply is text, or an object such as {"content": "…", "tool_calls": […]}')
+    if isinstance(given.get("tool_calls"), list):
+        given["tool_calls"] = [
+            {"id": f"call_{uuid.uuid4().hex[:24]}"} | each if isinstance(each, dict) else each
+            for each in given["tool_calls"]
+        ]
+    usage = show_reply(replaced)["usage"] if replaced else None  # What a replaced reply cost was still spent.
+    stop_reason = "tool_calls" if given.get("tool_calls") else "stop"
+    return {"role": "assistant", "stop_reason": stop_reason, "usage": usage} | given

@@ -1,0 +1,5 @@
+"""The adapter itself. The package imports this module first, so that a failure to load can name these versions."""
+
+from agent_hook import kit
+
+ADAPTER = kit.Adapter("dreadnode", distribution="dreadnode", tested=">=2.0.30,<3")
