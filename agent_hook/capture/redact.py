@@ -118,5 +118,6 @@ class StreamRedactor:
         # A credential may have many words, and a list of them many members.
         kept = self._LONGEST_WORD if REDACTED in after[-self._CONTEXT // 2 :] else self._CONTEXT
         self._context = whole[key_start : key_start + self._CONTEXT] if in_key else whole[-kept:]
-        shared = sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, before, after)))
-        return after[shared:]
+        if after.startswith(before):
+            return after[len(before) :]
+        return after[sum(itertools.takewhile(bool, map(str.__eq__, before, after))) :]

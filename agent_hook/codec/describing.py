@@ -20,10 +20,11 @@ from agent_hook.codec.classes import class_name, is_framework_class, is_validati
 from agent_hook.codec.defaults import field_defaults
 from agent_hook.codec.http import describe_http
 from agent_hook.protocol.paths import lookup
-from agent_hook.protocol.values import ABSENT, REDACTED, Json, children, is_placeholder, placeholder, same, tag_of
+from agent_hook.protocol.values import ABSENT, REDACTED, TAG, Json, children, is_placeholder, placeholder, same, tag_of
 
 FACTORIES = (list, dict, set, tuple, int, float, str, bool, collections.Counter, collections.deque)
 _PLAIN = IMMUTABLE_TYPES | {LongText}
+_ONLY_TEXT = frozenset({str})
 _MOST_ERRORS = 256
 _DEEPEST_ERROR = 16
 
@@ -45,6 +46,16 @@ def describe_error(error: BaseException) -> Json:
     return _Describer().error(error)
 
 
+def _is_flat_json(live: dict[Any, Any], captured: Json) -> bool:
+    """Most results and chunks are such a dict, and C can tell that it has no types to note."""
+    return (
+        _PLAIN.issuperset(map(type, live.values()))
+        and _ONLY_TEXT.issuperset(map(type, live))
+        and live == captured
+        and TAG not in live
+    )
+
+
 class _Describer:
     def __init__(self) -> None:
         self._errors_left = _MOST_ERRORS
@@ -52,7 +63,7 @@ class _Describer:
 
     def value(self, live: Any, captured: Json, unchanged: Json = ABSENT) -> Json:
         cls: Any = type(live)
-        if captured is unchanged:
+        if captured is unchanged or (cls is dict and _is_flat_json(live, captured)):
             return None
         if not isinstance(captured, dict | list):
             is_subclass = cls not in _PLAIN and (issubclass(cls, str | int | float) or package_of(cls) == "numpy")

@@ -27,10 +27,11 @@ class Transcript:
         """Those that the latest entry set, if it did nothing else."""
         self._pieces = PieceRedactor()
 
-    def add(self, chunk: Any) -> None:
+    def add(self, chunk: Any) -> Json:
+        """Returns the chunk as it was captured, or None past the limit."""
         self._count += 1
         if self._count > MOST_CHUNKS:
-            return
+            return None
         kept, number = keep(chunk), len(self._entries)
         like, earlier = self._last_of_type.get(type(chunk), (None, None))
         self._last_of_type[type(chunk)] = number, kept
@@ -45,6 +46,7 @@ class Transcript:
             entry = {"like": like, "changes": changes}
         self._places = places
         self._entries.append(entry)
+        return kept["value"]
 
     def entries(self) -> list[Json] | None:
         """None if a chunk is missing, or if pieces add up to a credential, which the redactor missed in each."""

@@ -39,7 +39,7 @@ class StreamRecord:
 
     @fails_open
     def add(self, chunk: Any) -> None:
-        self.keep(chunk)
+        captured = self.keep(chunk)
         if self._described is not None:
             self.chunks.append(chunk)
             if text := self._described.text(chunk):
@@ -47,16 +47,18 @@ class StreamRecord:
         elif isinstance(chunk, str):
             self.add_text(chunk)
         else:
-            self._add_value(capture(chunk))
+            self._add_value(capture(chunk) if captured is None else captured)
 
     @fails_open
-    def keep(self, chunk: Any) -> None:
-        """For a replay only."""
+    def keep(self, chunk: Any) -> Json:
+        """For a replay only. Returns the chunk as it was captured, or None if it was not kept."""
         transcript, self._transcript = self._transcript, None  # After a fault, it must not pass for the whole stream.
         codec = self._described and self._described.codec
-        if transcript is not None:
-            transcript.add(codec.dump(chunk) if codec and codec.dump else chunk)
-            self._transcript = transcript
+        if transcript is None:
+            return None
+        captured = transcript.add(codec.dump(chunk) if codec and codec.dump else chunk)
+        self._transcript = transcript
+        return captured
 
     def _add_value(self, captured: Json) -> None:
         if self._is_reply and (usage := read_usage(captured)) is not None:
