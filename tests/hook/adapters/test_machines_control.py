@@ -167,3 +167,33 @@ def test_events_sent_to_a_machine_that_never_rests_fall_between_its_transitions(
     lines = [line for line in agent.finish().splitlines() if line != "ticking"]
     assert lines == ["lingering", "lingered"] * (len(lines) // 2)
     assert [end.error.message for end in recorded(client, End) if end.error] == ["out of ink"] * 8
+
+
+@pytest.mark.parametrize("kind", MAIN_KINDS)
+def test_raise_stops_a_transition_and_a_failed_callback_holds(lab, kind):
+    agent, client = lab.debug(program(kind, "failing"), "state review", "error")
+    client.until(lambda: client.debugger.hold.kind == "hold")
+    assert client.at("raise KeyError: stopped") == "before step review"
+    assert client.do("print state.state") == '"draft"'
+    assert client.at("continue") == "before step review"
+    assert client.at("continue") == "error step review"
+    assert client.do("print error.message") == '"out of ink"'
+    client.do("continue")
+    # A `StateChart` turns what a callback raises into an event.
+    assert agent.finish().splitlines()[-1] == f"KeyError {None if kind == 'StateChart' else 'RuntimeError'} review"
+    errors = [end.error and end.error.type for end in recorded(client, End)]
+    assert errors[:3] == ["KeyError", None, "RuntimeError"]
+
+
+def test_another_library_needs_only_the_public_contract(lab):
+    source = agent_source("own_library")
+    agent, client = lab.debug(source, "state open")
+    client.until(lambda: client.debugger.hold.kind == "hold")
+    client.do("set args.cents 70", "delete all", "continue")
+    assert list(resting(client, "open").accepts) == ["push"]
+    assert "push.cents" in client.refusal('send push {"cents": "many"}')
+    assert client.do('send push {"cents": 1}') == "sent push to Turnstile, now in locked"
+    agent.type()
+    assert agent.finish() == "open 76\n"
+    assert refusals(client) == [("push", "unknown-event", False), ("push", "invalid-payload", True)]
+    assert lab.verify(source, client).stdout == "open 76\n"

@@ -222,4 +222,11 @@ async def inside_tools():
     print(inner.receipt)
 
 
+async def failing():
+    open("go", "w").close()
+    stopped = await fire("submit", 5)
+    await fire("submit", 5)
+    print(stopped, await fire("stamp", fails=True), order.state)
+
+
 asyncio.run(globals()[SCENARIO]())
