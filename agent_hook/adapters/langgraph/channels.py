@@ -9,12 +9,9 @@ from langchain_core.messages import BaseMessage, convert_to_messages
 from langgraph.channels import AnyValue, BinaryOperatorAggregate, EphemeralValue, LastValue, UntrackedValue
 from langgraph.types import Overwrite
 
-from agent_hook.adapters.langgraph.seams import ABILITIES, CONFIGURABLE, internal
-from agent_hook.capture.copying import copied
-from agent_hook.capture.edits import Fields
-from agent_hook.capture.walk import capture
-from agent_hook.errors import Refused
-from agent_hook.protocol.values import same
+from agent_hook import kit
+from agent_hook.adapters.langgraph.seams import CONFIGURABLE, STATE_WORDS, adapter, internal
+from agent_hook.kit.values import Fields, capture, same
 
 _SAVING = ("_put_checkpoint", "checkpoint_id_saved", "prev_checkpoint_config", "_delta_channels_forced_snapshot")
 _WRAPPERS = (typing.Annotated, typing.Required, typing.NotRequired)
@@ -28,14 +25,6 @@ def has_reducer(channel: Any) -> bool:
     return not isinstance(channel, LastValue | AnyValue | EphemeralValue | UntrackedValue)
 
 
-def overwrites(channel: Any, value: Any) -> bool:
-    """Whether its reducer, given that value twice, keeps it rather than adding it up."""
-    try:
-        return same(capture(channel.operator(copied(value), copied(value))), capture(value))
-    except Exception:  # The program's own code, which may take another shape than it keeps.
-        return False
-
-
 def holds_messages(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(item, BaseMessage) for item in value)
 
@@ -47,7 +36,7 @@ def value_type(channel: Any) -> Any:
 
 
 def update_types(loop: Any, keys: Iterable[str]) -> Fields:
-    """What a node may return. Only a reducer knows what it takes."""
+    """What a node may return. A key with a reducer takes anything, since only the reducer knows its input."""
     return Fields(
         {key: Any if has_reducer(loop.channels[key]) else _bare(loop.channels[key].ValueType) for key in keys}
     )
@@ -61,18 +50,18 @@ def as_messages(items: Any) -> list[BaseMessage]:
     try:
         messages = convert_to_messages(items)
     except (ValueError, NotImplementedError, KeyError, TypeError) as error:
-        raise Refused(f'a message is {{"role": …, "content": …}}: {str(error).splitlines()[0]}') from None
+        raise kit.Refused(f'a message is {{"role": …, "content": …}}: {str(error).splitlines()[0]}') from None
     return [message if message.id else message.model_copy(update={"id": str(uuid.uuid4())}) for message in messages]
 
 
 def check_writable(loop: Any, key: str, value: Any) -> None:
-    for owner, names in ((loop, (*_SAVING, "_emit")), (internal("_io"), ("map_output_values",))):
-        if not ABILITIES.require(owner, *names, without="edit the state", loses=("set state", "say")):
-            raise Refused(ABILITIES.lost["set state"])
+    for owner, names in ((loop, (*_SAVING, "_emit")), ("langgraph.pregel._io", ("map_output_values",))):
+        if adapter.require(owner, *names, without="edit the state", loses=STATE_WORDS) is None:
+            raise kit.Refused(adapter.lost["set state"])
     trial = loop.channels[key].copy()
     trial.update([_replacement(trial, value)])
     if not same(capture(trial.get()), capture(value)):
-        raise Refused(f"state.{key} is kept in a {type(trial).__name__}, whose value cannot be replaced")
+        raise kit.Refused(f"state.{key} is kept in a {type(trial).__name__}, whose value cannot be replaced")
 
 
 def write(loop: Any, changed: dict[str, Any]) -> None:
@@ -89,9 +78,7 @@ def write(loop: Any, changed: dict[str, Any]) -> None:
 
 def announce(loop: Any, changed: dict[str, Any]) -> None:
     """A graph returns the last values that it streamed, and streams them only after a node has written some."""
-    if changed:
-        writes = list(changed.items())
-        loop._emit("values", internal("_io").map_output_values, loop.output_keys, writes, loop.channels)
+    loop._emit("values", internal("_io").map_output_values, loop.output_keys, list(changed.items()), loop.channels)
 
 
 def _replacement(channel: Any, value: Any) -> Any:

@@ -1,32 +1,46 @@
 """One execution of one graph or subgraph: its state, and the way it takes from node to node."""
 
 import contextlib
+import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from langgraph.constants import START
+from langgraph.types import PregelExecutableTask
 
+from agent_hook import kit
 from agent_hook.adapters.langgraph import channels
-from agent_hook.adapters.langgraph.seams import ABILITIES, PULL, SENDS
+from agent_hook.adapters.langgraph.seams import PULL, SENDS
+from agent_hook.adapters.langgraph.threads import InterruptedThread
 from agent_hook.adapters.langgraph.topology import node_id
-from agent_hook.engine.calls import Call
-from agent_hook.protocol.values import ABSENT, Json
-from agent_hook.shield import shielded
-
-if TYPE_CHECKING:
-    from agent_hook.adapters.langgraph.graph_run import GraphRun
-    from agent_hook.adapters.langgraph.nodes import NodeCall
-    from agent_hook.adapters.langgraph.threads import Thread
+from agent_hook.kit.values import ABSENT, Json, capture
 
 current_invocation: ContextVar["Invocation | None"] = ContextVar("agdbg_langgraph", default=None)
+current_router: ContextVar["Part | None"] = ContextVar("agdbg_langgraph_router", default=None)
+
+
+class Part:
+    """This adapter's object for a run, a node, a tool call or a router. It is the `owner` of its call."""
+
+    handle: kit.Handle
+    """A router is no call, and has the handle of the call that its graph runs in."""
+    invocation: "Invocation | None"
+
+
+class Step(Protocol):
+    """What an edit of the state needs of a node's call."""
+
+    handle: kit.Handle
+    is_subgraph: bool
+    unseen_edits: set[str] | None
 
 
 @dataclass
 class Route:
-    """Outlives an invocation that is interrupted, so that the resumed one draws each edge once."""
+    """A graph's way so far. It outlives an interrupted invocation, so that the resumed one draws each edge once."""
 
     sources: dict[str, list[str]] = field(default_factory=dict)
     """For each node that is due, the nodes that sent the graph there."""
@@ -34,18 +48,20 @@ class Route:
 
 
 class Invocation:
-    def __init__(
-        self, graph: Any, run: "GraphRun", parent: Call, around: "Invocation | None", thread: "Thread"
-    ) -> None:
+    def __init__(self, graph: Any, parent: kit.Handle, around: "Invocation | None", thread: InterruptedThread) -> None:
         """`parent` is the run, or the step that a subgraph runs in. `around` is the graph whose task this is in."""
         self.graph = graph
-        self.run = run
+        self.run = parent.run
         self.parent = parent
         self.around = around
         self.thread = thread
-        self.outer = None if parent is run else around
+        self.outer = None if parent.kind == "run" else around
         """The enclosing graph, when it is drawn in the same run."""
-        self.node = None if parent is run else parent.name
+        self.node = parent.name if self.outer else None
+        self.lock: threading.RLock = self.outer.lock if self.outer else threading.RLock()
+        """Guards the state of all the graphs in the run."""
+        self.routes: dict[tuple[str, ...], Route] = self.outer.routes if self.outer else {}
+        """Those of all the graphs in the run, by checkpoint namespace."""
         self.keys: list[str] = list(graph.stream_channels_list) if hasattr(graph, "builder") else []
         self.loop: Any = None
         self.values: dict[str, Any] = {}
@@ -54,7 +70,7 @@ class Invocation:
         """Whether the state changed since LangGraph read the inputs of this step's tasks."""
         self.has_interrupted_task = False
         self.is_over = False
-        self.steps: dict[str, NodeCall] = {}
+        self.steps: dict[str, Step] = {}
         """This step's calls, by task id."""
         self._route = Route()
 
@@ -78,22 +94,32 @@ class Invocation:
         return {**self.outer.state(), **self.values} if self.outer else dict(self.values)
 
     @property
-    def warning(self) -> str | None:
-        if self.graph is not None and self.graph.step_timeout:
-            return f"the graph's step_timeout of {self.graph.step_timeout:g} s keeps running during this hold"
-        if "timeout" in ABILITIES.lost and self.loop and any(task.timeout for task in list(self.loop.tasks.values())):
-            return "the node's timeout keeps running during this hold"
-        return self.around.warning if self.around else None
+    def has_state(self) -> bool:
+        return any(each.keys for each in self.lineage())
 
-    @shielded
+    def publish(self, writer: kit.Handle) -> None:
+        """Records the state as this graph sees it. It changes between two steps, and not around every call."""
+        if self.has_state:
+            with self.lock:
+                self.captured = self.run.publish_state(self.state(), writer)
+
+    def write(self, changed: dict[str, Any]) -> None:
+        for step in list(self.steps.values()):
+            if (unseen := step.unseen_edits) is not None:
+                unseen.update(changed)
+        channels.write(self.loop, changed)
+        self.values, self.is_edited = channels.read(self.loop, self.keys), True
+        self.captured = capture(self.state())
+
+    @kit.shielded
     def bind(self, loop: Any) -> None:
         self.loop = loop
-        self._route = self.run.routes.setdefault(loop.checkpoint_ns, self._route)
+        self._route = self.routes.setdefault(loop.checkpoint_ns, self._route)
         self.values = channels.read(loop, self.keys)
         if self.keys and not loop.channels[START].is_available():  # Otherwise the input has yet to reach the state.
-            self.run.show(self, self.parent)
+            self.publish(self.parent)
 
-    def sources_of(self, task: Any) -> list[str] | None:
+    def sources_of(self, task: PregelExecutableTask) -> list[str] | None:
         """None for a task of the functional API, whose order is learned."""
         if task.path[0] != PULL and task.path[-1] is True:
             return None
@@ -102,8 +128,8 @@ class Invocation:
         sources = self._route.sources.get(task.name, []) if is_new else []
         return [node_id(self.node, name) for name in sources if name != START]
 
-    @shielded
-    def note_step_done(self, tasks: list[Any]) -> None:
+    @kit.shielded
+    def note_step_done(self, tasks: list[PregelExecutableTask]) -> None:
         """The tasks' writes have reached the channels."""
         loop, route = self.loop, self._route
         for task in tasks:
@@ -113,23 +139,24 @@ class Invocation:
                 for target in [value.node] if channel == SENDS else loop.trigger_to_nodes.get(channel, ()):
                     if task.name not in (sources := route.sources.setdefault(target, [])):
                         sources.append(task.name)
-        self._show_updates(tasks)
-        self.steps.clear()
+        self._publish_updates(tasks)
+        while self.steps:
+            self.steps.popitem()[1].handle.let_go()
         route.started_tasks.clear()
 
-    def _show_updates(self, tasks: list[Any]) -> None:
-        """Each key as the work of the step that wrote it. One that parallel steps share is the graph's."""
+    def _publish_updates(self, tasks: list[PregelExecutableTask]) -> None:
+        """Credits each key to the step that wrote it, or to the graph where parallel steps share the key."""
         now = channels.read(self.loop, self.keys)
-        writer = self.steps.get(tasks[0].id, self.parent) if len(tasks) == 1 else self.parent
+        only = self.steps.get(tasks[0].id) if len(tasks) == 1 else None
         if len(tasks) > 1:
             written = {task.id: {key for key, _ in task.writes if key in now} for task in tasks}
             writers = Counter(key for keys in written.values() for key in keys)
             for task_id, step in self.steps.items():
                 if own := {key: now[key] for key in written.get(task_id, ()) if writers[key] == 1}:
                     self.values |= own
-                    self.run.show(self, step)
+                    self.publish(step.handle)
         self.values, self.is_edited = now, False
-        self.run.show(self, writer)
+        self.publish(only.handle if only else self.parent)
 
     @property
     def is_checkpointed(self) -> bool:
@@ -137,7 +164,7 @@ class Invocation:
 
     @property
     def has_stopped(self) -> bool:
-        """At an `interrupt_before` or `interrupt_after` of this very graph."""
+        """Whether it is at an `interrupt_before` or `interrupt_after` of this very graph."""
         return getattr(self.loop, "status", None) in ("interrupt_before", "interrupt_after")
 
     @property
@@ -151,13 +178,26 @@ class Invocation:
     def close(self, *, will_resume: bool) -> None:
         self.is_over = True
         if self.loop is not None and not will_resume:
-            self.run.routes.pop(self.loop.checkpoint_ns, None)
+            self.routes.pop(self.loop.checkpoint_ns, None)
         self.loop = None
         self.steps.clear()
 
 
-def invocation_of(call: Call | None) -> Invocation | None:
-    """The graph that a call is in."""
-    while call is not None and not hasattr(call, "invocation"):
+def innermost_call() -> kit.Handle | None:
+    return next(kit.around(), None)
+
+
+def parts_around(call: kit.Handle | None) -> Iterator[Part]:
+    """From that call outwards, with the router that the running code is in, if any, in its place."""
+    router = current_router.get()
+    while call is not None:
+        if router is not None and router.handle == call:
+            yield router
+        if isinstance(call.owner, Part):
+            yield call.owner
         call = call.parent
-    return getattr(call, "invocation", None)
+
+
+def invocation_of(call: kit.Handle | None) -> Invocation | None:
+    """The graph that a call is in."""
+    return next((part.invocation for part in parts_around(call)), None)

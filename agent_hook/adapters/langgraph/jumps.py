@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
-from agent_hook.capture.locations import is_program_file
+from agent_hook.kit.values import is_program_file
 
 _MOST_FUNCTIONS_READ = 50
 

@@ -1,79 +1,73 @@
 """A streamed reply in a recording, and on its way from there to the program."""
 
 from collections.abc import AsyncIterator, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 from langchain_core.language_models.chat_models import BaseChatModel
-from langchain_core.messages import BaseMessage, BaseMessageChunk
+from langchain_core.messages import AIMessageChunk, BaseMessage, BaseMessageChunk, message_chunk_to_message
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 
-from agent_hook.capture.walk import capture
-from agent_hook.codec.describing import keep
-from agent_hook.codec.reviving import restore
-from agent_hook.engine.answer import Answer
-from agent_hook.protocol.values import Json, is_whole
+from agent_hook import kit
+from agent_hook.kit.values import Json, keep, restore
 
 
-@dataclass
-class Piece:
+class Piece(TypedDict, total=False):
     """One call of `on_llm_new_token`, or with an `event`, of `on_stream_event`."""
 
-    content: Any = None
-    message: Any = None
-    info: Any = None
-    event: Any = None
-
-    def announce(self, manager: Any) -> Any:
-        """An async manager returns something to await."""
-        if self.event is not None:
-            return manager.on_stream_event(self.event)
-        chunk = self.message and ChatGenerationChunk(message=self.message, generation_info=self.info)
-        return manager.on_llm_new_token(self.content, chunk=chunk)
+    message: Any
+    info: dict[str, Any]
+    content: Any
+    """The token, where it is not the message's content."""
+    event: Any
 
 
-def keep_pieces(pieces: list[Piece], reply: BaseMessage | None) -> Json:
-    """Each as its difference from the one before, which is mostly its text alone.
-
-    None if together they hold a credential, since the redactor does not know one by its pieces.
-    """
-    messages = [piece.message for piece in pieces if piece.message is not None]
-    text = "".join(piece.content for piece in pieces if isinstance(piece.content, str))
-    if not is_whole(capture([text, reply, joined(messages)])):
-        return None
-    kept: list[Any] = []
-    last = None
-    for piece in pieces:
-        if piece.event is not None:
-            kept += [{"event": piece.event}] * (reply is not None)
-            continue
-        is_alike = last is not None and type(last) is type(piece.message)
-        fields = {key: part for key, part in piece.message if part != getattr(last, key, None)} if is_alike else {}
-        parts = {"fields": fields} if is_alike else {"message": piece.message}
-        parts |= {"info": piece.info} if piece.info else {}
-        parts |= {} if piece.message and piece.content == piece.message.content else {"content": piece.content}
-        is_text = len(parts) == 1 and fields.keys() == {"content"} and isinstance(piece.content, str)
-        kept.append(piece.content if is_text else parts)
-        last = piece.message
-    return keep(kept)
+def piece_of(token: Any, chunk: object) -> Piece:
+    piece = Piece(message=getattr(chunk, "message", None))
+    if info := getattr(chunk, "generation_info", None):
+        piece["info"] = info
+    if piece["message"] is None or token != piece["message"].content:
+        piece["content"] = token
+    return piece
 
 
-def restore_pieces(kept: Json) -> list[Piece]:
-    pieces: list[Piece] = []
-    last: Any = None
-    for each in restore(kept, "stream"):
-        parts = {"fields": {"content": each}} if isinstance(each, str) else each
-        if "event" in parts:
-            pieces.append(Piece(event=parts["event"]))
-            continue
-        last = last.model_copy(update=parts["fields"]).model_copy(deep=True) if "fields" in parts else parts["message"]
-        pieces.append(Piece(parts.get("content", last and last.content), last, parts.get("info")))
-    return pieces
+def announce(piece: Piece, manager: Any) -> Any:
+    """Tells a model's callbacks of a recorded piece. An async manager returns something to await."""
+    if "event" in piece:
+        return manager.on_stream_event(piece["event"])
+    message = piece["message"]
+    chunk = message and ChatGenerationChunk(message=message, generation_info=piece.get("info"))
+    return manager.on_llm_new_token(piece.get("content", message and message.content), chunk=chunk)
 
 
-def joined(messages: list[Any]) -> Any:
+def _text_of(piece: Piece) -> str:
+    token = piece.get("content")
+    return token if isinstance(token, str) else getattr(piece.get("message"), "text", "")
+
+
+def _joined(messages: list[Any]) -> BaseMessage | None:
     first, *rest = messages or [None]
-    return first + rest if rest else first
+    return first and message_chunk_to_message(first + rest if rest else first)
+
+
+def _as_chunks(reply: Any) -> list[Any]:
+    if not isinstance(reply, BaseMessage):  # A test's script may give the chunks themselves.
+        return list(reply)
+    return [AIMessageChunk(content=reply.content, tool_calls=getattr(reply, "tool_calls", []), chunk_position="last")]
+
+
+PIECES = kit.Chunks(
+    text=_text_of,
+    join=lambda pieces: _joined([each["message"] for each in pieces if each.get("message")]),
+    split=lambda reply: [],
+)
+"""Those that a model's callbacks get during `invoke`."""
+MESSAGES = kit.Chunks(
+    text=lambda message: message.text,
+    join=_joined,
+    split=_as_chunks,
+    codec=kit.Codec(dump=lambda message: Piece(message=message), load=lambda piece: piece["message"]),
+)
+"""Those that the program reads from `stream`."""
 
 
 def keep_generated(generated: ChatResult, reply: BaseMessage) -> Json:
@@ -105,7 +99,7 @@ class StandInModel(BaseChatModel):
     answer: Any
 
     @classmethod
-    def of(cls, model: Any, answer: Answer) -> "StandInModel":
+    def of(cls, model: Any, answer: kit.Answer) -> "StandInModel":
         shared = {name: getattr(model, name) for name in ("callbacks", "tags", "metadata", "verbose")}
         is_whole_reply = any(not isinstance(each, BaseMessageChunk) for each in answer.chunks or ())
         name = model.get_name()

@@ -1,36 +1,46 @@
 """A router runs after its node's step has ended and is no call of its own, but it may ask with `interrupt()`."""
 
-from collections.abc import AsyncIterator
+import contextlib
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
-from agent_hook.adapters.langgraph.in_place import InterruptibleCall, can_rewind, rewind, save_answer
-from agent_hook.adapters.langgraph.interrupt_requests import Inquiry
-from agent_hook.adapters.langgraph.invocation import Invocation
+from agent_hook import kit
+from agent_hook.adapters.langgraph.in_place import Asker, can_rewind, count_questions, rewind, save_answer
+from agent_hook.adapters.langgraph.interrupt_requests import InterruptRequest
+from agent_hook.adapters.langgraph.invocation import Invocation, current_router
 from agent_hook.adapters.langgraph.node_code import added_up
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE, SCRATCHPAD
-from agent_hook.shield import shielded
 
 
-class _Routing(InterruptibleCall):
-    """Has no record: what happens in it belongs to the call that its graph runs in."""
+class _Routing(Asker):
+    """One run of a router. It has no record: what happens in it belongs to the call that its graph runs in."""
 
-    live_attributes = ("_config", "_scratchpad")
+    noun = "router"
+    _first_answer: int | None = None
 
     def __init__(self, invocation: Invocation, config: Any) -> None:
-        around = invocation.parent
-        super().__init__(around.session, "function", around.name, {}, parent=around)
-        self.id, self.frame, self.where, self.invocation = around.id, around.frame, around.where, invocation
+        self.handle, self.invocation = invocation.parent, invocation
         self.is_checkpointed = invocation.is_checkpointed
         self._config = config
         self._scratchpad = config[CONFIGURABLE].get(SCRATCHPAD)
+        count_questions(self._scratchpad)
 
-    def can_answer(self, inquiry: Inquiry) -> bool:
-        return not inquiry.is_static and can_rewind(self._scratchpad)
+    @contextlib.contextmanager
+    def inside(self) -> Iterator[None]:
+        outer = current_router.get()
+        current_router.set(self)
+        try:
+            yield
+        finally:
+            current_router.set(outer)
+
+    def can_answer(self, request: InterruptRequest) -> bool:
+        return not request.is_static and can_rewind(self._scratchpad)
 
     def start_over(self) -> list[Any]:
         answers: list[Any] = self._scratchpad.resume
-        if self.answers is None:  # Its answers follow those of its node, which does not run again.
-            self._first_answer = len(answers) - self.answers_read
+        if self._first_answer is None:  # The router's answers follow those of its node, which does not run again.
+            self._first_answer = len(answers) - max(0, self.times_asked - 1)
         rewind(self._scratchpad, "interrupt_counter", to=self._first_answer)
         return answers
 
@@ -46,14 +56,14 @@ class WatchedRouter:
         self._writer = writer
 
     def invoke(self, given: Any, config: Any) -> Any:
-        routing = shielded(_Routing)(self._invocation, config)
+        routing = kit.shielded(_Routing)(self._invocation, config)
         if routing is None:
             return self._writer.invoke(given, config)
         with routing.inside():
             return routing.answering(lambda: self._writer.invoke(given, config))
 
     async def ainvoke(self, given: Any, config: Any) -> Any:
-        routing = shielded(_Routing)(self._invocation, config)
+        routing = kit.shielded(_Routing)(self._invocation, config)
         if routing is None:
             return await self._writer.ainvoke(given, config)
         with routing.inside():

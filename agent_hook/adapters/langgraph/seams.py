@@ -1,18 +1,14 @@
-"""What this adapter can do, and the names inside LangGraph that it relies on."""
+"""The adapter itself, and the names inside LangGraph that it relies on."""
 
 import sys
-from types import ModuleType
 from typing import Any, Final
 
-from agent_hook.adapters.abilities import Abilities
+from agent_hook import kit
 
-ABILITIES = Abilities(
-    name="LangGraph",
-    diagram="its graph, subgraphs included",
-    hold="node, model, tool",
-    edit="state (saved, and routing follows), arguments, results, replies; `say`",
-    resume="`interrupt()`, parallel and nested; static interrupts; the approval middleware",
-)
+adapter = kit.Adapter("LangGraph", distribution="langgraph", tested=">=1.2.15,<2")
+
+STATE_WORDS = ("set state", "say")
+"""The console words that need a seam for the state."""
 
 CONFIGURABLE: Final = "configurable"
 INTERRUPT = "__interrupt__"
@@ -28,7 +24,6 @@ NAMESPACE = "checkpoint_ns"
 PULL = "__pregel_pull"
 
 
-def internal(path: str) -> Any:
-    """A private module of `langgraph.pregel`, or an empty one that fails every seam check."""
-    name = f"langgraph.pregel.{path}"
-    return sys.modules.get(name) or ModuleType(name)
+def internal(name: str) -> Any:
+    """A private module of `langgraph.pregel`. Use it only once `adapter.require` has found it."""
+    return sys.modules[f"langgraph.pregel.{name}"]

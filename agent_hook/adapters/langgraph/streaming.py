@@ -7,33 +7,18 @@ from typing import Any
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.pregel import Pregel
 
-from agent_hook.adapters.abilities import patch
-from agent_hook.adapters.langgraph import threads, tools
+from agent_hook import kit
+from agent_hook.adapters.langgraph import asking, threads, tools
 from agent_hook.adapters.langgraph.graph_run import GraphRun
-from agent_hook.adapters.langgraph.in_place import is_answered
-from agent_hook.adapters.langgraph.interrupt_requests import Entry, Inquiry
-from agent_hook.adapters.langgraph.invocation import Invocation, current_invocation, invocation_of
-from agent_hook.adapters.langgraph.nodes import NodeCall
-from agent_hook.adapters.langgraph.seams import ABILITIES, CONFIGURABLE, INTERRUPT, TASK_ID, internal
-from agent_hook.engine.approvals import hold_interrupts, hold_interrupts_async
-from agent_hook.engine.flow import Flow, follow, follow_async
-from agent_hook.process import switch
-from agent_hook.shield import shielded
+from agent_hook.adapters.langgraph.interrupt_requests import InterruptRequest
+from agent_hook.adapters.langgraph.invocation import Invocation, current_invocation, innermost_call, invocation_of
+from agent_hook.adapters.langgraph.node_call import NodeCall
+from agent_hook.adapters.langgraph.seams import CONFIGURABLE, INTERRUPT, STATE_WORDS, TASK_ID, adapter, internal
 
 _NO_MORE = object()
-
-
-def install() -> None:
-    if not ABILITIES.require(internal("main"), "ensure_config", without="show graphs or their nodes"):
-        return
-    patch(Pregel, "stream")(_watch_stream)
-    patch(Pregel, "astream")(_watch_astream)
-    without, loses = "show or edit the state, or hold a static interrupt", ("set state", "say")
-    if ABILITIES.require(internal("_loop"), "PregelLoop", without=without, loses=loses):
-        loop = internal("_loop").PregelLoop
-        if ABILITIES.require(loop, "tick", "after_tick", without=without, loses=loses):
-            patch(loop, "tick")(_watch_tick)
-            patch(loop, "after_tick")(_watch_after_tick)
+_LOOP = "langgraph.pregel._loop:PregelLoop"
+_WITHOUT_LOOP = "show or edit the state, or hold a static interrupt"
+_WITHOUT_GRAPHS = "show graphs or their nodes"
 
 
 def _watch_tick(original: Any) -> Any:
@@ -55,7 +40,7 @@ def _watch_after_tick(original: Any) -> Any:
         tasks = list(loop.tasks.values())
         try:
             outcome = original(loop, *args, **options)
-        except GraphInterrupt:  # `interrupt_after`, when the step is done.
+        except GraphInterrupt:  # This is an `interrupt_after`, so the step is done.
             invocation.note_step_done(tasks)
             raise
         invocation.note_step_done(tasks)
@@ -77,8 +62,8 @@ def _watch_stream(original: Any) -> Any:
                     while True:
                         with invocation.inside():
                             chunk = next(chunks, _NO_MORE)
-                        if entries := _static_entries(invocation, chunk):
-                            goes_on = bool(_goes_on(invocation, hold_interrupts(entries)))
+                        if request := _static_request(invocation, chunk):
+                            goes_on = bool(_goes_on(invocation, request, request.ask().wait()))
                         if chunk is _NO_MORE:
                             break
                         if not goes_on:
@@ -89,14 +74,10 @@ def _watch_stream(original: Any) -> Any:
                 if not goes_on:
                     break
                 input, config = None, threads.continuing(config or {})
-            invocation.run.hold(_last_phase(invocation, None))
         except BaseException as error:
-            try:
-                invocation.run.hold(_last_phase(invocation, error))
-            finally:
-                follow(_leave(invocation, sys.exception()))
+            kit.follow(_leave(invocation, error))
             raise
-        follow(_leave(invocation, None))
+        kit.follow(_leave(invocation, None))
 
     return stream
 
@@ -121,8 +102,8 @@ def _watch_astream(original: Any) -> Any:
                     while True:
                         with invocation.inside():
                             chunk = await advance
-                        if entries := _static_entries(invocation, chunk):
-                            goes_on = bool(_goes_on(invocation, await hold_interrupts_async(entries)))
+                        if request := _static_request(invocation, chunk):
+                            goes_on = bool(_goes_on(invocation, request, await request.ask()))
                         if chunk is _NO_MORE:
                             break
                         if not goes_on:
@@ -134,14 +115,10 @@ def _watch_astream(original: Any) -> Any:
                 if not goes_on:
                     break
                 chunks = original(graph, None, threads.continuing(config or {}), *args, **options)
-            await invocation.run.hold_async(_last_phase(invocation, None))
         except BaseException as error:
-            try:
-                await invocation.run.hold_async(_last_phase(invocation, error))
-            finally:
-                await follow_async(_leave(invocation, sys.exception()))
+            await kit.follow_async(_leave(invocation, error))
             raise
-        await follow_async(_leave(invocation, None))
+        await kit.follow_async(_leave(invocation, None))
 
     return astream
 
@@ -156,48 +133,61 @@ def _first_step(chunks: AsyncGenerator[Any, None]) -> Awaitable[Any]:
         sys.set_asyncgen_hooks(*hooks)
 
 
-@shielded
+@kit.shielded
 def _begin(graph: Any, given: Any, config: Any, options: dict[str, Any], *, is_async: bool) -> Invocation | None:
-    session = switch.session()
-    if session is None:
+    if not kit.is_on():
         return None
-    config = internal("main").ensure_config(graph.config, config)
-    caller = session.open_call()
-    around = invocation_of(caller) if TASK_ID in config[CONFIGURABLE] else None
-    step = caller
-    while step is not None and step.kind == "function":
-        step = step.parent
-    if around is not None and isinstance(step, NodeCall):
-        invocation = Invocation(graph, around.run, step, around, around.thread)
-    else:  # Also an agent that a tool asks: its state and its graph are its own.
-        thread_id = config[CONFIGURABLE].get("thread_id")
-        thread_id = None if thread_id is None else str(thread_id)
-        earlier = None if around else threads.resumed_by(graph, given, config, thread_id)
-        name = config.get("run_name") or graph.get_name()
-        run = earlier.run if earlier else GraphRun(session, name, thread_id, caller)
-        thread = around.thread if around else threads.Thread(graph, run, config, options, is_async=is_async)
-        if earlier:
-            thread.follow(earlier)
-        run.invocation = invocation = Invocation(graph, run, run, around, thread)
-        if not run.id:
-            run.args = {"input": given}  # A replay tells the runs of a batch apart by it.
-            run.begin()
-    if invocation.run.draw(invocation):
-        tools.list_tools_of(graph)
+    config, step = internal("main").ensure_config(graph.config, config), kit.current()
+    around = invocation_of(innermost_call()) if TASK_ID in config[CONFIGURABLE] else None
+    if around is not None and step is not None and isinstance(step.owner, NodeCall):
+        invocation: Invocation | None = Invocation(graph, step, around, around.thread)
+    else:  # An agent that a tool asks gets a run too, since its state and its graph are its own.
+        invocation = _begin_run(graph, given, config, options, around, is_async=is_async)
+    if invocation is None:
+        return None
+    if graph.step_timeout:
+        invocation.parent.spec.timeout = f"the graph's step_timeout of {graph.step_timeout:g} s"
+    asking.divert_if_controlled(invocation.run)
+    if invocation.run.owner.draw(invocation):
+        tools.list_tools_of(graph, invocation.run)
     return invocation
 
 
-@shielded
-def _static_entries(invocation: Invocation, chunk: Any) -> list[Entry]:
+def _begin_run(
+    graph: Any, given: Any, config: Any, options: dict[str, Any], around: Invocation | None, *, is_async: bool
+) -> Invocation | None:
+    """A call that resumes an idle thread joins that thread's run."""
+    earlier = None if around else threads.resumed_by(graph, given, config)
+    run: GraphRun = earlier.run.owner if earlier else GraphRun()
+    if earlier is None:
+        name = config.get("run_name") or graph.get_name()
+        if (handle := kit.prepare(run.describe(name, threads.thread_id_in(config), given))) is None:
+            return None
+        run.handle = handle
+    thread = (
+        around.thread if around else threads.InterruptedThread(graph, run.handle, config, options, is_async=is_async)
+    )
+    invocation = Invocation(graph, run.handle, around, thread)
+    if earlier is not None:
+        thread.follow(earlier)
+        invocation.routes = run.invocation.routes
+    run.invocation = invocation
+    if earlier is None:
+        run.begin()
+    return invocation
+
+
+@kit.shielded
+def _static_request(invocation: Invocation, chunk: Any) -> InterruptRequest | None:
     """The outermost graph's static interrupt is held just before the program would learn of it."""
     thread = invocation.thread
     if not invocation.has_stopped or invocation.around is not None or thread.static or not thread.can_resume:
-        return []
+        return None
     if chunk is not _NO_MORE and not _announces_interrupt(chunk):
-        return []
-    thread.static = Inquiry(invocation.run, invocation.describe_stop())
+        return None
+    thread.static = InterruptRequest(invocation.run, invocation.describe_stop())
     thread.offer(thread.static)
-    return thread.static.new_entries()
+    return thread.static
 
 
 def _announces_interrupt(chunk: Any) -> bool:
@@ -207,36 +197,47 @@ def _announces_interrupt(chunk: Any) -> bool:
     return isinstance(payload, dict) and INTERRUPT in payload
 
 
-@shielded
-def _goes_on(invocation: Invocation, events: list[Any]) -> bool:
-    static = invocation.thread.static
-    if static is not None and not is_answered(invocation, static, events):
+@kit.shielded
+def _goes_on(invocation: Invocation, static: InterruptRequest, events: list[kit.Event | None]) -> bool:
+    if not invocation.thread.take_answers(static, events):
         invocation.thread.park(static)
         return False
     invocation.loop = None
     return True
 
 
-def _last_phase(invocation: Invocation, error: BaseException | None) -> str | None:
-    if invocation.parent is not invocation.run or invocation.thread.is_taken_over:
-        return None
-    return None if error is None and invocation.was_interrupted else invocation.run.last_phase(error)
-
-
-def _leave(invocation: Invocation, error: BaseException | None) -> Flow[None]:
+def _leave(invocation: Invocation, error: BaseException | None) -> kit.Flow[None]:
+    """Takes the run through its last stop point, and then ends it or leaves it idle."""
+    thread, run = invocation.thread, invocation.run
+    if invocation.outer is None and not thread.is_taken_over and (error is not None or not invocation.was_interrupted):
+        try:
+            yield run.after() if error is None else run.failed(error)
+        except BaseException as raised:
+            _end(invocation, raised)
+            raise
     _end(invocation, error)
-    if invocation.around is None:
-        yield from invocation.thread.repeat_late_answers()
-        invocation.thread.let_go()
+    if invocation.around is None and thread.is_idle:
+        yield from thread.repeat_late_answers()
+    if invocation.around is None and thread.is_idle:  # A late answer may have resumed it meanwhile.
+        invocation.graph, invocation.values = None, {}
+        thread.let_go()
 
 
-@shielded
+@kit.shielded
 def _end(invocation: Invocation, error: BaseException | None) -> None:
     thread, was_interrupted = invocation.thread, invocation.was_interrupted
     if invocation.around is not None and invocation.has_stopped:
-        thread.static = Inquiry(invocation.parent, invocation.describe_stop())
+        thread.static = InterruptRequest(invocation.parent, invocation.describe_stop())
     invocation.close(will_resume=was_interrupted or isinstance(error, GraphBubbleUp))
     if invocation.around is None:
         thread.finish(error, was_interrupted=was_interrupted)
-    elif invocation.parent is invocation.run:
+    elif invocation.outer is None:
         invocation.run.end(error)
+
+
+if adapter.require("langgraph.pregel.main", "ensure_config", without=_WITHOUT_GRAPHS):
+    adapter.patch(Pregel, "stream", without=_WITHOUT_GRAPHS)(_watch_stream)
+    adapter.patch(Pregel, "astream", without=_WITHOUT_GRAPHS)(_watch_astream)
+if adapter.require(_LOOP, "tick", "after_tick", without=_WITHOUT_LOOP, loses=STATE_WORDS):
+    adapter.patch(_LOOP, "tick", without=_WITHOUT_LOOP)(_watch_tick)
+    adapter.patch(_LOOP, "after_tick", without=_WITHOUT_LOOP)(_watch_after_tick)

@@ -3,25 +3,20 @@
 import asyncio
 from typing import Any
 
-from agent_hook.adapters.abilities import patch
 from agent_hook.adapters.langgraph.nodes import WatchedTask, current_task
-from agent_hook.adapters.langgraph.seams import ABILITIES, internal
+from agent_hook.adapters.langgraph.seams import adapter
 
 _LONGEST_TICK_SECONDS = 0.05
+_RETRY = "langgraph.pregel._retry"
+_SCOPE = f"{_RETRY}:_TimedAttemptScope"
+_IF_LOST: dict[str, Any] = {
+    "without": "stop a node's timeout during a hold",
+    "loses": ("timeout",),
+    "still_holds": True,
+}
 
 
-def install() -> None:
-    retry = internal("_retry")
-    without, loses = "stop a node's timeout during a hold", ("timeout",)
-    if ABILITIES.require(
-        retry, "_run_timeout_watchdog", "_TimedAttemptScope", without=without, loses=loses, still_holds=True
-    ):
-        scope = retry._TimedAttemptScope
-        if ABILITIES.require(scope, "wait_for_idle_timeout", "touch", without=without, loses=loses, still_holds=True):
-            patch(retry, "_run_timeout_watchdog")(_pause_run_timeout)
-            patch(scope, "wait_for_idle_timeout")(_pause_idle_timeout)
-
-
+@adapter.patch(_RETRY, "_run_timeout_watchdog", **_IF_LOST)
 def _pause_run_timeout(original: Any) -> Any:
     async def watchdog(seconds: float, *args: Any, **options: Any) -> None:
         watched, clock = current_task.get(), asyncio.get_running_loop().time
@@ -67,13 +62,13 @@ def _tick(seconds: float) -> float:
 
 
 def _is_held(watched: WatchedTask) -> bool:
-    call = watched.call
-    if call is None:
-        return False
-    with call.session.gate.lock:
-        return any(call.frame in held.stop.frame.lineage() for held in call.session.gate.control.holds.values())
+    return watched.call is not None and watched.call.handle.is_waiting
 
 
 def _note_timeout(watched: WatchedTask | None, seconds: float) -> None:
     if watched is not None and watched.call is not None:
         watched.call.timed_out_after = seconds
+
+
+if adapter.require(_SCOPE, "touch", **_IF_LOST):
+    adapter.patch(_SCOPE, "wait_for_idle_timeout", **_IF_LOST)(_pause_idle_timeout)

@@ -10,13 +10,8 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command, Send, interrupt
 
-from agent_hook.capture.shapes import members_of, public_attributes
-from agent_hook.capture.walk import capture
-from agent_hook.codec.describing import keep
-from agent_hook.codec.reviving import restore
-from agent_hook.engine.answer import Answer
-from agent_hook.errors import Refused
-from agent_hook.protocol.values import Json, is_whole, leaves, same
+from agent_hook import kit
+from agent_hook.kit.values import Json, capture, is_whole, keep, leaves, members_of, public_attributes, restore, same
 
 _MADE_ANEW = ("content", "tool_call_id", "type")
 
@@ -103,7 +98,7 @@ class WatchedContext:
                 try:
                     setattr(self._context, key, new)
                 except (AttributeError, TypeError, ValueError):
-                    raise Refused(f"it changed context.{key}, and that cannot be done again") from None
+                    raise kit.Refused(f"it changed context.{key}, and that cannot be done again") from None
         for key in kept["removed"]:
             stored.pop(key, None)
 
@@ -116,7 +111,7 @@ class StandInTool(BaseTool):
     times_to_ask: int
 
     @classmethod
-    def of(cls, tool: Any, answer: Answer, stream_writer: Any, times_to_ask: int) -> "StandInTool":
+    def of(cls, tool: Any, answer: kit.Answer, stream_writer: Any, times_to_ask: int) -> "StandInTool":
         names = "name", "description", "callbacks", "tags", "metadata", "verbose"
         shared = {name: getattr(tool, name) for name in names}
         return cls(answer=answer, stream_writer=stream_writer, times_to_ask=times_to_ask, **shared)
@@ -125,7 +120,7 @@ class StandInTool(BaseTool):
         return (), {}
 
     def _run(self, *args: Any, **options: Any) -> Any:
-        for _ in range(self.times_to_ask):  # Or the node's next `interrupt()` would get the answer meant for the tool.
+        for _ in range(self.times_to_ask):  # The node's next `interrupt()` must not get the answer meant for the tool.
             with contextlib.suppress(GraphInterrupt):
                 interrupt(None)
         for chunk in self.answer.chunks or () if self.stream_writer else ():

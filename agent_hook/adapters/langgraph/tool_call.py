@@ -4,100 +4,104 @@ import contextlib
 import dataclasses
 import json
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import ensure_config
-from langchain_core.utils.function_calling import convert_to_openai_tool
-from langgraph.errors import GraphInterrupt
+from langchain_core.tools import BaseTool
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.store.base import PutOp
 from langgraph.types import Interrupt
 
+from agent_hook import kit
 from agent_hook.adapters.langgraph import tool_answers
-from agent_hook.adapters.langgraph.answers import AnswerableCall
 from agent_hook.adapters.langgraph.in_place import (
-    InterruptibleCall,
+    Asker,
     askers_around,
     can_rewind,
     count_for_restart,
+    count_questions,
+    interrupts_in,
     rewind,
 )
-from agent_hook.adapters.langgraph.interrupt_requests import Inquiry
+from agent_hook.adapters.langgraph.interrupt_requests import InterruptRequest
 from agent_hook.adapters.langgraph.invocation import invocation_of
-from agent_hook.adapters.langgraph.nodes import NodeCall
+from agent_hook.adapters.langgraph.node_call import NodeCall
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE, NAMESPACE, RESUME, RUNTIME, SCRATCHPAD, TASK_ID, WRITE
-from agent_hook.capture.walk import capture
-from agent_hook.codec.describing import keep
-from agent_hook.codec.reviving import restore
-from agent_hook.engine.answer import Answer
-from agent_hook.engine.position import current_call
-from agent_hook.errors import Refused
-from agent_hook.protocol.events import Failure
-from agent_hook.protocol.nesting import past_functions
-from agent_hook.protocol.values import ABSENT, Json, is_whole, same
-from agent_hook.shield import shielded
-
-if TYPE_CHECKING:
-    from agent_hook.process.session import Session
+from agent_hook.adapters.langgraph.tool_catalog import schema_of
+from agent_hook.kit.values import ABSENT, Json, capture, is_whole, keep, restore, revive, same
 
 
-class ToolCall(InterruptibleCall, AnswerableCall):
+@dataclasses.dataclass
+class _Replayed:
+    """What the stand-in for a replayed tool does beside giving its result."""
+
+    written: list[Any] = dataclasses.field(default_factory=list)
+    channel_writes: list[tuple[str, Any]] = dataclasses.field(default_factory=list)
+    times_asked: int = 0
+    """Each `interrupt()` uses up a place among the node's answers."""
+    new_ids: dict[str, str] = dataclasses.field(default_factory=dict)
+
+
+class ToolCall(Asker):
     """Its result is what the tool returned, without the `ToolMessage` around it."""
 
-    live_attributes = (
-        "tool", "sent", "_given", "_input", "_config", "_task_config", "_own_scratchpad", "_context", "_stream_writer",
-        "_store",
-    )  # fmt: skip
+    noun = "tool"
 
-    def __init__(self, session: "Session", tool: Any, given: Any, config: Any) -> None:
+    def __init__(self, tool: BaseTool, given: Any, config: Any, caller: kit.Handle | None) -> None:
         self.tool, self.sent, self._given, self._config = tool, given, given, config
         self._is_request = isinstance(given, dict) and given.get("type") == "tool_call"
         self._input = given["args"] if self._is_request else given
         self._call_id: str | None = given.get("id") if self._is_request else None
-        args = _own_arguments(tool, self._input) if isinstance(self._input, dict) else {"input": self._input}
-        super().__init__(session, "tool", tool.name, args)
-        self._shown_keys = set(args)
+        self._args = _own_arguments(tool, self._input) if isinstance(self._input, dict) else {"input": self._input}
         self._output: Any = ABSENT
         self._shown_output: Any = ABSENT
         self._task_config: Any = ensure_config(config)
         self._own_scratchpad: Any = None
         self._resume_writes: list[Any] = []
         self._answers_given: list[Any] = []
-        invocation = invocation_of(self)
-        self._answered_tools = invocation.thread.run.answered_tools if invocation else {}
-        self._args_as_given = capture(self.args)
-        self._key = self._place_in_task()
+        self.invocation = invocation_of(caller)
+        self._answered_tools = self.invocation.thread.answered_tools if self.invocation else {}
+        self._args_as_given = capture(self._args)
+        self._key = self._place_in_task(caller)
         self._was_answered = False
         runtime = self._task_config[CONFIGURABLE].get(RUNTIME)
         self._context = tool_answers.WatchedContext(getattr(runtime, "context", None))
         self._stream_writer = getattr(runtime, "stream_writer", None)
         self._written: list[Json] = []
         self._channel_writes: list[Json] = []
-        self._writes_to_repeat: list[Any] = []
         self._store: Any = getattr(runtime, "store", None)
         self._store_writes: list[Json] = []
-        self.times_asked = self._times_to_ask = 0
-        """Its calls of `interrupt()`, each of which uses up a place among its node's answers."""
-        _count_questions(self._task_config[CONFIGURABLE].get(SCRATCHPAD))
-        self.stands_in_for(getattr(tool, "func", None) or getattr(tool, "coroutine", None))
+        self._replayed = _Replayed()
+        count_questions(self._task_config[CONFIGURABLE].get(SCRATCHPAD))
 
-    def _place_in_task(self) -> tuple[Any, ...] | None:
-        """The same when LangGraph runs the task again."""
-        *_, node = askers_around(self)
+    def describe(self) -> kit.Tool:
+        tool = self.tool
+        return kit.Tool(
+            tool.name,
+            dict(self._args),
+            owner=self,
+            function=getattr(tool, "func", None) or getattr(tool, "coroutine", None),
+            schema=(lambda: schema_of(tool)) if isinstance(self._input, dict) else Any,
+            result=kit.Codec(restore=self._restore_result),
+            effects=kit.Effects(self._save_effects, self._restore_effects),
+            control_flow=(GraphBubbleUp,),
+        )
+
+    def _place_in_task(self, caller: kit.Handle | None) -> tuple[Any, ...] | None:
+        """A key for this call that is the same when LangGraph runs the task again."""
+        *_, node = None, *askers_around(caller)
         if not isinstance(node, NodeCall):
             return None
         # Some providers number the calls of each reply from nought, so an id alone does not tell two apart.
-        alike = (self.name, self._call_id, repr(self._args_as_given)) if self._is_request else (self.name,)
+        alike = (self.tool.name, self._call_id, repr(self._args_as_given)) if self._is_request else (self.tool.name,)
         node.tools_called[alike] += 1
         return self._task_config[CONFIGURABLE].get(TASK_ID), *alike, node.tools_called[alike]
 
-    def argument_types(self) -> Any:
-        return schema_of(self.tool) if isinstance(self._input, dict) else Any
-
     def _arguments(self) -> tuple[Any, Any]:
-        self.sent = self._given
-        if self.args_edited:
-            edited = self.args["input"] if not isinstance(self._input, dict) else self._injected() | self.args
+        self.sent, args = self._given, self.handle.args
+        if self.handle.args_edited:
+            edited = self._injected() | args if isinstance(self._input, dict) else args["input"]
             self.sent = {**self._given, "args": edited} if self._is_request else edited
         if self._own_scratchpad is None:
             return self.sent, self._config
@@ -106,7 +110,7 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         return self.sent, {**self._task_config, CONFIGURABLE: self._task_config[CONFIGURABLE] | own}
 
     def _injected(self) -> dict[str, Any]:
-        return {key: value for key, value in self._input.items() if key not in self._shown_keys}
+        return {key: value for key, value in self._input.items() if key not in self._args}
 
     def shown(self, output: Any) -> Any:
         self._output = self._shown_output = output
@@ -121,7 +125,7 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         output = self._as_output(result)
         if self._was_answered and self._key is not None:
             self._answered_tools[self._key] = self._args_as_given, output
-            count_for_restart(self, -1)
+            count_for_restart(self.handle, -1)
         return output
 
     def _as_output(self, result: Any) -> Any:
@@ -132,15 +136,15 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         is_blocks = isinstance(result, list) and isinstance(getattr(self._output, "content", None), list)
         content = result if is_blocks else tool_answers.as_content(result)
         artifact = getattr(self._output, "artifact", None)
-        return ToolMessage(content, artifact=artifact, tool_call_id=self._call_id, name=self.name)
+        return ToolMessage(content, artifact=artifact, tool_call_id=self._call_id, name=self.tool.name)
 
     # Replay.
 
-    @shielded
+    @kit.shielded
     def note_written(self, chunk: Any) -> None:
         self._written.append(keep(chunk))
 
-    @shielded
+    @kit.shielded
     def note_channel_writes(self, task_id: str, writes: Sequence[tuple[str, Any]]) -> None:
         """A tool can change the state past its result, as deepagents' file tools do."""
         if self._task_config[CONFIGURABLE].get(TASK_ID) == task_id:
@@ -155,17 +159,20 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         namespace = self._task_config[CONFIGURABLE].get(NAMESPACE)
         return [self._call_id, Interrupt.from_ns(None, namespace).id if namespace else None]
 
-    def describe_answer(self, error: BaseException | None) -> dict[str, Json]:
-        described = super().describe_answer(error)
+    def _new_ids(self, kept: kit.Kept) -> dict[str, str]:
+        return {old: new for old, new in zip(kept.get("ids", ()), self._ids(), strict=False) if old and new}
+
+    def _save_effects(self, error: BaseException | None) -> kit.Kept:
         if not isinstance(error, Exception | None):
-            return described
-        output = self._as_output(self.result) if error is None else None
-        if isinstance(output, ToolMessage) and output is not self.result and self._call_id is not None:
+            return {}
+        result = self.handle.result
+        output = self._as_output(result) if error is None else None
+        if isinstance(output, ToolMessage) and output is not result and self._call_id is not None:
             # The message's text is the result again, where a redacted key would no longer be seen as one.
-            is_safe = is_whole(self.captured_result)
-            described["message"] = tool_answers.keep_message(output, self.result, self.name) if is_safe else None
+            is_safe = is_whole(capture(result))
+            described = {"message": tool_answers.keep_message(output, result, self.tool.name) if is_safe else None}
         else:
-            described["ids"] = self._ids()
+            described = {"ids": self._ids()}
         extras = {
             "handoff": tool_answers.keep_handoff(output),
             "context": self._context.keep_changes(),
@@ -177,42 +184,46 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         }
         return described | {key: part for key, part in extras.items() if part}
 
-    def revive(self, result: Json, described: dict[str, Json], failure: Failure | None) -> Answer:
-        new_ids = {old: new for old, new in zip(described.get("ids", ()), self._ids(), strict=False) if old and new}
-        result, described = tool_answers.with_ids([result, described], new_ids)
-        if "handoff" in described:
-            answer = Answer(tool_answers.restore_handoff(described["handoff"]))
+    def _restore_result(self, recorded: Json, kept: kit.Kept) -> Any:
+        recorded, kept = tool_answers.with_ids([recorded, kept], self._new_ids(kept))
+        if "handoff" in kept:
+            result = tool_answers.restore_handoff(kept["handoff"])
         else:
-            answer = super().revive(result, described, failure)
-        if "message" in described and self._call_id is not None:
-            self._output = tool_answers.restore_message(described["message"], answer.result, self.name, self._call_id)
-            self._shown_output = answer.result
-        elif "ids" in described and failure is None and described["ids"][0] == self._call_id:
-            self._output = self._shown_output = answer.result
-        answer.chunks = [restore(each, "stream", at) for at, each in enumerate(described.get("written", ()))]
-        self._writes_to_repeat = [tuple(restore(each, "state")) for each in described.get("channel_writes", ())]
-        for kept in described.get("store_writes", ()) if self._store else ():
-            with contextlib.suppress(Refused):  # The item was not recorded whole. Only a later read can miss it.
-                self._store.batch([PutOp(*restore(kept, "store"))])
-        if "context" in described:
-            self._context.apply(described["context"])
-        self._times_to_ask = described.get("times_asked", 0)
-        self._was_answered = described.get("was_answered", False)
-        return answer
+            result = revive(recorded, kept.get("types"), ("result",))
+        if "message" in kept and self._call_id is not None:
+            self._output = tool_answers.restore_message(kept["message"], result, self.tool.name, self._call_id)
+            self._shown_output = result
+        elif "ids" in kept and kept["ids"][0] == self._call_id:
+            self._output = self._shown_output = result
+        return result
 
-    def performer(self) -> tuple[Any, Any, Any]:
-        """The tool, the input and the config for the next attempt."""
-        answer = self.take_stand_in()
+    def _restore_effects(self, kept: kit.Kept) -> None:
+        new_ids = self._new_ids(kept)
+        kept = tool_answers.with_ids(kept, new_ids)
+        written = [restore(each, "stream", at) for at, each in enumerate(kept.get("written", ()))]
+        channel_writes = [tuple(restore(each, "state")) for each in kept.get("channel_writes", ())]
+        self._replayed = _Replayed(written, channel_writes, kept.get("times_asked", 0), new_ids)
+        for write in kept.get("store_writes", ()) if self._store else ():
+            with contextlib.suppress(kit.Refused):  # The item was not recorded whole. Only a later read can miss it.
+                self._store.batch([PutOp(*restore(write, "store"))])
+        if "context" in kept:
+            self._context.apply(kept["context"])
+        self._was_answered = kept.get("was_answered", False)
+
+    def performer(self, answer: kit.Answer | None) -> tuple[BaseTool, Any, Any]:
+        """The tool, the input and the config for the next attempt. An answer gets a stand-in for the tool."""
         if answer is None:
             return self.tool, *self._arguments()
-        if writes := self._writes_to_repeat:
-            self._writes_to_repeat = []
-            self._task_config[CONFIGURABLE][WRITE](writes)
-        output = self._as_output(answer.result) if answer.error is None else None
-        shown = dict(self.args) if isinstance(self._input, dict) else self.args["input"]
+        replayed, args = self._replayed, self.handle.args
+        if replayed.channel_writes:
+            self._task_config[CONFIGURABLE][WRITE](replayed.channel_writes)
+        for asked in interrupts_in(answer.error) if isinstance(answer.error, GraphInterrupt) else ():
+            asked.id = replayed.new_ids.get(asked.id, asked.id)
+        shown = dict(args) if isinstance(self._input, dict) else args["input"]
         self.sent = {**self._given, "args": shown} if self._is_request else shown
-        given = Answer(output, answer.error, answer.chunks)
-        stand_in = tool_answers.StandInTool.of(self.tool, given, self._stream_writer, self._times_to_ask)
+        played = kit.Answer(self._as_output(answer.result) if answer.error is None else None, answer.error)
+        played.chunks = replayed.written
+        stand_in = tool_answers.StandInTool.of(self.tool, played, self._stream_writer, replayed.times_asked)
         return stand_in, self.sent, self._config
 
     def earlier_output(self) -> Any:
@@ -230,9 +241,9 @@ class ToolCall(InterruptibleCall, AnswerableCall):
 
     # The tools of one node share a scratchpad, where their answers would mix. So an answered tool gets its own.
 
-    def can_answer(self, inquiry: Inquiry) -> bool:
+    def can_answer(self, request: InterruptRequest) -> bool:
         shared = self._task_config[CONFIGURABLE].get(SCRATCHPAD)
-        if inquiry.is_static or shared is None or not can_rewind(shared):
+        if request.is_static or shared is None or not can_rewind(shared):
             return False
         return self._own_scratchpad is not None or not shared.resume
 
@@ -253,37 +264,19 @@ class ToolCall(InterruptibleCall, AnswerableCall):
         self._task_config[CONFIGURABLE][WRITE]([write for write in writes if write[0] != RESUME])
 
     @contextlib.contextmanager
-    def keeping_answers(self) -> Iterator[None]:
-        """If the program gets a later interrupt of this tool, the answers so far are saved for its resume."""
+    def under_way(self) -> Iterator[None]:
+        """Spans the call. If the program gets a later interrupt of this tool, its answers are saved for the resume."""
         try:
             yield
         except GraphInterrupt:
             if self._resume_writes:
                 self._task_config[CONFIGURABLE][WRITE](self._resume_writes)
             raise
+        finally:
+            self.handle.let_go()
 
 
-def _count_questions(scratchpad: Any) -> None:
-    count: Any = getattr(scratchpad, "interrupt_counter", None)
-    if count is None or getattr(count, "__module__", None) == __name__:
-        return
-
-    def counting() -> Any:
-        call = past_functions(current_call.get())
-        if isinstance(call, ToolCall):
-            call.times_asked += 1
-        return count()
-
-    object.__setattr__(scratchpad, "interrupt_counter", counting)
-
-
-def _own_arguments(tool: Any, given: dict[str, Any]) -> dict[str, Any]:
+def _own_arguments(tool: BaseTool, given: dict[str, Any]) -> dict[str, Any]:
     if hasattr(tool, "_filter_injected_args"):
         return dict(tool._filter_injected_args(given))
     return {key: part for key, part in given.items() if key in tool.args}
-
-
-def schema_of(tool: Any) -> dict[str, Any]:
-    """Closed, unless it says otherwise: LangChain drops an unknown argument without a word."""
-    schema = convert_to_openai_tool(tool)["function"].get("parameters", {})
-    return {"type": "object", "properties": {}, "additionalProperties": not schema.get("properties"), **schema}

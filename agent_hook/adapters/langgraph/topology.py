@@ -11,8 +11,8 @@ from langgraph.constants import END, START
 from langgraph.pregel import Pregel
 
 from agent_hook.adapters.langgraph.jumps import choosing_by_code
-from agent_hook.capture.scalars import safe_text
-from agent_hook.protocol.events import Edge, Graph, Node
+from agent_hook.kit import Edge, Graph, Node
+from agent_hook.kit.values import safe_text
 
 _diagrams: "weakref.WeakKeyDictionary[Any, dict[str | None, Graph]]" = weakref.WeakKeyDictionary()
 
@@ -49,7 +49,7 @@ def _draw(graph: Any, parent: str | None, diagram: Graph) -> None:
     diagram.nodes += [
         Node(
             id=node_id(parent, name),
-            name=safe_text(name.replace("Middleware.", ".")),  # Or the box would cut off which hook of it this is.
+            name=safe_text(name.replace("Middleware.", ".")),  # A longer name would not fit its box.
             parent=parent,
             initial=(START, name) in labels or len(names) == 1,
             final=(name, END) in labels or not (name in leading or name in dynamic),

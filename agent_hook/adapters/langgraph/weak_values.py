@@ -14,10 +14,9 @@ from collections import ChainMap
 from collections.abc import Callable
 from typing import Any
 
+from agent_hook import kit
 from agent_hook.adapters.langgraph.topology import with_subgraphs
-from agent_hook.capture.locations import is_program_file
-from agent_hook.capture.shapes import is_pydantic_model
-from agent_hook.errors import Refused
+from agent_hook.kit.values import is_program_file, is_pydantic_model
 
 _PLAIN = (
     str, bytes, int, float, type(None), type, enum.Enum, uuid.UUID, decimal.Decimal, pathlib.PurePath,
@@ -42,7 +41,7 @@ def weakly(value: Any, name: str, depth: int = 0) -> Callable[[], Any]:
         if reference is not None and (alive := reference()) is not None:
             return alive
         if remake is None:
-            raise Refused(f"{gone}. `break interrupt` holds the next one while the program's call is under way")
+            raise kit.Refused(f"{gone}. `break interrupt` holds the next one while the program's call is under way")
         return remake()
 
     return get

@@ -376,35 +376,30 @@ def test_an_edit_leaves_a_running_nodes_own_work_and_a_senders_own_key_alone(lab
 
 PASSING_IT_ON = """
 from pydantic import BaseModel
-from langgraph.graph import add_messages
+
+def add(old, new):
+    out("reduced", old, new)
+    return old + new
 
 class Desk(BaseModel):
-    messages: Annotated[list, add_messages]
-    notes: list
-    tier: str = "plain"
-    flags: Annotated[dict, operator.or_]
-    turns: Annotated[dict, lambda old, new: {key: old.get(key, 0) + new[key] for key in new}]
-    user: dict
+    tier: str
+    limit: int
+    turns: Annotated[int, add]
 
 def talk(state):
-    update = dict(state, messages=[*state.messages, Scripted().invoke(state.messages)], notes=[*state.notes, "new"])
-    update |= {"flags": {**state.flags, "seen": True}, "user": {**state.user, "seen": True}}
-    return RETURNED
+    Scripted().invoke("hi")
+    return Command(update={"tier": state.tier, "turns": 2})
 
-given = {"messages": ["hi", "poison"], "notes": ["old"], "flags": {"on": False}, "turns": {"n": 1}, "user": {"id": 1}}
-result = chain(Desk, talk).invoke(given)
-out([each.text for each in result.pop("messages")], result)
+out(chain(Desk, talk).invoke({"tier": "plain", "limit": 1, "turns": 1}))
 """
 
 
-@pytest.mark.parametrize("returned", ["update", "Command(update=update)", "Desk(**update)"])
-def test_what_a_running_node_only_passes_on_does_not_undo_an_edit(lab, returned):
-    source = [BASICS, PASSING_IT_ON.replace("RETURNED", returned)]
+def test_a_running_nodes_update_wins_over_an_edit_with_a_warning_and_no_reducer_is_probed(lab):
+    source = [BASICS, PASSING_IT_ON]
     program, client = lab.debug(source, "model")
-    first = client.data("print state.messages[0]") | {"content": "yo"}
-    client.do(f"set state.messages {json.dumps([first])}", "set state.notes[0] edited", "set state.tier gold")
-    client.do("set state.flags.on true", "set state.turns.n 5", "set state.user.id 2", "continue")
-    state = {"notes": ["edited", "new"], "tier": "gold", "flags": {"on": True, "seen": True}, "turns": {"n": 6}}
-    state["user"] = {"id": 2, "seen": True}
-    assert finished(program) == [f'["yo", "heard: hi; poison"] {json.dumps(state)}']
+    assert "what it returns wins over this edit" in client.do("set state.tier gold")
+    client.do("set state.limit 9", "set state.turns 5", "continue")
+    assert finished(program) == ["reduced 0 1", "reduced 5 2", '{"tier": "plain", "limit": 9, "turns": 7}']
     assert lab.verify(source, client).stdout == program.stdout
+    [note] = client.calls("fault")
+    assert "talk returned its own tier, which replaces the edit" in note.entry.name

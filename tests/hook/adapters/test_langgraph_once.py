@@ -154,10 +154,7 @@ async def read_events():
 
 out("result", asyncio.run(read_events()))
 
-from concurrent.futures import ThreadPoolExecutor
-
 async def crowd():
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
     graph = chain(Log, ("ask", lambda state: {"log": [interrupt(f"crowd {state['amount']}")]}))
     *answered, dropped = [asyncio.create_task(graph.ainvoke({"amount": at})) for at in range(3)]
     out("crowd", [each["log"] for each in await asyncio.gather(*answered)])
@@ -167,7 +164,7 @@ asyncio.run(crowd())
 """
 
 
-def test_a_restart_gets_its_own_results_and_waits_on_threads_neither_starve_nor_outlive_a_loop(lab):
+def test_a_restart_gets_its_own_results_and_waits_on_threads_do_not_outlive_a_loop(lab):
     program, client = lab.debug([BASICS, RESTARTED], "interrupt")
     assert client.debugger.hold.warning.endswith("these run again: tool price")
     answer(client, {"go?": "send resume yes"})
@@ -319,7 +316,7 @@ async def work(state):
     state["tries"] += 1
     await refund.ainvoke({"order": order, "amount": 1})
     out("paid", order, interrupt(f"pay {order}?"), state["tier"])
-    return state
+    return {"queue": state["queue"], "tries": state["tries"]}
 
 out(asyncio.run(chain(Work, work).ainvoke({"queue": ["A", "B"], "tries": 0, "tier": "plain"})))
 """

@@ -50,7 +50,7 @@ def test_errors_come_back_as_they_were_and_bad_structured_output_is_a_finding(la
 
     reads_on = programs.ERRORS.replace("        break\n", "        out('read', chunk.text)\n")
     done = lab.verify([BASICS, SHOP, reads_on], client, code=1, env=env)
-    assert "reads more of this stream" in done.stderr and done.stdout.count("read ") == 1
+    assert "it has only 2 chunks of gpt-test" in done.stderr and done.stdout.count("read ") == 1
 
 
 def test_a_changed_prompt_names_its_call_and_a_live_tool_really_runs(lab):

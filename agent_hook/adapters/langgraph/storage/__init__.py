@@ -13,23 +13,17 @@ from langgraph.cache.base import BaseCache
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.store.base import BaseStore
 
+from agent_hook import kit
 from agent_hook.adapters.langgraph.storage import caches, checkpoints, stores
-from agent_hook.adapters.langgraph.storage.copies import Copy, copy_of, current_replay, is_direct
-from agent_hook.process import switch
-from agent_hook.shield import fails_open
+from agent_hook.adapters.langgraph.storage.copies import Copy, copy_of, is_direct
+from agent_hook.kit import recorded
 
 _Note: TypeAlias = Callable[[Any, Any, Any, Any], object]
 """Takes the storage, and the positional arguments, keyword arguments and result of one of its methods."""
 
 
-def install() -> None:
-    _divert(BaseCheckpointSaver, checkpoints.SaverCopy, get_tuple=_of_read(checkpoints.note_read))
-    _divert(BaseCache, caches.CacheCopy, get=_of_read(caches.note_read))
-    _divert(BaseStore, stores.StoreCopy, batch=_of_read(stores.note_read), put=_note_write, delete=_note_write)
-
-
 def _of_read(note: Callable[[Any, Any, Any], None]) -> _Note:
-    return fails_open(lambda real, args, kwargs, found: note(real, [*args, *kwargs.values()][0], found))
+    return kit.fails_open(lambda real, args, kwargs, found: note(real, [*args, *kwargs.values()][0], found))
 
 
 def _note_write(real: Any, args: Any, kwargs: Any, result: Any) -> None:
@@ -42,12 +36,10 @@ def _divert(base: Any, kind: type[Copy], **notes: _Note) -> None:
 
     def get_attribute(real: Any, name: str) -> Any:
         method = look_up(real, name)
-        if name not in sync_names or is_direct.get() or isinstance(real, Copy):
+        if name not in sync_names or is_direct.get() or isinstance(real, Copy) or not kit.is_on():
             return method
-        if not switch.is_on and switch.started_session() is None:
-            return method
-        if replay := current_replay():
-            method = copy_of(real, kind, replay).method(real, name)
+        if beginning := recorded.beginning():
+            method = copy_of(real, kind, beginning).method(real, name)
         if note := notes.get(sync_names[name]):
             return (_noting if name == sync_names[name] else _noting_async)(method, real, note)
         return method
@@ -73,3 +65,8 @@ def _noting_async(method: Any, real: Any, note: _Note) -> Any:
         return result
 
     return noting
+
+
+_divert(BaseCheckpointSaver, checkpoints.SaverCopy, get_tuple=_of_read(checkpoints.note_read))
+_divert(BaseCache, caches.CacheCopy, get=_of_read(caches.note_read))
+_divert(BaseStore, stores.StoreCopy, batch=_of_read(stores.note_read), put=_note_write, delete=_note_write)

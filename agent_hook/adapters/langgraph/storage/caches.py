@@ -4,8 +4,8 @@ from typing import Any
 
 from langgraph.cache.memory import InMemoryCache
 
-from agent_hook.adapters.langgraph.storage.copies import Copy, Reading, follow, follow_async
-from agent_hook.adapters.langgraph.storage.found import Beginning, key_of, note
+from agent_hook.adapters.langgraph.storage.copies import Copy, Reading, follow, follow_async, key_of
+from agent_hook.kit.recorded import Beginning, note
 
 
 def note_read(real: Any, keys: Any, found: Any) -> None:

@@ -8,14 +8,11 @@ from typing import Any
 
 from langgraph.checkpoint.memory import InMemorySaver
 
+from agent_hook import kit
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE, INTERRUPT, NAMESPACE, RESUME
-from agent_hook.adapters.langgraph.storage.copies import Copy, Reading, follow, follow_async, is_in_memory
-from agent_hook.adapters.langgraph.storage.found import Beginning, key_of, note
-from agent_hook.codec.describing import keep
-from agent_hook.codec.reviving import restore
-from agent_hook.errors import Refused
-from agent_hook.protocol.events import Found
-from agent_hook.protocol.values import Json
+from agent_hook.adapters.langgraph.storage.copies import Copy, Reading, follow, follow_async, is_in_memory, key_of
+from agent_hook.kit.recorded import Beginning, Found, note
+from agent_hook.kit.values import Json, keep, restore
 
 _STOPPED = (INTERRUPT, "__error__")
 
@@ -177,7 +174,7 @@ def _noted_writes(saved: Any, noted: list[Json]) -> list[tuple[str, str, Any]]:
             left[task, channel] -= 1
             detail = details[task, channel]
             if channel == INTERRUPT:
-                with contextlib.suppress(Refused):  # The question was not recorded whole, so the saved one stays.
+                with contextlib.suppress(kit.Refused):  # The question was not recorded whole, so the saved one stays.
                     value = restore(detail, "interrupt")
             elif detail is not None and isinstance(value, list):
                 value = value[:detail]

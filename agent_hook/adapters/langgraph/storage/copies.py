@@ -2,20 +2,16 @@
 
 import contextlib
 import functools
+import hashlib
 import inspect
 import os
 import sqlite3
 import threading
-import weakref
 from collections.abc import AsyncIterator, Generator, Iterator
 from contextvars import ContextVar
-from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
-from agent_hook.adapters.langgraph.storage.found import Beginning
-from agent_hook.process import switch
-from agent_hook.replay.replayer import Replayer
-from agent_hook.storage.replay_settings import SETTINGS_FILE
+from agent_hook.kit.recorded import Beginning
 
 Reading: TypeAlias = Generator[tuple[str, dict[str, Any]], Any, Any]
 """Work that yields the name and arguments of each read of the real storage, so that it serves sync and async calls."""
@@ -23,7 +19,6 @@ Reading: TypeAlias = Generator[tuple[str, dict[str, Any]], Any, Any]
 is_direct: ContextVar[bool] = ContextVar("agdbg_langgraph_direct", default=False)
 """True while a copy reads the real storage, whose methods may call one another."""
 
-_copies: weakref.WeakKeyDictionary[Replayer, dict[object, "Copy"]] = weakref.WeakKeyDictionary()
 _lock = threading.Lock()
 
 
@@ -41,24 +36,18 @@ class Copy:
         raise NotImplementedError
 
 
-def current_replay() -> Replayer | None:
-    """A program may use its storage before its first run, which is what otherwise starts the session."""
-    session = switch.started_session() or (switch.session() if _is_launched_to_replay() else None)
-    return session.answers if session is not None and isinstance(session.answers, Replayer) else None
+def key_of(real: Any, *place: Any) -> str:
+    """What a note on a place is filed under. It is a digest, since a thread's id or an item's key may be a secret."""
+    return f"{type(real).__name__}:{hashlib.sha256(repr(place).encode()).hexdigest()[:24]}"
 
 
-@functools.cache
-def _is_launched_to_replay() -> bool:
-    return "AGDBG_LAUNCH" in os.environ and Path(os.environ["AGDBG_LAUNCH"], SETTINGS_FILE).exists()
-
-
-def copy_of(real: Any, kind: type[Copy], replay: Replayer) -> Copy:
+def copy_of(real: Any, kind: type[Copy], beginning: Beginning) -> Copy:
     place = kind, _place_of(real)
     with _lock:
-        copies = _copies.setdefault(replay, {})
-        if place not in copies:
-            copies[place] = kind(real, Beginning(replay.recording))
-        return copies[place]
+        if place not in beginning.copies:
+            beginning.copies[place] = kind(real, beginning)
+        copy: Copy = beginning.copies[place]
+        return copy
 
 
 def is_in_memory(real: Any) -> bool:

@@ -9,15 +9,20 @@ from typing import Any, TypeAlias
 from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, PutOp, SearchOp
 from langgraph.store.memory import InMemoryStore
 
-from agent_hook.adapters.langgraph.storage.copies import Copy, Reading, directly, follow, follow_async, is_in_memory
-from agent_hook.adapters.langgraph.storage.found import Beginning, key_of, note
+from agent_hook import kit
+from agent_hook.adapters.langgraph.invocation import innermost_call, parts_around
+from agent_hook.adapters.langgraph.storage.copies import (
+    Copy,
+    Reading,
+    directly,
+    follow,
+    follow_async,
+    is_in_memory,
+    key_of,
+)
 from agent_hook.adapters.langgraph.tool_call import ToolCall
-from agent_hook.codec.describing import keep
-from agent_hook.codec.reviving import restore
-from agent_hook.engine.position import current_call
-from agent_hook.errors import Refused
-from agent_hook.protocol.nesting import outwards
-from agent_hook.shield import fails_open
+from agent_hook.kit.recorded import Beginning, note
+from agent_hook.kit.values import keep, restore
 
 _Place: TypeAlias = tuple[tuple[str, ...], str]
 _EVERYTHING = 1_000_000
@@ -33,12 +38,12 @@ def note_read(real: Any, operations: Any, results: Any) -> None:
             _note_item(real, operation, result.value if result else None)
 
 
-@fails_open
+@kit.fails_open
 def note_write(real: Any, namespace: Any, key: Any, value: Any = None, *_: Any, **options: Any) -> None:
     """A tool's `put` or `delete` is part of its answer, so that a replay can make it on the copy."""
-    for call in outwards(current_call.get()):
-        if isinstance(call, ToolCall):
-            call.note_store_write(real, tuple(namespace), str(key), value)
+    for part in parts_around(innermost_call()):
+        if isinstance(part, ToolCall):
+            part.note_store_write(real, tuple(namespace), str(key), value)
 
 
 def _note_item(real: Any, item: Any, value: Any) -> None:
@@ -61,7 +66,7 @@ class StoreCopy(Copy):
         self._written_places: set[_Place] = set()
         for key, (first, *_) in beginning.notes.items():
             if key.startswith(f"{type(real).__name__}:") and first.data is not None:
-                with contextlib.suppress(Refused):  # It was not recorded whole, so the real item is used.
+                with contextlib.suppress(kit.Refused):  # It was not recorded whole, so the real item is used.
                     namespace, name, value = restore(first.data, "store")
                     self._ask(self._recorded, PutOp(tuple(namespace), name, value))
 
