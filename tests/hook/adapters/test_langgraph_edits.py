@@ -4,8 +4,6 @@ import json
 import os
 import signal
 
-import pytest
-
 from tests.hook.adapters.langgraph_programs import AGENT, BASICS, RUN, both_ways, finished, lines, needs_langgraph
 
 pytestmark = needs_langgraph

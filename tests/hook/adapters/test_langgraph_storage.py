@@ -26,6 +26,10 @@ def saved(lab):
     return dumps
 
 
+def events_of(client):
+    return map(json.loads, Path(client.source.file).read_text().splitlines())
+
+
 def record_turns(lab, way, *turns):
     return [(env := {"WAY": way, "TURN": turn}, *lab.record(SOURCE, env=env)) for turn in turns]
 
@@ -38,6 +42,10 @@ def without_tools(program):
 def test_each_turn_replays_from_where_it_began_and_leaves_the_databases_alone(lab, way):
     turns = record_turns(lab, way, "start", "yes", "sure")
     assert "'paid': 'paid yes sure'" in turns[-1][1].stdout
+    # SQLite dates an item to the whole second, so one from a later turn can look older than the first turn.
+    began = min(event["time"] for event in events_of(turns[0][2]) if event["type"] == "start")
+    with contextlib.closing(sqlite3.connect(lab.folder / "store.db")) as connection, connection:
+        connection.execute("UPDATE store SET created_at = datetime(?, 'unixepoch')", [int(began)])
     before = saved(lab)
     for env, program, client in turns:
         assert lab.verify(SOURCE, client, env=env).stdout == without_tools(program)

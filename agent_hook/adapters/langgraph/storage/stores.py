@@ -36,6 +36,8 @@ def note_read(real: Any, operations: Any, results: Any) -> None:
                 _note_item(real, item, item.value)
         elif isinstance(operation, GetOp | PutOp):
             _note_item(real, operation, result.value if result else None)
+        else:
+            note(_listing_key(real, operation), functools.partial(keep, [list(each) for each in result]))
 
 
 @kit.fails_open
@@ -48,6 +50,10 @@ def note_write(real: Any, namespace: Any, key: Any, value: Any = None, *_: Any, 
 
 def _note_item(real: Any, item: Any, value: Any) -> None:
     note(key_of(real, *_place(item)), lambda: None if value is None else keep([list(item.namespace), item.key, value]))
+
+
+def _listing_key(real: Any, operation: ListNamespacesOp) -> str:
+    return f"namespaces of {key_of(real, operation)}"
 
 
 def _place(item: Any) -> _Place:
@@ -108,14 +114,19 @@ class StoreCopy(Copy):
             return recorded
         return item if item is not None and self._was_there(real, item) else None
 
-    def _was_there(self, real: Any, item: Any) -> bool:
+    def _was_there(self, real: Any, item: Any, listed: list[list[str]] | None = None) -> bool:
+        """`listed` are the namespaces that the recording found, when the same listing is being made again."""
         if notes := self.beginning.notes.get(key_of(real, *_place(item))):
             return notes[0].data is not None
         if is_in_memory(real) or not self.beginning.notes:
             return True
-        return bool(item.created_at.replace(tzinfo=item.created_at.tzinfo or UTC).timestamp() < self.beginning.time)
+        if listed is not None:
+            return any(list(item.namespace[: len(each)]) == each for each in listed)
+        # SQLite drops the fraction of a second, which would make an item of a later run look older than this one.
+        created: float = item.created_at.replace(tzinfo=item.created_at.tzinfo or UTC).timestamp()
+        return (created + 1 if created.is_integer() else created) <= self.beginning.time
 
-    def _search(self, real: Any, operation: SearchOp) -> Reading:
+    def _search(self, real: Any, operation: SearchOp, listed: list[list[str]] | None = None) -> Reading:
         end = operation.offset + operation.limit
         may_be_hidden = len(self._written_places) + len(self.beginning.notes)
         wide = operation._replace(offset=0, limit=end + may_be_hidden, refresh_ttl=False)
@@ -127,23 +138,25 @@ class StoreCopy(Copy):
             if recorded is not None and recorded.value != item.value:
                 if is_ranked:
                     items[_place(item)] = type(item)(**{**_fields(item), "value": recorded.value})
-            elif self._was_there(real, item):
+            elif self._was_there(real, item, listed):
                 items[_place(item)] = item
         older = [item for place, item in items.items() if place not in self._written_places]
         while is_ranked and self._unranked:
             self._ask(self._ranked, self._unranked.pop(0))
         newer = self._ask(self._ranked if is_ranked else self._written, wide) if self._written_places else []
-        merged = (
-            [*older, *newer] if is_in_memory(real) else [*reversed(newer), *older]
-        )  # Databases list the newest first.
+        # A database lists the newest first.
+        merged = [*older, *newer] if is_in_memory(real) else [*reversed(newer), *older]
         if is_ranked:
             merged.sort(key=lambda item: float("inf") if item.score is None else -item.score)
         return merged[operation.offset : end]
 
     def _list_namespaces(self, real: Any, operation: ListNamespacesOp) -> Reading:
         """A namespace is listed only while it has an item, which takes a look at the items themselves."""
-        visible = InMemoryStore()
-        for item in (yield from self._search(real, SearchOp((), limit=_EVERYTHING))):
+        visible, listed = InMemoryStore(), None
+        if not operation.offset and (notes := self.beginning.notes.get(_listing_key(real, operation))):
+            with contextlib.suppress(kit.Refused):  # The listing was not recorded whole, so the items' times decide.
+                listed = restore(notes[0].data, "store")
+        for item in (yield from self._search(real, SearchOp((), limit=_EVERYTHING), listed)):
             self._ask(visible, PutOp(item.namespace, item.key, {}))
         return self._ask(visible, operation)
 
