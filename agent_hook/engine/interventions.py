@@ -139,7 +139,8 @@ class CallSite:
         if path[0] == "args" and not will_run:
             warning = "the call has already run: `retry` runs it with this"
         elif path[0] == "state" and will_run and call.kind == "model" and same(old_args, call.captured_args):
-            warning = "this request was made before the edit, and stays as it is: `set args…` changes it"
+            stays = "this request was made before the edit, and stays as it is: `set args…` changes it"
+            warning = f"{stays}; {warning}" if warning else stays
         with call.session.gate.changing():
             waiting.hold.values = waiting.hold.values | self._values()
         return Ack(
