@@ -1,9 +1,9 @@
 """Streams as compatible servers really send them, added up without any client."""
 
-from agent_hook.adapters.clients import sse
-from agent_hook.adapters.clients.dialects.chat import Chat
-from agent_hook.adapters.clients.dialects.messages import Messages
-from agent_hook.adapters.clients.dialects.responses import Responses
+from agent_hook.adapters.wire import sse
+from agent_hook.adapters.wire.dialects.chat import Chat
+from agent_hook.adapters.wire.dialects.messages import Messages
+from agent_hook.adapters.wire.dialects.responses import Responses
 
 
 def add_up(dialect, events, **request):

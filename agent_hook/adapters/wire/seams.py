@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from agent_hook import kit
-from agent_hook.adapters.clients.dialects import Dialect
-from agent_hook.adapters.clients.exchange import Exchange, http_library
-from agent_hook.adapters.clients.flow import client_method
-from agent_hook.adapters.clients.turn import take_turn
-from agent_hook.adapters.clients.unrecorded import send_unrecorded
+from agent_hook.adapters.wire.dialects import Dialect
+from agent_hook.adapters.wire.exchange import Exchange, http_library
+from agent_hook.adapters.wire.flow import client_method
+from agent_hook.adapters.wire.turn import take_turn
+from agent_hook.adapters.wire.unrecorded import send_unrecorded
 from agent_hook.control.stops import Mode
 from agent_hook.engine.flow import Flow, follow, follow_async
 from agent_hook.process import switch

@@ -4,14 +4,14 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
-from agent_hook.adapters.clients.enclosed import EnclosedCall
-from agent_hook.adapters.clients.exchange import Exchange, request_id_of
-from agent_hook.adapters.clients.ledger import ledger_of
-from agent_hook.adapters.clients.model_call import ModelCall
-from agent_hook.adapters.clients.relay import Relay
-from agent_hook.adapters.clients.taps import tap
-from agent_hook.adapters.clients.tool_call import list_tools
-from agent_hook.adapters.clients.unrecorded import stop_a_replay
+from agent_hook.adapters.wire.enclosed import EnclosedCall
+from agent_hook.adapters.wire.exchange import Exchange, request_id_of
+from agent_hook.adapters.wire.ledger import ledger_of
+from agent_hook.adapters.wire.model_call import ModelCall
+from agent_hook.adapters.wire.relay import Relay
+from agent_hook.adapters.wire.taps import tap
+from agent_hook.adapters.wire.tool_call import list_tools
+from agent_hook.adapters.wire.unrecorded import stop_a_replay
 from agent_hook.control.stops import Mode, Phase
 from agent_hook.engine import recording
 from agent_hook.engine.calls import Host

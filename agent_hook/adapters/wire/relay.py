@@ -8,11 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from agent_hook.adapters.clients import sse
-from agent_hook.adapters.clients.dialects import Progress, ReportedError, Slot, as_text, failure_in
-from agent_hook.adapters.clients.flow import hold, lack
-from agent_hook.adapters.clients.ledger import ledger_of
-from agent_hook.adapters.clients.model_call import ModelCall
+from agent_hook.adapters.wire import sse
+from agent_hook.adapters.wire.dialects import Progress, ReportedError, Slot, as_text, failure_in
+from agent_hook.adapters.wire.flow import hold, lack
+from agent_hook.adapters.wire.ledger import ledger_of
+from agent_hook.adapters.wire.model_call import ModelCall
 from agent_hook.engine import hosting, recording
 from agent_hook.engine.flow import Flow
 from agent_hook.engine.streams import AFTER_CHUNKS

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from agent_hook.adapters.clients.dialects import Dialect
-from agent_hook.adapters.clients.model_call import ModelCall, spend_after_the_end
+from agent_hook.adapters.wire.dialects import Dialect
+from agent_hook.adapters.wire.model_call import ModelCall, spend_after_the_end
 from agent_hook.control.stops import Mode
 from agent_hook.engine.calls import Call
 from agent_hook.engine.flow import Flow, Outcome

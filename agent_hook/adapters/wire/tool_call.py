@@ -7,8 +7,8 @@ import traceback
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from agent_hook.adapters.clients.dialects import ReportedError, ToolRequest, ToolResult, as_text, offered_tools
-from agent_hook.adapters.clients.model_call import ModelCall
+from agent_hook.adapters.wire.dialects import ReportedError, ToolRequest, ToolResult, as_text, offered_tools
+from agent_hook.adapters.wire.model_call import ModelCall
 from agent_hook.api.functions import Function
 from agent_hook.capture.walk import capture
 from agent_hook.control import catalog

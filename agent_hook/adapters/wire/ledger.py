@@ -6,10 +6,10 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from agent_hook.adapters.clients.dialects import ToolRequest, ToolResult
-from agent_hook.adapters.clients.flow import hold
-from agent_hook.adapters.clients.model_call import ModelCall
-from agent_hook.adapters.clients.tool_call import ToolCall, arguments_of, records_itself
+from agent_hook.adapters.wire.dialects import ToolRequest, ToolResult
+from agent_hook.adapters.wire.flow import hold
+from agent_hook.adapters.wire.model_call import ModelCall
+from agent_hook.adapters.wire.tool_call import ToolCall, arguments_of, records_itself
 from agent_hook.engine import recording
 from agent_hook.engine.calls import ActiveRun, Call, Host
 from agent_hook.engine.flow import Flow

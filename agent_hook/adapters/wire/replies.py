@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from agent_hook import kit
-from agent_hook.adapters.clients.dialects import Dialect, ReportedError
-from agent_hook.adapters.clients.exchange import Served, as_json
+from agent_hook.adapters.wire.dialects import Dialect, ReportedError
+from agent_hook.adapters.wire.exchange import Served, as_json
 from agent_hook.kit import values
 from agent_hook.kit.values import Failure, Json
 

@@ -4,7 +4,7 @@ import copy
 import time
 from collections.abc import Iterator
 
-from agent_hook.adapters.clients.dialects import (
+from agent_hook.adapters.wire.dialects import (
     FORGED_ID,
     Assembly,
     Dialect,

@@ -3,9 +3,9 @@
 import openai
 
 from agent_hook import kit
-from agent_hook.adapters.clients.dialects.chat import Chat
-from agent_hook.adapters.clients.dialects.responses import Responses
-from agent_hook.adapters.clients.seams import watch_requests
+from agent_hook.adapters.wire.dialects.chat import Chat
+from agent_hook.adapters.wire.dialects.responses import Responses
+from agent_hook.adapters.wire.seams import watch_requests
 
 adapter = kit.Adapter("openai", distribution="openai", tested=">=2,<4")
 watch_requests(adapter, openai, {"/chat/completions": Chat(), "/responses": Responses()})

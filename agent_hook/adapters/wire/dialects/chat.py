@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 from typing import ClassVar
 
-from agent_hook.adapters.clients import sse
-from agent_hook.adapters.clients.dialects import (
+from agent_hook.adapters.wire import sse
+from agent_hook.adapters.wire.dialects import (
     FORGED_ID,
     Assembly,
     Dialect,

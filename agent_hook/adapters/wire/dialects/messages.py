@@ -5,7 +5,7 @@ import copy
 import json
 from collections.abc import Iterator
 
-from agent_hook.adapters.clients.dialects import (
+from agent_hook.adapters.wire.dialects import (
     FORGED_ID,
     Assembly,
     Dialect,

@@ -5,9 +5,9 @@ import weakref
 from collections.abc import Mapping
 from typing import Any
 
-from agent_hook.adapters.clients.dialects import Dialect
-from agent_hook.adapters.clients.exchange import Served
-from agent_hook.adapters.clients.replies import Replies
+from agent_hook.adapters.wire.dialects import Dialect
+from agent_hook.adapters.wire.exchange import Served
+from agent_hook.adapters.wire.replies import Replies
 from agent_hook.control.stops import Mode, Phase
 from agent_hook.engine import recording, states
 from agent_hook.engine.calls import Call

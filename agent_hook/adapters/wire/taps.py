@@ -8,10 +8,10 @@ import weakref
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable
 from typing import Any
 
-from agent_hook.adapters.clients import sse
-from agent_hook.adapters.clients.exchange import as_json, http_response_of
-from agent_hook.adapters.clients.flow import Wait
-from agent_hook.adapters.clients.relay import Piece, Relay
+from agent_hook.adapters.wire import sse
+from agent_hook.adapters.wire.exchange import as_json, http_response_of
+from agent_hook.adapters.wire.flow import Wait
+from agent_hook.adapters.wire.relay import Piece, Relay
 from agent_hook.engine.flow import Flow, follow, follow_async
 from agent_hook.protocol.values import Json
 from agent_hook.shield import shielded

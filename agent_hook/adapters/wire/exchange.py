@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from agent_hook.adapters.clients import sse
-from agent_hook.adapters.clients.dialects import Dialect, objects
-from agent_hook.adapters.clients.flow import Wait, client_method
+from agent_hook.adapters.wire import sse
+from agent_hook.adapters.wire.dialects import Dialect, objects
+from agent_hook.adapters.wire.flow import Wait, client_method
 from agent_hook.engine.flow import Flow
 from agent_hook.engine.specs import Answer
 from agent_hook.protocol.values import Json

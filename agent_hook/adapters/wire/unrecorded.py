@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from agent_hook.adapters.clients.flow import Wait, lack
+from agent_hook.adapters.wire.flow import Wait, lack
 from agent_hook.engine.calls import Call, Host
 from agent_hook.engine.flow import Flow
 from agent_hook.engine.recording import enclosing_call
