@@ -81,6 +81,20 @@ class Dialect(abc.ABC):
     """What each object in that list must be like."""
     closing: ClassVar[tuple[Json, ...]] = ()
     """What a stream sends after its last event."""
+    framing: ClassVar[str] = "sse"
+    """How its streams are written: `sse`, `ndjson` or `eventstream`."""
+    request_keys: ClassVar[tuple[str, ...]] = ("messages", "input", "prompt", "previous_response_id", "conversation")
+    """A request has at least one of these."""
+
+    def accepts(self, request: Object) -> bool:
+        """Whether the body is a request to a model, since another service may have the same path."""
+        return any(key in request for key in self.request_keys)
+
+    def model(self, path: str, request: Object) -> str:
+        return str(request.get("model") or "model")
+
+    def streams(self, path: str, request: Object) -> bool:
+        return bool(request.get("stream"))
 
     @abc.abstractmethod
     def requests(self, reply: Json) -> Iterator[ToolRequest]: ...

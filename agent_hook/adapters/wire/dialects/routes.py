@@ -1,0 +1,28 @@
+"""Tells a request's format from the path of its URL. Every POST comes here, so a format loads only when it is met."""
+
+import functools
+import importlib
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from agent_hook.adapters.wire.dialects import Dialect
+
+_ROUTES = {
+    r"/chat/completions$": "chat:Chat",
+    r"/responses$": "responses:Responses",
+    r"/v1/messages$": "messages:Messages",
+}
+
+
+@functools.lru_cache(maxsize=256)
+def dialect_for(path: str) -> "Dialect | None":
+    place = next((place for pattern, place in _ROUTES.items() if re.search(pattern, path)), None)
+    return None if place is None else _load(place)
+
+
+@functools.cache
+def _load(place: str) -> "Dialect":
+    module, _, name = place.partition(":")
+    dialect: Dialect = getattr(importlib.import_module(f"{__package__}.{module}"), name)()
+    return dialect
