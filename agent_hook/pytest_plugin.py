@@ -18,6 +18,6 @@ def pytest_runtest_logfinish() -> None:
     global _failure
     failure, _failure = _failure, None
     if hosting.started is not None:
-        from agent_hook.engine.recording import end_implicit_run
+        from agent_hook.engine.recording import end_implicit_runs
 
-        end_implicit_run(hosting.started, failure)
+        end_implicit_runs(hosting.started, failure)

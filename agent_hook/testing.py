@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from agent_hook.engine.calls import Answers
-from agent_hook.engine.recording import end_implicit_run
+from agent_hook.engine.recording import end_implicit_runs
 from agent_hook.errors import Refused
 from agent_hook.process import fail_closed, switch
 from agent_hook.replay import preflight, seal
@@ -35,12 +35,12 @@ class _Failures:
             with switch.borrowed() as session:
                 for problem in fail_closed.blind_spots:
                     self.fail(problem)
-                end_implicit_run(session)
+                end_implicit_runs(session)
                 earlier, session.answers = session.answers, answers
                 try:
                     yield
                 finally:
-                    end_implicit_run(session)
+                    end_implicit_runs(session)
                     session.answers = earlier
         except BaseException as error:
             if self.first is None or isinstance(error, KeyboardInterrupt):

@@ -84,7 +84,7 @@ class Call:
             self.run_record: ActiveRun = parent.run_record
 
     @property
-    def owner(self) -> object:
+    def owner(self) -> Any:
         return self.spec.owner
 
     def is_interrupt(self, error: BaseException) -> bool:
@@ -99,6 +99,8 @@ class ActiveRun(Call):
 
     is_implicit = False
     """It gathers the calls that are made outside any run."""
+    expects_tools: Callable[[], bool] | None = None
+    """For an implicit run that is a conversation: whether its model has just asked for a tool."""
     entered: str | None = None
     answers_its_interrupt = False
     """In a replay: the recorded program itself answered the interrupt that it is about to get."""
@@ -179,6 +181,9 @@ class Answers(Protocol):
     is_live: bool
     """The user has let the program run for real from here."""
 
+    def has_one_implicit_run(self) -> bool:
+        """Its calls are not sorted into conversations, so the program's must not be either."""
+
     def at(self, call: Call, phase: Phase, mode: Mode) -> Flow[Verdict | None]:
         """At a call's stop point. Before it, the verdict `answer` carries an `Answer`."""
 
@@ -206,7 +211,8 @@ class Host:
         self.gate = gate
         self.answers: Answers | None = None
         self.open_runs: dict[int, ActiveRun] = {}
-        self.implicit_run: ActiveRun | None = None
+        self.implicit_runs: list[ActiveRun] = []
+        """The open ones, the most recently used last. There are several only if conversations are told apart."""
         self.implicit_lock = threading.RLock()
 
     def run_begins(self, run: ActiveRun) -> None:

@@ -14,7 +14,7 @@ from agent_hook.control.mailbox import current_task
 from agent_hook.control.stops import Branch
 
 if TYPE_CHECKING:
-    from agent_hook.engine.calls import Call
+    from agent_hook.engine.calls import ActiveRun, Call
     from agent_hook.engine.questions import Question
 
 
@@ -32,6 +32,8 @@ class OpenRun(Protocol):
 
 current_call: ContextVar["Call | None"] = ContextVar("agdbg_call", default=None)
 current_run: ContextVar["OpenRun | None"] = ContextVar("agdbg_run", default=None)
+current_implicit_run: ContextVar["ActiveRun | None"] = ContextVar("agdbg_implicit_run", default=None)
+"""That of the conversation in which this thread or task spoke last."""
 _current_branch: ContextVar[Branch | None] = ContextVar("agdbg_branch", default=None)
 
 generator_runs: "dict[FrameType, list[tuple[OpenRun, Call | None]]]" = {}
@@ -113,10 +115,12 @@ def _task_is_alive(reference: Callable[[], Any]) -> bool:
 def _carried(function: Callable[..., Any], now: Callable[[], int]) -> Callable[..., Any]:
     rejoin_generators_run()
     call, run, parent, born = current_call.get(), current_run.get(), _current_branch.get(), now()
+    implicit_run = current_implicit_run.get()
 
     def work(*args: Any, **kwargs: Any) -> Any:
         branch = Branch(born, parent, owner=threading.get_ident())
         tokens: list[Any] = [current_call.set(call), current_run.set(run), _current_branch.set(branch)]
+        tokens.append(current_implicit_run.set(implicit_run))
         try:
             return function(*args, **kwargs)
         finally:

@@ -16,7 +16,13 @@ from agent_hook.control import catalog
 from agent_hook.control.stops import Phase
 from agent_hook.engine import answers, side_effects, specs, states
 from agent_hook.engine.calls import ActiveRun, Call, Host
-from agent_hook.engine.position import current_branch, current_call, generator_runs, rejoin_generators_run
+from agent_hook.engine.position import (
+    current_branch,
+    current_call,
+    current_implicit_run,
+    generator_runs,
+    rejoin_generators_run,
+)
 from agent_hook.engine.specs import Spec
 from agent_hook.engine.streams import StreamRecord
 from agent_hook.errors import Aborted
@@ -47,11 +53,27 @@ def enclosing_call(session: Host) -> Call:
     if call is not None:
         return call
     with session.implicit_lock:
-        if session.implicit_run is None:
-            run = session.implicit_run = new_run(session, specs.Run(session.name), None)
-            run.is_implicit = True
-            begin(run)
-        return session.implicit_run
+        return open_implicit_run(session) or begin_implicit_run(session)
+
+
+def open_implicit_run(session: Host) -> ActiveRun | None:
+    own = current_implicit_run.get()
+    if own is not None and own.session is session and own.frame.ended is None:
+        return own
+    # Code that made its request in another thread or task still runs the tools for it.
+    runs = session.implicit_runs[::-1]
+    waiting = (run for run in runs if run.expects_tools and run.expects_tools())
+    return next(waiting, None) or next((run for run in runs if run.expects_tools is None), None)
+
+
+def begin_implicit_run(session: Host) -> ActiveRun:
+    run = new_run(session, specs.Run(session.name), None)
+    run.is_implicit = True
+    if session.implicit_runs:  # A budget must also stop a job that makes each request a conversation of its own.
+        run.totals = session.implicit_runs[-1].totals
+    session.implicit_runs.append(run)
+    begin(run)
+    return run
 
 
 def enclosing_model_call(call: Call | None) -> Call | None:
@@ -60,11 +82,12 @@ def enclosing_model_call(call: Call | None) -> Call | None:
     return call if call is not None and call.kind == "model" and call.frame.ended is None else None
 
 
-def end_implicit_run(session: Host, error: BaseException | None = None) -> None:
+def end_implicit_runs(session: Host, error: BaseException | None = None) -> None:
+    """The error belongs to the one that was in use."""
     with session.implicit_lock:
-        run, session.implicit_run = session.implicit_run, None
-    if run is not None:
-        end(run, error)
+        in_use, runs, session.implicit_runs = open_implicit_run(session), session.implicit_runs, []
+    for run in runs:
+        end(run, error if run is (in_use or runs[-1]) else None)
 
 
 def new_run(session: Host, spec: specs.Run, parent: Call | None, *, apart: bool = False) -> ActiveRun:
@@ -304,8 +327,8 @@ def end(call: Call, error: BaseException | None = None) -> None:
         call.session.answers.ended(call)
     if call is run:
         _forget_run(run)
-    if call.parent is not None and call.parent.frame.aborted and call.parent is call.session.implicit_run:
-        end_implicit_run(call.session, error)
+    if call.parent is not None and call.parent.frame.aborted and call.parent is run and run.is_implicit:
+        end(run, error)
 
 
 @fails_open
@@ -322,6 +345,9 @@ def _forget_run(run: ActiveRun) -> None:
     with run.session.gate.lock:
         run.session.gate.control.forget_run(run.id)
     run.trackers.clear()
+    with run.session.implicit_lock:
+        if run in run.session.implicit_runs:
+            run.session.implicit_runs.remove(run)
 
 
 def _status(call: Call, error: BaseException | None) -> str:

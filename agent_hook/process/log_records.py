@@ -31,7 +31,7 @@ def install() -> None:
 @fails_open
 def _record(record: logging.LogRecord) -> None:
     session = hosting.started
-    call = (recording.open_call(session) or session.implicit_run) if session else None
+    call = (recording.open_call(session) or recording.open_implicit_run(session)) if session else None
     if call is None or record.levelno < least_levels.get(record.name.partition(".")[0], 0):
         return
     try:

@@ -165,7 +165,7 @@ class Session(Host):
             shell.events.register("post_run_cell", self._after_cell)
 
     def _after_cell(self, result: object) -> None:
-        recording.end_implicit_run(self, getattr(result, "error_in_exec", None))
+        recording.end_implicit_runs(self, getattr(result, "error_in_exec", None))
 
     @fails_open
     @off_the_loop()
@@ -174,7 +174,7 @@ class Session(Host):
             return
         self.is_closed = True
         self.gate.withdraw_parked()
-        recording.end_implicit_run(self, getattr(sys, "last_value", None))
+        recording.end_implicit_runs(self, getattr(sys, "last_value", None))
         exit_report.tell(self.gate.control, self.journal, self._launch)
         error = getattr(sys, "last_value", None)
         if self.replay is not None:

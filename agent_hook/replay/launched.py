@@ -51,6 +51,10 @@ class LaunchedReplay(Replayer):
             if siblings:
                 self._share(Pool([self.recording, *siblings]))
 
+    def has_one_implicit_run(self) -> bool:
+        self.claim_recording()
+        return self._is_worker or super().has_one_implicit_run()  # A pool's loose calls are joined in one run.
+
     def _join_children(self) -> None:
         children, runs = children_of(self.recording), self.recording.top.children
         came_first = any(not runs or birth_of(each.lineage[-1]) < runs[0].time for each in children)

@@ -116,5 +116,8 @@ class Script:
     def declared(self, run: ActiveRun, graph: Graph) -> None:
         pass
 
+    def has_one_implicit_run(self) -> bool:
+        return True
+
     def ended(self, call: Call) -> None:
         pass

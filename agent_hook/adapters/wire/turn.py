@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
+from agent_hook.adapters.wire.conversations import parent_of_turn
 from agent_hook.adapters.wire.enclosed import EnclosedCall
 from agent_hook.adapters.wire.exchange import Exchange, request_id_of
 from agent_hook.adapters.wire.ledger import ledger_of
@@ -73,7 +74,7 @@ def _new_call(session: Host, exchange: Exchange, lost: Mapping[str, str]) -> Mod
     body = exchange.copy_body()
     if body is None:
         return None
-    parent = recording.enclosing_call(session)
+    parent = parent_of_turn(session, body)
     outer = recording.enclosing_model_call(parent)
     model = (EnclosedCall if outer else ModelCall)(outer or parent, exchange.dialect, body, lost)
     if model.reads_tools:
