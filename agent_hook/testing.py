@@ -29,7 +29,7 @@ class _Failures:
         raise Diverged(message)
 
     @contextlib.contextmanager
-    def answering(self, answers: Answers) -> Iterator[None]:
+    def answering(self, answers: Answers, named_tools: Sequence[str] = ()) -> Iterator[None]:
         """Raises the first failure as an `AssertionError`, even if the agent caught it on its way out."""
         try:
             with switch.borrowed() as session:
@@ -37,11 +37,12 @@ class _Failures:
                     self.fail(problem)
                 end_implicit_runs(session)
                 earlier, session.answers = session.answers, answers
+                own_tools, session.named_tools = session.named_tools, named_tools or session.named_tools
                 try:
                     yield
                 finally:
                     end_implicit_runs(session)
-                    session.answers = earlier
+                    session.answers, session.named_tools = earlier, own_tools
         except BaseException as error:
             if self.first is None or isinstance(error, KeyboardInterrupt):
                 raise
@@ -92,7 +93,8 @@ def replay(
             raise ValueError(f"{name} {refusal}") from None
     replayer = Replayer(settings, notes, lambda divergence: failures.fail(report(divergence)))
     preflight.check(settings, replayer.recording, 'live="{}"')
-    with failures.answering(replayer), seal.sealed(replayer, settings.allow):
+    header = replayer.recording.header
+    with failures.answering(replayer, header.named_tools if header else ()), seal.sealed(replayer, settings.allow):
         yield
     if left := replayer.unfinished():
         raise AssertionError(report(left))

@@ -1,6 +1,6 @@
 """The tools, models and states that this process has declared or used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 _MOST_NAMES = 10_000
@@ -15,6 +15,16 @@ class Tool(Protocol):
     def prepare(self, args: dict[str, Any]) -> tuple[dict[str, Any], Callable[[], Any]]:
         """The arguments as live values, and what runs the tool: it may return an awaitable. Raises `Refused`."""
 
+
+class Found:
+    """A tool that the program has not marked."""
+
+    binding: str
+    """Where its code was found, or why it was not, as `tools` tells it."""
+
+
+bind_named: Callable[[Sequence[str]], object] = lambda named: None  # noqa: E731
+"""Binds the functions that `--tool` names. The layer that knows functions puts itself here."""
 
 _names: dict[str, set[str]] = {"tool": set(), "model": set(), "state": set()}
 tools: dict[str, Callable[[], Tool | None]] = {}

@@ -21,7 +21,8 @@ def describe_tools() -> list[Json]:
     for name in catalog.names("tool"):
         tool = _find(name)
         description, schema = tool.describe() if tool else ("", None)
-        described.append(capture({"name": name, "description": description, "schema": schema}))
+        binding = {"binding": tool.binding} if isinstance(tool, catalog.Found) else {}
+        described.append(capture({"name": name, "description": description, "schema": schema, **binding}))
     return described
 
 

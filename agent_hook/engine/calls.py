@@ -195,6 +195,9 @@ class Answers(Protocol):
     def lacks(self, call: Call, problem: str, mode: Mode) -> Flow[Verdict | None]:
         """The program wants what was never recorded: more of a replayed stream, or a request inside `call`."""
 
+    def only_observes(self, tool: str) -> bool:
+        """Whether a tool that the program has not marked is to run untouched, because there is no answer for it."""
+
     def declared(self, run: ActiveRun, graph: Graph) -> None: ...
 
     def ended(self, call: Call) -> None: ...
@@ -204,6 +207,8 @@ class Host:
     """What the engine needs of a process whose hook is on. By itself it listens to nobody, which suits a test."""
 
     is_closed = False
+    named_tools: Sequence[str] = ()
+    """Each is `NAME=MODULE:FUNCTION`."""
 
     def __init__(self, name: str, journal: Journal, gate: Gate) -> None:
         self.name = name

@@ -160,6 +160,8 @@ def _recorded_name(kind: str, name: str) -> str:
 
 def _note_start(call: Call, run: ActiveRun) -> None:
     spec = call.spec
+    if call.session.named_tools and call.kind == "model":
+        catalog.bind_named(call.session.named_tools)
     if run.state_is_implied and isinstance(spec, specs.Model):
         run.state_is_copy = spec.args_are_copies
         run.replays_state &= not run.state_is_copy  # It is a copy of the prompt, which a replay compares as `args`.

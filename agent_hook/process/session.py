@@ -64,8 +64,10 @@ class Session(Host):
             cwd=safe_text(os.getcwd()),
             replay_of=safe_text(replay.file) if replay else None,
             live_from=replay.live_from if replay else None,
+            named_tools=os.environ.get("AGDBG_TOOLS", "").splitlines(),
             lineage=lineage() if listens else [],
         )
+        self.named_tools = header.named_tools
         self._pruner = Pruner() if listens else None
         journal = Journal(header, self._pruner, is_kept=listens)
         with contextlib.ExitStack() as undo:

@@ -139,6 +139,8 @@ class Header(Tagged, kw_only=True):
     replay_of: str | None = None
     """The recording that this process replays, or is a fork of."""
     live_from: int | None = None
+    named_tools: list[str] = []
+    """Each `--tool` that the process was given, which a replay then needs too."""
     lineage: list[str] = []
     """A random name for each hooked process from the outermost down to this one."""
     timed: bool = True

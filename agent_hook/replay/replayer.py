@@ -18,7 +18,7 @@ from agent_hook.engine.flow import Delay, Flow, follow
 from agent_hook.engine.interventions import CallSite
 from agent_hook.engine.position import current_call
 from agent_hook.engine.recording import enclosing_call
-from agent_hook.engine.specs import Answer
+from agent_hook.engine.specs import Answer, Tool
 from agent_hook.engine.stop_points import obey
 from agent_hook.errors import Aborted, Refused
 from agent_hook.protocol.events import Divergence, Graph
@@ -94,6 +94,26 @@ class Replayer:
             return None
 
         return self._guarded(call, Frame(call.frame, call.frame.branch, call.session.journal.seq), "at", mode, stop)
+
+    def only_observes(self, tool: str) -> bool:
+        observed, answerable, bodies = self._tool_names
+        if tool in answerable or tool in bodies:
+            return False
+        return tool in observed or self.recording.version == 1  # Format 1 has only the tools that were marked.
+
+    @functools.cached_property
+    def _tool_names(self) -> tuple[set[str], set[str], set[str]]:
+        """Those that were only observed, those that can be answered, and those that carried out an observed one."""
+        names: tuple[set[str], set[str], set[str]] = set(), set(), set()
+        for each in self.recording.top.descendants():
+            if each.kind == "tool" and each.start is not None:
+                names[0 if each.is_observed else 2 if each.start.is_tool else 1].add(each.name)
+        return names
+
+    def _is_no_longer_bound(self, call: Call) -> bool:
+        observed, answerable, _ = self._tool_names
+        is_out_of_reach = isinstance(call.spec, Tool) and call.spec.is_observed and not call.spec.is_rejected
+        return is_out_of_reach and call.name in answerable and call.name not in observed
 
     # What the seal asks it.
 
@@ -235,6 +255,12 @@ class Replayer:
     def _choose_way(self, point: Point) -> Flow[Verdict | None]:
         call, live_from = point.call, self.settings.live_from
         is_wanted_live = call.kind == "tool" and self.settings.is_live(call.name)
+        if call.is_observed and not (is_wanted_live or self.is_live) and self._is_no_longer_bound(call):
+            problem = (
+                f"tool {call.name} would really run: its function was found when this was recorded, but is not now. "
+                f"Name it with --tool {call.name}=MODULE:FUNCTION, or let it run with --live {call.name}"
+            )
+            yield from self._halts.diverge(point, diverges("unusable", problem), cannot_take=_NO_ANSWER)
         if self.settings.live_model and (is_wanted_live or call.is_entered or call.is_observed):
             return None
         wanted = call.kind, call.name, call.captured_args

@@ -57,6 +57,9 @@ class Script:
         self._live = set(live)
         self._fail = fail
 
+    def only_observes(self, tool: str) -> bool:
+        return ("tool", tool) not in self._queues
+
     def at(self, call: Call, phase: Phase, mode: Mode) -> Flow[Verdict | None]:
         yield from ()
         if phase != "before" or call.kind == "function":
