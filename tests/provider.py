@@ -1,4 +1,4 @@
-"""A loopback server that speaks the OpenAI and Anthropic wire formats, and answers from a script.
+"""A loopback server that answers from a script, as OpenAI, Anthropic, Gemini, Bedrock Converse or Ollama would.
 
     provider = Provider([calls(("refund", {"amount": 900})), says("Done.")])
     lab.debug(source, "tool refund", env=provider.env)
@@ -7,10 +7,13 @@ Each request takes the next reply; the last one repeats. A reply may be a functi
 """
 
 import contextlib
+import functools
 import http.server
 import itertools
 import json
+import struct
 import threading
+import zlib
 from dataclasses import dataclass, field
 
 INPUT_TOKENS, OUTPUT_TOKENS = 11, 7
@@ -178,6 +181,56 @@ def _messages(reply, body):
     ]
 
 
+def _gemini(reply, body, streams=False):
+    def response(parts, **more):
+        return {"candidates": [{"content": {"role": "model", "parts": parts}, "index": 0, **more}], "responseId": "r1"}
+
+    asked = [{"functionCall": {"name": name, "args": json.loads(args)}} for _, name, args in reply.tool_calls]
+    usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
+    usage = {"usageMetadata": {**usage, "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS}}
+    if not streams:
+        return response([{"text": reply.text}] * bool(reply.text) + asked, finishReason="STOP") | usage
+    parts = [{"text": piece} for piece in _pieces(reply.text)] + asked
+    return [*(response([part]) for part in parts), response([{"text": ""}], finishReason="STOP") | usage]
+
+
+def _converse(reply, body, streams=False):
+    content = [{"text": reply.text}] * bool(reply.text)
+    content += [
+        {"toolUse": {"toolUseId": key, "name": name, "input": json.loads(args)}} for key, name, args in reply.tool_calls
+    ]
+    stop = {"stopReason": "tool_use" if reply.tool_calls else "end_turn"}
+    usage = {"inputTokens": INPUT_TOKENS, "outputTokens": OUTPUT_TOKENS, "totalTokens": INPUT_TOKENS + OUTPUT_TOKENS}
+    metadata = {"usage": usage, "metrics": {"latencyMs": 1}}
+    if not streams:
+        return {"output": {"message": {"role": "assistant", "content": content}}, **stop, **metadata}
+    events = [{"messageStart": {"role": "assistant"}}]
+    for index, block in enumerate(content):
+        at = {"contentBlockIndex": index}
+        deltas = [{"text": piece} for piece in _pieces(block.get("text"))]
+        if use := block.get("toolUse"):
+            deltas = [{"toolUse": {"input": piece}} for piece in _pieces(json.dumps(use.pop("input")))]
+            events.append({"contentBlockStart": {**at, "start": block}})
+        events += [{"contentBlockDelta": {**at, "delta": delta}} for delta in deltas]
+        events.append({"contentBlockStop": at})
+    return [*events, {"messageStop": stop}, {"metadata": metadata}]
+
+
+def _ollama(reply, body):
+    def chunk(**message):
+        head = {"model": body["model"], "created_at": "2026-01-01T00:00:00Z", "done": False}
+        if "prompt" in body:
+            return {**head, "response": message.get("content", "")}
+        return {**head, "message": {"role": "assistant", "content": "", **message}}
+
+    asked = [{"function": {"name": name, "arguments": json.loads(args)}} for _, name, args in reply.tool_calls]
+    end = {"done": True, "done_reason": "stop", "prompt_eval_count": INPUT_TOKENS, "eval_count": OUTPUT_TOKENS}
+    if not body.get("stream", True):
+        return chunk(content=reply.text or "", **({"tool_calls": asked} if asked else {})) | end
+    said = [chunk(content=piece) for piece in _pieces(reply.text)]
+    return [*said, *(chunk(tool_calls=[call]) for call in asked), chunk() | end]
+
+
 def _embeddings(reply, body):
     return {"object": "list", "model": body["model"], "data": [{"object": "embedding", "index": 0, "embedding": [0.5]}]}
 
@@ -190,24 +243,84 @@ _ENDPOINTS = {
     "completions": _chat,
     "responses": _responses,
     "messages": _messages,
+    "generateContent": _gemini,
+    "streamGenerateContent": functools.partial(_gemini, streams=True),
+    "converse": _converse,
+    "converse-stream": functools.partial(_converse, streams=True),
+    "chat": _ollama,
+    "generate": _ollama,
     "embeddings": _embeddings,
     "count_tokens": _count_tokens,
 }
 _FAILURE = {"type": "error", "error": {"type": "api_error", "message": "scripted failure"}}
 
 
+def _endpoint(path):
+    return path.partition("?")[0].rpartition("/")[2].rpartition(":")[2]
+
+
+def answer_at(path, reply, body):
+    """A whole reply as a dict, or a stream as a list of events."""
+    return _ENDPOINTS[_endpoint(path)](reply, body)
+
+
+def _sse_frame(event):
+    name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
+    return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
+
+
+def _json_line(event):
+    return json.dumps(event).encode() + b"\n"
+
+
+def _aws_frame(event):
+    [(kind, payload)] = event.items()
+    role = "exception" if kind.endswith("Exception") else "event"
+    fields = {f":{role}-type": kind, ":content-type": "application/json", ":message-type": role}
+    headers = b"".join(
+        bytes([len(name)]) + name.encode() + b"\x07" + struct.pack(">H", len(value)) + value.encode()
+        for name, value in fields.items()
+    )
+    data = json.dumps(payload).encode()
+    prelude = struct.pack(">II", len(headers) + len(data) + 16, len(headers))
+    message = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + data
+    return message + struct.pack(">I", zlib.crc32(message))
+
+
+# For each endpoint: the media type of its stream, how an event is written, and the event that reports a failure.
+_SSE = "text/event-stream", _sse_frame, _FAILURE
+_NDJSON = "application/x-ndjson", _json_line, {"error": "scripted failure"}
+_STREAMS = {
+    "streamGenerateContent": (*_SSE[:2], {"error": {"code": 500, "message": "scripted failure", "status": "INTERNAL"}}),
+    "converse-stream": (
+        "application/vnd.amazon.eventstream",
+        _aws_frame,
+        {"internalServerException": {"message": "scripted failure"}},
+    ),
+    "chat": _NDJSON,
+    "generate": _NDJSON,
+}
+
+
 def _is_piece(event):
+    match event:
+        case {"candidates": [candidate]}:
+            return "finishReason" not in candidate
+        case {"done": done}:
+            return not done
+        case dict() if len(event) == 1 and "type" not in event:
+            return "contentBlockDelta" in event
     if isinstance(event, dict) and "type" in event:
         return event["type"].endswith(".delta") or event["type"] == "content_block_delta"
     return isinstance(event, dict) and any(choice["delta"] for choice in event["choices"])
 
 
-def _paced(events, reply):
+def _paced(events, reply, failure):
     last_piece = max((at for at, event in enumerate(events) if _is_piece(event)), default=0)
     yield from events[: last_piece + 1]
     if reply.stalls_until is not None:
         reply.stalls_until.wait()
-    yield from [_FAILURE] if reply.breaks_off else events[last_piece + 1 :]
+    yield from [failure] if reply.breaks_off else events[last_piece + 1 :]
 
 
 class Provider:
@@ -224,23 +337,18 @@ class Provider:
                 reply = script[min(len(provider.requests), len(script)) - 1]
                 reply = reply(body) if callable(reply) else reply
                 answer = _FAILURE
+                media_type, frame, failure = _STREAMS.get(_endpoint(self.path), _SSE)
                 if reply.status == 200:
-                    endpoint = self.path.partition("?")[0].rpartition("/")[2]
-                    answer = _ENDPOINTS[endpoint](reply, body)
+                    answer = answer_at(self.path, reply, body)
                 self.send_response(reply.status)
-                self.send_header(
-                    "Content-Type", "text/event-stream" if isinstance(answer, list) else "application/json"
-                )
+                self.send_header("Content-Type", media_type if isinstance(answer, list) else "application/json")
                 for name in ("x-request-id", "request-id"):
                     self.send_header(name, "req_1")
                 self.end_headers()
                 if isinstance(answer, dict):
                     self.wfile.write(json.dumps(answer).encode())
-                for event in _paced(answer, reply) if isinstance(answer, list) else ():
-                    name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
-                    self.wfile.write(
-                        f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
-                    )
+                for event in _paced(answer, reply, failure) if isinstance(answer, list) else ():
+                    self.wfile.write(frame(event))
 
             def handle(self):
                 with contextlib.suppress(ConnectionError):  # Tests cancel requests and leave streams early.
@@ -250,12 +358,20 @@ class Provider:
                 pass
 
         self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        url = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = url = f"http://127.0.0.1:{self._server.server_port}"
         self.env = {
             "OPENAI_BASE_URL": f"{url}/v1",
             "OPENAI_API_KEY": "not-a-key",
             "ANTHROPIC_BASE_URL": url,
             "ANTHROPIC_API_KEY": "not-a-key",
+            "GOOGLE_GEMINI_BASE_URL": url,
+            "GOOGLE_API_KEY": "not-a-key",
+            "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": url,
+            "AWS_ACCESS_KEY_ID": "not-a-key",
+            "AWS_SECRET_ACCESS_KEY": "not-a-key",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "OLLAMA_HOST": url,
             "NO_PROXY": "127.0.0.1",
         }
 

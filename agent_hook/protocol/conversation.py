@@ -4,18 +4,29 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from agent_hook.protocol.offered_tools import either_case, offered_in
+from agent_hook.protocol.offered_tools import read_tool as read_tool
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.replies import first_text, is_message_list, message_list_key
 from agent_hook.protocol.values import ABSENT, Json, Path, is_object, leaves
 
 ENCODED_DATA = re.compile(r"(?:data:(?P<type>[\w.+/-]+);base64,)?[A-Za-z0-9+/]{1024}")
 _SYSTEM_KEYS = ("system", "instructions", "system_instructions", "system_prompt")
+_GEMINI_SYSTEM_KEYS = ("systemInstruction", "system_instruction")
 _PROMPT_KEYS = ("input", "prompt", "contents", "query", "question")
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "request": "user", "response": "assistant"}
 _FINISH_PATHS: tuple[Path, ...] = (
     ("choices", 0, "finish_reason"), ("finish_reason",), ("stop_reason",), ("response_metadata", "finish_reason"),
     ("response_metadata", "stop_reason"), ("incomplete_details", "reason"), ("done_reason",), (0, "finish_reason"),
-    ("status",),
+    ("candidates", 0, "finishReason"), ("candidates", 0, "finish_reason"), ("promptFeedback", "blockReason"),
+    ("stopReason",), ("status",),
+)  # fmt: skip
+_RESULT_NAME_PATHS: tuple[Path, ...] = (("name",), ("tool_name",), ("tool_call_id",))
+_ARGUMENT_KEYS = ("arguments", "args", "input", "action", "operation")
+_BUILT_IN_CALLS = ("shell_call", "local_shell_call", "apply_patch_call")
+_BUILT_IN_RESULTS = tuple(f"{kind}_output" for kind in _BUILT_IN_CALLS)
+_TEXT_PATHS: tuple[Path, ...] = (
+    ("text",), ("thinking",), ("thinking", 0, "text"), ("reasoning",), ("content",), ("summary", 0, "text"),
 )  # fmt: skip
 _PLAIN_ROLES = ("system", "user", "assistant")
 _REASONING_PATHS: tuple[Path, ...] = (
@@ -56,22 +67,19 @@ def read_request(args: dict[str, Json]) -> Request:
     if len(rest) == 1 and message_list_key(only := next(iter(rest.values()))):
         rest = dict(only)
     prompt = [{"role": "system", "content": rest.pop(key)} for key in _SYSTEM_KEYS if rest.get(key)]
+    for given in [rest.pop(key) for key in _GEMINI_SYSTEM_KEYS if rest.get(key)]:
+        prompt.append({**given, "role": "system"} if is_object(given) else {"role": "system", "content": given})
     key = message_list_key(rest) or next((key for key in _PROMPT_KEYS if isinstance(rest.get(key), str | list)), None)
     if key is not None:
         given = rest.pop(key)
         prompt += given if isinstance(given, list) else [{"role": "user", "content": given}]
-    tools = rest.pop("tools") if isinstance(rest.get("tools"), list) else []
+    tools = offered_in(rest)
+    if isinstance(rest.get("tools"), list):
+        del rest["tools"]
+    if is_object(config := rest.get("toolConfig")) and "tools" in config:
+        del rest["toolConfig"]
+        rest |= {key: value for key, value in config.items() if key != "tools"}
     return Request(prompt, tools, rest)
-
-
-def read_tool(tool: Json) -> tuple[str, str, Json]:
-    """Its name, description and schema."""
-    if not is_object(tool):
-        return str(tool.get("text", tool.get("type")) if isinstance(tool, dict) else tool), "", None
-    tool = next((tool[key] for key in ("function", "custom") if is_object(tool.get(key))), tool)
-    keys = ("parameters", "input_schema", "parameters_json_schema", "params_json_schema", "schema")
-    schema = next((tool[key] for key in keys if tool.get(key)), None)
-    return str(tool.get("name") or tool.get("type") or "tool"), str(tool.get("description") or ""), schema
 
 
 def read_message(raw: Json) -> Message:
@@ -81,11 +89,12 @@ def read_message(raw: Json) -> Message:
         return Message("user" if isinstance(raw, str) else "?", list(_parts(raw)))
     if len(raw) == 2 and raw.get("role") in _PLAIN_ROLES and type(text := raw.get("content")) is str:  # The usual.
         return Message(raw["role"], [Part("text", text)] if text else [])
-    role = (first_text(raw, (("role",), ("kind",), ("type",))) or "assistant").strip().lower()
+    unnamed = "user" if raw.keys() == {"parts"} else "assistant"  # Gemini's default.
+    role = (first_text(raw, (("role",), ("kind",), ("type",))) or unnamed).strip().lower()
     if role == "reasoning" or role.endswith(("_call", "_call_output")):
         return Message("tool" if role.endswith("output") else "assistant", list(_parts(raw)))
     if role in ("tool", "function") and "content" in raw:
-        name, call_id = first_text(raw, (("name",), ("tool_call_id",))), first_text(raw, (("tool_call_id",),))
+        name, call_id = first_text(raw, _RESULT_NAME_PATHS), first_text(raw, (("tool_call_id",),))
         return Message("tool", [Part("result", raw["content"], name or "", call_id, raw.get("status") == "error")])
     parts = [Part("reasoning", text) for text in [first_text(raw, _REASONING_PATHS)] if text]
     for key in ("content", "parts", "text", "refusal"):
@@ -102,6 +111,12 @@ def read_reply(result: Json) -> list[Message]:
     choices, output = lookup(result, ("choices",)), lookup(result, ("output",))
     if isinstance(choices, list):
         return [read_message(choice.get("message", choice) if is_object(choice) else choice) for choice in choices]
+    if isinstance(candidates := lookup(result, ("candidates",)), list):
+        return [Message("assistant", read_message(either_case(each, "content") or []).parts) for each in candidates]
+    if is_object(lookup(output, ("message",))):
+        return [read_message(output["message"])]
+    if isinstance(lookup(result, ("response",)), str) and "done" in result:  # Ollama's `generate`.
+        return [read_message({"content": result["response"], "thinking": result.get("thinking")})]
     if isinstance(output, list):
         return [Message("assistant", [part for item in output for part in read_message(item).parts])]
     if isinstance(result, list) and is_message_list(result):
@@ -119,9 +134,10 @@ def _call(raw: Json) -> Part:
     if not is_object(raw):
         return Part("other", raw)
     call = next((raw[key] for key in ("function", "custom") if is_object(raw.get(key))), raw)
-    arguments = next((call[key] for key in ("arguments", "args", "input") if key in call), None)
-    call_id = first_text(raw, (("call_id",), ("tool_call_id",), ("id",)))
-    return Part("call", arguments, first_text(call, (("name",), ("tool_name",))) or "?", call_id)
+    arguments = next((call[key] for key in _ARGUMENT_KEYS if key in call), None)
+    call_id = first_text(raw, (("call_id",), ("tool_call_id",), ("toolUseId",), ("id",)))
+    built_in = raw["type"].removesuffix("_call") if raw.get("type") in _BUILT_IN_CALLS else "?"
+    return Part("call", arguments, first_text(call, (("name",), ("tool_name",))) or built_in, call_id)
 
 
 def _parts(content: Json) -> Iterator[Part]:
@@ -138,8 +154,10 @@ def _parts(content: Json) -> Iterator[Part]:
 
 def _block(block: dict[str, Json]) -> Part:
     kind = first_text(block, (("type",), ("part_kind",))) or ""
-    text = first_text(block, (("text",), ("thinking",), ("reasoning",), ("content",), ("summary", 0, "text")))
-    if kind in ("tool_use", "tool_call", "tool-call", "function_call", "custom_tool_call"):
+    if not kind and (part := _keyed_block(block)) is not None:
+        return part
+    text = first_text(block, _TEXT_PATHS)
+    if kind in ("tool_use", "tool_call", "tool-call", "function_call", "custom_tool_call", *_BUILT_IN_CALLS):
         return _call(block)
     if kind in (
         "tool_result",
@@ -148,6 +166,7 @@ def _block(block: dict[str, Json]) -> Part:
         "function_call_output",
         "custom_tool_call_output",
         "tool_call_response",
+        *_BUILT_IN_RESULTS,
     ):
         call_id = first_text(block, (("tool_use_id",), ("call_id",), ("tool_call_id",), ("id",)))
         value = next((block[key] for key in ("content", "output", "response", "result") if key in block), None)
@@ -157,6 +176,28 @@ def _block(block: dict[str, Json]) -> Part:
         label = "system" if kind == "system-prompt" else ""
         return Part("reasoning" if kind in ("thinking", "reasoning") else "text", text, label)
     return Part("other", block)
+
+
+def _keyed_block(block: dict[str, Json]) -> Part | None:
+    """Gemini and Bedrock Converse tell a block's kind by its key."""
+    if is_object(call := either_case(block, "functionCall") or block.get("toolUse")):
+        return _call(call)
+    if is_object(result := either_case(block, "functionResponse")):
+        value, name = result.get("response"), first_text(result, (("name",),)) or ""
+        is_error = isinstance(value, dict) and value.keys() == {"error"}
+        return Part("result", value, name, first_text(result, (("id",),)), is_error)
+    if is_object(result := block.get("toolResult")):
+        value, call_id = result.get("content"), first_text(result, (("toolUseId",),))
+        match value:
+            case [{"text": only}] | [{"json": only}]:
+                value = only
+        return Part("result", value, call_id or "", call_id, result.get("status") == "error")
+    if block.get("thought") is True and isinstance(block.get("text"), str):
+        return Part("reasoning", block["text"])
+    if text := first_text(block, (("reasoningContent", "reasoningText", "text"),)):
+        return Part("reasoning", text)
+    text = first_text(block, (("citationsContent", "content", 0, "text"),))
+    return Part("text", text) if text else None
 
 
 def estimate_tokens(value: Json) -> int:

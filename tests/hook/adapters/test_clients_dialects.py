@@ -1,9 +1,11 @@
 """Streams as compatible servers really send them, added up without any client."""
 
 from agent_hook.adapters.wire import sse
+from agent_hook.adapters.wire.dialects import offered_tools
 from agent_hook.adapters.wire.dialects.chat import Chat
 from agent_hook.adapters.wire.dialects.messages import Messages
 from agent_hook.adapters.wire.dialects.responses import Responses
+from agent_hook.protocol.conversation import read_reply
 
 
 def add_up(dialect, events, **request):
@@ -63,3 +65,49 @@ def test_frames_are_split_byte_for_byte():
     frames, rest = sse.split(b': ping\n\nevent: a\r\ndata: {"a":\r\ndata: 1}\r\n\r\ndata:[DONE]\n\ndata: {')
     assert [sse.read(frame) for frame in frames] == [None, {"a": 1}, sse.DONE]
     assert rest == b"data: {"
+
+
+def test_chat_tool_calls_without_ids_stay_apart():
+    def piece(arguments):
+        return chunk(tool_calls=[{"index": 0, "id": "", "function": {"name": "stock", "arguments": arguments}}])
+
+    _, reply = add_up(Chat(), [piece('{"sku": '), piece('"A"}'), piece('{"sku": "B"}'), piece("")])
+    assert asked(Chat(), reply) == [("", "stock", '{"sku": "A"}'), ("", "stock", '{"sku": "B"}')]
+
+
+def test_chat_deltas_that_are_lists_add_up_with_those_that_are_text():
+    def thought(text):
+        details = [{"type": "reasoning.text", "format": "v1", "index": 0, "text": text}]
+        content = [{"type": "thinking", "thinking": [{"type": "text", "text": text}]}]
+        return chunk(content=content, reasoning_details=details)
+
+    events = [thought("Six "), thought("sevens."), chunk(content=[{"type": "text", "text": "It "}])]
+    _, reply = add_up(Chat(), [*events, chunk(content="is 42.")])
+    assert [part[:2] for part in read_reply(reply)[0].parts] == [("reasoning", "Six sevens."), ("text", "It is 42.")]
+    assert [each["text"] for each in reply["choices"][0]["message"]["reasoning_details"]] == ["Six sevens."]
+
+
+def test_an_incomplete_block_is_dropped_and_a_fallback_names_the_model_as_in_the_sdk():
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    opening = {"id": "m", "type": "message", "role": "assistant", "model": "big", "content": [], "usage": usage}
+    fallback = {"type": "fallback", "from": {"model": "big"}, "to": {"model": "small"}, "trigger": {"type": "refusal"}}
+    cut = {"type": "tool_use", "id": "a", "name": "refund", "input": {}}
+    events = [
+        {"type": "message_start", "message": opening},
+        {"type": "content_block_start", "index": 0, "content_block": cut},
+        {"type": "content_block_delta", "index": 0, "delta": {"type": "input_json_delta", "partial_json": '{"x": 9'}},
+        {"type": "content_block_stop", "index": 0, "incomplete": True},
+        {"type": "content_block_start", "index": 0, "content_block": fallback},
+        {"type": "content_block_stop", "index": 0},
+    ]
+    _, reply = add_up(Messages(), events)
+    assert (reply["model"], reply["content"]) == ("small", [fallback])
+
+
+def test_tools_in_a_namespace_are_offered_and_a_local_shell_is_the_programs_tool():
+    tool = {"type": "function", "name": "refund", "parameters": {"type": "object"}}
+    request = {"tools": [{"type": "shell"}, {"type": "namespace", "name": "crm", "tools": [tool]}]}
+    assert list(offered_tools(request)) == [("refund", "", {"type": "object"})]
+    local = {"type": "shell_call", "call_id": "a", "action": {"commands": ["ls"]}}
+    hosted = {**local, "call_id": "b", "environment": {"type": "container_reference"}}
+    assert asked(Responses(), {"output": [local, hosted]}) == [("a", "shell", {"commands": ["ls"]})]

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from agent_hook.protocol.offered_tools import offered_in, read_tool, unwrapped
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import Json, Path
 
@@ -30,6 +31,16 @@ class ToolRequest:
     key: str
     place: Path = ()
     is_free_text: bool = False
+    choice: int = 0
+    """Which of the reply's alternatives asks for it. The program goes on with only one of them."""
+    fixed: str | None = None
+    """Why an edit of the arguments cannot be written into the reply, if it cannot."""
+    is_object: bool = False
+    """Whether the format has the arguments as an object, also where the model left them out."""
+
+    def written(self, arguments: Object) -> Json:
+        """Edited arguments, in the form that the reply has them in."""
+        return arguments if self.is_object or isinstance(self.holder.get(self.key), dict) else as_text(arguments)
 
 
 @dataclass
@@ -39,6 +50,27 @@ class ToolResult:
     id: Json
     holder: Object
     key: str
+
+    @property
+    def content(self) -> Json:
+        """What the tool gave, without the wrapping that the format asks for."""
+        match self.holder.get(self.key):
+            case [{"type": "text" | "input_text", "text": str(text)}]:
+                return text
+        return self.holder.get(self.key)
+
+    @property
+    def is_error(self) -> bool:
+        return bool(self.holder.get("is_error"))
+
+    def replace(self, value: Json) -> None:
+        """Makes the request tell the model that the tool succeeded with `value`."""
+        self.holder[self.key] = value if _are_blocks(value) and _are_blocks(self.content) else as_text(value)
+        self.holder.pop("is_error", None)
+
+
+def _are_blocks(value: Json) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(each, dict) and "type" in each for each in value)
 
 
 @dataclass
@@ -76,7 +108,7 @@ class Assembly(abc.ABC):
 class Dialect(abc.ABC):
     assembly: ClassVar[type[Assembly]]
     reply_key: ClassVar[str]
-    """The list that every reply has."""
+    """The member that every reply has. Unless `reply_schema` says otherwise, it is a list."""
     part_schema: ClassVar[Object] = {"required": ["type"]}
     """What each object in that list must be like."""
     closing: ClassVar[tuple[Json, ...]] = ()
@@ -85,6 +117,11 @@ class Dialect(abc.ABC):
     """How its streams are written: `sse`, `ndjson` or `eventstream`."""
     request_keys: ClassVar[tuple[str, ...]] = ("messages", "input", "prompt", "previous_response_id", "conversation")
     """A request has at least one of these."""
+
+    def reply_schema(self) -> Object:
+        """What `complete` takes."""
+        parts = {"type": "array", "items": {"type": "object", **self.part_schema}}
+        return {"type": ["string", "object"], "required": [self.reply_key], "properties": {self.reply_key: parts}}
 
     def accepts(self, request: Object) -> bool:
         """Whether the body is a request to a model, since another service may have the same path."""
@@ -123,20 +160,27 @@ def numbered(owner: Json, key: str) -> list[tuple[int, Object]]:
 
 def offered_tools(request: Object) -> Iterator[tuple[str, str, Json]]:
     """The name, description and schema of each tool that the model may ask for."""
-    for tool in objects(request, "tools"):
-        spec = next((tool[key] for key in ("function", "custom") if isinstance(tool.get(key), dict)), tool)
-        if isinstance(spec.get("name"), str):
-            yield spec["name"], spec.get("description") or "", spec.get("parameters") or spec.get("input_schema")
+    for tool in offered_in(request):
+        if isinstance(tool, dict) and isinstance(unwrapped(tool).get("name"), str):
+            yield read_tool(tool)
 
 
 def failure_in(event: Object) -> str | None:
-    """What a provider reports in the middle of a stream."""
+    """What a provider reports despite the status 200: in an event of a stream, or in a whole reply."""
     error = event if event.get("type") == "error" and "error" not in event else event.get("error")
     if event.get("type") == "response.failed":
         error = lookup(event, ("response", "error"))
         error = error if isinstance(error, dict) else "the response failed"
-    if not error:
-        return None
+    elif event.get("status") == "failed":
+        error = error or "the response failed"
+    elif len(event) == 1 and (kind := next(iter(event))).endswith("Exception"):
+        error = f"{kind}: {_told(event[kind])}"
+    elif not error and (choices := objects(event, "choices")):  # A gateway may report it in the choice.
+        error = choices[0].get("error")
+    return _told(error) if error else None
+
+
+def _told(error: Json) -> str:
     return str(error.get("message") or error) if isinstance(error, dict) else str(error)
 
 

@@ -1,6 +1,7 @@
 """OpenAI's chat completions."""
 
 import copy
+import json
 import time
 from collections.abc import Iterator
 from typing import ClassVar
@@ -24,7 +25,7 @@ from agent_hook.protocol.values import Json, Path
 
 _ARGUMENT_KEYS = {"function": "arguments", "custom": "input"}
 _TEXT_KEYS = ("reasoning_content", "reasoning", "content", "refusal")
-_SENT_WHOLE = ("role", "id", "type", "name", "index")
+_SENT_WHOLE = ("role", "id", "type", "name", "index", "format")
 
 
 class ChatAssembly(Assembly):
@@ -53,9 +54,13 @@ class ChatAssembly(Assembly):
         choice, delta = choices[at], piece.get("delta") or {}
         choice["finish_reason"] = piece.get("finish_reason") or choice["finish_reason"]
         _merge(choice, {"logprobs": piece.get("logprobs")})
-        _merge(choice["message"], {key: value for key, value in delta.items() if key != "tool_calls" and value})
+        said = {key: value for key, value in delta.items() if key != "tool_calls" and value}
+        if isinstance(said.get("content"), list) or isinstance(choice["message"]["content"], list):
+            choice["message"]["content"] = _as_blocks(choice["message"]["content"])
+            said["content"] = _as_blocks(said.get("content"))
+        _merge(choice["message"], said)
         if at == 0:
-            progress.text += "".join(delta[key] for key in _TEXT_KEYS if isinstance(delta.get(key), str))
+            progress.text += "".join(_text_in(delta[key]) for key in _TEXT_KEYS if key in delta)
         for call_piece in objects(delta, "tool_calls"):
             self._add_to_call(at, call_piece, progress)
 
@@ -64,8 +69,7 @@ class ChatAssembly(Assembly):
         kind = "custom" if piece.get("custom") else "function"
         body, key = piece.get(kind) or {}, _ARGUMENT_KEYS[kind]
         at = self._calls.get((choice, piece.get("index")))
-        # Some servers number every call 0, or not at all.
-        if at is None or (body.get("name") and piece.get("id") and piece["id"] != calls[at].get("id")):
+        if at is None or _begins_another(calls[at], piece, kind):
             at = self._calls[choice, piece.get("index")] = len(calls)
             calls.append({})
             progress.text += announcement(body.get("name"))
@@ -76,27 +80,79 @@ class ChatAssembly(Assembly):
             progress.slots.append(Slot(("choices", choice, "message", "tool_calls", at, kind), body, key))
 
 
+def _begins_another(call: Object, piece: Object, kind: str) -> bool:
+    """Some servers number every call 0, or not at all, and some give no ids. Others repeat the name in each piece."""
+    body, key = piece.get(kind) or {}, _ARGUMENT_KEYS[kind]
+    if not body.get("name") or not isinstance(known := call.get(kind), dict) or not known.get("name"):
+        return False
+    if piece.get("id") and call.get("id"):
+        return bool(piece["id"] != call["id"])
+    return body["name"] != known["name"] or (bool(body.get(key)) and _is_whole(known.get(key)))
+
+
+def _is_whole(arguments: Json) -> bool:
+    try:
+        return isinstance(json.loads(arguments) if isinstance(arguments, str) else arguments, dict)
+    except ValueError:
+        return False
+
+
+def _as_blocks(content: Json) -> list[Json]:
+    if isinstance(content, list):
+        return content
+    return [{"type": "text", "text": content}] if content else []
+
+
+def _text_in(content: Json) -> str:
+    if isinstance(content, list):
+        return "".join(_text_in(each.get("text") or each.get("thinking")) for each in content if isinstance(each, dict))
+    return content if isinstance(content, str) else ""
+
+
 def _merge(whole: Object, piece: Object) -> None:
     for key, value in piece.items():
         known = whole.get(key)
         if isinstance(known, dict) and isinstance(value, dict):
             _merge(known, value)
-        elif isinstance(known, str | list) and type(value) is type(known) and key not in _SENT_WHOLE:
+        elif isinstance(known, list) and isinstance(value, list):
+            _extend(known, value)
+        elif isinstance(known, str) and isinstance(value, str) and key not in _SENT_WHOLE:
             whole[key] += value
         elif value is not None and not (known and key in _SENT_WHOLE):
             whole[key] = copy.deepcopy(value)
+
+
+def _extend(entries: list[Json], pieces: list[Json]) -> None:
+    for piece in pieces:
+        if (entry := _continued_by(piece, entries)) is not None:
+            _merge(entry, piece)
+        else:
+            entries.append(copy.deepcopy(piece))
+
+
+def _continued_by(piece: Json, entries: list[Json]) -> Object | None:
+    """The entry with the piece's index. Without an index, text and thinking go on in the last entry."""
+    if not isinstance(piece, dict) or not ("index" in piece or piece.get("type") in ("text", "thinking")):
+        return None
+    for entry in entries if "index" in piece else entries[-1:]:
+        if not isinstance(entry, dict) or entry.get("index") != piece.get("index"):
+            continue
+        if piece.get("type") in (None, entry.get("type")):
+            return entry
+    return None
 
 
 def _wants_usage(request: Object) -> bool:
     return lookup(request, ("stream_options", "include_usage")) is True
 
 
-def _requests_in(message: Json, place: Path) -> Iterator[ToolRequest]:
+def _requests_in(message: Json, place: Path, choice: int = 0) -> Iterator[ToolRequest]:
     for at, call in numbered(message, "tool_calls"):
         for kind, key in _ARGUMENT_KEYS.items():
             if isinstance(body := call.get(kind), dict):
                 name = str(body.get("name") or "?")
-                yield ToolRequest(call.get("id"), name, body, key, (*place, "tool_calls", at, kind), kind == "custom")
+                inside = (*place, "tool_calls", at, kind)
+                yield ToolRequest(call.get("id"), name, body, key, inside, kind == "custom", choice)
 
 
 class Chat(Dialect):
@@ -107,7 +163,7 @@ class Chat(Dialect):
 
     def requests(self, reply: Json) -> Iterator[ToolRequest]:
         for at, choice in numbered(reply, "choices"):
-            yield from _requests_in(choice.get("message"), ("choices", at, "message"))
+            yield from _requests_in(choice.get("message"), ("choices", at, "message"), at)
 
     def history(self, request: Object) -> Iterator[ToolRequest | ToolResult | None]:
         for message in objects(request, "messages"):

@@ -29,6 +29,7 @@ class MessagesAssembly(Assembly):
         super().__init__(request)
         self.reply = {"content": []}
         self._blocks: dict[Json, int] = {}
+        self._slots: list[Slot] = []
 
     def add(self, event: Object) -> Progress:
         kind, content = event.get("type"), self.reply["content"]
@@ -40,8 +41,23 @@ class MessagesAssembly(Assembly):
         elif kind == "content_block_start":
             self._blocks[event.get("index")] = len(content)
             content.append(copy.deepcopy(event.get("content_block") or {}))
+            if content[-1].get("type") == "fallback":  # It names the model that takes over.
+                self.reply["model"] = (content[-1].get("to") or {}).get("model") or self.reply.get("model")
+        elif kind == "content_block_stop" and event.get("incomplete"):
+            return self._drop_block(event.get("index"))
         at = self._blocks.get(event.get("index"))
         return Progress(is_last=kind == "message_stop") if at is None else self._add_to_block(at, event)
+
+    def _drop_block(self, index: Json) -> Progress:
+        """The SDK leaves an incomplete block out of the message, and the next block takes its index."""
+        if (dropped := self._blocks.pop(index, None)) is None:
+            return Progress()
+        del self.reply["content"][dropped]
+        self._blocks = {key: at - (at > dropped) for key, at in self._blocks.items()}
+        for slot in self._slots:
+            if slot.place and slot.place[1] >= dropped:
+                slot.place = () if slot.place[1] == dropped else ("content", slot.place[1] - 1)
+        return Progress()
 
     def _add_to_block(self, at: int, event: Object) -> Progress:
         block, delta = self.reply["content"][at], event.get("delta") or {}
@@ -64,6 +80,7 @@ class MessagesAssembly(Assembly):
                 if key != "type" and isinstance(piece, str):
                     block[key] = (block.get(key) or "") + piece
                     progress.text += piece if key in ("text", "thinking") else ""
+        self._slots += progress.slots
         return progress
 
 

@@ -14,13 +14,22 @@ from agent_hook.adapters.wire.dialects import (
     ToolRequest,
     ToolResult,
     announcement,
+    as_text,
     numbered,
     objects,
 )
+from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import Json, Path
 
 _ARGUMENT_KEYS = {"function_call": "arguments", "custom_tool_call": "input"}
 _ARGUMENT_EVENTS = {"function_call": "function_call_arguments", "custom_tool_call": "custom_tool_call_input"}
+# The provider's own tools that the program carries out, and where each has its arguments.
+_BUILT_IN_KEYS = {
+    "shell_call": "action",
+    "local_shell_call": "action",
+    "apply_patch_call": "operation",
+    "computer_call": "action",
+}
 _TEXT_EVENTS = ("output_text", "refusal", "reasoning_text", "reasoning_summary_text")
 _LAST_EVENTS = ("completed", "incomplete", "failed")
 
@@ -61,22 +70,35 @@ class ResponsesAssembly(Assembly):
         output = self.reply["output"]
         output += [{} for _ in range(at + 1 - len(output))]
         output[at] = copy.deepcopy(item)
-        key = _ARGUMENT_KEYS.get(item.get("type", ""))
-        if key is None:
+        if (request := _request(item, ("output", at))) is None:
             return Progress()
+        key = request.key
+        if item["type"] in _BUILT_IN_KEYS:
+            slots = [Slot(request.place, item, key, is_piece=False)]
+            return Progress(announcement(request.name) if is_new else "", slots, asks_for_tool=True)
         slots = [Slot(("output", at), item, key, is_piece=is_new)] if item.get(key) or not is_new else []
         return Progress(announcement(item.get("name")) if is_new else "", slots, asks_for_tool=True)
 
 
-def _request(item: Object, place: Path) -> ToolRequest:
-    key = _ARGUMENT_KEYS[item["type"]]
-    return ToolRequest(item.get("call_id"), str(item.get("name") or "?"), item, key, place, key == "input")
+class _BuiltInOutput(ToolResult):
+    def replace(self, value: Json) -> None:
+        """Each built-in tool has a shape of its own, so only text stays text."""
+        self.holder[self.key] = as_text(value) if isinstance(self.holder.get(self.key), str) else value
+
+
+def _request(item: Object, place: Path) -> ToolRequest | None:
+    kind = str(item.get("type"))
+    if key := _ARGUMENT_KEYS.get(kind):
+        return ToolRequest(item.get("call_id"), str(item.get("name") or "?"), item, key, place, key == "input")
+    if kind not in _BUILT_IN_KEYS or lookup(item, ("environment", "type")) == "container_reference":
+        return None
+    key = "actions" if item.get("actions") else _BUILT_IN_KEYS[kind]
+    fixed = "the model asked for a list of actions, which cannot be edited" if key == "actions" else None
+    return ToolRequest(item.get("call_id"), kind.removesuffix("_call"), item, key, place, fixed=fixed)
 
 
 def _requests_in(reply: Json) -> Iterator[ToolRequest]:
-    for at, item in numbered(reply, "output"):
-        if item.get("type") in _ARGUMENT_KEYS:
-            yield _request(item, ("output", at))
+    return filter(None, (_request(item, ("output", at)) for at, item in numbered(reply, "output")))
 
 
 class Responses(Dialect):
@@ -89,9 +111,11 @@ class Responses(Dialect):
     def history(self, request: Object) -> Iterator[ToolRequest | ToolResult | None]:
         for item in objects(request, "input"):
             kind = str(item.get("type"))
-            if kind in _ARGUMENT_KEYS:
+            if asked := _request(item, ()):
                 yield None
-                yield _request(item, ())
+                yield asked
+            elif kind.endswith("_output") and kind.removesuffix("_output") in _BUILT_IN_KEYS:
+                yield _BuiltInOutput(item.get("call_id") or item.get("id"), item, "output")
             elif kind.removesuffix("_output") in _ARGUMENT_KEYS:
                 yield ToolResult(item.get("call_id"), item, "output")
             elif item.get("role") == "assistant":

@@ -12,6 +12,10 @@ _ROUTES = {
     r"/chat/completions$": "chat:Chat",
     r"/responses$": "responses:Responses",
     r"/v1/messages$": "messages:Messages",
+    r"(:|%3A)(generateContent|streamGenerateContent)$": "gemini:Gemini",
+    r"/model/.+/converse(-stream)?$": "converse:Converse",
+    r"/api/chat$": "ollama:OllamaChat",
+    r"/api/generate$": "ollama:OllamaGenerate",
 }
 
 
