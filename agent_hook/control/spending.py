@@ -1,23 +1,50 @@
-"""Tokens and their cost, for each model. Prices are `genai-prices`' bundled list prices; none is ever fetched."""
+"""Tokens and their cost, for each model."""
 
 import datetime
-import functools
-from dataclasses import dataclass, field
+import pickle
+import threading
+import zlib
 
+from agent_hook.control.pricing import price_of
 from agent_hook.protocol.events import Usage
 
-# Prices change only at prompt sizes that are multiples of this, so the calls between two can be priced together.
-_TIER_TOKENS = 8000
+_CALLS_PER_PACK = 256
 
 
-@dataclass
 class ModelSpending:
-    calls: int = 0
-    calls_without_usage: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    tiers: dict[int, list[int]] = field(default_factory=dict)
-    """For each: its calls, and their input, output, cache-read and cache-write tokens."""
+    """Each call is priced once, and only when a cost is asked for. Until then it waits, packed to a few bytes."""
+
+    def __init__(self) -> None:
+        self.calls = 0
+        self.calls_without_usage = 0
+        self.input_tokens = 0
+        self.output_tokens = 0
+        self.has_tokens = False
+        self._lock = threading.RLock()
+        self._cost: float | None = 0.0
+        self._waiting: list[Usage] = []
+        self._packs: list[bytes] = []
+
+    def add(self, usage: Usage) -> None:
+        self.input_tokens += usage.input_tokens or 0
+        self.output_tokens += usage.output_tokens or 0
+        if not usage.tokens:
+            return
+        with self._lock:
+            self.has_tokens = True
+            self._waiting.append(usage)
+            if len(self._waiting) >= _CALLS_PER_PACK:
+                self._packs.append(zlib.compress(pickle.dumps(self._waiting), 1))
+                self._waiting = []
+
+    def cost(self, model: str, when: datetime.datetime | None) -> float | None:
+        with self._lock:
+            while self._cost is not None and (self._waiting or self._packs):
+                self._waiting = self._waiting or pickle.loads(zlib.decompress(self._packs.pop()))
+                price = price_of(self._waiting[-1], model, when)
+                self._cost = None if price is None else self._cost + price
+                self._waiting.pop()
+            return self._cost
 
 
 class Spending:
@@ -34,19 +61,15 @@ class Spending:
         if unreported is not None:
             unreported.calls, unreported.calls_without_usage = unreported.calls - 1, unreported.calls_without_usage - 1
             name = next(key for key, model in self.models.items() if model is unreported)
-            self.models = {key: model for key, model in self.models.items() if model.calls or model.tiers}
-        model = self.models.setdefault((usage and usage.model) or name, ModelSpending())
+            self.models = {key: model for key, model in self.models.items() if model.calls or model.has_tokens}
+        name = (usage and usage.model) or name
+        model = self.models.get(name) or self.models.setdefault(name, ModelSpending())
         model.calls += is_call or unreported is not None
         if usage is None or usage.tokens is None:
             model.calls_without_usage += 1
             return
         model.calls_without_usage += is_call and None in (usage.input_tokens, usage.output_tokens)
-        counts = [1, usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens]
-        model.input_tokens += usage.input_tokens or 0
-        model.output_tokens += usage.output_tokens or 0
-        if usage.tokens:
-            tier = model.tiers.setdefault(((usage.input_tokens or 0) - 1) // _TIER_TOKENS, [0] * len(counts))
-            tier[:] = [total + (count or 0) for total, count in zip(tier, counts, strict=True)]
+        model.add(usage)
 
     @property
     def calls_without_usage(self) -> int:
@@ -58,13 +81,7 @@ class Spending:
 
     def cost_of(self, name: str) -> float | None:
         """In US dollars, for the calls that reported usage. None when the model has no known price."""
-        total = 0.0
-        for calls, *tokens in list(self.models[name].tiers.values()):
-            price = _price(name, self._day, *(round(count / calls) for count in tokens))
-            if price is None:
-                return None
-            total += price * calls
-        return total
+        return self.models[name].cost(name, self._day)
 
     @property
     def known_cost(self) -> float:
@@ -72,20 +89,3 @@ class Spending:
 
     def unpriced_models(self) -> list[str]:
         return [name for name in list(self.models) if self.cost_of(name) is None]
-
-
-@functools.lru_cache(maxsize=1024)
-def _price(
-    model: str, day: datetime.datetime | None, read: int, written: int, cached: int, stored: int
-) -> float | None:
-    import genai_prices
-
-    cache = {"cache_read_tokens": cached or None, "cache_write_tokens": stored or None}
-    usage = genai_prices.Usage(input_tokens=max(read, cached + stored), output_tokens=written, **cache)
-    # Frameworks put the provider first: `openai:gpt-4o`, `anthropic/claude-…`.
-    for name in dict.fromkeys([model, model.partition(":")[2], model.rpartition("/")[2]]):
-        try:
-            return float(genai_prices.calc_price(usage, name, genai_request_timestamp=day).total_price)
-        except (LookupError, ValueError):
-            continue
-    return None

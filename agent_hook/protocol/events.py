@@ -28,6 +28,14 @@ class Usage(Record, kw_only=True):
     cache_read_tokens: Number | None = None
     """Part of `input_tokens`, as is `cache_write_tokens`."""
     cache_write_tokens: Number | None = None
+    provider: str | None = None
+    """The URL that served the call, or `ollama`."""
+    tier: dict[str, str] | None = None
+    """The `service_tier` and `speed`, if either is not the usual one."""
+    details: dict[str, Json] | None = None
+    """The provider's own counts, if it gave more than input and output."""
+    parts: "list[Usage] | None" = None
+    """The requests that these counts add up, if there were several. Each is priced by itself."""
 
     @property
     def tokens(self) -> int | None:

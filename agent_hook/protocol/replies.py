@@ -1,29 +1,52 @@
 """Reads usage, text and message lists out of captured prompts and replies, whichever provider made them."""
 
+from msgspec.structs import replace
+
 from agent_hook.protocol.events import Usage
 from agent_hook.protocol.paths import lookup
+from agent_hook.protocol.usage import OLLAMA, add_usage
 from agent_hook.protocol.values import Json, Path
 
-_USAGE_PATHS: tuple[Path, ...] = (("usage",), ("usage_metadata",), ("message", "usage"), ("response", "usage"), ())
-_INPUT_KEYS = ("input_tokens", "prompt_tokens", "prompt_token_count", "prompt_eval_count")
-_OUTPUT_KEYS = ("output_tokens", "completion_tokens", "candidates_token_count", "eval_count")
-# Anthropic counts cached input apart from `input_tokens`. `prompt_tokens` always includes it.
-_CACHED_KEYS = ("cache_read_input_tokens", "cache_creation_input_tokens")
+_USAGE_PATHS: tuple[Path, ...] = (
+    ("usage",), ("usage_metadata",), ("usageMetadata",), ("message", "usage"), ("response", "usage"),
+    ("metadata", "usage"), (),
+)  # fmt: skip
+_INPUT_KEYS = (
+    "input_tokens", "prompt_tokens", "promptTokenCount", "prompt_token_count", "inputTokens", "prompt_eval_count",
+)  # fmt: skip
+_OUTPUT_KEYS = (
+    "output_tokens", "completion_tokens", "candidatesTokenCount", "candidates_token_count", "outputTokens",
+    "eval_count",
+)  # fmt: skip
+_TOTAL_KEYS = ("total_tokens", "totalTokenCount", "total_token_count", "totalTokens")
+_PLAIN_KEYS = frozenset((*_INPUT_KEYS, *_OUTPUT_KEYS, *_TOTAL_KEYS))
+# Anthropic, Bedrock and Gemini count these apart from the input. `prompt_tokens` always includes them.
+_FURTHER_INPUT_KEYS = (
+    "cache_read_input_tokens", "cache_creation_input_tokens", "cacheReadInputTokens", "cacheWriteInputTokens",
+    "toolUsePromptTokenCount", "tool_use_prompt_token_count",
+)  # fmt: skip
+_THOUGHT_KEYS = ("thoughtsTokenCount", "thoughts_token_count")
 _CACHE_READ_PATHS: tuple[Path, ...] = (
-    ("cache_read_input_tokens",), ("cache_read_tokens",), ("cached_content_token_count",),
-    ("prompt_tokens_details", "cached_tokens"), ("input_tokens_details", "cached_tokens"),
+    ("cache_read_input_tokens",), ("cache_read_tokens",), ("cachedContentTokenCount",), ("cached_content_token_count",),
+    ("cacheReadInputTokens",), ("prompt_tokens_details", "cached_tokens"), ("input_tokens_details", "cached_tokens"),
     ("input_token_details", "cache_read"),
 )  # fmt: skip
 _CACHE_WRITE_PATHS: tuple[Path, ...] = (
-    ("cache_creation_input_tokens",), ("cache_write_tokens",), ("input_token_details", "cache_creation"),
-    ("prompt_tokens_details", "cache_write_tokens"), ("input_tokens_details", "cache_write_tokens"),
+    ("cache_creation_input_tokens",), ("cache_write_tokens",), ("cacheWriteInputTokens",),
+    ("input_token_details", "cache_creation"), ("prompt_tokens_details", "cache_write_tokens"),
+    ("input_tokens_details", "cache_write_tokens"),
 )  # fmt: skip
 _MODEL_PATHS: tuple[Path, ...] = (
-    ("model",),
-    ("model_name",),
-    ("response_metadata", "model_name"),
+    ("model",), ("model_name",), ("modelVersion",), ("model_version",), ("response_metadata", "model_name"),
     ("message", "model"),
-)
+)  # fmt: skip
+_TIER_PATHS: tuple[Path, ...] = (
+    ("service_tier",), ("serviceTier",), ("serviceTier", "type"), ("response_metadata", "service_tier"),
+)  # fmt: skip
+_USUAL_TIERS = (None, "default", "standard", "auto", "on_demand")
+# The top-level counts of Anthropic's usage leave out these iterations.
+_BILLED_APART = ("compaction", "advisor_message")
+_LABEL_KEYS = ("modality", "ttl")
 _CHUNK_TEXT_PATHS: tuple[Path, ...] = (
     (), ("choices", 0, "delta", "content"), ("delta", "text"), ("delta", "content"), ("delta",),
     ("content",), ("text",),
@@ -40,36 +63,85 @@ def first_text(value: Json, paths: tuple[Path, ...]) -> str | None:
     return None
 
 
-def read_usage(reply: Json) -> Usage | None:
+def read_usage(reply: Json, url: str | None = None) -> Usage | None:
+    """The token counts, and whatever else decides the price. `url` is where the request went, without credentials.
+
+    `genai-prices` is slow to import and knows no framework's shapes, so a recorded call does not wait for it.
+    It extracts the rest from `details` when a cost is asked for.
+    """
     if not isinstance(reply, dict):
         return None
     for path in _USAGE_PATHS:
-        counts = lookup(reply, path)
-        if not isinstance(counts, dict):
+        if path and path[0] not in reply:
             continue
-        read, written = _count(counts, _INPUT_KEYS), _count(counts, _OUTPUT_KEYS)
-        if read is not None and "prompt_tokens" not in counts:
-            read += sum(_count(counts, (key,)) or 0 for key in _CACHED_KEYS)
-        if thoughts := _count(counts, ("thoughts_token_count",)):  # Gemini counts these apart from the answer.
-            written = (written or 0) + thoughts
-        if read is not None or written is not None:
-            cached, stored = (
-                next((found for path in paths if type(found := lookup(counts, path)) is int and found), None)
-                for paths in (_CACHE_READ_PATHS, _CACHE_WRITE_PATHS)
-            )
-            model = first_text(reply, _MODEL_PATHS)
-            return Usage(
-                input_tokens=read,
-                output_tokens=written,
-                model=model,
-                cache_read_tokens=cached,
-                cache_write_tokens=stored,
-            )
+        if isinstance(block := lookup(reply, path), dict) and (usage := _read_counts(block, is_nested=bool(path))):
+            break
+    else:
+        return None
+    usage.model = first_text(reply, _MODEL_PATHS)
+    if usage.output_tokens is None and "embeddings" in reply:
+        usage.output_tokens = 0
+    if url and url.startswith("https://"):  # Every provider with list prices has such a URL.
+        usage.provider = url
+    elif "eval_count" in block and not str(usage.model).endswith("cloud"):
+        usage.provider = OLLAMA
+    tier, speed = first_text(reply, _TIER_PATHS) or first_text(block, _TIER_PATHS), first_text(block, (("speed",),))
+    if tier not in _USUAL_TIERS or speed not in _USUAL_TIERS:
+        usage.tier = {key: name for key, name in (("service_tier", tier), ("speed", speed)) if name}
+    for each in block["iterations"] if isinstance(block.get("iterations"), list) else ():
+        if isinstance(each, dict) and each.get("type") in _BILLED_APART and (more := _read_counts(each)):
+            own_model = first_text(each, _MODEL_PATHS)
+            more = replace(more, model=own_model, provider=usage.provider, tier=None if own_model else usage.tier)
+            usage = add_usage(usage, more)
+    return usage
+
+
+def _read_counts(block: dict[str, Json], *, is_nested: bool = True) -> Usage | None:
+    read, written, total = _count(block, _INPUT_KEYS), _count(block, _OUTPUT_KEYS), _count(block, _TOTAL_KEYS)
+    if read is None and written is None:
+        return None
+    usage = Usage(input_tokens=read, output_tokens=written)
+    if not block.keys() <= _PLAIN_KEYS:
+        if read is not None and "prompt_tokens" not in block:
+            usage.input_tokens = read + sum(block[key] for key in _FURTHER_INPUT_KEYS if type(block.get(key)) is int)
+        if thoughts := _count(block, _THOUGHT_KEYS):
+            usage.output_tokens = (written or 0) + thoughts
+        usage.cache_read_tokens = _found(block, _CACHE_READ_PATHS)
+        usage.cache_write_tokens = _found(block, _CACHE_WRITE_PATHS)
+        if is_nested and not (details := _numbers_in(block)).keys() <= _PLAIN_KEYS:
+            usage.details = details
+    if total is not None and usage.input_tokens is not None and total >= (usage.tokens or 0):
+        usage.output_tokens = total - usage.input_tokens  # Some servers show thinking only in the total.
+    return usage
+
+
+def _count(block: dict[str, Json], keys: tuple[str, ...]) -> int | None:
+    for key in keys:
+        if type(count := block.get(key)) is int:
+            return count
     return None
 
 
-def _count(counts: dict[str, Json], keys: tuple[str, ...]) -> int | None:
-    return next((counts[key] for key in keys if type(counts.get(key)) is int), None)
+def _found(block: dict[str, Json], paths: tuple[Path, ...]) -> int | None:
+    for path in paths:
+        if path[0] in block and type(count := lookup(block, path)) is int and count:
+            return count
+    return None
+
+
+def _numbers_in(block: dict[str, Json]) -> dict[str, Json]:
+    """Without the zeros and the text, which decide no price."""
+    kept: dict[str, Json] = {}
+    for key, value in block.items():
+        if isinstance(value, dict):
+            value = _numbers_in(value)
+        elif isinstance(value, list) and key != "iterations":
+            value = [_numbers_in(each) for each in value if isinstance(each, dict)]
+        elif not (0 <= value < 2**48 if type(value) is int else key in _LABEL_KEYS and isinstance(value, str)):
+            continue
+        if value or key in _PLAIN_KEYS:
+            kept[key] = value
+    return kept
 
 
 def chunk_text(chunk: Json) -> str | None:

@@ -4,11 +4,13 @@ A Python number is 24 to 32 bytes and a pointer to it 8 more; in an array it is 
 """
 
 import bisect
+import pickle
 from array import array
 from collections.abc import Iterator
 from typing import Any, Generic, Protocol, TypeVar
 
 from agent_hook.protocol.events import Usage
+from agent_hook.protocol.usage import COUNTS
 
 T = TypeVar("T")
 _NONE = -(2**63)
@@ -111,20 +113,25 @@ class Usages:
     """What each model call used, or the program reported."""
 
     __slots__ = ("_counts", "sources")
-    _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
     def __init__(self) -> None:
-        self.sources: Series[tuple[str, bool]] = Series()
-        """The model's name, and whether it was a call."""
+        self.sources: Series[tuple[str, bool, bytes]] = Series()
+        """The model's name, whether it was a call, and the rest of its usage, which most calls share."""
         self._counts = array("q")
 
     def add(self, seq: int, model: str, usage: Usage | None, is_call: bool) -> None:
-        self.sources.add(seq, ((usage and usage.model) or model, is_call))
-        self._counts.extend(_NONE if (n := getattr(usage, name, None)) is None else n for name in self._COUNTS)
+        rest = b""
+        if usage and (usage.provider or usage.tier or usage.details or usage.parts):
+            rest = pickle.dumps((usage.provider, usage.tier, usage.details, usage.parts))
+        self.sources.add(seq, ((usage and usage.model) or model, is_call, rest))
+        self._counts.extend(_NONE if (n := getattr(usage, name, None)) is None else n for name in COUNTS)
 
     def between(self, start: int, stop: int) -> Iterator[tuple[str, Usage, bool]]:
         for index in range(start, stop):
-            counts = zip(self._COUNTS, self._counts[index * len(self._COUNTS) : (index + 1) * len(self._COUNTS)])  # noqa: B905
-            model, is_call = self.sources.values[index]
+            counts = zip(COUNTS, self._counts[index * len(COUNTS) : (index + 1) * len(COUNTS)], strict=True)
+            model, is_call, rest = self.sources.values[index]
             known: dict[str, Any] = {name: count for name, count in counts if count != _NONE}
-            yield model, Usage(**known, model=None if is_call or model == "model" else model), is_call
+            usage = Usage(**known, model=None if is_call or model == "model" else model)
+            if rest:
+                usage.provider, usage.tier, usage.details, usage.parts = pickle.loads(rest)
+            yield model, usage, is_call

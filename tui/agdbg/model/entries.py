@@ -140,7 +140,7 @@ class Run:
     """Like the tallies and `model_calls`, it takes in the runs nested in this one."""
     model_calls: list[Entry] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    _spending: tuple[int, Spending] | None = None
+    _spendings: dict[bool, tuple[int, Spending]] | None = None
     last_model_call: Entry | None = None
     latest_call: Entry | None = None
     _kept: _Course | bytes = field(default_factory=_Course)
@@ -148,7 +148,7 @@ class Run:
     def pack(self) -> None:
         """To a tenth of the size, until it is next looked at. A server makes runs by the thousand."""
         if isinstance(self._kept, _Course):
-            self._kept, self._spending = zlib.compress(pickle.dumps(self._kept), 1), None
+            self._kept, self._spendings = zlib.compress(pickle.dumps(self._kept), 1), None
 
     @property
     def _course(self) -> _Course:
@@ -221,12 +221,13 @@ class Run:
     def spending(self, seq: int = NOW) -> Spending:
         """Of this run and those nested in it, as of `seq`. It goes on from the last answer where it can."""
         wanted = self._course.usages.sources.count_until(seq)
-        counted, spending = (
-            self._spending if self._spending and self._spending[0] <= wanted else (0, Spending(self.entry.time))
-        )
+        # The header's total is kept apart, so that a look at an earlier moment does not have every call priced again.
+        kept = self._spendings = self._spendings or {}
+        last = kept.get(seq == NOW)
+        counted, spending = last if last and last[0] <= wanted else (0, Spending(self.entry.time))
         for model, usage, is_call in self._course.usages.between(counted, wanted):
             spending.add(model, usage, is_call=is_call)
-        self._spending = wanted, spending
+        kept[seq == NOW] = wanted, spending
         return spending
 
     def _mark_new_tool(self, seq: int) -> None:

@@ -73,7 +73,7 @@ def usage_lines(history: History, run: Run) -> Iterator[Line]:
         rows = []
         for name, model in spending.models.items():
             cost, at_least = spending.cost_of(name), "≥" * bool(model.calls_without_usage)
-            if at_least and not model.tiers:
+            if at_least and not model.has_tokens:
                 rows.append([name, str(model.calls), *["unknown"] * 3])
             else:
                 tokens = [at_least + units.count(each) for each in (model.input_tokens, model.output_tokens)]
