@@ -31,8 +31,8 @@ _SHAPES = [
     (("hooks.slack.com/",), r"hooks\.slack\.com/\w{1,20}/\w{1,20}/\w{1,20}/(?P<secret>[\w/]{16,})"),
     (("/webhooks/",), r"/webhooks/\d{10,24}/(?P<secret>[\w-]{30,})"),
     (
-        ("sig=", "ignature=", "code="),
-        r"[?&;](?:sig|(?:X-\w{3,4}-)?[Ss]ignature|code)=(?P<secret>(?=[\w%.~+/-]{0,40}\d)[\w%.~+/-]{20,}=*)",
+        ("sig=", "ignature=", "code=", "?key=", "&key="),
+        r"[?&;](?:sig|(?:X-\w{3,4}-)?[Ss]ignature|code|key)=(?P<secret>(?=[\w%.~+/-]{0,40}\d)[\w%.~+/-]{20,}=*)",
     ),
     (("ookie: ",), r"(?<![\w ] )\b[Cc]ookie: (?P<secret>[\w.-]{1,200}=(?:[^\r\n\"'\\]|(?<==)\"[^\r\n\"]*\")*)"),
     (("curl -",), r"(?:(?<= -u )|(?<= --user ))[\"']?[^\s:]{1,200}:(?P<secret>[^\s\"'\\]{1,256})"),

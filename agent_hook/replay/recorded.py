@@ -23,6 +23,8 @@ class Recorded:
     start: events.Start | None = None
     end: events.End | None = None
     """Of its last attempt, if the user retried it."""
+    late_chunks: list[Json] = field(default_factory=list)
+    """For a model call: what its stream went on to send after the reply was whole."""
     released: events.Released | None = None
     children: list["Recorded"] = field(default_factory=list)
     interventions: list[tuple[str, events.Intervention]] = field(default_factory=list)
@@ -94,7 +96,8 @@ class Recorded:
     @property
     def answer(self) -> Json:
         """What was kept beside its result."""
-        return upgraded((self.end and self.resolve(self.end.answer)) or {}, self.end and self.resolve(self.end.result))
+        kept = upgraded((self.end and self.resolve(self.end.answer)) or {}, self.end and self.resolve(self.end.result))
+        return kept | {"late_chunks": [*map(self.resolve, self.late_chunks)]} if self.late_chunks else kept
 
     def state_at(self, seq: float) -> Json:
         """Of a run."""

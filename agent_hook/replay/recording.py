@@ -117,6 +117,8 @@ class Recording:
             case events.End() if event.call not in self._functions:
                 owner.end = event
                 self._overlaps.ended(owner, event)
+            case events.Chunk() if owner.end is not None and owner.kind == "model":
+                owner.late_chunks.append(event.value)
             case events.Chunk():
                 owner.is_streamed = True
             case events.Snapshot():

@@ -83,7 +83,8 @@ def environment_for(launch: Path, *, must_listen: bool) -> dict[str, str]:
         "AGDBG_LAUNCH": str(launch),
         "AGDBG_FIRST": "1",
         "AGDBG_SOURCE": _installed_from(),
-        "AGDBG_FRAMEWORKS": ",".join(adapters()),
+        # An HTTP client is no sign of an agent: pip imports one.
+        "AGDBG_FRAMEWORKS": ",".join(name for name, module in adapters().items() if ".transports." not in module),
         "PYTHONPATH": python_path,
         **({"AGDBG_ARMED": "1"} if must_listen else {}),
     }
