@@ -29,6 +29,7 @@ from agent_hook.errors import Aborted
 from agent_hook.protocol.events import End, Graph, Start, Usage
 from agent_hook.protocol.nesting import past_functions
 from agent_hook.protocol.replies import read_usage
+from agent_hook.protocol.usage import with_provider_facts
 from agent_hook.shield import fails_open, shielded
 
 # Where a new call belongs.
@@ -278,8 +279,10 @@ def count_usage(call: Call) -> None:
     if call.is_usage_counted:
         return
     call.is_usage_counted, read = True, call.spec.usage
-    usage = call.usage or (read(call.native) if read and call.native is not None else None)
-    call.usage = usage or read_usage(call.captured_result) or (call.stream and call.stream.usage) or call.usage_inside
+    if call.usage is None:
+        usage = read(call.native) if read and call.native is not None else None
+        usage = usage or read_usage(call.captured_result) or (call.stream and call.stream.usage)
+        call.usage = with_provider_facts(usage, call.usage_inside)
     asked_for = call.args.get("model")
     if call.usage is not None and call.usage.model is None and isinstance(asked_for, str):
         call.usage.model = safe_text(asked_for)
