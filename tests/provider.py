@@ -29,6 +29,8 @@ class Scripted:
     """A stream waits for this after the last piece of text or arguments."""
     breaks_off: bool = False
     """A stream reports an error there, and ends."""
+    verbatim: dict | list | None = None
+    """A whole reply, or a stream's events, to send as they are."""
 
 
 _ids = itertools.count(1)
@@ -261,7 +263,7 @@ def _endpoint(path):
 
 def answer_at(path, reply, body):
     """A whole reply as a dict, or a stream as a list of events."""
-    return _ENDPOINTS[_endpoint(path)](reply, body)
+    return reply.verbatim or _ENDPOINTS[_endpoint(path)](reply, body)
 
 
 def _sse_frame(event):

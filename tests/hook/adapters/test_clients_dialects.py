@@ -1,5 +1,7 @@
 """Streams as compatible servers really send them, added up without any client."""
 
+import pytest
+
 from agent_hook.adapters.wire import sse
 from agent_hook.adapters.wire.dialects import offered_tools
 from agent_hook.adapters.wire.dialects.chat import Chat
@@ -102,6 +104,10 @@ def test_an_incomplete_block_is_dropped_and_a_fallback_names_the_model_as_in_the
     ]
     _, reply = add_up(Messages(), events)
     assert (reply["model"], reply["content"]) == ("small", [fallback])
+    sdk, snapshot, buffers = pytest.importorskip("anthropic.lib.streaming._beta_messages"), None, {}
+    for event in events:
+        snapshot = sdk.accumulate_event(event=event, current_snapshot=snapshot, json_bufs=buffers, request_headers={})
+    assert (snapshot.model, [block.to_dict() for block in snapshot.content]) == (reply["model"], reply["content"])
 
 
 def test_tools_in_a_namespace_are_offered_and_a_local_shell_is_the_programs_tool():
