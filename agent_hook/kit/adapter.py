@@ -16,10 +16,12 @@ Replacement = Callable[[Any], Any]
 
 
 class Adapter:
-    def __init__(self, name: str, *, distribution: str, tested: str) -> None:
+    def __init__(self, name: str, *, distribution: str, tested: str, falls_back: bool = False) -> None:
         """Make it before importing the framework's own modules, so that a failure there can name these versions.
 
-        `tested` is a range such as `>=2,<3`. Outside it the adapter still loads, if its seams are all there.
+        `tested` is a range such as `>=2,<3`. `falls_back` is for a framework that asks models over HTTP and offers
+        them its tools, so that the wire and the tool layers can stand in: outside that range, or without a seam that
+        its calls need, the adapter then gives way to them. Any other adapter still loads, if its seams are all there.
         """
         self.name = name
         self.distribution = distribution
@@ -28,9 +30,10 @@ class Adapter:
         """Console words that a missing seam took away, each with the reason. Give them to a run's `refuses_inside`."""
         self._said: set[str] = set()
         if adapter_loading.loading:
-            adapter_loading.loading[-1] = adapter_loading.Loading(distribution, tested)
+            adapter_loading.loading[-1] = adapter_loading.Loading(distribution, tested, falls_back)
             if distribution in os.environ.get("AGDBG_WITHOUT", "").split(","):
                 self.decline()
+            adapter_loading.check_version()
 
     def decline(self) -> None:
         """Ends the loading, as when the program has a package of its own with the framework's name."""
@@ -61,10 +64,15 @@ class Adapter:
             for name in names if found is not None else ():
                 stored, original = inspect.getattr_static(found, name), getattr(found, name)
                 replacement = functools.wraps(original)(make(original))
-                setattr(found, name, staticmethod(replacement) if isinstance(stored, staticmethod) else replacement)
+                _set(found, name, staticmethod(replacement) if isinstance(stored, staticmethod) else replacement)
             return make
 
         return replace
+
+    def replace(self, owner: Any, name: str, value: object, *, without: str, still_holds: bool = False) -> None:
+        """Like `patch`, for something that is not a function, such as the module that a framework's file imports."""
+        if (found := self.require(owner, name, without=without, still_holds=still_holds)) is not None:
+            _set(found, name, value)
 
     def require(
         self, owner: Any, *names: str, without: str, loses: tuple[str, ...] = (), still_holds: bool = False
@@ -93,6 +101,14 @@ class Adapter:
         else:
             shield.record(reason)
             shield.say(f"{reason}.")
+
+
+def _set(owner: Any, name: str, value: object) -> None:
+    if adapter_loading.loading:
+        own = vars(owner)
+        undo = functools.partial(setattr, owner, name, own[name]) if name in own else lambda: delattr(owner, name)
+        adapter_loading.loading[-1].undo.append(undo)
+    setattr(owner, name, value)
 
 
 def _find(place: str) -> Any:

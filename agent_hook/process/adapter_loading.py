@@ -7,10 +7,12 @@ the adapter in, and its value is the adapter's module, which wraps the framework
 import functools
 import importlib
 import importlib.abc
+import operator
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import metadata
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -30,8 +32,12 @@ class Loading:
 
     distribution: str
     versions: str = ""
+    falls_back: bool = False
+    undo: list[Callable[[], object]] = field(default_factory=list)
+    """Each takes back one of its changes to the framework."""
 
 
+_COMPARISONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt, "==": operator.eq}
 loading: list[Loading] = []
 _loaded: set[str] = set()
 _start_session: "Callable[[], Host | None]" = lambda: None  # noqa: E731
@@ -39,6 +45,10 @@ _start_session: "Callable[[], Host | None]" = lambda: None  # noqa: E731
 
 class LeftOut(BaseException):
     """Ends the loading of an adapter that the user, or the adapter itself, has turned down."""
+
+
+class _GivesWay(BaseException):
+    """Ends the loading of an adapter whose framework is left to the wire and the tool layers. It carries the cause."""
 
 
 @functools.cache
@@ -69,32 +79,73 @@ def _load(trigger: str) -> None:
     _loaded.add(trigger)
     loading.append(Loading(trigger.partition(".")[0]))
     try:
-        importlib.import_module(adapters()[trigger])
+        try:
+            importlib.import_module(adapters()[trigger])
+        except Exception as error:
+            note_blind_spot(f"its adapter cannot load ({shield.describe(adapters()[trigger], error)})")
     except LeftOut:
         pass
-    except Exception as error:
-        note_blind_spot(f"its adapter cannot load ({shield.describe(adapters()[trigger], error)})")
+    except _GivesWay as cause:
+        _fall_back(loading[-1], str(cause))
     finally:
         loading.pop()
 
 
+def check_version() -> None:
+    """For the adapter that is being loaded. A framework without metadata is judged by its seams alone."""
+    adapter = loading[-1]
+    if adapter.falls_back and (version := _version_of(adapter.distribution)):
+        for sign, bound in re.findall(r"([<>=]=?)\s*([\d.]+)", adapter.versions):
+            if not _COMPARISONS[sign](_release(version), _release(bound)):
+                raise _GivesWay("its adapter is not tested with this version")
+
+
+def _release(version: str) -> tuple[int, ...]:
+    numbers = re.split(r"[^\d.]", version)[0].split(".")
+    return tuple(int(each or 0) for each in [*numbers, "", "", ""][:4])
+
+
+@off_the_loop()
+def _version_of(distribution: str) -> str | None:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _installed(distribution: str) -> str:
+    return f"{distribution} {version}" if (version := _version_of(distribution)) else f"this copy of {distribution}"
+
+
 def note_blind_spot(cause: str) -> None:
     """For the adapter that is being loaded, which cannot see some of its framework's calls."""
+    if loading[-1].falls_back:
+        raise _GivesWay(cause)
     name, versions = loading[-1].distribution, loading[-1].versions
-    try:
-        found = f"{name} {metadata.version(name)}"
-    except metadata.PackageNotFoundError:
-        found = f"this copy of {name}"
     _note_problem(
-        f"breakpoints and replays cannot work on {found}: {cause}. agdbg supports {name}{versions}; "
+        f"breakpoints and replays cannot work on {_installed(name)}: {cause}. agdbg supports {name}{versions}; "
         f"install that, or set AGDBG_WITHOUT={name} to leave its calls unheld.",
     )
+
+
+def _fall_back(adapter: Loading, cause: str) -> None:
+    """Half an adapter would claim tools that it cannot hold, so all of it is taken back."""
+    from agent_hook.process import fail_closed, fallbacks
+
+    while adapter.undo:
+        adapter.undo.pop()()
+    name = adapter.distribution
+    fail_closed.note_fallback(_session(), fallbacks.Fallback(name, _installed(name), adapter.versions, cause))
 
 
 def _note_problem(problem: str) -> None:
     from agent_hook.process import fail_closed
 
-    fail_closed.note_blind_spot(_start_session() if "AGDBG_LAUNCH" in os.environ else hosting.started, problem)
+    fail_closed.note_blind_spot(_session(), problem)
+
+
+def _session() -> "Host | None":
+    return _start_session() if "AGDBG_LAUNCH" in os.environ else hosting.started
 
 
 class _ImportWatcher(importlib.abc.MetaPathFinder):

@@ -2,20 +2,22 @@
 
 There are two causes. After a *fault* of the hook, the program waits with the fault as its reason, and `continue` lets
 it go on unheld. A *blind spot* is a framework whose calls the hook cannot see at all: no hold could ever come, so the
-program is stopped with exit code 2.
+program is stopped with exit code 2. A framework that has fallen back is a blind spot only for what `fallbacks.py` says.
 """
 
 import os
 import threading
 
 from agent_hook import shield
+from agent_hook.control.breakpoints import parse_breakpoint
 from agent_hook.control.stops import Stop
 from agent_hook.engine import faults, hosting, recording
-from agent_hook.engine.calls import Host
+from agent_hook.engine.calls import Answers, Host
 from agent_hook.engine.flow import follow
 from agent_hook.engine.scopes import moment_in
 from agent_hook.engine.stop_points import stop_for_lack
 from agent_hook.errors import Aborted, Refused
+from agent_hook.process import fallbacks
 
 blind_spots: list[str] = []
 """Each is a sentence that names a framework, the cause, and what the user can do."""
@@ -29,22 +31,47 @@ def _is_controlled(session: Host) -> bool:
 def note_blind_spot(session: Host | None, problem: str) -> None:
     blind_spots.append(problem)
     if session is not None and _is_controlled(session):
-        if session.answers is not None and "AGDBG_LAUNCH" not in os.environ:  # A test fails; its runner goes on.
-            follow(stop_for_lack(recording.enclosing_call(session), problem, "blocking"))
-        faults.stop_program(problem)
+        _stop(session, problem)
     shield.record(problem)
     shield.say(problem)
 
 
-def refuse_control_if_blind() -> None:
+def note_fallback(session: Host | None, fallback: fallbacks.Fallback) -> None:
+    fallbacks.in_force.append(fallback)
+    if session is not None:
+        answers = None if session.answers is None or session.answers.is_live else session.answers
+        if problem := fallbacks.unserved(session.gate.control.user_breakpoints) or fallbacks.unreplayable(answers):
+            _stop(session, problem)
+        fallbacks.guard_armed_tools(session.gate.control, fallback)
+    shield.record(fallback.notice)
+    shield.say(fallback.notice)
+
+
+def _stop(session: Host, problem: str) -> None:
+    if session.answers is not None and "AGDBG_LAUNCH" not in os.environ:  # A test fails; its runner goes on.
+        follow(stop_for_lack(recording.enclosing_call(session), problem, "blocking"))
+    faults.stop_program(problem)
+
+
+def reason_not_to_replay(answers: Answers) -> str | None:
+    return blind_spots[0] if blind_spots else fallbacks.unreplayable(answers)
+
+
+def refuse_control_if_blind(breakpoint_spec: str | None = None) -> None:
     if blind_spots:
         raise Refused(blind_spots[0])
+    if breakpoint_spec and fallbacks.in_force and (problem := fallbacks.unserved([parse_breakpoint(breakpoint_spec)])):
+        raise Refused(problem)
 
 
 def stop_if_blind() -> None:
     """The program itself, or another process of its launch, has armed something."""
     if blind_spots:
         faults.stop_program(blind_spots[0])
+    if fallbacks.in_force and (session := hosting.started) is not None:
+        if problem := fallbacks.unserved(session.gate.control.user_breakpoints):
+            faults.stop_program(problem)
+        fallbacks.guard_armed_tools(session.gate.control, fallbacks.in_force[0])
 
 
 def after_fault(doing: str, error: BaseException) -> None:

@@ -1,0 +1,94 @@
+"""Frameworks that run without their adapter, seen only through the wire and the tool layers.
+
+Those layers know model calls and the tools that models are offered. Whatever needs more than that must fail closed.
+"""
+
+import sys
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from types import FrameType
+
+from agent_hook.capture.locations import is_program_file
+from agent_hook.control import catalog
+from agent_hook.control.breakpoints import Breakpoint
+from agent_hook.control.machine import Control
+from agent_hook.engine import faults
+from agent_hook.engine.calls import Answers
+
+_NEEDS_AN_ADAPTER = ("state", "interrupt", "watch")
+
+
+@dataclass(frozen=True)
+class Fallback:
+    distribution: str
+    installed: str
+    """Its name and version."""
+    supported: str
+    cause: str
+
+    @property
+    def opening(self) -> str:
+        return f"running without the adapter for {self.distribution}"
+
+    @property
+    def notice(self) -> str:
+        return (
+            f"{self.opening} ({self.installed}: {self.cause}). Model calls over HTTP, and the tools that they offer, "
+            f"can still be held and replayed. Its graph, steps, state, interrupts and any other tools are not seen; "
+            f"those need {self.distribution}{self.supported}."
+        )
+
+    def problem(self, what: str) -> str:
+        return (
+            f"{what} cannot work on {self.installed}: {self.cause}. agdbg supports {self.distribution}"
+            f"{self.supported}; install that, or set AGDBG_WITHOUT={self.distribution} to leave its calls unheld."
+        )
+
+
+in_force: list[Fallback] = []
+
+
+def unserved(breakpoints: Iterable[Breakpoint]) -> str | None:
+    for each in breakpoints if in_force else ():
+        reads_steps_or_state = each.condition is not None and each.condition.names & {"state", "steps"}
+        if not each.is_default and (each.kind in _NEEDS_AN_ADAPTER or reads_steps_or_state):
+            return in_force[0].problem(f"the breakpoint `{each.spec}`")
+    return None
+
+
+def unreplayable(answers: Answers | None) -> str | None:
+    """Only a recording that was made without the same adapters has the calls that the two layers will ask for."""
+    said = getattr(getattr(answers, "recording", None), "faults", ())
+    for fallback in in_force if answers is not None else ():
+        if not any(line.startswith(f"{fallback.opening} ") for line in said):
+            return fallback.problem("a replay of what was recorded or scripted for the adapter")
+    return None
+
+
+def guard_armed_tools(control: Control, fallback: Fallback) -> None:
+    """Stops the program if a function with an armed tool's name starts before any layer knows of such a tool.
+
+    That happens when the model is not reached over HTTP, or when the framework calls the tool by itself. The guard is
+    a profile function, so it leaves a thread as soon as every armed name is known.
+    """
+
+    def unknown_names() -> set[str]:
+        armed = {each.glob for each in control.user_breakpoints if each.kind == "tool" and each.glob.isidentifier()}
+        return armed.difference(catalog.names("tool"))
+
+    names = unknown_names()
+
+    def on_call(frame: FrameType, event: str, _: object) -> None:
+        nonlocal names
+        code = frame.f_code
+        if event == "call" and is_program_file(code.co_filename):
+            names = unknown_names()
+            if code.co_name in names:
+                faults.stop_program(fallback.problem(f"no model was seen to ask for {code.co_name}, so its breakpoint"))
+        if not names:
+            sys.setprofile(None)
+
+    if names and sys.getprofile() is None:
+        threading.setprofile(on_call)
+        sys.setprofile(on_call)
