@@ -1,0 +1,98 @@
+"""Tool calls. A model's native tool calls reach `run`, and those that it writes as text reach `invoke`."""
+
+import inspect
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from crewai.tools.agent_tools.base_agent_tools import BaseAgentTool
+from crewai.tools.base_tool import BaseTool, Tool
+from crewai.tools.structured_tool import CrewStructuredTool
+from crewai.utilities.string_utils import sanitize_tool_name
+
+from agent_hook import kit
+from agent_hook.adapters.crewai.adapter import adapter
+
+_wrappers: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+class _Use:
+    """The owner of a tool call. A replay must count it too, or the tool's `max_usage_count` would never be reached."""
+
+    def __init__(self, tool: Any) -> None:
+        self.tool = tool
+
+    def save(self, _: BaseException | None) -> kit.Kept:
+        return {} if self.tool.max_usage_count is None else {"uses": self.tool.current_usage_count}
+
+    def restore(self, kept: kit.Kept) -> None:
+        self.tool.current_usage_count = kept.get("uses", self.tool.current_usage_count)
+
+
+def _describe(tool: Any, args: dict[str, Any], **fields: Any) -> kit.Tool | None:
+    around, name = kit.current(), sanitize_tool_name(tool.name)
+    if around is not None and isinstance(around.owner, _Use) and around.name == name:
+        return None  # One way into the tool has called another.
+    own, use = getattr(tool, "_original_tool", None) or tool, _Use(tool)
+    return kit.Tool(
+        name,
+        args,
+        owner=use,
+        function=getattr(own, "func", None) or own._run,
+        schema=lambda: _description_of(tool)[1],
+        effects=kit.Effects(use.save, use.restore),
+        is_agent=isinstance(own, BaseAgentTool),
+        **fields,
+    )
+
+
+def _running(original: Any) -> Any:
+    def prepare(
+        tool: Any, args: tuple[Any, ...], named: dict[str, Any]
+    ) -> tuple[kit.Handle | None, Callable[..., Any]]:
+        def describe() -> kit.Tool | None:
+            return _describe(tool, dict(zip(tool.args_schema.model_fields, args, strict=False)) | named)
+
+        def invoke(given: dict[str, Any]) -> Any:
+            return original(tool, **given) if call and call.args_edited else original(tool, *args, **named)
+
+        call = kit.prepare(describe)
+        return call, invoke
+
+    def run(self: Any, /, *args: Any, **named: Any) -> Any:
+        call, invoke = prepare(self, args, named)
+        return call.call(invoke) if call else invoke(named)
+
+    async def arun(self: Any, /, *args: Any, **named: Any) -> Any:
+        call, invoke = prepare(self, args, named)
+        return await (call.acall(invoke) if call else invoke(named))
+
+    wrapper = arun if inspect.iscoroutinefunction(original) else run
+    _wrappers.add(wrapper)
+    return wrapper
+
+
+@adapter.wrap("crewai.tools.structured_tool:CrewStructuredTool", "invoke", "ainvoke")
+def _invoking(tool: Any, input: Any, *_: Any, **__: Any) -> kit.Tool | None:
+    args = input if isinstance(input, dict) else kit.parse_arguments(input)
+    return _describe(tool, {"raw": input} if args is None else args, apply=lambda edited: {"input": edited})
+
+
+def _description_of(tool: Any) -> tuple[str, Any]:
+    schema = tool.args_schema.model_json_schema()
+    return tool.description, {"additionalProperties": not schema.get("properties"), **schema}
+
+
+def listing(tool: Any) -> kit.ToolInfo:
+    """Also wraps the tool's `run`, if its class has one of its own."""
+    if isinstance(tool, BaseTool) and type(tool).run not in _wrappers:
+        adapter.patch(type(tool), "run", without="see its tool calls")(_running)
+    return kit.ToolInfo(sanitize_tool_name(tool.name), weakref.ref(tool), _description_of, _call_by_hand)
+
+
+def _call_by_hand(tool: Any, args: dict[str, Any]) -> Any:
+    return tool.func(**args) if isinstance(tool, Tool | CrewStructuredTool) else tool._run(**args)
+
+
+for _kind in (BaseTool, Tool):
+    adapter.patch(_kind, "run", "arun", without="see its tool calls")(_running)

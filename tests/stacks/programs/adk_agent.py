@@ -1,0 +1,52 @@
+"""Modes: plain, stream, state, confirm, timeout, team."""
+
+import asyncio
+import os
+import sys
+
+import shop
+from google.adk.agents import Agent
+from google.adk.agents.run_config import RunConfig, StreamingMode
+from google.adk.models.google_llm import Gemini
+from google.adk.runners import InMemoryRunner
+from google.adk.tools import FunctionTool, ToolContext
+from google.adk.tools.agent_tool import AgentTool
+from google.adk.workflow import Workflow
+from google.genai import types
+
+MODE = sys.argv[1]
+
+
+def refund(order: str, amount: float, tool_context: ToolContext) -> str:
+    """Pays money back, and remembers it."""
+    tool_context.state["refunded"] = amount
+    return shop.refund(order, amount)
+
+
+def build():
+    model = Gemini(model="gemini-2.5-flash", base_url=os.environ["MODEL_URL"])
+    paying = {"state": refund, "confirm": FunctionTool(shop.refund, require_confirmation=True)}.get(MODE, shop.refund)
+    clerk = Agent(name="clerk", model=model, instruction="Help.", tools=[shop.find_order, paying])
+    if MODE == "timeout":
+        clerk.timeout = 3
+        return Workflow(name="desk", edges=[("START", clerk)])
+    if MODE == "team":
+        billing = Agent(name="billing", model=model, tools=[AgentTool(clerk)])
+        return Agent(name="desk", model=model, sub_agents=[billing])
+    return clerk
+
+
+async def main():
+    runner = InMemoryRunner(agent=build(), app_name="shop")
+    session = await runner.session_service.create_session(app_name="shop", user_id="ann", state={"tier": "basic"})
+    config = RunConfig(streaming_mode=StreamingMode.SSE if MODE == "stream" else StreamingMode.NONE)
+    ask = types.Content(role="user", parts=[types.Part(text="Refund A7.")])
+    async for event in runner.run_async(user_id="ann", session_id=session.id, new_message=ask, run_config=config):
+        if event.is_final_response() and event.content:
+            print(event.content.parts[0].text or [call.name for call in event.get_function_calls()])
+    saved = await runner.session_service.get_session(app_name="shop", user_id="ann", session_id=session.id)
+    print("state", sorted(saved.state.items()))
+
+
+shop.damage_the_adapter()
+asyncio.run(main())

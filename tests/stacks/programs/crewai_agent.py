@@ -1,0 +1,51 @@
+"""Modes: plain, async, state, confirm, timeout, async-timeout, text, alone."""
+
+import asyncio
+import sys
+
+import shop
+from crewai import LLM, Agent, Crew, Task
+from crewai.flow.flow import Flow, listen, start
+from crewai.tools import tool
+
+MODE = sys.argv[1]
+
+
+def clerk(paying):
+    llm = LLM(model="openai/gpt-4o")
+    if MODE == "text":
+        type(llm).supports_function_calling = lambda _: False
+    tools, limit = [tool(shop.find_order), tool(paying)], 3 if MODE.endswith("timeout") else None
+    return Agent(role="clerk", goal="Help", backstory="Kind.", llm=llm, tools=tools, max_execution_time=limit)
+
+
+def crew(paying=shop.refund):
+    agent = clerk(paying)
+    task = Task(description="Refund A7.", expected_output="A sentence.", agent=agent, human_input=MODE == "confirm")
+    return Crew(name="desk", agents=[agent], tasks=[task])
+
+
+class Refunds(Flow):
+    @start()
+    def greet(self):
+        self.state["tier"] = "basic"
+
+    @listen(greet)
+    def pay(self):
+        def refund(order: str, amount: float) -> str:
+            """Pays money back, and remembers it."""
+            self.state["refunded"] = amount
+            return shop.refund(order, amount)
+
+        return crew(refund).kickoff().raw
+
+
+shop.damage_the_adapter()
+if MODE == "state":
+    flow = Refunds(suppress_flow_events=True)
+    print(flow.kickoff())
+    print("state", sorted(pair for pair in flow.state.items() if pair[0] != "id"))
+elif MODE == "alone":
+    print(clerk(shop.refund).kickoff("Refund A7."))
+else:
+    print(asyncio.run(crew().akickoff()) if MODE.startswith("async") else crew().kickoff())

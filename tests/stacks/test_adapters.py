@@ -1,0 +1,138 @@
+"""What the adapters for Google ADK, CrewAI and Strands add to the wire and the tool layers."""
+
+import time
+
+import pytest
+
+from tests.provider import calls, says
+from tests.stacks.stack import DONE, LOOK_UP, REFUND
+
+each_framework = pytest.mark.parametrize("name", ["adk", "crewai", "strands"])
+TIME_LIMIT = 3
+
+
+def outline(client):
+    """Without the model calls, whose names differ by provider."""
+    return [row for row in client.outline() if row.split()[0] in ("run", "step", "tool")]
+
+
+@each_framework
+def test_a_failing_hook_does_not_let_an_armed_tool_run(stack, name):
+    agent = stack(name, "plain", env={"DAMAGED_ADAPTER": name})
+    client = agent.debug("tool refund")
+    assert "LookupError" in client.debugger.hold.reason
+    client.do("abort")
+    assert agent.program.process.wait(60) != 0
+    assert agent.ran == ["find_order A7"]
+
+
+@pytest.mark.parametrize(
+    "case", ["adk timeout", "crewai timeout", "crewai async-timeout", "strands timeout", "strands swarm"]
+)
+def test_a_hold_outlasts_the_frameworks_timeout(stack, case):
+    agent = stack(*case.split())
+    client = agent.debug("tool refund")
+    time.sleep(TIME_LIMIT + 0.2)  # The hold's length is what is tested.
+    client.do("continue")
+    assert "All done." in agent.finish()[0]
+    assert agent.ran == ["find_order A7", "refund 900"]
+
+
+@each_framework
+def test_the_timeout_still_ends_work_that_is_not_held(stack, name):
+    agent = stack(name, "timeout", script=[lambda _: time.sleep(TIME_LIMIT + 1) or DONE])
+    agent.start().printed("timed out")
+    assert "All done." not in agent.program.stdout
+
+
+@each_framework
+def test_an_edit_of_the_state_is_saved_and_a_replayed_tools_writes_are_there(stack, name):
+    agent = stack(name, "state")
+    client = agent.debug("state pay" if name == "crewai" else "tool refund")
+    client.do('set state.tier "gold"', "continue")
+    state = "state [('refunded', 900.0), ('tier', 'gold')]"
+    assert state in agent.finish()[0]
+    assert state in agent.replay()
+
+
+def test_an_edit_of_adks_state_outside_a_tool_reaches_the_session_service(stack):
+    agent = stack("adk", "plain")
+    agent.debug("state clerk").do('set state.tier "gold"', "continue")
+    assert "state [('tier', 'gold')]" in agent.finish()[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "answer", "ran"),
+    [
+        ("adk", 'send approve {"args": {"order": "A7", "amount": 90}}', ["refund 90"]),
+        ("adk", "send reject", []),
+        ("strands", 'send resume "yes"', ["refund 900"]),
+        ("strands", 'send resume "no"', []),
+        ("crewai", "send approve", ["refund 900"]),
+    ],
+)
+def test_an_approval_is_answered_inside_the_programs_call_and_replays(stack, name, answer, ran):
+    agent = stack(name, "confirm", script=[REFUND, DONE])
+    agent.debug("interrupt").do(answer)
+    printed, _ = agent.finish()
+    assert "All done." in printed and "adk_request_confirmation" not in printed
+    assert agent.ran == ran
+    assert printed in agent.replay()
+
+
+@pytest.mark.parametrize(("name", "sign"), [("adk", "adk_request_confirmation"), ("strands", "interrupt")])
+def test_an_approval_that_nobody_holds_reaches_the_program_and_replays(stack, name, sign):
+    agent = stack(name, "confirm", script=[REFUND, DONE])
+    agent.start()
+    assert sign in agent.finish()[0]
+    assert agent.ran == []
+    assert sign in agent.replay()
+
+
+def test_crewais_agent_works_on_feedback(stack):
+    agent = stack("crewai", "confirm", script=[says("Paid."), DONE])
+    client = agent.debug("interrupt")
+    client.at('send feedback "Be warmer."')
+    client.do("send approve")
+    assert "All done." in agent.finish()[0]
+    assert "Be warmer." in agent.last_request
+
+
+def test_adks_transfers_and_agent_tools_are_shown_and_replayed(stack):
+    handing_on = [calls(("transfer_to_agent", {"agent_name": "billing"})), calls(("clerk", {"request": "Refund A7."}))]
+    agent = stack("adk", "team", script=[*handing_on, REFUND, says("Paid."), DONE])
+    agent.start()
+    printed, client = agent.finish()
+    assert [row.strip() for row in outline(client)] == [
+        *("run desk ok", "step desk ok", "tool transfer_to_agent ok", "step billing ok", "tool clerk ok"),
+        *("run clerk ok", "step clerk ok", "tool refund ok"),
+    ]
+    assert all(name in client.do("graph") for name in ("desk", "billing", "clerk"))
+    assert printed in agent.replay()
+
+
+def test_a_strands_agent_that_is_a_tool_is_a_nested_run(stack):
+    agent = stack("strands", "team", script=[calls(("clerk", {"input": "Refund A7."})), REFUND, says("Paid."), DONE])
+    agent.start()
+    printed, client = agent.finish()
+    assert outline(client) == ["run desk ok", "  tool clerk ok", "    run clerk ok", "      tool refund ok"]
+    assert printed in agent.replay()
+
+
+def test_a_strands_graph_holds_at_a_node(stack):
+    agent = stack("strands", "timeout", script=[LOOK_UP, DONE])
+    agent.debug("state write").do("continue")
+    assert outline(agent.finish()[1]) == [
+        *("run graph ok", "  step pay ok", "    run clerk ok", "      tool find_order ok"),
+        *("  step write ok", "    run writer ok"),
+    ]
+
+
+def test_crewais_tools_are_held_when_the_model_writes_its_calls_as_text(stack):
+    action = says('Thought: pay\nAction: refund\nAction Input: {"order": "A7", "amount": 900}')
+    agent = stack("crewai", "text", script=[action, says("Final Answer: All done.")])
+    agent.debug("tool refund").do("set args.amount 90", "continue")
+    printed, client = agent.finish()
+    assert agent.ran == ["refund 90"]
+    assert outline(client) == ["run desk ok", "  step clerk ok", "    tool refund ok"]
+    assert printed in agent.replay()
