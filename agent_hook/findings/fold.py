@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from agent_hook.findings.failures import Limits, MissingFields, SlowCalls
+from agent_hook.findings.held import HeldConversations
 from agent_hook.findings.machines import MachineFaults
 from agent_hook.findings.observed import CallView, Detector, Finding, RunView
 from agent_hook.findings.prompts import Prompts
@@ -48,6 +49,7 @@ class Fold:
         self._open: dict[int | None, tuple[CallView, _Run]] = {}
         self._blocked: dict[int, list[CallView]] = {}
         self._tool_schemas: dict[str, tuple[Json, Json]] = {}
+        self._held = HeldConversations()
 
     def feed(self, event: events.Event) -> None:
         call, run = self._open.get(event.call, (None, None))
@@ -77,6 +79,8 @@ class Fold:
         call = CallView(event.seq, event.kind, event.name, event.time, parent, args, last_sign_of_life=event.time)
         self._open[event.seq], run.view.now = (call, run), event.seq
         run.open_calls[event.seq] = call
+        if call.kind == "model":
+            self._held.make_whole(call, run.view)
         for started in run.on_start:
             started(call)
 
@@ -92,6 +96,8 @@ class Fold:
             case events.Intervention() if event.args is not None:
                 call.args = self._resolve(event.args)
                 vars(call).pop("request", None)
+                if call.kind == "model":
+                    self._held.make_whole(call)
             case events.Held() | events.Released():
                 self._count_wait(run, event)
         for detector in run.detectors:
@@ -117,6 +123,8 @@ class Fold:
         call.result = self._resolve(event.result) if event.status == "ok" and call.kind in ("model", "tool") else ABSENT
         if call.parent is not None and event.error is not None:
             call.parent.last_error_inside = event.error
+        if call.kind == "model":
+            self._held.remember(call)
         for ended in run.on_end:
             ended(call)
 

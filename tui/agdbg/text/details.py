@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from agdbg.model.entries import CALL_KINDS, Entry
+from agdbg.model.held import whole_request
 from agdbg.model.history import History
 from agdbg.model.payloads import Payload
 from agdbg.text import units
@@ -130,7 +131,9 @@ def _idle(history: History, payload: Payload) -> Iterator[Line]:
 
 
 def _model_call(history: History, payload: Payload, args: dict[str, Json], result: Json) -> Iterator[Line]:
-    request, entry = read_request(args), payload.entry
+    entry = payload.entry
+    whole = whole_request(history, entry, args)
+    request, previous = read_request(whole.args), whole.previous or entry.previous
     yield from member_lines(request.parameters)
     if request.tools:
         yield rule(f"{units.plural(len(request.tools), 'tool')} offered")
@@ -139,15 +142,17 @@ def _model_call(history: History, payload: Payload, args: dict[str, Json], resul
         yield from text_lines(description, 2) if description else ()
         yield from value_lines("schema", schema, 2) if schema else ()
 
-    earlier = read_request(Payload(history, entry.previous).args).prompt if entry.previous else []
+    before = whole_request(history, previous, Payload(history, previous).args).args if previous else {}
+    earlier = read_request(before).prompt
     seen, _ = common_ends(earlier, request.prompt)
     tool_names: dict[str | None, str] = {}
     if request.prompt:
         yield rule(f"prompt · {units.plural(len(request.prompt), 'message')}", is_anchor=not seen)
+    yield from (Line(styled((note, "yellow"))) for note in whole.notes)
     for index, raw in enumerate(request.prompt):
-        if index == seen and entry.previous is not None:
+        if index == seen and previous is not None:
             word = "new" if seen == len(earlier) else "different"
-            yield rule(f"{word} since call {entry.previous.seq}", "bold yellow", is_anchor=True)
+            yield rule(f"{word} since call {previous.seq}", "bold yellow", is_anchor=True)
         yield from _message(read_message(raw), tool_names, f"[{index}]", dim=index < seen)
 
     if entry.retry_of is not None and (first := Payload(history, entry.retry_of).result) is not ABSENT:
