@@ -33,7 +33,7 @@ class _Failures:
         """Raises the first failure as an `AssertionError`, even if the agent caught it on its way out."""
         try:
             with switch.borrowed() as session:
-                for problem in fail_closed.blind_spots:
+                if problem := fail_closed.reason_not_to_replay(answers):
                     self.fail(problem)
                 end_implicit_runs(session)
                 earlier, session.answers = session.answers, answers

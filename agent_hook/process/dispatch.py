@@ -101,7 +101,7 @@ def _steer(session: Host, command: Pause | Unpause | Resume | Abort | Detach | B
             still_idle = " An idle run still waits for its event." if control.holds else ""
             return Ack(message=f"detached: no holds or breakpoints are left.{still_idle}")
         case Break(spec=spec):
-            fail_closed.refuse_control_if_blind()
+            fail_closed.refuse_control_if_blind(spec)
             added = control.add_breakpoint(spec)
             record("break", added.spec)
             gate.publish_plan()

@@ -38,6 +38,8 @@ class Recording:
         self._functions: dict[int | None, int | None] = {}
         """Each with its side branch, if it is on one."""
         self._gaps: list[events.Fault] = []
+        self.faults: list[str] = []
+        """What the hook said that it could not do."""
         self.found: list[events.Found] = []
         self._read(path)
         runs = [node for node in self.top.descendants() if node.kind == "run"]
@@ -108,6 +110,8 @@ class Recording:
                 self._start(event, owner)
             case events.Fault(is_gap=True):
                 self._gaps.append(event)
+            case events.Fault():
+                self.faults.append(event.message)
             case events.Exit():
                 self.exit = event
             case events.Found():

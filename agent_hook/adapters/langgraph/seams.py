@@ -5,7 +5,7 @@ from typing import Any, Final
 
 from agent_hook import kit
 
-adapter = kit.Adapter("LangGraph", distribution="langgraph", tested=">=1.2.15,<2")
+adapter = kit.Adapter("LangGraph", distribution="langgraph", tested=">=1.2.15,<2", falls_back=True)
 
 STATE_WORDS = ("set state", "say")
 """The console words that need a seam for the state."""

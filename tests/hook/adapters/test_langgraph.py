@@ -4,7 +4,6 @@ import importlib.util
 
 import pytest
 
-from tests.harness import recordings
 from tests.hook.adapters.langgraph_programs import AGENT, BASICS, finished, lines, needs_langgraph
 from tests.provider import Provider, calls, says
 
@@ -223,16 +222,13 @@ for _ in range(2):
 """
 
 
-def test_with_a_seam_for_holds_gone_a_paused_program_is_stopped(lab):
-    program = lab.start([BASICS, AGENT, MISSING_SEAMS])
-    assert program.finish(2) == "" and "PregelLoop" in program.stderr
-
-
-def test_with_seams_gone_it_says_so_once_and_keeps_observing(lab):
-    program = lab.start([BASICS, AGENT, MISSING_SEAMS.replace("pause=True", "")])
-    assert finished(program)[::2] == ["refunded 1 900"] * 2
-    assert [call.entry.name for call in lab.open(*recordings()).calls("tool")] == ["refund"] * 2
-    assert program.stderr.count("PregelLoop") == program.stderr.count("stop a node's timeout") == 1
+def test_with_a_seam_gone_it_says_so_once_and_refuses_a_breakpoint_on_a_node(lab):
+    program = lab.start([BASICS, AGENT, MISSING_SEAMS.replace("pause=True", ""), "out('ready'); input()"])
+    program.printed("ready")
+    assert "PregelLoop" in lab.attach(program).refusal("break state tools")
+    program.type()
+    assert program.finish().count("refunded 1 900") == 2
+    assert program.stderr.count("PregelLoop") == program.stderr.count("without the adapter for langgraph") == 1
 
 
 @pytest.mark.parametrize("first", ["langgraph.pregel", "langgraph.func", "langchain.agents"])
