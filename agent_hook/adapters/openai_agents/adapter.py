@@ -4,7 +4,7 @@ import sys
 
 from agent_hook import kit
 
-adapter = kit.Adapter("OpenAI Agents SDK", distribution="openai-agents", tested=">=0.29,<0.31")
+adapter = kit.Adapter("OpenAI Agents SDK", distribution="openai-agents", tested=">=0.21,<0.31")
 
 # A program may well have a package of its own that is called `agents`.
 if "agents.model_settings" not in sys.modules or not hasattr(sys.modules["agents.run"], "RunConfig"):

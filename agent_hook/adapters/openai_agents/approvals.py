@@ -47,8 +47,9 @@ def _wrap_function_approval(original: _Decide) -> _Decide:
             return outcome
         if "args" in answer.data:
             # The SDK rejects a call whose arguments were changed, so they are swapped only as the tool starts.
-            context = request["tool_context"]
-            context.tool_arguments = run.approved_arguments[context.tool_call_id] = json.dumps(answer.data["args"])
+            text = run.approved_arguments[request["tool_call"].call_id] = json.dumps(answer.data["args"])
+            if context := request.get("tool_context"):  # Guardrails and hooks read them here.
+                context.tool_arguments = text
         return await original(executor, *rest, **request)
 
     return decide

@@ -20,6 +20,7 @@ _ACTIONS = ("CustomToolAction", "ShellAction", "LocalShellAction", "ApplyPatchAc
 _BOOKKEEPING = ("id", "call_id", "type", "name", "status")
 _FIXED = "the SDK runs this kind of tool only as the model asked; edit the reply, at `break model after`"
 _WITHOUT = "see or hold the calls of built-in tools"
+_START = "run_tool_start_hooks"
 _COMMITTER = "tool_output_committer"
 _SCREENSHOT = "data:image/png;base64,"
 
@@ -129,10 +130,18 @@ def _refuse_script(given: object) -> NoReturn:
     raise kit.Refused("only a function tool can be scripted; give this one a fake executor, and name it in live=")
 
 
+@kit.shielded
+def _new_execution(run: AgentsRun, request: dict[str, Any]) -> _Execution:
+    """Few programs have such tools, so a missing seam stops a held or replayed one only when it calls one."""
+    if not hasattr(tool_actions, _START):
+        raise RuntimeError(f"this version of the SDK has no {_START}, so agdbg cannot {_WITHOUT}")
+    return _Execution(run, request)
+
+
 def _wrap_execute(original: _Execute) -> _Execute:
     async def execute(**request: Any) -> RunItem:
         run, outer = current_run(), next(kit.around(), None)
-        execution = _Execution(run, request) if run else None
+        execution = _new_execution(run, request) if run else None
         token = _execution.set(execution)
         try:
             with outer.inside() if outer else contextlib.nullcontext():
@@ -147,7 +156,7 @@ for _action in _ACTIONS:
     adapter.patch(f"{tool_actions.__name__}:{_action}", "execute", without=_WITHOUT)(_wrap_execute)
 
 
-@adapter.patch(tool_actions, "run_tool_start_hooks", without=_WITHOUT)
+@adapter.patch(tool_actions, _START, without=_WITHOUT, still_holds=True)
 def _wrap_start(original: Callable[..., Awaitable[None]]) -> Callable[..., Awaitable[None]]:
     async def start(
         hooks: Any, agent_hooks: Any, context: Any, agent: Any, tool: Tool, *rest: Any, **more: Any
