@@ -2,88 +2,31 @@
 
 import importlib.util
 import json
+import re
+from importlib import metadata
+from pathlib import Path
 
 import pytest
 
 from tests.provider import Provider, calls, says
 
-pytestmark = pytest.mark.skipif(importlib.util.find_spec("agents") is None, reason="openai-agents is not installed")
+HAS_SDK = importlib.util.find_spec("agents") is not None
+pytestmark = pytest.mark.skipif(not HAS_SDK, reason="openai-agents is not installed")
+
+needs_built_in_tools = pytest.mark.skipif(
+    HAS_SDK and int(metadata.version("openai-agents").split(".")[1]) < 29,
+    reason="built-in tools are seen from openai-agents 0.29 on",
+)
+
+
+def program_text(name):
+    """A test joins `shop` and `desk` with its program into one file, so the imports of those two are left out."""
+    text = (Path(__file__).with_name("openai_agents_programs") / f"{name}.py").read_text()
+    return re.sub(r"(?m)^from (shop|desk) import .*\n", "", text)
+
 
 MODES = ("run", "sync", "streamed")
-SHOP = """
-    import asyncio, dataclasses, itertools, json
-    import agents
-    from agents import Agent, RunContextWrapper, Runner, RunState, function_tool
-    from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
-    from openai.types import responses
-
-    MODES = ("run", "sync", "streamed")
-    ran, events, ids = [], [], itertools.count(1)
-
-    @dataclasses.dataclass
-    class Customer:
-        tier: str = "basic"
-
-    @function_tool
-    def refund(context: RunContextWrapper, order: str, amount: int = 1) -> str:
-        '''Pays money back.'''
-        ran.append(["refund", order, amount, getattr(context.context, "tier", None)])
-        if amount > 500:
-            raise ValueError("over the limit")
-        return f"refunded {amount}"
-
-    @function_tool(needs_approval=True)
-    async def close(account: str) -> str:
-        ran.append(["close", account])
-        return f"closed {account}"
-
-    def ask(name, arguments="{}", **named):
-        return function_call(name, named or arguments, call_id=f"call_{next(ids)}")
-
-    def script(*replies):
-        steps = [[assistant_message(each)] if isinstance(each, str) else each for each in replies]
-        return ScriptedModel(steps, default_usage=agents.Usage(requests=1, input_tokens=5, output_tokens=2))
-
-    def verbatim(mode, item):
-        '''For the kinds of item that `ScriptedModel` cannot stream by itself.'''
-        response = responses.Response.model_construct(id="response", output=[item])
-        [item] = response.output
-        last = responses.ResponseCompletedEvent(type="response.completed", sequence_number=0, response=response)
-        return ModelStep.stream([last]) if mode == "streamed" else [item]
-
-    def go(mode, agent, given="hello", **options):
-        async def streamed():
-            result = Runner.run_streamed(agent, given, **options)
-            async for event in result.stream_events():
-                data = getattr(event, "data", None)
-                events.append(data.model_dump(mode="json") if data else getattr(event, "name", event.type))
-            return result
-
-        if mode == "sync":
-            return Runner.run_sync(agent, given, **options)
-        return asyncio.run(streamed() if mode == "streamed" else Runner.run(agent, given, **options))
-
-    def gist(items):
-        texts = [item.get("output") or item.get("content") or item.get("name") for item in items]
-        return [text[0].get("text") if isinstance(text, list) else text for text in texts]
-
-    def report(**seen):
-        deltas = [each["delta"] for each in events if "output_text.delta" in str(each)]
-        print(json.dumps({"ran": ran, "text": "".join(deltas), **seen}, default=str))
-        ran.clear()
-        events.clear()
-
-    def attempt(mode, agent, given="hello", **options):
-        try:
-            result = go(mode, agent, given, **options)
-        except BaseException as error:
-            return report(error=f"{type(error).__name__}: {error}", events=events)
-        pending = [item.name for item in result.interruptions]
-        history, usage = gist(result.to_input_list()), result.context_wrapper.usage
-        sent = [gist(call.input) for call in getattr(agent.model, "calls", ())]
-        report(final=result.final_output, history=history, pending=pending, sent=sent, events=events, usage=usage)
-        return result
-"""
+SHOP = program_text("shop")
 
 
 def reports(program):
@@ -96,71 +39,7 @@ def calls_of(client):
     return [row for row in client.outline() if row.split()[0] in ("run", "step", "model", "tool", "idle")]
 
 
-EVERYTHING = """
-    hooked = []
-
-    def listener(base, label):
-        async def note(name, *args):
-            hooked.append([label, name, [each.name for each in args if any(each is own for own in mine)]])
-
-        names = [name for name in dir(base.__origin__) if name.startswith("on_")]
-        return type("Hooks", (base.__origin__,), {n: lambda self, *args, n=n, **_: note(n, *args) for n in names})()
-
-    @function_tool(timeout=0.01)
-    async def slow() -> str:
-        await asyncio.Event().wait()
-
-    @function_tool(timeout=0.01, timeout_error_function=lambda context, error: "too slow")
-    async def slower() -> str:
-        await asyncio.Event().wait()
-
-    @function_tool(failure_error_function=None)
-    def fatal() -> str:
-        raise KeyError("fatal")
-
-    @agents.input_guardrail
-    async def forbid(context, agent, given):
-        return agents.GuardrailFunctionOutput(output_info=None, tripwire_triggered=True)
-
-    async def shout(context, text):
-        return text.upper()
-
-    before = [dict(vars(tool)) for tool in (refund, close)]
-    for mode in MODES:
-        billing = Agent(
-            name="Billing",
-            tools=[refund, slow, slower, agents.CustomTool("shout", "Shouts.", shout)],
-            hooks=listener(agents.AgentHooks, "agent"),
-            model=script(
-                [ask("refund", order="A", amount=900)],
-                [ask("refund", "{not json")],
-                [ask("slow")],
-                [ask("slower")],
-                verbatim(mode, {"type": "custom_tool_call", "name": "shout", "input": "hey", "call_id": "custom"}),
-                "Done.",
-            ),
-        )
-        expert = Agent(name="Expert", tools=[refund], model=script([ask("refund", order="B")], "Fine."))
-        triage = Agent(
-            name="Triage",
-            handoffs=[billing],
-            tools=[expert.as_tool("consult", "Asks.")],
-            model=script([ask("consult", input="well?")], [ask("transfer_to_billing")]),
-        )
-        mine = [triage, billing, refund, slow]
-        result = attempt(mode, triage, context=Customer(), hooks=listener(agents.RunHooks, "run"))
-        report(hooked=hooked, last=result.last_agent is billing)
-        attempt(mode, Agent(name="Fatal", tools=[fatal], model=script([ask("fatal")])))
-        attempt(mode, Agent(name="Down", model=script(ConnectionError("no model"))))
-        attempt(mode, Agent(name="Loop", tools=[refund], model=script([ask("refund", order="C")])), max_turns=1)
-        forbid.run_in_parallel = False
-        attempt(mode, Agent(name="Guarded", input_guardrails=[forbid], model=script("Hi.")))
-        closer = Agent(name="Closer", tools=[close], model=script([ask("close", account="D")], "Closed."))
-        state = attempt(mode, closer).to_state()
-        state.approve(state.get_interruptions()[0])
-        attempt(mode, closer, state)
-    report(untouched=before == [vars(tool) for tool in (refund, close)])
-"""
+EVERYTHING = program_text("everything")
 
 
 def test_a_program_gets_the_same_with_the_hook_on_and_every_call_is_recorded(lab):
@@ -224,24 +103,7 @@ def test_a_program_gets_the_same_with_the_hook_on_and_every_call_is_recorded(lab
     assert client.history.state(run) == {"tier": "basic"}
 
 
-REAL_CLIENT = """
-    import agent_hook
-
-    @function_tool
-    @agent_hook.tool
-    def lookup(order: str) -> str:
-        '''Finds an order.'''
-        return "found"
-
-    settings = agents.ModelSettings(temperature=0.5, include_usage=True, extra_headers={"x-tenant": "hidden-value"})
-    for api in ("responses", "chat_completions"):
-        agents.set_default_openai_api(api)
-        for mode in MODES:
-            agents.set_default_openai_client(openai.AsyncOpenAI(), use_for_tracing=False)
-            agent = Agent(name="Clerk", instructions="Be brief.", model="small-1", model_settings=settings)
-            agent.tools.append(lookup)
-            report(final=go(mode, agent, session=agents.SQLiteSession("chat-7")).final_output)
-"""
+REAL_CLIENT = program_text("real_client")
 
 
 @pytest.mark.parametrize(

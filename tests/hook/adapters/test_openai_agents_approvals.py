@@ -1,6 +1,14 @@
 """`needs_approval`: held inside the program's call, or handed to it and shown as idle."""
 
-from tests.hook.adapters.test_openai_agents import MODES, SHOP, calls_of, pytestmark, reports
+from tests.hook.adapters.test_openai_agents import (
+    MODES,
+    SHOP,
+    calls_of,
+    needs_built_in_tools,
+    program_text,
+    pytestmark,
+    reports,
+)
 
 __all__ = ["pytestmark"]
 
@@ -85,6 +93,8 @@ def test_continue_and_detach_hand_over_what_the_program_would_have_got(lab):
 
 def test_an_approval_that_the_program_has_is_idle_until_its_resume_joins_the_run(lab):
     source = """
+        from agents import RunState
+
         for mode, agent in [*((mode, closer()) for mode in MODES), ("run", manager())]:
             saved = attempt(mode, agent).to_state().to_string()
             input()
@@ -141,21 +151,9 @@ def test_a_resume_that_answers_only_some_leaves_the_rest_idle_in_the_same_run(la
     assert rows.count("    tool consult ok") == 3
 
 
+@needs_built_in_tools
 def test_a_built_in_tool_is_approved_and_held_but_not_edited(lab):
-    source = """
-        def run_command(request):
-            ran.append(request.data.action.commands)
-            raise OSError("no such file")
-
-        def command(text):
-            call_id = f"call_{next(ids)}"
-            item = {"type": "shell_call", "id": call_id, "call_id": call_id, "status": "completed"}
-            return verbatim(mode, item | {"action": {"commands": [text]}})
-
-        for mode in MODES:
-            shell = agents.ShellTool(executor=run_command, needs_approval=True)
-            attempt(mode, Agent(name="Admin", tools=[shell], model=script(command("a"), command("b"), "Done.")))
-    """
+    source = program_text("shell_approval")
     program, client = lab.debug([SHOP, source], "interrupt", "tool shell", "error")
     for _ in MODES:
         assert client.at() == "at event shell"

@@ -3,7 +3,7 @@
 import os
 import signal
 
-from tests.hook.adapters.test_openai_agents import MODES, SHOP, calls_of, pytestmark, reports
+from tests.hook.adapters.test_openai_agents import MODES, SHOP, calls_of, program_text, pytestmark, reports
 from tests.provider import Provider, calls, says
 
 __all__ = ["pytestmark"]
@@ -97,20 +97,7 @@ def test_a_request_and_a_reply_are_edited_and_made_up(lab):
 
 
 def test_an_agent_is_held_stepped_through_and_aborted(lab):
-    source = """
-        for mode in MODES:
-            billing = Agent(
-                name="Billing",
-                instructions=lambda context, agent: f"Serve a {context.context.tier} customer.",
-                tools=[refund],
-                model=script([ask("refund", order="A")], "Done."),
-            )
-            model = script([ask("transfer_to_billing")])
-            triage = Agent(name="Triage", handoffs=[agents.handoff(billing)], model=model)
-            attempt(mode, triage, context=Customer())
-            report(instructions=billing.model.calls[0].system_instructions)
-            attempt(mode, Agent(name="Triage", tools=[refund], model=script([ask("refund", order="B")])))
-    """
+    source = program_text("handoff")
     program, client = lab.debug([SHOP, source], "state Triage")
     for _ in MODES:
         assert client.at() == "before step Triage"
@@ -180,34 +167,7 @@ def test_edits_reach_a_real_client_and_a_conversation_that_the_server_keeps(lab)
 
 
 def test_a_hold_trips_no_timeout_and_blocks_no_other_task(lab):
-    source = """
-        import sys
-
-        @function_tool(timeout=1, timeout_behavior="raise_exception")
-        async def quick() -> str:
-            return "in time"
-
-        @function_tool(timeout=600)
-        async def delegate() -> str:
-            return (await Runner.run(Agent(name="Inner", model=script("Hi.")), "hello")).final_output
-
-        async def clock():
-            for tick in itertools.count():
-                await asyncio.sleep(0.1)
-                print(f"tick {tick};", file=sys.stderr)
-
-        async def main():
-            ticking = asyncio.create_task(clock())
-            model = script([ask("quick")], [ask("delegate")], "Done.")
-            settings = agents.ModelSettings(timeout=1)
-            agent = Agent(name="Outer", tools=[quick, delegate], model=model, model_settings=settings)
-            result = Runner.run_streamed(agent, "hello")
-            async for _ in result.stream_events():
-                pass
-            report(history=gist(result.to_input_list()))
-
-        asyncio.run(main())
-    """
+    source = program_text("timeouts")
     program, client = lab.debug([SHOP, source], "model if model_calls == 1 and run.name == 'Outer'")
     stops = ("before model ScriptedModel", "after model ScriptedModel", "before tool quick", "after tool quick")
     for stop, move in zip(stops, ("finish", "step", "finish", "continue"), strict=True):
@@ -221,28 +181,7 @@ def test_a_hold_trips_no_timeout_and_blocks_no_other_task(lab):
 
 
 def test_tools_of_an_mcp_server_and_agents_used_as_tools_are_held_and_called_by_hand(lab):
-    source = """
-        import mcp.types
-        from agents.mcp import MCPServer
-
-        class Library(MCPServer):
-            name = "library"
-            connect = cleanup = list_prompts = get_prompt = None
-
-            async def list_tools(self, *args, **kwargs):
-                schema = {"type": "object", "properties": {"title": {"type": "string"}}}
-                return [mcp.types.Tool(name="lend", description="Lends a book.", inputSchema=schema)]
-
-            async def call_tool(self, name, arguments, **kwargs):
-                ran.append([name, arguments])
-                raise ConnectionError("the library is closed")
-
-        expert = Agent(name="Expert", model=script("By hand.", "Advice."))
-        model = script([ask("lend", title="A")], [ask("consult", input="first")], "Done.")
-        tools = [expert.as_tool("consult", "Asks.")]
-        attempt("run", Agent(name="Clerk", mcp_servers=[Library()], tools=tools, model=model))
-        report(asked=[gist(call.input) for call in expert.model.calls])
-    """
+    source = program_text("library")
     program, client = lab.debug([SHOP, source], "tool", "error")
     assert "Lends a book." in client.do("tools")
     assert "tool:lend" in client.history.runs[0].state_trail.nodes
@@ -257,20 +196,7 @@ def test_tools_of_an_mcp_server_and_agents_used_as_tools_are_held_and_called_by_
 
 
 def test_a_hold_goes_when_the_program_cancels_its_stream_or_gets_ctrl_c(lab):
-    source = """
-        def billing():
-            return Agent(name="Billing", tools=[refund], model=script([ask("refund", order="A")]))
-
-        async def main():
-            result = Runner.run_streamed(billing(), "hello")
-            await asyncio.to_thread(input)
-            result.cancel()
-            async for _ in result.stream_events():
-                pass
-
-        asyncio.run(main())
-        attempt("sync", billing())
-    """
+    source = program_text("cancelled")
     program, client = lab.debug([SHOP, source], "tool")
     first = client.debugger.hold.id
     program.type()

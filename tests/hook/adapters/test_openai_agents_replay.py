@@ -5,14 +5,14 @@ import threading
 
 import pytest
 
-from tests.hook.adapters.test_openai_agents import EVERYTHING, pytestmark, reports
+from tests.hook.adapters.test_openai_agents import EVERYTHING, needs_built_in_tools, program_text, pytestmark, reports
 from tests.hook.adapters.test_openai_agents import SHOP as UNHOOKED
 from tests.provider import Provider, Scripted, calls, fails, says
 
 __all__ = ["pytestmark"]
 
 
-SHOP = f"\n    import agent_hook{UNHOOKED}"
+SHOP = f"import agent_hook\n{UNHOOKED}"
 
 
 def printed(done):
@@ -38,39 +38,7 @@ def test_handoffs_nested_agents_errors_hooks_and_resumes_replay_alike(lab):
     assert [each | unsent for each in replayed] == [each | unsent for each in without_side_effects(reports(program))]
 
 
-DESK = """
-    import openai, pydantic
-
-    @dataclasses.dataclass
-    class Basket:
-        owner: str = "Ann"
-        items: list = dataclasses.field(default_factory=list)
-        read: int = 0
-
-    class Item(pydantic.BaseModel):
-        name: str
-
-    @function_tool
-    async def add(context: RunContextWrapper, name: str) -> Item:
-        ran.append(["add", name])
-        context.context.items.append(Item(name=name))
-        await asyncio.sleep(0.05 if name == "slow" else 0)
-        return Item(name=name)
-
-    def connect(api="responses"):
-        agents.set_default_openai_api(api)
-        agents.set_default_openai_client(openai.AsyncOpenAI(max_retries=0), use_for_tracing=False)
-
-    def desk(mode, api="responses"):
-        connect(api)
-        expert = Agent(name="Expert", instructions="Be exact.", model="large-1", tools=[refund])
-        tools = [add, expert.as_tool("consult", "Asks.")]
-        clerk = Agent(name="Clerk", instructions="Be brief.", model="small-1", tools=tools, output_type=Item)
-        result = go(mode, clerk, context=(basket := Basket()))
-        usage = result.context_wrapper.usage
-        report(final=repr(result.final_output), basket=basket, events=events, usage=usage, raw=result.raw_responses,
-               history=result.to_input_list())
-"""
+DESK = program_text("desk")
 AT_THE_DESK = [
     calls(("add", {"name": "slow"}), ("add", {"name": "quick"})),
     calls(("consult", {"input": "well?"})),
@@ -123,32 +91,7 @@ def test_a_live_model_gets_recorded_tools_and_a_fork_goes_on_live(lab):
     assert forked["basket"] == seen["basket"] and "refunded 40" in json.dumps(provider.requests[0])
 
 
-FAILURES = """
-    def attempt_with(mode, **settings):
-        connect()
-        try:
-            result = go(mode, Agent(name="Clerk", model="small-1", model_settings=agents.ModelSettings(**settings)))
-            report(final=result.final_output, requests=result.context_wrapper.usage.requests)
-        except openai.APIStatusError as error:
-            report(error=repr(error), status=[error.status_code, error.response.status_code])
-        except (openai.APIError, agents.ModelBehaviorError) as error:
-            report(error=repr(error), events=events)
-
-    async def impatient():
-        connect()
-        result = Runner.run_streamed(Agent(name="Clerk", model="small-1"), "hello")
-        async for event in result.stream_events():
-            if getattr(getattr(event, "data", None), "delta", None) == "enough":
-                result.cancel()
-        report(final=result.final_output)
-
-    again = agents.ModelRetrySettings(max_retries=1, policy=lambda context: True, backoff={"initial_delay": 0})
-    for mode in ("run", "streamed"):
-        attempt_with(mode)
-        attempt_with(mode, retry=again)
-    attempt_with("streamed")
-    asyncio.run(impatient())
-"""
+FAILURES = program_text("failures")
 
 
 def test_provider_errors_retries_and_broken_or_cancelled_streams_come_back(lab):
@@ -164,40 +107,7 @@ def test_provider_errors_retries_and_broken_or_cancelled_streams_come_back(lab):
     assert "run dry" in lab.verify(changed(source, "result.cancel()", "pass"), client, code=1, env=env).stderr
 
 
-SIDE_BY_SIDE = """
-    def clerk(**options):
-        return Agent(name="Clerk", model="small-1", **options)
-
-    @agents.input_guardrail
-    async def judged(context, agent, given):
-        verdict = await Runner.run(Agent(name="Judge", model="judge-1"), given, context=context.context)
-        context.context.read += 1
-        return agents.GuardrailFunctionOutput(output_info=None, tripwire_triggered=verdict.final_output == "Bad.")
-
-    @function_tool(failure_error_function=None)
-    async def fatal() -> str:
-        raise KeyError("fatal")
-
-    @function_tool
-    async def endless() -> str:
-        await asyncio.Event().wait()
-
-    async def both():
-        runs = [Runner.run(clerk(tools=[add]), given, context=Basket()) for given in ("add slow", "add quick")]
-        report(baskets=[each.context_wrapper.context for each in await asyncio.gather(*runs)])
-
-    for mode in ("run", "streamed"):
-        for given in ("add fine", "stall"):
-            connect()
-            attempt(mode, clerk(tools=[add], input_guardrails=[judged]), given, context=(basket := Basket()))
-            report(basket=basket)
-        connect()
-        attempt(mode, clerk(tools=[fatal, endless]), "fail")
-        connect()
-        attempt(mode, clerk(tools=[add]), "add chained", context=Basket(), auto_previous_response_id=True)
-    connect()
-    asyncio.run(both())
-"""
+SIDE_BY_SIDE = program_text("side_by_side")
 
 
 def test_guardrails_cancelled_calls_and_runs_side_by_side_do_not_diverge(lab):
@@ -224,39 +134,9 @@ def test_guardrails_cancelled_calls_and_runs_side_by_side_do_not_diverge(lab):
     assert printed(lab.verify(source, client, env=env)) == without_side_effects(seen)
 
 
+@needs_built_in_tools
 def test_shell_patch_and_computer_tools_do_not_run(lab):
-    source = """
-        class Editor:
-            def create_file(self, operation):
-                ran.append("patch")
-                raise OSError("read-only")
-
-        def shell(request):
-            ran.append("shell")
-            request.ctx_wrapper.context["log"].append("shell")
-            return "a.txt"
-
-        class Screen(agents.Computer):
-            click = double_click = scroll = type = wait = move = keypress = drag = None
-            def screenshot(self):
-                return ran.append("screen") or "cGl4ZWxz"
-
-        class Hooks(agents.RunHooks):
-            async def on_tool_end(self, context, agent, tool, result):
-                context.context["log"].append(result)
-
-        asked = [
-            {"type": "shell_call", "action": {"commands": ["ls"]}},
-            {"type": "apply_patch_call", "operation": {"type": "create_file", "path": "a", "diff": "+a"}},
-            {"type": "computer_call", "action": {"type": "screenshot"}, "pending_safety_checks": []},
-        ]
-        tools = [agents.ShellTool(executor=shell), agents.ApplyPatchTool(Editor()), agents.ComputerTool(Screen())]
-        for mode in ("run", "streamed"):
-            items = [each | {"id": each["type"], "call_id": each["type"], "status": "completed"} for each in asked]
-            agent = Agent(name="Coder", tools=tools, model=script(*(verbatim(mode, each) for each in items), "Done."))
-            result = go(mode, agent, context=(context := {"log": []}), hooks=Hooks())
-            report(history=result.to_input_list(), context=context)
-    """
+    source = program_text("built_in_tools")
     program, client = lab.record([SHOP, source])
     seen = reports(program)
     assert [each["ran"] for each in seen] == [["shell", "patch", "screen"]] * 2
@@ -271,19 +151,7 @@ def test_a_streamed_credential_is_neither_kept_in_pieces_nor_replayed(lab):
 
 
 def test_a_reply_that_misses_the_output_type_is_a_finding_and_cached_tokens_are_counted(lab):
-    source = """
-        import pydantic
-
-        class Out(pydantic.BaseModel):
-            n: int
-
-        details = {"cached_tokens": 3, "cache_write_tokens": 1}
-        usage = agents.Usage(requests=1, input_tokens=5, output_tokens=2, input_tokens_details=details)
-        for mode in ("run", "streamed"):
-            for text in ('{"n": "a"}', "hello", '{"n": 1}'):
-                model = ScriptedModel([[assistant_message(text)]], default_usage=usage)
-                attempt(mode, Agent(name="Counter", model=model, output_type=Out))
-    """
+    source = program_text("output_type")
     _, client = lab.record([SHOP, source])
     found = lab.agdbg("check", client.source.file, code=1).stdout
     assert (found.count("misses its schema"), found.count("is not JSON: ")) == (2, 2), found
@@ -300,37 +168,7 @@ def test_a_stream_answers_the_same_call_unstreamed_and_lint_finds_nothing(lab):
     assert not client.data("lint")
 
 
-TRIPPED = """
-    import threading
-    begun, tripped = threading.Event(), threading.Event()
-
-    @function_tool
-    def hoard(context: RunContextWrapper) -> str:
-        context.context.items.append(Item(name="early"))
-        begun.set()
-        tripped.wait()
-        context.context.items.append(Item(name="late"))
-
-    @agent_hook.model
-    async def judge(): await asyncio.to_thread(begun.wait)
-
-    @agents.input_guardrail
-    async def guard(context, agent, given):
-        await judge()
-        return agents.GuardrailFunctionOutput(None, tripwire_triggered=True)
-
-    async def main():
-        clerk = Agent(name="Clerk", model=script([ask("hoard")]), tools=[hoard], input_guardrails=[guard])
-        async with agent_hook.run("shop", state=(basket := Basket())):
-            try:
-                await Runner.run(clerk, "hello", context=basket)
-            except agents.InputGuardrailTripwireTriggered:
-                report(basket=basket)
-            tripped.set()
-            await asyncio.get_running_loop().shutdown_default_executor()
-        report(basket=basket)
-    asyncio.run(main())
-"""
+TRIPPED = program_text("tripped")
 
 
 def test_a_guardrail_trips_while_a_sync_tool_changes_the_context(lab):
@@ -339,19 +177,7 @@ def test_a_guardrail_trips_while_a_sync_tool_changes_the_context(lab):
     assert printed(lab.verify(source, client)) == reports(program)
 
 
-MCP_SERVER = """
-    import pathlib
-    from mcp.server.mcpserver import MCPServer
-    server = MCPServer("bank")
-
-    @server.tool()
-    def transfer(amount: int) -> str:
-        pathlib.Path("transferred").touch()
-        if amount > 500:
-            raise ValueError("over the limit")
-        return f"moved {amount}"
-    server.run()
-"""
+MCP_SERVER = program_text("bank_server")
 MCP_CLIENT = """
     import sys
     from agents.mcp import MCPServerStdio

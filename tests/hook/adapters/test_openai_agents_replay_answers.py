@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.hook.adapters.test_openai_agents import pytestmark, reports
+from tests.hook.adapters.test_openai_agents import program_text, pytestmark, reports
 from tests.hook.adapters.test_openai_agents_approvals import TWO_AT_ONCE, next_two
 from tests.hook.adapters.test_openai_agents_replay import DESK, SHOP, printed, without_side_effects
 
@@ -31,7 +31,7 @@ def test_recorded_approvals_are_given_again(lab):
 def test_approvals_that_went_to_the_program_go_to_it_again(lab):
     resuming = """
         async def reload(agent, state):
-            return await RunState.from_string(agent, state.to_string())
+            return await agents.RunState.from_string(agent, state.to_string())
 
         for mode, agent in [(mode, make()) for mode in ("run", "streamed") for make in (closer, manager)]:
             state = asyncio.run(reload(agent, attempt(mode, agent).to_state()))
@@ -87,42 +87,28 @@ def test_what_the_user_did_at_holds_is_done_again(lab, mode):
     assert replayed == [without_side_effects(seen)[0] | {"sent": []}, seen[1]]
 
 
-def test_a_script_answers_models_tools_and_approvals_and_uploads_no_trace(lab):
+def test_a_message_said_at_a_request_keeps_its_place_in_a_replay_and_the_model_is_left_as_it_was(lab):
     source = """
-        import agent_hook.testing
-        from agents.tracing.processors import BackendSpanExporter, BatchTraceProcessor
-
-        class Uploader(BackendSpanExporter):
-            def export(self, items):
-                ran.append("upload")
-
-        agents.set_trace_processors([processor := BatchTraceProcessor(Uploader())])
-        agents.set_tracing_disabled(False)
-        billing = Agent(name="Billing", tools=[refund, close], model=script(), output_type=Item)
-        triage = Agent(name="Triage", handoffs=[billing], model=script())
-        for mode in MODES:
-            replies = [
-                {"name": "transfer_to_billing", "arguments": {}},
-                [ask("refund", order="A")],
-                [ask("close", account="B")],
-                Item(name="done"),
-            ]
-            results = {"refund": [ValueError("no")], "close": ["shut"]}
-            with agent_hook.testing.script(replies=replies, results=results, events=["approve"]) as played:
-                result = go(mode, triage)
-            processor.force_flush()
-            report(final=result.final_output.name, states=played.states, history=gist(result.to_input_list()))
-        try:
-            with agent_hook.testing.script(replies=[[ask("refund", order="A")]]):
-                go("streamed", billing)
-        except AssertionError as error:
-            report(error=error)
-        go("run", Agent(name="Real", model=script("Hi.")))
-        processor.force_flush()
-        report()
+        for mode in ("run", "streamed"):
+            model = script([ask("refund", order="A")], "Done.")
+            attempt(mode, Agent(name="Clerk", tools=[refund], model=model))
+            assert not {"get_response", "stream_response"} & vars(model).keys()
     """
+    program, client = lab.debug([SHOP, source], "model if model_calls == 1")
+    assert client.at("say Hurry.", "continue") == "before model ScriptedModel"
+    client.do("say Hurry.", "continue")
+    seen = reports(program)
+    assert [each["history"] for each in seen] == [["hello", "Hurry.", "refund", "refunded 1", "Done."]] * 2
+    assert printed(lab.verify([SHOP, source], client)) == [each | {"sent": []} for each in without_side_effects(seen)]
+
+
+def test_a_script_answers_models_tools_and_approvals_and_uploads_no_trace(lab):
+    source = program_text("scripted")
     *seen, dry, real = reports(lab.start([SHOP, DESK, source]))
     assert [(each["ran"], each["final"], each["states"]) for each in seen] == [([], "done", ["Triage", "Billing"])] * 3
-    assert all({"shut", "An error occurred while running the tool."} < set(each["history"]) for each in seen)
+    for history in (each["history"] for each in seen):
+        assert "shut" in history and any(
+            text.startswith("An error occurred while running the tool.") for text in history
+        )
     assert (dry["ran"], dry["error"]) == ([], "the script has run dry: it has nothing for tool refund")
     assert "upload" in real["ran"]
