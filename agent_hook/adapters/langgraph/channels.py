@@ -10,7 +10,7 @@ from langgraph.channels import AnyValue, BinaryOperatorAggregate, EphemeralValue
 from langgraph.types import Overwrite
 
 from agent_hook import kit
-from agent_hook.adapters.langgraph.seams import CONFIGURABLE, STATE_WORDS, adapter, internal
+from agent_hook.adapters.langgraph.seams import CONFIGURABLE, SENDS, STATE_WORDS, adapter, internal
 from agent_hook.kit.values import Fields, capture, same
 
 _SAVING = ("_put_checkpoint", "checkpoint_id_saved", "prev_checkpoint_config", "_delta_channels_forced_snapshot")
@@ -19,6 +19,12 @@ _WRAPPERS = (typing.Annotated, typing.Required, typing.NotRequired)
 
 def read(loop: Any, keys: Iterable[str]) -> dict[str, Any]:
     return {key: loop.channels[key].get() for key in keys if loop.channels[key].is_available()}
+
+
+def due_nodes(loop: Any) -> list[str]:
+    """Once a step is done: the nodes that its writes have sent something to, and then those that they trigger."""
+    sent = [send.node for send in read(loop, [SENDS]).get(SENDS, ())]
+    return sent + sorted(name for name, node in loop.nodes.items() if read(loop, node.triggers))
 
 
 def has_reducer(channel: Any) -> bool:

@@ -172,8 +172,10 @@ class Invocation:
         return self.has_stopped or self.has_interrupted_task
 
     def describe_stop(self) -> str:
-        due = ", ".join(dict.fromkeys(node_id(self.node, task.name) for task in self.loop.tasks.values()))
-        return f"The graph stopped at its {self.loop.status}. Next: {due or 'the end'}."
+        loop = self.loop
+        names = channels.due_nodes(loop) if loop.status == "interrupt_after" else [t.name for t in loop.tasks.values()]
+        due = ", ".join(dict.fromkeys(node_id(self.node, name) for name in names))
+        return f"The graph stopped at its {loop.status}. Next: {due or 'the end'}."
 
     def close(self, *, will_resume: bool) -> None:
         self.is_over = True
