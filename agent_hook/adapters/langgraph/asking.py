@@ -49,8 +49,11 @@ _undiverted: list[Any] = [types.interrupt] if _can_divert() else []
 
 def divert_if_controlled(run: kit.RunHandle) -> None:
     """Any breakpoint counts, because the user can add `break interrupt` at its hold, in the middle of a node."""
-    if not _undiverted or not (run.is_in_replay or run.may_hold()):
-        return
+    if _undiverted and (run.is_in_replay or run.may_hold()):
+        divert()
+
+
+def divert() -> None:
     with _lock:
         for function in _undiverted:
             original = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)

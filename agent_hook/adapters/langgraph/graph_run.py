@@ -38,7 +38,7 @@ class GraphRun(Part):
             control_flow=(GraphBubbleUp,),
             refuses=dict.fromkeys(STATE_WORDS, _FINISHED),
             state={},
-            state_at=lambda call: self._invocation_at(call).captured,
+            state_at=self._state_at,
             write_state=self._write_state,
             say=self._keep_for_model,
             on_start=self._on_start,
@@ -63,6 +63,12 @@ class GraphRun(Part):
     def _invocation_at(self, call: kit.CallView) -> Invocation:
         return invocation_of(kit.Handle.of(call)) or self.invocation
 
+    def _state_at(self, call: kit.CallView) -> Json:
+        here = self._invocation_at(call)
+        # Given a copy, a hold carries its own state, which a parallel subgraph cannot replace by publishing later.
+        has_company = here.outer is not None or len(here.steps) > 1
+        return dict(here.captured) if has_company and isinstance(here.captured, dict) else here.captured
+
     def _on_start(self, call: kit.CallView) -> None:
         asking.divert_if_controlled(self.handle)
         if call.kind in ("model", "tool"):
@@ -72,6 +78,8 @@ class GraphRun(Part):
                 count_for_restart(started)
 
     def _before_hold(self, call: kit.CallView) -> None:
+        if call.pending and call.kind != "run":  # Nothing need be armed at an `agent_hook.breakpoint()`.
+            asking.divert()
         asking.divert_if_controlled(self.handle)
         here = self._invocation_at(call)
         if not here.is_over:

@@ -335,6 +335,34 @@ def test_a_node_starts_over_on_its_input_as_it_was_and_an_edit_outlasts_it(lab):
     ]
 
 
+ARMED_MIDWAY = """
+own_code = interrupt.__code__
+import agent_hook
+agent_hook.listen()
+
+def work(state):
+    refund.invoke({"order": "1", "amount": 1})
+    return {"log": [interrupt("ok?")]}
+
+chain(Log, work, checkpointer=InMemorySaver()).invoke({}, thread("listened"))
+out("untouched", interrupt.__code__ is own_code)
+input()
+out(chain(Log, work).invoke({}))
+"""
+
+
+def test_interrupt_is_left_alone_while_listening_and_can_be_armed_in_the_middle_of_a_node(lab):
+    program = lab.start([BASICS, ARMED_MIDWAY])
+    program.printed("untouched")
+    client = lab.attach(program)
+    client.do("break tool after")
+    program.type()
+    client.do(f"select {client.holds(2)[1].id}", "break interrupt", "continue")
+    client.until(lambda: [hold.kind for hold in client.source.status.holds] == ["idle"] * 2)
+    client.do(f"select {client.source.status.holds[1].id}", "send resume yes")
+    assert finished(program) == ["refunded 1 1", "untouched true", "refunded 1 1", '{"log": ["yes"]}']
+
+
 def test_tool_calls_that_share_an_id_are_each_asked_about(lab):
     source = """
     @tool
