@@ -2,4 +2,4 @@
 
 from agent_hook import kit
 
-ADAPTER = kit.Adapter("dreadnode", distribution="dreadnode", tested=">=2.0.30,<3")
+ADAPTER = kit.Adapter("dreadnode", distribution="dreadnode", tested=">=2.0.40,<3")

@@ -2,4 +2,4 @@
 
 from agent_hook import kit
 
-ADAPTER = kit.Adapter("Pydantic AI", distribution="pydantic-ai-slim", tested=">=2.85,<3")
+ADAPTER = kit.Adapter("Pydantic AI", distribution="pydantic-ai-slim", tested=">=2.80,<3")
