@@ -6,7 +6,6 @@ setting up and after the reading, so that both holds lie outside its timeout.
 
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator
-from dataclasses import replace
 from typing import Any
 
 from pydantic_ai.messages import ModelResponseStreamEvent, PartDeltaEvent, PartStartEvent, TextPart, TextPartDelta
@@ -73,6 +72,8 @@ class StreamedRequest(Request):
     """The provider's stream, if it was read to its end before the program got any of it."""
     _answer: kit.Answer | None = None
     _recorded: kit.Kept | None = None
+    _late_error: Exception | None = None
+    """In a replay: the error that followed a stream which ended well, as when the user raised it at the hold."""
     _has_events = _is_read_out = _reads_on = False
 
     def describe(self, model: Model) -> kit.Model:
@@ -185,6 +186,9 @@ class StreamedRequest(Request):
                 call.allow("set result", "return")
                 call.warn(_LATE_EDIT)
             await call.after(reply)
+            if self._late_error is not None:
+                self.end(self._late_error)
+                raise self._late_error
             if (edited := call.result) is not reply:
                 stream.get = lambda: edited  # type: ignore[method-assign]
         self.end()
@@ -206,7 +210,8 @@ class StreamedRequest(Request):
             return {}
         kept: kit.Kept = {"read_on": self._reads_on}
         if error is not None:
-            kept["reply"] = keep_reply(stream.get())
+            kept["reply"] = keep_reply(self.call.result or stream.get())
+            kept["ended_well"] = self.call.error is None
         if self.call.error is None and not self._is_read_out and self._held_back is None:
             kept["left_early"] = True
         return kept
@@ -218,7 +223,9 @@ class StreamedRequest(Request):
     def _as_far_as_it_came(self, answer: kit.Answer) -> kit.Answer:
         """A call that failed has no result, but Pydantic AI keeps the start of its reply in the history."""
         recorded = self._recorded or {}
-        return replace(answer, result=recorded.get("reply") or answer.result, was_left_early="left_early" in recorded)
+        reply = recorded.get("reply") or answer.result
+        error, self._late_error = (None, answer.error) if recorded.get("ended_well") else (answer.error, None)
+        return kit.Answer(reply, error, answer.chunks if reply else None, was_left_early="left_early" in recorded)
 
 
 class _Opener(WrapperModel):

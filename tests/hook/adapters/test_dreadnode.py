@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.hook.adapters.dreadnode_programs import PRELUDE, PROVIDER, DreadnodeLab, needs_dreadnode
+from tests.hook.adapters.dreadnode_programs import PRELUDE, PROVIDER, DreadnodeLab, agent_source, needs_dreadnode
 
 pytestmark = [needs_dreadnode, pytest.mark.timeout(600)]
 
@@ -13,95 +13,7 @@ def lab(tmp_path, monkeypatch):
         yield lab
 
 
-EVERYTHING = """
-    import agent_hook
-    from dreadnode.agents.engines.native import NativeEngine
-
-    @tool
-    async def first() -> dict:
-        await second_ran.wait()
-        return {"after": "second"}
-
-    @tool
-    async def second() -> str:
-        second_ran.set()
-        return "before first"
-
-    @tool
-    @agent_hook.tool
-    def decorated() -> str:
-        did("decorated")
-        return "once"
-
-    @tool
-    def broken() -> str:
-        raise KeyError("gone")
-
-    @tool(catch=False)
-    def fatal() -> str:
-        raise OSError("disk")
-
-    @tool(catch=False)
-    def give_up() -> str:
-        raise Finish("enough")
-
-    @tool
-    def stop() -> str:
-        return Stop("done")
-
-    @tool
-    def dump() -> str:
-        return "line\\n" * 7000
-
-    @tool
-    async def delegate() -> Message:
-        return Message("tool", (await make("inner", "from inside").run("go")).messages[-1].content, metadata={"a": 1})
-
-    @hook(events.ToolStart)
-    async def deny(event):
-        return RetryWithFeedback(feedback="not allowed", tool_call_id=event.tool_call.id)
-
-    @hook(events.GenerationStep)
-    async def judge(event):
-        verdicts = Fake(model="judge", params=GenerateParams(), replies=["bad", ValueError("unsure")])
-        batch = await verdicts.generate_messages([event.messages] * 2, params=[verdicts.params] * 2)
-        print([type(each).__name__ for each in batch])
-        return Fail("judged bad")
-
-    class Mood(events.AgentEvent):
-        level: int
-
-    class Moody(NativeEngine):
-        async def run_loop(self, ctx):
-            yield Mood(level=3)
-            async for event in super().run_loop(ctx):
-                yield event
-
-    async def main():
-        global second_ran
-        second_ran = asyncio.Event()
-        one_by_one = [[(name, "{}")] for name in ("decorated", "broken", "made_up", "dump", "delegate")]
-        bad = [[("refund", '{"amount":"x"}')], [("refund", "{oops")]]
-        tools = [first, second, decorated, broken, dump, delegate, refund, stop]
-        agent = make("busy", [("first", "{}"), ("second", "{}")], *one_by_one, *bad, [("stop", "{}")], tools=tools)
-        async with agent.stream("go") as stream:
-            print([type(event).__name__ async for event in stream])
-        report(agent.trajectory)
-        for agent in [
-            make("stalls", "hm", stop_conditions=[lambda steps: False], engine=Moody()),
-            make("limited", [("lookup", '{"order":"A"}')], max_steps=1),
-            make("failing", ValueError("no model")),
-            make("fatal", [("fatal", "{}")], tools=[fatal]),
-            make("quits", [("give_up", "{}")], tools=[give_up]),
-            make("denied", [("refund", '{"amount":1}')], "sorry", hooks=[deny]),
-            make("judged", "hi", hooks=[judge]),
-            make("in_xml", '<tool-call name="lookup">{"order": "X"}</tool-call>', "ok", tool_mode="json-in-xml"),
-            make("real", model=provider(429, {"content": "over http"}), backoff_base_factor=0, backoff_jitter=False),
-        ]:
-            report(await agent.run("go"))
-
-    asyncio.run(main())
-"""
+EVERYTHING = agent_source("everything")
 
 
 def runs(client):
@@ -173,31 +85,7 @@ def test_runs_are_shown_unchanged_and_replay_without_running_anything(lab):
 
 
 def test_listening_after_the_imports_with_seams_missing(lab):
-    source = """
-        import agent_hook
-        from dreadnode.agents.engines.base import AgentEngine
-
-        Agent._backoff, Agent._ask = Agent._try_backoff, Agent._generate_once
-        del Agent._try_backoff, Agent._generate_once
-        agent = make("late", [("lookup", '{"order": "A"}')], "done", "shared")
-        agent_hook.listen(pause=True)
-        Agent._try_backoff, Agent._generate_once = Agent._backoff, Agent._ask
-
-        class Foreign(AgentEngine):
-            name = "foreign"
-
-            async def run_loop(self, ctx):
-                did("engine")
-                yield events.GenerationStep(messages=[Message("assistant", "hi")], usage=Usage(input_tokens=7))
-                yield events.AgentEnd(stop_reason="finished")
-
-        async def main():
-            for _ in range(2):
-                report(await agent.run("go"))
-            report(await make("foreign", engine=Foreign()).run("go"))
-
-        asyncio.run(main())
-    """
+    source = agent_source("missing_seams")
     program = lab.start([PRELUDE, source])
     client = lab.attach(program)
     assert client.at() == "before step step"
@@ -219,24 +107,7 @@ def test_listening_after_the_imports_with_seams_missing(lab):
 
 
 def test_listening_before_the_imports_with_a_script_and_the_pinned_openai_client(lab):
-    source = """
-        import openai
-        from agent_hook.testing import script
-
-        async def twice(agent):
-            return await asyncio.gather(*(agent.run("go", trajectory=Trajectory()) for _ in range(2)))
-
-        asks = {"tool_calls": [{"function": {"name": "refund", "arguments": {"amount": 5}}}]}
-        with script(replies=[asks, GeneratedMessage.from_text("paid"), "bare"], results={"refund": ["scripted"]}):
-            report(asyncio.run(make("scripted").run("go")))
-            client = openai.OpenAI(api_key="none", base_url=provider().params.api_base)
-            reply = client.chat.completions.create(model="gpt-4o", messages=[{"role": "user", "content": "hi"}])
-            print(reply.choices[0].message.content)
-        assert not os.path.exists("did.txt")
-
-        from dreadnode.agents import Trajectory
-        asyncio.run(twice(make("shared", *[[("refund", '{"amount": 1}')]] * 2, "one", "two")))
-    """
+    source = agent_source("scripted_answers")
     program, client = lab.record(
         ["import agent_hook; agent_hook.listen()", PRELUDE, PROVIDER, source], env={"AGDBG": "0"}
     )

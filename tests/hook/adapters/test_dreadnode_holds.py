@@ -3,7 +3,7 @@ import time
 import pytest
 
 from tests.harness import eventually
-from tests.hook.adapters.dreadnode_programs import PRELUDE, DreadnodeLab, needs_dreadnode
+from tests.hook.adapters.dreadnode_programs import PRELUDE, DreadnodeLab, agent_source, needs_dreadnode
 
 pytestmark = [needs_dreadnode, pytest.mark.timeout(600)]
 
@@ -14,23 +14,7 @@ def lab(tmp_path, monkeypatch):
         yield lab
 
 
-EDITED = """
-    async def main():
-        both = [("refund", '{"amount": 900}'), ("lookup", '{"order": "A"}')]
-        agent = make("tools", both, [("refund", "{oops")], [("lookup", '{"order": "B"}')], "done")
-        report(await agent.run("go"))
-
-        agent = make("models", [("refund", '{"amount": 900}')], "first", "second", "later")
-        async with agent.stream("go") as stream:
-            async for event in stream:
-                pass
-        report(await agent.run("again", reset=False))
-
-        report(await make("stalls", "hm", [("lookup", '{"order": "C"}')], max_steps=2,
-                          stop_conditions=[lambda steps: False]).run("go"))
-
-    asyncio.run(main())
-"""
+EDITED = agent_source("edited")
 
 
 def test_edits_reach_the_tools_and_the_model_and_are_replayed(lab):
@@ -101,39 +85,7 @@ def test_edits_reach_the_tools_and_the_model_and_are_replayed(lab):
     assert lab.done() == []
 
 
-CLOCKS = """
-    import agent_hook
-    import litellm
-    from dreadnode.agents.stopping import elapsed_time
-    from dreadnode.agents.subagent import SubAgentToolset
-
-    async def main():
-        limited = litellm.RateLimitError("slow down", "fake", "fake")
-        patience = {"backoff_max_time": 3, "backoff_base_factor": 0, "backoff_jitter": False}
-        report(await make("patient", limited, "through", **patience).run("go"))
-
-        report(await make("timed", "ok", hooks=[elapsed_time(1000)]).run("go"))
-
-        parent = make("parent", [("spawn_agent", '{"task": "look"}')], "inner", "outer")
-        parent.tools = [SubAgentToolset(parent_agent=parent)]
-        report(await parent.run("go"))
-
-        report(await make("ends", [("lookup", '{"order": "A"}')], stop_conditions=[lambda steps: steps]).run("go"))
-
-        both = [("refund", '{"amount": 900}'), ("lookup", '{"order": "A"}')]
-        for name in ("at_tools", "at_model"):
-            try:
-                await make(name, both, "never").run("go")
-            except agent_hook.Aborted:
-                print(name, "aborted")
-
-        async with make("left", "hi").stream("go") as stream:
-            async for event in stream:
-                if isinstance(event, events.GenerationContent):
-                    break
-
-    asyncio.run(main())
-"""
+CLOCKS = agent_source("clocks")
 
 
 def test_a_hold_spares_or_names_each_clock_and_abort_ends_the_run(lab):

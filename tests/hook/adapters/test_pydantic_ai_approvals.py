@@ -1,10 +1,13 @@
-import importlib.util
+from tests.hook.adapters.pydantic_ai_programs import (
+    APPROVALS,
+    BASE,
+    ENTRIES,
+    agent_source,
+    lines,
+    needs_pydantic_ai,
+)
 
-import pytest
-
-from tests.hook.adapters.test_pydantic_ai import APPROVALS, BASE, ENTRIES, lines
-
-pytestmark = pytest.mark.skipif(not importlib.util.find_spec("pydantic_ai"), reason="pydantic-ai is not installed")
+pytestmark = needs_pydantic_ai
 
 
 def by_tool(client, count):
@@ -69,20 +72,7 @@ def test_continue_and_detach_hand_approvals_to_the_program(lab):
 
 
 def test_an_external_tool_takes_a_result_a_retry_or_a_failure(lab):
-    source = """
-    agent = Agent(scripted(("weather", {})), toolsets=[ExternalToolset([ToolDefinition(name="weather")])])
-    for _ in range(4):
-        [part] = agent.run_sync("hi").all_messages()[2].parts
-        print(part.outcome, repr(part.content))
-
-    both = Agent(scripted(("ship", {})))
-
-    @both.tool_plain(requires_approval=True)
-    def ship():
-        print("queued")
-        raise CallDeferred
-    print(both.run_sync("hi").output)
-    """
+    source = agent_source("external_tools")
     program, client = lab.debug([BASE, source], "interrupt")
     assert "not valid JSON" in client.refusal("send result {sky: blue}")
     assert "Accepted: result, retry, fail" in client.refusal("send approve")

@@ -4,10 +4,19 @@ import signal
 import pytest
 
 from tests.harness import eventually
-from tests.hook.adapters.test_pydantic_ai import APPROVALS, BASE, ENTRIES, SHOP, SHOP_EVERY_WAY, lines
+from tests.hook.adapters.pydantic_ai_programs import (
+    APPROVALS,
+    BASE,
+    ENTRIES,
+    SHOP,
+    SHOP_EVERY_WAY,
+    agent_source,
+    lines,
+    needs_pydantic_ai,
+)
 from tests.provider import INPUT_TOKENS, OUTPUT_TOKENS, Provider, calls, fails, says
 
-pytestmark = pytest.mark.skipif(not importlib.util.find_spec("pydantic_ai"), reason="pydantic-ai is not installed")
+pytestmark = needs_pydantic_ai
 
 
 def test_a_tool_is_held_and_edited_through_every_entry_point(lab):
@@ -48,33 +57,7 @@ def test_a_request_and_its_reply_are_edited_through_every_entry_point(lab):
     assert lines(program) == [line for entry in ENTRIES for line in ("refunded 7 basic", f"{entry} edited")]
 
 
-HELD_BACK = """
-async def stream(messages, info):
-    for word in ("one ", "two"):
-        yield word
-    if messages[0].parts[0].content == "broken":
-        raise ConnectionError("cut")
-
-async def order(messages, info):
-    yield {0: DeltaToolCall(name=info.output_tools[0].name, json_args='{"response": 1}')}
-
-async def main():
-    agent = Agent(FunctionModel(stream_function=stream, model_name="small"))
-    for prompt, settings in [("kept", {}), ("edited", {}), ("broken", {}), ("timed", {"request_timeout": 600})]:
-        pieces = []
-        try:
-            async with agent.run_stream(prompt, model_settings=settings) as result:
-                async for piece in result.stream_text(delta=True, debounce_by=None):
-                    pieces.append(piece)
-            print(pieces, result.all_messages()[-1].text)
-        except ConnectionError as error:
-            print(pieces, error)
-    async with Agent(FunctionModel(stream_function=order), output_type=int).run_stream("hi") as result:
-        print(await result.get_output())
-
-from pydantic_ai.models.function import DeltaToolCall
-asyncio.run(main())
-"""
+HELD_BACK = agent_source("held_back")
 
 
 def test_run_streams_chunks_are_held_back_for_an_edit_and_replay_as_edited(lab):
@@ -89,6 +72,16 @@ def test_run_streams_chunks_are_held_back_for_an_edit_and_replay_as_edited(lab):
     whole = "['one ', 'two']"
     assert lines(program) == [f"{whole} one two", "['three'] three", f"{whole} cut", f"{whole} one two", "2"]
     assert lab.verify([BASE, HELD_BACK], client).stdout == program.stdout
+
+
+def test_a_stream_that_fails_after_its_last_chunk_fails_at_the_same_place_in_a_replay(lab):
+    source = [BASE, agent_source("late_failures")]
+    program, client = lab.debug(source, "model after")
+    client.at("raise TimeoutError: held back")
+    client.at("raise TimeoutError: delivered")
+    client.do('return "edited"')
+    assert lines(program) == ["[] held back", "['hi', 'read'] delivered", "['edited', 'read'] reader"]
+    assert lab.verify(source, client).stdout == program.stdout
 
 
 def test_return_raise_retry_and_abort(lab):
@@ -142,22 +135,7 @@ def test_stepping_through_the_nodes_and_editing_them(lab):
 @pytest.mark.skipif(not importlib.util.find_spec("openai"), reason="openai is not installed")
 def test_a_real_provider_gets_the_edits_and_each_call_counts_once(lab):
     provider = lab.enter_context(Provider([fails(400), calls(("refund", {"amount": 900})), says("All done.")] * 2))
-    source = """
-    agent = Agent("openai-chat:gpt-4o", instructions="Be brief.")
-
-    @agent.tool_plain(name="refund")
-    @agent_hook.tool
-    def pay_back(amount: int):
-        print("refunded", amount)
-
-    @agent.tool_plain
-    def unused(): ...
-
-    async def main():
-        for entry in ("run", "run_stream"):
-            print((await drive_async(entry, agent, "hi"))[0])
-    asyncio.run(main())
-    """
+    source = agent_source("real_provider")
     program, client = lab.debug([BASE, source], "model if len(args.messages) == 1", "error", env=provider.env)
     for _ in range(2):
         assert client.at() == "before model gpt-4o"
@@ -180,29 +158,7 @@ def test_a_real_provider_gets_the_edits_and_each_call_counts_once(lab):
 
 
 def test_delegation_nests_and_timeouts_are_spared_or_warned_of(lab):
-    source = """
-    clerk = Agent(scripted(), name="clerk")
-    boss = Agent(scripted(("quick", {}), ("consult", {})), name="boss", model_settings={"request_timeout": 0.5})
-
-    @boss.tool_plain(timeout=0.5, sequential=True)
-    async def quick():
-        return "in time"
-
-    @boss.tool(timeout=600)
-    async def consult(ctx: RunContext):
-        return (await clerk.run("help", usage=ctx.usage)).output
-
-    async def tick():
-        for _ in range(2):
-            await asyncio.to_thread(sys.stdin.readline)
-            await asyncio.sleep(0.6)
-            print("longer than the timeout")
-
-    async def main():
-        print((await asyncio.gather(boss.run("hi"), tick()))[0].output)
-        print((await clerk.run("done", timeout=600)).output)
-    asyncio.run(main())
-    """
+    source = agent_source("timeouts")
     program, client = lab.debug([BASE, source], "model if len(args.messages) == 1", "tool quick")
     for count, place in enumerate(("before model small", "before tool quick"), 1):
         assert client.at() == place
@@ -237,20 +193,7 @@ def test_ctrl_c_ends_a_hold_under_run_sync(lab):
 
 
 def test_a_failing_stream_is_held_once_and_replaced_only_before_its_first_chunk(lab):
-    source = """
-    async def stream(messages, info):
-        if messages[0].parts[0].content == "late":
-            yield "half"
-        raise ConnectionError("cut")
-
-    agent = Agent(FunctionModel(stream_function=stream, model_name="small"))
-    for entry in ("run_stream", "run_stream_events"):
-        for prompt in ("early", "late"):
-            try:
-                print(drive(entry, agent, prompt)[0])
-            except ConnectionError as error:
-                print(error)
-    """
+    source = agent_source("failing_stream")
     program, client = lab.debug([BASE, source], "error")
     for _ in range(2):
         assert client.at() == "error model small"
@@ -261,25 +204,7 @@ def test_a_failing_stream_is_held_once_and_replaced_only_before_its_first_chunk(
 
 
 def test_typed_values_keep_their_types_and_parallel_holds_abort_together(lab):
-    source = """
-    class Order(pydantic.BaseModel):
-        count: int
-
-    agent = Agent("test", output_type=Order)
-
-    @agent.tool_plain
-    def double(order: Order) -> Order:
-        print(repr(order))
-        return order
-
-    result = agent.run_sync("hi")
-    print(repr(result.output), result.all_messages()[1].parts[0].args, repr(result.all_messages()[2].parts[0].content))
-    for _ in range(2):
-        try:
-            desk.run_sync("hi")
-        except agent_hook.Aborted:
-            print("aborted")
-    """
+    source = agent_source("typed_values")
     program, client = lab.debug([BASE, APPROVALS, source], "tool double")
     assert "args.order.count" in client.refusal('set args.order.count "x"')
     client.at("set args.order.count 2", "finish")

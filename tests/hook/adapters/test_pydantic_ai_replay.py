@@ -3,42 +3,14 @@
 Tools print `REAL`, each line in one write, because they run on parallel threads.
 """
 
-import importlib.util
-
-import pytest
-
-from tests.hook.adapters.test_pydantic_ai import BASE
+from tests.hook.adapters.pydantic_ai_programs import BASE, agent_source, needs_pydantic_ai
 from tests.provider import Provider, Scripted, calls, fails, says
 
-pytestmark = pytest.mark.skipif(not importlib.util.find_spec("pydantic_ai"), reason="pydantic-ai is not installed")
+pytestmark = needs_pydantic_ai
 
-MODELS = """
-import decimal
-from openai import AsyncOpenAI
-from pydantic_ai.models.openai import OpenAIChatModel
-from pydantic_ai.providers.openai import OpenAIProvider
+MODELS = agent_source("chat_models")
 
-def chat(name="gpt-4o"):
-    return OpenAIChatModel(name, provider=OpenAIProvider(openai_client=AsyncOpenAI(max_retries=0)))
-"""
-
-SHOP = """
-@dataclasses.dataclass
-class Ledger:
-    paid: list = dataclasses.field(default_factory=list)
-    events: int = 0
-
-class Receipt(pydantic.BaseModel):
-    amount: decimal.Decimal
-
-shop = Agent(name="shop", deps_type=Ledger, instructions="Be brief.")
-
-@shop.tool
-def refund(ctx: RunContext[Ledger], amount: int) -> Receipt:
-    print(f"REAL refund {amount}{chr(10)}", end="")
-    ctx.deps.paid.append(Receipt(amount=amount))
-    return ctx.deps.paid[-1]
-"""
+SHOP = agent_source("ledger")
 
 ONE_RUN = """
 ledger = Ledger()
@@ -84,56 +56,13 @@ def replays_alike(lab, source, script):
 
 
 def test_every_entry_point_and_provider_replays_with_no_side_effect(lab):
-    every_way = """
-    async def count(ctx, events):
-        async for event in events:
-            ctx.deps.events += 1
-            if isinstance(event, PartStartEvent | PartDeltaEvent | PartEndEvent | FinalResultEvent):
-                print(event)
-
-    async def main():
-        for model in (chat(), "openai-responses:gpt-4o", "anthropic:claude-sonnet-4-5"):
-            for entry in [entry for entry in ENTRIES if "sync" not in entry] + ["handler"]:
-                ledger, options = Ledger(), {"event_stream_handler": count} if entry == "handler" else {}
-                entry = "run" if options else entry
-                output, result, seen = await drive_async(entry, shop, "Refund me.", model=model, deps=ledger, **options)
-                print(entry, output, seen, ledger, result.usage)
-                for reply in result.all_messages()[1::2]:
-                    print(reply.parts, reply.usage, reply.timestamp, reply.duration, *reply.provider_details.values())
-
-    for entry in ("run_sync", "run_stream_sync"):
-        print(drive(entry, shop, "Refund me.", model=chat(), deps=Ledger())[0])
-    asyncio.run(main())
-    """
+    every_way = agent_source("every_provider")
     printed = replays_alike(lab, [SHOP, every_way], [asking(("refund", '{"amount":  900}'))])
     assert printed.count("REAL refund 900") == 20 and "Receipt(amount=Decimal('900'))" in printed
 
 
 def test_parallel_tools_retries_delegation_and_queued_messages_replay(lab):
-    source = """
-    clerk = Agent(chat("gpt-4o-mini"), name="clerk", deps_type=Ledger, tools=[refund])
-
-    @shop.tool
-    async def delegate(ctx: RunContext[Ledger]) -> str:
-        print("REAL delegate" + chr(10), end="")
-        return (await clerk.run("Pay.", deps=ctx.deps, usage=ctx.usage)).output
-
-    @shop.tool
-    async def note(ctx: RunContext[Ledger], text: str):
-        print("REAL note" + chr(10), end="")
-        ctx.enqueue(f"noted {text}")
-        return ToolReturn("ok", content=[BinaryContent(b"\\x89PNG", media_type="image/png")], metadata={"n": (1, 2)})
-
-    @shop.tool_plain
-    def flaky():
-        print("REAL flaky" + chr(10), end="")
-        raise ModelRetry("try later")
-
-    ledger = Ledger()
-    result = shop.run_sync("Go.", model=chat(), deps=ledger)
-    print(result.output, ledger, result.usage)
-    print([(part.part_kind, getattr(part, "content", None)) for part in parts(result.all_messages())])
-    """
+    source = agent_source("parallel_tools")
     wanted = [("delegate", {}), ("note", {"text": "a"}), ("note", {"text": "b"}), ("flaky", {})]
     outer, inner = asking(*wanted, ("refund", {"amount": "x"}), ("made_up", {})), asking(("refund", {"amount": 5}))
     printed = replays_alike(lab, [SHOP, source], [lambda body: (inner if "mini" in body["model"] else outer)(body)])
@@ -141,35 +70,7 @@ def test_parallel_tools_retries_delegation_and_queued_messages_replay(lab):
 
 
 def test_what_a_tool_asked_of_its_context_is_asked_again(lab):
-    source = """
-    from pydantic_ai.capabilities import Capability
-
-    @dataclasses.dataclass(kw_only=True)
-    class Progress(CustomEvent):
-        percent: int
-
-    async def prepare(ctx: RunContext):
-        print("REAL prepare" + chr(10), end="")
-        ctx.load_capability("extra")
-        await ctx.emit(Progress(percent=50))
-
-    async def stop(ctx: RunContext, lingers: bool):
-        print("REAL stop" + chr(10), end="")
-        ctx.cancel()
-        if lingers:
-            await asyncio.Event().wait()
-
-    async def show(ctx, events):
-        print([event.percent async for event in events if isinstance(event, Progress)])
-
-    extra = Capability(id="extra", description="More.", instructions="Be thorough.", defer_loading=True)
-    agent = Agent(chat(), tools=[prepare, stop], capabilities=[extra])
-    for prompt in ("prepare {}", 'load_capability {"id":"extra"}', 'stop {"lingers":false}', 'stop {"lingers":true}'):
-        try:
-            print([part.part_kind for part in parts(agent.run_sync(prompt, event_stream_handler=show).all_messages())])
-        except RunCancelled:
-            print("cancelled")
-    """
+    source = agent_source("context_uses")
 
     def reply(body):
         prompt = next(each["content"] for each in body["messages"] if each["role"] == "user")
@@ -180,52 +81,7 @@ def test_what_a_tool_asked_of_its_context_is_asked_again(lab):
 
 
 def test_errors_fallbacks_and_broken_or_abandoned_streams_replay(lab):
-    source = """
-    from pydantic_ai.capabilities import ModelFallback
-    from pydantic_ai.models.fallback import FallbackModel
-
-    def broken():
-        print("REAL broken" + chr(10), end="")
-        raise KeyError("no such order")
-
-    def invalid():
-        pydantic.TypeAdapter(int).validate_python("x")
-
-    async def read(agent, most=None, cancels=False, **options):
-        async with agent.run_stream("Hello.", **options) as result:
-            async for text in result.stream_text(delta=True, debounce_by=None):
-                print(text)
-                if text == most:
-                    if not cancels:
-                        break
-                    await result.cancel()
-        return result.response.state
-
-    async def run(agent):
-        result = await agent.run("Hello.")
-        return result.output, result.usage, [each.error for each in result.response.failed_attempts or ()]
-
-    async def main():
-        for attempt in (
-            run(Agent(chat("busy"))),
-            read(Agent(chat("busy"))),
-            read(Agent(chat("cut"))),
-            read(Agent(chat()), "nd goo"),
-            read(Agent(chat()), "nd goo", cancels=True),
-            read(Agent(chat()), usage_limits=UsageLimits(output_tokens_limit=1)),
-            run(Agent(FallbackModel(chat("busy"), chat()))),
-            run(Agent(FallbackModel(chat("busy"), chat("busy")))),
-            run(Agent(chat("busy"), capabilities=[ModelFallback(chat())])),
-            run(Agent(chat("tools"), tools=[broken])),
-            run(Agent(chat("tools"), tools=[Tool(invalid, name="broken")])),
-        ):
-            try:
-                print(await attempt)
-            except Exception as error:
-                print(type(error), error, getattr(error, "status_code", None), getattr(error, "exceptions", None))
-                print(type(error.__cause__) if isinstance(error, ModelHTTPError) else "")
-    asyncio.run(main())
-    """
+    source = agent_source("errors")
 
     def reply(body):
         special = {"busy": fails(429), "cut": Scripted("Half a reply", breaks_off=True)}
@@ -303,29 +159,7 @@ def test_a_live_model_gets_recorded_tools_and_a_fork_goes_on_live(lab):
     assert [body["messages"][-1]["content"] for body in provider.requests[2:]] == ['{"amount":"9"}']
 
 
-APPROVALS = """
-desk = Agent(name="desk", output_type=[str, DeferredToolRequests])
-
-@desk.tool_plain(requires_approval=True)
-def refund(amount: int):
-    print(f"REAL refund {amount}{chr(10)}", end="")
-    return f"paid {amount}"
-
-@desk.tool
-def close(ctx: RunContext):
-    print("REAL close" + chr(10), end="")
-    if not ctx.tool_call_approved:
-        raise ApprovalRequired({"why": "final"})
-    return "closed"
-
-for entry in ("run", "run_stream"):
-    output, result, _ = drive(entry, desk, "Refund me.", model=chat())
-    if isinstance(output, DeferredToolRequests):
-        print("asked", [each.tool_name for each in output.approvals], output.metadata)
-        past, answers = result.all_messages(), output.build_results(approve_all=True)
-        output, result, _ = drive(entry, desk, model=chat(), message_history=past, deferred_tool_results=answers)
-    print(output, [part.content for part in parts(result.all_messages()) if part.part_kind == "tool-return"])
-"""
+APPROVALS = agent_source("resumed_approvals")
 BOTH = asking(("refund", {"amount": 900}), ("close", {}))
 
 
@@ -376,22 +210,7 @@ def test_a_redacted_reply_is_neither_kept_nor_fed_to_the_program(lab):
 
 
 def test_a_script_answers_models_tools_and_approvals(lab):
-    source = """
-    from agent_hook import testing
-    agent = Agent(name="desk", output_type=[str, DeferredToolRequests])
-    agent.tool_plain(name="refund", requires_approval=True)(lambda amount: print("REAL"))
-
-    for entry in ("run", "run_stream"):
-        replies = [ModelResponse([ToolCallPart("refund", {"amount": 9})]), "Done."]
-        with testing.script(replies=replies, results={"refund": ["paid"]}, events=["approve"]) as script:
-            output, result, _ = drive(entry, agent, "Refund me.", model=chat())
-        print(output, result.all_messages()[2].parts[0].content, script.calls[1], script.states[-1])
-        try:
-            with testing.script(replies=replies, events=["approve"]):
-                drive(entry, agent, "Refund me.", model=chat())
-        except AssertionError as error:
-            print(error)
-    """
+    source = agent_source("scripted_answers")
     with Provider([fails(500)]) as provider:
         printed = lab.start([BASE, MODELS, source], env=provider.env).finish()
     expected = "Done. paid ('refund', {'amount': 9}) End\nthe script has run dry: it has nothing for tool refund\n"
