@@ -14,5 +14,4 @@ trap 'rm -rf "$scratch"' EXIT
   --ignore tests/debugger/xstate \
   --ignore tests/formats/test_adapter_recordings_replay.py \
   --ignore tests/hook/adapters \
-  --ignore tests/safety/test_via.py \
-  --deselect tests/manual/test_reference.py::test_the_frameworks_table
+  --ignore tests/safety/test_via.py

@@ -46,6 +46,10 @@ def test_a_layer_does_not_import_what_is_above_it(pattern, forbidden):
     ("code", "absent"),
     [
         ("import agent_hook; agent_hook.listen()", {"textual", "rich", "click", "agdbg", "pydantic", *FRAMEWORKS}),
+        (
+            "import agent_hook; agent_hook.listen(); agent_hook.tool(len)([])",
+            {f"agent_hook.{name}" for name in ("replay", "control.expressions", "findings.fold", "codec.reviving")},
+        ),
         ("import agdbg.cli.main", {"agdbg.xstate", "textual"}),
     ],
 )

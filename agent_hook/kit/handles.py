@@ -293,7 +293,8 @@ class Handle:
 
     def snapshot(self) -> None:
         """Records the run's state, if it has changed, as this call's work."""
-        states.record_state(self._call.run_record, self._call)
+        if self._call.run_record.state is not None:
+            states.record_state(self._call.run_record, self._call)
 
 
 class RunHandle(Handle):

@@ -4,6 +4,7 @@ Each program in `programs/` is one agent: its model asks for `refund(900)`, and 
 """
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -19,7 +20,7 @@ from tests.provider import Provider, calls, fails, says
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = Path(__file__).with_name("programs")
-DREADNODE_PYTHON = ROOT / ".envs/dreadnode/bin/python"
+DREADNODE_PYTHON = Path(os.environ.get("TEST_DREADNODE_PYTHON", ROOT / ".envs/dreadnode/bin/python"))
 INSTALLED = {
     "decorators": True,
     "acme": True,

@@ -1,20 +1,17 @@
 """The manual's tables and links agree with the product and with each other."""
 
-import importlib.util
 import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from packaging.version import Version
 
 import agent_hook
 from agdbg.cli.main import cli
 from agdbg.console.registry import COMMANDS
 from agdbg.model.lint import SEVERITIES
 from agdbg.ui.keys import KEYS
-from agent_hook.adapters import ADAPTERS
 from agent_hook.control.expressions import FUNCTION_NAMES, NAMES
 from agent_hook.findings.codes import ADVICE
 from tests.manual.pages import PAGES, ROOT, blocks, page, prose, rows, sections
@@ -78,21 +75,20 @@ def test_every_page_is_in_the_readmes_table_or_in_that_of_its_folder():
     assert [name for name in PAGES[1:] if not is_listed(name)] == []
 
 
-@pytest.mark.parametrize(("trigger", "adapter"), ADAPTERS.items())
-def test_the_frameworks_table_says_what_each_adapter_declares(trigger, adapter, tmp_path):
-    package = trigger.partition(".")[0]
-    python, pins = Path(sys.executable), ".ci/constraints.txt"
-    if (ROOT / (own_pins := f".ci/envs/{package.replace('_', '-')}.txt")).exists():
-        python, pins = ROOT / ".envs" / Path(own_pins).stem / "bin" / "python", own_pins
-        if not python.exists():
-            pytest.skip(f"run {Path(own_pins).with_suffix('.sh')} first")
-    elif importlib.util.find_spec(package) is None:
-        pytest.skip(f"{trigger} is not installed")
-    offline = os.environ | {"HOME": str(tmp_path), "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
-    code = f"from agent_hook.adapters.{adapter} import ABILITIES as a\n"
-    code += "print(a.name, a.diagram, a.hold, a.edit, a.resume, sep='|')"
-    name, *cells = subprocess.check_output([python, "-c", code], text=True, env=offline).strip().split("|")
-    (row,) = [line for line in page("docs/frameworks.md").splitlines() if line.startswith(f"| [{name}]")]
-    *said, versions = row.strip("| ").split(" | ")[1:]
-    assert said == cells
-    assert all(tested.replace(" ", "==") in page(pins).split() for tested in versions.split(", "))
+def pinned(*patterns):
+    return {pin for pattern in patterns for path in ROOT.glob(pattern) for pin in path.read_text().split()}
+
+
+def test_the_frameworks_table_gives_each_adapters_range_and_ci_runs_both_its_ends():
+    sources = "".join(path.read_text() for path in ROOT.glob("agent_hook/adapters/**/*.py"))
+    declared = re.findall(r'kit\.Adapter\("(.+?)", distribution="(.+?)", tested="(.+?)"\)', sources)
+    assert len(declared) == sources.count("kit.Adapter(") > 0
+    newest = pinned(".ci/constraints.txt", ".ci/envs/*.txt")
+    every = newest | pinned(".ci/oldest-frameworks/*.txt")
+    for name, distribution, supported in declared:
+        (row,) = [line for line in page("docs/frameworks.md").splitlines() if line.startswith(f"| [{name}]")]
+        said, tested = row.strip("| ").split(" | ")[-2:]
+        assert said == f"`{supported}`"
+        assert {each.replace(" ", "==") for each in tested.split(", ")} <= newest
+        oldest = Version(re.search(r">=([\d.]+)", supported)[1])
+        assert oldest in {Version(pin.partition("==")[2]) for pin in every if pin.startswith(f"{distribution}==")}, name

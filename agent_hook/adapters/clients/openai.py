@@ -7,5 +7,5 @@ from agent_hook.adapters.clients.dialects.chat import Chat
 from agent_hook.adapters.clients.dialects.responses import Responses
 from agent_hook.adapters.clients.seams import watch_requests
 
-adapter = kit.Adapter("openai", distribution="openai", tested=">=2,<4")
+adapter = kit.Adapter("openai", distribution="openai", tested=">=2.44,<4")
 watch_requests(adapter, openai, {"/chat/completions": Chat(), "/responses": Responses()})
