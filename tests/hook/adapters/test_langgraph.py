@@ -5,87 +5,12 @@ import importlib.util
 import pytest
 
 from tests.harness import recordings
-from tests.hook.adapters.langgraph_programs import AGENT, BASICS, finished, lines, needs_langgraph
+from tests.hook.adapters.langgraph_programs import AGENT, BASICS, finished, lines, needs_langgraph, piece
 from tests.provider import Provider, calls, says
 
 pytestmark = needs_langgraph
 
-EVERY_WAY = r"""
-import re
-from langchain_core.runnables import RunnableLambda
-from langgraph.func import entrypoint, task
-from langgraph.types import RetryPolicy
-
-def ask(state):
-    return {"log": [interrupt("ok?")]}
-
-def note(state):
-    return {"log": ["note"]}
-
-def flaky(state, runtime):
-    if runtime.execution_info.node_attempt == 1:
-        raise ConnectionError("once")
-    return {"log": ["second try"]}
-
-def fail(state):
-    raise KeyError("boom")
-
-def words(state):
-    return {"log": [chunk.content for chunk in Scripted().stream("hi")]}
-
-async def async_words(state):
-    return {"log": [chunk.content async for chunk in Scripted().astream("hi")]}
-
-def leave(state):
-    return Command(graph=Command.PARENT, goto="note", update={"amount": 1})
-
-@task
-def double(number):
-    return 2 * number
-
-def graphs():
-    saved = lambda: {"checkpointer": InMemorySaver()}
-    piped = RunnableLambda(lambda state: "hi") | Scripted() | (lambda reply: {"log": [reply.content]})
-    retried = StateGraph(Log).add_node(flaky, retry_policy=RetryPolicy(initial_interval=0, jitter=False))
-    jumping = StateGraph(Log).add_node("inner", chain(Log, leave)).add_node(note).add_edge(START, "inner")
-    start, resume = {"log": []}, Command(resume="yes")
-    yield agent("1"), [ASK]
-    yield agent("1", middleware=[HumanInTheLoopMiddleware({"refund": True})], **saved()), [
-        ASK, Command(resume={"decisions": [{"type": "approve"}]})]
-    yield chain(Log, note, ("inner", chain(Log, ask)), **saved()), [start, resume]
-    yield chain(Log, note, flaky, interrupt_before=["flaky"], **saved()), [start, None]
-    yield chain(Log, ask), [start, resume]
-    yield chain(Log, ("piped", piped), ("words", RunnableLambda(words, async_words)), fail), [start, 5]
-    yield retried.add_edge(START, "flaky").compile(), [start]
-    yield jumping.compile(), [start]
-    yield entrypoint(**saved())(lambda number: [double(number).result(), interrupt("go?")]), [4, resume]
-
-async def listed(chunks):
-    return [chunk async for chunk in chunks]
-
-async def events(graph, *given):
-    seen = await listed(graph.astream_events(*given))
-    return [(each["event"], each["name"], sorted(each["tags"]), each["data"]) for each in seen]
-
-MODES = {"stream_mode": ["updates", "values", "messages"], "subgraphs": True}
-WAYS = {
-    "invoke": lambda graph, *given: graph.invoke(*given),
-    "v2": lambda graph, *given: graph.invoke(*given, version="v2"),
-    "ainvoke": lambda graph, *given: asyncio.run(graph.ainvoke(*given)),
-    "stream": lambda graph, *given: list(graph.stream(*given, **MODES)),
-    "astream": lambda graph, *given: asyncio.run(listed(graph.astream(*given, version="v2", **MODES))),
-    "events": lambda graph, *given: asyncio.run(events(graph, *given)),
-    "first": lambda graph, *given: next(graph.stream(*given)),
-}
-for name, way in WAYS.items():
-    for graph, inputs in graphs():
-        for given in inputs:
-            try:
-                outcome = way(graph, given, thread("t"))
-            except Exception as error:
-                outcome = error, getattr(error, "__notes__", None)
-            print(name, re.sub(r"[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{32}|0x[0-9a-f]+", "ID", repr(outcome)))
-"""
+EVERY_WAY = piece("every_way")
 
 
 def test_results_chunks_events_and_exceptions_are_equal_with_the_hook_off_and_on(lab):
@@ -97,37 +22,7 @@ def test_results_chunks_events_and_exceptions_are_equal_with_the_hook_off_and_on
     assert not [entry.name for entry in client.history.entries if entry.kind == "fault" or entry.status == "running"]
 
 
-ROUTES = """
-from langgraph.func import entrypoint, task
-
-def visit(name):
-    return name, lambda state: {"log": [name]}
-
-def jump(state):
-    return Command(goto="left")
-
-inner = chain(Log, visit("left"), visit("deep"))
-hidden = {"inner": chain(Log, visit("found"))}
-builder = StateGraph(Log)
-for node in [visit("route"), ("sub", inner), ("jump", jump), *map(visit, ["left", "right", "join", "each", "unused"])]:
-    builder.add_node(*node)
-builder.add_node("late", lambda state: hidden["inner"].invoke({"log": []}))
-builder.add_edge(START, "route").add_conditional_edges("route", lambda state: "sub")
-builder.add_edge("sub", "jump").add_edge("sub", "right").add_edge(["left", "right"], "join")
-builder.add_conditional_edges("join", lambda state: [Send("each", {"item": item}) for item in "ab"])
-builder.add_conditional_edges("each", lambda state: "more", {"more": "late", "done": END})
-builder.compile(name="routes").invoke({"log": []}, thread("t-7"))
-
-@task
-def double(number):
-    return 2 * number
-
-@entrypoint()
-def workflow(numbers):
-    return [each.result() for each in map(double, numbers)]
-
-workflow.invoke([1, 2])
-"""
+ROUTES = piece("routes")
 
 
 def test_the_diagram_has_subgraphs_the_edges_taken_and_no_false_end(lab):
@@ -157,27 +52,7 @@ def test_the_diagram_has_subgraphs_the_edges_taken_and_no_false_end(lab):
     assert sorted((step.args["number"], step.result) for step in tasks) == [(1, 2), (2, 4)]
 
 
-REAL_CLIENT = """
-import agent_hook
-from langchain.agents import create_agent
-from langchain_openai import ChatOpenAI
-
-@tool
-@agent_hook.tool
-def look_up(order: str) -> dict:
-    '''Finds an order.'''
-    return {"total": 900}
-
-@agent_hook.step
-def closing(state):
-    return {"messages": [sum(model.stream("bye"), AIMessageChunk(""))]}
-
-model = ChatOpenAI(model="small-1", temperature=0.5, stream_usage=True)
-graph = chain(MessagesState, ("helper", create_agent(model, [look_up])), ("close", closing))
-agent_hook.listen()
-graph.invoke(ASK)
-list(graph.stream(ASK, stream_mode="messages", subgraphs=True))
-"""
+REAL_CLIENT = piece("real_client")
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("langchain_openai"), reason="langchain-openai is not installed")

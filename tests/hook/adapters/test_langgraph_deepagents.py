@@ -4,31 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.hook.adapters.langgraph_programs import BASICS, finished
+from tests.hook.adapters.langgraph_programs import BASICS, finished, piece
 
 BIN = Path(__file__).parents[3] / ".envs" / "deepagents" / "bin"
 pytestmark = pytest.mark.skipif(not (BIN / "agdbg").exists(), reason="run .ci/envs/deepagents.sh first")
 
-WRITING = """
-from deepagents import create_deep_agent
-
-class Writer(Scripted):
-    @property
-    def _llm_type(self):
-        return "writer"
-
-    def _stream(self, messages, *given, **options):
-        turn = sum(each.type == "tool" for each in messages)
-        wants = [
-            ("write_file", {"file_path": "/a.md", "content": "hello"}),
-            ("edit_file", {"file_path": "/a.md", "old_string": "hello", "new_string": "goodbye"}),
-        ]
-        calls = [{"id": f"call-{turn}", "name": name, "args": args} for name, args in wants[turn : turn + 1]]
-        yield ChatGenerationChunk(message=AIMessageChunk("", tool_calls=calls))
-
-agent = create_deep_agent(model=Writer(), checkpointer=InMemorySaver())
-out(agent.invoke(ASK, thread("t"))["files"]["/a.md"]["content"])
-"""
+WRITING = piece("deep_writer")
 
 
 def test_a_run_that_writes_a_virtual_file_replays_and_forks(lab):

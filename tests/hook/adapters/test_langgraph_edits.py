@@ -4,34 +4,21 @@ import json
 import os
 import signal
 
-from tests.hook.adapters.langgraph_programs import AGENT, BASICS, RUN, both_ways, finished, lines, needs_langgraph
+from tests.hook.adapters.langgraph_programs import (
+    AGENT,
+    BASICS,
+    RUN,
+    both_ways,
+    finished,
+    lines,
+    needs_langgraph,
+    piece,
+)
 
 pytestmark = needs_langgraph
 
 
-ROUTED = """
-class Order(TypedDict, total=False):
-    log: Annotated[list, operator.add]
-    amount: int
-    tier: str
-
-def price(state):
-    out("price saw", state)
-    return {"amount": 900, "log": ["priced"]}
-
-def noting(name):
-    return name, lambda state: {"log": [name]}
-
-builder = StateGraph(Order).add_node(price).add_edge(START, "price")
-for name in ("small", "large", "vip"):
-    builder.add_node(*noting(name))
-builder.add_conditional_edges(
-    "price", lambda state: "vip" if state["tier"] == "gold" else "large" if state["amount"] > 500 else "small")
-graph = builder.compile(checkpointer=InMemorySaver())
-for name in "abcd":
-    run(graph, {"log": ["start"], "tier": "plain"}, thread(name))
-    out("saved", graph.get_state(thread(name)).values)
-"""
+ROUTED = piece("routed")
 
 
 @both_ways
@@ -68,38 +55,7 @@ def test_edits_of_state_and_results_are_saved_and_routing_follows(lab, way):
     ]
 
 
-KEPT = """
-from pydantic import BaseModel, Field
-from langgraph.channels.delta import DeltaChannel
-
-class Checked(BaseModel):
-    amount: int = Field(900, gt=0)
-    notes: Annotated[list, DeltaChannel(lambda old, writes: old + sum(writes, []))] = []
-
-def ask(state):
-    return {"notes": [f"{interrupt('ok?')} {state.amount}"]}
-
-for durability in ("async", "exit"):
-    graph = chain(Checked, ("first", lambda state: {"notes": ["first"]}), ask, checkpointer=InMemorySaver())
-    graph.invoke({"amount": 900}, thread("t"), durability=durability)
-    out("waiting", graph.get_state(thread("t")).values)
-    graph.invoke(Command(resume="yes"), thread("t"), durability=durability)
-    history = list(graph.get_state_history(thread("t")))
-    out("done", history[0].values)
-    assert [each.parent_config for each in history] == [each.config for each in history[1:]] + [None]
-
-class Inner(TypedDict):
-    item: str
-    private: int
-
-def work(state):
-    out("worked", state)
-
-inner = chain(Inner, ("prepare", lambda state: {"private": 1}), work)
-builder = StateGraph(Log).add_node("sub", inner).add_node("report", lambda state: out("outer", state["amount"]))
-builder.add_conditional_edges(START, lambda state: [Send("sub", {"item": item}) for item in "ab"])
-builder.add_edge("sub", "report").compile().invoke({"amount": 1})
-"""
+KEPT = piece("kept_edits")
 
 
 def test_a_state_edit_outlives_an_interrupt_and_reaches_its_own_subgraph(lab):
@@ -170,31 +126,7 @@ def test_models_and_tools_can_be_edited_skipped_and_spoken_to(lab, way):
     ]
 
 
-STREAMS_AND_TASKS = """
-from langgraph.func import entrypoint, task
-
-def talk(state):
-    out("chunks", [chunk.text for chunk in Scripted().stream("hi")])
-
-chain(Log, talk).invoke({"log": []})
-graph = agent(checkpointer=InMemorySaver())
-out("streamed", [message.text for message, _ in graph.stream(ASK, thread("t"), stream_mode="messages")][0])
-out("kept", graph.get_state(thread("t")).values["messages"][-1].text)
-
-@task
-def divide(number, by):
-    return number / by
-
-@entrypoint()
-def workflow(number):
-    return [divide(number, by=2).result(), divide(number, 0).result()]
-
-out("result", workflow.invoke(8))
-try:
-    chain(Log, ("last", lambda state: out("ran"))).invoke({"log": []})
-except BaseException as error:
-    out("ended by", type(error).__name__)
-"""
+STREAMS_AND_TASKS = piece("streams_and_tasks")
 
 
 def test_streamed_replies_functional_tasks_errors_and_abort(lab):
@@ -213,34 +145,7 @@ def test_streamed_replies_functional_tasks_errors_and_abort(lab):
     ]  # fmt: skip
 
 
-TIMED = """
-from langgraph.types import TimeoutPolicy
-
-async def pay(state):
-    await refund.ainvoke({"order": "1", "amount": 1})
-
-async def stall(state):
-    await asyncio.Event().wait()
-
-def timed(node, timeout):
-    return StateGraph(Log).add_node("timed", node, timeout=timeout).add_edge(START, "timed").compile()
-
-async def main():
-    timeouts = [1, TimeoutPolicy(idle_timeout=1)]
-    held = asyncio.gather(*(timed(pay, timeout).ainvoke({"log": []}) for timeout in timeouts))
-    await asyncio.to_thread(input)
-    for timeout in timeouts:
-        try:
-            await timed(stall, timeout).ainvoke({"log": []})
-        except Exception as error:
-            out("stalled", type(error).__name__, error.kind)
-    await held
-    graph = chain(Log, pay)
-    graph.step_timeout = 600
-    await graph.ainvoke({"log": []})
-
-asyncio.run(main())
-"""
+TIMED = piece("timed")
 
 
 def test_a_hold_stops_the_clock_of_a_node_timeout_and_leaves_the_loop_free(lab):
@@ -308,29 +213,7 @@ def test_stepping_goes_through_subgraphs_and_into_a_graph_that_a_tool_runs(lab, 
     assert [run.entry.name for run in client.history.runs] == ["LangGraph", "colleague"]
 
 
-EASILY_LOST = """
-class Desk(MessagesState):
-    tier: str
-
-class Tier(TypedDict):
-    tier: str
-
-def quiet(state):
-    pass
-
-def whole(state):
-    return {"tier": "own", "amount": refund.invoke({"order": "1", "amount": 1})["paid"]}
-
-def asking(state):
-    return {"messages": [Scripted().invoke(state["messages"])]}
-
-out(run(chain(Tier, quiet), {"tier": "plain"}))
-out(run(chain(Tier, whole), {"tier": "plain"}))
-inner = StateGraph(Desk, output_schema=MessagesState).add_node("add", lambda state: {"messages": [("ai", "added")]})
-inner = inner.add_node(asking).add_edge(START, "add").add_edge("add", "asking").compile()
-result = run(chain(Desk, ("inner", inner)), {"messages": ["keep", "poison"], "tier": "plain"})
-out([each.text for each in result["messages"]], result["tier"])
-"""
+EASILY_LOST = piece("easily_lost")
 
 
 @both_ways
@@ -372,24 +255,7 @@ def test_an_edit_leaves_a_running_nodes_own_work_and_a_senders_own_key_alone(lab
     assert finished(program) == ['["help", "be brief", "heard: help; be brief"] 0']
 
 
-PASSING_IT_ON = """
-from pydantic import BaseModel
-
-def add(old, new):
-    out("reduced", old, new)
-    return old + new
-
-class Desk(BaseModel):
-    tier: str
-    limit: int
-    turns: Annotated[int, add]
-
-def talk(state):
-    Scripted().invoke("hi")
-    return Command(update={"tier": state.tier, "turns": 2})
-
-out(chain(Desk, talk).invoke({"tier": "plain", "limit": 1, "turns": 1}))
-"""
+PASSING_IT_ON = piece("passing_it_on")
 
 
 def test_a_running_nodes_update_wins_over_an_edit_with_a_warning_and_no_reducer_is_probed(lab):

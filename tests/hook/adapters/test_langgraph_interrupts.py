@@ -10,7 +10,16 @@ import pytest
 
 import agdbg.demo
 from tests.harness import PATIENCE, eventually
-from tests.hook.adapters.langgraph_programs import AGENT, BASICS, RUN, both_ways, finished, lines, needs_langgraph
+from tests.hook.adapters.langgraph_programs import (
+    AGENT,
+    BASICS,
+    RUN,
+    both_ways,
+    finished,
+    lines,
+    needs_langgraph,
+    piece,
+)
 
 pytestmark = needs_langgraph
 
@@ -32,65 +41,9 @@ def answer(client, answers):
         client.do(f"select {hold}", line)
 
 
-NESTED = """
-from pydantic import BaseModel, field_validator
+NESTED = piece("nested")
 
-class Limit(BaseModel):
-    amount: int
-
-    @field_validator("amount")
-    def even(amount):
-        assert amount % 2 == 0, "it must be even"
-        return amount
-
-def early(state):
-    out("ran early")
-
-def name(state):
-    return {"log": [interrupt("first name?") + " " + interrupt("last name?")]}
-
-def limit(state):
-    return {"amount": interrupt("limit?", response_schema=Limit).amount}
-
-def nested(**options):
-    builder = StateGraph(Log).add_node("sub", chain(Log, early, name)).add_node(limit)
-    return builder.add_edge(START, "sub").add_edge(START, "limit").compile(**options)
-
-@tool
-def pay(order: str) -> str:
-    '''Asks first.'''
-    verdict = interrupt(f"pay {order}?")
-    out("paid", order, verdict)
-    return verdict
-
-wants = [("pay", {"order": "A"}), ("pay", {"order": "B"}), ("refund", {"order": "C", "amount": 1})]
-model = lambda state: {"messages": [Scripted(wants=wants).invoke(state["messages"])]}
-paying = chain(MessagesState, ("model", model), ("tools", ToolNode([pay, refund])), checkpointer=InMemorySaver())
-
-def stopping(**options):
-    inner = chain(Log, early, ("late", lambda state: {"log": ["late"]}), interrupt_before=["late"])
-    return chain(Log, ("sub", inner), ("last", lambda state: {"log": ["last"]}), interrupt_after=["sub"], **options)
-"""
-
-IN_PLACE = """
-from langgraph.func import entrypoint, task
-
-out("result", run(nested(), {"log": []}))
-out("tools", [each.text for each in run(paying, ASK, thread("t"))["messages"][2:]])
-out("static", list(stopping(checkpointer=InMemorySaver()).stream({"log": []}, thread("t"))))
-out("static", run(stopping(checkpointer=InMemorySaver()), {"log": []}, thread("t")))
-
-@task
-def once():
-    out("ran once")
-
-@entrypoint(checkpointer=InMemorySaver())
-def workflow(_):
-    once().result()
-    return interrupt("functional?")
-
-out("functional", run(workflow, 0, thread("t")))
-"""
+IN_PLACE = piece("in_place")
 
 
 @both_ways
@@ -175,23 +128,7 @@ def test_continue_on_any_of_the_batched_approvals_hands_them_all_over(lab, way, 
     assert finished(program) == ["2"]
 
 
-HANDED_OVER = """
-graph = nested(checkpointer=InMemorySaver())
-got = run(graph, {"log": []}, thread("t"))["__interrupt__"]
-out("got", sorted(each.value for each in got))
-input()
-out("result", run(graph, Command(resume={
-    each.id: {"amount": 2} if each.value == "limit?" else "King" for each in got}), thread("t")))
-
-got = run(paying, ASK, thread("t"))["__interrupt__"]
-out("got", [each.value for each in got])
-run(paying, Command(resume="program"), thread("t"))
-
-graph = chain(Log, early, ("last", lambda state: None), interrupt_before=["last"], checkpointer=InMemorySaver())
-for chunk in graph.stream({"log": []}, thread("t")):
-    out("chunk", chunk)
-run(graph, None, thread("t"))
-"""
+HANDED_OVER = piece("handed_over")
 
 
 @both_ways
@@ -218,43 +155,7 @@ def test_continue_and_detach_hand_the_interrupt_over_and_the_programs_resume_joi
     assert "error" not in {entry.status for entry in recording.history.entries}
 
 
-LATE = """
-import agent_hook
-agent_hook.listen()
-
-graph = agent("A", "B", middleware=[HumanInTheLoopMiddleware({"refund": True})], checkpointer=InMemorySaver())
-for chunk in graph.stream(ASK, thread("sync")):
-    if "__interrupt__" in chunk:
-        break
-input("first\\n")
-out("saved", len(graph.get_state(thread("sync")).values["messages"]))
-
-saver = InMemorySaver()
-graph = stopping(checkpointer=saver)
-asyncio.run(graph.ainvoke({"log": []}, thread("async")))
-input("second\\n")
-out("saved", graph.get_state(thread("async")).values)
-
-graph = chain(Log, limit, checkpointer=saver)
-graph.invoke({"log": []}, thread("checked"))
-input("checked\\n")
-out("saved", graph.get_state(thread("checked")).values)
-
-graph = chain(Log, name, checkpointer=saver)
-for _ in range(2):
-    graph.invoke({"log": []}, thread("gone"))
-saver.delete_thread("gone")
-input("third\\n")
-
-async def resume_before_the_stream_is_closed():
-    graph = chain(Log, limit, checkpointer=saver)
-    chunks = graph.astream({"log": []}, thread("unread"))
-    await anext(chunks)
-    await graph.ainvoke(Command(resume={"amount": 2}), thread("unread"))
-    return chunks
-
-asyncio.run(resume_before_the_stream_is_closed())
-"""
+LATE = piece("late_attach")
 
 
 def test_an_idle_thread_is_resumed_from_a_late_attach_after_a_confirmation(lab):
@@ -301,29 +202,7 @@ def test_an_idle_thread_is_resumed_from_a_late_attach_after_a_confirmation(lab):
     ]  # fmt: skip
 
 
-WEB_APP = """
-import socket, uvicorn
-from fastapi import FastAPI
-
-app, saver = FastAPI(), InMemorySaver()
-
-async def respond(order, given):
-    graph = agent(order, middleware=[HumanInTheLoopMiddleware({"refund": True})], checkpointer=saver, name="refunds")
-    result = await graph.ainvoke(given, thread(order))
-    return "needs approval" if "__interrupt__" in result else result["messages"][-1].text
-
-@app.post("/refunds/{order}")
-async def request_refund(order: str):
-    return await respond(order, ASK)
-
-@app.post("/refunds/{order}/approve")
-async def approve(order: str):
-    return await respond(order, Command(resume={"decisions": [{"type": "approve"}]}))
-
-listener = socket.create_server(("127.0.0.1", 0))
-out("port", listener.getsockname()[1])
-uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
-"""
+WEB_APP = piece("web_app")
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("fastapi"), reason="fastapi is not installed")

@@ -6,95 +6,14 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.hook.adapters.langgraph_programs import AGENT, BASICS, both_ways, finished, lines, needs_langgraph
+from tests.hook.adapters.langgraph_programs import AGENT, BASICS, both_ways, finished, lines, needs_langgraph, piece
 from tests.hook.adapters.test_clients import TALK, serve
 from tests.hook.adapters.test_langgraph_interrupts import answer, asked
 
 pytestmark = needs_langgraph
 
 # Written once, with `await` and `async`, which the sync way leaves out.
-BEFORE_THE_INTERRUPT = """
-import agent_hook, uuid
-
-class Counted(Scripted):
-    def _stream(self, *given, **options):
-        out("REAL model")
-        return super()._stream(*given, **options)
-
-@tool
-def charge(order: str) -> dict:
-    "Charges."
-    out("REAL charge", order)
-    return {"orders": [order]}
-
-@agent_hook.tool
-async def notify(text):
-    out("REAL notify", text)
-    if text == "nobody":
-        raise LookupError(text)
-    return text
-
-@agent_hook.tool
-def pages():
-    out("REAL pages")
-    yield from "ab"
-
-async def work(state):
-    charged = await charge.ainvoke({"order": "A"})
-    charged["orders"].append("mine")
-    reply = await Counted().ainvoke("hi")
-    streamed = [chunk.text async for chunk in Counted().astream("ho")]
-    try:
-        await notify("nobody")
-    except LookupError:
-        pass
-    first = interrupt("first?")
-    await charge.ainvoke({"order": "A"})
-    log = [charged, reply.text, streamed, list(pages()), first, await notify(first)]
-    return {"log": [*log, interrupt("second?")]}
-
-async def route(state):
-    await notify("routing")
-    return interrupt("where?")
-
-async def enter(state):
-    return interrupt("start?")
-
-inner = StateGraph(Log).add_node(work).add_node("left", lambda _: {"amount": 1})
-inner = inner.add_conditional_edges(START, enter).add_conditional_edges("work", route).compile()
-
-@tool
-def pay(order: str) -> str:
-    "Asks midway."
-    out("REAL reserve", order)
-    return interrupt(f"pay {order}?")
-
-@agent_hook.tool
-def confirm():
-    out("REAL confirm")
-    return interrupt("sure?")
-
-@agent_hook.tool
-async def consult():
-    return interrupt("advice?")
-
-async def twice(state):
-    return {"log": [await consult(), interrupt("and you?")]}
-
-async def main():
-    graph = chain(Log, ("sub", inner), checkpointer=InMemorySaver())
-    out("result", await graph.ainvoke({}, thread("t")))
-    graph = chain(Log, ("sub", inner))
-    out("result", [chunk async for chunk in graph.astream({}, stream_mode="values")][-1])
-    wants = [("pay", {"order": "B"}), ("charge", {"order": "C"})]
-    model = lambda state: {"messages": [Scripted(wants=wants).invoke(state["messages"])]}
-    graph = chain(MessagesState, ("model", model), ("tools", ToolNode([pay, charge])), checkpointer=InMemorySaver())
-    out("tools", [each.text for each in (await graph.ainvoke(ASK, thread("t")))["messages"][2:]])
-    out("plain", await chain(Log, ("ask", lambda _: {"log": [confirm()]})).ainvoke({}))
-    out("plain", await chain(Log, twice).ainvoke({}))
-
-asyncio.run(main())
-"""
+BEFORE_THE_INTERRUPT = piece("before_the_interrupt")
 
 
 def written(way, source):
@@ -135,33 +54,7 @@ def test_sync_code_goes_on_and_a_coroutine_makes_its_calls_again(lab, way):
     assert lab.verify(source, client).stdout.splitlines() == [line for line in printed if not line.startswith("REAL")]
 
 
-RESTARTED = """
-orders = iter("AB")
-
-@tool
-async def price(order: str) -> str:
-    "Gets another order at each attempt."
-    out("REAL", order)
-    return f"price of {order}"
-
-async def work(state):
-    return {"log": [await price.ainvoke({"order": next(orders)}), interrupt("go?")]}
-
-async def read_events():
-    builder = StateGraph(Log).add_node(work).add_edge(START, "work")
-    graph = builder.add_conditional_edges("work", lambda state: interrupt("end?") and END).compile()
-    return [event async for event in graph.astream_events({})][-1]["data"]["output"]
-
-out("result", asyncio.run(read_events()))
-
-async def crowd():
-    graph = chain(Log, ("ask", lambda state: {"log": [interrupt(f"crowd {state['amount']}")]}))
-    *answered, dropped = [asyncio.create_task(graph.ainvoke({"amount": at})) for at in range(3)]
-    out("crowd", [each["log"] for each in await asyncio.gather(*answered)])
-    dropped.cancel()
-
-asyncio.run(crowd())
-"""
+RESTARTED = piece("restarted")
 
 
 def test_a_restart_gets_its_own_results_and_waits_on_threads_do_not_outlive_a_loop(lab):
@@ -207,24 +100,7 @@ def test_the_hold_names_the_calls_of_other_libraries_that_run_again(lab):
     assert len(provider.requests) == 16
 
 
-HANDED_OVER = """
-@tool
-def confirm() -> str:
-    "Asks."
-    said = interrupt("tool?")
-    out("REAL confirm")
-    return said
-
-async def work(state):
-    return {"log": [await confirm.ainvoke({}), interrupt("node?"), interrupt("program?")]}
-
-async def main():
-    graph = chain(Log, work, checkpointer=InMemorySaver())
-    [asked] = (await graph.ainvoke({}, thread("t")))["__interrupt__"]
-    out("result", await graph.ainvoke(Command(resume={asked.id: "c"}), thread("t")))
-
-asyncio.run(main())
-"""
+HANDED_OVER = piece("partly_answered")
 
 
 @both_ways
@@ -236,26 +112,7 @@ def test_answers_given_in_place_outlast_the_programs_own_resume(lab, way):
     assert lab.verify(written(way, HANDED_OVER), client).stdout == 'result {"log": ["a", "b", "c"]}\n'
 
 
-LATE = """
-@tool
-def pay(order: str) -> str:
-    "Asks."
-    said = interrupt(f"pay {order}?")
-    out("REAL pay")
-    return said
-
-async def main():
-    approvals = HumanInTheLoopMiddleware({"refund": True})
-    asking = create_agent(Scripted(wants=[("pay", {"order": "C"})]), [pay], checkpointer=InMemorySaver())
-    for graph in agent("A", "B", middleware=[approvals], checkpointer=InMemorySaver()), asking:
-        await graph.ainvoke(ASK, thread("program"))
-        out("got", list(await graph.ainvoke(ASK, thread("late"))))
-        await asyncio.to_thread(sys.stdin.readline)
-        for name in ("program", "late"):
-            out("saved", len(graph.get_state(thread(name)).values["messages"]))
-
-asyncio.run(main())
-"""
+LATE = piece("late_send")
 
 
 @both_ways
@@ -305,21 +162,7 @@ def test_one_ctrl_c_ends_parallel_interrupts_that_wait_on_threads(lab, call):
     assert finished(program) == ["stopped"]
 
 
-CHANGING_ITS_INPUT = """
-class Work(TypedDict):
-    queue: list
-    tries: int
-    tier: str
-
-async def work(state):
-    order = state["queue"].pop(0)
-    state["tries"] += 1
-    await refund.ainvoke({"order": order, "amount": 1})
-    out("paid", order, interrupt(f"pay {order}?"), state["tier"])
-    return {"queue": state["queue"], "tries": state["tries"]}
-
-out(asyncio.run(chain(Work, work).ainvoke({"queue": ["A", "B"], "tries": 0, "tier": "plain"})))
-"""
+CHANGING_ITS_INPUT = piece("changing_its_input")
 
 
 def test_a_node_starts_over_on_its_input_as_it_was_and_an_edit_outlasts_it(lab):

@@ -5,7 +5,7 @@ import importlib.util
 import pytest
 
 from tests.hook.adapters import langgraph_replay_programs as programs
-from tests.hook.adapters.langgraph_programs import BASICS, finished, needs_langgraph
+from tests.hook.adapters.langgraph_programs import BASICS, finished, needs_langgraph, piece
 from tests.hook.adapters.langgraph_replay_programs import APPROVALS, PAY_ONCE, SHOP, obey
 from tests.provider import Provider
 
@@ -107,22 +107,7 @@ def test_answers_given_in_the_debugger_are_given_again(lab):
     replays_alike(lab, APPROVALS, program, client, provider.env)
 
 
-EDITED = """
-def first(state):
-    return {"messages": [model.invoke(state["messages"])]}
-
-def second(state):
-    return {"messages": [("user", str(pay.invoke({"amount": 5})))]}
-
-def third(state):
-    return {"messages": [model.invoke(state["messages"]), *model.stream("skipped")]}
-
-class Chat(MessagesState):
-    tier: str
-
-result = chain(Chat, first, second, third).invoke(ask("hi") | {"tier": "none"})
-out(result["tier"], [each.text for each in result["messages"]])
-"""
+EDITED = piece("shop_edited")
 
 
 def test_edits_are_made_again(lab):
@@ -197,23 +182,7 @@ def test_a_fork_after_a_tools_interrupt_resumes_it_for_real(lab):
     ]
 
 
-STRUCTURED = """
-from langchain.agents.structured_output import ProviderStrategy
-from langchain_core.language_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage
-
-class Out(pydantic.BaseModel):
-    n: int
-
-for reply in ('{"n": "a"}', "hello"):
-    try:
-        create_agent(model, response_format=ProviderStrategy(Out)).invoke(ask(reply))
-    except Exception as error:
-        out(type(error).__name__)
-used = {"input_tokens": 9, "output_tokens": 1, "total_tokens": 10}
-used["input_token_details"] = {"cache_read": 5, "cache_creation": 3}
-GenericFakeChatModel(messages=iter([AIMessage("cached", usage_metadata=used)])).invoke("hi")
-"""
+STRUCTURED = piece("shop_structured")
 
 
 def test_an_agents_reply_is_checked_against_its_schema_and_cached_tokens_are_counted(lab):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from agent_hook import testing
-from tests.hook.adapters.langgraph_programs import BASICS, both_ways, finished, needs_langgraph
+from tests.hook.adapters.langgraph_programs import BASICS, both_ways, finished, needs_langgraph, piece
 
 pytest.importorskip("langgraph.checkpoint.sqlite")
 pytestmark = needs_langgraph
@@ -84,23 +84,7 @@ def test_a_replay_in_a_test_leaves_the_databases_alone(lab, capsys):
     assert saved(lab) == before
 
 
-SENDING = """
-import agent_hook
-from langgraph.config import get_config
-
-@tool
-def write(line: str) -> str:
-    "Changes the state past its result."
-    out("REAL write")
-    get_config()["configurable"]["__pregel_send"]([("log", [line])])
-    return "written"
-
-async def work(state):
-    await write.ainvoke({"line": "by the tool"})
-    return {"log": ["by the node"]}
-
-out(asyncio.run(chain(Log, work).ainvoke({})))
-"""
+SENDING = piece("writing_channels")
 
 
 def test_what_a_tool_writes_to_the_channels_is_part_of_its_answer(lab):
