@@ -27,7 +27,10 @@ _REPLY_SHAPE = 'a reply is "TEXT", or {"content": TEXT, "tool_calls": [{"name": 
 class ModelCall:
     handle: kit.Handle
 
-    def __init__(self, model: BaseChatModel, options: dict[str, Any]) -> None:
+    def __init__(self, model: BaseChatModel, options: dict[str, Any], *, is_streamed: bool) -> None:
+        self.is_streamed = is_streamed
+        """Whether the program reads the chunks itself, from `model.stream(…)`."""
+        self._pieces = reply_pieces.Pieces()
         fields = vars(model)
         names = (fields[key] for key in _NAME_FIELDS if isinstance(fields.get(key), str))
         self._name: str = next(names, type(model).__name__)
@@ -36,7 +39,7 @@ class ModelCall:
         self._shown_format = _as_schema(options.get("response_format"))
         self._generated: ChatResult | None = None
 
-    def describe(self, messages: list[BaseMessage], chunks: kit.Chunks) -> kit.Model:
+    def describe(self, messages: list[BaseMessage]) -> kit.Model:
         options = self._given_options.items()
         given = {key: value for key, value in options if value is not None and key not in _FOR_TRACING}
         given |= {"response_format": self._shown_format} if self._shown_format else {}
@@ -55,7 +58,7 @@ class ModelCall:
             schema=_argument_types,
             check=self._check_arguments,
             result=reply,
-            chunks=chunks,
+            chunks=self._pieces.of_messages() if self.is_streamed else self._pieces.of_callbacks(),
             control_flow=(GraphBubbleUp,),
         )
 
@@ -70,7 +73,8 @@ class ModelCall:
             raise kit.Refused("response_format stands for the program's own class, into which the reply is parsed")
 
     def request(self, given: Any) -> tuple[Any, dict[str, Any]]:
-        """The messages and the options to call the model with."""
+        """The messages and the options for the next attempt."""
+        self._pieces.start_again()
         self.add_said()
         if not self.handle.args_edited:
             return given, dict(self._given_options)

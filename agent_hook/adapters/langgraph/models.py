@@ -13,7 +13,7 @@ from langchain_core.language_models.chat_models import BaseChatModel
 
 from agent_hook import kit
 from agent_hook.adapters.langgraph.model_call import ModelCall
-from agent_hook.adapters.langgraph.reply_pieces import MESSAGES, PIECES, Piece, StandInModel, announce, piece_of
+from agent_hook.adapters.langgraph.reply_pieces import Piece, StandInModel, announce, piece_of
 from agent_hook.adapters.langgraph.seams import adapter
 
 _WITHOUT = "show or hold the calls of LangChain's chat models"
@@ -21,15 +21,15 @@ _ALREADY_STREAMED = "the reply has been streamed to the program as it was; an ed
 
 
 @kit.shielded
-def _new_call(model: BaseChatModel, prompt: Any, options: dict[str, Any], chunks: kit.Chunks) -> ModelCall | None:
+def _new_call(model: BaseChatModel, prompt: Any, options: dict[str, Any], *, is_streamed: bool) -> ModelCall | None:
     if not kit.is_on():
         return None
     try:
-        messages = prompt if chunks is PIECES else model._convert_input(prompt).to_messages()
+        messages = model._convert_input(prompt).to_messages() if is_streamed else prompt
     except (ValueError, NotImplementedError):  # The model is about to say so itself.
         return None
-    call = ModelCall(model, options)
-    if (handle := kit.prepare(call.describe(messages, chunks))) is None:
+    call = ModelCall(model, options, is_streamed=is_streamed)
+    if (handle := kit.prepare(call.describe(messages))) is None:
         return None
     call.handle = handle
     call.add_said()
@@ -47,7 +47,7 @@ def _watch_generate(original: Any) -> Any:
     def generate(
         model: BaseChatModel, messages: Any, stop: Any = None, run_manager: Any = None, *args: Any, **options: Any
     ) -> Any:
-        call = _new_call(model, messages, {"stop": stop, **options}, PIECES)
+        call = _new_call(model, messages, {"stop": stop, **options}, is_streamed=False)
         if call is None:
             return original(model, messages, stop, run_manager, *args, **options)
 
@@ -76,7 +76,7 @@ def _watch_agenerate(original: Any) -> Any:
     async def agenerate(
         model: BaseChatModel, messages: Any, stop: Any = None, run_manager: Any = None, *args: Any, **options: Any
     ) -> Any:
-        call = _new_call(model, messages, {"stop": stop, **options}, PIECES)
+        call = _new_call(model, messages, {"stop": stop, **options}, is_streamed=False)
         if call is None:
             return await original(model, messages, stop, run_manager, *args, **options)
 
@@ -123,7 +123,7 @@ async def _cut_async(chunks: AsyncGenerator[Any, None], count: int) -> AsyncIter
 
 def _watch_stream(original: Any) -> Any:
     def stream(model: BaseChatModel, input: Any, config: Any = None, *args: Any, **options: Any) -> Iterator[Any]:
-        call = _new_call(model, input, options, MESSAGES)
+        call = _new_call(model, input, options, is_streamed=True)
         if call is None:
             yield from original(model, input, config, *args, **options)
         else:
@@ -134,7 +134,7 @@ def _watch_stream(original: Any) -> Any:
 
 def _watch_astream(original: Any) -> Any:
     def astream(model: BaseChatModel, input: Any, config: Any = None, *args: Any, **options: Any) -> Any:
-        call = _new_call(model, input, options, MESSAGES)
+        call = _new_call(model, input, options, is_streamed=True)
         if call is None:
             return original(model, input, config, *args, **options)
         return call.handle.astream(_streamer(original, call, model, input, (config, *args), _cut_async))
@@ -148,7 +148,7 @@ def _watch_callback(name: str, read: Callable[..., Piece], **if_lost: Any) -> No
     @kit.fails_open
     def record(args: tuple[Any, ...], details: dict[str, Any]) -> None:
         call = kit.current()
-        if call is not None and call.spec.chunks is PIECES:
+        if call is not None and isinstance(call.owner, ModelCall) and not call.owner.is_streamed:
             call.warn(_ALREADY_STREAMED)
             call.add_chunk(read(*args, **details))
 

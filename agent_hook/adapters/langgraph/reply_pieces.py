@@ -55,19 +55,46 @@ def _as_chunks(reply: Any) -> list[Any]:
     return [AIMessageChunk(content=reply.content, tool_calls=getattr(reply, "tool_calls", []), chunk_position="last")]
 
 
-PIECES = kit.Chunks(
-    text=_text_of,
-    join=lambda pieces: _joined([each["message"] for each in pieces if each.get("message")]),
-    split=lambda reply: [],
-)
-"""Those that a model's callbacks get during `invoke`."""
-MESSAGES = kit.Chunks(
-    text=lambda message: message.text,
-    join=_joined,
-    split=_as_chunks,
-    codec=kit.Codec(dump=lambda message: Piece(message=message), load=lambda piece: piece["message"]),
-)
-"""Those that the program reads from `stream`."""
+class Pieces:
+    """Describes the pieces of a reply. One that repeats the last with other text is kept as that text alone."""
+
+    def __init__(self) -> None:
+        self._last_kept: tuple[type, dict[str, Any]] | None = None
+        self._last_restored: Any = None
+
+    def start_again(self) -> None:
+        """Each attempt has a transcript of its own."""
+        self._last_kept = None
+
+    def of_callbacks(self) -> kit.Chunks:
+        """For `invoke`, where the model's callbacks get each `Piece`."""
+        return kit.Chunks(
+            text=_text_of,
+            join=lambda pieces: _joined([each["message"] for each in pieces if each.get("message")]),
+            split=lambda reply: [],
+            codec=kit.Codec(dump=self._shortened, load=self._restored),
+        )
+
+    def of_messages(self) -> kit.Chunks:
+        """For `stream`, where the program reads each message."""
+        codec = kit.Codec(
+            dump=lambda message: self._shortened(Piece(message=message)),
+            load=lambda kept: self._restored(kept)["message"],
+        )
+        return kit.Chunks(text=lambda message: message.text, join=_joined, split=_as_chunks, codec=codec)
+
+    def _shortened(self, piece: Piece) -> Piece | str:
+        if (message := piece.get("message")) is None:
+            return piece
+        last, self._last_kept = self._last_kept, (type(message), vars(message) | {"content": None})
+        is_text = len(piece) == 1 and type(message.content) is str and last == self._last_kept
+        return message.content if is_text else piece
+
+    def _restored(self, kept: Piece | str) -> Piece:
+        if isinstance(kept, str):
+            return Piece(message=self._last_restored.model_copy(update={"content": kept}, deep=True))
+        self._last_restored = kept.get("message") or self._last_restored
+        return kept
 
 
 def keep_generated(generated: ChatResult, reply: BaseMessage) -> Json:
