@@ -15,7 +15,6 @@ from pathlib import Path
 import pytest
 
 from tests.formats.make_recordings import OFFLINE
-from tests.harness import AGDBG
 from tests.provider import Provider, calls, fails, says
 
 ROOT = Path(__file__).parents[2]
@@ -57,13 +56,14 @@ class Agent:
     def __init__(self, lab, name, style, env):
         shutil.copytree(PROGRAMS, lab.folder, dirs_exist_ok=True)
         python = DREADNODE_PYTHON if name == "dreadnode" else sys.executable
-        self._lab, self._env, self._command = lab, env, ["--", python, f"{name}_agent.py", style]
+        self._lab, self._env, self._command = lab, env, [f"{name}_agent.py", style]
+        self._run = [python, "-m", "agdbg", "run"]
 
     def debug(self, *breaks, script=(shop,)):
         self.provider = self._lab.enter_context(Provider(script))
         self._env |= self.provider.env
         options = [word for spec in breaks for word in ("--break", spec)]
-        self.program = self._lab.spawn([*AGDBG, "run", "--no-ui", *options, *self._command], self._env)
+        self.program = self._lab.spawn([*self._run, "--no-ui", *options, *self._command], self._env)
         self.client = self._lab.attach(self.program)
         return self.client
 
@@ -73,8 +73,10 @@ class Agent:
         assert self.program.finish().splitlines() == list(lines)
         assert "The program goes on" not in self.program.stderr
         asked = len(self.provider.requests)
-        replay = self._lab.agdbg("run", "--replay", self.client.source.file, "--verify", *self._command, env=self._env)
-        assert (replay.stdout.splitlines(), len(self.provider.requests)) == ([lines[-1]], asked)
+        replay = self._lab.spawn(
+            [*self._run, "--replay", self.client.source.file, "--verify", *self._command], self._env
+        )
+        assert (replay.finish().splitlines(), len(self.provider.requests)) == ([lines[-1]], asked)
 
 
 @pytest.fixture(params=CASES)
