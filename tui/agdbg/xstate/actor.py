@@ -15,6 +15,7 @@ from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.tracker import Tracker
 from agent_hook.capture.walk import capture
 from agent_hook.control import catalog
+from agent_hook.control.waiting import How
 from agent_hook.protocol.events import Emit, End, Enter, Failure, Graph, Intervention, Refusal, Snapshot, Start
 from agent_hook.protocol.values import Json
 
@@ -185,7 +186,7 @@ class Actor:
             )
         )
 
-    def wake(self, how: str, **recorded: Any) -> None:
+    def wake(self, how: How, **recorded: Any) -> None:
         if self.hold is not None:
             self.recorder.release(self.hold, how, **recorded)
             self.hold = None
