@@ -4,7 +4,7 @@ import contextlib
 import functools
 import inspect
 import weakref
-from collections.abc import AsyncGenerator, Callable, Generator
+from collections.abc import AsyncGenerator, Callable, Generator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from agent_hook.control import catalog
@@ -121,6 +121,13 @@ def _wrap(declaration: _Declaration) -> Any:
     return wrapper
 
 
+def _bind_named(named: Sequence[str]) -> None:
+    from agent_hook.api import named_tools  # Not while the hook is off, when only the standard library is imported.
+
+    named_tools.bind(named)
+
+
+catalog.bind_named = _bind_named
 tool = Decorator("tool")
 model = Decorator("model")
 step = Decorator("step")

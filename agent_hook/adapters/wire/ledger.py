@@ -1,4 +1,8 @@
-"""Pairs the tools that models asked for with the results that later requests carry, and holds at both."""
+"""Pairs the tools that models asked for with the results that later requests carry, and holds at both.
+
+A tool whose code is known is held and recorded where it runs instead. Its request is then only an `Expectation`, and
+shows as a call of its own only if the program answers it in some other way.
+"""
 
 import collections
 import functools
@@ -7,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from agent_hook.adapters.wire.dialects import ToolRequest, ToolResult
+from agent_hook.adapters.wire.expectations import Expectations
 from agent_hook.adapters.wire.flow import hold
 from agent_hook.adapters.wire.model_call import ModelCall
 from agent_hook.adapters.wire.tool_call import ToolCall, arguments_of, records_itself
@@ -39,6 +44,7 @@ class Ledger:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._open: dict[ToolCall, None] = {}
+        self._expected = Expectations()
         self._seen: dict[tuple[int, int], None] = {}
         self._edits: dict[tuple[int, int], Json] = {}
 
@@ -46,7 +52,9 @@ class Ledger:
         """Starts the calls that a reply asks for. Returns the key and the value of those arguments that were edited."""
         edits = model.argument_edits = {}
         for tool in (model.reads_tools and self._asked_by(model, fixed)) or ():
-            self._start(tool)
+            self._start(tool, model)
+            if not tool.call.id:
+                continue
             try:
                 yield hold(tool.call, "before")
             except BaseException as error:
@@ -62,8 +70,9 @@ class Ledger:
         return [ToolCall(model, each, fixed.get(each.place) or model.lost.get("set result")) for each in requests]
 
     @shielded
-    def _start(self, tool: ToolCall) -> None:
-        recording.begin(tool.call)
+    def _start(self, tool: ToolCall, model: ModelCall) -> None:
+        if not self._expected.expect(tool, model):
+            recording.begin(tool.call)
         with self._lock:
             self._open[tool] = None
             run = tool.call.run_record
@@ -75,27 +84,38 @@ class Ledger:
             self._close(oldest)
 
     def _carried_out_by(self, body: Call) -> Call | None:
+        self._expected.note_call(body)
         with self._lock:
-            asked = [tool for tool in self._open if tool.call.run_record is body.run_record]
+            asked = [tool for tool in self._open if tool.call.id and tool.call.run_record is body.run_record]
         return next((tool.call for tool in asked if tool.takes_as_body(body)), None)
 
     def _close(self, tool: ToolCall, error: BaseException | None = None) -> None:
         with self._lock:
             self._open.pop(tool, None)
-        recording.end(tool.call, error)
+        self._expected.forget(tool)
+        if tool.call.id:
+            recording.end(tool.call, error)
 
     def _close_those_of(self, run: ActiveRun) -> None:
         with self._lock:
             unanswered = [tool for tool in self._open if tool.call.run_record is run]
         for tool in unanswered:
-            self._close(tool)
+            if tool.call.id:
+                self._close(tool)
+            elif self._expected.was_met(tool) or run.frame.aborted:
+                self._expected.stop_catching(tool)  # It stays open, so that a later result is not taken for a new call.
+            else:  # The program may have run it in some other way, or may yet call its function outside the run.
+                recording.begin(tool.call)
+                recording.end(tool.call)
 
     def answer(self, model: ModelCall) -> Flow[None]:
         """Ends the calls whose results this request is the first to carry, and puts edited results into it."""
         if not model.reads_tools:
             return
         results = _results_in(model) or []
-        answered = collections.deque(self._pair(model, results) or ())
+        pairs = self._pair(model, results) or ()
+        answered = collections.deque(pair for pair in pairs if not self._expected.settle(pair[0]))
+        self._expected.move_on(model)
         try:
             while answered:
                 tool, sent = answered[0]
@@ -129,6 +149,11 @@ class Ledger:
             for sent in reversed(results):
                 if (tool := self._open_call_for(sent, model)) is not None:
                     del self._open[tool]
+                    if tool.call.frame.ended is not None:  # Its run has ended, so the result is recorded in this one.
+                        was_met = self._expected.was_met(tool)
+                        self._expected.forget(tool)
+                        self._seen[sent.identity] = None
+                        tool = None if was_met else ToolCall(model, tool.request)
                 elif sent.is_latest and sent.request and sent.identity not in self._seen:
                     # Asked for before the hook saw it, or in a run that has ended.
                     tool = None if records_itself(sent.request.name, model) else ToolCall(model, sent.request)

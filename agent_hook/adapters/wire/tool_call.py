@@ -4,18 +4,20 @@ import copy
 import functools
 import json
 import traceback
-from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, cast
 
+from agent_hook.adapters.wire.binding import HOW_TO_REACH, OfferedTool
 from agent_hook.adapters.wire.dialects import ReportedError, ToolRequest, ToolResult, as_text, offered_tools
 from agent_hook.adapters.wire.model_call import ModelCall
 from agent_hook.api.functions import Function
+from agent_hook.capture.schemas import convert
 from agent_hook.capture.walk import capture
 from agent_hook.control import catalog
 from agent_hook.control.stops import Phase
 from agent_hook.engine import recording, specs
 from agent_hook.engine.calls import Call
 from agent_hook.errors import Refused
+from agent_hook.kit.remote_tools import RemoteTool
 from agent_hook.protocol.nesting import nearest
 from agent_hook.protocol.values import Json, leaves, untyped
 
@@ -23,33 +25,14 @@ UNPARSED = "unparsed"
 """The one argument of a call whose arguments are not a JSON object."""
 
 _OUT_OF_REACH = "runs in the program's own code"
-_DECORATE = "decorate it with @agent_hook.tool"
 _BEFORE = {
-    "return": f"this tool {_OUT_OF_REACH}, so it cannot be skipped; `abort`, or {_DECORATE}",
-    "raise": f"this tool {_OUT_OF_REACH}, so it cannot be made to fail; `abort`, or {_DECORATE}",
+    "return": f"this tool {_OUT_OF_REACH}, so it cannot be skipped; `abort`, or {HOW_TO_REACH}",
+    "raise": f"this tool {_OUT_OF_REACH}, so it cannot be made to fail; `abort`, or {HOW_TO_REACH}",
     "set result": "there is no result yet; `finish` holds where the program sends it to the model",
 }
 _AFTER = dict.fromkeys(
     ("set args", "retry", "raise"), "this tool has run, in the program's own code; only its result can still change"
 )
-
-
-@dataclass
-class OfferedTool:
-    """For `tools`."""
-
-    name: str
-    description: str
-    schema: Json
-
-    def describe(self) -> tuple[str, Any]:
-        return self.description, self.schema
-
-    def prepare(self, args: dict[str, Any]) -> NoReturn:
-        raise Refused(f"{self.name} {_OUT_OF_REACH}; {_DECORATE}")
-
-    def __call__(self) -> "OfferedTool":
-        return self
 
 
 def list_tools(request: dict[str, Any]) -> None:
@@ -64,6 +47,8 @@ def records_itself(name: str, model: ModelCall) -> bool:
     Outside the framework's own calls, a tool of its is only a namesake, and trusting it would miss a breakpoint.
     """
     tool = _declared_elsewhere(name)
+    if isinstance(tool, RemoteTool):  # Its name alone does not show that the program will call the server.
+        return False
     around = nearest(model.call.parent, lambda each: each.is_from_adapter)
     return isinstance(tool, Function) or (tool is not None and around is not None)
 
@@ -91,7 +76,7 @@ def _parsed(text: str) -> Json:
         return text
 
 
-def _values_in(args: dict[str, Any]) -> set[str]:
+def values_in(args: dict[str, Any]) -> set[str]:
     """As text, since a program may convert "5" or 5.0 on the way."""
     return {str(leaf).removesuffix(".0") for _, leaf in leaves(untyped(capture(args))) if leaf not in (None, {}, [])}
 
@@ -147,7 +132,16 @@ class ToolCall:
         if any(frame.f_code.co_name == self.call.name for frame, _ in traceback.walk_stack(None)):
             return False
         given = {name: _parsed(part) if isinstance(part, str) else part for name, part in call.args.items()}
-        return _values_in(self.call.args) <= _values_in(given) | _values_in(call.args)
+        return values_in(self.call.args) <= values_in(given) | values_in(call.args)
+
+    def mark_rejected_if_invalid(self) -> bool:
+        """Arguments that break the schema are turned down before any tool runs, and a replay can let that happen."""
+        try:
+            convert(self.call.args, self.call.spec.schema, ("args",))
+        except Refused:
+            cast(specs.Tool, self.call.spec).is_rejected = True
+            return True
+        return False
 
     def written_arguments(self) -> Json:
         """In the form that the reply had them."""

@@ -171,8 +171,7 @@ class Talk:
         except StopIteration as stop:
             return stop.value
 
-def refund(order, amount):
-    return {"paid": amount}
+refund = lambda order, amount: {"paid": amount}  # Without a name, so that it is only observed.
 
 def show(value):
     print(json.dumps(value))

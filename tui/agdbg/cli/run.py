@@ -1,6 +1,7 @@
 """`agdbg run`."""
 
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,20 @@ class _RunCommand(click.Command):
         return ["[OPTIONS] (SCRIPT | -m MODULE | -- COMMAND) [ARGS]..."]
 
 
+def _check_tools(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    for value in values:
+        if not re.fullmatch(r"[^=\s]+=[\w.-]+:[\w.]+", value):
+            raise click.UsageError(f"--tool {value}: write it as NAME=MODULE:FUNCTION, such as refund=shop:pay_back")
+    return values
+
+
+def _named_tools(given: tuple[str, ...], recording: Recording | None) -> str:
+    """A replay takes those of its recording, unless the same names are given anew."""
+    names = {each.partition("=")[0] for each in given}
+    recorded = recording.header.named_tools if recording and recording.header else []
+    return "\n".join([*(each for each in recorded if each.partition("=")[0] not in names), *given])
+
+
 @click.command(cls=_RunCommand)
 @click.option("--pause", is_flag=True, help="Hold at the first stop point.")
 @click.option(
@@ -53,6 +68,14 @@ class _RunCommand(click.Command):
     multiple=True,
     metavar="SPEC",
     help="Hold here: `tool NAME`, `model`, `state NAME`, `error`, each with an optional `if EXPR`. Repeatable.",
+)
+@click.option(
+    "--tool",
+    "tools",
+    multiple=True,
+    callback=_check_tools,
+    metavar="NAME=MODULE:FUNCTION",
+    help="The function behind a tool that agdbg does not find by itself. Repeatable.",
 )
 @click.option("--no-ui", is_flag=True, help="Leave the terminal to the program; attach from another.")
 @click.option(
@@ -68,7 +91,9 @@ class _RunCommand(click.Command):
 @allow_option("With --replay: let the program connect here. Repeatable.")
 @ignore_option("With --replay: a path such as args.now that may differ.")
 @mask_option("With --replay: text that may differ wherever it lands, such as a date.")
-def run(pause: bool, specs: tuple[str, ...], no_ui: bool, replay: str | None, **how: Any) -> None:
+def run(
+    pause: bool, specs: tuple[str, ...], tools: tuple[str, ...], no_ui: bool, replay: str | None, **how: Any
+) -> None:
     """Start a program under the debugger, or replay a recording against it.
 
     agdbg's options come first. Whatever follows the program is its own.
@@ -98,6 +123,7 @@ def run(pause: bool, specs: tuple[str, ...], no_ui: bool, replay: str | None, **
     launch = Launch.create([*specs] if no_ui or replay else [*specs, DEFAULT_SPEC], paused=pause)
     write_settings(launch.folder, settings)
     environment = environment_for(launch.folder, must_listen=must_listen)
+    environment["AGDBG_TOOLS"] = _named_tools(tools, recording)
     if recording is not None and settings is not None and how["verify"]:
         matched, verdict = verify(launch, settings, recording, command, placeholder_keys(settings) | environment)
         print_error(verdict)

@@ -120,12 +120,14 @@ async def _known_tools(debugger: Debugger) -> list[dict[str, Json]]:
     for tool in (await debugger.source.request(ListTools())).data if is_live(debugger) else ():
         if tool["schema"] is not None or tool["name"] not in tools:
             tools[tool["name"]] = tool
+        elif "binding" in tool:
+            tools[tool["name"]]["binding"] = tool["binding"]
     return [tools[name] for name in sorted(tools)]
 
 
 @command("look", "tools [NAME]", complete=_tool_names)
 async def tools(debugger: Debugger, text: str) -> Reply:
-    """List the known tools with their schemas, or show one in full."""
+    """List the known tools with their schemas and the lines that they are bound to, or show one in full."""
     known = await _known_tools(debugger)
     shown = [tool for tool in known if text in ("", tool["name"])]
     if text and not shown:
@@ -135,5 +137,6 @@ async def tools(debugger: Debugger, text: str) -> Reply:
         schema, description = tool["schema"], str(tool["description"])
         lines.append(styled((tool["name"], "bold"), f" {signature(schema)}" if schema is not None else ""))
         lines += [styled((f"  {line}", "dim")) for line in description.splitlines()[: None if text else 1]]
+        lines += [styled(f"  {tool['binding']}")] if "binding" in tool else []
         lines += [line.whole() for line in value_lines("schema", schema, 2)] if text else []
     return Reply(lines or [styled("no tools are known yet")], shown)

@@ -1,0 +1,130 @@
+"""Tools that the program has not decorated, bound to their functions."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.hook.adapters.test_clients import REFUND_900, needs_clients, serve
+from tests.provider import calls, says
+
+pytestmark = needs_clients
+
+PROGRAMS = Path(__file__).with_name("tool_agents")
+RENAMED = """
+import agent_hook
+from talk import converse
+
+def pay_back(order, amount):
+    print("RAN", amount)
+    return f"paid={amount}"
+"""
+PLAIN = [RENAMED.replace("pay_back", "refund"), "converse(refund)"]
+
+
+def model(body):
+    last = body["messages"][-1]
+    if last["role"] == "tool":
+        return says(last["content"])
+    return calls((body["tools"][0]["function"]["name"], REFUND_900))
+
+
+@pytest.fixture
+def env(lab):
+    shutil.copy(PROGRAMS / "talk.py", lab.folder)
+    return serve(lab, model).env
+
+
+def tools_of(client):
+    client.until(lambda: client.history.exited)
+    return [(each.entry.name, each.args["amount"], each.result) for each in client.calls("tool")]
+
+
+def test_a_bound_tool_is_listed_held_edited_retried_called_and_replayed(lab, env):
+    program, client = lab.debug(PLAIN, "tool refund if args.amount > 100", env=env)
+    assert (client.at(), program.stdout) == ("before tool refund", "")
+    assert client.debugger.hold.where == f"{lab.folder / 'agent.py'}:5"
+    assert f"bound to {lab.folder / 'agent.py'}:5" in client.do("tools")
+    assert "breaks the constraint" in client.refusal('set args.amount "lots"')
+    assert "paid=1" in client.do('call refund {"order": "1", "amount": 1}')
+    assert client.at("set args.amount 90", "finish") == "after tool refund"
+    assert client.at("set args.amount 9", "retry") == "after tool refund"
+    client.do("continue")
+    assert program.finish().splitlines() == ["RAN 1", "RAN 90", "RAN 9", "paid=9"]
+    assert lab.verify(PLAIN, client, env=env).stdout == "paid=9\n"
+    assert lab.verify(PLAIN, client, "--live", "refund", env=env).stdout.endswith("RAN 9\npaid=9\n")
+
+
+def test_every_shape_of_function_is_edited_and_replayed(lab, env):
+    source = (PROGRAMS / "shapes.py").read_text()
+    program, client = lab.debug(source, "tool", env=env)
+    held = []
+    while (where := client.at()) != "the end":
+        held.append(where.removeprefix("before tool "))
+        client.do("set args.amount 90", "continue")
+    assert held == ["plain", "awaited", "chunked", "closure", "closure", "with_context", "method", "as_class"]
+    assert program.finish().splitlines() == ["RAN 90", "paid=90"] * len(held)
+    assert lab.verify(source, client, env=env).stdout.splitlines() == ["paid=90"] * len(held)
+
+
+def test_outside_the_request_the_function_is_untouched_and_it_always_pickles_and_shows_its_source(lab, env):
+    program, client = lab.debug((PROGRAMS / "untouched.py").read_text(), "tool", env=env)
+    client.do('return "skipped"')
+    assert program.finish().splitlines() == ["paid=4", "skipped"]
+    assert tools_of(client) == [("refund", 900, "skipped")]
+
+
+@pytest.mark.parametrize(
+    ("namesake", "listed"),
+    [
+        ("def refund(ticket): ...", "no function has its name and parameters"),
+        ("def refund(order, amount, reason): ...", "no function has its name and parameters"),
+        ("def refund(order: str, amount: bool): ...", "no function has its name and parameters"),
+        ("def refund(order, amount): ...\nclass Audit:\n    def refund(self, order, amount): ...", "fit alike"),
+    ],
+)
+def test_an_unsure_match_is_not_bound_and_still_holds_in_the_reply(lab, env, namesake, listed):
+    program, client = lab.debug([RENAMED, namesake, "converse(pay_back)"], "tool refund", env=env)
+    assert listed in client.do("tools")
+    assert "--tool" in client.refusal("return 1")
+    client.do("set args.amount 90", "continue")
+    assert program.finish().splitlines() == ["RAN 90", "paid=90"]
+
+
+def test_a_perfect_namesake_that_is_never_called_is_reported_and_not_trusted_by_a_replay(lab, env):
+    source = [RENAMED, "def refund(order, amount): ...", "converse(pay_back)", "converse(pay_back)"]
+    program, client = lab.debug(source, "tool refund", env=env)
+    assert "cannot be skipped" in client.refusal("return 1")
+    client.do("continue")
+    program.finish()
+    assert "tool refund was not held" in program.stderr
+    assert tools_of(client) == [("refund", 900, "paid=900")] * 2
+    assert "would really run them: refund ×2" in lab.verify(source, client, code=2, env=env).stderr
+    lab.verify(source, client, "--live", "refund", env=env)
+
+
+def test_a_replay_stops_at_a_tool_that_is_no_longer_bound(lab, env):
+    _, client = lab.record(PLAIN, env=env)
+    renamed = [RENAMED, "converse(pay_back)"]
+    for options in ((), ("--live-model",)):
+        stopped = lab.verify(renamed, client, *options, code=1, env=env)
+        assert stopped.stdout == "" and "tool refund would really run" in stopped.stderr
+    assert lab.verify(renamed, client, "--tool", "refund=agent:pay_back", env=env).stdout == "paid=900\n"
+
+
+def test_a_named_tool_reaches_replays_and_exported_tests(lab, env):
+    source = [RENAMED, "converse(pay_back)"]
+    program = lab.launch(source, "--tool", "refund=agent:pay_back", "--break", "tool refund", env=env)
+    client = lab.attach(program)
+    assert client.at() == "before tool refund"
+    assert "agent.py:5 by --tool" in client.do("tools")
+    client.do('return "skipped"')
+    assert program.finish() == "skipped\n"
+    assert tools_of(client) == [("refund", 900, "skipped")]
+    lab.agdbg("export", client.source.file, "--pytest", "--output", "test_refund.py")
+    exported = [sys.executable, "-c", "import test_refund; test_refund.test_refund()"]
+    assert "no divergence" in lab.spawn(exported, env).finish()
+    stopped = lab.verify([RENAMED.replace("pay_back", "pay"), "converse(pay)"], client, code=1, env=env)
+    assert stopped.stdout == "" and "agent has no function pay_back" in stopped.stderr
+    assert "NAME=MODULE:FUNCTION" in lab.agdbg("run", "--tool", "refund", "agent.py", code=2).stderr
