@@ -66,7 +66,10 @@ def detach(function: FunctionType, key: object) -> None:
     """With its last key, the function gets its own code back, unless the program has given it another since."""
     with _lock:
         stand_in = _standing.get(function)
-        if stand_in is not None and stand_in.catchers.pop(key, None) and not stand_in.catchers:
+        if stand_in is None:
+            return
+        stand_in.catchers.pop(key, None)
+        if not stand_in.catchers:
             del _standing[function]
             if stand_in in function.__code__.co_consts:
                 function.__code__ = stand_in.original.__code__

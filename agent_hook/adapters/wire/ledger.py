@@ -19,7 +19,7 @@ from agent_hook.engine import recording
 from agent_hook.engine.calls import ActiveRun, Call, Host
 from agent_hook.engine.flow import Flow
 from agent_hook.engine.stop_points import ask_replay
-from agent_hook.kit import Pending
+from agent_hook.kit import Handle, Pending
 from agent_hook.protocol.values import Json, Path
 from agent_hook.shield import shielded
 
@@ -67,11 +67,17 @@ class Ledger:
     @shielded
     def _asked_by(self, model: ModelCall, fixed: Mapping[Path, str]) -> list[ToolCall]:
         requests = [each for each in model.dialect.requests(model.call.result) if not records_itself(each.name, model)]
-        return [ToolCall(model, each, fixed.get(each.place) or model.lost.get("set result")) for each in requests]
+        lost = model.lost.get("set result")
+        tools = [ToolCall(model, each, each.fixed or fixed.get(each.place) or lost) for each in requests]
+        for tool in tools:
+            tool.is_alternative = any(each.choice != tool.request.choice for each in requests)
+        return tools
 
     @shielded
     def _start(self, tool: ToolCall, model: ModelCall) -> None:
-        if not self._expected.expect(tool, model):
+        handle = Handle(tool.call)
+        can_wait = tool.is_alternative and not (handle.is_in_replay or handle.may_hold("tool"))
+        if not self._expected.expect(tool, model) and not can_wait:
             recording.begin(tool.call)
         with self._lock:
             self._open[tool] = None
@@ -100,7 +106,7 @@ class Ledger:
         with self._lock:
             unanswered = [tool for tool in self._open if tool.call.run_record is run]
         for tool in unanswered:
-            if tool.call.id:
+            if tool.call.id or (tool.is_alternative and not self._expected.was_met(tool)):
                 self._close(tool)
             elif self._expected.was_met(tool) or run.frame.aborted:
                 self._expected.stop_catching(tool)  # It stays open, so that a later result is not taken for a new call.
@@ -125,8 +131,8 @@ class Ledger:
                     yield Pending(functools.partial(ask_replay, tool.call, "before"))
                 yield hold(tool.call, tool.answer(sent.result))
                 self._edits.pop(sent.identity, None)
-                if (edited := tool.edited_result()) is not None:
-                    self._edits[sent.identity] = edited
+                if tool.is_result_edited:
+                    self._edits[sent.identity] = tool.call.result
                 recording.end(tool.call, tool.call.error)
                 answered.popleft()
         except BaseException as error:
@@ -136,9 +142,8 @@ class Ledger:
             raise
         # The program keeps its own result and sends it every turn, so an edit has to be made again each time.
         for sent in results:
-            if (edited := self._edits.get(sent.identity)) is not None:
-                sent.result.holder[sent.result.key] = edited
-                sent.result.holder.pop("is_error", None)
+            if sent.identity in self._edits:
+                sent.result.replace(self._edits[sent.identity])
                 model.call.args_edited = True
 
     @shielded
@@ -170,12 +175,13 @@ class Ledger:
             args = arguments_of(sent.request)
             named = [tool for tool in candidates if tool.call.name == sent.request.name]
             candidates = [tool for tool in named if tool.call.args == args] or (named if sent.is_latest else [])
+        if not sent.is_latest:  # Conversations side by side may have the same ids, and each repeats its old results.
+            candidates = [tool for tool in candidates if tool.call.run_record is model.call.run_record]
         return max(
-            candidates,
+            reversed(candidates),
             key=lambda tool: (
                 tool.call.run_record is model.call.run_record,
                 tool.call.frame.branch is model.call.frame.branch,
-                tool.call.id,
             ),
             default=None,
         )

@@ -98,6 +98,8 @@ def _check_arguments(request: ToolRequest, was_unparsed: bool, edited: dict[str,
 
 class ToolCall:
     _has_body = False
+    is_alternative = False
+    """The reply has several choices that ask for tools, and the program will go on with only one of them."""
 
     def __init__(self, model: ModelCall, request: ToolRequest, fixed: str | None = None) -> None:
         """`fixed` is the reason why the arguments cannot be edited, if there is one."""
@@ -147,29 +149,17 @@ class ToolCall:
         """In the form that the reply had them."""
         if self.request.is_free_text or (self._was_unparsed and UNPARSED in self.call.args):
             return as_text(*self.call.args.values())
-        return (
-            self.call.args if isinstance(self.request.holder.get(self.request.key), dict) else as_text(self.call.args)
-        )
+        return self.request.written(self.call.args)
 
     def answer(self, result: ToolResult) -> Phase | None:
         """Takes the result that the program is about to send, and returns the phase to hold at."""
         self.call.spec.refuses = _AFTER
-        content = result.holder.get(result.key)
-        match content:
-            case [{"type": "text" | "input_text", "text": str(text)}]:
-                content = text
-        if result.holder.get("is_error"):
+        content = result.content
+        if result.is_error:
             return recording.fail(self.call, ReportedError(as_text(content)))
         self._reported = _parsed(content) if isinstance(content, str) else content
         return recording.succeed(self.call, self._reported)
 
-    def edited_result(self) -> Json:
-        """What to send in place of the program's own result; None if that stands."""
-        if self.call.error is not None or self.call.result is self._reported:
-            return None
-        was_blocks = isinstance(self._reported, list) and _are_blocks(self._reported)
-        return self.call.result if was_blocks and _are_blocks(self.call.result) else as_text(self.call.result)
-
-
-def _are_blocks(value: Json) -> bool:
-    return isinstance(value, list) and bool(value) and all(isinstance(each, dict) and "type" in each for each in value)
+    @property
+    def is_result_edited(self) -> bool:
+        return self.call.error is None and self.call.result is not self._reported
