@@ -1,0 +1,45 @@
+"""A tool's result as it is on the wire, and one made of what the user typed."""
+
+import functools
+import json
+from typing import Any
+
+import pydantic
+from mcp import types
+
+from agent_hook import kit
+
+_NEEDS_INPUT = "input_required"
+
+
+def on_the_wire(message: Any) -> Any:
+    return message.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+def _load(shown: Any) -> Any:
+    needs_input = isinstance(shown, dict) and shown.get("resultType") == _NEEDS_INPUT
+    try:
+        return (types.InputRequiredResult if needs_input else types.CallToolResult).model_validate(shown)
+    except pydantic.ValidationError as error:
+        raise kit.complaint(error, ("result",)) from None
+
+
+def _made_of(output_schema: Any, value: Any) -> Any:
+    """Servers give a value both as text and as structured content, and clients read either."""
+    if isinstance(value, dict) and isinstance(value.get("content"), list):
+        return _load(value)
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    is_wrapped = list((output_schema or {}).get("properties", ())) == ["result"]
+    structured: Any
+    if isinstance(value, dict) and not (is_wrapped and list(value) != ["result"]):
+        structured = value
+    else:
+        structured = {"result": value} if is_wrapped else None
+    return _load({"content": [{"type": "text", "text": text}], "structuredContent": structured})
+
+
+def codec(output_schema: Any) -> kit.Codec:
+    made_of = functools.partial(_made_of, output_schema)
+    return kit.Codec(
+        dump=on_the_wire, load=_load, from_text=made_of, from_json=made_of, restore=lambda shown, kept: _load(shown)
+    )
