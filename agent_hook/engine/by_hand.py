@@ -21,7 +21,7 @@ def describe_tools() -> list[Json]:
     for name in catalog.names("tool"):
         tool = _find(name)
         description, schema = tool.describe() if tool else ("", None)
-        binding = {"binding": tool.binding} if isinstance(tool, catalog.Found) else {}
+        binding: dict[str, str] = {"binding": tool.binding} if isinstance(tool, catalog.Found) else {}
         described.append(capture({"name": name, "description": description, "schema": schema, **binding}))
     return described
 
