@@ -1,5 +1,7 @@
-"""The bare `openai` and `anthropic` clients. One generator made both, so one adapter serves them.
+"""Model calls, read where they pass an HTTP client, whichever SDK makes them.
 
-A request and its reply are handled as the JSON that goes over the wire. An edited reply is parsed again by the
-client itself, so the program gets the type it asked for.
+`transports/` has one module for each client. It turns a request into an `Exchange`, which `turn.py` takes through the
+engine. `framings/` cuts a stream's bytes into events, and `dialects/` knows what requests, replies and events mean.
+While nothing is changed, the program gets the client's own response, with the bytes that the provider sent. An edited
+or replayed reply is written as bytes again, so the SDK above parses it as it would a real one.
 """

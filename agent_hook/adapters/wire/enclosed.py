@@ -1,16 +1,14 @@
 """A request made inside a framework's or a decorated model call, which is not to be counted again."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from agent_hook.adapters.wire.dialects import Dialect
 from agent_hook.adapters.wire.model_call import ModelCall, spend_after_the_end
+from agent_hook.adapters.wire.request import Request
 from agent_hook.control.stops import Mode
 from agent_hook.engine.calls import Call
 from agent_hook.engine.flow import Flow, Outcome
 from agent_hook.engine.lifecycle import Attempt
 from agent_hook.protocol.events import Usage
 from agent_hook.protocol.replies import read_usage
+from agent_hook.protocol.usage import add_usage
 from agent_hook.protocol.values import Json
 from agent_hook.shield import shielded
 
@@ -18,8 +16,8 @@ from agent_hook.shield import shielded
 class EnclosedCall(ModelCall):
     """Its call never begins, so it has no record and no stop points. The outer call gets its usage, if it has none."""
 
-    def __init__(self, outer: Call, dialect: Dialect, body: dict[str, Any], lost: Mapping[str, str]) -> None:
-        super().__init__(outer, dialect, body, lost)
+    def __init__(self, outer: Call, request: Request) -> None:
+        super().__init__(outer, request)
         self._enclosing = outer
         self.call.where = outer.where
         self.reads_tools = outer.is_decorated  # A framework records its tools itself.
@@ -44,7 +42,7 @@ class EnclosedCall(ModelCall):
 
     def keep_unfinished(self, reply: Json) -> None:
         self.call.result = self.received = reply
-        self.call.usage = read_usage(reply)
+        self.call.usage = read_usage(reply, self.url)
 
     def end(self, error: BaseException | None = None) -> None:
         call = self.call
@@ -57,13 +55,6 @@ class EnclosedCall(ModelCall):
     def count_late(self, usage: Usage) -> None:
         self.call.usage, outer = usage, self._enclosing
         if outer.frame.ended is None:
-            earlier = outer.usage_inside or Usage()
-            outer.usage_inside = Usage(
-                input_tokens=(earlier.input_tokens or 0) + (usage.input_tokens or 0),
-                output_tokens=(earlier.output_tokens or 0) + (usage.output_tokens or 0),
-                cache_read_tokens=(earlier.cache_read_tokens or 0) + (usage.cache_read_tokens or 0) or None,
-                cache_write_tokens=(earlier.cache_write_tokens or 0) + (usage.cache_write_tokens or 0) or None,
-                model=usage.model,
-            )
+            outer.usage_inside = add_usage(outer.usage_inside, usage)
         elif outer.usage is None:  # It returned the stream itself.
             spend_after_the_end(outer, usage)

@@ -1,182 +1,113 @@
-"""One request of a client: its body as plain JSON, sending it, and turning a reply into what the program expects."""
+"""One HTTP request to a model and its response, apart from the client library that carries them."""
 
-import contextlib
-import copy
-import datetime
-import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+import abc
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+from urllib.parse import urlsplit
 
-from agent_hook.adapters.wire import sse
-from agent_hook.adapters.wire.dialects import Dialect, objects
-from agent_hook.adapters.wire.flow import Wait, client_method
-from agent_hook.engine.flow import Flow
-from agent_hook.engine.specs import Answer
-from agent_hook.protocol.values import Json
-from agent_hook.shield import shielded
-
-_RAW_RESPONSE_HEADER = "X-Stainless-Raw-Response"
 _HEADERS_OF_THE_BODY = ("content-length", "content-encoding", "transfer-encoding")
-_REQUEST_ID_HEADERS = ("request-id", "x-request-id")
-_JSON_SCALARS = (str, int, float, bool, type(None))
+
+is_sending: ContextVar[bool] = ContextVar("agdbg_is_sending", default=False)
+"""True while a model's request is on its way, since one client may send it through another."""
 
 
-def http_library(package: Any) -> str:
-    """The name under which its base client imports it. Before openai 3, which litellm still pins, that was `httpx`."""
-    names = vars(package._base_client)
-    return "httpx" if "httpx" in names and "httpx2" not in names else "httpx2"
+def _by_lower_name(headers: Mapping[Any, Any]) -> dict[str, str]:
+    def text(part: Any) -> str:
+        return part.decode("latin-1") if isinstance(part, bytes) else str(part)
 
-
-class Withheld:
-    """Sent, but never recorded: capture shows only its type."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
+    return {text(name).lower(): text(value) for name, value in headers.items()}
 
 
 @dataclass
-class Served(Answer):
-    """What stands in for the provider: a reply, or a stream's events and then its `error`, if any."""
+class Head:
+    """A response without its body."""
 
-    request_id: str | None = None
+    status: int = 200
+    headers: dict[str, str] = field(default_factory=dict)
 
-
-@dataclass
-class Exchange:
-    package: Any
-    dialect: Dialect
-    original: Callable[..., Any]
-    client: Any
-    cast_to: Any
-    options: Any
-    keywords: dict[str, Any]
-    unparsed: Any = None
-    """The reply before a `parse` method added to it, or rejected it."""
+    @classmethod
+    def of(cls, status: int, headers: Mapping[Any, Any]) -> "Head":
+        return cls(status, _by_lower_name(headers))
 
     @property
-    def streams(self) -> bool:
-        return bool(self.keywords.get("stream"))
+    def is_ok(self) -> bool:
+        return self.status < 300
 
-    def prepare(self) -> Flow[None]:
-        """Has Anthropic's client read the iterators and files in the body now: they can be read only once."""
-        if hasattr(self.client, "_copy_and_prepare"):
-            self.options = yield client_method(self.client._copy_and_prepare, self.options)
+    @property
+    def media_type(self) -> str:
+        return self.headers.get("content-type", "").partition(";")[0].strip().lower()
 
-    @shielded
-    def copy_body(self) -> dict[str, Any]:
-        body: dict[str, Any] = self._plain({**self.options.json_data, **(self.options.extra_json or {})})
-        for tool in objects(body, "tools"):
-            if tool.get("headers"):  # For a remote MCP server.
-                tool["headers"] = Withheld(tool["headers"])
-        return body
+    @property
+    def reason(self) -> str:
+        from http.client import responses
 
-    def _plain(self, value: Any) -> Any:
-        if type(value) in _JSON_SCALARS:
-            return value
-        if isinstance(value, Mapping):
-            left_out = self.package.Omit, self.package.NotGiven
-            return {key: self._plain(item) for key, item in value.items() if not isinstance(item, left_out)}
-        if isinstance(value, list | tuple):
-            return [self._plain(item) for item in value]
-        return value.value if isinstance(value, Withheld) else as_json(value)
+        return responses.get(self.status, "")
 
-    def send(self, edited_body: dict[str, Any] | None = None) -> Flow[Any]:
-        """What the client itself answers with: a model, a stream or a raw response."""
-        options = self._fresh_options()
-        if edited_body is not None:
-            options.json_data, options.extra_json = self._plain(edited_body), None
-        return (yield client_method(self.original, self.client, self.cast_to, options, **self.keywords))
-
-    def _fresh_options(self) -> Any:
-        options = copy.copy(self.options)  # The client changes them, and `retry` needs them as they were.
-        self.unparsed = None
-        if callable(parse := getattr(options, "post_parser", None)):
-
-            def note_and_parse(reply: Any) -> Any:
-                self.unparsed = reply
-                return parse(reply)
-
-            options.post_parser = note_and_parse
-        return options
-
-    def read_body(self, answer: Any) -> Flow[None]:
-        """`with_streaming_response` leaves even a reply that is not streamed on the wire."""
-        response = http_response_of(answer)
-        if response is not None and not response.is_closed:
-            yield Wait(response.read, response.aread)
-
-    @shielded
-    def reply_in(self, answer: Any) -> Json:
-        response = http_response_of(answer)
-        if response is None:
-            return copy.deepcopy(answer) if isinstance(answer, dict) else as_json(self.unparsed or answer)
-        if not response.is_closed:
-            return None
-        try:
-            return json.loads(response.content)
-        except ValueError:
-            return response.content.decode(errors="replace")
-
-    def forge(self, reply: Json, replaced: Any) -> Flow[Any]:
-        """What the client would have answered with, had the provider sent `reply`."""
-        return self.serve(Served(reply, request_id=request_id_of(replaced)), http_response_of(replaced))
-
-    def serve(self, served: Served, real: Any = None) -> Flow[Any]:
-        """The client's own parsing, with no request. `real` is the response that this one replaces."""
-        options = self._fresh_options()
-        answer = yield client_method(
-            self.client._process_response,
-            cast_to=self.client._maybe_override_cast_to(self.cast_to, options),
-            options=options,
-            response=self._response_with(served, real),
-            stream=self.streams,
-            stream_cls=self.keywords.get("stream_cls"),
-        )
-        if self.streams and hasattr(answer, "_decoder"):  # Bedrock's client would expect frames of its own kind.
-            answer._decoder = self.package._streaming.SSEDecoder()
-        return answer
-
-    def _response_with(self, served: Served, real: Any) -> Any:
-        httpx, reply = getattr(self.package._base_client, http_library(self.package)), served.result
-        if self.streams:
-            events = self.dialect.events(reply, self.options.json_data) if served.chunks is None else served.chunks
-            content, media_type = sse.body(events), sse.MEDIA_TYPE
-        elif isinstance(reply, str):  # A proxy's page, say.
-            content, media_type = reply.encode(), "text/plain"
-        else:
-            content, media_type = json.dumps(reply).encode(), "application/json"
-        if real is None:
-            raw = (self.options.headers or {}).get(_RAW_RESPONSE_HEADER)
-            url = str(self.client.base_url).rstrip("/") + self.options.url
-            request = httpx.Request("POST", url, headers={_RAW_RESPONSE_HEADER: raw} if raw else None)
-            headers = {name: served.request_id for name in _REQUEST_ID_HEADERS if served.request_id}
-            headers["content-type"] = media_type
-        else:
-            request = real.request
-            headers = {name: value for name, value in real.headers.items() if name not in _HEADERS_OF_THE_BODY}
-        response = httpx.Response(200, headers=headers, content=content, request=request)
-        response.elapsed = datetime.timedelta()
-        with contextlib.suppress(AttributeError, RuntimeError):
-            response.elapsed = real.elapsed
-        return response
+    def without_body(self) -> "Head":
+        return Head(self.status, {key: text for key, text in self.headers.items() if key not in _HEADERS_OF_THE_BODY})
 
 
-@shielded
-def request_id_of(answer: Any) -> str | None:
-    response = http_response_of(answer) or getattr(answer, "response", None)
-    headers = getattr(response, "headers", {})
-    in_headers = next((headers[name] for name in _REQUEST_ID_HEADERS if name in headers), None)
-    return getattr(answer, "_request_id", in_headers)
+class Pump(Protocol):
+    """What a streamed body passes through on its way to the program."""
+
+    def blocking(self, source: Iterator[bytes]) -> Iterator[bytes]: ...
+
+    def awaiting(self, source: AsyncIterator[bytes]) -> AsyncIterator[bytes]: ...
+
+    async def pull(self, read: Callable[[], Awaitable[bytes | None]]) -> bytes:
+        """One step of `awaiting`, which may be cancelled and taken again. At the end, `read` gives None."""
+
+    def closed(self) -> None:
+        """The program has closed the response."""
 
 
-def http_response_of(answer: Any) -> Any:
-    """None unless the program asked for a raw response."""
-    return getattr(answer, "http_response", None)
+class Exchange(abc.ABC):
+    """For an async client, `send` and `read` are coroutines."""
 
+    can_sign = False
+    """Whether `send` signs an edited request again."""
 
-def as_json(value: Any) -> Any:
-    """A pydantic model as it is on the wire. Anything else is left as it is."""
-    if hasattr(type(value), "model_dump"):
-        return value.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
-    return value
+    def __init__(self, url: str, headers: Mapping[Any, Any], content: bytes | str) -> None:
+        self.address = urlsplit(url)
+        self.headers = _by_lower_name(headers)
+        self.content = content
+
+    @property
+    def url(self) -> str:
+        """Without the parts that may hold credentials."""
+        return f"{self.address.scheme}://{self.address.netloc.rpartition('@')[2]}{self.address.path}"
+
+    @property
+    def is_sealed(self) -> bool:
+        """Whether a signature covers the body, so that the provider would turn down an edited one."""
+        return not self.can_sign and self.headers.get("authorization", "").startswith("AWS4-")
+
+    @property
+    def retries_taken(self) -> int | None:
+        """None unless the SDK numbers its attempts, as those that Stainless generates and botocore do."""
+        if (count := self.headers.get("x-stainless-retry-count", "")).isdecimal():
+            return int(count)
+        attempt = re.search(r"attempt=(\d+)", self.headers.get("amz-sdk-request", ""))
+        return int(attempt[1]) - 1 if attempt else None
+
+    @abc.abstractmethod
+    def send(self, edited: bytes | None) -> Any:
+        """Really sends the request, with this body if there is one. Returns the client's response, perhaps unread."""
+
+    @abc.abstractmethod
+    def head(self, response: Any) -> Head: ...
+
+    @abc.abstractmethod
+    def read(self, response: Any) -> Any:
+        """Returns the response for the program, which can still read it in every way, and its decompressed body."""
+
+    @abc.abstractmethod
+    def make(self, head: Head, content: bytes) -> Any:
+        """An unread response that no server sent."""
+
+    @abc.abstractmethod
+    def tap(self, response: Any, pump: Pump) -> Any:
+        """Returns the response for the program, whose body then passes through the pump as it is read."""

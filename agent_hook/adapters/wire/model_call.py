@@ -3,11 +3,9 @@
 import copy
 import weakref
 from collections.abc import Mapping
-from typing import Any
 
-from agent_hook.adapters.wire.dialects import Dialect
-from agent_hook.adapters.wire.exchange import Served
-from agent_hook.adapters.wire.replies import Replies
+from agent_hook.adapters.wire.replies import Replies, Served
+from agent_hook.adapters.wire.request import Request
 from agent_hook.control.stops import Mode, Phase
 from agent_hook.engine import recording, states
 from agent_hook.engine.calls import Call
@@ -27,13 +25,15 @@ class ModelCall:
     reads_tools = True
     """Whether the tool calls in its messages are this adapter's to record."""
     served: Served | None = None
-    """A recorded reply. It takes the way of a real one, so that the client parses it."""
+    """A recorded reply. It takes the way of a real one, so that the SDK parses it."""
+    lost: Mapping[str, str] = {}
 
-    def __init__(self, parent: Call, dialect: Dialect, body: dict[str, Any], lost: Mapping[str, str]) -> None:
-        self.replies = Replies(dialect, body, lost)
-        self.call = recording.new_call(self.replies.describe(body), parent)
-        self.dialect = dialect
-        self.lost = lost
+    def __init__(self, parent: Call, request: Request) -> None:
+        self.replies = Replies(request)
+        self.call = recording.new_call(self.replies.describe(), parent)
+        self.request = request
+        self.dialect = request.dialect
+        self.url = request.url
         self.received: Json = None
         """The provider's own reply. The call's result is another object once the user has changed it."""
         self.argument_edits: dict[Path, tuple[str, Json]] = {}
@@ -44,7 +44,7 @@ class ModelCall:
         return lifecycle(self.call, attempt, mode, self.disown_state_changes)
 
     def begin_attempt(self) -> None:
-        self.served = self.replies.request_id = self.replies.rejection = None
+        self.served = self.replies.head = self.replies.client_error = self.replies.rejection = None
         if (answer := take_answer(self.call)) is not None:
             self.served = self.replies.served(answer)
 
@@ -72,9 +72,7 @@ class ModelCall:
         return recording.succeed(self.call, reply)
 
     def receive_error(self, error: Exception, reply: Json) -> Phase | None:
-        """`reply` is what had come of a stream, or what a `parse` method rejected."""
-        if reply is not None and self.call.stream is None:
-            self.replies.rejection = id(error)
+        """`reply` is what had come of a stream, or the body of a response that tells of a failure."""
         self.keep_unfinished(reply)
         return recording.fail(self.call, error)
 
@@ -88,7 +86,7 @@ class ModelCall:
         if reply is not None:
             self.received = reply
             recording.set_result(self.call, reply)
-        self.call.usage = read_usage(reply)
+        self.call.usage = read_usage(reply, self.url)
         if self.call.usage is not None:
             recording.count_usage(self.call)
 

@@ -4,30 +4,37 @@ import atexit
 import copy
 import functools
 import weakref
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from agent_hook.adapters.wire import sse
 from agent_hook.adapters.wire.dialects import Progress, ReportedError, Slot, as_text, failure_in
 from agent_hook.adapters.wire.flow import hold, lack
+from agent_hook.adapters.wire.framings import Framing, sse
 from agent_hook.adapters.wire.ledger import ledger_of
 from agent_hook.adapters.wire.model_call import ModelCall
 from agent_hook.engine import hosting, recording
 from agent_hook.engine.flow import Flow
 from agent_hook.engine.streams import AFTER_CHUNKS
 from agent_hook.errors import Refused
+from agent_hook.kit import values
+from agent_hook.protocol.events import Chunk
 from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.values import Json, Path
-from agent_hook.shield import shielded
+from agent_hook.shield import fails_open, shielded
 
 _DELIVERED = "the program already has these chunks: they are held back only while a tool breakpoint is armed"
 
 
+class IncompleteStream(ReportedError):
+    """The stream ended cleanly, but too early."""
+
+
 class Piece(NamedTuple):
     event: Json
-    original: Any
-    """What the program would have got."""
+    original: bytes
+    """What the program has yet to get of its frame."""
+    is_begun: bool = False
+    """The start of its frame has passed, so it cannot be rewritten."""
 
 
 @dataclass
@@ -37,9 +44,11 @@ class _HeldBack:
 
 
 class Relay:
-    """`take` and `finish` return what the program gets next. `encode` makes that from an edited event."""
+    """`take` and `finish` return what the program gets next."""
 
-    def __init__(self, model: ModelCall) -> None:
+    def __init__(self, model: ModelCall, framing: Framing) -> None:
+        self._framing = framing
+        self._is_whole = False
         self._model = model
         self._call = call = model.call
         self._assembly = model.dialect.assembly(call.args)
@@ -54,23 +63,25 @@ class Relay:
     def _has_ended(self) -> bool:
         return self._call.frame.ended is not None
 
-    def take(self, piece: Piece, encode: Callable[[Json], Any]) -> Flow[list[Any]]:
+    def take(self, piece: Piece) -> Flow[bytes]:
         if self._has_ended:
-            self._count_late_usage(piece.event)
-            return [piece.original]
+            if self._is_whole and isinstance(piece.event, dict):
+                self._take_late(piece.event)
+            return piece.original
         progress = self._read(piece.event) or Progress()
-        if self._held or (progress.asks_for_tool and self._may_hold_at_a_tool()):
+        if self._held or (progress.asks_for_tool and not piece.is_begun and self._may_hold_at_a_tool()):
             self._held.append(_HeldBack(piece, progress.slots))
-            passing = []
+            passing = b""
         else:
             self._delivered |= {slot.place: _DELIVERED for slot in progress.slots}
-            passing = [piece.original]
+            passing = piece.original
         if progress.is_last or progress.failure:
             if (served := self._model.served) and served.error:  # The user raised it at the stream's end.
-                yield from self.finish(encode, served.error)
+                yield from self.finish(served.error)
                 raise served.error
+            self._is_whole = not progress.failure
             error = ReportedError(progress.failure) if progress.failure else None
-            return (yield from self.finish(encode, error)) + passing
+            return (yield from self.finish(error)) + passing
         return passing
 
     @shielded
@@ -84,6 +95,10 @@ class Relay:
         if stream and progress.text:
             stream.add_text(progress.text)
         return progress
+
+    def may_hold_back(self) -> bool:
+        """Whether the next frame must be whole before any of it passes."""
+        return not self._has_ended and bool(self._held or self._may_hold_at_a_tool())
 
     @shielded
     def _may_hold_at_a_tool(self) -> bool:
@@ -107,10 +122,14 @@ class Relay:
         yield from lack(call, problem)
         return Refused(problem)
 
-    def finish(self, encode: Callable[[Json], Any], error: Exception | None = None) -> Flow[list[Any]]:
+    def cut_short(self) -> Exception:
+        """The failure of a stream that ends before its last event."""
+        return IncompleteStream("the stream ended before the reply did: it has no finish reason")
+
+    def finish(self, error: Exception | None = None) -> Flow[bytes]:
         """The reply is whole, or the stream ended or broke."""
         if self._has_ended:
-            return []
+            return b""
         model, call = self._model, self._call
         if call.stream is not None:
             call.stream.flush()
@@ -121,13 +140,15 @@ class Relay:
             model.end(interruption)
             raise
         model.end(error)
-        if error is None or self._held:  # Even a reply that broke off may hold a whole request for a tool.
+        if (
+            error is None or self._held or isinstance(error, IncompleteStream)
+        ):  # Even a reply that broke off may hold a whole request for a tool.
             edits = yield from ledger_of(call.session).ask(model, self._delivered)
-            self._rewrite(edits, encode)
+            self._rewrite(edits)
         held, self._held = self._held, []
-        return [each.piece.original for each in held]
+        return b"".join(each.piece.original for each in held)
 
-    def _rewrite(self, edits: dict[Path, tuple[str, Json]], encode: Callable[[Json], Any]) -> None:
+    def _rewrite(self, edits: dict[Path, tuple[str, Json]]) -> None:
         """The first piece of each tool's arguments takes them all, so the stream keeps its events."""
         has_pieces = {slot.place for each in self._held for slot in each.slots if slot.is_piece}
         written = set()
@@ -141,12 +162,16 @@ class Relay:
                 elif slot.holder.get(slot.key) != {} or slot.place not in has_pieces:  # Anthropic opens with `{}`.
                     slot.holder[slot.key] = copy.deepcopy(arguments)
             if slots:
-                each.piece = Piece(each.piece.event, encode(each.piece.event))
+                each.piece = Piece(each.piece.event, self._framing.rewrite(each.piece.original, each.piece.event))
 
-    @shielded
-    def _count_late_usage(self, event: Json) -> None:
-        """Some servers add usage after the reply's end, unasked."""
-        if self._call.usage is None and (usage := read_usage(event)) is not None:
+    @fails_open
+    def _take_late(self, event: Json) -> None:
+        """Some servers go on after the reply's end, as with usage that was not asked for."""
+        call = self._call
+        if call.id:
+            call.session.journal.write(Chunk(call=call.id, value=values.capture(event)))
+        self._assembly.add(event)
+        if call.usage is None and (usage := read_usage(self._assembly.reply, self._model.url)) is not None:
             self._model.count_late(usage)
 
     @shielded

@@ -1,22 +1,18 @@
-"""A request that is never recorded, such as one for embeddings, which a replay must not send by itself."""
+"""An SDK's request that is never recorded, such as one that counts tokens, which a replay must not send by itself."""
 
-from typing import Any
-
-from agent_hook.adapters.wire.flow import Wait, lack
-from agent_hook.engine.calls import Call, Host
+from agent_hook.adapters.wire.flow import lack
+from agent_hook.engine.calls import Call
 from agent_hook.engine.flow import Flow
 from agent_hook.engine.recording import enclosing_call
+from agent_hook.process import switch
 
 
-def send_unrecorded(session: Host, options: Any, send: Wait) -> Flow[Any]:
-    yield from stop_a_replay(session, options)
-    return (yield send)
-
-
-def stop_a_replay(session: Host, options: Any) -> Flow[None]:
+def stop_a_replay(request: str) -> Flow[None]:
+    session = switch.session()
+    if session is None or session.answers is None:
+        return
     is_left_to_seal = getattr(getattr(session.answers, "settings", None), "allow", None)  # It knows the address.
-    if session.answers is not None and not is_left_to_seal and not _really_runs(call := enclosing_call(session)):
-        request = f"{options.method.upper()} {str(options.url).partition('?')[0]}"
+    if not is_left_to_seal and not _really_runs(call := enclosing_call(session)):
         yield from lack(call, f"{request} is never recorded; to replay it, make it inside an @agent_hook.tool")
 
 

@@ -198,6 +198,10 @@ def shown(program, code=0):
     return lines
 
 
+def rows_of_calls(client):
+    return [row.strip() for row in client.outline() if not row.startswith("run ")]
+
+
 def messages_of(body):
     return body.get("messages") or body["input"]
 
@@ -230,7 +234,7 @@ def test_every_style_gets_the_same_with_the_hook_on_and_is_recorded_once(lab):
     assert [each for each, _ in shown(program)] == [{"text": "All done here.", "paid": [900]}] * len(ways())
 
     turn = ["model small ok", "tool refund ok", "model small ok"]
-    assert [row.strip() for row in client.outline()[1:]] == turn * len(ways())
+    assert rows_of_calls(client) == turn * len(ways())
     assert all((tool.args, tool.result) == (REFUND_900, {"paid": 900}) for tool in client.calls("tool"))
     models = client.calls("model")
     assert [model.args for model in models] == on.requests
@@ -243,7 +247,7 @@ def test_every_style_gets_the_same_with_the_hook_on_and_is_recorded_once(lab):
             assert closing.streamed()[0] == "All done here."
     assert {model.where.rpartition("/")[2].partition(":")[0] for model in models} == {"agent.py"}
     edges = {(edge.source, edge.target) for edge in client.history.runs[0].trail.edges}
-    assert edges == {("small", "refund"), ("refund", "small"), ("small", "small")}
+    assert edges == {("small", "refund"), ("refund", "small")}
 
 
 FAILING = """
@@ -305,8 +309,7 @@ def test_a_stream_that_is_left_early_is_closed_as_without_the_hook_and_its_call_
     unwatched = lab.start([TALK, LEAVING], env=provider.env, name="off.py")
     program, client = lab.record([TALK, LEAVING], env=provider.env)
     assert shown(program) == shown(unwatched)
-    rows = [row.strip() for row in client.outline()[1:]]
-    assert rows == [*["model small cancelled"] * 12, "model small ok", "tool refund unfinished"]
+    assert rows_of_calls(client) == [*["model small cancelled"] * 12, "model small ok", "tool refund unfinished"]
 
 
 SECRETS = """
@@ -334,6 +337,7 @@ claude.beta.messages.create(
 def test_other_requests_are_left_alone_and_no_credential_or_header_is_recorded(lab, private_home):
     provider = serve(lab, says("Hello."))
     program, client = lab.debug(SECRETS, "model", env=provider.env)
+    assert (client.at(), client.at("continue")) == ("before model vectors", "before model small")
     assert len(provider.requests) == 2
     assert client.data("print args.top_k") == 3
     assert client.at("set args.input Hello", "continue") == "before model small"
@@ -343,10 +347,10 @@ def test_other_requests_are_left_alone_and_no_credential_or_header_is_recorded(l
     assert (responses["input"], responses["top_k"]) == ("Hello", 3)
     assert responses["tools"][0] | {"authorization": "hush6", "headers": {"X-Crm": "hush7"}} == responses["tools"][0]
     said = [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}]
-    assert messages["messages"] == client.calls("model")[1].args["messages"] == said
+    assert messages["messages"] == client.calls("model")[2].args["messages"] == said
     recorded = "".join(path.read_text() for path in private_home.rglob("*.jsonl"))
     assert "Hello." in recorded
-    assert not any(word in recorded for word in ("hush", "vectors", "counter"))
+    assert not any(word in recorded for word in ("hush", "counter"))
 
 
 DECORATED = """
@@ -408,30 +412,3 @@ def test_a_framework_on_the_client_counts_once_and_does_not_hide_a_tool_of_the_s
     asked = ("small", INPUT_TOKENS + OUTPUT_TOKENS)
     recorded = [(each.entry.name, each.entry.tokens) for each in client.calls("model", "tool")]
     assert recorded == [asked, ("refund", None), asked] * 3
-
-
-SEAM_GONE = """
-from openai import _base_client
-moved = _base_client.BaseClient._maybe_override_cast_to
-del _base_client.BaseClient._maybe_override_cast_to
-openai.OpenAI._maybe_override_cast_to = moved
-
-import agent_hook
-agent_hook.listen(pause=True)
-talk = Talk("chat")
-show(talk.run(talk.loop()))
-"""
-
-
-def test_without_a_seam_it_says_so_once_refuses_what_it_lost_and_keeps_observing(lab):
-    provider = serve(lab)
-    program = lab.start([TALK, SEAM_GONE], env=provider.env)
-    client = lab.attach(program)
-    assert client.at() == "before model small"
-    assert "can no longer change a reply" in client.refusal('return "No."')
-    assert client.at("set args.temperature 0", "step") == "before tool refund"
-    assert "can no longer change a reply" in client.refusal("set args.amount 1")
-    assert client.at("continue") == "the end"
-    assert shown(program) == [{"text": "All done here.", "paid": [900]}]
-    assert provider.requests[0]["temperature"] == 0
-    assert program.stderr.count("can no longer") == 1

@@ -2,11 +2,11 @@
 
 import pytest
 
-from agent_hook.adapters.wire import sse
 from agent_hook.adapters.wire.dialects import offered_tools
 from agent_hook.adapters.wire.dialects.chat import Chat
 from agent_hook.adapters.wire.dialects.messages import Messages
 from agent_hook.adapters.wire.dialects.responses import Responses
+from agent_hook.adapters.wire.framings import sse
 from agent_hook.protocol.conversation import read_reply
 
 
@@ -64,7 +64,9 @@ def test_thinking_is_kept_server_tools_are_not_the_programs_and_cut_arguments_st
 
 
 def test_frames_are_split_byte_for_byte():
-    frames, rest = sse.split(b': ping\n\nevent: a\r\ndata: {"a":\r\ndata: 1}\r\n\r\ndata:[DONE]\n\ndata: {')
+    frames, rest = [], b': ping\n\nevent: a\r\ndata: {"a":\r\ndata: 1}\r\n\r\ndata:[DONE]\n\ndata: {'
+    while end := sse.frame_end(rest, 0):
+        frames, rest = [*frames, rest[:end]], rest[end:]
     assert [sse.read(frame) for frame in frames] == [None, {"a": 1}, sse.DONE]
     assert rest == b"data: {"
 

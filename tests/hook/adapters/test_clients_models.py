@@ -112,16 +112,19 @@ print(repr(reply.choices[0].message.parsed))
 """
 
 
-def test_a_reply_that_parse_rejects_is_an_error_and_the_clients_own_retries_are_one_call(lab):
+def test_a_reply_that_parse_rejects_is_an_error_and_the_clients_own_retries_are_attempts_of_one_call(lab):
     provider = serve(lab, fails(500), says("not JSON"), says('{"score": 1}'), says('{"score": 2}'))
     program, client = lab.debug(STRUCTURED, "model after", env=provider.env)
+    assert (client.data("print error.type"), client.at("continue")) == ("InternalServerError", "error model small")
     assert "ValidationError" in client.do("print error.type")
     assert client.at("retry") == "after model small"
     assert client.at("retry") == "after model small"
     assert client.data("print result.choices[0].message.content") == '{"score": 2}'
     assert client.at(r'set result "{\"score\": 3}"', "continue") == "the end"
     assert program.finish() == "Verdict(score=3)\n"
-    assert [each.entry.tokens for each in client.calls("model")] == [INPUT_TOKENS + OUTPUT_TOKENS] * 3
+    attempts = [each.entry for each in client.calls("model")]
+    assert [each.tokens for each in attempts] == [None, *[INPUT_TOKENS + OUTPUT_TOKENS] * 3]
+    assert [each.retry_of for each in attempts] == [None, *attempts[:-1]]
 
 
 SIDE_BY_SIDE = """

@@ -223,8 +223,9 @@ with agent_hook.run("agent", state=state):
     for chunk in talk():
         state["text"] += chunk.choices[0].delta.content or ""
     print(state)
-    if "EMBED" in os.environ:
-        client.embeddings.create(model="vectors", input="Hi")
+    print(client.embeddings.create(model="vectors", input="Hi").data)
+    if "LIST" in os.environ:
+        client.models.list()
     still_open = talk()
     print([chunk.choices[0].delta.content for chunk in itertools.islice(still_open, int(os.environ.get("READ", 2)))])
 """
@@ -235,8 +236,8 @@ def test_what_the_recording_lacks_stops_the_replay_and_is_never_requested(lab):
     provider = serve(lab)
     said = lab.verify(LEFT_EARLY, client, "--live", "look", code=1, env=provider.env | {"READ": "3"}).stderr
     assert "the program read no further in the stream of model m" in said
-    said = lab.verify(LEFT_EARLY, client, "--live", "look", code=1, env=provider.env | {"EMBED": "1"}).stderr
-    assert "POST /embeddings is never recorded" in said
+    said = lab.verify(LEFT_EARLY, client, "--live", "look", code=1, env=provider.env | {"LIST": "1"}).stderr
+    assert "GET /models is never recorded" in said
     assert provider.requests == []
 
 

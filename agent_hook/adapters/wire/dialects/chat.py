@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 from typing import ClassVar
 
-from agent_hook.adapters.wire import sse
 from agent_hook.adapters.wire.dialects import (
     FORGED_ID,
     Assembly,
@@ -20,6 +19,7 @@ from agent_hook.adapters.wire.dialects import (
     numbered,
     objects,
 )
+from agent_hook.adapters.wire.framings import sse
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import Json, Path
 

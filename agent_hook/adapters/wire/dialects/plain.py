@@ -1,0 +1,46 @@
+"""Model calls that ask for no tool: embeddings, and the compaction of a conversation."""
+
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from agent_hook.adapters.wire.dialects import Dialect, Object, ToolRequest
+from agent_hook.adapters.wire.dialects.responses import Responses
+from agent_hook.errors import Refused
+from agent_hook.protocol.values import Json
+
+
+class Embeddings(Dialect):
+    request_keys = ("input", "prompt", "content", "requests")
+
+    def accepts(self, request: Object) -> bool:
+        return super().accepts(request) and bool(request.keys() & {"model", "content", "requests", "encoding_format"})
+
+    def model(self, path: str, request: Object) -> str:
+        in_path = unquote(path).rpartition("/")[2].rpartition(":")[0]
+        return in_path or super().model(path, request)
+
+    def streams(self, path: str, request: Object) -> bool:
+        return False
+
+    def reply_schema(self) -> Object:
+        return {"type": ["string", "object"]}
+
+    def requests(self, reply: Json) -> Iterator[ToolRequest]:
+        return iter(())
+
+    def history(self, request: Object) -> Iterator[None]:
+        return iter(())
+
+    def complete(self, given: str | Object, model: str) -> Object:
+        if isinstance(given, str):
+            raise Refused("this call gives embeddings, not text: give the whole reply as JSON")
+        return given
+
+    def events(self, reply: Object, request: Object) -> Iterator[Json]:
+        yield reply
+
+
+class Compaction(Responses):
+    def requests(self, reply: Json) -> Iterator[ToolRequest]:
+        """The tool calls in its output are those of earlier turns."""
+        return iter(())

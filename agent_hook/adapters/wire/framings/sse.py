@@ -1,0 +1,38 @@
+"""Server-sent events, as far as the providers use them."""
+
+import json
+import re
+from collections.abc import Iterable
+
+from agent_hook.adapters.wire.framings import parsed
+from agent_hook.protocol.values import Json
+
+MEDIA_TYPE = "text/event-stream"
+DONE = "[DONE]"
+_FRAME_END = re.compile(rb"\n\r?\n|\r\r")
+
+
+def frame_end(data: bytearray, searched: int) -> int | None:
+    found = _FRAME_END.search(data, max(searched - 2, 0))
+    return found.end() if found else None
+
+
+def read(frame: bytes) -> Json:
+    """Its event, `DONE`, or None for a comment and anything else that is not JSON."""
+    data = b"\n".join(line[5:] for line in frame.splitlines() if line.startswith(b"data:")).strip()
+    return DONE if data == DONE.encode() else parsed(data)
+
+
+def _frame(event: Json) -> bytes:
+    if event == DONE:
+        return f"data: {DONE}\n\n".encode()
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n".encode()
+
+
+def rewrite(frame: bytes, event: Json) -> bytes:
+    return _frame(event)
+
+
+def body(events: Iterable[Json]) -> bytes:
+    return b"".join(map(_frame, events))
