@@ -8,15 +8,16 @@ from agent_hook.protocol.replies import first_text
 from agent_hook.protocol.values import Json, Path
 
 _CONVERSATION_PATHS: tuple[Path, ...] = (("conversation",), ("conversation", "id"))
-_LINK_PATHS: tuple[Path, ...] = (("previous_response_id",), ("thread", "previous_message_id"), *_CONVERSATION_PATHS)
+_LINK_PATHS: tuple[Path, ...] = (("previous_response_id",), ("thread", "previous_message_id"))
 _KEPT_BY_A_THREAD = ("system", "tools")
 
 
 def link_of(request: Json) -> str | None:
     """The id of what this request continues."""
-    if not isinstance(request, dict) or "model" not in request or not ("input" in request or "thread" in request):
+    if not isinstance(request, dict):
         return None
-    return first_text(request, _LINK_PATHS)
+    # A program's own function may well have a parameter named `conversation`.
+    return first_text(request, _LINK_PATHS + (_CONVERSATION_PATHS if {"model", "input"} <= request.keys() else ()))
 
 
 def is_held(request: Json) -> bool:
@@ -39,7 +40,8 @@ def continued(earlier: dict[str, Json], reply: dict[str, Json], request: dict[st
         said = {"role": "assistant", "content": reply.get("content")}
         messages = [*_items(earlier.get("messages")), said, *_items(request.get("messages"))]
         return {key: earlier[key] for key in _KEPT_BY_A_THREAD if key in earlier} | request | {"messages": messages}
-    return request | {"input": [*_items(earlier.get("input")), *_items(reply.get("output")), *_items(request["input"])]}
+    held = [*_items(earlier.get("input")), *_items(reply.get("output"))]
+    return request | {"input": [*held, *_items(request.get("input"))]}
 
 
 def loses_instructions(earlier: dict[str, Json], request: dict[str, Json]) -> bool:
