@@ -11,7 +11,7 @@ from agent_hook.engine import recording
 from agent_hook.engine.calls import ActiveRun, Call, Host
 from agent_hook.engine.position import current_branch, current_implicit_run
 from agent_hook.protocol.conversation import Message, read_message, read_reply, read_request
-from agent_hook.protocol.paths import lookup
+from agent_hook.protocol.held import link_of, links_to
 from agent_hook.protocol.values import Json
 
 _MOST_OPEN = 100
@@ -34,7 +34,7 @@ class _Prompt:
         said = (each for each in map(read_message, self.messages) if each.role not in ("system", "developer"))
         self.opening = _mark(next(said, self.last))
         self.is_past_opening = any(each.role == "assistant" for each in said)
-        self.previous_reply = body.get("previous_response_id")
+        self.previous_reply = link_of(body)
 
 
 class _Conversation:
@@ -55,6 +55,10 @@ class _Conversation:
     def reply(self) -> Json:
         return self.latest and self.latest.captured_result
 
+    @property
+    def links(self) -> list[str]:
+        return links_to(self.latest.args, self.reply) if self.latest else []
+
     def _expects_tools(self) -> bool:
         return any(message.of_kind("call") for message in read_reply(self.reply))
 
@@ -68,7 +72,7 @@ class _Conversation:
 def _carried_on(prompt: _Prompt, known: list[_Conversation], branch: Branch) -> _Conversation | None:
     own = [each for each in known if each.latest and each.latest.frame.branch is branch][:1]
     if prompt.previous_reply:
-        named = [each for each in known if lookup(each.reply, ("id",)) == prompt.previous_reply]
+        named = [each for each in known if prompt.previous_reply in each.links]
         return next(iter([each for each in own if each in named] or named or own), None)
     following = prompt.last
     for message in map(read_message, reversed(prompt.messages[-_MOST_MESSAGES_ADDED:-1])):
