@@ -81,7 +81,7 @@ def own_code(function: FunctionType) -> CodeType:
 
 
 def is_copy(function: FunctionType) -> bool:
-    return "__agent_hook_copy__" in vars(function)
+    return hasattr(function, "__agent_hook_copy__")
 
 
 def _copy_of(function: FunctionType) -> FunctionType:

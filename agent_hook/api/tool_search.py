@@ -89,7 +89,8 @@ def _class_of(method: FunctionType) -> type | None:
 
 
 def _class_text(owner: type, attribute: str) -> str:
-    field = inspect.getattr_static(owner, "__pydantic_fields__", {}).get(attribute)
+    fields = inspect.getattr_static(owner, "__pydantic_fields__", None)
+    field = fields.get(attribute) if type(fields) is dict else None
     value = field.default if field else inspect.getattr_static(owner, attribute, None)
     return value if type(value) is str else ""
 
@@ -112,7 +113,7 @@ class Search:
 
     def __init__(self) -> None:
         self._functions = live_functions()
-        declarations = (vars(each).get("__agent_hook__") for each in self._functions)
+        declarations = (getattr(each, "__agent_hook__", None) for each in self._functions)
         self._marked = {id(inspect.unwrap(each.target)) for each in declarations if each and each.kind == "tool"}
 
     def best(self, name: str, description: str, schema: Json) -> list[Candidate]:

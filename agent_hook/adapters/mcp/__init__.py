@@ -3,6 +3,6 @@
 A skipped or replayed call never reaches the server. Listing its tools and the handshake are left alone.
 """
 
-from agent_hook.adapters.mcp import calls, elicitation
+from agent_hook.adapters.mcp import adapter, calls, elicitation
 
-__all__ = ["calls", "elicitation"]
+__all__ = ["adapter", "calls", "elicitation"]
