@@ -128,3 +128,16 @@ def test_a_named_tool_reaches_replays_and_exported_tests(lab, env):
     stopped = lab.verify([RENAMED.replace("pay_back", "pay"), "converse(pay)"], client, code=1, env=env)
     assert stopped.stdout == "" and "agent has no function pay_back" in stopped.stderr
     assert "NAME=MODULE:FUNCTION" in lab.agdbg("run", "--tool", "refund", "agent.py", code=2).stderr
+
+
+def test_a_script_answers_a_tool_that_it_has_results_for_and_lets_any_other_run(lab, env):
+    scripted = """
+    from agent_hook import testing
+    asks = {"choices": [{"message": {"tool_calls": [
+        {"id": "c", "function": {"name": "refund", "arguments": '{"order": "1", "amount": 5}'}}]}}]}
+    for results in ({"refund": ["made up"]}, {}):
+        with testing.script(replies=[asks, "Done."], results=results):
+            converse(lambda **args: print(refund(**args)))
+    """
+    printed = lab.start([PLAIN[0], scripted], env=env).finish()
+    assert printed.splitlines() == ["made up", "Done.", "RAN 5", "paid=5", "Done."]
