@@ -76,7 +76,7 @@ def read_request(args: dict[str, Json]) -> Request:
     tools = offered_in(rest)
     if isinstance(rest.get("tools"), list):
         del rest["tools"]
-    if is_object(config := rest.get("toolConfig")) and "tools" in config:
+    if isinstance(config := rest.get("toolConfig"), dict) and "tools" in config:
         del rest["toolConfig"]
         rest |= {key: value for key, value in config.items() if key != "tools"}
     return Request(prompt, tools, rest)
@@ -198,7 +198,7 @@ def _keyed_block(block: dict[str, Json]) -> Part | None:
         value, name = result.get("response"), first_text(result, (("name",),)) or ""
         is_error = isinstance(value, dict) and value.keys() == {"error"}
         return Part("result", value, name, first_text(result, (("id",),)), is_error)
-    if is_object(result := block.get("toolResult")):
+    if isinstance(result := block.get("toolResult"), dict):
         value, call_id = result.get("content"), first_text(result, (("toolUseId",),))
         match value:
             case [{"text": only}] | [{"json": only}]:

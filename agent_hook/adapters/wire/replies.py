@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agent_hook import kit
+from agent_hook.adapters.wire import held
 from agent_hook.adapters.wire.dialects import ReportedError
 from agent_hook.adapters.wire.exchange import Head
 from agent_hook.adapters.wire.request import Request
@@ -52,6 +53,7 @@ class Replies:
             args_are_copies=True,
             refuses={"set args": _SEALED} if self._request.is_sealed else {},
             check=self._check_request,
+            warning=held.warning_for(self._request.body),
             returns=self._dialect.reply_schema(),
             result=kit.Codec(load=self._complete, restore=lambda reply, _: values.revive(reply, None, ("result",))),
             usage=functools.partial(values.read_usage, url=self._request.url),

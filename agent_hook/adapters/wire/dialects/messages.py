@@ -55,8 +55,9 @@ class MessagesAssembly(Assembly):
         del self.reply["content"][dropped]
         self._blocks = {key: at - (at > dropped) for key, at in self._blocks.items()}
         for slot in self._slots:
-            if slot.place and slot.place[1] >= dropped:
-                slot.place = () if slot.place[1] == dropped else ("content", slot.place[1] - 1)
+            match slot.place:
+                case ("content", int(at)) if at >= dropped:
+                    slot.place = () if at == dropped else ("content", at - 1)
         return Progress()
 
     def _add_to_block(self, at: int, event: Object) -> Progress:
