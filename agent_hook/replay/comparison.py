@@ -129,4 +129,6 @@ def _is_generated(change: Change, path: Path, recorded: Json, live: Json) -> boo
         return True
     if not path or path[-1] not in _GENERATED_KEYS or change.path[:-1] == ("args",):
         return False
-    return _is_message(lookup(recorded if change.new is ABSENT else live, path[:-1]))
+    holder = path[:-3] if path[-3:-2] == ("tool_calls",) else path[:-1]  # Ollama's calls have no `type` to tell by.
+    side = recorded if change.new is ABSENT else live
+    return _is_message(lookup(side, path[:-1])) or _is_message(lookup(side, holder))
