@@ -1,4 +1,4 @@
-"""What an SDK's `request` may tell the layer below it, for the two things that cannot be done at the HTTP client."""
+"""What an SDK's `request` may tell the layer below it, for what cannot be done at the HTTP client."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -12,6 +12,8 @@ class Caller:
 
     parse: Callable[[bytes, Any], object] | None = None
     """From a whole reply's body and response, raises the error with which the SDK is about to turn it down."""
+    sign: Callable[[Any], Any] | None = None
+    """Signs an httpx request in place. It is a coroutine function for an async client."""
 
 
 class Passing(BaseException):

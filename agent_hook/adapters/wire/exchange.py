@@ -81,9 +81,9 @@ class Exchange(abc.ABC):
         return f"{self.address.scheme}://{self.address.netloc.rpartition('@')[2]}{self.address.path}"
 
     @property
-    def is_sealed(self) -> bool:
+    def is_signed(self) -> bool:
         """Whether a signature covers the body, so that the provider would turn down an edited one."""
-        return not self.can_sign and self.headers.get("authorization", "").startswith("AWS4-")
+        return self.headers.get("authorization", "").startswith("AWS4-")
 
     @property
     def retries_taken(self) -> int | None:

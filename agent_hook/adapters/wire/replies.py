@@ -15,7 +15,7 @@ from agent_hook.kit.values import Failure, Json
 
 _REQUEST_ID_HEADERS = ("request-id", "x-request-id", "x-amzn-requestid")
 _HEADERS_OF_AN_ERROR = ("content-type", "retry-after", "retry-after-ms", "x-should-retry", "x-amzn-errortype")
-_SEALED = "the request is already signed, so the provider would turn down an edited one"
+SEALED = "the request is already signed, so the provider would turn down an edited one"
 
 
 class _FromTheReply(Exception):
@@ -51,7 +51,7 @@ class Replies:
             self._model,
             self._request.body,
             args_are_copies=True,
-            refuses={"set args": _SEALED} if self._request.is_sealed else {},
+            refuses={"set args": SEALED} if self._request.is_sealed else {},
             check=self._check_request,
             warning=held.warning_for(self._request.body),
             returns=self._dialect.reply_schema(),

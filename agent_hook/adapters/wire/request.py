@@ -30,6 +30,7 @@ class Request:
     framing: Framing | None
     """None unless it asks for a stream."""
     is_sealed: bool
+    """It cannot be edited, because it is signed and nothing here can sign it again."""
 
     @property
     def media_type(self) -> str:
@@ -55,7 +56,7 @@ def read_request(exchange: Exchange, dialect: Dialect) -> Request | None:
     framing = _FRAMINGS[dialect.framing] if dialect.streams(path, body) else None
     if path.endswith("streamGenerateContent") and "alt=sse" not in exchange.address.query:
         framing = json_array
-    return Request(dialect, exchange.url, path, body, framing, exchange.is_sealed)
+    return Request(dialect, exchange.url, path, body, framing, exchange.is_signed and not exchange.can_sign)
 
 
 def written(body: dict[str, Any]) -> bytes:

@@ -9,7 +9,7 @@ from agent_hook.adapters.wire import failures
 from agent_hook.adapters.wire.callers import Passing, current_caller
 from agent_hook.adapters.wire.conversations import parent_of_turn
 from agent_hook.adapters.wire.dialects import Dialect
-from agent_hook.adapters.wire.dialects.plain import Embeddings
+from agent_hook.adapters.wire.dialects.plain import Compaction, Embeddings
 from agent_hook.adapters.wire.enclosed import EnclosedCall
 from agent_hook.adapters.wire.exchange import Exchange, Head, Pump, is_sending
 from agent_hook.adapters.wire.flow import client_method
@@ -21,6 +21,7 @@ from agent_hook.adapters.wire.relay import Relay
 from agent_hook.adapters.wire.replies import Served
 from agent_hook.adapters.wire.request import read_request, written
 from agent_hook.adapters.wire.tool_call import list_tools
+from agent_hook.adapters.wire.unrecorded import is_in_live_call_of_format_1
 from agent_hook.control.stops import Mode, Phase
 from agent_hook.engine import recording
 from agent_hook.engine.lifecycle import run_dry
@@ -52,6 +53,9 @@ def new_turn(exchange: Exchange, dialect: Dialect) -> "Turn | None":
     request = read_request(exchange, dialect)
     session = switch.session() if request else None
     if request is None or session is None:
+        return None
+    is_new_in_format_2 = current_caller.get() is None or isinstance(dialect, Embeddings | Compaction)
+    if is_new_in_format_2 and is_in_live_call_of_format_1(session):
         return None
     is_turn = not isinstance(dialect, Embeddings)
     parent = parent_of_turn(session, request.body) if is_turn else recording.enclosing_call(session)

@@ -1,7 +1,8 @@
 """The `openai` and `anthropic` SDKs. Their calls are seen, held and replayed at the HTTP client, like any other's.
 
 This adds only what happens above that client: an error that the user raises reaches the program as it is, a reply that
-`parse` turns down is a failed call, and a request that is never recorded stops a replay by name.
+`parse` turns down is a failed call, an edited request to Bedrock is signed again, and a request that is never recorded
+stops a replay by name.
 """
 
 import copy
@@ -41,7 +42,7 @@ class _Parser:
 
 
 def _request(send: Any, client: Any, cast_to: Any, options: Any, keywords: dict[str, Any]) -> kit.Flow[Any]:
-    caller, path = Caller(), str(options.url).partition("?")[0]
+    caller, path = Caller(sign=getattr(client, "_prepare_request", None)), str(options.url).partition("?")[0]
     dialect = dialect_for(path) if options.method.lower() == "post" else None
     if dialect is None:
         yield from stop_a_replay(f"{options.method.upper()} {path}")

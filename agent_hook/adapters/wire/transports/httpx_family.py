@@ -8,6 +8,7 @@ import functools
 import weakref
 from typing import Any
 
+from agent_hook.adapters.wire.callers import current_caller
 from agent_hook.adapters.wire.exchange import Exchange, Head, Pump
 from agent_hook.adapters.wire.transports import replaces, turn_for
 
@@ -18,15 +19,20 @@ class _Blocking(Exchange):
         self._library = library
         self._send = send
         self._request = request
+        self._sign = caller.sign if self.is_signed and (caller := current_caller.get()) else None
+        self.can_sign = self._sign is not None
+
+    def _with_body(self, content: bytes) -> Any:
+        request, headers = self._request, self._request.headers.copy()
+        headers["content-length"] = str(len(content))
+        return self._library.Request(
+            "POST", request.url, headers=headers, content=content, extensions=request.extensions
+        )
 
     def send(self, edited: bytes | None) -> Any:
-        request = self._request
-        if edited is not None:
-            headers = request.headers.copy()
-            headers["content-length"] = str(len(edited))
-            request = self._library.Request(
-                "POST", request.url, headers=headers, content=edited, extensions=request.extensions
-            )
+        request = self._request if edited is None else self._with_body(edited)
+        if edited is not None and self._sign is not None:
+            self._sign(request)
         return self._send(request)
 
     def head(self, response: Any) -> Head:
@@ -65,6 +71,12 @@ class _Blocking(Exchange):
 
 
 class _Awaiting(_Blocking):
+    async def send(self, edited: bytes | None) -> Any:
+        request = self._request if edited is None else self._with_body(edited)
+        if edited is not None and self._sign is not None:
+            await self._sign(request)
+        return await self._send(request)
+
     async def read(self, response: Any) -> Any:
         if hasattr(response, "_content"):
             return response, response.content
