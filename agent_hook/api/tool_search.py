@@ -4,9 +4,10 @@ import builtins
 import gc
 import inspect
 import re
+import sys
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from agent_hook.api.stand_ins import is_copy, own_code
@@ -30,7 +31,18 @@ _JSON_TYPES = {
 
 def live_functions() -> list[FunctionType]:
     """Every function refers to the builtins. Listing all objects would break tuples that threads are building."""
-    return [each for each in gc.get_referrers(vars(builtins)) if type(each) is FunctionType and not is_copy(each)]
+    found = [*gc.get_referrers(vars(builtins)), *(_members_of_modules() if gc.get_freeze_count() else ())]
+    return list(dict.fromkeys(each for each in found if type(each) is FunctionType and not is_copy(each)))
+
+
+def _members_of_modules() -> Iterator[Any]:
+    """A server that forks its workers may call `gc.freeze`, which hides what it had imported from the collector."""
+    for module in [each for each in list(sys.modules.values()) if type(each) is ModuleType]:
+        for value in list(vars(module).values()):
+            for member in list(vars(value).values()) if issubclass(type(value), type) else [value]:
+                if type(member) in (FunctionType, staticmethod, classmethod):
+                    yield member
+                    yield getattr(member, "__wrapped__", None)
 
 
 def place_of(function: FunctionType) -> str:

@@ -105,7 +105,7 @@ def test_a_perfect_namesake_that_is_never_called_is_reported_and_not_trusted_by_
 
 
 def test_a_replay_stops_at_a_tool_that_is_no_longer_bound(lab, env):
-    _, client = lab.record(PLAIN, env=env)
+    _, client = lab.record([PLAIN[0], "import gc; gc.freeze()  # As a forking server does.", PLAIN[1]], env=env)
     renamed = [RENAMED, "converse(pay_back)"]
     for options in ((), ("--live-model",)):
         stopped = lab.verify(renamed, client, *options, code=1, env=env)
