@@ -29,7 +29,7 @@ class Usage(Record, kw_only=True):
     """Part of `input_tokens`, as is `cache_write_tokens`."""
     cache_write_tokens: Number | None = None
     provider: str | None = None
-    """The URL that served the call, or `ollama`."""
+    """The start of the URL that served the call, or `ollama`."""
     tier: dict[str, str] | None = None
     """The `service_tier` and `speed`, if either is not the usual one."""
     details: dict[str, Json] | None = None

@@ -1,5 +1,7 @@
 """Reads usage, text and message lists out of captured prompts and replies, whichever provider made them."""
 
+import re
+
 from msgspec.structs import replace
 
 from agent_hook.protocol.events import Usage
@@ -46,6 +48,8 @@ _TIER_PATHS: tuple[Path, ...] = (
 _USUAL_TIERS = (None, "default", "standard", "auto", "on_demand")
 # The top-level counts of Anthropic's usage leave out these iterations.
 _BILLED_APART = ("compaction", "advisor_message")
+# The host and a first word tell every provider with list prices. The rest of a gateway's path may be a secret.
+_PROVIDER_URL = re.compile(r"https://[^/]+(?:/[a-z-]{1,20}(?=/))?")
 _LABEL_KEYS = ("modality", "ttl")
 _CHUNK_TEXT_PATHS: tuple[Path, ...] = (
     (), ("choices", 0, "delta", "content"), ("delta", "text"), ("delta", "content"), ("delta",),
@@ -81,8 +85,8 @@ def read_usage(reply: Json, url: str | None = None) -> Usage | None:
     usage.model = first_text(reply, _MODEL_PATHS)
     if usage.output_tokens is None and "embeddings" in reply:
         usage.output_tokens = 0
-    if url and url.startswith("https://"):  # Every provider with list prices has such a URL.
-        usage.provider = url
+    if url and (provider := _PROVIDER_URL.match(url)):
+        usage.provider = provider[0]
     elif "eval_count" in block and not str(usage.model).endswith("cloud"):
         usage.provider = OLLAMA
     tier, speed = first_text(reply, _TIER_PATHS) or first_text(block, _TIER_PATHS), first_text(block, (("speed",),))

@@ -148,3 +148,13 @@ def test_counting_tokens_does_not_load_the_prices():
     imports = "from agent_hook.control.spending import Spending; from agent_hook.protocol.replies import read_usage"
     program = f"import sys; {imports}; {counting}; print('genai_prices' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+
+
+def test_only_as_much_of_a_url_is_kept_as_tells_the_provider():
+    urls = (
+        "https://router.huggingface.co/groq/v1/chat",
+        "https://gateway.example/k3y-9f2/v1/chat",
+        "http://localhost/v1",
+    )
+    kept = [read_usage(chat("m"), url).provider for url in urls]
+    assert kept == ["https://router.huggingface.co/groq", "https://gateway.example", None]
