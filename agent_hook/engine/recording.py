@@ -281,7 +281,7 @@ def count_usage(call: Call) -> None:
     call.is_usage_counted, read = True, call.spec.usage
     if call.usage is None:
         usage = read(call.native) if read and call.native is not None else None
-        usage = usage or read_usage(call.captured_result) or (call.stream and call.stream.usage)
+        usage = usage or read_usage(call.captured_result) or (call.stream.usage if call.stream else None)
         call.usage = with_provider_facts(usage, call.usage_inside)
     asked_for = call.args.get("model")
     if call.usage is not None and call.usage.model is None and isinstance(asked_for, str):
