@@ -149,6 +149,7 @@ def begin(call: Call) -> None:
         sources=spec.sources if isinstance(spec, specs.Step) else None,
         is_observed=call.is_observed and not getattr(spec, "is_rejected", False),
         is_entered=call.is_entered,
+        is_embedding=isinstance(spec, specs.Model) and spec.is_embedding,
     )
     call.id = call.frame.started = call.session.journal.write(start)
 

@@ -179,6 +179,8 @@ class Model(Spec):
 
     args_are_copies: bool = field(default=False, kw_only=True)
     """Its messages are not the program's own list, so they cannot stand for an editable state."""
+    is_embedding: bool = field(default=False, kw_only=True)
+    """Its input is no prompt and its result no reply, so the findings pass over it."""
 
 
 @dataclass(slots=True, eq=False)

@@ -75,8 +75,9 @@ class Fold:
             run = _Run(RunView(event.seq, self._on_finding, tool_schemas=self._tool_schemas))
         if run is None:
             return
-        args = None if event.kind == "function" else self._resolve(event.args)
-        call = CallView(event.seq, event.kind, event.name, event.time, parent, args, last_sign_of_life=event.time)
+        kind = "function" if event.is_embedding else event.kind
+        args = None if kind == "function" else self._resolve(event.args)
+        call = CallView(event.seq, kind, event.name, event.time, parent, args, last_sign_of_life=event.time)
         self._open[event.seq], run.view.now = (call, run), event.seq
         run.open_calls[event.seq] = call
         if call.kind == "model":

@@ -189,6 +189,8 @@ class Start(Event, kw_only=True):
     """A tool that runs in code the hook cannot reach, so that it cannot be skipped."""
     is_entered: bool = False
     """A tool that is an agent, whose own calls a replay answers."""
+    is_embedding: bool = False
+    """A model call that is no turn of a conversation."""
     is_tool: bool = False
     """A `function` that is a decorated tool, carrying out the observed call that it is in."""
     branch: Number | None = None
