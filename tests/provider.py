@@ -244,7 +244,9 @@ def _count_tokens(reply, body):
 _ENDPOINTS = {
     "completions": _chat,
     "responses": _responses,
+    "compact": _responses,
     "messages": _messages,
+    "invoke": _messages,
     "generateContent": _gemini,
     "streamGenerateContent": functools.partial(_gemini, streams=True),
     "converse": _converse,
@@ -330,12 +332,14 @@ class Provider:
 
     def __init__(self, script):
         self.requests = []
+        self.headers = []
         provider = self
 
         class Handler(http.server.BaseHTTPRequestHandler):
             def do_POST(self):
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 provider.requests.append(body)
+                provider.headers.append(self.headers)
                 reply = script[min(len(provider.requests), len(script)) - 1]
                 reply = reply(body) if callable(reply) else reply
                 answer = _FAILURE
