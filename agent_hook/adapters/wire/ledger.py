@@ -14,6 +14,7 @@ from agent_hook.adapters.wire.dialects import ToolRequest, ToolResult
 from agent_hook.adapters.wire.expectations import Expectations
 from agent_hook.adapters.wire.flow import hold
 from agent_hook.adapters.wire.model_call import ModelCall
+from agent_hook.adapters.wire.replies import SEALED
 from agent_hook.adapters.wire.tool_call import ToolCall, arguments_of, records_itself
 from agent_hook.engine import recording
 from agent_hook.engine.calls import ActiveRun, Call, Host
@@ -67,8 +68,7 @@ class Ledger:
     @shielded
     def _asked_by(self, model: ModelCall, fixed: Mapping[Path, str]) -> list[ToolCall]:
         requests = [each for each in model.dialect.requests(model.call.result) if not records_itself(each.name, model)]
-        lost = model.lost.get("set result")
-        tools = [ToolCall(model, each, each.fixed or fixed.get(each.place) or lost) for each in requests]
+        tools = [ToolCall(model, each, each.fixed or fixed.get(each.place)) for each in requests]
         for tool in tools:
             tool.is_alternative = any(each.choice != tool.request.choice for each in requests)
         return tools
@@ -129,7 +129,10 @@ class Ledger:
                     # It is first seen with its result. A replay still meets it `before`, but no breakpoint does.
                     recording.begin(tool.call)
                     yield Pending(functools.partial(ask_replay, tool.call, "before"))
-                yield hold(tool.call, tool.answer(sent.result))
+                phase = tool.answer(sent.result)
+                if model.request.is_sealed:
+                    tool.call.refusals = dict.fromkeys(("set result", "return"), SEALED)
+                yield hold(tool.call, phase)
                 self._edits.pop(sent.identity, None)
                 if tool.is_result_edited:
                     self._edits[sent.identity] = tool.call.result

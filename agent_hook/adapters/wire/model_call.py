@@ -2,7 +2,6 @@
 
 import copy
 import weakref
-from collections.abc import Mapping
 
 from agent_hook.adapters.wire.replies import Replies, Served
 from agent_hook.adapters.wire.request import Request
@@ -26,7 +25,6 @@ class ModelCall:
     """Whether the tool calls in its messages are this adapter's to record."""
     served: Served | None = None
     """A recorded reply. It takes the way of a real one, so that the SDK parses it."""
-    lost: Mapping[str, str] = {}
 
     def __init__(self, parent: Call, request: Request) -> None:
         self.replies = Replies(request)
