@@ -121,11 +121,13 @@ class Function:
                 self._last_receiver = weakref.ref(args[0])
         return FunctionCall(self, Call(session, self._spec, parent, current_branch(session.journal.seq)), args, kwargs)
 
-    def caught_call(self, parent: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "CaughtCall":
+    def caught_call(
+        self, parent: Call, args: tuple[Any, ...], kwargs: dict[str, Any], warning: str | None = None
+    ) -> "CaughtCall":
         """For a function that is not decorated. Python has already filled in its defaults."""
         call = Call(parent.session, self._spec, parent, current_branch(parent.session.journal.seq))
         caught = CaughtCall(self, call, args, kwargs)
-        call.where = self.defined_at
+        call.where, call.warning = self.defined_at, warning
         call.borrowed_args = tuple(name for name, default in self.defaults.items() if call.args[name] is default)
         return caught
 

@@ -6,6 +6,7 @@ from types import FunctionType
 from typing import Any
 
 from agent_hook import kit
+from agent_hook.adapters.wire import held
 from agent_hook.adapters.wire.binding import Binding, OfferedTool, binding_for
 from agent_hook.adapters.wire.dialects import offered_tools
 from agent_hook.adapters.wire.model_call import ModelCall
@@ -60,7 +61,7 @@ class Expectations:
     def expect(self, tool: ToolCall, model: ModelCall) -> bool:
         """Returns whether the request can be left to the code that is known for it."""
         name = tool.call.name
-        offer = next((each for each in offered_tools(model.call.args) if each[0] == name), None)
+        offer = next((each for each in offered_tools(held.with_held_tools(model.call.args)) if each[0] == name), None)
         if offer is None or tool.request.is_free_text or is_left_alone(name):
             return False
         listed = catalog.tools.get(name)
@@ -104,7 +105,7 @@ class Expectations:
         parent = chosen.tool.call.parent
         if parent is None or parent.frame.ended is not None or not (here is None or _is_implicit_run(here)):
             parent = recording.enclosing_call(session)
-        return function.caught_call(parent, args, kwargs)
+        return function.caught_call(parent, args, kwargs, chosen.tool.call.spec.warning)
 
     def _meet(
         self, waiting: list[Expectation], values: set[str], here: Call | None, session: Host

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from agent_hook.adapters.wire import held
 from agent_hook.adapters.wire.dialects import ToolRequest, ToolResult
 from agent_hook.adapters.wire.expectations import Expectations
 from agent_hook.adapters.wire.flow import hold
@@ -63,6 +64,9 @@ class Ledger:
                 raise
             if tool.call.args_edited:
                 edits[tool.request.place] = tool.request.key, tool.written_arguments()
+        call = model.call
+        is_changed = call.is_made_up or ((edits or call.result is not model.received) and not call.is_replayed)
+        held.remember(call.args, call.result, call.id if is_changed else None)
         return edits
 
     @shielded
@@ -118,6 +122,7 @@ class Ledger:
         """Ends the calls whose results this request is the first to carry, and puts edited results into it."""
         if not model.reads_tools:
             return
+        held.warn_if_it_continues_a_change(model.call.args)
         results = _results_in(model) or []
         pairs = self._pair(model, results) or ()
         answered = collections.deque(pair for pair in pairs if not self._expected.settle(pair[0]))

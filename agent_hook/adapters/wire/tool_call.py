@@ -6,6 +6,7 @@ import json
 import traceback
 from typing import Any, cast
 
+from agent_hook.adapters.wire import held
 from agent_hook.adapters.wire.binding import HOW_TO_REACH, OfferedTool
 from agent_hook.adapters.wire.dialects import ReportedError, ToolRequest, ToolResult, as_text, offered_tools
 from agent_hook.adapters.wire.model_call import ModelCall
@@ -103,7 +104,7 @@ class ToolCall:
 
     def __init__(self, model: ModelCall, request: ToolRequest, fixed: str | None = None) -> None:
         """`fixed` is the reason why the arguments cannot be edited, if there is one."""
-        schemas = {name: schema for name, _, schema in offered_tools(model.call.args)}
+        schemas = {name: schema for name, _, schema in offered_tools(held.with_held_tools(model.call.args))}
         args = arguments_of(request)
         self._was_unparsed = args.keys() == {UNPARSED}
         spec = specs.Tool(
@@ -113,6 +114,7 @@ class ToolCall:
             schema=_closed(schemas.get(request.name)),
             check=functools.partial(_check_arguments, request, self._was_unparsed),
             refuses=_BEFORE | ({"set args": fixed} if fixed else {}),
+            warning=held.warning_for(model.call.args),
             is_observed=True,
         )
         self.call = recording.new_call(spec, model.call.parent or model.call)
