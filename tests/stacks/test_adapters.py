@@ -107,7 +107,9 @@ def test_adks_transfers_and_agent_tools_are_shown_and_replayed(stack):
         *("run desk ok", "step desk ok", "tool transfer_to_agent ok", "step billing ok", "tool clerk ok"),
         *("run clerk ok", "step clerk ok", "tool refund ok"),
     ]
-    assert all(name in client.do("graph") for name in ("desk", "billing", "clerk"))
+    diagram = agent.lab.folder / "desk.mmd"
+    client.do("switch 1", f"export diagram {diagram}")
+    assert all(word in diagram.read_text() for word in ("desk", "billing", "transfer", "clerk"))
     assert printed in agent.replay()
 
 
@@ -136,3 +138,46 @@ def test_crewais_tools_are_held_when_the_model_writes_its_calls_as_text(stack):
     assert agent.ran == ["refund 90"]
     assert outline(client) == ["run desk ok", "  step clerk ok", "    tool refund ok"]
     assert printed in agent.replay()
+
+
+@each_framework
+def test_a_tool_that_fails_is_held_and_fails_in_the_same_way_in_a_replay(stack, name):
+    agent = stack(name, "plain", script=[calls(("refund", {"order": "A7", "amount": -1.0})), DONE])
+    client = agent.debug("error ValueError")
+    assert client.at() == "error tool refund"
+    if name == "adk":  # It would end the run.
+        client.do('return "nothing to pay"')
+    else:
+        client.do("continue")
+    printed, _ = agent.finish()
+    assert "nothing to pay" in agent.last_request
+    assert printed in agent.replay()
+
+
+@each_framework
+def test_parallel_tools_are_listed_held_one_by_one_and_called_by_hand(stack, name):
+    both = calls(("refund", {"order": "A7", "amount": 1.0}), ("refund", {"order": "B8", "amount": 2.0}))
+    agent = stack(name, "plain", script=[both, DONE])
+    client = agent.debug("tool refund")
+    client.holds(2)
+    assert "amount" in client.refusal("set args.amout 3")
+    assert "C9 cost 900" in client.do('call find_order {"order": "C9"}')
+    client.do("continue all")
+    agent.finish()
+    assert sorted(agent.ran) == ["find_order C9", "refund 1", "refund 2"]
+    assert "All done." in agent.replay()
+
+
+@pytest.mark.parametrize(
+    ("name", "distribution"), [("adk", "google-adk"), ("crewai", "crewai"), ("strands", "strands-agents")]
+)
+def test_a_version_beyond_the_adapters_falls_back_to_the_two_layers(stack, lab, name, distribution):
+    lab.write(
+        f"Name: {distribution}\nVersion: 99.0\n", f"newer/{distribution.replace('-', '_')}-99.0.dist-info/METADATA"
+    )
+    agent = stack(name, "plain", env={"PYTHONPATH": lab.folder / "newer"})
+    agent.debug("tool refund").do("set args.amount 90", "continue")
+    agent.finish()
+    assert f"without the adapter for {distribution}" in agent.program.stderr
+    assert agent.ran == ["find_order A7", "refund 90"]
+    assert "All done." in agent.replay()

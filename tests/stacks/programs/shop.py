@@ -26,6 +26,8 @@ def refund(order: str, amount: float) -> str:
         order: Its number.
         amount: How much.
     """
+    if amount < 0:
+        raise ValueError("nothing to pay")
     note(f"refund {amount:g}")
     return f"paid back {amount:g}"
 
@@ -43,3 +45,26 @@ def damage_the_adapter():
             return described
 
         tools._describe = damaged
+
+
+TOOLS = {"find_order": find_order, "refund": refund}
+
+
+def offer():
+    """The tools in the format of chat completions."""
+    fields = {"find_order": {"order": "string"}, "refund": {"order": "string", "amount": "number"}}
+    return [
+        {
+            "type": "function",
+            "function": {
+                "name": name,
+                "description": name,
+                "parameters": {
+                    "type": "object",
+                    "properties": {field: {"type": kind} for field, kind in kinds.items()},
+                    "required": list(kinds),
+                },
+            },
+        }
+        for name, kinds in fields.items()
+    ]
