@@ -71,6 +71,27 @@ class _Declaration:
         return self.function.new_call(session, args, kwargs) if session else None
 
 
+def yielding_from(source: Callable[..., AsyncGenerator[Any, Any]]) -> Callable[..., AsyncGenerator[Any, Any]]:
+    """Async generators have no `yield from`, so sending, throwing and closing are passed on by hand."""
+
+    async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        async with contextlib.aclosing(source(*args, **kwargs)) as inner:
+            advance = inner.asend(None)
+            while True:
+                try:
+                    chunk = await advance
+                except StopAsyncIteration:
+                    return
+                try:
+                    advance = inner.asend((yield chunk))
+                except GeneratorExit:
+                    raise
+                except BaseException as error:
+                    advance = inner.athrow(error)
+
+    return async_generator
+
+
 def _wrap(declaration: _Declaration) -> Any:
     target = declaration.target
 
@@ -88,27 +109,14 @@ def _wrap(declaration: _Declaration) -> Any:
         call = declaration.new_call(args, kwargs) if switch.is_on else None
         return (yield from target(*args, **kwargs) if call is None else call.stream())
 
-    async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+    def async_source(*args: Any, **kwargs: Any) -> Any:
         call = declaration.new_call(args, kwargs) if switch.is_on else None
-        # There is no `yield from` for these, so sending, throwing and closing are passed on by hand.
-        async with contextlib.aclosing(target(*args, **kwargs) if call is None else call.stream_async()) as inner:
-            advance = inner.asend(None)
-            while True:
-                try:
-                    chunk = await advance
-                except StopAsyncIteration:
-                    return
-                try:
-                    advance = inner.asend((yield chunk))
-                except GeneratorExit:
-                    raise
-                except BaseException as error:
-                    advance = inner.athrow(error)
+        return target(*args, **kwargs) if call is None else call.stream_async()
 
     body = target if inspect.isroutine(target) or isinstance(target, functools.partial) else type(target).__call__
     wrapper: Any = plain
     if inspect.isasyncgenfunction(body):
-        wrapper = async_generator
+        wrapper = yielding_from(async_source)
     elif inspect.isgeneratorfunction(body):
         wrapper = generator
     elif inspect.iscoroutinefunction(body):

@@ -115,6 +115,7 @@ def _keep(call: Call, error: BaseException | None) -> Kept:
     if call.stream is not None:
         # The pieces of a reply would give away what its whole redacts.
         kept[TRANSCRIPT] = call.stream.transcript() if spec.chunks is None or is_whole(call.recorded_result) else None
+        kept |= {"sent": call.stream.sent} if call.stream.sent else {}
     return kept | spec.effects.save(error) if spec.effects else kept
 
 
@@ -140,7 +141,7 @@ def revive_answer(call: Call, result: Json, kept: Kept, failure: Failure | None)
     """The recorded outcome as live objects. Raises `Refused` for what was not recorded whole."""
     from agent_hook.codec.reviving import restore, revive, revive_error
 
-    spec, answer = call.spec, Answer(unfinished=result if failure else None)
+    spec, answer = call.spec, Answer(sent=kept.get("sent"), unfinished=result if failure else None)
     codec = spec.result or _AS_IT_IS
     if tag_of(result) == "opaque" and "Stream" in result["type"] and call.is_decorated:
         raise Refused(

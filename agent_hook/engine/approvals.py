@@ -10,7 +10,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from agent_hook.capture.scalars import safe_text
-from agent_hook.capture.walk import capture
+from agent_hook.capture.walk import capture_named
 from agent_hook.control.machine import WORDS, Decision
 from agent_hook.control.stops import Mode
 from agent_hook.control.waiting import How, Verdict, Waiting
@@ -99,7 +99,7 @@ class InterruptSite(IdleSite):
         event = self.read_or_record_refusal(command)
         if self.interrupt.confirm is not None and not command.confirmed:
             raise Refused(self.interrupt.confirm)
-        waiting.release("send", event, event=event.type, data=capture(event.data))
+        waiting.release("send", event, event=event.type, data=capture_named(event.type, event.data))
         return Ack(message=self._resume(event))
 
     def park(self, on_end: Callable[[Verdict], object], resume: Callable[[Event], str] | None) -> None:
@@ -194,7 +194,7 @@ class Parking:
             for site in self._sites:
                 if site.interrupt is interrupt and site.waiting and site.waiting.is_open:
                     how: How = "replay" if is_replayed else "program"
-                    site.waiting.release(how, event, event=event.type, data=capture(event.data))
+                    site.waiting.release(how, event, event=event.type, data=capture_named(event.type, event.data))
 
     def close(self) -> bool:
         """Ends the waits that are left, but not the run. It succeeds once."""

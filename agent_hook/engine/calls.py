@@ -41,6 +41,7 @@ class Call:
     captured_result: Json = None
     recorded_result: Json = None
     error: BaseException | None = None
+    is_streamed = False
     stream: StreamRecord | None = None
 
     usage: Usage | None = None
@@ -68,6 +69,8 @@ class Call:
     """The observed tool call, known from a model's reply, that this call is the body of."""
     is_decorated = False
     is_from_adapter = False
+    owes_stop = False
+    """Its adapter has asked for a stop point, and has not yet waited there."""
     borrowed_args: tuple[str, ...] = ()
     """Those whose objects belong to the function, such as defaults, and so are never edited in place."""
     errors_inside: tuple[tuple[int, int], ...] = ()

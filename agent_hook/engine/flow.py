@@ -61,7 +61,7 @@ class Outcome:
             raise error
         finally:
             # Raising it again must not replace its context with whatever the caller is handling.
-            error.__context__ = context or error.__context__
+            object.__setattr__(error, "__context__", context or error.__context__)  # Its class may be frozen.
             del error, context
 
 

@@ -92,6 +92,8 @@ class CallSite:
                 return self._set(command, waiting)
             case Return():
                 result = read_entered(command.value.text, lambda value: answers.made_up(call, value))
+                if call.spec.chunks is not None and call.is_streamed:
+                    call.spec.chunks.split(result)  # An adapter's failure must come now, and not in the program.
                 self._release(waiting, "return", result, capture(answers.shown(call, result)))
                 return Ack(message=f"{call.name} returns that" + (" without running" if call.pending else ""))
             case Raise():

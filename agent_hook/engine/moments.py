@@ -4,7 +4,7 @@ from typing import Any
 
 from agent_hook.capture.locations import calling_line
 from agent_hook.capture.scalars import safe_text
-from agent_hook.capture.walk import capture
+from agent_hook.capture.walk import capture_named
 from agent_hook.control import catalog
 from agent_hook.control.stops import Phase
 from agent_hook.control.waiting import Verdict, Waiting
@@ -74,14 +74,14 @@ class Moment:
     @fails_open
     def refuse(self, event: str, cause: str, message: str, data: Any = None, *, by_hand: bool = False) -> None:
         refusal = Refusal(event=safe_text(event), cause=safe_text(cause), message=safe_text(message))
-        refusal.call, refusal.data, refusal.by_hand = self._call.id, capture(data), by_hand
+        refusal.call, refusal.data, refusal.by_hand = self._call.id, capture_named(refusal.event, data), by_hand
         if not is_whole(refusal.data):  # The message may quote what was redacted.
             refusal.message = ""
         self._journal.write(refusal)
 
     @fails_open
     def emit(self, name: str, data: Any) -> None:
-        self._journal.write(Emit(call=self._call.id, name=safe_text(name), data=capture(data)))
+        self._journal.write(Emit(call=self._call.id, name=safe_text(name), data=capture_named(name, data)))
 
     @fails_open
     def snapshot(self, label: str) -> None:

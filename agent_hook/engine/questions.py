@@ -67,9 +67,9 @@ class Question:
     def answer(self, event: Event) -> None:
         """For the program's own `send`."""
         if self.waiting is not None:
-            from agent_hook.capture.walk import capture
+            from agent_hook.capture.walk import capture_named
 
-            self.waiting.release("program", event, event=event.type, data=capture(event.data))
+            self.waiting.release("program", event, event=event.type, data=capture_named(event.type, event.data))
         elif self._unanswered.acquire(blocking=False):
             self._mailbox.put(event)
         else:

@@ -15,6 +15,7 @@ from agent_hook.engine.lifecycle import lifecycle, run_dry, settle, take_answer
 from agent_hook.engine.position import inside
 from agent_hook.engine.specs import Answer
 from agent_hook.engine.streams import AFTER_CHUNKS
+from agent_hook.protocol.values import same
 from agent_hook.shield import fails_open, shielded
 
 _LATE_EDIT = "the program already has the first chunks; an edit changes only what the framework does with the reply"
@@ -78,6 +79,7 @@ class _Pull:
 class Relay:
     def __init__(self, call: Call, open_source: Callable[[], Any], mode: Mode) -> None:
         self._call = call
+        call.is_streamed = True
         self._open_source = open_source
         self._mode: Mode = mode
         self._described = call.spec.chunks
@@ -106,6 +108,8 @@ class Relay:
             last = yield from run_dry(call, problem, self._mode)
         if call.stream is not None:
             call.stream.flush()
+            if answer is not None and answer.sent is not None and not same(answer.sent, call.stream.sent):
+                last = yield from run_dry(call, f"{call.name} was sent other values than in the recording", self._mode)
         return self._finish(last, answer) if last.error is None else settle(call, last)
 
     def _source_for(self, answer: Answer | None) -> Any:
@@ -128,8 +132,11 @@ class Relay:
             closing = move.error if isinstance(move.error, GeneratorExit) else None
             pulled = yield _Pull(call, source, move)
             if closing is not None:
-                pulled.unwrap()
-                raise closing
+                try:
+                    pulled.unwrap()
+                    raise closing
+                finally:
+                    del closing  # Its traceback holds this frame, and that cycle would delay the program's finalizers.
             if pulled.error is not None or type(pulled) is _End:
                 ended: Outcome = pulled
                 return ended
@@ -142,6 +149,8 @@ class Relay:
                 self._delivered += 1
                 call.refusals = AFTER_CHUNKS
                 move = yield Deliver(pulled.value)
+                if move.value is not None and call.stream is not None:
+                    call.stream.note_sent(move.value)
 
     @shielded
     def _holds_back(self, chunk: Any) -> bool:

@@ -35,6 +35,8 @@ class Answer:
     error: Exception | None = None
     chunks: list[Any] | None = None
     """For a stream: what it yields before its result or its error."""
+    sent: list[Json] | None = None
+    """For a generator that was sent values: those that the recorded program sent."""
     usage: Usage | None = None
     unfinished: Json = None
     """For a call that failed: what was recorded of its result."""

@@ -26,6 +26,8 @@ class StreamRecord:
         self.usage: Usage | None = None
         self.chunks: list[Any] = []
         """Kept only where they are described, to be joined."""
+        self.sent: list[Json] = []
+        """What the reader sent into a generator, which a replay compares."""
         self._journal = journal
         self._call = call
         self._described = described
@@ -59,6 +61,11 @@ class StreamRecord:
         captured = transcript.add(codec.dump(chunk) if codec and codec.dump else chunk)
         self._transcript = transcript
         return captured
+
+    @fails_open
+    def note_sent(self, value: Any) -> None:
+        if len(self.sent) < MOST_CHUNKS:
+            self.sent.append(capture(value))
 
     def _add_value(self, captured: Json) -> None:
         if self._is_reply and (usage := read_usage(captured)) is not None:

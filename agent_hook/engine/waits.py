@@ -9,7 +9,7 @@ from typing import Any
 from agent_hook.capture.locations import calling_line
 from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.schemas import json_schema, read_entered
-from agent_hook.capture.walk import capture
+from agent_hook.capture.walk import capture, capture_named
 from agent_hook.control.machine import Decision
 from agent_hook.control.stops import Mode
 from agent_hook.control.waiting import Verdict, Waiting
@@ -66,7 +66,9 @@ class IdleSite(CallSite):
                 if event is None:
                     waiting.release(verdict.how)
                 else:
-                    waiting.release("replay", event, event=safe_text(event.type), data=capture(event.data))
+                    waiting.release(
+                        "replay", event, event=safe_text(event.type), data=capture_named(event.type, event.data)
+                    )
 
         if patience:
             timer = threading.Timer(patience, release)
@@ -91,7 +93,7 @@ class IdleSite(CallSite):
         if not isinstance(command, Send):
             return super().carry_out(command, waiting)
         event = self.read_or_record_refusal(command)
-        waiting.release("send", event, event=safe_text(event.type), data=capture(event.data))
+        waiting.release("send", event, event=safe_text(event.type), data=capture_named(event.type, event.data))
         return Ack(message=f"sent {event.type} to idle {waiting.hold.id}")
 
     def read_or_record_refusal(self, command: Send) -> Event:

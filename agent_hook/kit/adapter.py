@@ -59,9 +59,11 @@ class Adapter:
         def replace(make: Replacement) -> Replacement:
             found = self.require(owner, *names, without=without, loses=loses, still_holds=still_holds)
             for name in names if found is not None else ():
-                stored, original = inspect.getattr_static(found, name), getattr(found, name)
+                stored = inspect.getattr_static(found, name)
+                is_described = isinstance(stored, staticmethod | classmethod)
+                original = stored.__func__ if is_described else getattr(found, name)
                 replacement = functools.wraps(original)(make(original))
-                setattr(found, name, staticmethod(replacement) if isinstance(stored, staticmethod) else replacement)
+                setattr(found, name, type(stored)(replacement) if is_described else replacement)
             return make
 
         return replace

@@ -20,7 +20,7 @@ class Approval(Interrupt):
         args: Any,
         *,
         schema: Json = None,
-        approve: Callable[[dict[str, Any] | None], Any] = lambda args: True,
+        approve: Callable[[dict[str, Any] | None], Any] | None = None,
         reject: Callable[[str | None], Any] = lambda reason: False,
         **options: Any,
     ) -> None:
@@ -29,8 +29,15 @@ class Approval(Interrupt):
         self._approve, self._reject = approve, reject
 
     def outcome_of(self, event: Event) -> Any:
-        is_approved = event.type == "approve"
-        return self._approve(event.data.get("args")) if is_approved else self._reject(event.data.get("reason"))
+        if event.type != "approve":
+            return self._reject(event.data.get("reason"))
+        return self._approve(event.data.get("args")) if self._approve else True
+
+    def under_wrap(self) -> "Approval":
+        """Without `approve`, nothing would carry other arguments to the tool, so they are not accepted."""
+        if self._approve is None:
+            self.accepts = {**self.accepts, "approve": {"type": "object", "additionalProperties": False}}
+        return self
 
 
 class Parked:

@@ -47,6 +47,13 @@ class Pending(Generic[T]):
         return self.wait_async().__await__()
 
 
+@shield.shielded
+def _require_last_stop(call: Call) -> None:
+    owed, call.owes_stop = call.owes_stop, False
+    if owed:
+        raise RuntimeError(f"{call.name} passed a stop point, because its adapter did not wait or await there")
+
+
 class Handle:
     """An `owner` that keeps its own handle makes a cycle, which delays the freeing of the call's arguments."""
 
@@ -176,11 +183,17 @@ class Handle:
 
     def _stop(self, phase: Callable[[], Phase | None]) -> Pending[None]:
         call = self._call
+        _require_last_stop(call)
+        call.owes_stop = True
 
         def flow(mode: Mode) -> Flow[None]:
+            call.owes_stop = False
             if call.stream is not None:
                 call.stream.flush()
             try:
+                if take_answer(call) is not None:
+                    problem = f"{call.kind} {call.name} really ran: its adapter did not take the replay's answer"
+                    yield from stop_for_lack(call, problem, mode)
                 with inside(call):
                     yield from stop_point(call, phase(), mode)
             except BaseException as error:
@@ -192,6 +205,7 @@ class Handle:
     def end(self, error: BaseException | None = None) -> None:
         """Only the first time counts."""
         if self._call.id:
+            _require_last_stop(self._call)
             recording.end(self._call, error)
 
     def let_go(self) -> None:

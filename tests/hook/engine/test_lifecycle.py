@@ -8,7 +8,6 @@ from agent_hook.engine import drivers
 from agent_hook.engine.position import current_call
 from agent_hook.engine.specs import Answer, Chunks, Model
 from agent_hook.errors import Aborted
-from tests.hook.engine.bench import Bench
 
 
 def function(call, work):
@@ -56,13 +55,6 @@ def in_turn(*outcomes):
         return outcome
 
     return work
-
-
-@pytest.fixture
-def bench():
-    bench = Bench()
-    yield bench
-    bench.journal.discard()
 
 
 def ends(bench):

@@ -4,6 +4,8 @@ import json
 import time
 from pathlib import Path
 
+import pytest
+
 from agent_hook.control.gate import Gate
 from agent_hook.control.waiting import Verdict
 from agent_hook.engine import recording
@@ -41,3 +43,10 @@ class Bench(Host):
 
     def ended(self, call):
         pass
+
+
+@pytest.fixture
+def bench():
+    bench = Bench()
+    yield bench
+    bench.journal.discard()
