@@ -63,7 +63,8 @@ def check(settings: Settings, recording: Recording, spell_live: str = "--live {}
         options = " ".join(spell_live.format(name) for name in dict.fromkeys(tool.name for tool in unnamed))
         raise Refused(
             f"these tools cannot be skipped, so a replay would really run them: {_names(unnamed)}. "
-            f"Decorate them with @agent_hook.tool and record again, or let them run with {options}"
+            "Record again, with @agent_hook.tool on them or with --tool NAME=MODULE:FUNCTION, "
+            f"or let them run with {options}"
         )
 
 

@@ -81,7 +81,7 @@ def pinned(*patterns):
 
 def test_the_frameworks_table_gives_each_adapters_range_and_ci_runs_both_its_ends():
     sources = "".join(path.read_text() for path in ROOT.glob("agent_hook/adapters/**/*.py"))
-    declared = re.findall(r'kit\.Adapter\("(.+?)", distribution="(.+?)", tested="(.+?)"\)', sources)
+    declared = re.findall(r'kit\.Adapter\("(.+?)", distribution="(.+?)", tested="(.+?)"', sources)
     assert len(declared) == sources.count("kit.Adapter(") > 0
     newest = pinned(".ci/constraints.txt", ".ci/envs/*.txt")
     every = newest | pinned(".ci/oldest-frameworks/*.txt")

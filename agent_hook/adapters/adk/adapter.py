@@ -2,4 +2,4 @@
 
 from agent_hook import kit
 
-adapter = kit.Adapter("Google ADK", distribution="google-adk", tested=">=2.17,<3", falls_back=True)
+adapter = kit.Adapter("Google ADK", distribution="google-adk", tested=">=2.17.1,<3", falls_back=True)

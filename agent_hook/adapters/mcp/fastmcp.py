@@ -3,5 +3,5 @@
 from agent_hook import kit
 from agent_hook.adapters.mcp.calls import clients_call
 
-adapter = kit.Adapter("FastMCP", distribution="fastmcp", tested=">=4,<5")
+adapter = kit.Adapter("FastMCP", distribution="fastmcp", tested=">=4.2.12,<5")
 adapter.wrap("fastmcp.client.client:Client", "call_tool_mcp")(clients_call)
