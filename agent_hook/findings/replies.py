@@ -13,7 +13,7 @@ from agent_hook.findings.observed import (
     parsed,
     without_messages,
 )
-from agent_hook.protocol.conversation import finish_reason, lacks_its_end, read_message
+from agent_hook.protocol.conversation import finish_reason, read_message
 from agent_hook.protocol.events import Failure, Log
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import ABSENT, REDACTED, Json, Path, is_object, same
@@ -40,8 +40,6 @@ def _fault_of(call: CallView) -> str | None:
     reply, reason = call.reply, finish_reason(call.result)
     if reason is not None and reason.lower() in _CUT_OFF:
         return f"was cut off at the token limit: …{brief(reply.text[-60:])}"
-    if lacks_its_end(call.args, call.result):
-        return f"may be cut off, since its stream ended with no finish reason: …{brief(reply.text[-60:])}"
     if reply.of_kind("call") or reply.of_kind("other") or call.result is ABSENT or call.result is None:
         return None
     if not reply.text.strip():
@@ -75,6 +73,10 @@ class InvalidReplies(Detector):
         self._repairs = 0
 
     def ended(self, call: CallView) -> None:
+        if call.kind == "model" and call.error and call.error.type == "IncompleteStream":
+            # No SDK raises for this, so the program takes the part that came for the whole reply.
+            message = f"the reply of {call.name} may be cut off: its stream ended with no finish reason"
+            self.run.report("invalid-output", "note", message, call.seq)
         if call.kind != "model" or call.status != "ok":
             return
         fault = _fault_of(call)
@@ -85,8 +87,7 @@ class InvalidReplies(Detector):
             self._episode = self._episode if fault else None
         elif fault is not None:
             self._first_message, self._repairs = f"the reply of {call.name} {fault}", 0
-            severity = "note" if lacks_its_end(call.args, call.result) else "warning"  # Some servers never give one.
-            self._episode = self.run.report("invalid-output", severity, self._first_message, call.seq)
+            self._episode = self.run.report("invalid-output", "warning", self._first_message, call.seq)
 
 
 class ParseErrors(Detector):

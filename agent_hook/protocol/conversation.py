@@ -130,18 +130,6 @@ def finish_reason(result: Json) -> str | None:
     return first_text(result, _FINISH_PATHS)
 
 
-def lacks_its_end(args: Json, result: Json) -> bool:
-    """Whether this is a provider's streamed reply that never said why it stopped."""
-    if not isinstance(result, dict) or not isinstance(args, dict):
-        return False
-    if args.get("stream") is True and result.get("status") == "in_progress":
-        return True
-    is_streamed_shape = args.get("stream") is True and ("choices" in result or "stop_reason" in result)
-    always_has_a_reason = "contents" in args and "candidates" in result and "usage_metadata" not in result
-    always_has_a_reason |= result.get("done") is False or lookup(result, ("output", "message", "role")) == "assistant"
-    return (is_streamed_shape or always_has_a_reason) and finish_reason(result) is None
-
-
 def _call(raw: Json) -> Part:
     if not is_object(raw):
         return Part("other", raw)

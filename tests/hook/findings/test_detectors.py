@@ -346,3 +346,9 @@ def test_an_empty_result_and_a_long_cycle_are_repeats(script):
     for name in "vwxyz" * 3:
         script.tool(name)
     assert script.codes == ["loop", "oscillation"]
+
+
+def test_a_stream_that_ends_too_early_is_a_note():
+    script = Script()
+    script.model(error=("IncompleteStream", "it has no finish reason"))
+    assert [(finding.code, finding.severity) for finding in script.findings] == [("invalid-output", "note")]
