@@ -8,6 +8,7 @@ from typing import Any
 from agent_hook import kit
 from agent_hook.adapters.wire import held
 from agent_hook.adapters.wire.dialects import ReportedError
+from agent_hook.adapters.wire.dialects.plain import Embeddings
 from agent_hook.adapters.wire.exchange import Head
 from agent_hook.adapters.wire.request import Request
 from agent_hook.kit import values
@@ -51,6 +52,7 @@ class Replies:
             self._model,
             self._request.body,
             args_are_copies=True,
+            is_embedding=isinstance(self._dialect, Embeddings),
             refuses={"set args": SEALED} if self._request.is_sealed else {},
             check=self._check_request,
             warning=held.warning_for(self._request.body),

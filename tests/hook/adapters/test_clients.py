@@ -355,7 +355,11 @@ def test_other_requests_are_left_alone_and_no_credential_or_header_is_recorded(l
 
 DECORATED = """
 import agent_hook
-refund = agent_hook.tool(refund)
+
+@agent_hook.tool
+def refund(order, amount):
+    return {"paid": amount}
+
 talk = Talk("chat")
 show(talk.run(talk.loop()))
 

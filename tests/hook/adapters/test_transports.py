@@ -193,3 +193,30 @@ def test_importing_a_client_does_not_load_the_engine():
         "print(*(name in sys.modules for name in ('agent_hook.adapters.wire.transports.urllib', 'agent_hook.kit')))"
     )
     assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True).stdout == "True False\n"
+
+
+def test_an_sdks_retries_are_attempts_and_embeddings_and_compactions_replay(lab):
+    pytest.importorskip("openai"), pytest.importorskip("anthropic")
+    source = (HERE / "retrying_program.py").read_text()
+    with Provider([fails(500), says("Hello."), fails(429), fails(429), says("In short.")]) as provider:
+        program, client = lab.record(source, env=provider.env)
+    entries = [each.entry for each in client.calls("model")]
+    assert [each.status for each in entries] == ["error", "ok", "error", "error", *["ok"] * 6]
+    assert [each.retry_of for each in entries] == [None, entries[0], None, entries[2], *[None] * 6]
+    replayed = lab.verify(source, client, env=provider.env)
+    assert (replayed.stdout, "8 answers" in replayed.stderr) == (program.stdout, True)
+    found = lab.agdbg("check", client.source.file, code=1).stdout
+    assert found.count(" warning ") == found.count("rate-limit") == 1, found
+
+
+def test_an_edited_request_of_anthropics_bedrock_client_is_signed_again(lab):
+    pytest.importorskip("botocore"), pytest.importorskip("anthropic"), pytest.importorskip("openai")
+    provider = lab.enter_context(Provider([says("Hello.")]))
+    source = (HERE / "retrying_program.py").read_text()
+    program, client = lab.debug(source, "model", env=provider.env | {"SIGNED": "1"})
+    client.at("set args.model small", "finish")
+    client.at("set args.max_tokens 7", "retry")
+    client.at("continue")
+    assert program.finish() == "Hello.\n"
+    assert [body["max_tokens"] for body in provider.requests] == [9, 7]
+    assert len({headers["Authorization"] for headers in provider.headers}) == 2

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import ssl
 import urllib.error
 import urllib.request
 
@@ -10,18 +11,22 @@ import agent_hook  # noqa: F401
 
 URL = os.environ["URL"]
 HELLO = [{"role": "user", "content": "Hi"}]
+TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Each client would spend most of its time loading certificates.
 HEADERS = {"content-type": "application/json", "x-goog-api-key": "hush1"}
 
 
 def with_httpx(name, url, body, seen):
-    with __import__(name).Client() as client, client.stream("POST", url, json=body, headers=HEADERS) as response:
+    with (
+        __import__(name).Client(verify=TLS) as client,
+        client.stream("POST", url, json=body, headers=HEADERS) as response,
+    ):
         for chunk in response.iter_bytes():
             seen(chunk)
         return response.status_code
 
 
 async def with_async_httpx(name, url, body, seen):
-    async with __import__(name).AsyncClient() as client, client.stream("POST", url, json=body) as response:
+    async with __import__(name).AsyncClient(verify=TLS) as client, client.stream("POST", url, json=body) as response:
         async for chunk in response.aiter_bytes():
             seen(chunk)
         return response.status_code
