@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.provider import Provider, calls, says
+from tests.provider import Provider, calls
 
 FRAMEWORK = """
 import json, os, urllib.request
@@ -40,7 +40,7 @@ CAUSES = {
 @pytest.fixture
 def install(lab):
     """Installs a version of a made-up framework, with an adapter that ends in these lines. Returns the environment."""
-    provider = lab.enter_context(Provider([calls(("refund", {"amount": 900})), says("Done.")]))
+    provider = lab.enter_context(Provider([calls(("refund", {"amount": 900}))]))
 
     def install(version="3.0", ending=""):
         lab.write(FRAMEWORK, "site-packages/loom.py")
