@@ -34,8 +34,10 @@ def test_a_hold_outlasts_the_frameworks_timeout(stack, case):
     client = agent.debug("tool refund")
     time.sleep(TIME_LIMIT + 0.2)  # The hold's length is what is tested.
     client.do("continue")
-    assert "All done." in agent.finish()[0]
+    printed, recorded = agent.finish()
+    assert "All done." in printed
     assert agent.ran == ["find_order A7", "refund 900"]
+    assert "warning" not in recorded.do("switch 1", "lint")
 
 
 @each_framework

@@ -6,6 +6,7 @@ from typing import Any
 from google.adk.agents import LlmAgent, LoopAgent, SequentialAgent
 
 from agent_hook import kit
+from agent_hook.kit.endings import ending_at_leaves
 from agent_hook.kit.keyed_states import write_keys
 from agent_hook.kit.values import Json, Path
 
@@ -51,11 +52,12 @@ def diagram_of(root: Any) -> kit.Graph:
     while waiting:
         node = waiting.pop(0)
         if node.name not in nodes:
-            nodes[node.name] = kit.Node(id=node.name, name=node.name, initial=node is root)
+            is_in_loop = isinstance(getattr(node, "parent_agent", None), LoopAgent)
+            nodes[node.name] = kit.Node(id=node.name, name=node.name, initial=node is root, dynamic=is_in_loop)
             for source, target, event in _links_in(node):
                 edges.append(kit.Edge(source=source.name, target=target.name, event=event))
                 waiting.append(target)
-    return kit.Graph(nodes=list(nodes.values()), edges=edges)
+    return ending_at_leaves(nodes.values(), edges)
 
 
 def _links_in(node: Any) -> list[tuple[Any, Any, str | None]]:

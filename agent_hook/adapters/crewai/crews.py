@@ -30,14 +30,14 @@ class _Kickoff:
         crew, self._undrawn = self._undrawn, None
         if crew is None:
             return
-        roles = [_role(agent) for agent in crew.agents]
         if crew.process == Process.hierarchical:
-            order = [_role(crew.manager_agent)]
-            links = [(order[0], role) for role in roles]
+            first = last = _role(crew.manager_agent)
+            links = [pair for role in map(_role, crew.agents) for pair in ((first, role), (role, first))]
         else:
             order = [_role(task.agent) for task in crew.tasks if task.agent is not None]
-            links = list(dict.fromkeys(itertools.pairwise(order)))
-        nodes = [kit.Node(id=role, name=role, initial=[role] == order[:1]) for role in dict.fromkeys(order + roles)]
+            first, last, links = order[0], order[-1], list(dict.fromkeys(itertools.pairwise(order)))
+        roles = dict.fromkeys([first, *itertools.chain(*links)])
+        nodes = [kit.Node(id=role, name=role, initial=role == first, final=role == last) for role in roles]
         run.declare(kit.Graph(nodes=nodes, edges=[kit.Edge(source=source, target=target) for source, target in links]))
 
     def draw_tools(self, run: kit.RunHandle, role: str, names: list[str]) -> None:

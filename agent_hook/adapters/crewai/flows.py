@@ -11,6 +11,7 @@ from crewai.flow.visualization import builder
 
 from agent_hook import kit
 from agent_hook.adapters.crewai.adapter import adapter
+from agent_hook.kit.endings import ending_at_leaves
 from agent_hook.kit.keyed_states import write_keys
 from agent_hook.kit.values import Json, Path
 
@@ -51,7 +52,7 @@ def _diagram_of(flow: Any) -> kit.Graph:
         structure = builder.build_flow_structure(flow)
     finally:
         logger.removeFilter(silence)
-    return kit.Graph(
+    return ending_at_leaves(
         nodes=[
             kit.Node(id=name, name=name, initial=name in structure["start_methods"], dynamic="is_router" in node)
             for name, node in structure["nodes"].items()

@@ -16,6 +16,7 @@ from agent_hook import kit
 from agent_hook.adapters.strands import tools
 from agent_hook.adapters.strands.adapter import adapter
 from agent_hook.kit import clocks
+from agent_hook.kit.endings import ending_at_leaves
 from agent_hook.kit.keyed_states import write_keys
 from agent_hook.kit.spans import spanning
 from agent_hook.kit.values import Json, Path
@@ -115,7 +116,7 @@ def _diagram_of(team: Any) -> kit.Graph:
         kit.Edge(source=each.from_node.node_id, target=each.to_node.node_id, guard=_name_or_none(each.condition))
         for each in team.edges
     ]
-    return kit.Graph(
+    return ending_at_leaves(
         nodes=[kit.Node(id=name, name=name, initial=name in entries) for name in team.nodes],
         edges=sorted(edges, key=lambda edge: (edge.source, edge.target)),
     )
