@@ -1,6 +1,7 @@
 """The SDK's other tools that run in this process: custom, shell, patch and computer tools. Held, but not edited."""
 
 import contextlib
+import functools
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any, NoReturn
@@ -138,8 +139,9 @@ def _new_execution(run: AgentsRun, request: dict[str, Any]) -> _Execution:
     return _Execution(run, request)
 
 
-def _wrap_execute(original: _Execute) -> _Execute:
-    async def execute(**request: Any) -> RunItem:
+def _wrap_execute(method: _Execute) -> _Execute:
+    async def execute(*receiver: Any, **request: Any) -> RunItem:
+        original = functools.partial(method, *receiver)
         run, outer = current_run(), next(kit.around(), None)
         execution = _new_execution(run, request) if run else None
         token = _execution.set(execution)
