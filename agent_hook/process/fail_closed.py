@@ -40,11 +40,15 @@ def note_fallback(session: Host | None, fallback: fallbacks.Fallback) -> None:
     fallbacks.in_force.append(fallback)
     if session is not None:
         answers = None if session.answers is None or session.answers.is_live else session.answers
-        if problem := fallbacks.unserved(session.gate.control.user_breakpoints) or fallbacks.unreplayable(answers):
+        if problem := _unserved(session) or fallbacks.unreplayable(answers):
             _stop(session, problem)
         fallbacks.guard_armed_tools(session.gate.control, fallback)
     shield.record(fallback.notice)
     shield.say(fallback.notice)
+
+
+def _unserved(session: Host) -> str | None:
+    return fallbacks.unserved(session.gate.control.user_breakpoints, paused=session.gate.control.paused)
 
 
 def _stop(session: Host, problem: str) -> None:
@@ -58,9 +62,11 @@ def reason_not_to_replay(answers: Answers) -> str | None:
 
 
 def refuse_control_if_blind(breakpoint_spec: str | None = None) -> None:
+    """Without a spec, the user asks for a pause."""
     if blind_spots:
         raise Refused(blind_spots[0])
-    if breakpoint_spec and fallbacks.in_force and (problem := fallbacks.unserved([parse_breakpoint(breakpoint_spec)])):
+    wanted = [parse_breakpoint(breakpoint_spec)] if breakpoint_spec and fallbacks.in_force else []
+    if problem := fallbacks.unserved(wanted, paused=breakpoint_spec is None):
         raise Refused(problem)
 
 
@@ -69,7 +75,7 @@ def stop_if_blind() -> None:
     if blind_spots:
         faults.stop_program(blind_spots[0])
     if fallbacks.in_force and (session := hosting.started) is not None:
-        if problem := fallbacks.unserved(session.gate.control.user_breakpoints):
+        if problem := _unserved(session):
             faults.stop_program(problem)
         fallbacks.guard_armed_tools(session.gate.control, fallbacks.in_force[0])
 

@@ -49,7 +49,9 @@ class Fallback:
 in_force: list[Fallback] = []
 
 
-def unserved(breakpoints: Iterable[Breakpoint]) -> str | None:
+def unserved(breakpoints: Iterable[Breakpoint], *, paused: bool = False) -> str | None:
+    if paused and in_force:  # The first call may be one that neither layer sees.
+        return in_force[0].problem("a pause")
     for each in breakpoints if in_force else ():
         reads_steps_or_state = each.condition is not None and each.condition.names & {"state", "steps"}
         if not each.is_default and (each.kind in _NEEDS_AN_ADAPTER or reads_steps_or_state):

@@ -148,7 +148,8 @@ def test_a_missing_seam_stops_a_paused_program_and_is_named_once_to_a_watched_on
     watched, client = lab.record([SHOP, source], env={"AGDBG": ""})
     assert [(each["final"], each["ran"]) for each in reports(watched)] == [("Paid.", [["refund", "A", 1, None]])] * 2
     assert watched.stderr.count(named) == 1
-    assert (len(client.calls("model")), client.calls("tool")) == (4, [])
+    assert "running without the adapter" in client.calls("fault")[0].entry.name
+    assert client.calls("model", "tool") == []  # This model sends no request, so the wire sees nothing either.
 
 
 def test_a_package_of_the_program_that_is_also_called_agents_is_left_alone(lab):
