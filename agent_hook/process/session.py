@@ -20,7 +20,7 @@ from agent_hook.control.gate import Gate
 from agent_hook.control.plan import SharedPlan
 from agent_hook.engine import recording
 from agent_hook.engine.calls import ActiveRun, Call, Host
-from agent_hook.process import ctrl_c, dispatch, endings, exit_code, exit_report, fail_closed
+from agent_hook.process import ctrl_c, dispatch, endings, exit_code, exit_report, fail_closed, fallbacks
 from agent_hook.process.server import Server
 from agent_hook.protocol.events import FORMAT_VERSION, Exit, Fault, Header, Renamed
 from agent_hook.shield import fails_open, say_once
@@ -97,6 +97,8 @@ class Session(Host):
         if self.journal.failure is not None:
             _say_recording_ended(self.journal.failure)
         shield.on_fault = lambda message: self.journal.write(Fault(message=safe_text(message)))
+        for fallback in fallbacks.in_force:  # A replay must know of those from before this recording began.
+            shield.on_fault(fallback.notice)
         atexit.register(self.close)
         endings.before_ending_by_signal(self.close)
         ctrl_c.end_held_threads_too()

@@ -210,7 +210,7 @@ def test_an_sdks_retries_are_attempts_and_embeddings_and_compactions_replay(lab)
 
 
 def test_an_edited_request_of_anthropics_bedrock_client_is_signed_again(lab):
-    pytest.importorskip("botocore"), pytest.importorskip("anthropic"), pytest.importorskip("openai")
+    pytest.importorskip("boto3"), pytest.importorskip("anthropic"), pytest.importorskip("openai")
     provider = lab.enter_context(Provider([says("Hello.")]))
     source = (HERE / "retrying_program.py").read_text()
     program, client = lab.debug(source, "model", env=provider.env | {"SIGNED": "1"})
