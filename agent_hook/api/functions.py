@@ -19,8 +19,8 @@ from agent_hook.capture.walk import capture
 from agent_hook.control.stops import Phase
 from agent_hook.engine import drivers, recording, specs
 from agent_hook.engine.calls import Call, Host
-from agent_hook.engine.flow import Flow
-from agent_hook.engine.lifecycle import invoke_or_answer, settle
+from agent_hook.engine.flow import Flow, Invoke
+from agent_hook.engine.lifecycle import play_answer, settle
 from agent_hook.engine.position import current_branch
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Tool
@@ -243,7 +243,7 @@ class FunctionCall:
 
     def _attempt(self) -> Flow[Phase | None]:
         call, is_real = self._call, self._call.answer is None
-        outcome = yield from invoke_or_answer(call, self._invoke, "blocking")
+        outcome = (yield Invoke(self._invoke)) if is_real else (yield from play_answer(call, "blocking"))
         if is_real and outcome.error is None:
             self._function.returns_coroutine = type(outcome.value) is CoroutineType
             if call.refusals:

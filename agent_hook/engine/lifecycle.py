@@ -8,7 +8,7 @@ from agent_hook.engine import recording
 from agent_hook.engine.calls import Call
 from agent_hook.engine.flow import Flow, Invoke, Outcome
 from agent_hook.engine.specs import Answer
-from agent_hook.engine.stop_points import stop_for_lack, stop_point
+from agent_hook.engine.stop_points import lets_pass, stop_for_lack, stop_point
 
 Attempt = Callable[[], Flow[Phase | None]]
 """Makes the call once, notes its outcome, and returns the stop point that follows.
@@ -24,12 +24,14 @@ def lifecycle(
     try:
         if not call.id:
             recording.begin(call)
-            yield from stop_point(call, None if call.kind == "run" else "before", mode)
+            if call.kind != "run" and not lets_pass(call):  # Even a generator that does nothing has its cost.
+                yield from stop_point(call, "before", mode)
         while call.pending:  # `return` and `raise` end this at a stop point, and `retry` makes it pending again.
             phase = yield from attempt()
             if call.pending:
                 return Outcome(call.native)
-            yield from stop_point(call, phase, mode)
+            if not lets_pass(call):
+                yield from stop_point(call, phase, mode)
         if before_end is not None:
             before_end()
     except BaseException as error:
@@ -52,11 +54,13 @@ def take_answer(call: Call) -> Answer | None:
 
 
 def invoke_or_answer(call: Call, invoke: Callable[[], Any], mode: Mode) -> Flow[Outcome]:
-    answer, play = take_answer(call), call.spec.play
-    if answer is None:
-        outcome: Outcome = yield Invoke(invoke)
-        return outcome
-    outcome = (yield Invoke(lambda: play(answer))) if play else Outcome(answer.result, answer.error)
+    outcome: Outcome = (yield Invoke(invoke)) if call.answer is None else (yield from play_answer(call, mode))
+    return outcome
+
+
+def play_answer(call: Call, mode: Mode) -> Flow[Outcome]:
+    answer, play = take_answer(call) or Answer(), call.spec.play
+    outcome: Outcome = (yield Invoke(lambda: play(answer))) if play else Outcome(answer.result, answer.error)
     if answer.was_left_early:
         return (
             yield from run_dry(call, f"the recording has run dry: {call.kind} {call.name} never finished in it", mode)
