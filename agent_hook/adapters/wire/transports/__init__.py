@@ -49,8 +49,12 @@ def turn_for(method: str | None, url: object, describe: Callable[[], Exchange | 
     from agent_hook.adapters.wire.dialects.routes import dialect_for
 
     dialect = dialect_for(str(url).partition("?")[0].partition("#")[0])
-    if dialect is None or (exchange := describe()) is None:
+    if dialect is None:
         return None
+    exchange = describe()
+    if exchange is None or "content-encoding" in exchange.headers:
+        # The shield says so, and holds or stops an armed program.
+        raise ValueError("a request to a model has a compressed, file or iterator body, which agdbg cannot read")
     from agent_hook.adapters.wire.turn import new_turn
 
     return new_turn(exchange, dialect)
