@@ -107,16 +107,17 @@ def stored_attributes(value: Any) -> dict[str, Any]:
     return {**stored, **_attributes(_slots(type(value)), value)}  # type: ignore[arg-type]
 
 
-def hidden_members(record: Any, shown: tuple[Any, ...]) -> list[Any]:
+def hidden_members(record: Any, shown: tuple[Any, ...]) -> dict[str, Any]:
     """What a record holds beside the members that are captured."""
     if isinstance(record, dict):
-        return []
+        return {}
     stored = stored_attributes(record)
-    return [
-        member
+    stored |= stored.pop("__pydantic_private__", None) or {}
+    return {
+        name: member
         for name, member in stored.items()
         if member is not None and name not in shown and name not in _BOOKKEEPING
-    ]
+    }
 
 
 def storage_of(value: Any) -> list[Any] | None:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from agent_hook.capture import withheld
 from agent_hook.capture.labels import (
     could_be_secret,
     follows_secret_label,
@@ -38,7 +39,7 @@ from agent_hook.capture.shapes import (
     reader_for,
     type_name,
 )
-from agent_hook.protocol.values import ABSENT, Json, is_whole, placeholder, typed
+from agent_hook.protocol.values import ABSENT, Json, is_object, is_whole, placeholder, typed
 
 MAX_DEPTH = 64
 MAX_MEMBERS = 300_000
@@ -141,7 +142,9 @@ class _Walk:
             self._members_left -= recent.size - 1
             return recent
         shadow = self._container(value, read, previous)
-        if shadow.source is not None and shadow.keys is not None and self._hides_a_resource(value, shadow):
+        hidden = hidden_members(value, tuple(shadow.json)) if is_object(shadow.json) else {}
+        withheld.note(type(value), hidden)
+        if shadow.source is not None and shadow.keys is not None and self._hides_a_resource(value, hidden):
             shadow.source, shadow.items = None, ()
         if shadow.source is not None and shadow.size < _CHECKED_WHOLE:
             if len(self._recent) >= _RECENT_RECORDS:
@@ -149,12 +152,11 @@ class _Walk:
             self._recent[id(value)] = shadow
         return shadow
 
-    def _hides_a_resource(self, record: Any, shadow: Shadow) -> bool:
+    def _hides_a_resource(self, record: Any, hidden: dict[str, Any]) -> bool:
         """Such as a private file or lock, which would stay open for as long as we kept the record."""
         if hasattr(type(record), "__del__"):
             return True
-        hidden = hidden_members(record, shadow.keys or ())
-        return bool(hidden) and self._container(hidden, None, None).source is None
+        return bool(hidden) and self._container(list(hidden.values()), None, None).source is None
 
     def _unopened(self, value: Any) -> Shadow:
         if id(value) not in self._opaque:

@@ -1,6 +1,7 @@
 """Names classes, and finds them again among those that the program has loaded."""
 
-_FRAMEWORKS = frozenset({"agents", "anthropic", "langchain", "langchain_core", "langgraph", "openai", "pydantic_ai"})
+from agent_hook.capture.withheld import FRAMEWORKS
+
 _classes: dict[str, type] = {}
 
 
@@ -13,8 +14,7 @@ def package_of(named: object) -> str:
 
 
 def is_framework_class(cls: type) -> bool:
-    """What these keep beside their fields is bookkeeping, which their adapters restore where it matters."""
-    return package_of(cls) in _FRAMEWORKS
+    return package_of(cls) in FRAMEWORKS
 
 
 def is_validation_error(cls: type) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from agent_hook.capture import withheld
 from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.locations import calling_line, is_program_file
 from agent_hook.capture.scalars import safe_text
@@ -327,6 +328,8 @@ def end(call: Call, error: BaseException | None = None) -> None:
         footprint=effects and side_effects.describe(effects, is_cancelled=status == "cancelled"),
         is_replayed=call.is_replayed,
     )
+    if call is run:
+        event.withheld = list(map(safe_text, list(withheld.names)))
     call.frame.ended = call.session.journal.write(event)
     call.error = None  # Its traceback holds this call, and that cycle would delay the program's finalizers.
     if call.session.answers is not None:

@@ -211,6 +211,8 @@ class End(Event, kw_only=True):
     footprint: Json = None
     """What a replay needs beside the snapshots: the objects that it `replaced` or `shared`, and its `secrets`."""
     is_replayed: bool = False
+    withheld: list[str] = []
+    """For a run: the private attributes that its process has left out of recorded objects, such as `Order._amount`."""
 
 
 class Chunk(Event, kw_only=True):

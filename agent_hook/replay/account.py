@@ -3,10 +3,11 @@
 import itertools
 import weakref
 
+from agent_hook.capture import withheld
 from agent_hook.engine.calls import ActiveRun, Call
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import ABSENT, Json
-from agent_hook.replay.comparison import Comparison
+from agent_hook.replay.comparison import Comparison, never_recorded
 from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.verdict import Notes
 from agent_hook.storage.replay_settings import Settings
@@ -47,6 +48,8 @@ class Account:
     def _note_hidden(self, value: Json, prefix: str, root: str) -> None:
         for each in self._comparison.uncompared(value, root):
             self._notes.add_once("not compared", prefix + each)
+        for name in list(withheld.names):
+            self._notes.add_once("not compared", never_recorded(name))
 
     def note_answered(self, call: Call, recorded: Recorded) -> None:
         if call.kind == "model" and call.is_decorated:

@@ -86,6 +86,10 @@ class Comparison:
         return value
 
 
+def never_recorded(attribute: str) -> str:
+    return f"{attribute} (private, so never recorded)"
+
+
 def _keys(leaf: Json) -> Iterable[str]:
     return leaf if isinstance(leaf, dict) else ()
 

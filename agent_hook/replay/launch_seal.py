@@ -16,7 +16,7 @@ class _LaunchJudge:
     def __init__(self, launch: Path, start_session: Callable[[], object]) -> None:
         self._start_session = start_session
         self._launch = launch
-        self._notes = LaunchNotes(launch)
+        self.notes = LaunchNotes(launch)
 
     @off_the_loop()
     def runs_for_real(self) -> bool:
@@ -24,12 +24,6 @@ class _LaunchJudge:
             return True
         # A process above this one has gone live, or is in a live tool, for which this one may be working.
         return any(any(self._launch.glob(f"live-{name}*")) for name in lineage()[:-1])
-
-    def allowed(self, address: Address) -> None:
-        self._notes.add("ran", f"a connection to {address}")
-
-    def refused_in_background(self, address: Address) -> None:
-        self._notes.add("refused", f"a background connection to {address}")
 
     def outside(self, address: Address) -> None:
         self._start_session()

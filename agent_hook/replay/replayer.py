@@ -18,7 +18,7 @@ from agent_hook.engine.flow import Delay, Flow, follow
 from agent_hook.engine.interventions import CallSite
 from agent_hook.engine.position import current_call
 from agent_hook.engine.recording import enclosing_call
-from agent_hook.engine.specs import Answer, Tool
+from agent_hook.engine.specs import Answer
 from agent_hook.engine.stop_points import obey
 from agent_hook.errors import Aborted, Refused
 from agent_hook.protocol.events import Divergence, Graph
@@ -35,6 +35,7 @@ from agent_hook.replay.interventions import repeat_interventions
 from agent_hook.replay.matching import Match, Matcher, diverges, error_divergence, is_optional
 from agent_hook.replay.pacing import PATIENCE_SECONDS, Pacing, outlast, outlast_polling
 from agent_hook.replay.recorded import Recorded
+from agent_hook.replay.recorded_tools import RecordedTools
 from agent_hook.replay.recording import Recording
 from agent_hook.replay.shared_states import SharedStates
 from agent_hook.replay.state_changes import StateChanges
@@ -95,36 +96,18 @@ class Replayer:
 
         return self._guarded(call, Frame(call.frame, call.frame.branch, call.session.journal.seq), "at", mode, stop)
 
-    def only_observes(self, tool: str) -> bool:
-        observed, answerable, bodies = self._tool_names
-        if tool in answerable or tool in bodies:
-            return False
-        return tool in observed or self.recording.version == 1  # Format 1 has only the tools that were marked.
-
     @functools.cached_property
-    def _tool_names(self) -> tuple[set[str], set[str], set[str]]:
-        """Those that were only observed, those that can be answered, and those that carried out an observed one."""
-        names: tuple[set[str], set[str], set[str]] = set(), set(), set()
-        for each in self.recording.top.descendants():
-            if each.kind == "tool" and each.start is not None:
-                names[0 if each.is_observed else 2 if each.start.is_tool else 1].add(each.name)
-        return names
+    def _tools(self) -> RecordedTools:
+        """Made late, since a worker process takes up its recording only at its first run."""
+        return RecordedTools(self.recording)
 
-    def _is_no_longer_bound(self, call: Call) -> bool:
-        observed, answerable, _ = self._tool_names
-        is_out_of_reach = isinstance(call.spec, Tool) and call.spec.is_observed and not call.spec.is_rejected
-        return is_out_of_reach and call.name in answerable and call.name not in observed
+    def only_observes(self, tool: str) -> bool:
+        return self._tools.is_only_observed(tool)
 
     # What the seal asks it.
 
     def runs_for_real(self) -> bool:
         return self.is_live or self._account.is_in_live_call(current_call.get())
-
-    def allowed(self, address: seal.Address) -> None:
-        self.notes.add("ran", f"a connection to {address}")
-
-    def refused_in_background(self, address: seal.Address) -> None:
-        self.notes.add("refused", f"a background connection to {address}")
 
     def outside(self, address: seal.Address) -> None:
         problem = (
@@ -141,7 +124,6 @@ class Replayer:
         moment = Frame(call.frame, call.frame.branch, session.journal.seq)
         if verdict := follow(self._guarded(call, moment, "at", "blocking", stop)):
             obey(call, verdict)
-        self.allowed(address)
 
     def declared(self, run: ActiveRun, graph: Graph) -> None:
         self._graphs.declare(run, graph)
@@ -255,7 +237,7 @@ class Replayer:
     def _choose_way(self, point: Point) -> Flow[Verdict | None]:
         call, live_from = point.call, self.settings.live_from
         is_wanted_live = call.kind == "tool" and self.settings.is_live(call.name)
-        if call.is_observed and not (is_wanted_live or self.is_live) and self._is_no_longer_bound(call):
+        if call.is_observed and not (is_wanted_live or self.is_live) and self._tools.is_no_longer_bound(call):
             problem = (
                 f"tool {call.name} would really run: its function was found when this was recorded, but is not now. "
                 f"Name it with --tool {call.name}=MODULE:FUNCTION, or let it run with --live {call.name}"

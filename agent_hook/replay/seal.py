@@ -8,19 +8,22 @@ own work diverges, and a background thread, such as a trace exporter's, only get
 import contextlib
 import functools
 import ipaddress
+import os
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any, NamedTuple, Protocol
 
+from agent_hook.replay.verdict import Notes
 from agent_hook.storage.replay_settings import split_address
 
 _CONNECTING = frozenset({"socket.connect", "socket.sendto", "socket.sendmsg"})
 _LOOKING_UP = frozenset({"socket.getaddrinfo", "socket.gethostbyname"})
+_STARTS_COMMANDS = ("subprocess", "asyncio", "os")
 UNWATCHED_LIBRARIES = ("uvloop", "grpc", "psycopg", "psycopg2", "pycurl", "curl_cffi", "zmq", "MySQLdb")
 """These connect from C, where there is no audit event."""
 
@@ -41,12 +44,10 @@ class Address(NamedTuple):
 class Judge(Protocol):
     """The replay's side of the seal."""
 
+    notes: Notes
+
     def runs_for_real(self) -> bool:
         """Whether the code that is running is something that the user asked to run."""
-
-    def allowed(self, address: Address) -> None: ...
-
-    def refused_in_background(self, address: Address) -> None: ...
 
     def outside(self, address: Address) -> None:
         """Returns only if the user lets the connection be made."""
@@ -114,6 +115,30 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
     elif event in _LOOKING_UP and args[0] and not _needs_no_server(_text(args[0])):
         port = _text(args[1]) if args[1:] else ""
         _judge(Address(_text(args[0]), int(port) if port.isdecimal() else None), is_look_up=True)
+    elif event == "os.system" and not _sealed[-1][0].runs_for_real():
+        _note_command(_text(args[0]))
+    elif event == "subprocess.Popen" and not (
+        _is_sealed_too(_text(args[0]), args[3]) or _sealed[-1][0].runs_for_real()
+    ):
+        _note_command(_text(args[1][2] if args[1][1:2] == ["-c"] and _text(args[0]) == "/bin/sh" else args[0]))
+
+
+def _is_sealed_too(executable: str, environment: Mapping[str, str] | None) -> bool:
+    return os.path.basename(executable).startswith("python") and "AGDBG_LAUNCH" in (environment or os.environ)
+
+
+def _note_command(command: str) -> None:
+    """Only its name, since the rest may hold a secret. The standard library's own, such as `uname`, are left out."""
+    frame: FrameType | None = sys._getframe(2)
+    while frame is not None and _package_of(frame) in _STARTS_COMMANDS:
+        frame = frame.f_back
+    if frame is None or _package_of(frame) not in sys.stdlib_module_names:
+        name = os.path.basename(next((word for word in command.split() if "=" not in word), "sh"))
+        _sealed[-1][0].notes.add("ran", f"the command {name}, whose connections a replay cannot see")
+
+
+def _package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def _text(part: object) -> str:
@@ -137,14 +162,15 @@ def _judge(address: Address, *, is_look_up: bool) -> None:
     for each in allow:
         if each.host in names and (each.port in (None, address.port) or (is_look_up and address.port is None)):
             if not is_look_up:
-                judge.allowed(Address(each.host, address.port))
+                judge.notes.add("ran", f"a connection to {Address(each.host, address.port)}")
             return
     named = Address(names[0], address.port)
     # Once the main thread has ended, only exit handlers are left, in which exporters flush.
     if _is_programs_work.get() and threading.main_thread().is_alive():
         judge.outside(named)
+        judge.notes.add("ran", f"a connection to {named}")
     else:
-        judge.refused_in_background(named)
+        judge.notes.add("refused", f"a background connection to {named}")
         raise ConnectionRefusedError(f"agdbg: a replay makes no connection to {named}")
 
 

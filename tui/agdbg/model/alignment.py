@@ -13,7 +13,7 @@ from agent_hook.protocol.changes import Change
 from agent_hook.protocol.conversation import read_message, read_reply, read_request
 from agent_hook.protocol.records import RECORD_ID
 from agent_hook.protocol.values import ABSENT, Json
-from agent_hook.replay.comparison import Comparison, is_in_a_message
+from agent_hook.replay.comparison import Comparison, is_in_a_message, never_recorded
 
 _COMPARED_KINDS = ("step", "model", "tool", "enter", "idle")
 
@@ -56,6 +56,11 @@ class Side:
         if first is not None and first.kind == "model":  # Its text, without the ids and times.
             args = [part.value for raw in read_request(args or {}).prompt for part in read_message(raw).parts]
         return f"{entry.kind} {entry.name} {args}"
+
+    @property
+    def withheld(self) -> list[str]:
+        ends = (Payload(self.history, run.entry).last for run in self.runs)
+        return [name for end in ends for name in getattr(end, "withheld", ())]
 
     @property
     def spendings(self) -> list[Spending]:
@@ -110,6 +115,8 @@ def align(left: Side, right: Side, comparison: Comparison) -> list[Pair]:
                         pair.changes.append(change)
                     seen.add(key)
     _add_step_results(left, right, pairs, comparison)
+    if pairs:
+        pairs[-1].uncompared += map(never_recorded, [*left.withheld, *right.withheld])
     return pairs
 
 

@@ -1,0 +1,41 @@
+"""A verdict owns up to what it could not see: private attributes, and commands that no seal is in."""
+
+import pytest
+
+ACT = "import agent_hook\nact = agent_hook.tool(lambda order=None: 'done', name='act')"
+ORDERS = {
+    "plain": """
+        class Order:
+            def __init__(self):
+                self.id, self._amount = 1, 5
+    """,
+    "dataclass": """
+        import dataclasses
+        Order = dataclasses.make_dataclass("Order", [("id", int, 1), ("_amount", int, 5)])
+    """,
+    "pydantic": """
+        import pydantic
+        class Order(pydantic.BaseModel):
+            id: int = 1
+            _amount: int = 5
+    """,
+}
+
+
+@pytest.mark.parametrize("order", ORDERS.values(), ids=ORDERS)
+def test_a_private_attribute_is_listed_by_the_verdict_and_by_diff(lab, order):
+    source = [ACT, order, "act([Order()])"]
+    file = lab.record(source)[1].source.file
+    assert "not compared: Order._amount (private" in lab.verify(source, file).stderr
+    assert "Order._amount (private" in lab.agdbg("diff", file, file).stdout
+
+
+def test_a_command_that_the_program_starts_is_named_without_its_arguments(lab):
+    commands = """
+        import os, platform, subprocess
+        act(), platform.processor()
+        subprocess.run(["true", "secret"]), subprocess.run("A=secret echo", shell=True), os.system("/bin/true secret")
+    """
+    verdict = lab.verify([ACT, commands], lab.record([ACT, commands])[1]).stderr
+    assert "the command true, whose connections a replay cannot see ×2" in verdict and "the command echo" in verdict
+    assert "secret" not in verdict and "uname" not in verdict
