@@ -9,9 +9,7 @@ trap 'rm -rf "$scratch"' EXIT
 .venv/bin/uv venv -q --python "$1" "$scratch"
 .venv/bin/uv pip install -q --compile-bytecode --python "$scratch" -c "$2" -e '.[test]'
 "$scratch/bin/pytest" "${@:3}" \
-  --ignore tests/agent_actions \
   --ignore tests/conformance \
-  --ignore tests/debugger/xstate \
   --ignore tests/formats/test_adapter_recordings_replay.py \
   --ignore tests/hook/adapters \
-  --ignore tests/safety/test_via.py
+  --ignore tests/stacks

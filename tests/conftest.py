@@ -31,10 +31,21 @@ COLD = (
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "cold: start this test's programs in a new interpreter, never as a warm fork")
+    config.addinivalue_line("markers", "stacks: needs what a script in .ci/envs installs; see tests/environments.py")
+    if config.args_source is config.ArgsSource.TESTPATHS and not config.option.markexpr:
+        config.option.markexpr = "not stacks"
     if not hasattr(config, "workerinput"):
         # Where PYTHONDONTWRITEBYTECODE is set, as in many containers, every program would compile the hook again.
         for package in ("agent_hook", "tui/agdbg"):
             compileall.compile_dir(config.rootpath / package, quiet=2)
+
+
+def pytest_itemcollected(item):
+    if item.nodeid.startswith("tests/stacks/"):
+        item.add_marker("stacks")
+    for mark in list(item.iter_markers("stacks")):
+        if mark.kwargs.get("missing"):
+            item.add_marker(pytest.mark.skip(mark.kwargs["missing"]))
 
 
 @pytest.fixture(autouse=True)

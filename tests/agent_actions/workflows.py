@@ -4,12 +4,11 @@ import hashlib
 import shutil
 from pathlib import Path
 
-import pytest
-
+from tests.environments import ENVS, needs
 from tests.harness import AGDBG
 
-AGAC = Path(__file__).parents[2] / ".envs" / "agent-actions" / "bin" / "agac"
-needs_agac = pytest.mark.skipif(not AGAC.exists(), reason="run .ci/envs/agent-actions.sh")
+AGAC = ENVS / "agent-actions" / "bin" / "agac"
+needs_agac = needs("agent-actions", AGAC.exists())
 
 COUNTS = {
     "clean": {"in": 5, "out": 4, "failed": 1},

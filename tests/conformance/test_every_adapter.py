@@ -4,7 +4,6 @@ Each program in `programs/` is one agent: its model asks for `refund(900)`, and 
 """
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -14,12 +13,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.environments import DREADNODE_PYTHON, needs
 from tests.formats.make_recordings import OFFLINE
 from tests.provider import Provider, calls, fails, says
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = Path(__file__).with_name("programs")
-DREADNODE_PYTHON = Path(os.environ.get("TEST_DREADNODE_PYTHON", ROOT / ".envs/dreadnode/bin/python"))
 INSTALLED = {
     "decorators": True,
     "acme": True,
@@ -30,8 +29,18 @@ INSTALLED = {
     "openai": find_spec("openai"),
     "anthropic": find_spec("anthropic"),
 }
+
+
+def absent(name, found):
+    return pytest.mark.skipif(not found, reason=f"no {name} here")
+
+
 CASES = [
-    pytest.param((name, style), id=f"{name}-{style}", marks=pytest.mark.skipif(not found, reason=f"no {name} here"))
+    pytest.param(
+        (name, style),
+        id=f"{name}-{style}",
+        marks=needs(name, found) if name == "dreadnode" else absent(name, found),
+    )
     for name, found in INSTALLED.items()
     for style in ("sync", "async", "streamed")
     if (name, style) != ("dreadnode", "sync")  # It has only async calls.

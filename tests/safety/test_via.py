@@ -14,16 +14,14 @@ import pytest
 from agdbg.errors import BadInput
 from agdbg.sources import via
 from agdbg.sources.via import RelayedProcess
+from tests.environments import needs
 from tests.harness import eventually
 from tests.programs import ONE_RUN, SHOP
 from tests.terminal import Terminal
 
 SSHD = "/usr/sbin/sshd"
 BIN = Path(sys.executable).parent
-needs_sshd = pytest.mark.skipif(
-    not (os.path.exists(SSHD) and shutil.which("ssh") and (os.getuid() or os.path.isdir("/run/sshd"))),
-    reason="no sshd: run .ci/envs/sshd.sh",
-)
+needs_sshd = needs("sshd", os.path.exists(SSHD) and shutil.which("ssh") and (os.getuid() or os.path.isdir("/run/sshd")))
 
 
 class Host:

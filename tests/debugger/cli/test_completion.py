@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests import terminal as terminals
+from tests.environments import needs
 from tests.programs import ONE_RUN, SHOP
 
 SHELLS = {
@@ -15,12 +16,11 @@ SHELLS = {
     "zsh": (["-f"], 'autoload compinit; compinit -u -D; eval "$(agdbg completion zsh)"'),
     "fish": (["--no-config", "-C", "set fish_autosuggestion_enabled 0"], "agdbg completion fish | source"),
 }
+OTHER_SHELLS = [pytest.param(name, marks=needs("shells", shutil.which(name))) for name in ("zsh", "fish")]
 
 
-@pytest.mark.parametrize("shell", SHELLS)
+@pytest.mark.parametrize("shell", ["bash", *OTHER_SHELLS])
 def test_tab_completes(lab, monkeypatch, shell):
-    if shutil.which(shell) is None:
-        pytest.skip(f"no {shell}: run .ci/envs/shells.sh")
     lab.record([SHOP, "agent_hook.listen('nightly')", ONE_RUN])
     live = lab.start("import agent_hook\nagent_hook.listen('worker')\ninput()", name="script.py").announcement()
     lab.start("import agent_hook\nagent_hook.listen('work;reboot')\ninput()", name="odd.py").announcement()

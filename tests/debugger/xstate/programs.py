@@ -4,17 +4,14 @@ import re
 import shutil
 from pathlib import Path
 
-import pytest
-
 from agdbg.sources.recording import recordings
 from agent_hook.storage.discovery import live_processes
+from tests.environments import ENVS, needs
 from tests.harness import AGDBG, eventually
 
 ROOT = Path(__file__).parents[3]
-PACKAGES = ROOT / ".envs/xstate/node_modules"
-needs_packages = pytest.mark.skipif(
-    not (PACKAGES.exists() and shutil.which("node")), reason="needs Node, and .ci/envs/xstate.sh"
-)
+PACKAGES = ENVS / "xstate/node_modules"
+needs_packages = needs("xstate", PACKAGES.exists() and shutil.which("node"))
 
 # Whatever goes wrong, a client's default address and Stately's relay stay out of reach.
 PRELUDE = """

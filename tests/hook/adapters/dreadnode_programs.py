@@ -1,15 +1,13 @@
 """Unmodified dreadnode programs, and a lab that runs them in dreadnode's own environment."""
 
 import os
-from pathlib import Path
 
-import pytest
-
+from tests.environments import ENVS, needs
 from tests.harness import Lab
 from tests.hook.adapters.program_pieces import pieces_in
 
-BIN = Path(__file__).parents[3] / ".envs" / "dreadnode" / "bin"
-needs_dreadnode = pytest.mark.skipif(not (BIN / "agdbg").exists(), reason="run .ci/envs/dreadnode.sh first")
+BIN = ENVS / "dreadnode" / "bin"
+needs_dreadnode = needs("dreadnode", (BIN / "agdbg").exists())
 
 agent_source = pieces_in("dreadnode_agents")
 PRELUDE = agent_source("fakes")

@@ -8,14 +8,15 @@ from pathlib import Path
 
 import pytest
 
+from tests.environments import ENVS, needs
 from tests.harness import eventually
 from tests.terminal import Terminal
 
-BIN = Path(__file__).parents[3] / ".envs" / "langgraph-dev" / "bin"
+BIN = ENVS / "langgraph-dev" / "bin"
 OFFLINE = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
 
 pytestmark = [
-    pytest.mark.skipif(not BIN.exists(), reason="run .ci/envs/langgraph-dev.sh first"),
+    needs("langgraph-dev", BIN.exists()),
     pytest.mark.timeout(300),
 ]
 

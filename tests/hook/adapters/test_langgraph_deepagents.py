@@ -1,13 +1,10 @@
 """deepagents keeps virtual files in the state, and its tools write them past their results."""
 
-from pathlib import Path
-
-import pytest
-
+from tests.environments import ENVS, needs
 from tests.hook.adapters.langgraph_programs import BASICS, finished, piece
 
-BIN = Path(__file__).parents[3] / ".envs" / "deepagents" / "bin"
-pytestmark = pytest.mark.skipif(not (BIN / "agdbg").exists(), reason="run .ci/envs/deepagents.sh first")
+BIN = ENVS / "deepagents" / "bin"
+pytestmark = needs("deepagents", (BIN / "agdbg").exists())
 
 WRITING = piece("deep_writer")
 
