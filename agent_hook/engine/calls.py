@@ -210,6 +210,8 @@ class Host:
     """What the engine needs of a process whose hook is on. By itself it listens to nobody, which suits a test."""
 
     is_closed = False
+    was_stopped = False
+    """The hook is ending the program, and has said why."""
     named_tools: Sequence[str] = ()
     """Each is `NAME=MODULE:FUNCTION`."""
 

@@ -47,6 +47,7 @@ def stop_program(reason: str) -> NoReturn:
         with contextlib.suppress(Exception):
             stream.flush()
     if hosting.started is not None:
+        hosting.started.was_stopped = True
         with shield.only_reporting():
             hosting.started.close()
     os._exit(2)

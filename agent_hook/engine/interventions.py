@@ -94,8 +94,11 @@ class CallSite:
                 result = read_entered(command.value.text, lambda value: answers.made_up(call, value))
                 if call.spec.chunks is not None and call.is_streamed:
                     call.spec.chunks.split(result)  # An adapter's failure must come now, and not in the program.
+                skips = call.pending
+                message = f"{call.name} returns that" + (" without running" if skips else "")
+                ack = Ack(message=message, warning=call.spec.skip_warning if skips else None)
                 self._release(waiting, "return", result, capture(answers.shown(call, result)))
-                return Ack(message=f"{call.name} returns that" + (" without running" if call.pending else ""))
+                return ack
             case Raise():
                 error = named_exception(command.text)
                 self._release(waiting, "raise", error, safe_text(f"{type(error).__name__}: {error}"))

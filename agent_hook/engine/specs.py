@@ -84,7 +84,7 @@ class Effects:
     """What a call does beside giving its result, such as writing to a context, which a replay must do again."""
 
     save: Callable[[BaseException | None], Kept]
-    """Called as the call ends, with its error."""
+    """Called as the call ends, with its error. Under `lost` it may name what `restore` cannot do, for the verdict."""
     restore: Callable[[Kept], object]
     """Called when a replay is about to answer the call."""
 
@@ -150,6 +150,8 @@ class Spec:
     refuses: Mapping[str, str] = field(default_factory=dict)
     """Console words that cannot take effect here, each with the reason."""
     warning: str | None = None
+    skip_warning: str | None = None
+    """Comes with the reply to a `return` that skips the call."""
     timeout: float | str | None = None
     """A time limit that goes on running during holds inside this call: its seconds, or words that name it."""
 
