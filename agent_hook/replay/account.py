@@ -2,6 +2,7 @@
 
 import itertools
 import weakref
+from collections.abc import Hashable
 
 from agent_hook.capture import withheld
 from agent_hook.engine.calls import ActiveRun, Call
@@ -27,7 +28,9 @@ class Account:
     def note_met(self, call: Call, recorded: Recorded) -> None:
         if not call.is_observed:
             self._notes.add("compared", f"the input of {{}} {call.kind}{' call' * (call.kind != 'step')}")
-            self._note_hidden(recorded.resolve(recorded.args), f"{recorded.title}: ", "args")
+            self._note_hidden(
+                recorded.resolve(recorded.args), f"{recorded.title}: ", "args", (recorded.run, recorded.title)
+            )
 
     def note_state(self, recorded: Recorded, seq: float) -> None:
         state = recorded.run.state_at(seq)
@@ -38,15 +41,15 @@ class Account:
         else:
             self._last_state = state
             self._notes.add_once("compared", "the state")
-            self._note_hidden(state, "", "state")
+            self._note_hidden(state, "", "state", recorded.run)
 
     def note_result(self, recorded: Recorded) -> None:
         if recorded.kind == "run" and recorded.end is not None:
             self._notes.add("compared", "the result of {} run")
             self._note_hidden(recorded.resolve(recorded.end.result), f"{recorded.title}: ", "result")
 
-    def _note_hidden(self, value: Json, prefix: str, root: str) -> None:
-        for each in self._comparison.uncompared(value, root):
+    def _note_hidden(self, value: Json, prefix: str, root: str, series: Hashable = None) -> None:
+        for each in self._comparison.uncompared(value, root, of=series):
             self._notes.add_once("not compared", prefix + each)
         for name in list(withheld.names):
             self._notes.add_once("not compared", never_recorded(name))

@@ -1,14 +1,16 @@
 """What counts as a difference between two runs."""
 
+import functools
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from agent_hook.capture.labels import differs_only_by_redaction
 from agent_hook.errors import Refused
 from agent_hook.protocol.changes import Change, changes
 from agent_hook.protocol.paths import format_path, lookup
 from agent_hook.protocol.values import ABSENT, Json, Path, is_object, is_placeholder, leaves, same, tag_of
+from agent_hook.replay.series import Series
 
 _GENERATED_KEYS = frozenset({
     "id", "call_id", "tool_call_id", "tool_use_id", "run_id", "conversation_id", "response_id", "request_id",
@@ -35,6 +37,7 @@ _MESSAGE_SHAPES: list[Mapping[str, tuple[str, ...]]] = [
     {"type": ("reasoning",), "summary": ()},
 ]
 _MOST_UNCOMPARED = 200
+_MOST_SERIES = 256
 _MASK_SECONDS = 5.0
 # For a model without function calling, dreadnode makes up an id for each tool call and writes it into the prompt.
 _ID_IN_TEXT = re.compile(r"\brg-[0-9a-f]{8}\b")
@@ -46,12 +49,15 @@ class Comparison:
         spelled = (re.escape(path).replace(r"\[\*\]", r"\[\d+\]").replace(r"\*", r"[^.\[]*") for path in ignore)
         self._ignored = re.compile("|".join(rf"(?:{pattern})(?:$|[.\[])" for pattern in spelled) or "(?!)")
         self._masks = list(mask)
+        self._series = functools.lru_cache(_MOST_SERIES)(lambda _: Series())
 
     def ignores(self, path: Path) -> bool:
         return self._ignored.match(format_path(path)) is not None
 
-    def differences(self, recorded: Json, live: Json, *root: str | int) -> Iterator[Change]:
-        for change in changes(recorded, live, root):
+    def differences(self, recorded: Json, live: Json, *root: str | int, of: Hashable = None) -> Iterator[Change]:
+        """`of` names a series of values that grow from one another, such as one run's states."""
+        series, is_same = self.series(of), True
+        for change in changes(series.settled(recorded, live), live, root):
             path = change.path[len(root) :]
             if not (
                 self.ignores(change.path)
@@ -59,17 +65,25 @@ class Comparison:
                 or _was_not_recorded(change, path, recorded)
                 or (self._masks and same(self._masked(change.old), self._masked(change.new)))
             ):
+                is_same = False
                 yield change
+        if is_same:
+            series.agree(recorded, live)
 
-    def uncompared(self, value: Json, *root: str | int) -> Iterator[str]:
-        """The parts of a recorded value that could differ unseen, each as its path and the reason."""
-        hidden = (
-            (path, leaf) for path, leaf in leaves(value, root) if is_placeholder(leaf) and "digest" not in _keys(leaf)
-        )
-        for path, leaf in itertools.islice(hidden, _MOST_UNCOMPARED):
-            if not self.ignores(path) and tag_of(leaf) != "cycle":
-                place = re.sub(r"\[\d+\]", "[*]", format_path(path))
-                yield f"{place} ({_why_hidden(leaf)})"
+    def uncompared(self, value: Json, *root: str | int, of: Hashable = None) -> Iterator[str]:
+        """The parts of a recorded value that could differ unseen, each as its path and the reason.
+
+        Those that an earlier value of the series `of` had are not given again.
+        """
+        found = (leaf for path, part in self.series(of).unseen(value, root) for leaf in leaves(part, path))
+        hidden = ((path, leaf) for path, leaf in found if is_placeholder(leaf) and "digest" not in _keys(leaf))
+        listed = ((path, leaf) for path, leaf in hidden if not self.ignores(path) and tag_of(leaf) != "cycle")
+        for path, leaf in itertools.islice(listed, _MOST_UNCOMPARED):
+            place = re.sub(r"\[\d+\]", "[*]", format_path(path))
+            yield f"{place} ({_why_hidden(leaf)})"
+
+    def series(self, name: Hashable) -> Series:
+        return Series() if name is None else self._series(name)
 
     def _masked(self, value: Json) -> Json:
         if tag_of(value) == "typed":  # Such as a date.

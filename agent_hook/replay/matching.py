@@ -154,10 +154,15 @@ class Matcher:
     def input_differences(self, recorded: Recorded, args: Json) -> list[Change]:
         before, args = dict(recorded.resolve(recorded.args) or {}), dict(args or {})
         state = recorded.run.state_at(recorded.seq)
-        for name in [name for name, value in before.items() if isinstance(value, dict) and same(value, state)]:
-            if name in args:  # The state is compared as the state, where `--ignore state.…` applies to it.
-                del before[name], args[name]
-        return list(self._comparison.differences(before, args, "args"))
+        for name in [name for name in before if name in args and self._is_state(before[name], state, recorded)]:
+            del before[name], args[name]  # The state is compared as the state, where `--ignore state.…` applies to it.
+        return list(self._comparison.differences(before, args, "args", of=(recorded.run, recorded.title)))
+
+    def _is_state(self, argument: Json, state: Json, recorded: Recorded) -> bool:
+        series = self._comparison.series((recorded.run, "state as an argument"))
+        if is_state := isinstance(argument, dict) and same(series.settled(argument, state), state):
+            series.agree(argument, state)
+        return is_state
 
     def result_divergence(self, recorded: Recorded, result: Json) -> Divergence | None:
         """Of a run or its last step. What an earlier one returns shows, if it matters, in the calls that follow."""
@@ -181,7 +186,7 @@ class Matcher:
         # Beside other threads or tasks, the state at a given call depends on their timing.
         if recorded.is_concurrent:
             return None
-        found = list(self._comparison.differences(recorded.run.state_at(seq), state, "state"))
+        found = list(self._comparison.differences(recorded.run.state_at(seq), state, "state", of=recorded.run))
         found = list(itertools.filterfalse(is_explained, found)) if is_explained else found
         return diverges("state", f"the state differs {moment}", recorded, found) if found else None
 
