@@ -57,6 +57,8 @@ class Account:
     def note_answered(self, call: Call, recorded: Recorded) -> None:
         if call.kind == "model" and call.is_decorated:
             self._notes.add_once("not compared", f"any prompt that {recorded.title} builds inside itself")
+        if lost := recorded.answer.get("lost"):
+            self._notes.add_once("not compared", f"{recorded.title}: {lost}")
         for inner in recorded.descendants():
             if inner.kind in _CALLS and not inner.is_observed:
                 also = f" (--live {call.name} compares it)" if call.kind == "tool" else ""

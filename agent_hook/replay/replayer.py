@@ -148,6 +148,9 @@ class Replayer:
         parents = [self.recording.top, *(each for each in self.recording.top.descendants() if each.is_met)]
         return next(iter(self._overdue), None) or next(filter(None, map(self._matcher.left_over, parents)), None)
 
+    def has_notice(self, opening: str) -> bool:
+        return any(line.startswith(opening) for line in self.recording.faults)
+
     def has_one_implicit_run(self) -> bool:
         return self.recording.version == 1
 

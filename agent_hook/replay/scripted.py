@@ -119,6 +119,9 @@ class Script:
     def declared(self, run: ActiveRun, graph: Graph) -> None:
         pass
 
+    def has_notice(self, opening: str) -> bool:
+        return False
+
     def has_one_implicit_run(self) -> bool:
         return True
 

@@ -6,7 +6,7 @@ import itertools
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agent_hook.capture.edits import Ready, edit
 from agent_hook.capture.walk import capture
@@ -88,9 +88,7 @@ class StateChanges:
                 if same(lookup(before, operation[1]), lookup(now, operation[1]))
                 and not self._comparison.ignores(("args", *operation[1]))
             ]
-            write = functools.partial(edit, call.args, ("args",), in_place=True)
-            for batch in _in_batches(operations):
-                _edit("args", capture(call.args), batch, described["types"], write)
+            redo_in_arguments(call.args, operations, described["types"])
 
     def catch_up(self, call: Call, seq: float, ending: Recorded | None = None) -> None:
         """Makes what had landed by then from calls that were given up, or that outlived the run that is `ending`."""
@@ -196,6 +194,12 @@ class StateChanges:
         return self._comparison.ignores(("state", *path)) or any(
             same(now, lookup(debt.run.state_at(each.seq), path)) for each in later
         )
+
+
+def redo_in_arguments(live: dict[str, Any], operations: list[Operation], types: Json) -> None:
+    write = functools.partial(edit, live, ("args",), in_place=True)
+    for batch in _in_batches(operations):
+        _edit("args", capture(live), batch, types, write)
 
 
 def _in_batches(operations: list[Operation]) -> Iterator[list[Operation]]:
