@@ -24,12 +24,12 @@ class _Envelope(Struct):
     call: int | None = None
 
 
-def are_known_lines(lines: bytes) -> bool:
-    """Whether each is whole and of a known type. Much quicker than asking line by line."""
+def known_lines(lines: list[bytes]) -> list[Line] | None:
+    """Decoded, if each is whole and of a known type. Much quicker than asking line by line."""
     try:
-        return len(_decoder.decode_lines(lines)) == lines.count(b"\n")
+        return list(map(_decoder.decode, lines))
     except UNREADABLE:
-        return False
+        return None
 
 
 def decode_line(line: bytes) -> Line:

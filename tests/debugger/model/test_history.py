@@ -79,7 +79,9 @@ def test_an_old_run_of_a_busy_server_reads_as_a_new_one_does(lab):
         [SHOP, "for _ in range(260):\n    with agent_hook.run('r', state=state): triage(state), act(state)"]
     )
     old, new = client.history.runs[1], client.history.runs[-1]
-    assert isinstance(old._kept, bytes) and not isinstance(new._kept, bytes)
+    before = old.trail
+    old.free_memory()
+    assert old.trail is not before
     assert old.trail.edges == new.trail.edges and old.trail.node_at(old.entry.end_seq) == "act"
     assert (
         (old.total("tool_calls"), old.spending().tokens) == (new.total("tool_calls"), new.spending().tokens) != (0, 0)

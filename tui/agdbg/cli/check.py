@@ -51,7 +51,7 @@ def check(files: tuple[str, ...], as_json: bool, skip: tuple[str, ...]) -> None:
 
 async def _check(file: str, as_json: bool, skip: tuple[str, ...]) -> int:
     target, debugger = open_file(file), Debugger(Terminal())
-    debugger.add(target.source)
+    debugger.add(target.source, detects_at_once=True)
     async with debugger.running():
         await load(debugger, target)
     history = target.source.history

@@ -11,10 +11,9 @@ import click
 from agdbg.cli import completion
 from agdbg.cli.names import target_named
 from agdbg.cli.output import print_error, print_json, print_line
-from agdbg.console.debugger import Debugger
-from agdbg.console.registry import COMMANDS, execute
+from agdbg.console.debugger import Debugger, Need
+from agdbg.console.registry import COMMANDS, execute, prepare
 from agdbg.errors import BadInput
-from agdbg.progress import clear_progress, show_progress
 from agdbg.sources.latest import LAST
 from agdbg.sources.targets import NoProcess, Target, resolve_target
 from agent_hook.errors import Refused
@@ -100,22 +99,20 @@ async def _find(target: str | None, *, patiently: bool) -> Target:
         await anyio.sleep(_LOOK_AGAIN_SECONDS)
 
 
-async def load(debugger: Debugger, target: Target) -> None:
-    """Waits until the target's history is all there."""
-
-    def is_loaded() -> bool:
-        show_progress(target.source.loaded or 0.0)
-        return all(source.condition != "loading" for source in debugger.sources)
-
-    await debugger.until(is_loaded)
-    clear_progress()
-    if target.source.problem:
-        raise BadInput(target.source.problem)
+async def load(debugger: Debugger, target: Target, need: Need = Need.HISTORY) -> None:
+    """Waits until that much of the target is there, and picks its run."""
+    await debugger.wait_for(need if target.run is None else max(need, Need.HISTORY))
+    _check_is_readable(target)
     if target.run is not None:
         try:
             debugger.pin(target.source, target.source.history.find_run(target.run))
         except Refused as refusal:
             raise BadInput(str(refusal)) from None
+
+
+def _check_is_readable(target: Target) -> None:
+    if target.source.problem:
+        raise BadInput(target.source.problem)
 
 
 async def _run(
@@ -129,8 +126,10 @@ async def _run(
             debugger.add(target.source)
             debugger.scan()
             async with debugger.running():
-                await load(debugger, target)
+                await load(debugger, target, Need.STATUS)
                 for line in commands:
+                    await prepare(debugger, line)
+                    _check_is_readable(target)
                     if debugger.source.condition == "reconnecting":
                         source = debugger.source
                         raise Refused(f"{source.name} (pid {source.pid}) does not answer; is it suspended?")

@@ -100,7 +100,7 @@ class _Printer:
 async def _print_trace(target: Target, printer: _Printer, follow: bool) -> None:
     debugger, source = Debugger(Terminal()), target.source
     source.history.listeners.append(lambda event, entry: printer.pending.append((event, entry)))
-    debugger.add(source)
+    debugger.add(source, detects_at_once=True)
     async with debugger.running():
         # Printing as it loads keeps memory flat, and shows the start of a long recording at once.
         while source.condition == "loading" or (follow and not source.is_over):

@@ -3,7 +3,7 @@
 import json
 
 from agdbg.console.completers import known_names
-from agdbg.console.debugger import Debugger
+from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import Reply, allows, command, is_live, split_word
 from agdbg.console.selection import by_urgency
 from agdbg.model.payloads import Payload
@@ -42,7 +42,9 @@ def _accepted(debugger: Debugger, words: list[str], typing: str) -> list[str]:
     return [json.dumps(example(schema))] if schema is not None and len(words) == 1 else []
 
 
-@command("answer", "send [EVENT] [JSON]", key="a", applies=allows("send"), complete=_accepted, asks=True)
+@command(
+    "answer", "send [EVENT] [JSON]", key="a", applies=allows("send"), complete=_accepted, asks=True, needs=Need.STATUS
+)
 async def send(debugger: Debugger, text: str) -> Reply:
     """Resume an idle run with one of the events it accepts. Alone, it offers them as a list."""
     if text and is_live(debugger) and debugger.source.status.takes_events and debugger.hold is None:  # It is busy.
@@ -80,7 +82,7 @@ async def send(debugger: Debugger, text: str) -> Reply:
     return replies[-1]
 
 
-@command("answer", "say TEXT", applies=allows("say"))
+@command("answer", "say TEXT", applies=allows("say"), needs=Need.STATUS)
 async def say(debugger: Debugger, text: str) -> Reply:
     """Add a user message, where the framework has a place for one."""
     return Reply.of_ack(await debugger.source.request(Say(debugger.require_hold().id, text)))
@@ -90,7 +92,7 @@ def _tool_names(debugger: Debugger, words: list[str], typing: str) -> list[str]:
     return [] if words else known_names(debugger, "tool")
 
 
-@command("answer", "call TOOL [JSON]", applies=is_live, complete=_tool_names)
+@command("answer", "call TOOL [JSON]", applies=is_live, complete=_tool_names, needs=Need.STATUS)
 async def call(debugger: Debugger, text: str) -> Reply:
     """Really run a tool with these arguments. It is recorded apart from the run."""
     name, arguments = split_word(text)
@@ -125,7 +127,7 @@ async def _known_tools(debugger: Debugger) -> list[dict[str, Json]]:
     return [tools[name] for name in sorted(tools)]
 
 
-@command("look", "tools [NAME]", complete=_tool_names)
+@command("look", "tools [NAME]", complete=_tool_names, needs=Need.HISTORY)
 async def tools(debugger: Debugger, text: str) -> Reply:
     """List the known tools with their schemas and the lines that they are bound to, or show one in full."""
     known = await _known_tools(debugger)

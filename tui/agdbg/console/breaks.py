@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from msgspec import to_builtins
 
 from agdbg.console.completers import known_names, paths
-from agdbg.console.debugger import Debugger
+from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import Reply, command, is_live, whole_number
 from agdbg.text import units
 from agdbg.text.safe import styled
@@ -66,20 +66,20 @@ def _complete_break(debugger: Debugger, words: list[str], typing: str) -> Iterab
     return known_names(debugger, words[0]) if len(words) == 1 else ["after", "if", "then"]
 
 
-@command("break", "break SPEC", alias="b", applies=is_live, complete=_complete_break)
+@command("break", "break SPEC", alias="b", applies=is_live, complete=_complete_break, needs=Need.STATUS)
 async def break_(debugger: Debugger, text: str) -> Reply:
     """Hold at `tool|model|state [GLOB] [after] [if EXPR]`, `error [TYPE]`, `interrupt`, `finding [CODE]` or
     `if EXPR`. Add `then abort` to end the run instead."""
     return Reply.of_ack(await _change(debugger, Break(parse_new_breakpoint(text).spec)))
 
 
-@command("break", "watch PATH", applies=is_live, complete=paths(["state"]))
+@command("break", "watch PATH", applies=is_live, complete=paths(["state"]), needs=Need.STATUS)
 async def watch(debugger: Debugger, text: str) -> Reply:
     """Hold when the value at a path of the state changes."""
     return Reply.of_ack(await _change(debugger, Break(f"watch {text}")))
 
 
-@command("break", "breaks")
+@command("break", "breaks", needs=Need.STATUS)
 async def breaks(debugger: Debugger, text: str) -> Reply:
     """List the breakpoints."""
     listed = armed(debugger)
@@ -91,7 +91,11 @@ async def breaks(debugger: Debugger, text: str) -> Reply:
 
 
 @command(
-    "break", "delete ID...|all", applies=armed, complete=lambda each, *_: [*(str(b.id) for b in armed(each)), "all"]
+    "break",
+    "delete ID...|all",
+    applies=armed,
+    complete=lambda each, *_: [*(str(b.id) for b in armed(each)), "all"],
+    needs=Need.STATUS,
 )
 async def delete(debugger: Debugger, text: str) -> Reply:
     """Delete breakpoints."""

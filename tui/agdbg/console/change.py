@@ -4,7 +4,7 @@ import json
 from itertools import takewhile
 
 from agdbg.console.completers import paths
-from agdbg.console.debugger import Debugger
+from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import Reply, allows, command
 from agdbg.text.changes import marked_change
 from agdbg.text.safe import styled
@@ -33,7 +33,18 @@ def _editable(path: Path) -> Path:
     return path
 
 
-@command("change", "set PATH JSON", applies=allows("set args", "set result", "set state"), complete=paths(_ROOTS))
+def _set_needs(debugger: Debugger, text: str) -> Need:
+    """A bare name may be an argument or a key of the state, which only the history has."""
+    return Need.STATUS if split_path(text)[0][0] in _ROOTS else Need.HISTORY
+
+
+@command(
+    "change",
+    "set PATH JSON",
+    applies=allows("set args", "set result", "set state"),
+    complete=paths(_ROOTS),
+    needs=_set_needs,
+)
 async def set_(debugger: Debugger, text: str) -> Reply:
     """Change one value of the held call's args or result, or of the state."""
     path, value = split_path(text)
@@ -61,13 +72,24 @@ def _can_edit(debugger: Debugger) -> bool:
     return allows("set args", "set result", "set state")(debugger) and not allows("send")(debugger)
 
 
-@command("change", "edit [PATH]", alias="e", key="e", applies=_can_edit, complete=paths(_ROOTS), asks=True)
+def _edited_path(hold: Hold, text: str) -> Path:
+    default = next((root for root in ("result", "args") if f"set {root}" in hold.allows), "state")
+    return _editable(parse_path(text or default))
+
+
+def _edit_needs(debugger: Debugger, text: str) -> Need:
+    hold = debugger.hold
+    return Need.STATUS if hold is None or _edited_path(hold, text)[0] in hold.values else Need.HISTORY
+
+
+@command(
+    "change", "edit [PATH]", alias="e", key="e", applies=_can_edit, complete=paths(_ROOTS), asks=True, needs=_edit_needs
+)
 async def edit(debugger: Debugger, text: str) -> Reply:
     """Open the held call's arguments or result, or any PATH, in a JSON editor."""
     hold = debugger.require_hold()
     debugger.look_at(None)
-    default = next((root for root in ("result", "args") if f"set {root}" in hold.allows), "state")
-    path = _editable(parse_path(text or default))
+    path = _edited_path(hold, text)
     if f"set {path[0]}" not in hold.allows:  # The agent has the reason.
         return await _set(debugger, hold, path, "null")
     value = untyped(lookup(debugger.scope().get(str(path[0]), ABSENT), path[1:]))
@@ -90,21 +112,21 @@ async def _release(debugger: Debugger, hold: Hold, request: Return | Raise | Ret
     return Reply.of_ack(ack)
 
 
-@command("change", "return JSON", applies=allows("return"))
+@command("change", "return JSON", applies=allows("return"), needs=Need.STATUS)
 async def return_(debugger: Debugger, text: str) -> Reply:
     """Skip the call, or replace its result or error, with this result."""
     hold = debugger.require_hold()
     return await _release(debugger, hold, Return(hold.id, Entered(text)))
 
 
-@command("change", "raise TEXT", applies=allows("raise"))
+@command("change", "raise TEXT", applies=allows("raise"), needs=Need.STATUS)
 async def raise_(debugger: Debugger, text: str) -> Reply:
     """Make the call fail. `raise TimeoutError: slow` names the exception's type."""
     hold = debugger.require_hold()
     return await _release(debugger, hold, Raise(hold.id, text))
 
 
-@command("change", "retry", key="R", applies=allows("retry"))
+@command("change", "retry", key="R", applies=allows("retry"), needs=Need.STATUS)
 async def retry(debugger: Debugger, text: str) -> Reply:
     """Run the call again, with its arguments as they now are."""
     hold = debugger.require_hold()

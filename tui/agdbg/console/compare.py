@@ -1,6 +1,6 @@
 """`compare`: this run beside another."""
 
-from agdbg.console.debugger import Debugger
+from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import Reply, command
 from agdbg.errors import BadInput
 from agdbg.model.alignment import Side, align
@@ -13,8 +13,9 @@ from agent_hook.replay.comparison import Comparison
 async def load_side(name: str) -> Side:
     """`FILE#RUN` is that run, and `FILE` all of its runs in order."""
     target = open_file(name)
-    await target.source.follow()
     history = target.source.history
+    history.may_put_off_findings = True
+    await target.source.follow()
     if target.source.problem:
         raise BadInput(target.source.problem)
     if target.run is None:
@@ -30,7 +31,7 @@ def _parent(debugger: Debugger) -> str | None:
     return header.replay_of if header else None
 
 
-@command("look", "compare [RUN|FILE]", applies=_parent, asks=True)
+@command("look", "compare [RUN|FILE]", applies=_parent, asks=True, needs=Need.HISTORY)
 async def compare(debugger: Debugger, text: str) -> Reply:
     """Show this run beside another run or file. In a replay or a fork, beside its recording by default."""
     history, run = debugger.source.history, debugger.require_run()

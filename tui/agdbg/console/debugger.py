@@ -1,6 +1,7 @@
 """What one client knows and has chosen: its sources, the selected hold, and the cursor."""
 
 import contextlib
+import enum
 from collections import ChainMap
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
@@ -14,14 +15,24 @@ from agdbg.launch.folder import Launch, Progress
 from agdbg.model.alignment import Pair, Side
 from agdbg.model.entries import NOW, Entry, Run
 from agdbg.model.payloads import Scope
+from agdbg.progress import clear_progress, show_progress
 from agdbg.sources.live import LiveProcess
-from agdbg.sources.source import Source
+from agdbg.sources.source import Source, let_the_screen_catch_up
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Hold
 from agent_hook.protocol.values import Json
 from agent_hook.storage.discovery import Announcement, live_processes
 
 _SCAN_SECONDS = 0.1
+
+
+class Need(enum.IntEnum):
+    """How much of a process must be known before a command can answer. Each takes in those before it."""
+
+    STATUS = 1
+    """Its holds and breakpoints."""
+    HISTORY = 2
+    FINDINGS = 3
 
 
 class Frontend(Protocol):
@@ -71,6 +82,8 @@ class Debugger:
             for source in self.sources:
                 self._tasks.start_soon(source.follow)
             self._tasks.start_soon(self._scan_forever)
+            if self.frontend.is_screen:
+                self._tasks.start_soon(self._work_ahead_forever)
             try:
                 yield
             except Exception as error:  # Raised outside the group, so that callers need not unwrap it.
@@ -81,8 +94,9 @@ class Debugger:
 
     # Sources.
 
-    def add(self, source: Source) -> Source:
+    def add(self, source: Source, *, detects_at_once: bool = False) -> Source:
         source.on_change = self.notify
+        source.history.may_put_off_findings = not detects_at_once
         self.sources.append(source)
         self.current = self.current or source
         if self.launch is None and source.launch:
@@ -129,6 +143,49 @@ class Debugger:
                     source.history.tick(source.now)
             await anyio.sleep(_SCAN_SECONDS)
 
+    def has(self, need: Need) -> bool:
+        is_read = all(each.condition != "loading" for each in self.sources)
+        if need is Need.STATUS:
+            # Among several processes that hold nothing, only their histories tell which one is at work.
+            is_settled = len(self.sources) == 1 or (self.current is not None and bool(self.current.status.holds))
+            return is_read or (is_settled and all(each.condition != "loading" or each.is_live for each in self.sources))
+        return is_read and (need is Need.HISTORY or self.current is None or self.current.history.has_all_findings)
+
+    async def wait_for(self, need: Need) -> None:
+        """No command answers from a part of what it needs."""
+
+        def is_read() -> bool:
+            if not self.frontend.is_screen and self.current is not None:
+                show_progress(self.current.loaded or 0.0)
+            return self.has(min(need, Need.HISTORY))
+
+        while not self.has(need):
+            await self.until(is_read)
+            if need is Need.FINDINGS and self.current is not None:
+                await self.current.detect()
+                self.notify()
+        clear_progress()
+
+    async def _work_ahead_forever(self) -> None:
+        """A screen shows the diagram and the findings unasked. They come in turns, once the history is read."""
+        while True:
+            await anyio.sleep(_SCAN_SECONDS)
+            while (source := self.current) is not None and source.condition != "loading":
+                if behind := self.runs_far_behind:
+                    behind[0].trails.follow_some()
+                elif not source.history.has_all_findings:
+                    source.history.detect_some(source.now)
+                else:
+                    break
+                if source.history.has_all_findings or (behind and not self.runs_far_behind):
+                    self.notify()
+                await let_the_screen_catch_up()
+
+    @property
+    def runs_far_behind(self) -> list[Run]:
+        """Of the run in view and those around it, the ones whose trails the screen must not ask for yet."""
+        return [run for run in self.run.lineage() if run.trails.is_far_behind] if self.run else []
+
     def scan(self) -> None:
         """Attaches to the processes that belong with those already attached."""
         if self.launch is not None:
@@ -161,10 +218,12 @@ class Debugger:
             self._changed = None
 
     def _follow_the_work(self) -> None:
-        current, ready = self.current, [each for each in self.sources if each.condition == "live"]
+        current, ready = self.current, [each for each in self.sources if each.is_live]
         waiting = {(source, hold.id) for source in ready for hold in source.status.holds}
+        if current is None or (current.condition == "loading" and not current.is_live):
+            return
         fresh, self._holds_seen = waiting - self._holds_seen, waiting
-        if current is None or current.status.holds or self.cursor is not None or current.condition == "loading":
+        if current.status.holds or self.cursor is not None or (current.condition == "loading" and not fresh):
             return
         newest = self.sources[-1]
         if fresh:
@@ -225,6 +284,8 @@ class Debugger:
         if self.cursor is not None or self.current is None:
             return self.cursor
         held = self.current.entry_of(self.hold) if self.hold else None
+        if held is None and self.hold is not None and self.current.condition == "loading":
+            return None  # Beside the hold, an older call would be taken for the held one.
         if held is not None and self.pinned_run is not None and self.selection.chosen is None:
             held = held if self.pinned_run.entry in held.lineage() else None
         run = self.pinned_run or self.current.history.latest_run

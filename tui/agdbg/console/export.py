@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from agdbg.console.compare import load_side
-from agdbg.console.debugger import Debugger
+from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import Reply, command, split_word
 from agdbg.errors import BadInput
 from agdbg.export.files import Export
@@ -27,6 +27,7 @@ def _has_ended(debugger: Debugger) -> object:
     applies=_has_ended,
     complete=lambda debugger, words, typing: () if words else _KINDS,
     asks=True,
+    needs=Need.STATUS,
 )
 async def export(debugger: Debugger, text: str) -> Reply:
     """Keep this process's recording, or turn it into a test or a diagram."""

@@ -6,7 +6,7 @@ import os
 from rich.text import Text
 
 from agdbg.console.completers import paths
-from agdbg.console.debugger import Debugger
+from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import COMMANDS, GROUPS, Reply, command, lookup_command, whole_number
 from agdbg.model.entries import NOW, Entry, Run, tokens_between
 from agdbg.model.payloads import ENTRY_NAMES, Payload
@@ -41,7 +41,12 @@ def _evaluate(debugger: Debugger, text: str) -> Json:
     return Expression(text, ENTRY_NAMES).value(debugger.scope())
 
 
-@command("look", "print EXPR", alias="p", complete=paths(ENTRY_NAMES))
+def _expression_needs(debugger: Debugger, text: str) -> Need:
+    hold = debugger.hold if debugger.cursor is None else None
+    return Need.STATUS if hold and Expression(text, ENTRY_NAMES).names <= hold.values.keys() else Need.HISTORY
+
+
+@command("look", "print EXPR", alias="p", complete=paths(ENTRY_NAMES), needs=_expression_needs)
 async def print_(debugger: Debugger, text: str) -> Reply:
     """Evaluate an expression at the cursor, or at the selected hold."""
     value = _evaluate(debugger, text)
@@ -54,7 +59,7 @@ async def print_(debugger: Debugger, text: str) -> Reply:
     )
 
 
-@command("look", "copy EXPR", complete=paths(ENTRY_NAMES))
+@command("look", "copy EXPR", complete=paths(ENTRY_NAMES), needs=_expression_needs)
 async def copy(debugger: Debugger, text: str) -> Reply:
     """Put a value on the clipboard."""
     copied = as_plain_text(_evaluate(debugger, text))
@@ -69,7 +74,7 @@ def _require_entry(debugger: Debugger) -> Entry:
     return debugger.entry
 
 
-@command("look", "where", key="w")
+@command("look", "where", key="w", needs=Need.HISTORY)
 async def where(debugger: Debugger, text: str) -> Reply:
     """Show the runs and calls around the hold or the cursor, each with its source line."""
     source = debugger.source
@@ -114,7 +119,7 @@ def _moment(debugger: Debugger, word: str) -> tuple[Entry, int]:
     return entry, seq
 
 
-@command("look", "goto SEQ|now", complete=lambda *_: ["now"])
+@command("look", "goto SEQ|now", complete=lambda *_: ["now"], needs=Need.HISTORY)
 async def goto(debugger: Debugger, text: str) -> Reply:
     """Move the cursor, and with it every pane, to a moment."""
     if text == "now":
@@ -126,11 +131,13 @@ async def goto(debugger: Debugger, text: str) -> Reply:
     return Reply([entry_line(debugger, entry, seq)], {"seq": entry.seq, "kind": entry.kind, "name": entry.name})
 
 
-@command("look", "show [SEQ]")
+@command("look", "show [SEQ]", needs=Need.HISTORY)
 async def show(debugger: Debugger, text: str) -> Reply:
     """Print a call in full; a model call as a conversation."""
     source = debugger.source
     entry = _moment(debugger, text)[0] if text else _require_entry(debugger)
+    if entry.kind in ("run", "summary"):  # Their details tell of findings.
+        await debugger.wait_for(Need.FINDINGS)
     lines = [line.whole() for line in details(source.history, entry, source.hold_at(entry))]
     return Reply(lines, Payload(source.history, entry).contents())
 
@@ -147,7 +154,7 @@ def _state_moment(debugger: Debugger, word: str) -> tuple[Run, int]:
     return run, seq
 
 
-@command("look", "diff [A] [B]")
+@command("look", "diff [A] [B]", needs=Need.HISTORY)
 async def diff(debugger: Debugger, text: str) -> Reply:
     """Compare the state at two moments: numbers, snapshot labels or `now`. Alone, the change at the cursor."""
     history, words = debugger.source.history, text.split()
@@ -167,7 +174,7 @@ async def diff(debugger: Debugger, text: str) -> Reply:
     return Reply([heading, *lines], [change_data(change) for change in changes(old, new)])
 
 
-@command("look", "help [COMMAND]", complete=lambda *_: COMMANDS)
+@command("look", "help [COMMAND]", complete=lambda *_: COMMANDS, needs=Need.STATUS)
 async def help_(debugger: Debugger, text: str) -> Reply:
     """List the commands, or explain one."""
     if text:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from anyio import to_thread
 from rich.text import Text
 
-from agdbg.console.debugger import Debugger
+from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import Reply, command
 from agdbg.model import lint as rules
 from agdbg.model.entries import Run
@@ -23,10 +23,12 @@ _OTHER_RUNS_SEARCHED = 100
 def _declaring_runs(debugger: Debugger) -> Iterable[Run]:
     pinned = debugger.pinned_run
     runs = debugger.current.history.runs if debugger.current else []
-    return (run for run in reversed(runs) if run.state_trail.chart.nodes and (not pinned or pinned in run.lineage()))
+    return (run for run in reversed(runs) if run.trails.declares_states and (not pinned or pinned in run.lineage()))
 
 
-@command("look", "lint", applies=lambda debugger: debugger.run and debugger.run.state_trail.chart.nodes)
+@command(
+    "look", "lint", applies=lambda debugger: debugger.run and debugger.run.trails.declares_states, needs=Need.HISTORY
+)
 async def lint(debugger: Debugger, text: str) -> Reply:
     """Check the declared graphs themselves: unreachable states, dead ends, unknown targets and the like."""
     graphs: dict[tuple[str, frozenset[object]], list[Run]] = {}
@@ -62,12 +64,16 @@ def _drawn_run(debugger: Debugger) -> Run | None:
     return next((run for run in debugger.run.lineage() if run.state_trail.nodes), None) if debugger.run else None
 
 
+def _may_reach(debugger: Debugger) -> object:
+    return debugger.runs_far_behind or _drawn_run(debugger)
+
+
 def _state_names(debugger: Debugger, words: list[str], typing: str) -> list[str]:
     run = None if words else _drawn_run(debugger)
     return [name for node in run.state_trail.nodes.values() for name in (node.name, node.id)] if run else []
 
 
-@command("look", "reach STATE", applies=_drawn_run, complete=_state_names)
+@command("look", "reach STATE", applies=_may_reach, complete=_state_names, needs=Need.HISTORY)
 async def reach(debugger: Debugger, text: str) -> Reply:
     """Show a shortest path of events from where the run is to a state, with the guards on it."""
     run = debugger.require_run() and _drawn_run(debugger)

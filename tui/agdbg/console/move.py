@@ -5,7 +5,7 @@ import time
 import anyio
 from msgspec import to_builtins
 
-from agdbg.console.debugger import Debugger
+from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import Reply, allows, command, is_live, whole_number
 from agdbg.model.payloads import Payload
 from agdbg.sources.source import Source
@@ -26,13 +26,15 @@ def _can_continue(debugger: Debugger) -> bool:
     return allows("continue")(debugger) or (is_live(debugger) and debugger.source.status.paused)
 
 
-@command("move", "pause", key="p", applies=_can_pause)
+@command("move", "pause", key="p", applies=_can_pause, needs=Need.STATUS)
 async def pause(debugger: Debugger, text: str) -> Reply:
     """Hold every branch at its next stop point."""
     return Reply.of_ack(await debugger.source.request(Pause()))
 
 
-@command("move", "continue [all]", alias="c", key="c", applies=_can_continue, complete=lambda *_: ["all"])
+@command(
+    "move", "continue [all]", alias="c", key="c", applies=_can_continue, complete=lambda *_: ["all"], needs=Need.STATUS
+)
 async def continue_(debugger: Debugger, text: str) -> Reply:
     """Release the selected hold, or all of them, and end the pause."""
     if text not in ("", "all"):
@@ -53,25 +55,29 @@ async def resume(debugger: Debugger, how: str) -> Reply:
     return Reply.of_ack(ack)
 
 
-@command("move", "step", alias="s", key="s", applies=allows("step"))
+@command("move", "step", alias="s", key="s", applies=allows("step"), needs=Need.STATUS)
 async def step(debugger: Debugger, text: str) -> Reply:
     """Go on to the next call or step about to start in this branch."""
     return await resume(debugger, "step")
 
 
-@command("move", "next", alias="n", key="n", applies=allows("next"))
+@command("move", "next", alias="n", key="n", applies=allows("next"), needs=Need.STATUS)
 async def next_(debugger: Debugger, text: str) -> Reply:
     """Like step, but over the calls nested in this one."""
     return await resume(debugger, "next")
 
 
-@command("move", "finish", alias="f", key="f", applies=allows("finish"))
+@command("move", "finish", alias="f", key="f", applies=allows("finish"), needs=Need.STATUS)
 async def finish(debugger: Debugger, text: str) -> Reply:
     """Go on to just after this call."""
     return await resume(debugger, "finish")
 
 
-@command("move", "abort", applies=is_live)
+def _abort_needs(debugger: Debugger, text: str) -> Need:
+    return Need.HISTORY if debugger.hold is None else Need.STATUS
+
+
+@command("move", "abort", applies=is_live, needs=_abort_needs)
 async def abort(debugger: Debugger, text: str) -> Reply:
     """End the selected run by raising agent_hook.Aborted in it."""
     pinned = debugger.pinned_run if debugger.selection.chosen is None else None
@@ -88,7 +94,7 @@ async def abort(debugger: Debugger, text: str) -> Reply:
     return Reply.of_ack(ack)
 
 
-@command("move", "detach", applies=is_live)
+@command("move", "detach", applies=is_live, needs=Need.STATUS)
 async def detach(debugger: Debugger, text: str) -> Reply:
     """Clear every hold and breakpoint, and let the agent go on."""
     replies = [await _detach_from(debugger, source) for source in debugger.live_sources or [debugger.source]]
@@ -110,7 +116,7 @@ async def _detach_from(debugger: Debugger, source: Source) -> Reply:
 def _all_rest(source: Source) -> bool:
     """Whether nothing is at work beside the machines. The implicit run stays open between its calls."""
     history = source.history
-    if not all(hold.id in history.open_holds for hold in source.status.holds):
+    if source.condition == "loading" or not all(hold.id in history.open_holds for hold in source.status.holds):
         return False  # The events before it are still on their way.
     for run in (each for each in history.runs if each.entry.status == "running"):
         may_rest = run.state_trail.chart.kind == "statechart" or Payload(history, run.entry).first.is_implicit
@@ -121,7 +127,7 @@ def _all_rest(source: Source) -> bool:
     return True
 
 
-@command("move", "wait", applies=lambda debugger: False)
+@command("move", "wait", applies=lambda debugger: False, needs=Need.STATUS)
 async def wait(debugger: Debugger, text: str) -> Reply:
     """Wait until something is held or idle, or the process ends."""
 
@@ -145,7 +151,7 @@ async def wait(debugger: Debugger, text: str) -> Reply:
     )
 
 
-@command("look", "holds", applies=lambda debugger: debugger.hold)
+@command("look", "holds", applies=lambda debugger: debugger.hold, needs=Need.STATUS)
 async def holds(debugger: Debugger, text: str) -> Reply:
     """List what is held or idle. The selected one is starred."""
     listed = debugger.source.status.holds
@@ -170,7 +176,7 @@ def _hold_ids(debugger: Debugger, words: list[str], typing: str) -> list[str]:
     return [str(hold.id) for hold in debugger.source.status.holds]
 
 
-@command("move", "select [ID]", key="H", applies=_has_several, complete=_hold_ids)
+@command("move", "select [ID]", key="H", applies=_has_several, complete=_hold_ids, needs=Need.STATUS)
 async def select(debugger: Debugger, text: str) -> Reply:
     """Pick the hold that commands act on; without an id, the next one."""
     listed = debugger.source.status.holds

@@ -1,6 +1,6 @@
 """The program around the runs: switching between runs and processes, restarting, and its input."""
 
-from agdbg.console.debugger import Debugger
+from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import Reply, command, split_word, whole_number
 from agdbg.launch.folder import Launch
 from agdbg.model.entries import Run
@@ -42,7 +42,7 @@ def process_facts(source: Source) -> str:
     return " · ".join(filter(None, facts))
 
 
-@command("look", "runs")
+@command("look", "runs", needs=Need.HISTORY)
 async def runs(debugger: Debugger, text: str) -> Reply:
     """List the processes and their runs, grouped by conversation thread or pytest test."""
     lines, data = [], []
@@ -62,6 +62,7 @@ async def runs(debugger: Debugger, text: str) -> Reply:
     "look",
     "switch RUN|pid PID",
     complete=lambda each, *_: ["pid", *(str(run.number) for run in each.source.history.runs)],
+    needs=Need.HISTORY,
 )
 async def switch(debugger: Debugger, text: str) -> Reply:
     """Follow one run, by number, name or thread, or go to another process."""
@@ -90,7 +91,7 @@ def has_keeper(debugger: Debugger) -> bool:
     return debugger.launch is not None and debugger.launch.has_keeper
 
 
-@command("move", "restart", applies=has_keeper)
+@command("move", "restart", applies=has_keeper, needs=Need.STATUS)
 async def restart(debugger: Debugger, text: str) -> Reply:
     """Stop the program and run it again, with the breakpoints kept."""
     await start_again(debugger)
@@ -109,7 +110,7 @@ async def start_again(debugger: Debugger, replay_settings: str = "") -> None:
     await debugger.until(lambda: debugger.progress.starts > starts and all(source.is_over for source in own))
 
 
-@command("answer", "input [TEXT]", applies=has_keeper)
+@command("answer", "input [TEXT]", applies=has_keeper, needs=Need.STATUS)
 async def input_(debugger: Debugger, text: str) -> Reply:
     """Type a line into the program's standard input."""
     launch = _launch(debugger)

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from rich.text import Text
 
-from agdbg.console.debugger import Debugger
+from agdbg.console.debugger import Debugger, Need
 from agdbg.text.safe import styled, styled_lines
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Ack
@@ -35,6 +35,8 @@ class Reply:
 Handler: TypeAlias = Callable[[Debugger, str], Awaitable[Reply]]
 Completer: TypeAlias = Callable[[Debugger, list[str], str], Iterable[str]]
 """Given the finished words after the command's name, and the word being typed."""
+Needs: TypeAlias = Need | Callable[[Debugger, str], Need]
+"""A function is given the command's text, once the status is known."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Command:
     complete: Completer = lambda debugger, words, typing: ()
     asks: bool = False
     """Whether it may open a dialog, which the keys typed after it are then meant for."""
+    needs: Needs = Need.FINDINGS
+    """What it waits for. By default that is everything, which is slow after a late attach but never wrong."""
 
 
 COMMANDS: dict[str, Command] = {}
@@ -65,12 +69,13 @@ def command(
     applies: Callable[[Debugger], object] = Command.applies,
     complete: Completer = Command.complete,
     asks: bool = False,
+    needs: Needs = Need.FINDINGS,
 ) -> Callable[[Handler], Handler]:
     """Registers a handler under the first word of `usage`. Its docstring is its help."""
 
     def register(run: Handler) -> Handler:
         name, summary = usage.split()[0], " ".join((run.__doc__ or "").split())
-        COMMANDS[name] = Command(name, group, usage, summary, run, alias, key, applies, complete, asks)
+        COMMANDS[name] = Command(name, group, usage, summary, run, alias, key, applies, complete, asks, needs)
         return run
 
     return register
@@ -81,7 +86,7 @@ def allows(*words: str) -> Callable[[Debugger], bool]:
 
 
 def is_live(debugger: Debugger) -> bool:
-    return debugger.current is not None and debugger.current.condition == "live"
+    return debugger.current is not None and debugger.current.is_live
 
 
 def lookup_command(word: str) -> Command:
@@ -91,15 +96,33 @@ def lookup_command(word: str) -> Command:
     raise Refused(f"unknown command {word}{suggest(word, COMMANDS) or '; `help` lists them'}")
 
 
-async def execute(debugger: Debugger, line: str) -> Reply:
+async def prepare(debugger: Debugger, line: str) -> Command:
+    """Checks the line's form, and waits for what its command needs."""
     word, rest = split_word(line)
     found = lookup_command(word)
     if rest and " " not in found.usage:
         raise Refused(f"{found.name} takes no arguments")
     if not rest and " " in found.usage and found.usage.split()[1][0] != "[":
         raise Refused(f"usage: {found.usage}")
+    await debugger.wait_for(Need.STATUS)
+    need = found.needs if isinstance(found.needs, Need) else found.needs(debugger, rest)
+    await debugger.wait_for(need)
+    if (
+        need > Need.STATUS
+        and (source := debugger.current)
+        and source.condition == "reconnecting"
+        and not source.was_live
+    ):
+        raise Refused(
+            f"{source.name} (pid {source.pid}) does not answer, and its history is not all here; is it suspended?"
+        )
+    return found
+
+
+async def execute(debugger: Debugger, line: str) -> Reply:
+    found = await prepare(debugger, line)
     try:
-        return await found.run(debugger, rest)
+        return await found.run(debugger, split_word(line)[1])
     finally:
         debugger.revision += 1
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from agdbg.console.debugger import Debugger
+from agdbg.console.debugger import Debugger, Need
 from agdbg.console.move import resume
 from agdbg.console.program import has_keeper, start_again
 from agdbg.console.registry import Reply, allows, command, whole_number
@@ -19,13 +19,13 @@ from agent_hook.replay.recording import Recording
 from agent_hook.storage.replay_settings import Settings, read_settings
 
 
-@command("move", "take", key="T", applies=allows("take"))
+@command("move", "take", key="T", applies=allows("take"), needs=Need.STATUS)
 async def take(debugger: Debugger, text: str) -> Reply:
     """At a divergence, go on with the recorded answer anyway."""
     return await resume(debugger, "take")
 
 
-@command("move", "live", key="L", applies=allows("live"))
+@command("move", "live", key="L", applies=allows("live"), needs=Need.STATUS)
 async def live(debugger: Debugger, text: str) -> Reply:
     """At a divergence, leave the recording: models and tools really run from here."""
     return await resume(debugger, "live")
@@ -36,7 +36,7 @@ def _can_fork(debugger: Debugger) -> bool:
     return is_at_call and bool(debugger.source.pid)
 
 
-@command("move", "fork [SEQ]", key="F", applies=_can_fork, asks=True)
+@command("move", "fork [SEQ]", key="F", applies=_can_fork, asks=True, needs=Need.HISTORY)
 async def fork(debugger: Debugger, text: str) -> Reply:
     """Run the program again from its recording as far as the cursor's call, and hold there to go on live."""
     source, header = debugger.source, debugger.source.history.header

@@ -11,7 +11,7 @@ import anyio.lowlevel
 from rich.text import Text
 
 from agdbg.console.completers import paths
-from agdbg.console.debugger import Debugger
+from agdbg.console.debugger import Debugger, Need
 from agdbg.console.look import change_data, entry_line
 from agdbg.console.records import follow_record, passages_in, record_named
 from agdbg.console.registry import Reply, command
@@ -152,7 +152,7 @@ def _writer(history: History, record: StateRecord) -> str:
     return title(record.writer) if visit is None else visit.name if visit.kind == "enter" else f"after {visit.name}"
 
 
-@command("look", "blame PATH", complete=paths(["state"]))
+@command("look", "blame PATH", complete=paths(["state"]), needs=Need.HISTORY)
 async def blame(debugger: Debugger, text: str) -> Reply:
     """List the steps that wrote a path of this run's state."""
     path, run = parse_path(text), debugger.run

@@ -1,9 +1,10 @@
-"""Storage for a million rows: numbers in arrays, and rare fields only for the rows that have them.
+"""Storage for a million rows: numbers in arrays or bytes, and rare fields only for the rows that have them.
 
 A Python number is 24 to 32 bytes and a pointer to it 8 more; in an array it is 8.
 """
 
 import bisect
+import operator
 import pickle
 from array import array
 from collections.abc import Iterator
@@ -14,44 +15,12 @@ from agent_hook.protocol.usage import COUNTS
 
 T = TypeVar("T")
 _NONE = -(2**63)
-
-
-class Table:
-    def __init__(self, row_type: type) -> None:
-        fields = vars(row_type).items()
-        self.columns: dict[str, Any] = {name: array(each.code) for name, each in fields if isinstance(each, Column)}
-        self._blank_row = [(self.columns[name].append, vars(row_type)[name].blank) for name in self.columns]
-        self.columns |= {name: {} for name, each in fields if isinstance(each, Rare)}
-        self.rows = 0
-
-    def add_row(self) -> int:
-        for append, blank in self._blank_row:
-            append(blank)
-        self.rows += 1
-        return self.rows - 1
+_counts_of = operator.attrgetter(*COUNTS)
+_NO_COUNTS = [_NONE] * len(COUNTS)
 
 
 class _Row(Protocol):
-    columns: dict[str, Any]
-    row: int
-
-
-class Column(Generic[T]):
-    """A field that lies in an array of this type code."""
-
-    def __init__(self, code: str, *, is_optional: bool = False) -> None:
-        self.code = code
-        self.blank = _NONE if is_optional else 0
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, row: _Row, owner: type | None = None) -> T:
-        value = row.columns[self._name][row.row]
-        return None if value == _NONE else value  # type: ignore[return-value]
-
-    def __set__(self, row: _Row, value: T) -> None:
-        row.columns[self._name][row.row] = _NONE if value is None else value
+    rare: dict[str, Any] | None
 
 
 class Rare(Generic[T]):
@@ -64,13 +33,12 @@ class Rare(Generic[T]):
         self._name = name
 
     def __get__(self, row: _Row, owner: type | None = None) -> T:
-        return row.columns[self._name].get(row.row, self._default)  # type: ignore[no-any-return]
+        return self._default if row.rare is None else row.rare.get(self._name, self._default)
 
     def __set__(self, row: _Row, value: T) -> None:
-        if value is self._default:
-            row.columns[self._name].pop(row.row, None)
-        else:
-            row.columns[self._name][row.row] = value
+        if row.rare is None:
+            row.rare = {}
+        row.rare[self._name] = value
 
 
 class Series(Generic[T]):
@@ -124,7 +92,7 @@ class Usages:
         if usage and (usage.provider or usage.tier or usage.details or usage.parts):
             rest = pickle.dumps((usage.provider, usage.tier, usage.details, usage.parts))
         self.sources.add(seq, ((usage and usage.model) or model, is_call, rest))
-        self._counts.extend(_NONE if (n := getattr(usage, name, None)) is None else n for name in COUNTS)
+        self._counts.fromlist([_NONE if n is None else n for n in _counts_of(usage)] if usage else _NO_COUNTS)
 
     def between(self, start: int, stop: int) -> Iterator[tuple[str, Usage, bool]]:
         for index in range(start, stop):

@@ -1,62 +1,127 @@
 """The compact index: one `Entry` for each row of the timeline, and one `Run` for each run."""
 
 import bisect
-import pickle
-import zlib
+import operator
+import struct
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import cast
+from typing import Any
 
-from agdbg.model.columns import Column, Rare, Table, Tally, Usages
+from agdbg.model.columns import Rare, Tally, Usages
 from agdbg.model.trail import Trail
+from agdbg.model.trails import Trails
 from agent_hook.control.spending import Spending
 from agent_hook.findings.observed import Finding
-from agent_hook.protocol.events import Usage
 from agent_hook.protocol.nesting import outwards
 
 CALL_KINDS = frozenset({"run", "step", "model", "tool", "function"})
 _LATE_UPDATES_SEARCHED = 64
 NOW = 2**62
 """A moment later than any event."""
+seq_of = operator.attrgetter("seq")
+
+_BEGINNING = struct.Struct("dqqd")
+"""The time, the offset, the branch, and how long the outermost run had waited until then."""
+_ENDING = struct.Struct("qqd")
+"""The seq, the offset, and the seconds worked."""
+_NO_BRANCH = -(2**63)
 
 
 class Entry:
-    __slots__ = ("children", "columns", "kind", "name", "parent", "previous", "row", "run", "status")
+    __slots__ = (
+        "_numbers", "children", "is_replayed", "kind", "name", "parent", "previous", "rare", "run", "seq", "status",
+        "tokens",
+    )  # fmt: skip
 
-    seq = Column[int]("q")
-    time = Column[float]("d")
-    offset = Column[int]("q")
-    branch = Column[int | None]("q", is_optional=True)
-    depth = Column[int]("i")
-    end_seq = Column[int | None]("q", is_optional=True)
-    end_offset = Column[int | None]("q", is_optional=True)
-    seconds = Column[float]("d")
-    """How long it worked, once ended: the time it spent held or idle is left out."""
-    began = Column[float]("d")
-    """Working seconds between its outermost run's start and its own."""
-    tokens = Column[int | None]("q", is_optional=True)
     waited = Rare(0.0)
     waiting_since = Rare(0.0)
     open_holds = Rare(0)
     chunks: "Rare[array[int] | None]" = Rare(None)
     retry_of = Rare["Entry | None"](None)
     changed_by_hand = Rare(False)
-    is_replayed = Rare(False)
 
-    def __init__(self, table: Table, kind: str, name: str, parent: "Entry | None") -> None:
-        self.columns, self.row = table.columns, table.add_row()
+    def __init__(
+        self, kind: str, name: str, parent: "Entry | None", seq: int, time: float, offset: int, branch: int | None
+    ) -> None:
         self.kind = kind
         """One of `CALL_KINDS`, or `enter`, `refusal`, `emit`, `log`, `snapshot`, `idle`, `intervention`, `fault`,
         `unknown`, `finding`, `summary`, `divergence`."""
         self.name = name
         self.parent = parent
+        self.seq = seq
         self.run: Run | None = parent.run if parent else None
         self.children: Sequence[Entry] = ()
         self.status = ""
         """`running` until it ends, then its end's status. Empty for what takes no time."""
         self.previous: Entry | None = None
         """For a model call, the one before it in its run."""
+        self.tokens: int | None = None
+        self.is_replayed = False
+        self.rare: dict[str, Any] | None = None
+        root = self
+        while root.parent is not None:
+            root = root.parent
+        is_plain = root is self or (root.rare is None and root.status == "running")
+        waited = 0.0 if is_plain else time - root.time - root.worked(time)
+        self._numbers = _BEGINNING.pack(time, offset, _NO_BRANCH if branch is None else branch, waited)
+
+    def end(self, status: str, seq: int, time: float, offset: int) -> float:
+        """Returns the seconds that it worked."""
+        beginning = self._numbers[: _BEGINNING.size]
+        if self.rare is None and self.status == "running":
+            began = _BEGINNING.unpack(beginning)[0]
+            seconds: float = time - began if time > began else 0.0
+        else:
+            seconds = self.worked(time)
+        self.status, self._numbers = status, beginning + _ENDING.pack(seq, offset, seconds)
+        if self.children:
+            self.children = tuple(self.children)  # A tuple is half the size of a list.
+        return seconds
+
+    def _ending(self) -> tuple[Any, ...]:
+        has_ended = len(self._numbers) > _BEGINNING.size
+        return _ENDING.unpack_from(self._numbers, _BEGINNING.size) if has_ended else (None, None, 0.0)
+
+    @property
+    def time(self) -> float:
+        return float(_BEGINNING.unpack_from(self._numbers)[0])
+
+    @property
+    def offset(self) -> int:
+        return int(_BEGINNING.unpack_from(self._numbers)[1])
+
+    @property
+    def branch(self) -> int | None:
+        branch = _BEGINNING.unpack_from(self._numbers)[2]
+        return None if branch == _NO_BRANCH else branch
+
+    @property
+    def began(self) -> float:
+        """Working seconds between its outermost run's start and its own."""
+        return max(0.0, self.time - self.root.time - float(_BEGINNING.unpack_from(self._numbers)[3]))
+
+    @property
+    def end_seq(self) -> int | None:
+        seq: int | None = self._ending()[0]
+        return seq
+
+    @property
+    def end_offset(self) -> int | None:
+        offset: int | None = self._ending()[1]
+        return offset
+
+    @property
+    def seconds(self) -> float:
+        """How long it worked, once ended: the time it spent held or idle is left out."""
+        return float(self._ending()[2])
+
+    @property
+    def depth(self) -> int:
+        depth, outer = 0, self.parent
+        while outer is not None:
+            depth, outer = depth + 1, outer.parent
+        return depth
 
     def lineage(self) -> Iterator["Entry"]:
         return outwards(self)
@@ -67,10 +132,6 @@ class Entry:
         while root.parent is not None:
             root = root.parent
         return root
-
-    def inside(self, trail: Trail) -> int | None:
-        """The open visit of that trail around this entry."""
-        return next((outer.seq for outer in self.lineage() if trail.is_open(outer.seq)), None)
 
     def worked(self, now: float) -> float:
         if self.status != "running":
@@ -104,10 +165,10 @@ class StateRecords:
         """Negative for a change made by hand."""
         self._writers: list[Entry] = []
 
-    def append(self, record: StateRecord) -> None:
-        self.seqs.append(record.seq)
-        self._offsets.append(-record.offset if record.by_hand else record.offset)
-        self._writers.append(record.writer)
+    def append(self, seq: int, offset: int, writer: Entry, by_hand: bool) -> None:
+        self.seqs.append(seq)
+        self._offsets.append(-offset if by_hand else offset)
+        self._writers.append(writer)
 
     def __len__(self) -> int:
         return len(self.seqs)
@@ -115,16 +176,6 @@ class StateRecords:
     def __getitem__(self, index: int) -> StateRecord:
         offset = self._offsets[index]
         return StateRecord(self.seqs[index], abs(offset), self._writers[index], offset < 0)
-
-
-@dataclass(slots=True)
-class _Course:
-    """How a run went: the bulk of it that refers to no entry, and so can be packed away."""
-
-    tallies: dict[str, Tally] = field(default_factory=dict)
-    usages: Usages = field(default_factory=Usages)
-    state_trail: Trail = field(default_factory=Trail)
-    call_trail: Trail = field(default_factory=Trail)
 
 
 @dataclass(eq=False, slots=True)
@@ -137,32 +188,31 @@ class Run:
     by_hand: bool = False
     states: StateRecords = field(default_factory=StateRecords)
     tools: dict[str, ToolUse] = field(default_factory=dict)
-    """Like the tallies and `model_calls`, it takes in the runs nested in this one."""
+    """Like the lists and tallies below, it takes in the runs nested in this one."""
+    steps: list[Entry] = field(default_factory=list)
     model_calls: list[Entry] = field(default_factory=list)
+    tool_calls: list[Entry] = field(default_factory=list)
+    tokens: Tally = field(default_factory=Tally)
+    steps_before_new_tool: Tally = field(default_factory=Tally)
+    usages: Usages = field(default_factory=Usages)
     findings: list[Finding] = field(default_factory=list)
     _spendings: dict[bool, tuple[int, Spending]] | None = None
     last_model_call: Entry | None = None
     latest_call: Entry | None = None
-    _kept: _Course | bytes = field(default_factory=_Course)
+    trails: Trails = field(default_factory=Trails)
 
-    def pack(self) -> None:
-        """To a tenth of the size, until it is next looked at. A server makes runs by the thousand."""
-        if isinstance(self._kept, _Course):
-            self._kept, self._spendings = zlib.compress(pickle.dumps(self._kept), 1), None
-
-    @property
-    def _course(self) -> _Course:
-        if isinstance(self._kept, bytes):
-            self._kept = cast(_Course, pickle.loads(zlib.decompress(self._kept)))  # Only ever what `pack` made.
-        return self._kept
+    def free_memory(self) -> None:
+        """Drops what can be worked out again."""
+        self.trails.forget()
+        self._spendings = None
 
     @property
     def state_trail(self) -> Trail:
-        return self._course.state_trail
+        return self.trails.followed()[0]
 
     @property
     def call_trail(self) -> Trail:
-        return self._course.call_trail
+        return self.trails.followed()[1]
 
     @property
     def name(self) -> str:
@@ -184,58 +234,38 @@ class Run:
     def lineage(self) -> Iterator["Run"]:
         return outwards(self)
 
-    def count(self, name: str, seq: int, amount: int = 1) -> None:
-        for run in self.lineage():
-            tallies = run._course.tallies
-            (tallies.get(name) or tallies.setdefault(name, Tally())).add(seq, amount)
-
-    def note_start(self, entry: Entry) -> None:
-        if entry.kind in ("step", "enter"):
-            self.count("steps", entry.seq)
-        elif entry.kind in ("model", "tool"):
-            self.count(f"{entry.kind}_calls", entry.seq)
-            for run in self.lineage():
-                if entry.kind == "model":
-                    run.model_calls.append(entry)
-                    continue
+    def count(self, entry: Entry) -> None:
+        """A step, a transition, or a model or tool call has begun in this run."""
+        run: Run | None = self
+        while run is not None:
+            if entry.kind == "model":
+                run.model_calls.append(entry)
+            elif entry.kind == "tool":
+                run.tool_calls.append(entry)
                 if entry.name not in run.tools:
                     run.tools[entry.name] = ToolUse()
-                    run._mark_new_tool(entry.seq)
+                    run.steps_before_new_tool.add(entry.seq, len(run.steps) - run.steps_before_new_tool.at(NOW))
                 run.tools[entry.name].calls += 1
-
-    def follow_trails(self, entry: Entry, sources: list[str] | None, branch: int | None) -> None:
-        """Moves the run through its diagram, as far as this call does."""
-        trail, kind, name = self.state_trail, entry.kind, entry.name
-        if entry.retry_of is not None and kind == "step":
-            sources = []
-        if trail.chart.kind != "statechart" and (kind == "step" or trail.find(kind, name) is not None):
-            trail.start(entry.seq, "state" if kind == "step" else kind, name, entry.inside(trail), sources, branch)
-        elif kind in ("model", "tool"):
-            trail.note_call(kind, name)
-        if kind in ("model", "tool") and not trail.nodes:
-            self.call_trail.start(entry.seq, kind, name, entry.inside(self.call_trail), branch=branch)
-
-    def spend(self, seq: int, model: str, usage: Usage | None, is_call: bool) -> None:
-        self._course.usages.add(seq, model, usage, is_call)
+            else:
+                run.steps.append(entry)
+            run = run.parent
 
     def spending(self, seq: int = NOW) -> Spending:
         """Of this run and those nested in it, as of `seq`. It goes on from the last answer where it can."""
-        wanted = self._course.usages.sources.count_until(seq)
+        wanted = self.usages.sources.count_until(seq)
         # The header's total is kept apart, so that a look at an earlier moment does not have every call priced again.
         kept = self._spendings = self._spendings or {}
         last = kept.get(seq == NOW)
         counted, spending = last if last and last[0] <= wanted else (0, Spending(self.entry.time))
-        for model, usage, is_call in self._course.usages.between(counted, wanted):
+        for model, usage, is_call in self.usages.between(counted, wanted):
             spending.add(model, usage, is_call=is_call)
         kept[seq == NOW] = wanted, spending
         return spending
 
-    def _mark_new_tool(self, seq: int) -> None:
-        before = self._course.tallies.setdefault("steps_before_new_tool", Tally())
-        before.add(seq, self.total("steps") - before.at(NOW))
-
     def total(self, name: str, seq: int = NOW) -> int:
-        return self._course.tallies[name].at(seq) if name in self._course.tallies else 0
+        """One of this run's lists of entries or tallies, as it stood at `seq`."""
+        counted: Tally | list[Entry] = getattr(self, name)
+        return counted.at(seq) if isinstance(counted, Tally) else bisect.bisect_right(counted, seq, key=seq_of)
 
     def has_state_at(self, seq: int) -> bool:
         index = self.state_index(seq)

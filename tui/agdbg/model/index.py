@@ -1,13 +1,15 @@
 """Folds one process's events into entries and runs."""
 
 import bisect
-import sys
 from array import array
+from collections.abc import Callable
+from sys import intern
+from typing import Any
 
 import msgspec
 
-from agdbg.model.columns import Table
-from agdbg.model.entries import Entry, Run, StateRecord
+from agdbg.model.entries import Entry, Run, seq_of
+from agdbg.model.trails import BEGAN, ENDED, Answered, Began, Entered, Move
 from agent_hook.errors import Refused
 from agent_hook.protocol import events
 from agent_hook.protocol.events import Event, Header, Hold, Usage
@@ -19,10 +21,9 @@ class Index:
     def __init__(self) -> None:
         self.header: Header | None = None
         self.entries: list[Entry] = []
-        self._table = Table(Entry)
-        self._seqs = self._table.columns["seq"]
         self.open_calls: dict[int | None, Entry] = {}
         self._graphs: dict[bytes, events.Graph] = {}
+        self._moves: dict[Move, Move] = {}
         self.top_level: list[Entry] = []
         self.tool_calls: list[Entry] = []
         self.runs: list[Run] = []
@@ -34,16 +35,26 @@ class Index:
         self.changed_source: str | None = None
         """The file for which a reloader stopped the process."""
         self.declared_tools: dict[str, events.Tool] = {}
+        self._common: dict[type, Callable[[Any, int], Entry | None]] = {
+            events.Start: self._start,
+            events.End: self._end_call,
+            events.Snapshot: self._snapshot,
+            events.Chunk: self._chunk,
+            events.Enter: self._enter,
+        }
+        """What adds each kind of event that comes by the thousand. Like `_add`, it returns the entry that changed."""
 
     def entry(self, seq: int | None) -> Entry | None:
         if seq is None or seq in self.open_calls:
             return self.open_calls.get(seq)
-        index = bisect.bisect_left(self._seqs, seq)
-        return self.entries[index] if index < len(self.entries) and self._seqs[index] == seq else None
+        index = bisect.bisect_left(self.entries, seq, key=seq_of)
+        return self.entries[index] if index < len(self.entries) and self.entries[index].seq == seq else None
 
     def entry_at(self, seq: int) -> Entry | None:
         """The entry that the event `seq` began or ended, or else the last one before it."""
-        index = bisect.bisect_right(self._seqs, seq)
+        index = bisect.bisect_right(self.entries, seq, key=seq_of)
+        while index and self.entries[index - 1].kind == "finding":  # The answer must not depend on the detectors.
+            index -= 1
         if index == 0:
             return None
         return next(
@@ -61,28 +72,11 @@ class Index:
         """Returns the entry that the event made or changed."""
         call = self.entry(event.call)
         match event:
-            case events.Start():
-                return self._start(event, offset)
-            case events.End() if call is not None:
-                self._end(call, event, offset, event.status)
-                self.open_calls.pop(event.call, None)
-                call.is_replayed = event.is_replayed
-                if call.kind == "model" and (event.usage or event.status == "ok"):
-                    self._spend(call, event.seq, event.usage, is_call=True)
-            case events.Chunk() if call is not None:
-                call.chunks = call.chunks or array("q")
-                call.chunks.append(offset)
             case events.Spent() if call is not None:
                 self._spend(call, event.seq, event.usage, is_call=False)
-            case events.Snapshot() if call is not None and call.run is not None:
-                is_edit = any(hold.call == call.seq for hold, _ in self.open_holds.values())
-                call.run.states.append(StateRecord(event.seq, offset, call, is_edit))
-                if event.label is not None:
-                    return self._new_entry(event, "snapshot", event.label, offset)
             case events.Graph() if call is not None and call.run is not None:
-                call.run.state_trail.declare(self._shared(event))
-            case events.Enter():
-                return self._enter(event, offset)
+                call.run.trails.note(call, self._shared(event))
+                call.run.trails.declares_states |= bool(event.nodes)
             case events.Refusal():
                 return self._new_entry(event, "refusal", event.event, offset)
             case events.Held():
@@ -116,72 +110,99 @@ class Index:
         graph = msgspec.structs.replace(graph, seq=0, time=0.0, call=None)
         return self._graphs.setdefault(msgspec.json.encode(graph), graph)
 
-    def _new_entry(self, event: Event, kind: str, name: str, offset: int) -> Entry:
-        parent = self.entry(event.call)
-        entry = Entry(self._table, sys.intern(kind), sys.intern(name), parent)
-        entry.seq, entry.time, entry.offset = event.seq, event.time, offset
+    def _new_entry(self, event: Event, kind: str, name: str, offset: int, branch: int | None = None) -> Entry:
+        parent = self.open_calls.get(event.call) or self.entry(event.call)
+        entry = Entry(intern(kind), intern(name), parent, event.seq, event.time, offset, branch)
         if parent is None:
             # `pause` and `break` change no call: `log` lists them, the timeline does not.
             self.top_level += [entry] if kind != "intervention" else []
+        elif type(parent.children) is list:
+            parent.children.append(entry)
         else:
-            entry.depth, entry.began = parent.depth + 1, parent.root.worked(event.time)
-            if isinstance(parent.children, list):
-                parent.children.append(entry)
-            else:
-                parent.children = [*parent.children, entry]
+            parent.children = [*parent.children, entry]
         self.entries.append(entry)
         return entry
 
     def _start(self, event: events.Start, offset: int) -> Entry:
-        entry = self._new_entry(event, event.kind, event.name, offset)
-        entry.status, entry.retry_of, entry.branch = "running", self.entry(event.retry_of), event.branch
-        self.open_calls[event.seq], run = entry, entry.run
+        kind = event.kind
+        entry = self.open_calls[event.seq] = self._new_entry(event, kind, event.name, offset, event.branch)
+        entry.status, run = "running", entry.run
+        if event.retry_of is not None:
+            entry.retry_of = self.entry(event.retry_of)
         if run is not None:
-            run.follow_trails(entry, event.sources, event.branch)
-            run.note_start(entry)
-        if event.kind == "run":
-            entry.run = Run(len(self.runs) + 1, entry, run, event.thread_id, event.test, event.by_hand)
-            self.runs.append(entry.run)
+            run.trails.note(entry, BEGAN if event.sources is None else self._once(Began(tuple(event.sources))))
+            if kind in ("step", "model", "tool"):
+                run.count(entry)
+        if kind == "run":
+            entry.run = entry_run = Run(len(self.runs) + 1, entry, run, event.thread_id, event.test, event.by_hand)
+            entry_run.latest_call = entry
+            self.runs.append(entry_run)
             self.open_runs += 1
-        elif event.kind == "tool":
+        elif run is not None and (kind in ("model", "tool") or not run.has_calls):
+            run.latest_call = entry
+            if kind == "model":
+                entry.previous, run.last_model_call = run.last_model_call, entry
+        if kind == "tool":
             self.tool_calls.append(entry)
-        elif event.kind == "model" and run is not None:
-            entry.previous, run.last_model_call = run.last_model_call, entry
-        if entry.run is not None and (event.kind in ("model", "tool") or not entry.run.has_calls):
-            entry.run.latest_call = entry
         return entry
 
+    def _once(self, move: Move) -> Move:
+        return self._moves.setdefault(move, move)
+
+    def _end_call(self, event: events.End, offset: int) -> Entry | None:
+        call = self.open_calls.pop(event.call, None) or self.entry(event.call)
+        if call is not None:
+            self._end(call, event, offset, intern(event.status))
+            call.is_replayed = event.is_replayed
+            if call.kind == "model" and (event.usage or event.status == "ok"):
+                self._spend(call, event.seq, event.usage, is_call=True)
+        return call
+
     def _end(self, entry: Entry, event: Event, offset: int, status: str) -> None:
-        self.open_runs -= entry.kind == "run"
-        entry.seconds, entry.children = entry.worked(event.time), tuple(entry.children)  # Half the size of a list.
-        entry.status, entry.end_seq, entry.end_offset = sys.intern(status), event.seq, offset
+        seconds = entry.end(status, event.seq, event.time, offset)
+        if entry.kind == "run":
+            self.open_runs -= 1
         run = entry.parent.run if entry.parent else None
         if run is not None:
-            run.state_trail.end(event.seq, entry.seq)
-            run.call_trail.end(event.seq, entry.seq)
-            for outer in run.lineage() if entry.kind == "tool" else ():
-                outer.tools[entry.name].seconds += entry.seconds
+            run.trails.note(entry, ENDED)
+            while run is not None and entry.kind == "tool":
+                run.tools[entry.name].seconds += seconds
+                run = run.parent
 
-    def _spend(self, call: Entry, seq: int, usage: Usage | None, *, is_call: bool) -> None:
-        for run in call.run.lineage() if call.run else ():
-            run.spend(seq, call.name if is_call else "model", usage, is_call)
-        if usage is not None and usage.tokens is not None:
-            for entry in call.lineage():
-                entry.tokens = (entry.tokens or 0) + usage.tokens
-            if call.run is not None:
-                call.run.count("tokens", seq, usage.tokens)
+    def _chunk(self, event: events.Chunk, offset: int) -> Entry | None:
+        if (call := self.entry(event.call)) is not None:
+            if (chunks := call.chunks) is None:
+                chunks = call.chunks = array("q")
+            chunks.append(offset)
+        return call
+
+    def _snapshot(self, event: events.Snapshot, offset: int) -> Entry | None:
+        call = self.open_calls.get(event.call) or self.entry(event.call)
+        if call is None or call.run is None:
+            return call
+        is_edit = call.rare is not None and any(hold.call == call.seq for hold, _ in self.open_holds.values())
+        call.run.states.append(event.seq, offset, call, is_edit)
+        return call if event.label is None else self._new_entry(event, "snapshot", event.label, offset)
+
+    def _spend(self, call: Entry, seq: int, usage: Usage | None, is_call: bool) -> None:
+        tokens, run = usage.tokens if usage else None, call.run
+        while run is not None:
+            run.usages.add(seq, call.name if is_call else "model", usage, is_call)
+            if tokens is not None:
+                run.tokens.add(seq, tokens)
+            run = run.parent
+        entry: Entry | None = call
+        while tokens is not None and entry is not None:
+            entry.tokens, entry = (entry.tokens or 0) + tokens, entry.parent
 
     def _enter(self, event: events.Enter, offset: int) -> Entry:
         entry = self._new_entry(event, "enter", event.state, offset)
         if entry.run is not None:
-            trail = entry.run.state_trail
-            if event.active is None:
-                trail.enter(event.seq, event.state, event.event, entry.inside(trail))
-            else:
-                trail.configure(event.seq, tuple(event.active), event.event)
+            active = None if event.active is None else tuple(event.active)
+            entry.run.trails.note(entry, self._once(Entered(event.event, active)))
             is_counted = event.active is not None and (event.event is None or (entry.parent or entry).kind == "step")
             if not is_counted:  # A library's start is no step, and its transition is one already.
-                entry.run.note_start(entry)
+                entry.run.count(entry)
         return entry
 
     def _hold(self, event: events.Held, call: Entry | None, offset: int) -> Entry | None:
@@ -218,6 +239,5 @@ class Index:
             status = {"abort": "aborted", "timeout": "error", "withdrawn": "cancelled"}.get(event.how, "ok")
             self._end(entry, event, offset, status)
             if entry.run is not None and event.event is not None:
-                entry.run.state_trail.answered(event.event)
-                entry.run.call_trail.answered(event.event)
+                entry.run.trails.note(entry, Answered(event.event))
         return entry

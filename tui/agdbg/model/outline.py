@@ -17,13 +17,20 @@ class Outline:
         self._kept: set[Entry] = set()
         self._rows: list[Entry] = []
         self._stale = True
-        history.listeners.append(self._on_event)
+        self._reorderings = 0
 
     @property
     def rows(self) -> list[Entry]:
-        if self._stale:
+        if self._stale or self._reorderings != self._history.reorderings:
+            self._listen()
             self._rows, self._stale = list(self._visible(self._history.top_level)), False
+            self._reorderings = self._history.reorderings
         return self._rows
+
+    def _listen(self) -> None:
+        """Only once there is something to keep up to date, which without a screen is seldom."""
+        if self._on_event not in self._history.listeners:
+            self._history.listeners.append(self._on_event)
 
     def is_folded(self, entry: Entry) -> bool:
         return entry in self._folded
@@ -55,6 +62,7 @@ class Outline:
         """Shows only the entries that `keep` accepts, inside the calls around them. Returns those entries."""
         matching = [entry for entry in self._history.entries if keep(entry)] if keep else []
         self._keep, self._stale = keep, True
+        self._listen()
         self._kept = {outer for entry in matching for outer in entry.lineage()}
         return matching
 
@@ -81,13 +89,16 @@ class Outline:
     def _insert(self, entry: Entry) -> None:
         """After the last row inside its parent, which is nearly always at or near the end."""
         rows, before = self._rows, entry.parent
-        if before is None:
+        if before is None or (rows and (rows[-1] is before or rows[-1].parent is before)):
             rows.append(entry)
             return
         if len(before.children) > 1:
             before = before.children[-2]
             while before.children and before not in self._folded:
                 before = before.children[-1]
+        if rows and rows[-1] is before:
+            rows.append(entry)
+            return
         for index in range(len(rows) - 1, max(-1, len(rows) - _MOST_ROWS_SEARCHED), -1):
             if rows[index] is before:
                 rows.insert(index + 1, entry)

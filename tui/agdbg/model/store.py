@@ -1,6 +1,8 @@
 """Keeps a recording's lines out of the way, and decodes payloads when they are looked at."""
 
 import contextlib
+import itertools
+import operator
 import tempfile
 from collections.abc import Iterator
 from typing import Any
@@ -27,19 +29,24 @@ class Store:
     def unfinished_line(self) -> bytes:
         return bytes(self._unfinished)
 
-    def append(self, data: bytes) -> Iterator[tuple[int, bytes]]:
-        """The lines that `data` completes, each with its offset."""
+    def append(self, data: bytes) -> tuple[Iterator[int], list[bytes]]:
+        """The offsets of the lines that `data` completes, and those lines."""
         offset = self.size - len(self._unfinished)
         self._file.seek(self.size)
         self._file.write(data)
         self.size += len(data)
         self._unfinished += data
-        if b"\n" in data:
-            *lines, rest = bytes(self._unfinished).split(b"\n")
-            self._unfinished = bytearray(rest)
-            for line in lines:
-                yield offset, line
-                offset += len(line) + 1
+        if b"\n" not in data:
+            return iter(()), []
+        *lines, rest = bytes(self._unfinished).split(b"\n")
+        self._unfinished = bytearray(rest)
+        return map(operator.add, itertools.accumulate(map(len, lines), initial=offset), itertools.count()), lines
+
+    def lines_from(self, offset: int, about_bytes: int) -> tuple[list[bytes], int]:
+        """Some whole lines, and the offset after them."""
+        self._file.seek(offset)
+        lines = [line for line in self._file.readlines(about_bytes) if line.endswith(b"\n")]
+        return lines, offset + sum(map(len, lines))
 
     def lines(self) -> Iterator[tuple[bytes, Line]]:
         """Every line that can be read, as it is and decoded."""

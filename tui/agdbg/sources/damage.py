@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from agdbg.model.history import History
-from agent_hook.protocol.decoding import UNREADABLE, are_known_lines, decode_line
+from agent_hook.protocol.decoding import UNREADABLE, decode_line, known_lines
 from agent_hook.protocol.events import FORMAT_VERSION, Event, Fault, Header, Line, Snapshot, Start
 from agent_hook.protocol.references import LOST
 from agent_hook.storage.recording_files import RecordingFiles
@@ -23,7 +23,10 @@ _BEGINNING = re.compile(
 
 
 class Mender:
-    """It asks the history what is open, so each batch must be fed before the next is taken."""
+    """Feeds the history the batches that are whole, so as to decode them only once, and yields the others, mended.
+
+    It asks the history what is open, so each batch must be fed before the next is taken.
+    """
 
     def __init__(self, path: Path, files: RecordingFiles, history: History) -> None:
         self._path = path
@@ -46,12 +49,14 @@ class Mender:
         yield bytes(unfinished), 1.0  # Torn by a kill, if anything. Nothing came after it that could need it.
 
     def _mend(self, lines: bytes) -> Iterator[bytes]:
-        if not self._damaged and are_known_lines(lines):
-            self._line_number += lines.count(b"\n")
-            yield lines
+        raws = lines.split(b"\n")[:-1]
+        if not self._damaged and (decoded := known_lines(raws)) is not None:
+            self._line_number += len(raws)
+            self._history.feed(lines, decoded)
+            yield b""
             return
         whole: list[bytes] = []
-        for raw in lines.split(b"\n")[:-1]:
+        for raw in raws:
             self._line_number += 1
             try:
                 line = decode_line(raw) if raw.strip() else None

@@ -1,5 +1,6 @@
 """A live process, over its websocket."""
 
+import asyncio
 import contextlib
 import itertools
 import logging
@@ -13,6 +14,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from agdbg.errors import BadInput
+from agdbg.sources.backlog import Backlog
 from agdbg.sources.joiner import Joiner
 from agdbg.sources.source import Source, let_the_screen_catch_up
 from agent_hook.errors import Refused
@@ -60,6 +62,7 @@ class LiveSource(Source):
         super().__init__(process.name)
         self.process = process
         self._joiner = Joiner(self.history)
+        self._backlog = Backlog()
         self._pause = self.FIRST_PAUSE_SECONDS
         self._role = "screen" if as_screen else "script"
         self._connection: ClientConnection | None = None
@@ -102,16 +105,60 @@ class LiveSource(Source):
                 if self._connection is None:
                     return False
                 with contextlib.suppress(ConnectionClosed):
+                    if self.condition == "loading":
+                        await self._load(self._connection)
                     async for frame in self._connection:
                         self._take(frame)
                         await let_the_screen_catch_up()
         except TimeoutError:
             pass
         finally:
-            self._connection = None
-            for arrived in self._ack_arrived.values():
-                arrived.set()
+            self._lose_connection()
         return True
+
+    async def _load(self, connection: ClientConnection) -> None:
+        """Until the history has been read, the status and the answers overtake it. What arrives comes first."""
+        arriving = None
+        try:
+            while self._backlog or not self.status.caught_up:
+                arriving = arriving or asyncio.ensure_future(connection.recv())
+                await (let_the_screen_catch_up() if self._backlog else asyncio.wait([arriving]))
+                if not arriving.done():
+                    self._index_a_frame()
+                    continue
+                frame, arriving = arriving.result(), None
+                if isinstance(frame, bytes):
+                    self._backlog.put(frame)
+                else:
+                    self._take(frame)
+            self._backlog.close()
+            self._take_message(self.status)
+            self.on_change()
+            if arriving is not None:
+                self._take(await arriving)
+        except ConnectionClosed:
+            self._lose_connection()
+            while self._backlog:
+                self._index_a_frame()
+                await let_the_screen_catch_up()
+            raise
+        finally:
+            if arriving is not None:
+                arriving.cancel()
+                if arriving.done() and not arriving.cancelled():
+                    arriving.exception()  # Unless it is fetched, asyncio prints it.
+            if self.condition == "loading":
+                connection.transport.abort()  # A polite close would wait behind the rest of the history.
+
+    def _index_a_frame(self) -> None:
+        frame = self._backlog.take()
+        self.loaded = self._backlog.fraction_read if self.status.caught_up else None
+        self._take(frame)
+
+    def _lose_connection(self) -> None:
+        self._connection, self.knows_status = None, False
+        for arrived in self._ack_arrived.values():
+            arrived.set()
 
     def _take(self, frame: str | bytes) -> None:
         if isinstance(frame, bytes):
@@ -123,12 +170,13 @@ class LiveSource(Source):
 
     def _take_message(self, message: Message) -> None:
         if isinstance(message, Status):
-            if message.caught_up and message.lost_events and not self._has_told_of_losses:
-                self._has_told_of_losses = True
-                self.history.note_fault("the disk cannot be written, so events are no longer recorded")
-            self.status = message
-            if message.caught_up:
-                self.condition = "live"
+            # Another hook's first status may be empty whatever it holds.
+            self.status, self.knows_status = message, message.caught_up or bool(message.holds)
+            if message.caught_up and not self._backlog:
+                if message.lost_events and not self._has_told_of_losses:
+                    self._has_told_of_losses = True
+                    self.history.note_fault("the disk cannot be written, so events are no longer recorded")
+                self.condition, self.was_live = "live", True
                 self.history.tick(self.now)
                 for hold in (
                     message.holds if any(each.spec.startswith("finding") for each in message.breakpoints) else ()

@@ -10,7 +10,7 @@ from agdbg.errors import BadInput
 from agdbg.sources.damage import Mender
 from agdbg.sources.foreign.formats import read_foreign
 from agdbg.sources.source import Source, let_the_screen_catch_up
-from agent_hook.protocol.decoding import UNREADABLE, are_known_lines, decode_line
+from agent_hook.protocol.decoding import UNREADABLE, decode_line, known_lines
 from agent_hook.protocol.events import FORMAT_VERSION, Header
 from agent_hook.storage.home import home
 from agent_hook.storage.recording_files import LONGEST_HEADER, RecordingFiles
@@ -69,7 +69,7 @@ def read_header(path: Path) -> Header | None:
 def _has_only_lost_its_header(path: Path) -> bool:
     with path.open("rb") as file:
         first, second = file.readline(LONGEST_HEADER), file.readline(LONGEST_HEADER)
-    return bool(first.strip()) and not are_known_lines(first) and bool(_EARLY_LINE.match(second))
+    return bool(first.strip()) and not known_lines([first]) and bool(_EARLY_LINE.match(second))
 
 
 def recordings() -> list[Path]:

@@ -34,6 +34,9 @@ class Source:
         self.status = Status()
         self.condition = "loading"
         """`loading`, `live`, `reconnecting`, `exited`, `reloaded`, `died`, `recording` or `failed`."""
+        self.knows_status = False
+        """Whether `status` is up to date. That is so long before a long history has been read."""
+        self.was_live = False
         self.loaded: float | None = None
         """The fraction read so far, where that is known."""
         self.file: Path | None = None
@@ -57,6 +60,11 @@ class Source:
         return self.condition in ("exited", "reloaded", "died", "recording", "failed")
 
     @property
+    def is_live(self) -> bool:
+        """Whether the agent can be given commands."""
+        return self.condition == "live" or (self.condition == "loading" and self.knows_status)
+
+    @property
     def now(self) -> float:
         return self.history.last_time if self.is_over else time.time()
 
@@ -70,7 +78,7 @@ class Source:
         """An entry's status, as it is marked: also held, never to finish, or failed by what it returned."""
         if entry.kind != "idle" and entry.open_holds and self.hold_at(entry):
             return "held"
-        if entry.seq in self.history.returned_errors:
+        if self.history.has_failed(entry):
             return "error"
         return "unfinished" if entry.status == "running" and self.is_over else entry.status
 
@@ -84,6 +92,12 @@ class Source:
         self.status.lost_events = count
         if count:
             self.history.note_fault(f"{count} later events were not recorded, because the disk could not be written")
+
+    async def detect(self) -> None:
+        """Runs the detectors over what they have not seen, in turns."""
+        while not self.history.has_all_findings:
+            self.history.detect_some(self.now)
+            await let_the_screen_catch_up()
 
     async def follow(self) -> None:
         """Feeds the history until nothing more can come."""

@@ -41,7 +41,7 @@ def details(history: History, entry: Entry, hold: Hold | None = None) -> Iterato
         yield from _model_call(history, payload, args, result)
     elif entry.kind in CALL_KINDS:
         failure = payload.error and entry.status == "error" and f"{payload.error.type}: {payload.error.message}"
-        if (error := failure or (entry.seq in history.returned_errors and error_in(result))) and len(args) > 3:
+        if (error := failure or (history.has_failed(entry) and error_in(result))) and len(args) > 3:
             yield Line(error[:400], "red")  # In full below, but that may be out of view.
         yield from (
             usage_lines(history, entry.run) if entry.kind == "run" and entry.run else _arguments(history, entry, args)

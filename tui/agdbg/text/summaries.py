@@ -83,7 +83,7 @@ def summary(history: History, entry: Entry, width: int = 80) -> Text:
 
 
 def _call_and_result(history: History, payload: Payload, room: int) -> Text:
-    if payload.entry.seq in history.returned_errors and (error := error_in(payload.result)):
+    if history.has_failed(payload.entry) and (error := error_in(payload.result)):
         return styled((f"  {error[: max(0, room)]}", "red"))
     args, result = payload.args, payload.result
     outcome = "" if result is ABSENT or result is None or result == "" else f" → {preview(result, max(12, room // 2))}"

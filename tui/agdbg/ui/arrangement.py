@@ -86,7 +86,12 @@ class Arrangement:
     def _has_dull_diagram(self) -> bool:
         """That of an imported message list, which only repeats the names of its tools."""
         run = self.debugger.run
-        return run is not None and not self.debugger.source.pid and not any(r.state_trail.nodes for r in run.lineage())
+        return (
+            run is not None
+            and not self.debugger.source.pid
+            and not self.debugger.runs_far_behind
+            and not any(r.state_trail.nodes for r in run.lineage())
+        )
 
     def _show(self, screen: Screen[object], focused: Pane) -> None:
         narrow = screen.size.width < _NARROW_BELOW

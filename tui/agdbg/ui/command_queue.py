@@ -9,7 +9,7 @@ from typing import Any
 from textual.app import App
 
 from agdbg.console.debugger import Debugger
-from agdbg.console.registry import Reply, execute, lookup_command, split_word
+from agdbg.console.registry import Reply, execute, lookup_command, prepare, split_word
 from agdbg.text.safe import styled, styled_lines
 from agdbg.ui import faults
 from agent_hook.errors import Refused
@@ -17,6 +17,7 @@ from agent_hook.errors import Refused
 _PATIENCE_SECONDS = 2
 # A key pressed this soon after the selected hold changed was meant for the one before.
 _REACTION_SECONDS = 1
+_SILENT_WAIT_SECONDS = 0.3
 _POLL_SECONDS = 0.005
 
 
@@ -61,19 +62,23 @@ class CommandQueue:
     async def _drain(self) -> None:
         while self._lines:
             self._current, decided_at = self._lines.popleft()
-            task = asyncio.create_task(self._run(self._current, decided_at))
+            is_prepared = asyncio.Event()
+            task = asyncio.create_task(self._run(self._current, decided_at, is_prepared))
             self._running.add(task)
             task.add_done_callback(self._running.discard)
+            # However long the history takes: a `continue` must not overtake the `set` that waits for it.
+            await is_prepared.wait()
             # A long `wait` or `call` goes on in the background, so that `pause` and `abort` still work.
             await asyncio.wait([task], timeout=_PATIENCE_SECONDS)
             while not task.done() and self._has_dialog and _may_ask(self._current):
                 await asyncio.wait([task], timeout=_PATIENCE_SECONDS)
         self.is_busy, self._current = False, ""
 
-    async def _run(self, line: str, decided_at: float) -> None:
+    async def _run(self, line: str, decided_at: float, is_prepared: asyncio.Event) -> None:
         self._debugger.selection.decided_at = decided_at
         self._show(Reply([styled(("> ", "bold blue"), (line, "bold"))]))
         try:
+            await self._prepare(line, is_prepared)
             self._show(await execute(self._debugger, line))
         except Exception as error:  # A fault in one command must not close the screen on a held agent.
             problem = str(error) if isinstance(error, Refused) else faults.record(error)
@@ -82,3 +87,12 @@ class CommandQueue:
             lines += [styled((f"not run, because of that: {dropped}", "yellow")) for dropped, _ in self._lines]
             self._lines.clear()
             self._show(Reply(lines))
+
+    async def _prepare(self, line: str, is_prepared: asyncio.Event) -> None:
+        note = Reply([styled(("waiting until the history has been read…", "dim"))])
+        telling = asyncio.get_running_loop().call_later(_SILENT_WAIT_SECONDS, self._show, note)
+        try:
+            await prepare(self._debugger, line)
+        finally:
+            telling.cancel()
+            is_prepared.set()

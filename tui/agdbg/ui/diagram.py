@@ -70,7 +70,7 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
         self._scrolled_for: object = None
 
     def _trail(self) -> Trail | None:
-        run = self.debugger.run
+        run = None if self.debugger.runs_far_behind else self.debugger.run
         return next((each.trail for each in run.lineage() if each.trail.nodes), None) if run else None
 
     @property
@@ -172,7 +172,7 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
     def render_line(self, y: int) -> Strip:
         (left, top), width, style = self.scroll_offset, self.scrollable_content_region.width, self.rich_style
         if self._painter is None:
-            text = "Laying the diagram out…" if self._is_laying_out else _EMPTY
+            text = "Laying the diagram out…" if self._is_laying_out or self.debugger.runs_far_behind else _EMPTY
             wrapped = styled((text, "dim")).wrap(self.app.console, max(1, width), no_wrap=False)
             line = wrapped[y] if y < len(wrapped) else styled()
         else:

@@ -34,7 +34,7 @@ def activity(debugger: Debugger) -> Text:
     ending = "" if code is None else f"exit code {code}" if code >= 0 else f"signal {-code}"
     if source is None:
         return _badge(*_ENDINGS["exited"], ending) if ending else _badge("… WAITING", "bold reverse", "for an agent")
-    if source.condition != "live":
+    if source.condition != "live" and not (source.is_live and hold is not None):
         detail = source.problem or ending or ("the history stays open" if source.condition == "died" else "")
         if changed := source.history.changed_source if source.condition == "reloaded" and not ending else None:
             detail = f"{os.path.basename(changed)} was saved"
@@ -75,6 +75,10 @@ def header_line(debugger: Debugger, width: int) -> Text:
         return styled((" agdbg  ", "bold"), middle)
     if source.status.cannot_hold and not source.status.takes_events:
         middle = styled((" READ-ONLY ", "bold reverse"), " ", middle)
+    if source.condition == "loading" and source.is_live and debugger.hold is not None:
+        middle += styled((f"  reading history{'' if source.loaded is None else f' {source.loaded:.0%}'}", "yellow"))
+    elif source.condition != "loading" and not source.history.has_all_findings:
+        middle += styled(("  looking for findings", "dim"))
     if source.status.lost_events:
         middle += styled((f"  {source.status.lost_events} events not recorded", "bold red"))
     facts, totals, right = [f"pid {source.pid}"] * bool(source.pid), [], styled()

@@ -36,9 +36,7 @@ class PairList(LineList):
         for side, entry in zip(self._sides, (pair.left, pair.right), strict=True):
             line = styled()
             if entry is not None:
-                status = mark(
-                    side.history, entry, "error" if entry.seq in side.history.returned_errors else entry.status
-                )
+                status = mark(side.history, entry, "error" if side.history.has_failed(entry) else entry.status)
                 line = styled(
                     (f"{entry.seq:>4} ", "dim"),
                     " " * (entry.depth - 1),

@@ -133,6 +133,8 @@ class TimelinePane(Pane, LineList):
         return line + columns
 
     def _summary(self, entry: Entry, room: int) -> Text:
+        if entry.kind == "enter" and entry.run is not None and entry.run.trails.is_far_behind:
+            return styled((entry.name, "bold"))
         finding = self._source.history.findings.get(entry)
         version = (
             finding and finding.updated,
