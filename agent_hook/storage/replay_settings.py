@@ -41,6 +41,8 @@ class Outcome(msgspec.Struct):
     problem: str | None = None
     """Its divergence, or else what it left over."""
     diverged: bool = False
+    was_stopped: bool = False
+    """The hook could not replay it at all, and has said why."""
     is_worker: bool = False
     """It is a child of the process that the recording is of, or one of several that share the work."""
 

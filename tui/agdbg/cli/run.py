@@ -125,9 +125,10 @@ def run(
     environment = environment_for(launch.folder, must_listen=must_listen)
     environment["AGDBG_TOOLS"] = _named_tools(tools, recording)
     if recording is not None and settings is not None and how["verify"]:
-        matched, verdict = verify(launch, settings, recording, command, placeholder_keys(settings) | environment)
-        print_error(verdict)
-        sys.exit(not matched)
+        code, verdict = verify(launch, settings, recording, command, placeholder_keys(settings) | environment)
+        if verdict is not None:
+            print_error(verdict)
+        sys.exit(code)
     if no_ui:
         exec_program(launch, command, environment)
     launch.start_keeper(kept_command(launch, command), environment, ends_with_debugger=False)

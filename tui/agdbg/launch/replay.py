@@ -65,8 +65,8 @@ def _is_call(recorded: Recorded) -> bool:
 
 def verify(
     launch: Launch, settings: Settings, recording: Recording, command: list[str], environment: dict[str, str]
-) -> tuple[bool, str]:
-    """Runs the program to its end. Whether it matched its recording, and what to say."""
+) -> tuple[int, str | None]:
+    """Runs the program to its end. The exit code, which is 0 if it matched its recording, and what is left to say."""
     program = subprocess.Popen(command, env=environment)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(
@@ -74,6 +74,8 @@ def verify(
         )
     code = _wait(program, launch)
     outcomes = read_outcomes(launch.folder)
+    if any(each.was_stopped for each in outcomes):
+        return 2, None
     # Of a launch's processes, one runs the recorded agent; a wrapper or a supervisor replays nothing.
     # A child that was stopped comes first, since its parent may have diverged only for that.
     best = max(
@@ -86,10 +88,10 @@ def verify(
     if workers and not children and not (best and best.diverged):  # The recording is itself one of theirs.
         best, workers = workers, None
     if best is None or (code < 0 and not best.diverged):
-        return False, f"the program ended with code {code} before the replay could finish"
+        return 1, f"the program ended with code {code} before the replay could finish"
     if problem := best.problem or (workers and workers.problem):
-        return False, problem
+        return 1, problem
     answered = best.answered + (workers.answered if workers else 0)
     own_code = f" The program's own exit code was {code}." if code else ""
     headline = f"verified against {Path(recording.top.name).name}: {answered} answers, no divergence.{own_code}"
-    return True, "\n".join([headline, *take_notes(launch.folder).lines(settings)])
+    return 0, "\n".join([headline, *take_notes(launch.folder).lines(settings)])
