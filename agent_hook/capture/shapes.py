@@ -137,7 +137,16 @@ def _is_record_class(cls: type) -> bool:
 
 
 def public_attributes(value: Any) -> dict[str, Any]:
-    return {name: member for name, member in stored_attributes(value).items() if not name.startswith("_")}
+    """In a class of the program's own, `_amount` counts as public if there is a property `amount`."""
+    exposed = _behind_properties(type(value))  # type: ignore[arg-type]
+    stored = stored_attributes(value).items()
+    return {name: member for name, member in stored if not name.startswith("_") or name in exposed}
+
+
+@functools.lru_cache(maxsize=2048)
+def _behind_properties(cls: type) -> frozenset[str]:
+    members = (item for base in cls.__mro__ for item in vars(base).items()) if is_plain_class(cls) else ()
+    return frozenset(f"_{name}" for name, member in members if isinstance(member, property) and name[0] != "_")
 
 
 def members_of(value: Any) -> Any:
