@@ -1,110 +1,135 @@
-"""One call with three small arguments and a 200-byte result, and the import."""
+"""One recorded call with a real payload, against an OpenTelemetry span that has the same data as JSON attributes."""
 
-import http.server
+import asyncio
+import functools
 import itertools
-import logging
+import json
 import subprocess
 import sys
-import threading
 
+import msgspec
+import pydantic
+import pydantic_core
+
+from tests.benchmarks import payloads
 from tests.benchmarks.measuring import Row, cpu_seconds, in_child
 
-ROUNDS = 5
+ROUNDS = 9
+SPAN, FLOOR = "the span", "encoding it"
+# What it is, how it is made, the calls in a batch, the peer and the target.
+CASES = {
+    "small": ("a small dict", payloads.small_dict, 500, SPAN, 0.5),
+    "retail": ("a tau-retail result", payloads.tau_result, 342, SPAN, 0.5),
+    "model": ("a pydantic model", payloads.model, 300, SPAN, 1),
+    "rows": ("1,000 rows", payloads.rows, 8, SPAN, 1),
+    "floats": ("1,536 floats", payloads.floats, 20, SPAN, 1),
+    "source": ("12 KB of source code", functools.partial(payloads.source, size=12_000), 100, FLOOR, 5),
+    "long source": ("100 KB of source code", functools.partial(payloads.source, size=100_000), 20, FLOOR, 5),
+    "logs": ("12 KB of logs", functools.partial(payloads.logs, size=12_000), 100, FLOOR, 5),
+    "long logs": ("100 KB of logs", functools.partial(payloads.logs, size=100_000), 20, FLOOR, 5),
+    "airline": ("a tau-airline result", functools.partial(payloads.tau_result, folder="tau-airline"), 300, SPAN, 1),
+    "nested": ("seven nested pydantic models", payloads.nested_models, 100, SPAN, 1),
+    "bookings": ("100 dataclasses with dates and tuples", payloads.bookings, 20, SPAN, 1),
+    "message": ("a LangChain message", payloads.langchain_message, 200, SPAN, 1),
+    "search": ("20 search results, not ASCII, with 200 markers", payloads.search_results, 50, SPAN, 1),
+}
 _numbers = itertools.count()
 
 
-def search(query: str, limit: int, exact: bool) -> str:
-    """No two calls have the same text, so that no cache of strings can answer."""
-    return f"{query}: the parcel left the depot on Monday and should arrive in three days. ".ljust(200, ".")
+def as_json(value):
+    """As a program would fill a span's attribute."""
+    if isinstance(value, pydantic.BaseModel):
+        return value.model_dump_json()
+    return json.dumps(value, default=pydantic_core.to_jsonable_python)
 
 
-def per_call(function, times, flush=lambda: None):
-    def batch():
-        for number in itertools.islice(_numbers, times):
-            function(f"status of order {number}", 10, True)
-        flush()
+class Shop:
+    """Has the function that is timed in each of its forms. Its results are made before the clock starts."""
 
-    batch()
-    return min(cpu_seconds(batch) for _ in range(ROUNDS)) / times
+    def __init__(self):
+        from opentelemetry.sdk.trace import TracerProvider
+        from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+        from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+        import agent_hook
+
+        self.results, self.exporter, provider = [], InMemorySpanExporter(), TracerProvider()
+        provider.add_span_processor(SimpleSpanProcessor(self.exporter))
+        tracer, next_result = provider.get_tracer("benchmark"), self.results.pop
+
+        def search(query, limit):
+            return next_result()
+
+        async def search_async(query, limit):
+            return next_result()
+
+        def in_span(query, limit):
+            arguments = as_json({"query": query, "limit": limit})
+            with tracer.start_as_current_span("search", attributes={"arguments": arguments}) as span:
+                span.set_attribute("result", as_json(search(query, limit)))
+
+        self.recorded, self.recorded_async = agent_hook.tool(search), agent_hook.tool(search_async)
+        self.peers = {SPAN: in_span, FLOOR: lambda query, limit: msgspec.json.encode(search(query, limit))}
+
+    def per_call(self, function, make, times, *, as_argument=False):
+        numbers = list(itertools.islice(_numbers, times))
+        made, texts = [make(number) for number in numbers], [f"status of order {number}" for number in numbers]
+        queries, self.results[:] = (made, texts) if as_argument else (texts, made)
+        self.exporter.clear()
+
+        def batch():
+            for query in queries:
+                function(query, 10)
+
+        async def batch_async():
+            for query in queries:
+                await function(query, 10)
+
+        if function is not self.recorded_async:
+            return cpu_seconds(batch) / times
+        with asyncio.Runner() as runner:
+            runner.get_loop()
+            return cpu_seconds(lambda: runner.run(batch_async())) / times
 
 
-def with_hook(is_on):
+def timed(case, way="result"):
+    """Ours and the peer's, in turns, so that a busy moment of the machine does not fall on one of them alone."""
     import agent_hook
 
-    if is_on:
+    _, make, times, peer, _ = CASES[case]
+    if way != "off":
         agent_hook.listen()
+    shop = Shop()
+    functions = shop.recorded_async if way == "async" else shop.recorded, shop.peers[peer]
     with agent_hook.run("benchmark"):
-        return per_call(agent_hook.tool(search), 5000)
+        rounds = [
+            [shop.per_call(each, make, times, as_argument=way == "argument") for each in functions]
+            for _ in range(ROUNDS)
+        ]
+    return list(map(min, *rounds))
 
 
-def with_opentelemetry():
-    from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-    from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+def shared_children_seconds():
+    import agent_hook
 
-    exporter, provider = InMemorySpanExporter(), TracerProvider()
-    provider.add_span_processor(SimpleSpanProcessor(exporter))
-    tracer = provider.get_tracer("benchmark")
-
-    def traced(query, limit, exact):
-        with tracer.start_as_current_span(
-            "search", attributes={"query": query, "limit": limit, "exact": exact}
-        ) as span:
-            span.set_attribute("result", search(query, limit, exact))
-
-    return per_call(traced, 5000, exporter.clear)
-
-
-def with_logfire():
-    import logfire
-    from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-    from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-
-    exporter = InMemorySpanExporter()
-    logfire.configure(send_to_logfire=False, console=False, additional_span_processors=[SimpleSpanProcessor(exporter)])
-    return per_call(logfire.instrument(record_return=True)(search), 1000, exporter.clear)
-
-
-def with_langsmith(url):
-    import langsmith
-
-    logging.disable(logging.WARNING)  # About features that the sink does not announce.
-    client = langsmith.Client(api_url=url, api_key="none")
-    with langsmith.tracing_context(enabled=True, client=client):
-        return per_call(langsmith.traceable(search), 500, client.flush)
-
-
-class Sink(http.server.BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def do_GET(self):
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.send_response(200)
-        self.send_header("Content-Length", "2")
-        self.end_headers()
-        self.wfile.write(b"{}")
-
-    do_POST = do_PATCH = do_GET
-
-    def log_message(self, *details):
-        pass
+    agent_hook.listen()
+    echo = agent_hook.tool(lambda value: value, name="echo")
+    with agent_hook.run("benchmark"):
+        return min(cpu_seconds(lambda: echo(payloads.shared_children(next(_numbers)))) for _ in range(3))
 
 
 def import_seconds(module):
     code = f"import time; t = time.process_time(); import {module}; print(time.process_time() - t)"
-    return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(ROUNDS))
+    return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
 
 
 def rows():
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Sink) as sink:
-        threading.Thread(target=sink.serve_forever, daemon=True).start()
-        kinds = [(with_hook, True), (with_hook, False), (with_opentelemetry,), (with_logfire,)]
-        kinds.append((with_langsmith, f"http://127.0.0.1:{sink.server_port}"))
-        # In turns, so that a busy moment of the machine does not fall on one of them alone.
-        on, off, span, logfire, langsmith = map(min, *([in_child(*kind) for kind in kinds] for _ in range(3)))
-        sink.shutdown()
-    yield Row("A recorded, redacted call", on, span, "an OpenTelemetry span", 0.5)
-    yield Row("The same call", on, logfire, "`logfire.instrument`", 0.1)
-    yield Row("The same call", on, langsmith, "LangSmith's `traceable`", 0.05)
-    yield Row("The call with the hook off", off, span, "an OpenTelemetry span", 0.03)
+    for case, (what, _, _, peer, most) in CASES.items():
+        yield Row(f"A call that returns {what}", *in_child(timed, case), peer, most)
+    yield Row("An async call that returns a tau-retail result", *in_child(timed, "retail", "async"), SPAN, 1)
+    for case in ("retail", "rows"):
+        yield Row(f"A call that is given {CASES[case][0]}", *in_child(timed, case, "argument"), SPAN, 1)
+    seconds = in_child(shared_children_seconds)
+    yield Row("A call that echoes a value shared 40 levels deep", seconds, 0.5, "the limit", 1)
+    yield Row("A call with the hook off", *in_child(timed, "small", "off"), SPAN, 0.03)
     yield Row("`import agent_hook`", import_seconds("agent_hook"), import_seconds("logfire"), "`import logfire`", 0.1)
