@@ -1,6 +1,5 @@
 """Finds the values that text gives to a secret name: in JSON, YAML, XML, code, headers, URLs and command lines."""
 
-import functools
 import re
 import string
 from collections.abc import Iterator
@@ -54,29 +53,49 @@ _SCHEMES = ("Bearer", "Digest", "Negotiate", "ApiKey", "Api-Key", "AWS4-HMAC-SHA
 """Long enough to pass for the credential that follows them."""
 
 # Pydantic's complaint names a field on one line and quotes its value on the next.
-REJECTED = re.compile(r"(?<![\w-])(?P<name>[\w-]{1,64})\n  .{0,400}?input_value=(?P<secret>.{1,200}?), input_type=")
-NAMED_VALUE = re.compile(
+REJECTED_CUE = b"input_value="
+_REJECTED = re.compile(r"(?<![\w-])(?P<name>[\w-]{1,64})\n  .{0,400}?input_value=(?P<secret>.{1,200}?), input_type=")
+_NAMED_VALUE = re.compile(
     r"""(?i)(?:name|key)(?:\\?["']: ?|=|: )\\?["']?(?P<name>[\w-]{1,64}+)\\?["']?,?\s{0,40}"""
     r"""\\?["']?value(?:(?:\\?["']: ?|=|: )\\?(["'])|: )(?P<secret>(?(2)[^"'\\\n]+|\S+))"""
 )
+_BEFORE_A_NAMED_VALUE = 80
+_VALUE_FOLLOWS = re.compile(rb"""[\w?-]{0,64}?\\?["']?,?\s{0,40}+\\?["']?value(?:\\?["']:|=\\?["']|: )""")
+_NAME_ENDS = re.compile(rb"""[a-z\d_-]{0,24}+(?:(?=[\\"'>]| {0,8}[:=]| [a-z:]{1,16}=\\?["'])|(?= )(?P<space>))""")
+_IN_A_FLAG = re.compile(rb"--[\w?-]{0,40}\Z")
 
 
-def secrets_beside_their_names(text: str, pattern: re.Pattern[str]) -> list[Span]:
-    found = pattern.finditer(text)
+def rejected_secrets(text: str) -> list[Span]:
+    return _beside_their_names(_REJECTED.finditer(text))
+
+
+def _beside_their_names(found: Iterator[re.Match[str]]) -> list[Span]:
     return [each.span("secret") for each in found if is_credential(secrecy_of(each["name"]), each["secret"].strip("'"))]
 
 
-def assigned_secrets(text: str, lower: str, cue: str) -> Iterator[Span]:
+def named_secrets(text: str, lower: bytes, cue: bytes, places: list[int]) -> Iterator[Span]:
+    """The values of the names that hold `cue` at these places."""
+    ends, searched = [0], 0
+    for place in places:
+        if place >= searched and (value := _VALUE_FOLLOWS.match(lower, place)):
+            searched = text.find("\n", value.end()) + 1 or len(text)
+            yield from _beside_their_names(_NAMED_VALUE.finditer(text, max(0, place - _BEFORE_A_NAMED_VALUE), searched))
+        ending = _NAME_ENDS.match(lower, place + len(cue))
+        # A bare space follows only a flag, so prose that mentions a key is passed over without a closer look.
+        if ending and place >= ends[-1] and (not ending.lastgroup or _IN_A_FLAG.search(lower, place - 42, place)):
+            ends.append(ending.end())
+    if len(ends) > 1:
+        yield from _assigned_secrets(text, ends[1:])
+
+
+def _assigned_secrets(text: str, ends_of_names: list[int]) -> Iterator[Span]:
     """The values in `api_key=…`, `"password": "…"`, `X-Api-Key: …`, `<secret>…` and `--token …`."""
     covered = searched = 0
-    # A bare space follows only a flag, so prose that mentions a key is passed over without a look at each mention.
-    has_flag = "--" in text and _flag_ending_in(cue).search(lower) is not None
-    for count, found in enumerate(_names_holding(cue, has_flag).finditer(lower)):
-        end = found.end()
+    for count, end in enumerate(ends_of_names):
         if count == MOST_SUSPECTS:
             yield end, len(text)
             return
-        if found.start() < covered:
+        if end <= covered:
             continue
         name = _name_ending_at(text, end)
         if not (secrecy := secrecy_of(name)):
@@ -107,17 +126,6 @@ def _name_ending_at(text: str, end: int) -> str:
     start = first + len(text[first:end].rstrip(_NAME_CHARACTERS))
     escape = _ESCAPE.match(text, start, end)
     return text[escape.end() if escape else start : end]
-
-
-@functools.cache
-def _flag_ending_in(cue: str) -> re.Pattern[str]:
-    return re.compile(rf"--[\w-]{{0,40}}?{re.escape(cue)}[\w-]{{0,24}}+ ")
-
-
-@functools.cache
-def _names_holding(cue: str, has_flag: bool) -> re.Pattern[str]:
-    follows = r"[\\\"' :=>]" if has_flag else r"[\\\"'>]| {0,8}[:=]| [a-z:]{1,16}=\\?[\"']"
-    return re.compile(rf"{re.escape(cue)}[a-z\d_-]{{0,24}}+(?={follows})")
 
 
 def _value_after(text: str, end: int, name: str, before: str) -> re.Match[str] | None:

@@ -1,24 +1,44 @@
 """Finds credentials by name and by shape, and replaces only the match."""
 
-import functools
+import bisect
 import itertools
 import os
-import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from agent_hook.capture import named_secrets, secret_shapes
-from agent_hook.capture.named_secrets import MOST_SUSPECTS, Span
-from agent_hook.capture.secret_names import add_names, cues, is_credential, is_secret_name, secrecy_of
+from agent_hook.capture import secret_shapes
+from agent_hook.capture.cues import CueFinder, folded
+from agent_hook.capture.named_secrets import REJECTED_CUE, Span, named_secrets, rejected_secrets
+from agent_hook.capture.secret_names import (
+    add_names,
+    cues,
+    holds_own_name,
+    is_credential,
+    is_secret_name,
+    on_new_names,
+    secrecy_of,
+)
 from agent_hook.protocol.values import REDACTED
 
 __all__ = [
     "SHORTEST_SECRET_TEXT", "StreamRedactor", "add_names", "is_secret_name", "may_end_in_a_secret", "redact",
-    "redact_command_line",
+    "redact_command_line", "suspects_among",
 ]  # fmt: skip
 
 SHORTEST_SECRET_TEXT = 9
 _REST_OF_A_KEY = "a1B2" * 10
-_compiled = functools.cache(re.compile)
+_LONGEST_SHAPE = 4096
+_SHORT_TEXT = 2048
+"""Most of these hold no cue, and one call can tell."""
+
+
+def _learn_cues() -> None:
+    global _finder
+    _finder = CueFinder([*secret_shapes.RULES, *cues, REJECTED_CUE])
+
+
+_finder: CueFinder
+_learn_cues()
+on_new_names.append(_learn_cues)
 
 
 def redact(text: str) -> str:
@@ -34,35 +54,42 @@ def redact(text: str) -> str:
 
 
 def _secrets_in(text: str) -> list[Span]:
-    spans: list[Span] = []
-    for character, may_hold_a_key, patterns in secret_shapes.PATTERNS:
-        if character in text and (may_hold_a_key is None or may_hold_a_key(text)):
-            for cue, pattern in patterns:
-                if cue in text:
-                    spans += _shaped_secrets(text, _compiled(pattern))
-    if not ("=" in text or ":" in text or '"' in text or "'" in text or ">" in text or "--" in text):
-        return spans  # Nothing is given a name without one of these.
-    lower = text.lower() if text.isascii() else text.encode("ascii", "replace").decode().lower()
-    has_name = False
-    for shared, group in cues.items():
-        if shared in lower:
-            for cue in group:
-                if cue in lower:
-                    has_name = True
-                    spans += named_secrets.assigned_secrets(text, lower, cue)
-    if has_name and "value" in lower:
-        spans += named_secrets.secrets_beside_their_names(text, named_secrets.NAMED_VALUE)
-        if "input_value=" in text:
-            spans += named_secrets.secrets_beside_their_names(text, named_secrets.REJECTED)
+    lower = folded(text)
+    if len(lower) < _SHORT_TEXT and not _finder.search(lower):
+        return []
+    places, searched = _finder.places(lower)
+    spans: list[Span] = [] if searched == len(text) else [(searched - _LONGEST_SHAPE, len(text))]
+    for cue, found in places.items():
+        if cue in secret_shapes.RULES:
+            spans += secret_shapes.shaped_secrets(text, lower, cue, found)
+        if cue in cues:
+            spans += named_secrets(text, lower, cue, found)
+        if cue == REJECTED_CUE:
+            spans += rejected_secrets(text)
     return spans
 
 
-def _shaped_secrets(text: str, pattern: re.Pattern[str]) -> Iterable[Span]:
-    for count, match in enumerate(pattern.finditer(text)):
-        if count == MOST_SUSPECTS:
-            yield match.start("secret"), len(text)
-            return
-        yield match.span("secret")
+def suspects_among(texts: list[str]) -> Collection[str]:
+    """Those that may hold a credential or name one, by one search of them all. Raises for a lone surrogate."""
+    joined = "\n".join(texts)
+    if not joined.isascii():
+        joined.encode()
+    lower = folded(joined)
+    if holds_own_name(joined):
+        return texts
+    if len(lower) < _SHORT_TEXT and not _finder.search(lower):
+        return ()
+    places, searched = _finder.places(lower)
+    starts: list[int] = []
+    for cue, found in places.items():
+        if cue in cues or cue == REJECTED_CUE:
+            starts += found
+        if cue in secret_shapes.RULES and any(secret_shapes.shaped_secrets(joined, lower, cue, found)):
+            return texts
+    if searched < len(lower):
+        return texts
+    ends = list(itertools.accumulate(len(text) + 1 for text in texts)) if starts else []
+    return {texts[bisect.bisect_right(ends, start)] for start in starts}
 
 
 def may_end_in_a_secret(text: str) -> bool:

@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from agent_hook.capture.cues import folded
+
 
 class Secrecy(enum.IntEnum):
     """What a name says of its value."""
@@ -54,11 +56,8 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _NAME_WORD = re.compile(r"(?:[Bb](?:ase|ASE)?64|[Ss]3)(?![a-z\d])|" + _WORD.pattern)
 
 _own_names: set[str] = set()
-cues = {
-    "k": ["key", "token", "cookie"], "cre": ["secret", "cred"], "pass": ["pass"], "pwd": ["pwd"], "auth": ["auth"],
-    "_": ["headers"], "": [],
-}  # fmt: skip
-"""Every secret name holds one of these. They are grouped by a part that they share; the user's own share none."""
+cues = [b"key", b"token", b"cookie", b"secret", b"cred", b"pass", b"pwd", b"auth", b"header"]
+"""Every secret name holds one of these, unless it is one of the user's own that is spelled with more separators."""
 on_new_names: list[Callable[[], object]] = []
 """What must forget which names it took for harmless."""
 
@@ -71,6 +70,8 @@ def _normal(name: str) -> str:
 def secrecy_of(name: str) -> Secrecy:
     if _normal(name).replace("_", "") in _own_names:
         return Secrecy.CERTAIN
+    if not any(map(folded(name[-128:]).__contains__, cues)):
+        return Secrecy.NONE
     words = [word.lower() for word in _NAME_WORD.findall(name[-128:])]
     if words[:1] == ["x"]:
         del words[0]
@@ -111,6 +112,11 @@ def _secrecy_of_words(words: list[str], *, is_variable: bool) -> Secrecy:
 def is_secret_name(name: str) -> bool:
     """Whether some value under this name would be redacted."""
     return secrecy_of(name) is not Secrecy.NONE
+
+
+def holds_own_name(text: str) -> bool:
+    """Whether one of the user's own names occurs in it, however that is divided into words."""
+    return bool(_own_names) and any(map(text.lower().replace("-", "").replace("_", "").__contains__, _own_names))
 
 
 _WAYS_TO_SIGN_IN = re.compile(
@@ -175,7 +181,7 @@ def _learn(names: Iterable[str]) -> list[str]:
     new = [name for name in map(_normal, map(str.strip, names)) if name and name.replace("_", "") not in _own_names]
     for name in new:
         _own_names.add(name.replace("_", ""))
-        cues[""].append(name.rpartition("_")[2])
+        cues.append(folded(name.rpartition("_")[2]))
     if new:
         secrecy_of.cache_clear()
         for forget in on_new_names:

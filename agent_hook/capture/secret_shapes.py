@@ -1,7 +1,8 @@
 """Credentials that need no name: vendors' keys, and those that have a fixed place in a URL or a header."""
 
+import functools
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 
 # Where a word begins: also after a spelled-out `\n`, a colour code, a percent escape, or a letter that is not ASCII.
 _START = r"(?:(?<![A-Za-z0-9_])|(?<=\\[nrt])|(?<=[\d\[]m)|(?<=%[0-9A-F]{2}))"
@@ -23,7 +24,7 @@ _SHAPES = [
     (("AIza",), _START + r"(?P<secret>AIza[\w-]{35})"),
     (("SG.", "ya29."), _START + r"(?P<secret>(?:SG|ya29)\.(?=[\w-]{0,40}\d)[\w-]{20,}+(?:\.[\w-]+)*)"),
     (("eyJ",), "(?<!-)" + _START + r"(?P<secret>eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,})"),
-    (("earer ",), _START + r"[Bb]earer (?P<secret>(?=[\w.~+/-]{0,64}[\d_-]|[\w.~+/-]{20})[\w.~+/-]{8,}=*)"),
+    (("bearer ",), _START + r"[Bb]earer (?P<secret>(?=[\w.~+/-]{0,64}[\d_-]|[\w.~+/-]{20})[\w.~+/-]{8,}=*)"),
     (("://",), r"://[^\s:/@]{0,256}:(?P<secret>[^\s/]{1,256})@"),
     (("://",), r"://(?P<secret>[\w-]{16,256})@"),
     (("/bot",), r"/bot\d{6,12}(?::|%3A)(?P<secret>[\w-]{30,})"),
@@ -31,31 +32,48 @@ _SHAPES = [
     (("hooks.slack.com/",), r"hooks\.slack\.com/\w{1,20}/\w{1,20}/\w{1,20}/(?P<secret>[\w/]{16,})"),
     (("/webhooks/",), r"/webhooks/\d{10,24}/(?P<secret>[\w-]{30,})"),
     (
-        ("sig=", "ignature=", "code=", "?key=", "&key="),
-        r"[?&;](?:sig|(?:X-\w{3,4}-)?[Ss]ignature|code|key)=(?P<secret>(?=[\w%.~+/-]{0,40}\d)[\w%.~+/-]{20,}=*)",
+        ("sig=", "signature=", "code=", "key="),
+        r"(?:(?<=[?&;])(?:sig|code|key)|(?:(?<=[?&;])|(?<=[?&;]X-\w{3}-)|(?<=[?&;]X-\w{4}-))[Ss]ignature)="
+        r"(?P<secret>(?=[\w%.~+/-]{0,40}\d)[\w%.~+/-]{20,}=*)",
     ),
-    (("ookie: ",), r"(?<![\w ] )\b[Cc]ookie: (?P<secret>[\w.-]{1,200}=(?:[^\r\n\"'\\]|(?<==)\"[^\r\n\"]*\")*)"),
-    (("curl -",), r"(?:(?<= -u )|(?<= --user ))[\"']?[^\s:]{1,200}:(?P<secret>[^\s\"'\\]{1,256})"),
-    (("PRIVATE KEY",), r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?P<secret>.+?)(?=-----END|\Z)"),
+    (("cookie: ",), r"(?<![\w ] )\b[Cc]ookie: (?P<secret>[\w.-]{1,200}=(?:[^\r\n\"'\\]|(?<==)\"[^\r\n\"]*\")*)"),
+    (("-----BEGIN",), r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?P<secret>.+?)(?=-----END|\Z)"),
 ]
-# Looking for one character is many times faster than for a word, so the cues are grouped by their rarest.
-_RAREST_FIRST = "_/=-:.JKIxr"
+"""Each pattern, after the words with which a match of it can begin."""
+_CURL = b"curl -"
+_CURL_USER = r""" (?:-u|--user) ["']?[^\s:]{1,200}:(?P<secret>[^\s"'\\]{1,256})"""
+_SHARED_CUES = ("sk-", "sk_", "key", "secret", "cookie", "shp")
+"""A word that holds one of these is found by it, which keeps the cues few."""
+_compiled = functools.cache(re.compile)
 
 
-def _group(character: str) -> tuple[str, Callable[[str], object] | None, list[tuple[str, str]]]:
-    """The many keys that begin with a word and `_` or `-` are first looked for all at once."""
-    patterns = [
-        (cue, pattern) for cues, pattern in _SHAPES for cue in cues
-        if character == next(each for each in _RAREST_FIRST if each in cue.removesuffix(" -"))
-    ]  # fmt: skip
-    if character not in "_-":
-        return character, None, patterns
-    endings = "|".join(sorted({cue.partition(character)[0][-2:] for cue, _ in patterns}))
-    return character, re.compile(rf"{character}(?<=(?:{endings}).)[\w-]{{16}}").search, patterns
+def _by_cue() -> dict[bytes, list[tuple[int, bytes, str]]]:
+    rules: dict[bytes, list[tuple[int, bytes, str]]] = {_CURL: []}
+    for words, pattern in _SHAPES:
+        for word in map(str.lower, words):
+            cue = next((each for each in _SHARED_CUES if each in word), word)
+            rules.setdefault(cue.encode(), []).append((word.index(cue), word.encode(), pattern))
+    return rules
 
 
-PATTERNS = [_group(character) for character in _RAREST_FIRST]
-"""Each pattern runs only on text that holds one of its cues, and is compiled when it first does."""
+RULES = _by_cue()
+"""For each cue: how far before it a word begins, that word, and its pattern, which is compiled when first needed."""
+
+
+def shaped_secrets(text: str, lower: bytes, cue: bytes, places: list[int]) -> Iterator[tuple[int, int]]:
+    if cue == _CURL:
+        yield from (each.span("secret") for each in _compiled(_CURL_USER).finditer(text))
+    if cue == b"://" and "@" not in text:  # Most texts with many URLs end here.
+        return
+    for lead, word, pattern in RULES[cue]:
+        covered = lead
+        for place in places:
+            if place >= covered and lower.startswith(word, place - lead):
+                found = _compiled(pattern).match(text, place - lead)
+                if found:
+                    covered = found.end() + lead
+                    yield found.span("secret")
+
 
 UNFINISHED = re.compile(rf"(?:{_START}(?:eyJ|A[KS]IA)[\w.-]*|://[^\s/]+)\Z")
 """The start of a credential that more letters alone would not complete."""
