@@ -184,6 +184,12 @@ class Answers(Protocol):
     is_live: bool
     """The user has let the program run for real from here."""
 
+    def allows_connections(self) -> bool:
+        """The user has named addresses that the program may reach, so the seal judges each request."""
+
+    def knows_only_sdk_calls(self) -> bool:
+        """Its model calls are those of the `openai` and `anthropic` packages, as in a recording of format 1."""
+
     def has_one_implicit_run(self) -> bool:
         """Its calls are not sorted into conversations, so the program's must not be either."""
 

@@ -10,44 +10,27 @@ retries, records and replays them. Where one function is one call, `Adapter.wrap
         return kit.Tool(tool.name, arguments, schema=tool.schema, apply=lambda edited: {"arguments": edited})
 
 In a framework's middleware, use `call`, `acall`, `stream` and `astream`. For work that spans several callbacks,
-`prepare` returns a `Handle`. `kit.values` has the tools for captured values, and `kit.statecharts` and `kit.records`
-serve state machines and batch workflows.
+`prepare` returns a `Handle`. `kit.values` has the tools for captured values. `kit.turns`, `kit.statecharts` and
+`kit.records` serve bare model requests, state machines and batch workflows.
+
+`exports.py` lists the names. All but those imported here load with their first use, so an adapter for a library that
+nearly every program imports can patch it without loading the engine.
 """
 
-from agent_hook.capture.edits import Fields
-from agent_hook.engine.approvals import Interrupt
-from agent_hook.engine.flow import Delay, Flow, Waitable, follow, follow_async
-from agent_hook.engine.questions import Event
-from agent_hook.engine.specs import (
-    Answer,
-    CallView,
-    Chunks,
-    Codec,
-    Effects,
-    Errors,
-    Kept,
-    Model,
-    Run,
-    Spec,
-    Step,
-    Tool,
-    ToolInfo,
-)
-from agent_hook.errors import Aborted, Refused
-from agent_hook.kit.adapter import Adapter
-from agent_hook.kit.approvals import Approval, Parked, park, parked
-from agent_hook.kit.calls import acall, around, astream, call, current, enclosing, is_on, is_replaying, prepare, stream
-from agent_hook.kit.diagrams import LoopDiagram, delegation
-from agent_hook.kit.handles import Handle, Pending, RunHandle
-from agent_hook.kit.tools import complaint, parse_arguments
-from agent_hook.protocol.events import Edge, Graph, Node, Usage
-from agent_hook.shield import fails_open, say, shielded
+import importlib
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Aborted", "Adapter", "Answer", "Approval", "CallView", "Chunks", "Codec", "Delay", "Edge", "Effects", "Errors",
-    "Event", "Fields", "Flow", "Graph", "Handle", "Interrupt", "Kept", "LoopDiagram", "Model", "Node", "Parked",
-    "Pending", "Refused", "Run", "RunHandle", "Spec", "Step", "Tool", "ToolInfo", "Usage", "Waitable", "acall",
-    "around", "astream", "call", "complaint", "current", "delegation", "enclosing", "fails_open", "follow",
-    "follow_async", "is_on", "is_replaying", "park", "parked", "parse_arguments", "prepare", "say", "shielded",
-    "stream",
-]  # fmt: skip
+from agent_hook.kit.adapter import Adapter as Adapter
+from agent_hook.kit.adapter import is_on as is_on
+from agent_hook.shield import shielded as shielded
+
+if TYPE_CHECKING:
+    from agent_hook.kit.exports import *  # noqa: F403
+else:
+
+    def __getattr__(name):
+        exports = importlib.import_module("agent_hook.kit.exports")
+        if name != "__all__" and name not in getattr(exports, "__all__", ()):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(exports, name)
+        return globals()[name]

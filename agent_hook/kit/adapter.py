@@ -5,14 +5,20 @@ import inspect
 import os
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent_hook import shield
-from agent_hook.kit.wrapping import Describe, wrapped
-from agent_hook.process import adapter_loading
+from agent_hook.process import adapter_loading, switch
 
-D = TypeVar("D", bound=Describe)
+if TYPE_CHECKING:
+    from agent_hook.kit.wrapping import Describe
+
+D = TypeVar("D", bound="Describe")
 Replacement = Callable[[Any], Any]
+
+
+def is_on() -> bool:
+    return switch.is_on
 
 
 class Adapter:
@@ -44,6 +50,7 @@ class Adapter:
 
         The decorated function gets the same arguments, and returns the call's description, or None for no call.
         """
+        from agent_hook.kit.wrapping import wrapped
 
         def register(describe: D) -> D:
             self.patch(owner, *names, without="see all its calls")(lambda original: wrapped(original, describe))

@@ -13,10 +13,6 @@ from agent_hook.shield import shielded
 T = TypeVar("T")
 
 
-def is_on() -> bool:
-    return switch.is_on
-
-
 def is_replaying() -> bool:
     """Whether a replay or a test's script answers this process's calls."""
     session = switch.session()

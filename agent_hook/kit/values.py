@@ -13,16 +13,18 @@ from agent_hook.capture.walk import capture
 from agent_hook.codec.classes import class_name, loaded_class, loaded_subclasses, package_of
 from agent_hook.codec.describing import describe_error, describe_types, keep
 from agent_hook.protocol.events import Failure
+from agent_hook.protocol.offered_tools import either_case
 from agent_hook.protocol.paths import explain_missing, format_path, lookup, suggest
 from agent_hook.protocol.replies import message_list_key, read_usage
 from agent_hook.protocol.values import ABSENT, Json, Path, is_whole, leaves, same
 
 __all__ = [
     "ABSENT", "Failure", "Fields", "Json", "Path", "build", "calling_line", "capture", "class_name", "convert",
-    "copied", "describe_error", "describe_types", "edit", "explain_missing", "format_path", "is_program_file",
-    "is_pydantic_model", "is_whole", "json_schema", "keep", "leaves", "loaded_class", "loaded_subclasses", "lookup",
-    "members_of", "message_list_key", "package_of", "public_attributes", "read_usage", "restore", "revive",
-    "revive_error", "safe_text", "same", "signature_of", "stored_attributes", "suggest", "type_hints",
+    "copied", "describe_error", "describe_types", "edit", "either_case", "explain_missing", "format_path",
+    "is_program_file", "is_pydantic_model", "is_whole", "json_schema", "keep", "leaves", "loaded_class",
+    "loaded_subclasses", "lookup", "members_of", "message_list_key", "package_of", "public_attributes", "read_usage",
+    "restore", "revive", "revive_error", "safe_text", "same", "signature_of", "stored_attributes", "suggest",
+    "type_hints",
 ]  # fmt: skip
 
 

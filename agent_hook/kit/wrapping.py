@@ -9,7 +9,7 @@ from agent_hook.engine import recording, specs
 from agent_hook.engine.specs import Spec
 from agent_hook.errors import Refused
 from agent_hook.kit.approvals import Approval
-from agent_hook.kit.calls import is_on, prepare
+from agent_hook.kit.calls import prepare
 from agent_hook.kit.handles import Handle, Invoke, RunHandle
 from agent_hook.process import switch
 from agent_hook.protocol.nesting import past_functions
@@ -48,7 +48,7 @@ def wrapped(original: Any, describe: Describe) -> Any:
 
     @shielded
     def look(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Handle | Approval | None:
-        described = describe(*args, **kwargs) if is_on() else None
+        described = describe(*args, **kwargs) if switch.is_on else None
         if described is None or isinstance(described, Approval):
             return described and described.under_wrap()
         if not isinstance(described.args, dict):

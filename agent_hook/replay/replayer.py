@@ -151,6 +151,12 @@ class Replayer:
     def has_notice(self, opening: str) -> bool:
         return any(line.startswith(opening) for line in self.recording.faults)
 
+    def allows_connections(self) -> bool:
+        return bool(self.settings.allow)
+
+    def knows_only_sdk_calls(self) -> bool:
+        return self.recording.version == 1
+
     def has_one_implicit_run(self) -> bool:
         return self.recording.version == 1
 

@@ -122,6 +122,12 @@ class Script:
     def has_notice(self, opening: str) -> bool:
         return False
 
+    def allows_connections(self) -> bool:
+        return False
+
+    def knows_only_sdk_calls(self) -> bool:
+        return True
+
     def has_one_implicit_run(self) -> bool:
         return True
 

@@ -5,8 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from agent_hook.adapters.wire.dialects import as_text, offered_tools
 from agent_hook.adapters.wire.dialects.routes import dialect_for
+from agent_hook.kit.turns import as_text, offered_tools
 from tests.provider import Provider, Scripted, answer_at, calls
 
 ROOT = Path(__file__).parents[2]

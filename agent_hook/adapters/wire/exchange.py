@@ -70,10 +70,17 @@ class Exchange(abc.ABC):
     can_sign = False
     """Whether `send` signs an edited request again."""
 
-    def __init__(self, url: str, headers: Mapping[Any, Any], content: bytes | str) -> None:
+    def __init__(self, url: str, headers: Mapping[Any, Any], body: object) -> None:
+        """The body is bytes, text or None. Anything else stands for one that cannot be read without using it up."""
         self.address = urlsplit(url)
         self.headers = _by_lower_name(headers)
-        self.content = content
+        self.content = body if isinstance(body, bytes | str) else b""
+        self.is_readable = (body is None or body is self.content) and "content-encoding" not in self.headers
+
+    @property
+    def may_be_json(self) -> bool:
+        """False only where the request says that its body is something else, such as a form or an upload."""
+        return "json" in self.headers.get("content-type", "json").partition(";")[0].lower()
 
     @property
     def url(self) -> str:

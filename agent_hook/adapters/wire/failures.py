@@ -5,10 +5,11 @@ import re
 import traceback
 from urllib.parse import SplitResult
 
-from agent_hook.adapters.wire.dialects import ReportedError, as_text, failure_in
+from agent_hook.adapters.wire.dialects import failure_in
 from agent_hook.adapters.wire.exchange import Head
-from agent_hook.protocol.values import Json
-from agent_hook.shield import shielded
+from agent_hook.kit import shielded
+from agent_hook.kit.turns import ReportedError, as_text
+from agent_hook.kit.values import Json
 
 _NAMES = {
     400: "BadRequestError",

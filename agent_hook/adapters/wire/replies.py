@@ -6,17 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agent_hook import kit
-from agent_hook.adapters.wire import held
-from agent_hook.adapters.wire.dialects import ReportedError
 from agent_hook.adapters.wire.dialects.plain import Embeddings
 from agent_hook.adapters.wire.exchange import Head
 from agent_hook.adapters.wire.request import Request
 from agent_hook.kit import values
+from agent_hook.kit.turns import ReportedError
 from agent_hook.kit.values import Failure, Json
 
 _REQUEST_ID_HEADERS = ("request-id", "x-request-id", "x-amzn-requestid")
 _HEADERS_OF_AN_ERROR = ("content-type", "retry-after", "retry-after-ms", "x-should-retry", "x-amzn-errortype")
-SEALED = "the request is already signed, so the provider would turn down an edited one"
+_SEALED = "the request is already signed, so the provider would turn down an edited one"
 
 
 class _FromTheReply(Exception):
@@ -42,7 +41,9 @@ class Replies:
         """The id of the error with which a `parse` method turned the reply down."""
         self.client_error: tuple[int, Json] | None = None
         """The id of the error that is recorded for one of the HTTP client, and what makes the latter again."""
-        self._request = request
+        self.served: Served | None = None
+        """A recorded reply. It takes the way of a real one, so that the SDK parses it."""
+        self.request = request
         self._dialect = request.dialect
         self._model = request.dialect.model(request.path, request.body)
         self._kept: kit.Kept = {}
@@ -50,22 +51,25 @@ class Replies:
     def describe(self) -> kit.Model:
         return kit.Model(
             self._model,
-            self._request.body,
+            self.request.body,
             args_are_copies=True,
             is_embedding=isinstance(self._dialect, Embeddings),
-            refuses={"set args": SEALED} if self._request.is_sealed else {},
+            refuses={"set args": _SEALED} if self.request.is_sealed else {},
             check=self._check_request,
-            warning=held.warning_for(self._request.body),
             returns=self._dialect.reply_schema(),
             result=kit.Codec(load=self._complete, restore=lambda reply, _: values.revive(reply, None, ("result",))),
-            usage=functools.partial(values.read_usage, url=self._request.url),
+            usage=functools.partial(values.read_usage, url=self.request.url),
             chunks=_READ_BY_THE_RELAY,
             errors=kit.Errors(self._keep_error, self._restore_error),
             effects=kit.Effects(self._save, self._restore),
         )
 
+    def begin_attempt(self, answer: kit.Answer | None) -> None:
+        self.head = self.client_error = self.rejection = None
+        self.served = None if answer is None else self._served_for(answer)
+
     def _check_request(self, edited: dict[str, Any]) -> None:
-        if self._dialect.streams(self._request.path, edited) != (self._request.framing is not None):
+        if self._dialect.streams(self.request.path, edited) != (self.request.framing is not None):
             raise kit.Refused("args.stream cannot change: it decides what kind of object the program gets")
 
     def _complete(self, given: Json) -> Json:
@@ -90,17 +94,17 @@ class Replies:
         if not head.is_ok and isinstance(error, ReportedError):
             kept["status"] = head.status
             kept["headers"] = {name: head.headers[name] for name in _HEADERS_OF_AN_ERROR if name in head.headers}
-        elif head.is_ok and head.media_type not in ("", self._request.media_type):
+        elif head.is_ok and head.media_type not in ("", self.request.media_type):
             kept["headers"] = {"content-type": head.media_type}
         return {name: values.capture(part) for name, part in kept.items()}
 
     def _restore(self, kept: kit.Kept) -> None:
         self._kept = kept
 
-    def served(self, answer: kit.Answer) -> Served:
+    def _served_for(self, answer: kit.Answer) -> Served:
         kept, self._kept = self._kept, {}
         headers = {name: kept["request_id"] for name in _REQUEST_ID_HEADERS if "request_id" in kept}
-        headers |= {"content-type": self._request.media_type} | kept.get("headers", {})
+        headers |= {"content-type": self.request.media_type} | kept.get("headers", {})
         served = Served(answer.result, answer.error, answer.chunks, head=Head(kept.get("status", 200), headers))
         if isinstance(answer.error, _FromTheReply) or "is_rejected" in kept:  # The latter is how format 1 says it.
             served.result, served.error = values.revive(answer.unfinished, None, ("result",)), None
@@ -118,10 +122,10 @@ class Replies:
 
     def content(self, served: Served) -> bytes:
         """The body of the response."""
-        framing, reply = self._request.framing_of(served.head), served.result
+        framing, reply = self.request.framing_of(served.head), served.result
         if framing is None:
             return (reply if isinstance(reply, str) else json.dumps(reply)).encode()  # Text is a proxy's page, say.
-        return framing.body(self._dialect.events(reply, self._request.body) if served.chunks is None else served.chunks)
+        return framing.body(self._dialect.events(reply, self.request.body) if served.chunks is None else served.chunks)
 
 
 # `relay.py` sits inside the response's body, where it shows the text and joins the events itself.

@@ -2,11 +2,11 @@
 
 import pytest
 
-from agent_hook.adapters.wire.dialects import offered_tools
 from agent_hook.adapters.wire.dialects.chat import Chat
 from agent_hook.adapters.wire.dialects.messages import Messages
 from agent_hook.adapters.wire.dialects.responses import Responses
 from agent_hook.adapters.wire.framings import sse
+from agent_hook.kit.turns import offered_tools
 from agent_hook.protocol.conversation import read_reply
 
 

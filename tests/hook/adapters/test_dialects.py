@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from agent_hook.adapters.wire.dialects import ToolRequest, ToolResult, as_text, failure_in, offered_tools
+from agent_hook.adapters.wire.dialects import failure_in
 from agent_hook.adapters.wire.dialects.routes import dialect_for
+from agent_hook.kit.turns import ToolRequest, ToolResult, as_text, offered_tools
 from agent_hook.protocol.conversation import finish_reason, read_message, read_reply, read_request
 from agent_hook.protocol.paths import lookup
 from tests import provider

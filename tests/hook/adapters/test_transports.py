@@ -190,9 +190,10 @@ def test_a_framing_finds_its_events_wherever_the_bytes_are_cut(framing):
 def test_importing_a_client_does_not_load_the_engine():
     check = (
         "import sys; from agent_hook.process import switch; switch.arm(); import urllib.request; "
-        "print(*(name in sys.modules for name in ('agent_hook.adapters.wire.transports.urllib', 'agent_hook.kit')))"
+        "names = 'adapters.wire.transports.urllib', 'adapters.wire.dialects', 'engine.calls'; "
+        "print(*(f'agent_hook.{name}' in sys.modules for name in names))"
     )
-    assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True).stdout == "True False\n"
+    assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True).stdout == "True False False\n"
 
 
 def test_an_sdks_retries_are_attempts_and_embeddings_and_compactions_replay(lab):

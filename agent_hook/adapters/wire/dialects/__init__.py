@@ -4,73 +4,15 @@ Everything here reads plain JSON, and expects compatible servers to leave out or
 """
 
 import abc
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from agent_hook.protocol.offered_tools import offered_in, read_tool, unwrapped
-from agent_hook.protocol.paths import lookup
-from agent_hook.protocol.values import Json, Path
+from agent_hook.kit.turns import Messages
+from agent_hook.kit.values import Json, Path, lookup
 
 Object = dict[str, Any]
 FORGED_ID = "agdbg"
-
-
-class ReportedError(Exception):
-    """A failure that was told in a message, and never raised."""
-
-
-@dataclass
-class ToolRequest:
-    """The model asks for a tool. The arguments are `holder[key]`, and `holder` lies at `place` in the reply."""
-
-    id: Json
-    name: str
-    holder: Object
-    key: str
-    place: Path = ()
-    is_free_text: bool = False
-    choice: int = 0
-    """Which of the reply's alternatives asks for it. The program goes on with only one of them."""
-    fixed: str | None = None
-    """Why an edit of the arguments cannot be written into the reply, if it cannot."""
-    is_object: bool = False
-    """Whether the format has the arguments as an object, also where the model left them out."""
-
-    def written(self, arguments: Object) -> Json:
-        """Edited arguments, in the form that the reply has them in."""
-        return arguments if self.is_object or isinstance(self.holder.get(self.key), dict) else as_text(arguments)
-
-
-@dataclass
-class ToolResult:
-    """The program tells the model what a tool gave: `holder[key]`."""
-
-    id: Json
-    holder: Object
-    key: str
-
-    @property
-    def content(self) -> Json:
-        """What the tool gave, without the wrapping that the format asks for."""
-        match self.holder.get(self.key):
-            case [{"type": "text" | "input_text", "text": str(text)}]:
-                return text
-        return self.holder.get(self.key)
-
-    @property
-    def is_error(self) -> bool:
-        return bool(self.holder.get("is_error"))
-
-    def replace(self, value: Json) -> None:
-        """Makes the request tell the model that the tool succeeded with `value`."""
-        self.holder[self.key] = value if _are_blocks(value) and _are_blocks(self.content) else as_text(value)
-        self.holder.pop("is_error", None)
-
-
-def _are_blocks(value: Json) -> bool:
-    return isinstance(value, list) and bool(value) and all(isinstance(each, dict) and "type" in each for each in value)
 
 
 @dataclass
@@ -105,7 +47,7 @@ class Assembly(abc.ABC):
     def add(self, event: Object) -> Progress: ...
 
 
-class Dialect(abc.ABC):
+class Dialect(Messages):
     assembly: ClassVar[type[Assembly]]
     reply_key: ClassVar[str]
     """The member that every reply has. Unless `reply_schema` says otherwise, it is a list."""
@@ -134,13 +76,6 @@ class Dialect(abc.ABC):
         return bool(request.get("stream"))
 
     @abc.abstractmethod
-    def requests(self, reply: Json) -> Iterator[ToolRequest]: ...
-
-    @abc.abstractmethod
-    def history(self, request: Object) -> Iterator[ToolRequest | ToolResult | None]:
-        """The tool traffic in a request's messages, in order. None stands for each turn of the model."""
-
-    @abc.abstractmethod
     def complete(self, given: str | Object, model: str) -> Object:
         """A whole reply from what the user typed: its text, or a reply that may lack the routine fields."""
 
@@ -156,13 +91,6 @@ def objects(owner: Json, key: str) -> list[Object]:
 def numbered(owner: Json, key: str) -> list[tuple[int, Object]]:
     items = owner.get(key) if isinstance(owner, dict) else None
     return [(at, item) for at, item in enumerate(items) if isinstance(item, dict)] if isinstance(items, list) else []
-
-
-def offered_tools(request: Object) -> Iterator[tuple[str, str, Json]]:
-    """The name, description and schema of each tool that the model may ask for."""
-    for tool in offered_in(request):
-        if isinstance(tool, dict) and isinstance(unwrapped(tool).get("name"), str):
-            yield read_tool(tool)
 
 
 def failure_in(event: Object) -> str | None:
@@ -182,10 +110,6 @@ def failure_in(event: Object) -> str | None:
 
 def _told(error: Json) -> str:
     return str(error.get("message") or error) if isinstance(error, dict) else str(error)
-
-
-def as_text(value: Json) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def announcement(tool: Json) -> str:

@@ -13,15 +13,13 @@ from agent_hook.adapters.wire.dialects import (
     Object,
     Progress,
     Slot,
-    ToolRequest,
-    ToolResult,
     announcement,
     numbered,
     objects,
 )
 from agent_hook.adapters.wire.framings import sse
-from agent_hook.protocol.paths import lookup
-from agent_hook.protocol.values import Json, Path
+from agent_hook.kit.turns import ToolRequest, ToolResult
+from agent_hook.kit.values import Json, Path, lookup
 
 _ARGUMENT_KEYS = {"function": "arguments", "custom": "input"}
 _TEXT_KEYS = ("reasoning_content", "reasoning", "content", "refusal")

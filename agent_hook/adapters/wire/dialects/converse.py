@@ -14,15 +14,12 @@ from agent_hook.adapters.wire.dialects import (
     Object,
     Progress,
     Slot,
-    ToolRequest,
-    ToolResult,
     announcement,
-    as_text,
     numbered,
     objects,
 )
-from agent_hook.protocol.paths import lookup
-from agent_hook.protocol.values import Json, Path
+from agent_hook.kit.turns import ToolRequest, ToolResult, as_text
+from agent_hook.kit.values import Json, Path, lookup
 
 _MODEL = re.compile(r"/model/(.+)/converse")
 _MESSAGE = ("output", "message")

@@ -13,15 +13,12 @@ from agent_hook.adapters.wire.dialects import (
     Object,
     Progress,
     Slot,
-    ToolRequest,
-    ToolResult,
     announcement,
-    as_text,
     numbered,
     objects,
 )
-from agent_hook.protocol.offered_tools import either_case
-from agent_hook.protocol.values import Json, Path
+from agent_hook.kit.turns import ToolRequest, ToolResult, as_text
+from agent_hook.kit.values import Json, Path, either_case
 
 _MODEL = re.compile(r"([^/]+):\w+$")
 _JSON_PATH_STEP = re.compile(r"""\.([^.\[]+)|\[(\d+)\]|\[['"](.*?)['"]\]""")
@@ -124,6 +121,7 @@ def _request(call: Object, place: Path, choice: int = 0) -> ToolRequest:
 
 
 class Gemini(Dialect):
+    history_key = "contents"
     assembly = GeminiAssembly
     reply_key = "candidates"
     request_keys = ("contents",)

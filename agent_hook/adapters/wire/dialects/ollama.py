@@ -4,20 +4,9 @@ import copy
 import datetime
 from collections.abc import Iterator
 
-from agent_hook.adapters.wire.dialects import (
-    Assembly,
-    Dialect,
-    Object,
-    Progress,
-    Slot,
-    ToolRequest,
-    ToolResult,
-    announcement,
-    as_text,
-    numbered,
-    objects,
-)
-from agent_hook.protocol.values import Json, Path
+from agent_hook.adapters.wire.dialects import Assembly, Dialect, Object, Progress, Slot, announcement, numbered, objects
+from agent_hook.kit.turns import ToolRequest, ToolResult, as_text
+from agent_hook.kit.values import Json, Path
 
 _TEXT_KEYS = ("thinking", "content", "response")
 _LIST_KEYS = ("tool_calls", "images", "logprobs")

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from agent_hook.adapters.wire.dialects import Dialect, Object, ToolRequest
+from agent_hook.adapters.wire.dialects import Dialect, Object
 from agent_hook.adapters.wire.dialects.responses import Responses
-from agent_hook.errors import Refused
-from agent_hook.protocol.values import Json
+from agent_hook.kit import Refused
+from agent_hook.kit.turns import ToolRequest
+from agent_hook.kit.values import Json
 
 
 class Embeddings(Dialect):

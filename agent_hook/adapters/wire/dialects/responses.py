@@ -11,15 +11,12 @@ from agent_hook.adapters.wire.dialects import (
     Object,
     Progress,
     Slot,
-    ToolRequest,
-    ToolResult,
     announcement,
-    as_text,
     numbered,
     objects,
 )
-from agent_hook.protocol.paths import lookup
-from agent_hook.protocol.values import Json, Path
+from agent_hook.kit.turns import ToolRequest, ToolResult, as_text
+from agent_hook.kit.values import Json, Path, lookup
 
 _ARGUMENT_KEYS = {"function_call": "arguments", "custom_tool_call": "input"}
 _ARGUMENT_EVENTS = {"function_call": "function_call_arguments", "custom_tool_call": "custom_tool_call_input"}
@@ -102,6 +99,7 @@ def _requests_in(reply: Json) -> Iterator[ToolRequest]:
 
 
 class Responses(Dialect):
+    history_key = "input"
     assembly = ResponsesAssembly
     reply_key = "output"
 

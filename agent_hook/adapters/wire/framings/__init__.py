@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Protocol
 
-from agent_hook.protocol.values import Json
+from agent_hook.kit.values import Json
 
 
 class Framing(Protocol):

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 
 from agent_hook.adapters.wire.framings import parsed
-from agent_hook.protocol.values import Json
+from agent_hook.kit.values import Json
 
 MEDIA_TYPE = "application/vnd.amazon.eventstream"
 _PRELUDE, _CHECKSUM = 12, 4

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 
 from agent_hook.adapters.wire.framings import parsed
-from agent_hook.protocol.values import Json
+from agent_hook.kit.values import Json
 
 MEDIA_TYPE = "application/x-ndjson"
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from agent_hook.adapters.wire.framings import parsed
-from agent_hook.protocol.values import Json
+from agent_hook.kit.values import Json
 
 MEDIA_TYPE = "text/event-stream"
 DONE = "[DONE]"

@@ -13,8 +13,8 @@ from agent_hook import kit
 from agent_hook.adapters.wire.callers import Caller, Passing, current_caller
 from agent_hook.adapters.wire.dialects.routes import dialect_for
 from agent_hook.adapters.wire.flow import client_method
-from agent_hook.adapters.wire.unrecorded import stop_a_replay
-from agent_hook.engine.flow import Outcome
+from agent_hook.kit import Outcome
+from agent_hook.kit.turns import stop_a_replay
 
 _RAW_RESPONSE_HEADER = "X-Stainless-Raw-Response"
 

@@ -3,48 +3,22 @@
 Nearly every program imports one of these clients, so nothing here loads the engine until a request goes to a model.
 """
 
-import functools
-import inspect
-import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
+from agent_hook import kit
 from agent_hook.adapters.wire.exchange import Exchange, is_sending
-from agent_hook.process import switch
-from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
-    from agent_hook.adapters.wire.turn import Turn
+    from agent_hook.adapters.wire.round_trip import RoundTrip
 
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def replaces(owner: type, name: str) -> Callable[[F], F]:
-    """The decorated function gets the original method, and then that method's arguments."""
-
-    def replace(function: F) -> F:
-        if owner.__module__.partition(".")[0] not in os.environ.get("AGDBG_WITHOUT", "").split(","):
-            original = getattr(owner, name)
-            setattr(owner, name, functools.wraps(original)(_with_original(function, original)))
-        return function
-
-    return replace
+SEE_MODEL_CALLS = "see the model calls that pass through it"
 
 
-def _with_original(function: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
-    def method(*args: Any, **keywords: Any) -> Any:
-        return function(original, *args, **keywords)
-
-    async def coroutine(*args: Any, **keywords: Any) -> Any:
-        return await function(original, *args, **keywords)
-
-    return coroutine if inspect.iscoroutinefunction(function) else method
-
-
-@shielded
-def turn_for(method: str | None, url: object, describe: Callable[[], Exchange | None]) -> "Turn | None":
+@kit.shielded
+def round_trip_for(method: str | None, url: object, describe: Callable[[], Exchange]) -> "RoundTrip | None":
     """None for a request that is no model call, which the caller then sends untouched."""
-    if not switch.is_on or str(method).upper() != "POST" or is_sending.get():
+    if not kit.is_on() or str(method).upper() != "POST" or is_sending.get():
         return None
     from agent_hook.adapters.wire.dialects.routes import dialect_for
 
@@ -52,9 +26,11 @@ def turn_for(method: str | None, url: object, describe: Callable[[], Exchange | 
     if dialect is None:
         return None
     exchange = describe()
-    if exchange is None or "content-encoding" in exchange.headers:
+    if not exchange.is_readable:
+        if not exchange.may_be_json:
+            return None
         # The shield says so, and holds or stops an armed program.
         raise ValueError("a request to a model has a compressed, file or iterator body, which agdbg cannot read")
-    from agent_hook.adapters.wire.turn import new_turn
+    from agent_hook.adapters.wire.round_trip import new_round_trip
 
-    return new_turn(exchange, dialect)
+    return new_round_trip(exchange, dialect)

@@ -2,14 +2,18 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable
+import functools
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 import aiohttp
 from multidict import CIMultiDict, CIMultiDictProxy
 
+from agent_hook import kit
 from agent_hook.adapters.wire.exchange import Exchange, Head, Pump
-from agent_hook.adapters.wire.transports import replaces, turn_for
+from agent_hook.adapters.wire.transports import SEE_MODEL_CALLS, round_trip_for
+
+adapter = kit.Adapter("aiohttp", distribution="aiohttp", tested=">=3,<4")
 
 
 class _NoConnection:
@@ -64,13 +68,13 @@ class _Tapped(_Reader):
 
 
 class _Exchange(Exchange):
-    def __init__(self, send: Any, session: Any, url: Any, keywords: dict[str, Any], content: bytes | str) -> None:
+    def __init__(self, send: Any, session: Any, url: Any, keywords: dict[str, Any]) -> None:
         self._url = session._build_url(url)
         if params := keywords.get("params"):
             self._url = self._url.update_query(params)
         self._headers = CIMultiDict(session.headers)
         self._headers.update(keywords.get("headers") or {})
-        super().__init__(str(self._url), self._headers, content)
+        super().__init__(str(self._url), self._headers, _body(session, keywords))
         self._send = send
         self._keywords: dict[str, Any] = keywords | {"raise_for_status": False}
 
@@ -110,34 +114,33 @@ class _Exchange(Exchange):
         return response
 
 
-def _content(session: Any, keywords: dict[str, Any]) -> Any:
-    """The body as bytes or text, or None if it is a stream or a form."""
+def _body(session: Any, keywords: dict[str, Any]) -> Any:
+    """None for a form, and for JSON that aiohttp will itself refuse."""
     data, given = keywords.get("data"), keywords.get("json")
     if given is not None and data is None:
-        with contextlib.suppress(TypeError, ValueError):  # aiohttp raises it itself.
+        with contextlib.suppress(TypeError, ValueError):
             return (getattr(session, "_json_serialize_bytes", None) or session.json_serialize)(given)
-    data = data._value if isinstance(data, aiohttp.BytesPayload) else data
-    return data if isinstance(data, bytes | str) else None
+    if isinstance(data, Mapping | list | tuple | aiohttp.FormData | aiohttp.MultipartWriter):
+        return None
+    return data._value if isinstance(data, aiohttp.BytesPayload) else data
 
 
-@replaces(aiohttp.ClientSession, "_request")
-async def _request(original: Any, session: Any, method: str, str_or_url: Any, **keywords: Any) -> Any:
-    def describe() -> Exchange | None:
-        content = _content(session, keywords)
-        if content is None:
-            return None
-        return _Exchange(
-            lambda **given: original(session, method, str_or_url, **given), session, str_or_url, keywords, content
-        )
+@adapter.patch(aiohttp.ClientSession, "_request", without=SEE_MODEL_CALLS)
+def _watched(original: Any) -> Any:
+    async def request(session: Any, method: str, str_or_url: Any, **keywords: Any) -> Any:
+        def describe() -> Exchange:
+            return _Exchange(functools.partial(original, session, method, str_or_url), session, str_or_url, keywords)
 
-    # A path may be relative to the session's base URL.
-    turn = turn_for(method, f"{session._base_url or ''}/{str_or_url}".replace("//", "/"), describe)
-    if turn is None:
-        return await original(session, method, str_or_url, **keywords)
-    response = await turn.take_async()
-    check = session.raise_for_status if keywords.get("raise_for_status") is None else keywords["raise_for_status"]
-    if callable(check):
-        await check(response)
-    elif check:
-        response.raise_for_status()
-    return response
+        # A path may be relative to the session's base URL.
+        trip = round_trip_for(method, f"{session._base_url or ''}/{str_or_url}".replace("//", "/"), describe)
+        if trip is None:
+            return await original(session, method, str_or_url, **keywords)
+        response = await trip.take_async()
+        check = session.raise_for_status if keywords.get("raise_for_status") is None else keywords["raise_for_status"]
+        if callable(check):
+            await check(response)
+        elif check:
+            response.raise_for_status()
+        return response
+
+    return request

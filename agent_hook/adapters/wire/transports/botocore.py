@@ -6,9 +6,12 @@ from typing import Any
 from botocore.awsrequest import AWSResponse
 from botocore.endpoint import Endpoint
 
+from agent_hook import kit
 from agent_hook.adapters.wire.exchange import Exchange, Head, Pump
-from agent_hook.adapters.wire.transports import replaces, turn_for
+from agent_hook.adapters.wire.transports import SEE_MODEL_CALLS, round_trip_for
 from agent_hook.adapters.wire.transports.bodies import Body
+
+adapter = kit.Adapter("botocore", distribution="botocore", tested=">=1,<2")
 
 _made_from: weakref.WeakKeyDictionary[Any, tuple[dict[str, Any], Any]] = weakref.WeakKeyDictionary()
 """For each signed request, its parameters and its operation."""
@@ -45,17 +48,20 @@ class _Exchange(Exchange):
         return response
 
 
-@replaces(Endpoint, "create_request")
-def _create_request(original: Any, endpoint: Any, params: Any, operation_model: Any = None) -> Any:
-    request = original(endpoint, params, operation_model)
-    _made_from[request] = params, operation_model
-    return request
+@adapter.patch(Endpoint, "create_request", without="sign an edited request again", still_holds=True)
+def _remembering(original: Any) -> Any:
+    def create_request(endpoint: Any, params: Any, operation_model: Any = None) -> Any:
+        request = original(endpoint, params, operation_model)
+        _made_from[request] = params, operation_model
+        return request
+
+    return create_request
 
 
-@replaces(Endpoint, "_send")
-def _send(original: Any, endpoint: Any, request: Any) -> Any:
-    def describe() -> Exchange | None:
-        return _Exchange(original, endpoint, request) if isinstance(request.body, bytes | str) else None
+@adapter.patch(Endpoint, "_send", without=SEE_MODEL_CALLS)
+def _watched(original: Any) -> Any:
+    def send(endpoint: Any, request: Any) -> Any:
+        trip = round_trip_for(request.method, request.url, lambda: _Exchange(original, endpoint, request))
+        return original(endpoint, request) if trip is None else trip.take()
 
-    turn = turn_for(request.method, request.url, describe)
-    return original(endpoint, request) if turn is None else turn.take()
+    return send

@@ -2,6 +2,7 @@
 
 import httpx
 
+from agent_hook import kit
 from agent_hook.adapters.wire.transports.httpx_family import watch
 
-watch(httpx)
+watch(kit.Adapter("httpx", distribution="httpx", tested=">=0.23,<1"), httpx)

@@ -8,14 +8,15 @@ import functools
 import weakref
 from typing import Any
 
+from agent_hook import kit
 from agent_hook.adapters.wire.callers import current_caller
 from agent_hook.adapters.wire.exchange import Exchange, Head, Pump
-from agent_hook.adapters.wire.transports import replaces, turn_for
+from agent_hook.adapters.wire.transports import SEE_MODEL_CALLS, round_trip_for
 
 
 class _Blocking(Exchange):
     def __init__(self, library: Any, send: Any, request: Any) -> None:
-        super().__init__(str(request.url), request.headers, request.content)
+        super().__init__(str(request.url), request.headers, getattr(request, "_content", request.stream))
         self._library = library
         self._send = send
         self._request = request
@@ -139,17 +140,22 @@ def _pump_after_decoding(response: Any, pump: Pump) -> None:
     response.aiter_bytes = functools.partial(read, "aiter_bytes", "awaiting")
 
 
-def watch(library: Any) -> None:
-    def turn_of(kind: type[_Blocking], send: Any, request: Any) -> Any:
-        is_in_memory = hasattr(request, "_content")
-        return turn_for(request.method, request.url, lambda: kind(library, send, request) if is_in_memory else None)
+def watch(adapter: kit.Adapter, library: Any) -> None:
+    def trip_of(kind: type[_Blocking], send: Any, request: Any) -> Any:
+        return round_trip_for(request.method, request.url, lambda: kind(library, send, request))
 
-    @replaces(library.Client, "_send_handling_auth")
-    def _blocking(original: Any, client: Any, request: Any, *args: Any, **keywords: Any) -> Any:
-        turn = turn_of(_Blocking, lambda request: original(client, request, *args, **keywords), request)
-        return original(client, request, *args, **keywords) if turn is None else turn.take()
+    @adapter.patch(library.Client, "_send_handling_auth", without=SEE_MODEL_CALLS)
+    def _blocking(original: Any) -> Any:
+        def send(client: Any, request: Any, *args: Any, **keywords: Any) -> Any:
+            trip = trip_of(_Blocking, lambda request: original(client, request, *args, **keywords), request)
+            return original(client, request, *args, **keywords) if trip is None else trip.take()
 
-    @replaces(library.AsyncClient, "_send_handling_auth")
-    async def _awaiting(original: Any, client: Any, request: Any, *args: Any, **keywords: Any) -> Any:
-        turn = turn_of(_Awaiting, lambda request: original(client, request, *args, **keywords), request)
-        return await (original(client, request, *args, **keywords) if turn is None else turn.take_async())
+        return send
+
+    @adapter.patch(library.AsyncClient, "_send_handling_auth", without=SEE_MODEL_CALLS)
+    def _awaiting(original: Any) -> Any:
+        async def send(client: Any, request: Any, *args: Any, **keywords: Any) -> Any:
+            trip = trip_of(_Awaiting, lambda request: original(client, request, *args, **keywords), request)
+            return await (original(client, request, *args, **keywords) if trip is None else trip.take_async())
+
+        return send

@@ -4,9 +4,12 @@ from typing import Any
 
 import requests
 
+from agent_hook import kit
 from agent_hook.adapters.wire.exchange import Exchange, Head, Pump
-from agent_hook.adapters.wire.transports import replaces, turn_for
+from agent_hook.adapters.wire.transports import SEE_MODEL_CALLS, round_trip_for
 from agent_hook.adapters.wire.transports.bodies import Body
+
+adapter = kit.Adapter("requests", distribution="requests", tested=">=2,<3")
 
 
 class _Exchange(Exchange):
@@ -46,17 +49,18 @@ class _Exchange(Exchange):
         return response
 
 
-@replaces(requests.Session, "send")
-def _send(original: Any, session: Any, request: Any, **keywords: Any) -> Any:
-    def describe() -> Exchange | None:
-        if not isinstance(getattr(request, "body", None), bytes | str):
-            return None
-        return _Exchange(lambda request: original(session, request, **keywords | {"stream": True}), request)
+@adapter.patch(requests.Session, "send", without=SEE_MODEL_CALLS)
+def _watched(original: Any) -> Any:
+    def send(session: Any, request: Any, **keywords: Any) -> Any:
+        def describe() -> Exchange:
+            return _Exchange(lambda request: original(session, request, **keywords | {"stream": True}), request)
 
-    turn = turn_for(getattr(request, "method", None), getattr(request, "url", None), describe)
-    if turn is None:
-        return original(session, request, **keywords)
-    response = turn.take()
-    if not keywords.get("stream", session.stream):
-        _ = response.content
-    return response
+        trip = round_trip_for(getattr(request, "method", None), getattr(request, "url", None), describe)
+        if trip is None:
+            return original(session, request, **keywords)
+        response = trip.take()
+        if not keywords.get("stream", session.stream):
+            _ = response.content
+        return response
+
+    return send

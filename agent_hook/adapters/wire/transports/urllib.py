@@ -7,14 +7,19 @@ import types
 from typing import Any
 from urllib.request import OpenerDirector
 
+from agent_hook import kit
 from agent_hook.adapters.wire.exchange import Exchange, Head, Pump
-from agent_hook.adapters.wire.transports import replaces, turn_for
+from agent_hook.adapters.wire.transports import SEE_MODEL_CALLS, round_trip_for
 from agent_hook.adapters.wire.transports.bodies import Body
+
+adapter = kit.Adapter("urllib", distribution="urllib", tested="")
 
 
 class _Exchange(Exchange):
     def __init__(self, send: Any, request: Any) -> None:
         super().__init__(request.full_url, dict(request.header_items()), request.data)
+        if "Content-type" not in request.headers:  # urllib itself calls any body a form.
+            self.headers.pop("content-type", None)
         self._send = send
         self._request = request
 
@@ -59,11 +64,13 @@ class _Exchange(Exchange):
         return response
 
 
-@replaces(OpenerDirector, "_open")
-def _open(original: Any, opener: Any, request: Any, data: Any = None) -> Any:
-    def describe() -> Exchange | None:
-        is_in_memory = isinstance(request.data, bytes)
-        return _Exchange(lambda request: original(opener, request, data), request) if is_in_memory else None
+@adapter.patch(OpenerDirector, "_open", without=SEE_MODEL_CALLS)
+def _watched(original: Any) -> Any:
+    def open_request(opener: Any, request: Any, data: Any = None) -> Any:
+        def describe() -> Exchange:
+            return _Exchange(lambda request: original(opener, request, data), request)
 
-    turn = turn_for(request.get_method(), request.full_url, describe)
-    return original(opener, request, data) if turn is None else turn.take()
+        trip = round_trip_for(request.get_method(), request.full_url, describe)
+        return original(opener, request, data) if trip is None else trip.take()
+
+    return open_request

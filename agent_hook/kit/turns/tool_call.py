@@ -6,10 +6,6 @@ import json
 import traceback
 from typing import Any, cast
 
-from agent_hook.adapters.wire import held
-from agent_hook.adapters.wire.binding import HOW_TO_REACH, OfferedTool
-from agent_hook.adapters.wire.dialects import ReportedError, ToolRequest, ToolResult, as_text, offered_tools
-from agent_hook.adapters.wire.model_call import ModelCall
 from agent_hook.api.functions import Function
 from agent_hook.capture.schemas import convert
 from agent_hook.capture.walk import capture
@@ -19,6 +15,10 @@ from agent_hook.engine import recording, specs
 from agent_hook.engine.calls import Call
 from agent_hook.errors import Refused
 from agent_hook.kit.remote_tools import RemoteTool
+from agent_hook.kit.turns import held
+from agent_hook.kit.turns.binding import HOW_TO_REACH, OfferedTool
+from agent_hook.kit.turns.messages import ReportedError, ToolRequest, ToolResult, as_text, offered_tools
+from agent_hook.kit.turns.model_call import ModelCall
 from agent_hook.protocol.nesting import nearest
 from agent_hook.protocol.values import Json, leaves, untyped
 

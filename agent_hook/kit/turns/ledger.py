@@ -8,20 +8,17 @@ import collections
 import functools
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-from agent_hook.adapters.wire import held
-from agent_hook.adapters.wire.dialects import ToolRequest, ToolResult
-from agent_hook.adapters.wire.expectations import Expectations
-from agent_hook.adapters.wire.flow import hold
-from agent_hook.adapters.wire.model_call import ModelCall
-from agent_hook.adapters.wire.replies import SEALED
-from agent_hook.adapters.wire.tool_call import ToolCall, arguments_of, records_itself
 from agent_hook.engine import recording
 from agent_hook.engine.calls import ActiveRun, Call, Host
 from agent_hook.engine.flow import Flow
 from agent_hook.engine.stop_points import ask_replay
-from agent_hook.kit import Handle, Pending
+from agent_hook.kit.handles import Handle, Pending
+from agent_hook.kit.turns import held
+from agent_hook.kit.turns.expectations import Expectations
+from agent_hook.kit.turns.history import Identity, Sent, new_results, replace_results
+from agent_hook.kit.turns.model_call import ModelCall, hold
+from agent_hook.kit.turns.tool_call import ToolCall, arguments_of, records_itself
 from agent_hook.protocol.values import Json, Path
 from agent_hook.shield import shielded
 
@@ -29,30 +26,17 @@ _MOST_OPEN_CALLS = 1000
 _MOST_RESULTS_REMEMBERED = 10_000
 
 
-@dataclass
-class _Sent:
-    """A result among the messages of a request."""
-
-    result: ToolResult
-    request: ToolRequest | None
-    """None when the provider keeps the conversation, so that only the result is sent."""
-    identity: tuple[int, int]
-    """The same in each request that repeats it."""
-    is_latest: bool = True
-    """Whether the model has not spoken since."""
-
-
 class Ledger:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._open: dict[ToolCall, None] = {}
         self._expected = Expectations()
-        self._seen: dict[tuple[int, int], None] = {}
-        self._edits: dict[tuple[int, int], Json] = {}
+        self._seen: dict[Identity, None] = {}
+        self._edits: dict[Identity, Json] = {}
 
     def ask(self, model: ModelCall, fixed: Mapping[Path, str]) -> Flow[dict[Path, tuple[str, Json]]]:
         """Starts the calls that a reply asks for. Returns the key and the value of those arguments that were edited."""
-        edits = model.argument_edits = {}
+        edits = {}
         for tool in (model.reads_tools and self._asked_by(model, fixed)) or ():
             self._start(tool, model)
             if not tool.call.id:
@@ -71,7 +55,7 @@ class Ledger:
 
     @shielded
     def _asked_by(self, model: ModelCall, fixed: Mapping[Path, str]) -> list[ToolCall]:
-        requests = [each for each in model.dialect.requests(model.call.result) if not records_itself(each.name, model)]
+        requests = [each for each in model.messages.requests(model.call.result) if not records_itself(each.name, model)]
         tools = [ToolCall(model, each, each.fixed or fixed.get(each.place)) for each in requests]
         for tool in tools:
             tool.is_alternative = any(each.choice != tool.request.choice for each in requests)
@@ -123,8 +107,7 @@ class Ledger:
         if not model.reads_tools:
             return
         held.warn_if_it_continues_a_change(model.call.args)
-        results = _results_in(model) or []
-        pairs = self._pair(model, results) or ()
+        pairs = self._pair(model, new_results(model) or []) or ()
         answered = collections.deque(pair for pair in pairs if not self._expected.settle(pair[0]))
         self._expected.move_on(model)
         try:
@@ -135,8 +118,8 @@ class Ledger:
                     recording.begin(tool.call)
                     yield Pending(functools.partial(ask_replay, tool.call, "before"))
                 phase = tool.answer(sent.result)
-                if model.request.is_sealed:
-                    tool.call.refusals = dict.fromkeys(("set result", "return"), SEALED)
+                if why := model.call.spec.refuses.get("set args"):
+                    tool.call.refusals = dict.fromkeys(("set result", "return"), why)
                 yield hold(tool.call, phase)
                 self._edits.pop(sent.identity, None)
                 if tool.is_result_edited:
@@ -149,13 +132,11 @@ class Ledger:
                     recording.end(tool.call, error)
             raise
         # The program keeps its own result and sends it every turn, so an edit has to be made again each time.
-        for sent in results:
-            if sent.identity in self._edits:
-                sent.result.replace(self._edits[sent.identity])
-                model.call.args_edited = True
+        if self._edits:
+            replace_results(model, self._edits)
 
     @shielded
-    def _pair(self, model: ModelCall, results: list[_Sent]) -> list[tuple[ToolCall, _Sent]]:
+    def _pair(self, model: ModelCall, results: list[Sent]) -> list[tuple[ToolCall, Sent]]:
         pairs = []
         with self._lock:
             # From the end: a model may reuse an id, and then an open call is the latest of those that have it.
@@ -177,7 +158,7 @@ class Ledger:
                 del self._seen[next(iter(self._seen))]
         return pairs[::-1]
 
-    def _open_call_for(self, sent: _Sent, model: ModelCall) -> ToolCall | None:
+    def _open_call_for(self, sent: Sent, model: ModelCall) -> ToolCall | None:
         candidates = [tool for tool in self._open if tool.request.id == sent.result.id]
         if candidates and sent.request is not None:
             args = arguments_of(sent.request)
@@ -193,27 +174,6 @@ class Ledger:
             ),
             default=None,
         )
-
-
-@shielded
-def _results_in(model: ModelCall) -> list[_Sent]:
-    results: list[_Sent] = []
-    asked: dict[str, collections.deque[ToolRequest]] = collections.defaultdict(collections.deque)
-    repeats: collections.Counter[int] = collections.Counter()
-    before_last_turn = 0
-    for part in model.dialect.history(model.call.args):
-        if part is None:
-            before_last_turn = len(results)
-        elif isinstance(part, ToolRequest):
-            asked[str(part.id)].append(part)
-        else:
-            request = asked[str(part.id)].popleft() if asked[str(part.id)] else None
-            content = hash((str(part.id), request and request.name, str(part.holder.get(part.key))))
-            repeats[content] += 1
-            results.append(_Sent(part, request, (content, repeats[content])))
-    for sent in results[:before_last_turn]:
-        sent.is_latest = False
-    return results
 
 
 @functools.cache

@@ -5,12 +5,6 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
-from agent_hook import kit
-from agent_hook.adapters.wire import held
-from agent_hook.adapters.wire.binding import Binding, OfferedTool, binding_for
-from agent_hook.adapters.wire.dialects import offered_tools
-from agent_hook.adapters.wire.model_call import ModelCall
-from agent_hook.adapters.wire.tool_call import UNPARSED, ToolCall, values_in
 from agent_hook.api import stand_ins
 from agent_hook.api.functions import CaughtCall, Function
 from agent_hook.api.tool_search import properties_of
@@ -18,7 +12,13 @@ from agent_hook.control import catalog
 from agent_hook.engine import recording
 from agent_hook.engine.calls import Call, Host
 from agent_hook.engine.position import current_branch
+from agent_hook.kit.handles import Handle
 from agent_hook.kit.remote_tools import RemoteTool, is_left_alone
+from agent_hook.kit.turns import held
+from agent_hook.kit.turns.binding import Binding, OfferedTool, binding_for
+from agent_hook.kit.turns.messages import offered_tools
+from agent_hook.kit.turns.model_call import ModelCall
+from agent_hook.kit.turns.tool_call import UNPARSED, ToolCall, values_in
 from agent_hook.protocol.nesting import nearest, outwards
 from agent_hook.shield import say, shielded
 
@@ -138,13 +138,13 @@ class Expectations:
             return False
         if not expectation.is_met and not tool.mark_rejected_if_invalid():
             expectation.binding.is_doubted = True
-            if kit.Handle(tool.call).may_hold("tool"):
+            if Handle(tool.call).may_hold("tool"):
                 missed = (
                     f"tool {tool.call.name} was not held: the program answered the model without calling the code "
                     "that it is bound to. Its next call is held in the model's reply"
                 )
                 say(f"{missed}.")
-                kit.Handle(tool.call.run_record).note(missed)
+                Handle(tool.call.run_record).note(missed)
         return expectation.is_met
 
     @shielded

@@ -1,13 +1,13 @@
 """A request made inside a framework's or a decorated model call, which is not to be counted again."""
 
-from agent_hook.adapters.wire.model_call import ModelCall, spend_after_the_end
-from agent_hook.adapters.wire.request import Request
 from agent_hook.control.stops import Mode
+from agent_hook.engine import specs
 from agent_hook.engine.calls import Call
 from agent_hook.engine.flow import Flow, Outcome
 from agent_hook.engine.lifecycle import Attempt
+from agent_hook.kit.turns.messages import Messages
+from agent_hook.kit.turns.model_call import ModelCall, spend_after_the_end
 from agent_hook.protocol.events import Usage
-from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.usage import add_usage
 from agent_hook.protocol.values import Json
 from agent_hook.shield import shielded
@@ -16,8 +16,8 @@ from agent_hook.shield import shielded
 class EnclosedCall(ModelCall):
     """Its call never begins, so it has no record and no stop points. The outer call gets its usage, if it has none."""
 
-    def __init__(self, outer: Call, request: Request) -> None:
-        super().__init__(outer, request)
+    def __init__(self, outer: Call, spec: specs.Model, messages: Messages) -> None:
+        super().__init__(outer, spec, messages)
         self._enclosing = outer
         self.call.where = outer.where
         self.reads_tools = outer.is_decorated  # A framework records its tools itself.
@@ -42,7 +42,7 @@ class EnclosedCall(ModelCall):
 
     def keep_unfinished(self, reply: Json) -> None:
         self.call.result = self.received = reply
-        self.call.usage = read_usage(reply, self.url)
+        self.call.usage = self.usage_in(reply)
 
     def end(self, error: BaseException | None = None) -> None:
         call = self.call

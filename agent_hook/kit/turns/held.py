@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from agent_hook.adapters.wire.dialects import Object
+from agent_hook.kit.turns.messages import Object
 from agent_hook.protocol.held import is_held, link_of, links_to
 from agent_hook.protocol.values import Json
 from agent_hook.shield import say, shielded

@@ -1,0 +1,189 @@
+"""Takes one HTTP request to a model through its turn, and makes the response that the program gets."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from agent_hook.adapters.wire import failures
+from agent_hook.adapters.wire.callers import Passing, current_caller
+from agent_hook.adapters.wire.dialects import Dialect
+from agent_hook.adapters.wire.dialects.plain import Compaction, Embeddings
+from agent_hook.adapters.wire.exchange import Exchange, Head, Pump, is_sending
+from agent_hook.adapters.wire.flow import client_method
+from agent_hook.adapters.wire.framings import parsed
+from agent_hook.adapters.wire.pump import FramePump
+from agent_hook.adapters.wire.relay import Relay
+from agent_hook.adapters.wire.replies import Replies, Served
+from agent_hook.adapters.wire.request import read_request, written
+from agent_hook.kit import Flow, follow, follow_async, shielded, turns, values
+
+
+@dataclass
+class _Failed:
+    """A request that its SDK may send again."""
+
+    url: str
+    content: bytes | str
+    turn: turns.Turn
+    replies: Replies
+    stand_in: Served | None
+    """The failure, if it came from a recording or from the user. Each further attempt then fails in the same way."""
+
+
+_last_failed: ContextVar[_Failed | None] = ContextVar("agdbg_last_failed", default=None)
+
+
+def new_round_trip(exchange: Exchange, dialect: Dialect) -> "RoundTrip | None":
+    failed = _last_failed.get()
+    if failed is not None:
+        _last_failed.set(None)
+        if exchange.retries_taken and (failed.url, failed.content) == (exchange.url, exchange.content):
+            return RoundTrip(exchange, failed.turn, failed.replies, failed)
+    request = read_request(exchange, dialect)
+    is_sdk_turn = current_caller.get() is not None and not isinstance(dialect, Embeddings | Compaction)
+    if request is None or (not is_sdk_turn and turns.is_live_in_replay_of_sdk_calls()):
+        return None
+    replies = Replies(request)
+    turn = turns.prepare_turn(replies.describe(), dialect)
+    return turn and RoundTrip(exchange, turn, replies)
+
+
+class RoundTrip:
+    def __init__(self, exchange: Exchange, turn: turns.Turn, replies: Replies, retries: _Failed | None = None) -> None:
+        self._exchange = exchange
+        self._turn = turn
+        self._replies = replies
+        self._request = replies.request
+        self._retries = retries
+        self._response: Any = None
+        self._recorded_error: Exception | None = None
+        """The latest attempt's own failure. The call has another error if the user raised one."""
+        self._client_error: Exception | None = None
+
+    def take(self) -> Any:
+        """Returns the response that the program gets."""
+        return follow(self._flow())
+
+    async def take_async(self) -> Any:
+        return await follow_async(self._flow())
+
+    def _flow(self) -> Flow[Any]:
+        try:
+            if self._retries and (stand_in := self._retries.stand_in):
+                _last_failed.set(self._retries)
+                return self._serve(stand_in)
+            return (yield from self._call())
+        except Exception as error:
+            if error is self._client_error or current_caller.get() is None:
+                raise
+            raise Passing(error) from None
+        finally:
+            self._recorded_error = self._client_error = self._response = None  # A traceback holds this object.
+
+    def _call(self) -> Flow[Any]:
+        outcome = yield self._turn.take(self._attempt)
+        if isinstance(outcome.error, Exception):
+            is_own = outcome.error is self._recorded_error
+            self._note_failure(self._replies.served if is_own else Served(error=outcome.error))
+            if is_own:  # Without an error of the client, the SDK finds the failure in the response itself.
+                outcome.error = self._client_error
+            outcome.unwrap()
+            return self._response
+        outcome.unwrap()
+        if self._turn.is_pending:
+            return self._response
+        yield from self._turn.start_tools()
+        changed = self._turn.changed_reply()
+        return self._response if changed is None else self._serve(Served(changed, head=self._head_of_an_edit()))
+
+    def _note_failure(self, stand_in: Served | None) -> None:
+        exchange = self._exchange
+        if exchange.retries_taken is not None and self._turn.has_begun:
+            _last_failed.set(_Failed(exchange.url, exchange.content, self._turn, self._replies, stand_in))
+
+    def _head_of_an_edit(self) -> Head:
+        real, expected = self._replies.head, {"content-type": self._request.media_type}
+        if real is None:
+            return Head(200, expected)
+        headers = real.without_body().headers
+        return Head(200, expected | headers if real.is_ok else headers | expected)
+
+    def _serve(self, served: Served) -> Any:
+        if served.error is not None and served.chunks is None:
+            self._client_error = served.error if served.is_from_client else None
+            raise served.error
+        head = served.head
+        if not head.is_ok and "x-stainless-retry-count" in self._exchange.headers:
+            head = Head(head.status, head.headers | {"x-should-retry": "false"})  # It was the SDK's last attempt.
+        return self._exchange.make(head, self._replies.content(served))
+
+    def _attempt(self) -> Flow[None]:
+        turn, replies = self._turn, self._replies
+        self._response = self._recorded_error = self._client_error = None
+        try:
+            replies.begin_attempt(turn.take_answer())
+            served = replies.served
+            if served and served.was_left_early and self._request.framing is None:
+                problem = f"the recording has run dry: model {turn.name} never finished in it"
+                yield turn.lacks(problem)
+                raise EOFError(problem)
+            with turn.inside():
+                response = self._serve(served) if served else (yield from self._send())
+                head = self._exchange.head(response)
+                framing = self._request.framing_of(head)
+                if framing is None:
+                    response, content = yield client_method(self._exchange.read, response)
+        except Exception as error:
+            self._fail(error)
+            return
+        self._response, replies.head = response, head
+        if framing is None:
+            self._receive(head, content)
+        else:
+            relay = Relay(turn, self._request.dialect.assembly(turn.args), framing, served)
+            self._tap(FramePump(relay, framing))  # The relay ends the call.
+
+    def _send(self) -> Flow[Any]:
+        request = client_method(self._exchange.send, written(self._turn.args) if self._turn.args_edited else None)
+        is_sending.set(True)
+        try:
+            return (yield request)
+        finally:
+            is_sending.set(False)
+
+    @shielded
+    def _tap(self, pump: Pump) -> None:
+        self._response = self._exchange.tap(self._response, pump)
+
+    def _fail(self, error: Exception) -> None:
+        """No response came, or its body broke off."""
+        address = self._exchange.address
+        if self._replies.served is None:
+            self._client_error = error
+        if self._client_error is not None:
+            described = shielded(values.describe_error)(error) or {}
+            error = self._recorded_error = failures.fit_to_record(error, address) or error
+            self._replies.client_error = id(error), failures.without_query(described, address)
+        self._turn.fail(error)
+
+    def _receive(self, head: Head, content: bytes) -> None:
+        reply = parsed(content)
+        if reply is None:
+            reply = content.decode(errors="replace")
+        self._recorded_error = failures.failure_of(head, reply)
+        if self._recorded_error is None and isinstance(reply, dict):
+            self._recorded_error = self._rejection(content)
+        if self._recorded_error is None:
+            self._turn.receive(reply)
+        else:
+            self._turn.fail(self._recorded_error, reply)
+
+    def _rejection(self, content: bytes) -> Exception | None:
+        caller = current_caller.get()
+        if caller is not None and caller.parse is not None and self._turn.has_begun:
+            try:
+                caller.parse(content, self._response)
+            except Exception as error:
+                self._replies.rejection = id(error)
+                return error
+        return None

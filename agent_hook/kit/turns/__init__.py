@@ -1,0 +1,17 @@
+"""For an adapter that sees only a model's requests and replies, and not the agent's loop around them.
+
+The adapter describes each request as a `kit.Model`, and says in a `Messages` where its format keeps tool calls and
+their results. `prepare_turn` then gives a `Turn`, and this package does the rest: it sorts requests into conversations
+(`conversations.py`), pairs tool calls with their results (`ledger.py`), and finds the program's function behind each
+offered tool (`binding.py`, `expectations.py`).
+"""
+
+from agent_hook.kit.turns.messages import Messages, ReportedError, ToolRequest, ToolResult, as_text, offered_tools
+from agent_hook.kit.turns.reply_stream import ReplyStream
+from agent_hook.kit.turns.turn import Turn, prepare_turn
+from agent_hook.kit.turns.unrecorded import is_live_in_replay_of_sdk_calls, stop_a_replay
+
+__all__ = [
+    "Messages", "ReplyStream", "ReportedError", "ToolRequest", "ToolResult", "Turn", "as_text",
+    "is_live_in_replay_of_sdk_calls", "offered_tools", "prepare_turn", "stop_a_replay",
+]  # fmt: skip

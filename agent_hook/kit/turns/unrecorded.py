@@ -1,0 +1,29 @@
+"""Requests that a recording does not have, and what a replay does about them."""
+
+from agent_hook.engine.calls import Call
+from agent_hook.engine.flow import Flow
+from agent_hook.engine.recording import enclosing_call, open_call
+from agent_hook.kit.handles import Handle
+from agent_hook.process import switch
+
+
+def stop_a_replay(request: str) -> Flow[None]:
+    """For a request that is never recorded, such as one that counts tokens, which a replay must not send by itself."""
+    session = switch.session()
+    if session is None or session.answers is None or session.answers.allows_connections():
+        return
+    if not _really_runs(call := enclosing_call(session)):
+        yield Handle(call).lacks(f"{request} is never recorded; to replay it, make it inside an @agent_hook.tool")
+
+
+def is_live_in_replay_of_sdk_calls() -> bool:
+    """Format 1 has only two SDKs' turns of a conversation. Any other request in a `--live` tool is simply sent."""
+    session = switch.session()
+    if session is None or session.answers is None:
+        return False
+    return session.answers.knows_only_sdk_calls() and _really_runs(open_call(session))
+
+
+def _really_runs(call: Call | None) -> bool:
+    """A replay enters a model call or a tool only because the user asked for that."""
+    return call is not None and (call.kind in ("model", "tool") or _really_runs(call.parent))
