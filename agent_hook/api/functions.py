@@ -34,17 +34,7 @@ _SPECS = {"function": specs.Spec, "step": specs.Step, "model": specs.Model, "too
 
 
 class Function:
-    def __init__(
-        self,
-        kind: str,
-        name: str,
-        target: Callable[..., Any],
-        hidden: frozenset[str] = frozenset(),
-        offered: Json = None,
-    ) -> None:
-        """`hidden` parameters are passed on without being recorded. `offered` is the schema that a model was given."""
-        self.hidden = hidden
-        self._offered = offered or {}
+    def __init__(self, kind: str, name: str, target: Callable[..., Any]) -> None:
         self.kind = kind
         self.name = name
         self.target = target
@@ -60,9 +50,7 @@ class Function:
         self.rest = next((each.name for each in parameters if each.kind is Parameter.VAR_POSITIONAL), "*")
         self.takes_any_name = any(each.kind is Parameter.VAR_KEYWORD for each in parameters)
         self.named = [each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-        self.named = [name for name in self.named if name not in hidden]
         self.defaults = {each.name: each.default for each in parameters if each.default is not Parameter.empty}
-        self.defaults = {name: default for name, default in self.defaults.items() if name not in hidden}
         code = getattr(inspect.unwrap(target), "__code__", None)
         self.defined_at = code and f"{code.co_filename}:{code.co_firstlineno}"
         self.wraps_async = inspect.iscoroutinefunction(inspect.unwrap(target))
@@ -76,10 +64,7 @@ class Function:
         return type_hints(inspect.unwrap(getattr(self.target, "func", self.target)))
 
     def argument_types(self) -> Fields:
-        shared = {key: self._offered[key] for key in ("$defs", "definitions") if key in self._offered}
-        offered = (self._offered.get("properties") or {}).items()
-        declared = {name: part | shared for name, part in offered if isinstance(part, dict)} | self.hints
-        fields = Fields({name: declared.get(name, Any) for name in self.named})
+        fields = Fields({name: self.hints.get(name, Any) for name in self.named})
         fields.open = self.takes_any_name
         return fields
 
@@ -121,16 +106,6 @@ class Function:
                 self._last_receiver = weakref.ref(args[0])
         return FunctionCall(self, Call(session, self._spec, parent, current_branch(session.journal.seq)), args, kwargs)
 
-    def caught_call(
-        self, parent: Call, args: tuple[Any, ...], kwargs: dict[str, Any], warning: str | None = None
-    ) -> "CaughtCall":
-        """For a function that is not decorated. Python has already filled in its defaults."""
-        call = Call(parent.session, self._spec, parent, current_branch(parent.session.journal.seq))
-        caught = CaughtCall(self, call, args, kwargs)
-        call.where, call.warning = self.defined_at, warning
-        call.borrowed_args = tuple(name for name, default in self.defaults.items() if call.args[name] is default)
-        return caught
-
     @shielded
     def _declare(self, journal: Journal) -> None:
         description, schema = self.describe()
@@ -156,8 +131,6 @@ class Function:
         return inspect.getdoc(self.target) or "", schema | ({"$defs": definitions} if definitions else {})
 
     def prepare(self, args: dict[str, Json]) -> tuple[dict[str, Any], Callable[[], Any]]:
-        if self.hidden:
-            raise Refused(f"{self.name} needs {', '.join(sorted(self.hidden))}, which only the program can give it")
         types = self.argument_types()
         for name in args:
             if name not in types and not types.open:
@@ -261,25 +234,3 @@ class FunctionCall:
 
     def stream_async(self) -> AsyncGenerator[Any, Any]:
         return drivers.stream_async(self._call, self._invoke)
-
-
-class CaughtCall(FunctionCall):
-    """One call of a function that is bound to a tool."""
-
-    __slots__ = ("_hidden",)
-
-    def __init__(self, function: Function, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        super().__init__(function, call, args, kwargs)
-        self._hidden = {name: call.args.pop(name) for name in function.hidden}
-
-    def _edited_arguments(self) -> dict[str, Any]:
-        return self._hidden | self._call.args
-
-    def run(self) -> Any:
-        """Returns what calling the function would: a result, a coroutine or a generator."""
-        target = self._function.target
-        if inspect.isasyncgenfunction(target):
-            return self.stream_async()
-        if inspect.isgeneratorfunction(target):
-            return self.stream()
-        return self.run_async() if inspect.iscoroutinefunction(target) else self.run_plain()

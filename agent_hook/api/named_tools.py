@@ -9,8 +9,8 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from agent_hook.api import stand_ins
-from agent_hook.api.functions import CaughtCall, Function
-from agent_hook.api.tool_search import injected_parameters, live_functions, place_of
+from agent_hook.api.caught_calls import BoundFunction, CaughtCall
+from agent_hook.api.tool_search import live_functions, place_of
 from agent_hook.control import catalog
 from agent_hook.engine import hosting, recording
 from agent_hook.engine.calls import Host
@@ -23,9 +23,9 @@ _settled: set[str] = set()
 """Those that are bound for good."""
 
 
-class NamedFunction(Function, catalog.Found):
+class NamedFunction(BoundFunction, catalog.Found):
     def __init__(self, name: str, original: FunctionType) -> None:
-        super().__init__("tool", name, original, hidden=injected_parameters(original))
+        super().__init__(name, original)
         self.binding = f"bound to {place_of(original)} by --tool"
 
 
@@ -78,7 +78,7 @@ def _functions_at(module: ModuleType, path: str) -> list[FunctionType]:
 
 
 @shielded
-def _catch(session: Host, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> CaughtCall | None:
+def _catch(session: Host, function: BoundFunction, args: tuple[Any, ...], kwargs: dict[str, Any]) -> CaughtCall | None:
     parent = recording.enclosing_call(session)
     around = past_functions(parent)
     if around is not None and (around.kind, around.name) == ("tool", function.name):

@@ -12,11 +12,11 @@ from collections.abc import Callable
 from types import CodeType, FunctionType
 from typing import Any
 
-from agent_hook.api.functions import CaughtCall, Function
+from agent_hook.api.caught_calls import BoundFunction, CaughtCall
 from agent_hook.engine import hosting
 from agent_hook.engine.calls import Host
 
-Catch = Callable[[Host, Function, tuple[Any, ...], dict[str, Any]], CaughtCall | None]
+Catch = Callable[[Host, BoundFunction, tuple[Any, ...], dict[str, Any]], CaughtCall | None]
 """Makes a call of these arguments, or returns None to leave it untouched."""
 
 _PLACEHOLDER = "the stand-in"
@@ -34,7 +34,7 @@ _standing: dict[FunctionType, "StandIn"] = {}
 class StandIn:
     def __init__(self, function: FunctionType) -> None:
         self.original = _copy_of(function)
-        self.catchers: dict[object, tuple[Function, Catch]] = {}
+        self.catchers: dict[object, tuple[BoundFunction, Catch]] = {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         session = hosting.started
@@ -48,7 +48,9 @@ class StandIn:
         return functools.partial, (self.original,)
 
 
-def attach(function: FunctionType, key: object, describe: Callable[[FunctionType], Function], catch: Catch) -> Function:
+def attach(
+    function: FunctionType, key: object, describe: Callable[[FunctionType], BoundFunction], catch: Catch
+) -> BoundFunction:
     """`describe` gets a copy of the function that still has its own code. Attaching a key again changes nothing."""
     with _lock:
         stand_in = _standing.get(function) or StandIn(function)

@@ -1,32 +1,21 @@
 """Finds the function behind a tool that a request offers. It reads the program's objects, and runs none of its code."""
 
 import builtins
+import dis
 import gc
 import inspect
-import re
+import itertools
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any
 
 from agent_hook.api.stand_ins import is_copy, own_code
+from agent_hook.api.tool_objects import TOOL_METHODS, functions_in, text_of, tool_objects
+from agent_hook.api.tool_parameters import Fit, fit_of, properties_of
 from agent_hook.capture.locations import is_hook_file, is_program_file
-from agent_hook.capture.signatures import annotations_of
 from agent_hook.protocol.values import Json
-
-_TOOL_METHODS = frozenset(
-    {"forward", "run", "_run", "arun", "_arun", "run_async", "execute", "_execute", "call", "invoke", "__call__"}
-)
-_CONTEXT_NAME = re.compile(r"(\w*_)?(ctx|context)(_variables)?|agent|runtime|run_manager")
-_JSON_TYPES = {
-    "str": {"string"},
-    "int": {"integer", "number"},
-    "float": {"integer", "number"},
-    "bool": {"boolean"},
-    "list": {"array"},
-    "dict": {"object"},
-}
 
 
 def live_functions() -> list[FunctionType]:
@@ -49,47 +38,11 @@ def place_of(function: FunctionType) -> str:
     return f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
 
 
-def properties_of(schema: Json) -> dict[str, Json]:
-    properties = schema.get("properties") if isinstance(schema, dict) else None
-    return properties if isinstance(properties, dict) else {}
-
-
-def _parameters(function: FunctionType) -> dict[str, bool]:
-    """Each named one after `self`, and whether it is required. Not `inspect.signature`, which a framework may set."""
-    code = function.__code__
-    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    first_optional = code.co_argcount - len(function.__defaults__ or ())
-    optional = {*names[first_optional : code.co_argcount], *(function.__kwdefaults__ or ())}
-    return {name: name not in optional for name in names[names[:1] in (("self",), ("cls",)) :]}
-
-
-def _type_name(function: FunctionType, parameter: str) -> str:
-    annotation = annotations_of(function).get(parameter, "")
-    return annotation if isinstance(annotation, str) else getattr(annotation, "__name__", "")
-
-
-def injected_parameters(function: FunctionType, offered: Collection[str] = ()) -> frozenset[str]:
-    """Those through which a framework passes its own objects, which are no input of the model's."""
-    return frozenset(
-        name
-        for name in _parameters(function)
-        if name not in offered and (_CONTEXT_NAME.fullmatch(name) or "Context" in _type_name(function, name))
-    )
-
-
-def _fits(function: FunctionType, properties: Mapping[str, Json]) -> bool:
-    parameters = _parameters(function)
-    if not properties.keys() <= parameters.keys():
-        return False
-    given = properties.keys() | injected_parameters(function, properties)
-    if any(is_required and name not in given for name, is_required in parameters.items()):
-        return False
-    for name, part in properties.items():
-        offered = part.get("type") if isinstance(part, dict) else None
-        accepted = _JSON_TYPES.get(_type_name(function, name))
-        if isinstance(offered, str) and accepted and offered.lower() not in accepted:
-            return False
-    return True
+def does_nothing(function: FunctionType) -> bool:
+    """Whether its body is only a docstring, `pass`, `...` or `raise NotImplementedError`."""
+    code = own_code(function)
+    used = [each for each in dis.get_instructions(code) if each.opname.startswith(("LOAD", "RETURN_CONST"))]
+    return all(each.argval in (None, "NotImplementedError") for each in used)
 
 
 def _class_of(method: FunctionType) -> type | None:
@@ -115,16 +68,20 @@ def _agree(own: str | None, description: str) -> bool:
 @dataclass
 class Candidate:
     functions: list[FunctionType]
-    """The closures of one definition, or the sync and async methods of one class."""
-    is_class: bool
-    has_the_description: bool
+    """The closures of one definition, or the sync and async code of one tool."""
+    rank: tuple[int, ...]
 
 
 class Search:
-    """One look at the functions that are alive, which serves any number of tools."""
+    """One look at the functions and the tool objects that are alive, which serves any number of tools."""
 
     def __init__(self) -> None:
         self._functions = live_functions()
+        self._objects = tool_objects()
+        self._names_of: dict[FunctionType, set[str]] = {}
+        for name, tools in self._objects.items():
+            for function in itertools.chain.from_iterable(map(functions_in, tools)):
+                self._names_of.setdefault(function, set()).add(name)
         declarations = (getattr(each, "__agent_hook__", None) for each in self._functions)
         self._marked = {id(inspect.unwrap(each.target)) for each in declarations if each and each.kind == "tool"}
 
@@ -132,23 +89,48 @@ class Search:
         """The match is sure only if there is exactly one."""
         if not isinstance(schema, dict) and schema is not None:
             return []
+        properties = properties_of(schema)
+        # A function that takes only `**kwargs` may be a mere wrapper, so one of the tool's own name goes before it.
+        candidates = (
+            self._in_objects(name, description, properties, Fit.NEEDS_MORE)
+            or self._by_name(name, description, properties)
+            or self._in_objects(name, description, properties, Fit.KEYWORDS)
+        )
+        return [each for each in candidates if each.rank == max(other.rank for other in candidates)]
+
+    def _fit(self, function: FunctionType, properties: dict[str, Json]) -> Fit:
+        is_taken = is_hook_file(function.__code__.co_filename) or id(function) in self._marked
+        return Fit.NONE if is_taken else fit_of(function, properties)
+
+    def _in_objects(self, name: str, description: str, properties: dict[str, Json], least: Fit) -> list[Candidate]:
+        candidates: dict[frozenset[int], Candidate] = {}
+        for tool in self._objects.get(name, ()):
+            # A call of code that serves several tools would not show which of them it is.
+            own = [each for each in functions_in(tool) if self._names_of.get(each) == {name}]
+            if functions := [each for each in own if self._fit(each, properties) >= least]:
+                agrees = _agree(text_of(tool, "description"), description)
+                key = frozenset(id(own_code(each)) for each in functions)
+                found = candidates.setdefault(key, Candidate([], (agrees,)))
+                found.functions = list(dict.fromkeys([*found.functions, *functions]))
+        return list(candidates.values())
+
+    def _by_name(self, name: str, description: str, properties: dict[str, Json]) -> list[Candidate]:
         candidates: dict[int, Candidate] = {}
         for function, owner in self._named(name):
-            filename = function.__code__.co_filename
-            if is_hook_file(filename) or id(function) in self._marked or not _fits(function, properties_of(schema)):
-                continue
+            fit = self._fit(function, properties)
             agrees = _agree(_class_text(owner, "description") if owner else function.__doc__, description)
-            if agrees or is_program_file(filename):  # Libraries are full of functions called `search` or `time`.
-                key = id(owner or own_code(function))
-                candidates.setdefault(key, Candidate([], owner is not None, agrees)).functions.append(function)
-        # A tool's class may pass its arguments on to a function of the same name, so the class comes first.
-        ranks = [(each.has_the_description, each.is_class) for each in candidates.values()]
-        return [each for each, rank in zip(candidates.values(), ranks, strict=True) if rank == max(ranks)]
+            # Libraries are full of functions called `search` or `time`.
+            is_own = is_program_file(function.__code__.co_filename)
+            if (fit is Fit.EXACT and (agrees or is_own)) or (fit is Fit.NEEDS_MORE and agrees and is_own):
+                # A tool's class may pass its arguments on to a function of the same name, so the class comes first.
+                rank = not does_nothing(function), fit, agrees, owner is not None
+                candidates.setdefault(id(owner or own_code(function)), Candidate([], rank)).functions.append(function)
+        return list(candidates.values())
 
     def _named(self, name: str) -> Iterator[tuple[FunctionType, type | None]]:
         for function in self._functions:
             own_name = function.__code__.co_name
             if own_name == name:
                 yield function, None
-            elif own_name in _TOOL_METHODS and (owner := _class_of(function)) and _class_text(owner, "name") == name:
+            elif own_name in TOOL_METHODS and (owner := _class_of(function)) and _class_text(owner, "name") == name:
                 yield function, owner

@@ -9,11 +9,12 @@ from types import FunctionType
 from typing import Any
 
 from agent_hook.api import stand_ins
-from agent_hook.api.functions import Function
-from agent_hook.api.tool_search import Search, injected_parameters, place_of, properties_of
+from agent_hook.api.caught_calls import BoundFunction
+from agent_hook.api.tool_search import Search, does_nothing, place_of
 from agent_hook.control import catalog
 from agent_hook.errors import Refused
 from agent_hook.protocol.values import Json
+from agent_hook.shield import say
 
 HOW_TO_REACH = "name its function with `agdbg run --tool`, or decorate it with @agent_hook.tool"
 
@@ -23,6 +24,9 @@ class Binding:
 
     is_doubted = False
     """The program answered the last request without calling it, so the next is also held in the model's reply."""
+    is_confirmed = False
+    """The program has called it for a request."""
+    _was_announced = False
 
     def __init__(self, name: str, description: str, schema: Json) -> None:
         self.name = name
@@ -45,6 +49,8 @@ class Binding:
         self._found = list(map(weakref.ref, best[0].functions)) if len(best) == 1 else []
         self._rivals = [place_of(each.functions[0]) for each in best]
         self._searched_at = self._circumstances()
+        # A function without a body often only declares a tool that other code carries out.
+        self.is_doubted |= not self.is_confirmed and any(map(does_nothing, self.functions))
 
     def _circumstances(self) -> object:
         """This changes when a function that was found is redefined, or a module brings one that was not."""
@@ -54,14 +60,19 @@ class Binding:
     def current_functions(self) -> list[FunctionType]:
         is_nested = any("<locals>" in each.__code__.co_qualname for each in self.functions)
         is_gone = len(self.functions) < len(self._found)
-        if is_nested or is_gone or self._searched_at != self._circumstances():
+        if is_nested or is_gone or self.is_doubted or self._searched_at != self._circumstances():
             self.search(Search())
         return self.functions
 
-    def describe(self, original: FunctionType) -> Function:
-        offered = self._schema if isinstance(self._schema, dict) else {}
-        hidden = injected_parameters(original, properties_of(offered))
-        return Function("tool", self.name, original, hidden=hidden, offered=offered)
+    def describe(self, original: FunctionType) -> BoundFunction:
+        return BoundFunction(self.name, original, self._schema if isinstance(self._schema, dict) else {})
+
+    def announce(self) -> None:
+        """Before the program gets the first armed request, since nothing but a call can prove the match."""
+        if not (self._was_announced or self.is_doubted):
+            self._was_announced = True
+            place = place_of(self.functions[0])
+            say(f"tool {self.name} is bound to {place}. It is held only if the program calls that function.")
 
     def attach(self, key: object, catch: stand_ins.Catch) -> list[FunctionType]:
         functions = self.current_functions()
@@ -71,7 +82,7 @@ class Binding:
 
     def __str__(self) -> str:
         if functions := self.functions:
-            doubt = ", though the last request for it did not call that" if self.is_doubted else ""
+            doubt = ", though the program may not call that" if self.is_doubted else ""
             return f"bound to {place_of(functions[0])}{doubt}"
         if len(self._rivals) > 1:
             return f"not bound: {' and '.join(sorted(self._rivals))} fit alike; choose with --tool"

@@ -6,8 +6,8 @@ from types import FunctionType
 from typing import Any
 
 from agent_hook.api import stand_ins
-from agent_hook.api.functions import CaughtCall, Function
-from agent_hook.api.tool_search import properties_of
+from agent_hook.api.caught_calls import BoundFunction, CaughtCall
+from agent_hook.api.tool_parameters import properties_of
 from agent_hook.control import catalog
 from agent_hook.engine import recording
 from agent_hook.engine.calls import Call, Host
@@ -77,6 +77,8 @@ class Expectations:
             expectation.functions = expectation.binding.attach(expectation, self._catch)
             if not expectation.functions:
                 return False
+            if not expectation.binding.is_confirmed and kit.Handle(tool.call).may_hold("tool"):
+                expectation.binding.announce()
         with self._lock:
             self._of[tool] = expectation
         # Arguments that are no JSON object never reach a function, and can be mended only in the reply.
@@ -84,7 +86,7 @@ class Expectations:
 
     @shielded
     def _catch(
-        self, session: Host, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, session: Host, function: BoundFunction, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> CaughtCall | None:
         here = recording.open_call(session)
         with self._lock:
@@ -96,7 +98,7 @@ class Expectations:
         if here is not None and here.run_record.apart:
             return None
         given = dict(zip(function.positional, args[function.is_method :], strict=False)) | kwargs
-        values = values_in({name: value for name, value in given.items() if name not in function.hidden})
+        values = values_in({name: value for name, value in given.items() if not function.hides(name)})
         chosen = self._meet(waiting, values, here, session)
         if chosen is None:
             return None
@@ -115,7 +117,7 @@ class Expectations:
             if not fitting:
                 return None
             fit, chosen = max(fitting, key=lambda pair: pair[0])
-            chosen.is_met, chosen.binding.is_doubted = True, False
+            chosen.is_met, chosen.binding.is_doubted, chosen.binding.is_confirmed = True, False, True
             chosen.is_met_exactly |= bool(fit[0])
         return chosen
 

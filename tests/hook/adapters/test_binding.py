@@ -63,9 +63,43 @@ def test_every_shape_of_function_is_edited_and_replayed(lab, env):
     while (where := client.at()) != "the end":
         held.append(where.removeprefix("before tool "))
         client.do("set args.amount 90", "continue")
-    assert held == ["plain", "awaited", "chunked", "closure", "closure", "with_context", "method", "as_class"]
+    by_name = ["plain", "awaited", "chunked", "closure", "closure", "with_context", "method", "as_class", "packed"]
+    assert held == [*by_name, "needs_more", "renamed", "partial", "keywords", "own_class"]
     assert program.finish().splitlines() == ["RAN 90", "paid=90"] * len(held)
     assert lab.verify(source, client, env=env).stdout.splitlines() == ["paid=90"] * len(held)
+
+
+def test_code_that_serves_several_tools_is_not_bound(lab, env):
+    shared = """
+    class Tool:
+        def __init__(self, name):
+            self.name = name
+
+        def run(self, order, amount):
+            return pay_back(order, amount)
+
+    tools = [Tool("refund"), Tool("charge")]
+    converse(tools[0].run)
+    """
+    _, client = lab.debug([RENAMED, shared], "tool refund", env=env)
+    assert "cannot be skipped" in client.refusal("return 1")
+
+
+def test_writes_to_a_context_are_replayed_and_what_is_lost_is_said(lab, env):
+    source = (PROGRAMS / "contexts.py").read_text()
+    program, client = lab.debug(source, "tool", env=env)
+    assert client.at("finish") == "after tool refund"
+    client.at("retry")
+    assert client.at("continue") == "before tool refund"
+    assert "whatever refund would write to context_variables is not written" in client.do('return "skipped"')
+    client.at()
+    client.at("continue")
+    assert "not written" not in client.do('return "skipped"')
+    written = "{'paid': [Paid(amount=1), Paid(amount=900), Paid(amount=900)], 'last': '8812'}"
+    assert written in program.finish()
+    replay = lab.verify(source, client, env=env)
+    assert written in replay.stdout and "RAN" not in replay.stdout
+    assert "not compared: tool notify: whatever it wrote to ctx is not written again" in replay.stderr
 
 
 def test_outside_the_request_the_function_is_untouched_and_it_always_pickles_and_shows_its_source(lab, env):
@@ -81,6 +115,7 @@ def test_outside_the_request_the_function_is_untouched_and_it_always_pickles_and
         ("def refund(ticket): ...", "no function has its name and parameters"),
         ("def refund(order, amount, reason): ...", "no function has its name and parameters"),
         ("def refund(order: str, amount: bool): ...", "no function has its name and parameters"),
+        ("def refund(order, amount): ...", "the program may not call that"),
         ("def refund(order, amount): ...\nclass Audit:\n    def refund(self, order, amount): ...", "fit alike"),
     ],
 )
@@ -93,8 +128,9 @@ def test_an_unsure_match_is_not_bound_and_still_holds_in_the_reply(lab, env, nam
 
 
 def test_a_perfect_namesake_that_is_never_called_is_reported_and_not_trusted_by_a_replay(lab, env):
-    source = [RENAMED, "def refund(order, amount): ...", "converse(pay_back)", "converse(pay_back)"]
+    source = [RENAMED, "def refund(order, amount): return 0", "converse(pay_back)", "converse(pay_back)"]
     program, client = lab.debug(source, "tool refund", env=env)
+    assert program.stderr.index("held only if the program calls that") < program.stderr.index("was not held")
     assert "cannot be skipped" in client.refusal("return 1")
     client.do("continue")
     program.finish()

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import os
 
+import pydantic
 from talk import converse
 
 
@@ -61,6 +62,40 @@ class RefundTool:
         return pay(amount)
 
 
+class Request(pydantic.BaseModel):
+    order: str
+    amount: int
+
+
+def packed(request: Request):
+    return pay(request.amount)
+
+
+def needs_more(database, order, amount):
+    """Pays back."""
+    return pay(amount)
+
+
+def pay_with(database, order, amount):
+    return pay(amount)
+
+
+class FunctionTool:
+    def __init__(self, name, function):
+        self.name, self.function = name, function
+
+    def run(self, **args):
+        return self.function(**args)
+
+
+class OwnTool:
+    def __init__(self):
+        self._name = "own_class"
+
+    def run(self, args: Request, cancellation):
+        return pay(args.amount)
+
+
 CONTEXT = {"differs in each process": os.getpid()}
 converse(plain, "plain")
 converse(lambda **args: asyncio.run(awaited(**args)), "awaited")
@@ -71,3 +106,13 @@ converse(make_closure(0), "closure")
 converse(functools.partial(with_context, CONTEXT), "with_context")
 converse(Shop().method, "method")
 converse(RefundTool()._run, "as_class")
+converse(lambda **args: packed(Request(**args)), "packed")
+converse(functools.partial(needs_more, CONTEXT), "needs_more")
+for tool in [
+    FunctionTool("renamed", logged(lambda order, amount: pay(amount))),
+    FunctionTool("partial", functools.partial(pay_with, CONTEXT)),
+    FunctionTool("keywords", lambda **args: pay(args["amount"])),
+]:
+    converse(functools.partial(tool.run, **({"extra": CONTEXT} if tool.name == "keywords" else {})), tool.name)
+own = OwnTool()
+converse(lambda **args: own.run(Request(**args), CONTEXT), "own_class")
