@@ -5,7 +5,7 @@ A server that needs input makes the client send `tools/call` again, and the repe
 
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,9 +41,12 @@ def _is_already_a_call(name: str) -> bool:
 
 
 def describe(session: Any, name: str, arguments: Any, apply: Callable[[Any], Any] | None = None) -> kit.Tool | None:
-    connection = connection_of(session)
     if _is_already_a_call(name) or is_left_alone(name):
         return None
+    return _tool(connection_of(session), name, arguments, apply=apply or (lambda edited: {"arguments": edited}))
+
+
+def _tool(connection: Connection, name: str, arguments: Any, **fields: Any) -> kit.Tool:
     listed = connection.tools.get(name, {})
     schema = listed.get("inputSchema")
     return kit.Tool(
@@ -51,9 +54,37 @@ def describe(session: Any, name: str, arguments: Any, apply: Callable[[Any], Any
         dict(arguments or {}),
         owner=connection,
         schema={"additionalProperties": False, **schema} if schema and schema.get("properties") else Any,
-        apply=apply or (lambda edited: {"arguments": edited}),
         result=results.codec(listed.get("outputSchema")),
+        errors=results.ERRORS,
+        **fields,
     )
+
+
+def wrap_calls(by: kit.Adapter, owner: str, name: str, describe: Callable[..., kit.Tool | None]) -> None:
+    """A result with `isError` passes through the call's stop points as an exception, and is a result again outside."""
+    by.patch(owner, name, without="see all its calls")(_raising_error_results)
+    by.wrap(owner, name)(describe)
+    by.patch(owner, name, without="see all its calls")(_returning_error_results)
+
+
+def _raising_error_results(original: Any) -> Any:
+    async def call(*args: Any, **kwargs: Any) -> Any:
+        result = await original(*args, **kwargs)
+        if kit.is_on() and (error := results.error_in(result)):
+            raise error
+        return result
+
+    return call
+
+
+def _returning_error_results(original: Any) -> Any:
+    async def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return await original(*args, **kwargs)
+        except results.ErrorResult as error:
+            return error.result
+
+    return call
 
 
 def clients_call(client: Any, name: str, arguments: Any = None, *_: Any, **__: Any) -> kit.Tool | None:
@@ -65,10 +96,9 @@ def clients_call(client: Any, name: str, arguments: Any = None, *_: Any, **__: A
 
 
 if "mcp.client.client" in sys.modules:  # Version 1 has only the session.
-    adapter.wrap("mcp.client.client:Client", "call_tool")(clients_call)
+    wrap_calls(adapter, "mcp.client.client:Client", "call_tool", clients_call)
 
 
-@adapter.wrap(_SESSION, "call_tool")
 def _sessions_call(session: Any, name: str, arguments: Any = None, *_: Any, **__: Any) -> kit.Tool | None:
     return describe(session, name, arguments)
 
@@ -92,12 +122,37 @@ def _follow_requests(send: Any) -> Any:
                 open_calls.remove(around)
         if method == "tools/list":
             _note_tools(session, result)
+        if around and not isinstance(around.owner, Connection) and around.may_hold("error"):
+            return await _hold_if_failed(session, request, result, lambda: send(session, request, *args, **kwargs))
         return result
 
     return send_request
 
 
-@adapter.wrap(_SESSION, "send_request")
+async def _hold_if_failed(session: Any, request: Any, result: Any, send_again: Callable[[], Awaitable[Any]]) -> Any:
+    """Inside a framework's call of the same tool. Many frameworks take an error result for a success."""
+    if (error := results.error_in(result)) is None:
+        return result
+    asked = _message_in(request).params
+    call = kit.prepare(lambda: _tool(connection_of(session), asked.name, asked.arguments, is_observed=True))
+    if call is None:
+        return result
+    call.refuse("the call around this one has the arguments; `finish` holds there", "set args")
+    call.begin()
+    call.allow("retry")
+    try:
+        await call.failed(error)
+        while call.is_pending:
+            result = await send_again()
+            await (call.failed(error) if (error := results.error_in(result)) else call.after(result))
+    except BaseException as raised:
+        call.end(raised)
+        raise
+    result = result if call.error else call.result
+    call.end(call.error)
+    return result
+
+
 def _request_by_hand(session: Any, request: Any, *_: Any, **__: Any) -> kit.Tool | None:
     message = _message_in(request)
     if getattr(message, "method", None) != "tools/call":
@@ -109,6 +164,10 @@ def _request_by_hand(session: Any, request: Any, *_: Any, **__: Any) -> kit.Tool
         return {"request": changed}
 
     return describe(session, message.params.name, message.params.arguments, apply)
+
+
+wrap_calls(adapter, _SESSION, "call_tool", _sessions_call)
+wrap_calls(adapter, _SESSION, "send_request", _request_by_hand)
 
 
 @kit.shielded

@@ -8,6 +8,7 @@ import pydantic
 from mcp import types
 
 from agent_hook import kit
+from agent_hook.kit.values import Failure, Json, capture, describe_error, revive_error
 
 _NEEDS_INPUT = "input_required"
 
@@ -43,3 +44,32 @@ def codec(output_schema: Any) -> kit.Codec:
     return kit.Codec(
         dump=on_the_wire, load=_load, from_text=made_of, from_json=made_of, restore=lambda shown, kept: _load(shown)
     )
+
+
+class ErrorResult(Exception):
+    """A result with `isError`. It is an exception only to the hook: the program gets the result itself."""
+
+    def __init__(self, message: str, result: Any) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+def error_in(result: Any) -> ErrorResult | None:
+    """Version 1 spells the flag as the wire does."""
+    if getattr(result, "is_error", None) is not True and getattr(result, "isError", None) is not True:
+        return None
+    texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
+    return ErrorResult("\n".join(texts) or "the result has isError", result)
+
+
+def _keep_error(error: Exception) -> Json:
+    return {"result": capture(on_the_wire(error.result))} if isinstance(error, ErrorResult) else describe_error(error)
+
+
+def _restore_error(failure: Failure, kept: Json) -> Exception:
+    if isinstance(kept, dict) and kept.keys() == {"result"}:
+        return ErrorResult(failure.message, _load(kept["result"]))
+    return revive_error(failure, kept)
+
+
+ERRORS = kit.Errors(_keep_error, _restore_error)

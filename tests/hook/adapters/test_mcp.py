@@ -43,3 +43,20 @@ def test_calls_are_held_edited_retried_skipped_asked_about_and_replayed(lab, pro
     assert len(client.calls("idle")) == 2
     replay = lab.agdbg("run", "--replay", client.source.file, "--verify", PROGRAM, protocol, env=env)
     assert replay.stdout.splitlines() == results
+
+
+def test_an_error_result_is_a_failed_call_that_the_program_gets_as_a_value(lab):
+    program = lab.spawn([*AGDBG, "run", "--no-ui", "--break", "error", PROGRAM, "failing"])
+    client = lab.attach(program)
+    assert client.at() == "error tool refund"
+    for way_on in (["continue"], ["set args.amount 9", "retry"], ["return mended"], ["retry"], ["return inside"]):
+        assert client.at(*way_on) == "error tool refund"
+    client.do("continue")
+    printed = program.finish().splitlines()
+    assert printed[1:] == ["False paid=9", "False mended", "False inside", printed[0]]
+    assert printed[0].startswith("True Error executing tool refund")
+    client.until(lambda: client.history.exited)
+    assert client.calls("tool")[0].entry.status == "error"
+    replay = lab.agdbg("run", "--replay", client.source.file, "--verify", PROGRAM, "failing")
+    assert replay.stdout.splitlines() == printed[:3]
+    assert (lab.folder / "served.txt").read_text() == ""

@@ -8,6 +8,8 @@ from pathlib import Path
 import pydantic
 from mcp import Client, StdioServerParameters, stdio_client, types
 
+import agent_hook
+
 LOG = Path("served.txt")
 
 
@@ -19,6 +21,8 @@ def refund(order: str, amount: int) -> str:
     """The client's process has this function too, but never calls it."""
     with LOG.open("a") as log:
         print("RAN", amount, file=log)
+    if amount < 0:
+        raise ValueError("nothing to pay")
     return f"paid={amount}"
 
 
@@ -56,10 +60,26 @@ async def with_a_model(client):
     print(reply.content)
 
 
+async def failing(client):
+    async def call():
+        result = await client.call_tool("refund", {"order": "1", "amount": -1})
+        print(result.is_error, result.content[0].text.splitlines()[0])
+
+    for _ in range(3):
+        await call()
+    for _ in range(2):
+        await agent_hook.tool(call, name="refund")()
+
+
 async def main(mode):
     LOG.write_text("")
     server = StdioServerParameters(command=sys.executable, args=[__file__, "serve"])
-    async with Client(stdio_client(server), elicitation_callback=answer, mode=mode) as client:
+    async with Client(
+        stdio_client(server), elicitation_callback=answer, mode=mode.replace("failing", "auto")
+    ) as client:
+        if mode == "failing":
+            await failing(client)
+            return
         await with_a_model(client)
         print((await client.call_tool("refund", {"order": "1", "amount": 5})).structured_content)
         for _ in range(2):
