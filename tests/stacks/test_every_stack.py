@@ -1,5 +1,7 @@
 """An unmodified agent on each stack can be held, edited, skipped, retried, read and replayed."""
 
+import time
+
 import pytest
 
 from tests.provider import INPUT_TOKENS, calls, says
@@ -47,6 +49,15 @@ def test_a_tool_is_held_edited_retried_skipped_and_replayed(stack, case):
     assert usage["input_tokens"] == 4 * INPUT_TOKENS
     assert "ollama" in case or usage["cost"] > 0
     assert "All done." in agent.replay()
+
+
+def test_a_hold_outlasts_the_time_limit_of_a_code_agents_snippet(stack):
+    agent = stack("smolagents", "timeout", script=SCRIPTS["smolagents code"])
+    client = agent.debug("tool refund", options=OPTIONS["smolagents code"])
+    time.sleep(2.2)  # The hold's length is what is tested.
+    client.do("detach")
+    agent.finish()
+    assert "paid back 900" in agent.last_request and "execution time" not in agent.last_request
 
 
 def test_agdbg_says_that_it_saw_nothing_of_dspy(stack):

@@ -1,9 +1,11 @@
-"""Modes: tools, code."""
+"""Modes: tools, code, timeout."""
 
 import sys
 
 import shop
 from smolagents import CodeAgent, OpenAIModel, ToolCallingAgent, tool
 
-kind = CodeAgent if sys.argv[1] == "code" else ToolCallingAgent
-print(kind([tool(shop.find_order), tool(shop.refund)], OpenAIModel("gpt-4o"), verbosity_level=0).run("Refund A7."))
+kind = ToolCallingAgent if sys.argv[1] == "tools" else CodeAgent
+options = {"executor_kwargs": {"timeout_seconds": 2}} if sys.argv[1] == "timeout" else {}
+agent = kind([tool(shop.find_order), tool(shop.refund)], OpenAIModel("gpt-4o"), verbosity_level=0, **options)
+print(agent.run("Refund A7."))
