@@ -207,6 +207,9 @@ class Answers(Protocol):
     def only_observes(self, tool: str) -> bool:
         """Whether a tool that the program has not marked is to run untouched, because there is no answer for it."""
 
+    def has_notice(self, opening: str) -> bool:
+        """Whether the hook said something that begins so, while the answers were recorded."""
+
     def declared(self, run: ActiveRun, graph: Graph) -> None: ...
 
     def ended(self, call: Call) -> None: ...

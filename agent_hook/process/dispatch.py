@@ -9,7 +9,7 @@ from agent_hook.control.waiting import How, Job, Reply, Verdict, failed_ack, fin
 from agent_hook.engine import by_hand
 from agent_hook.engine.calls import Host
 from agent_hook.errors import Refused
-from agent_hook.process import fail_closed
+from agent_hook.process import fail_closed, fallbacks
 from agent_hook.protocol.commands import (
     Abort,
     Ack,
@@ -105,7 +105,8 @@ def _steer(session: Host, command: Pause | Unpause | Resume | Abort | Detach | B
             added = control.add_breakpoint(spec)
             record("break", added.spec)
             gate.publish_plan()
-            return Ack(message=f"breakpoint {added.id}: {added.spec}", warning=unmatched(added), data={"id": added.id})
+            warning = fallbacks.caveat(added) or unmatched(added)
+            return Ack(message=f"breakpoint {added.id}: {added.spec}", warning=warning, data={"id": added.id})
         case Delete(breakpoint=breakpoint_id):
             control.delete_breakpoint(breakpoint_id)
             record("delete", str(breakpoint_id or "all"))

@@ -3,12 +3,14 @@
 Those layers know model calls and the tools that models are offered. Whatever needs more than that must fail closed.
 """
 
+import atexit
 import sys
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from types import FrameType
 
+from agent_hook import shield
 from agent_hook.capture.locations import is_program_file
 from agent_hook.control import catalog
 from agent_hook.control.breakpoints import Breakpoint
@@ -61,14 +63,32 @@ def unserved(breakpoints: Iterable[Breakpoint], *, paused: bool = False) -> str 
 
 def unreplayable(answers: Answers | None) -> str | None:
     """Only a recording that was made without the same adapters has the calls that the two layers will ask for."""
-    said = getattr(getattr(answers, "recording", None), "faults", ())
-    for fallback in in_force if answers is not None else ():
-        if not any(line.startswith(f"{fallback.opening} ") for line in said):
+    for fallback in in_force:
+        if answers is not None and not answers.has_notice(f"{fallback.opening} "):
             return fallback.problem("a replay of what was recorded or scripted for the adapter")
     return None
 
 
+def caveat(armed: Breakpoint) -> str | None:
+    """What a breakpoint that the two layers serve can still miss."""
+    if not in_force:
+        return None
+    fallback = in_force[0]
+    return (
+        f"`{armed.spec}` holds only at model calls over HTTP and at the tools that they offer. Any other call of "
+        f"{fallback.installed} runs unheld; holding those needs {fallback.distribution}{fallback.supported}"
+    )
+
+
 def guard_armed_tools(control: Control, fallback: Fallback) -> None:
+    """Tells the user what each breakpoint can miss, however it was set, and catches what it can of that."""
+    for line in filter(None, map(caveat, control.user_breakpoints)):
+        if shield.record(line):
+            shield.say(f"{line}.")
+    _stop_at_namesakes(control, fallback)
+
+
+def _stop_at_namesakes(control: Control, fallback: Fallback) -> None:
     """Stops the program if a function with an armed tool's name starts before any layer knows of such a tool.
 
     That happens when the model is not reached over HTTP, or when the framework calls the tool by itself. The guard is
@@ -94,3 +114,4 @@ def guard_armed_tools(control: Control, fallback: Fallback) -> None:
     if names and sys.getprofile() is None:
         threading.setprofile(on_call)
         sys.setprofile(on_call)
+        atexit.register(sys.setprofile, None)  # It would still be called once its module has been emptied.

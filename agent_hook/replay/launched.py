@@ -133,7 +133,9 @@ class LaunchedReplay(Replayer):
         os._exit(1)
 
     def close(self, error: BaseException | None, code: int | None) -> None:
-        if self._has_failed or self._is_worker:
+        if self._session.was_stopped:
+            write_outcome(self._launch, Outcome(was_stopped=True, is_worker=self._is_worker))
+        if self._has_failed or self._is_worker or self._session.was_stopped:
             return
         left, recorded = self.unfinished(), self.recording.exit
         crashed = error is not None and recorded is not None and recorded.error != type(error).__name__

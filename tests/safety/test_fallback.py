@@ -75,11 +75,23 @@ def test_an_armed_tool_that_no_layer_knows_stops_the_program(lab, install):
     assert "no model was seen to ask for refund" in program.stderr
 
 
+def test_a_breakpoint_says_what_it_can_miss_however_it_is_set(lab, install):
+    source = [TOOL, "input('ready')", "refund(900)"]
+    program = lab.launch(source, "--break", "tool ref*", "--break", "tool other", env=install())
+    program.printed("ready")
+    assert "`tool ref*` holds only at model calls over HTTP" in program.stderr
+    assert "Any other call of loom 3.0 runs unheld" in lab.attach(program).do("break tool *und")
+    program.type()
+    program.finish()
+    assert "Traceback" not in program.stderr
+
+
 def test_only_what_was_recorded_without_the_adapter_replays_without_it(lab, install):
     _, with_adapter = lab.record(PROGRAM, env=install("2.10"))
     assert "run woven ok" in with_adapter.outline()
     env = install()
-    refused = lab.verify(PROGRAM, with_adapter, code=1, env=env)
-    assert "cannot work on loom 3.0" in refused.stderr and "REFUNDED" not in refused.stdout
+    refused = lab.verify(PROGRAM, with_adapter, code=2, env=env)
+    [reason] = refused.stderr.splitlines()
+    assert "cannot work on loom 3.0" in reason and "REFUNDED" not in refused.stdout
     _, without = lab.record(PROGRAM, env=env)
     assert "REFUNDED" not in lab.verify(PROGRAM, without, env=env).stdout
