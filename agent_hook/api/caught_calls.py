@@ -29,7 +29,9 @@ class BoundFunction(Function):
         self.hidden = hidden_parameters(target, None if schema is None else self.offered)
         """These are passed on without being recorded."""
         self.unread = self.hidden - _names_read(target.__code__) if self.hidden else self.hidden
-        self.packed, self._model = packed_parameter(target, self.offered) or (None, None)
+        packed = packed_parameter(target, self.offered)
+        self.packed = packed[0] if packed else None
+        self._model = packed[1] if packed else None
         self.named = [name for name in self.named if name not in self.hidden and name != self.packed]
         self.defaults = {name: default for name, default in self.defaults.items() if name in self.named}
 
@@ -117,6 +119,9 @@ class CaughtCall(FunctionCall):
 
 def _both(own: specs.Effects | None, contexts: Contexts) -> specs.Effects:
     assert own is not None
-    return specs.Effects(
-        lambda error: own.save(error) | contexts.save(error), lambda kept: (own.restore(kept), contexts.restore(kept))
-    )
+
+    def restore(kept: specs.Kept) -> None:
+        own.restore(kept)
+        contexts.restore(kept)
+
+    return specs.Effects(lambda error: own.save(error) | contexts.save(error), restore)
