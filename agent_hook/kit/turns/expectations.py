@@ -77,7 +77,7 @@ class Expectations:
             expectation.functions = expectation.binding.attach(expectation, self._catch)
             if not expectation.functions:
                 return False
-            if not expectation.binding.is_confirmed and kit.Handle(tool.call).may_hold("tool"):
+            if not expectation.binding.is_confirmed and Handle(tool.call).may_hold("tool"):
                 expectation.binding.announce()
         with self._lock:
             self._of[tool] = expectation
