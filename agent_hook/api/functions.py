@@ -16,11 +16,8 @@ from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.schemas import is_plain_json, json_schema, type_hints
 from agent_hook.capture.signatures import signature_of
 from agent_hook.capture.walk import capture
-from agent_hook.control.stops import Phase
 from agent_hook.engine import drivers, recording, specs
 from agent_hook.engine.calls import Call, Host
-from agent_hook.engine.flow import Flow, Invoke
-from agent_hook.engine.lifecycle import play_answer, settle
 from agent_hook.engine.position import current_branch
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Tool
@@ -185,15 +182,17 @@ class FunctionCall:
         self._call, self._function, self._given = call, function, (args, kwargs)
 
     def _invoke(self) -> Any:
-        function, (args, kwargs) = self._function, self._given
-        if self._call.args_edited:
-            receiver = args[: function.is_method]
-            by_position = max(len(args) - len(receiver), function.positional_only)
-            keywords = self._edited_arguments()
-            leading = [keywords.pop(name) for name in function.positional[:by_position]]
-            rest = keywords.pop(function.rest, ()) if by_position > len(function.positional) else ()
-            args, kwargs = (*receiver, *leading, *rest), keywords
-        return function.target(*args, **kwargs)
+        args, kwargs = self._as_edited() if self._call.args_edited else self._given
+        return self._function.target(*args, **kwargs)
+
+    def _as_edited(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        function, args = self._function, self._given[0]
+        receiver = args[: function.is_method]
+        by_position = max(len(args) - len(receiver), function.positional_only)
+        keywords = self._edited_arguments()
+        leading = [keywords.pop(name) for name in function.positional[:by_position]]
+        rest = keywords.pop(function.rest, ()) if by_position > len(function.positional) else ()
+        return (*receiver, *leading, *rest), keywords
 
     def _edited_arguments(self) -> dict[str, Any]:
         return dict(self._call.args)
@@ -204,7 +203,7 @@ class FunctionCall:
         if function.returns_coroutine is None and function.wraps_async:
             call.refusals = {"return": f"{call.name} wraps an async function; its first call shows whether to await it"}
         try:
-            result = drivers.run_attempts(call, self._attempt)
+            result = drivers.run(call, self._invoke_plain)
         except Exception as error:
             if function.returns_coroutine and call.is_replayed:  # It was raised where the result was awaited.
                 return _ready(None, error)
@@ -214,17 +213,17 @@ class FunctionCall:
             return drivers.run_async(call, lambda: first.pop() if first else self._invoke())
         return _ready(result) if function.returns_coroutine and (call.is_made_up or call.is_replayed) else result
 
-    def _attempt(self) -> Flow[Phase | None]:
-        call, is_real = self._call, self._call.answer is None
-        outcome = (yield Invoke(self._invoke)) if is_real else (yield from play_answer(call, "blocking"))
-        if is_real and outcome.error is None:
-            self._function.returns_coroutine = type(outcome.value) is CoroutineType
-            if call.refusals:
-                call.refusals = {}
-            if self._function.returns_coroutine:
-                call.native = outcome.value
-                return None
-        return settle(call, outcome)
+    def _invoke_plain(self) -> Any:
+        call, function = self._call, self._function
+        args, kwargs = self._as_edited() if call.args_edited else self._given
+        value = function.target(*args, **kwargs)
+        function.returns_coroutine = type(value) is CoroutineType
+        if call.refusals:
+            call.refusals = {}
+        if function.returns_coroutine:
+            call.native = value
+            return drivers.HANDED_OVER
+        return value
 
     def run_async(self) -> Awaitable[Any]:
         return drivers.run_async(self._call, self._invoke)

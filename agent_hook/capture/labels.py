@@ -8,14 +8,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from agent_hook.capture.named_secrets import is_label
-from agent_hook.capture.redact import redact
+from agent_hook.capture.redact import redact, suspects_among
 from agent_hook.capture.scalars import key_text
 from agent_hook.capture.secret_names import Secrecy, is_credential, is_secret_name, on_new_names, secrecy_of
 from agent_hook.capture.shapes import reader_for
-from agent_hook.protocol.values import ABSENT, REDACTED, Json
+from agent_hook.protocol.values import ABSENT, REDACTED, TAG, Json
 
+LONGEST_LABEL = 64
+_FEW_KEYS = 32
 _DEEPEST_LOOK = 3
 _WIDEST_LOOK = 32
+_ONLY_TEXT = frozenset({str})
 _SMALLEST_CODE = 100_000
 _LOGPROB_KEYS = frozenset({"logprob", "log_prob", "log_probability", "logProbability"})
 _SCHEMA_TYPES = ("string", "integer", "number", "boolean", "object", "array", "null")
@@ -42,7 +45,10 @@ on_new_names.append(_known_keys.clear)
 
 def read_keys(keys: tuple[Any, ...]) -> tuple[tuple[str, ...], frozenset[str]]:
     """The JSON keys, and those that name a secret. Most dicts have the same few keys as the one before."""
-    is_usual = len(keys) <= 32 and {*map(type, keys)} <= {str}
+    are_texts = _ONLY_TEXT.issuperset(map(type, keys))
+    if are_texts and len(keys) > _FEW_KEYS and (found := _read_many_keys(keys)):
+        return found
+    is_usual = are_texts and len(keys) <= _FEW_KEYS
     found = _known_keys.get(keys) if is_usual else None
     if found is None:
         names = tuple(key_names(keys))
@@ -55,6 +61,21 @@ def read_keys(keys: tuple[Any, ...]) -> tuple[tuple[str, ...], frozenset[str]]:
                 _known_keys.clear()
             _known_keys[keys] = found
     return found
+
+
+@functools.lru_cache(maxsize=8)
+def _read_many_keys(keys: tuple[str, ...]) -> tuple[tuple[str, ...], frozenset[str]] | None:
+    """None if one of them cannot be recorded as it is."""
+    try:
+        suspects = suspects_among(keys)
+    except UnicodeError:
+        return None
+    if TAG in keys or "token" in suspects or any(redact(each) is not each for each in suspects):
+        return None
+    return keys, frozenset(filter(is_secret_name, suspects))
+
+
+on_new_names.append(_read_many_keys.cache_clear)
 
 
 def holds_secret(name: str, value: Any) -> bool:
@@ -120,7 +141,7 @@ def follows_secret_label(items: tuple[Any, ...], position: int) -> bool:
     label = items[position - 1] if position else None
     if type(label) is bytes and len(items) == 2:
         label = label[:64].decode("latin-1")
-    if type(label) is not str or len(label) >= 64 or not (len(items) == 2 or label.startswith("--")):
+    if type(label) is not str or len(label) >= LONGEST_LABEL or not (len(items) == 2 or label.startswith("--")):
         return False
     value = items[position]
     if "=" in label or not holds_secret(label, value):
@@ -132,7 +153,11 @@ def follows_secret_label(items: tuple[Any, ...], position: int) -> bool:
 def names_a_secret(members: Any) -> bool:
     """`{"name": "Authorization", "value": …}`."""
     name = members.get("name") or members.get("key") or members.get("Name") or members.get("Key")
-    return type(name) is str and len(name) < 64 and holds_secret(name, members.get("value", members.get("Value")))
+    return (
+        type(name) is str
+        and len(name) < LONGEST_LABEL
+        and holds_secret(name, members.get("value", members.get("Value")))
+    )
 
 
 def differs_only_by_redaction(slot: str | int, recorded: Json, live: Json) -> bool:

@@ -1,4 +1,4 @@
-"""Finds the members of a long list that changed, even deep inside, without a line of Python for each.
+"""Finds the members of a long list or dict that changed, even deep inside, without a line of Python for each.
 
 A conversation is captured at every stop point, and nearly all of it is as it was. So the dicts and lists inside its
 members are kept in one flat list, and all that they hold is compared by identity in a few passes of C.
@@ -47,6 +47,7 @@ class _Parts:
 class ListChanges:
     def __init__(self) -> None:
         self._members: list[Any] = []
+        self._unwatched: set[int] = set()
         self._kinds = self._holders, self._held, self._sized, self._sizes, self._dicts, self._keys = [
             _Parts() for _ in range(6)
         ]
@@ -86,11 +87,20 @@ class ListChanges:
             self._cut(position)
         if position <= len(self):
             self._members[position : position + 1] = [member]
+            (self._unwatched.add if member is _NOT_WATCHED else self._unwatched.discard)(position)
             for kind, each in zip(self._kinds, parts, strict=True):
                 kind.put(position, each)
 
+    def has_any_of(self, identities: set[int]) -> bool:
+        """Whether a watched member is, or holds, one of these objects."""
+        return not identities.isdisjoint(map(id, self._holders.flat))
+
+    def unwatched(self, length: int) -> list[int]:
+        return [*self._unwatched, *range(len(self), length)]
+
     def _cut(self, length: int) -> None:
         if length < len(self):
+            self._unwatched = {each for each in self._unwatched if each < length}
             del self._members[length:]
             for kind in self._kinds:
                 kind.cut(length)

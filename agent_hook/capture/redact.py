@@ -3,7 +3,7 @@
 import bisect
 import itertools
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from agent_hook.capture import secret_shapes
 from agent_hook.capture.cues import CueFinder, folded
@@ -43,7 +43,10 @@ on_new_names.append(_learn_cues)
 
 def redact(text: str) -> str:
     """`text` without credentials; the very same object when it holds none."""
-    if len(text) < SHORTEST_SECRET_TEXT or not (spans := _secrets_in(text)):
+    if len(text) < SHORTEST_SECRET_TEXT:
+        return text
+    lower = folded(text)
+    if (len(lower) < _SHORT_TEXT and not _finder.search(lower)) or not (spans := _secrets_in(text, lower)):
         return text
     pieces, position = [], 0
     for start, end in sorted(spans):
@@ -53,10 +56,7 @@ def redact(text: str) -> str:
     return "".join([*pieces, text[position:]])
 
 
-def _secrets_in(text: str) -> list[Span]:
-    lower = folded(text)
-    if len(lower) < _SHORT_TEXT and not _finder.search(lower):
-        return []
+def _secrets_in(text: str, lower: bytes) -> list[Span]:
     places, searched = _finder.places(lower)
     spans: list[Span] = [] if searched == len(text) else [(searched - _LONGEST_SHAPE, len(text))]
     for cue, found in places.items():
@@ -69,7 +69,7 @@ def _secrets_in(text: str) -> list[Span]:
     return spans
 
 
-def suspects_among(texts: list[str]) -> Collection[str]:
+def suspects_among(texts: Sequence[str]) -> Collection[str]:
     """Those that may hold a credential or name one, by one search of them all. Raises for a lone surrogate."""
     joined = "\n".join(texts)
     if not joined.isascii():
@@ -98,7 +98,8 @@ def may_end_in_a_secret(text: str) -> bool:
         return False
     if secret_shapes.UNFINISHED.search(text, text.rfind(" ") + 1):
         return True
-    return any(start < len(text) < end for start, end in _secrets_in(text + _REST_OF_A_KEY))
+    longer = text + _REST_OF_A_KEY
+    return any(start < len(text) < end for start, end in _secrets_in(longer, folded(longer)))
 
 
 def redact_command_line(argv: Iterable[str]) -> list[str]:

@@ -4,10 +4,12 @@ import array
 import base64
 import datetime
 import enum
+import functools
 import hashlib
 import math
 import threading
 import types
+from collections.abc import Callable
 from typing import Any
 
 from agent_hook.capture.redact import redact
@@ -72,7 +74,9 @@ def capture_text(text: str) -> Json:
         return redact(text)
     if len(text) > MAX_TEXT:
         return placeholder("cut", "str", size=len(text), text=safe_text(text[: 2 * _CUT_TEXT_KEPT])[:_CUT_TEXT_KEPT])
-    if len(encodable(text)) != len(text):
+    try:
+        text.isascii() or text.encode()
+    except UnicodeEncodeError:
         return typed("str", safe_text(text))
     return long_texts.get(text) if len(text) >= LONG_TEXT else redact(text)
 
@@ -84,25 +88,45 @@ def capture_scalar(value: Any) -> Json:
         return capture_text(value)
     if value is None or cls is bool or (cls is int and value.bit_length() < 64):
         return value
+    capture_as = scalar_capturer(cls)  # type: ignore[arg-type]
+    return ABSENT if capture_as is None else capture_as(value)
+
+
+@functools.lru_cache(maxsize=2048)
+def scalar_capturer(cls: type) -> Callable[[Any], Json] | None:
+    """None for a class whose instances can change."""
     if issubclass(cls, enum.Enum):
-        inner = capture_scalar(value._value_)
-        return typed(cls.__name__, value._name_ if inner is ABSENT else inner)
+        return _capture_enum
     if issubclass(cls, int):
-        bits = int.bit_length(value)
-        if bits > _LONGEST_INT_BITS:
-            return placeholder("cut", "int", size=bits // 8)
-        return int.__int__(value) if bits < 64 else typed("int", int.__repr__(value))
+        return _capture_int
     if issubclass(cls, float):
-        return float.__float__(value) if math.isfinite(value) else typed("float", float.__repr__(value))
+        return lambda value: float.__float__(value) if math.isfinite(value) else typed("float", float.__repr__(value))
     if issubclass(cls, str):
-        return capture_text(str.__str__(value))
+        return lambda value: capture_text(str.__str__(value))
     if issubclass(cls, bytes):
-        return capture_bytes(value)
+        return capture_bytes
     if issubclass(cls, datetime.date | datetime.time):
-        return typed(cls.__name__, value.isoformat())
+        return lambda value: typed(cls.__name__, value.isoformat())
     if issubclass(cls, TEXTUAL_TYPES) or is_pydantic_url(cls):
-        return typed(cls.__name__, safe_text(value))
-    return ABSENT
+        return lambda value: typed(cls.__name__, safe_text(value))
+    return None
+
+
+def _capture_enum(value: enum.Enum) -> Json:
+    inner = capture_scalar(value._value_)
+    return typed(type(value).__name__, value._name_ if inner is ABSENT else inner)
+
+
+def _capture_int(value: int) -> Json:
+    bits = int.bit_length(value)
+    if bits > _LONGEST_INT_BITS:
+        return placeholder("cut", "int", size=bits // 8)
+    return int.__int__(value) if bits < 64 else typed("int", int.__repr__(value))
+
+
+def capture_set(members: list[Json]) -> Json:
+    """From its captured members, in an order that is the same in every process."""
+    return typed("set", sorted(members, key=str))
 
 
 def capture_bytes(data: bytes | bytearray) -> Json:

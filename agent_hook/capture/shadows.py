@@ -1,6 +1,6 @@
 """What a walk remembers of a live value, so that the next walk can skip the parts that have not changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import is_
 from typing import Any, Protocol
 
@@ -15,9 +15,13 @@ class ChangeFinder(Protocol):
 
     def enrol(self, position: int, member: Any, shadow: "Shadow | None", *, is_watched: bool) -> None: ...
 
+    def has_any_of(self, identities: set[int]) -> bool: ...
+
+    def unwatched(self, length: int) -> Iterable[int]: ...
+
 
 class Shadow:
-    __slots__ = ("changes", "items", "json", "keys", "nested", "read", "secrets", "size", "source")
+    __slots__ = ("changes", "items", "json", "keys", "labels", "nested", "read", "secrets", "size", "source")
 
     def __init__(self, json: Json, size: int = 1) -> None:
         self.json = json
@@ -26,12 +30,14 @@ class Shadow:
         """None when the value holds something opaque: keeping that alive would delay its finalizer."""
         self.read: Reader | None = None
         self.keys: tuple[Any, ...] | None = None
+        self.labels: tuple[tuple[str, ...], frozenset[str]] | None = None
+        """For a dict: its keys as JSON, and those that mark a secret."""
         self.items: tuple[Any, ...] = ()
         self.nested: dict[Any, Shadow] = {}
         self.secrets: dict[Any, int] | None = None
         """A mark for each member that was redacted."""
         self.changes: ChangeFinder | None = None
-        """For a long list. It moves on to the list's next shadow."""
+        """For a container of many members. It moves on to that container's next shadow."""
 
     def unchanged(self) -> bool:
         try:
@@ -46,3 +52,15 @@ class Shadow:
         elif not (all(map(is_, live.values(), self.items)) and all(map(is_, live, self.keys))):  # type: ignore[union-attr]
             return False
         return not self.nested or all(map(Shadow.unchanged, self.nested.values()))
+
+    def has_any_of(self, identities: set[int]) -> bool:
+        """Whether it, or a container or record in it, is one of these objects."""
+        if id(self.source) in identities:
+            return True
+        inner: Iterable[Shadow | None] = self.nested.values()
+        if (changes := self.changes) is not None and inner:
+            if changes.has_any_of(identities):
+                return True
+            slots = self.labels[0] if self.labels else range(len(self.json))
+            inner = (self.nested.get(slots[position]) for position in changes.unwatched(len(slots)))
+        return any(each is not None and each.has_any_of(identities) for each in inner)

@@ -33,7 +33,12 @@ _SIMPLE_TYPES = (str, int, float, bytes, type(None), enum.Enum, *TEXTUAL_TYPES)
 
 
 def is_pydantic_model(cls: object) -> bool:
-    return isinstance(cls, type) and any(base.__module__ == "pydantic.main" for base in cls.__mro__)
+    return isinstance(cls, type) and _is_model_class(cls)
+
+
+@functools.lru_cache(maxsize=2048)
+def _is_model_class(cls: type) -> bool:
+    return any(base.__module__ == "pydantic.main" for base in cls.__mro__)
 
 
 def is_pydantic_url(cls: type) -> bool:
@@ -107,9 +112,26 @@ def stored_attributes(value: Any) -> dict[str, Any]:
     return {**stored, **_attributes(_slots(type(value)), value)}  # type: ignore[arg-type]
 
 
-def hidden_members(record: Any, shown: tuple[Any, ...]) -> dict[str, Any]:
+def stores_only(record: Any, shown: dict[Any, Any]) -> bool:
+    """Whether it is certain that the record holds nothing beside these members, as is usual."""
+    has_dict, slots = _storage(type(record))  # type: ignore[arg-type]
+    try:
+        for name in slots:
+            if name not in shown and object.__getattribute__(record, name) is not None:
+                return False
+        return not has_dict or bool(object.__getattribute__(record, "__dict__").keys() <= shown.keys())
+    except AttributeError:
+        return False
+
+
+@functools.lru_cache(maxsize=2048)
+def _storage(cls: type) -> tuple[bool, tuple[str, ...]]:
+    return bool(cls.__dictoffset__), tuple(name for name in _slots(cls) if name not in _BOOKKEEPING)
+
+
+def hidden_members(record: Any, shown: dict[Any, Any]) -> dict[str, Any]:
     """What a record holds beside the members that are captured."""
-    if isinstance(record, dict):
+    if isinstance(record, dict) or stores_only(record, shown):
         return {}
     stored = stored_attributes(record)
     stored |= stored.pop("__pydantic_private__", None) or {}

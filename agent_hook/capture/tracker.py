@@ -1,13 +1,17 @@
 """Records a value that is captured again and again, such as the state or a prompt, as deltas."""
 
+from itertools import islice, repeat, starmap
+from operator import eq, is_
 from typing import Any, Protocol
 
 from agent_hook.capture.shadows import Shadow
+from agent_hook.capture.single_pass import SinglePass
 from agent_hook.capture.walk import walk
 from agent_hook.protocol.deltas import Operation, delta
 from agent_hook.protocol.values import ABSENT, Json
 
-_INLINE_MEMBERS = 17
+INLINE_MEMBERS = 17
+_MOST_LOOKED_AT = 32
 _LEAST_BYTES_BETWEEN_WHOLE_VALUES = 64 * 1024
 
 
@@ -28,6 +32,10 @@ class ValueWriter(Protocol):
 
 
 class Tracker:
+    is_following = False
+    """The same objects have come twice, so that a walk, which skips what it has seen, beats a single pass."""
+    _sample: object = None
+
     def __init__(self, writer: ValueWriter, recent: dict[int, Shadow] | None = None) -> None:
         self._recent = recent
         self._writer = writer
@@ -45,10 +53,36 @@ class Tracker:
     def walk(self, live: Any, *, open_instance: bool = False) -> Shadow:
         return walk(live, self._shadow, open_instance=open_instance, recent=self._recent)
 
+    def follow(self, live: Any) -> Shadow:
+        """Walks it without recording it. The next walk starts from this one."""
+        return self._keep(self.walk(live))
+
+    def member(self, live: Any) -> Shadow | None:
+        """As it was last walked, if it is the value or directly in it."""
+        root = self._shadow
+        if root is None or root.source is live:
+            return root
+        return next((each for each in islice(root.nested.values(), _MOST_LOOKED_AT) if each.source is live), None)
+
+    def _keep(self, shadow: Shadow) -> Shadow:
+        self._shadow = shadow if shadow.size > INLINE_MEMBERS else None  # It keeps the program's objects alive.
+        return shadow
+
     def record(self, shadow: Shadow) -> bool:
-        is_small = shadow.size <= _INLINE_MEMBERS
-        self._shadow = None if is_small else shadow  # A shadow keeps the program's objects alive.
-        operations, self.json = delta(self.json, shadow.json), shadow.json
+        return self.record_json(shadow.json, self._keep(shadow).size)
+
+    def record_pass(self, captured: SinglePass) -> None:
+        """A value that has nothing in common with the last one is written whole, without a search for differences."""
+        if _resembles(self.json, captured.json):
+            self.is_following = not captured.is_plain or any(map(is_, captured.parts, repeat(self._sample)))
+        else:
+            self.json, self._base = ABSENT, None
+        self._sample = captured.parts[len(captured.parts) // 2] if captured.is_plain else None
+        self.record_json(captured.json, captured.size)
+
+    def record_json(self, json: Json, size: int) -> bool:
+        is_small = size <= INLINE_MEMBERS
+        operations, self.json = delta(self.json, json), json
         if not operations:
             return False
         if is_small:
@@ -63,3 +97,13 @@ class Tracker:
             self._bytes_until_whole -= self._writer.write_version(version, self._base, operations)
         self._base = self.recorded = version
         return True
+
+
+def _resembles(old: Json, new: Json) -> bool:
+    """Whether a list has kept an item, or an object most of its members or such a list."""
+    if type(old) is list and type(new) is list:
+        return any(map(eq, old, new)) or (bool(new) and new[0] in old)
+    if type(old) is not dict or type(new) is not dict:
+        return False
+    pairs = [(old[key], member) for key, member in islice(new.items(), _MOST_LOOKED_AT) if key in old]
+    return 2 * sum(starmap(eq, pairs)) >= min(len(new), _MOST_LOOKED_AT) or any(starmap(_resembles, pairs))

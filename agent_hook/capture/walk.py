@@ -5,11 +5,11 @@ what changed is walked again and unchanged parts of the JSON are the very same o
 """
 
 import math
-import time
 from collections.abc import Iterable
 from typing import Any
 
 from agent_hook.capture import withheld
+from agent_hook.capture.clock import Clock
 from agent_hook.capture.labels import (
     could_be_secret,
     follows_secret_label,
@@ -26,6 +26,7 @@ from agent_hook.capture.scalars import (
     capture_bytes,
     capture_opaque,
     capture_scalar,
+    capture_set,
     capture_text,
 )
 from agent_hook.capture.secret_marks import is_wrapped_secret, mark_of
@@ -33,19 +34,22 @@ from agent_hook.capture.shadows import Shadow
 from agent_hook.capture.shapes import (
     Members,
     Reader,
-    hidden_members,
     is_plain_data,
     public_attributes,
     reader_for,
     type_name,
 )
-from agent_hook.protocol.values import ABSENT, Json, is_object, is_whole, placeholder, typed
+from agent_hook.capture.single_pass import SinglePass
+from agent_hook.protocol.deltas import are_identical
+from agent_hook.protocol.values import ABSENT, Json, is_object, is_whole, placeholder
 
 MAX_DEPTH = 64
 MAX_MEMBERS = 300_000
 MAX_CHARACTERS = 64 * 2**20
 MAX_REVISITS = 40_000
 """Of containers already seen: objects that all refer to each other are few, but the ways through them are not."""
+_USUAL_DEPTH = 8
+"""Below it, a revisit counts once more for each level, since shared children double the ways at each."""
 MAX_CPU_SECONDS = 5.0
 """For whatever the other limits miss."""
 _MEMBERS_BETWEEN_CLOCKS = 1024
@@ -58,10 +62,14 @@ _RECENT_RECORDS = 16
 _FLOATS_PER_MEMBER = 4
 
 
-def capture(value: Any, recent: dict[int, Shadow] | None = None) -> Json:
-    if type(value) is str:
-        return capture_text(value)
-    return walk(value, recent=recent).json
+def capture(value: Any) -> Json:
+    return capture_text(value) if type(value) is str else (single_pass(value) or walk(value)).json
+
+
+def single_pass(value: Any) -> SinglePass | None:
+    """None for a value that needs a walk."""
+    captured = SinglePass()
+    return captured if captured.capture(value, MAX_CPU_SECONDS) else None
 
 
 def walk(
@@ -79,21 +87,19 @@ def capture_named(name: str, value: Any) -> Json:
     return capture(without_secret(value) if holds_secret(name, value) else value)
 
 
-class _Walk:
+class _Walk(Clock):
     def __init__(self, recent: dict[int, Shadow]) -> None:
         self._recent = recent
         self._members_left = MAX_MEMBERS
         self._characters_left = MAX_CHARACTERS
         self._revisits_left = MAX_REVISITS
-        self._deadline = 0.0
+        self.most_seconds = MAX_CPU_SECONDS
         self._ancestors: set[int] = set()
         self._seen: set[int] = set()
         self._opaque: dict[int, Json] = {}
 
     def _watch_clock(self) -> None:
-        now = time.thread_time()
-        self._deadline = self._deadline or now + MAX_CPU_SECONDS
-        if now > self._deadline:
+        if self.is_late():
             self._members_left = 0
 
     def _can_afford(self, characters: int) -> bool:
@@ -142,8 +148,7 @@ class _Walk:
             self._members_left -= recent.size - 1
             return recent
         shadow = self._container(value, read, previous)
-        hidden = hidden_members(value, tuple(shadow.json)) if is_object(shadow.json) else {}
-        withheld.note(type(value), hidden)
+        hidden = withheld.note_hidden(value, shadow.json) if is_object(shadow.json) else {}
         if shadow.source is not None and shadow.keys is not None and self._hides_a_resource(value, hidden):
             shadow.source, shadow.items = None, ()
         if shadow.source is not None and shadow.size < _CHECKED_WHOLE:
@@ -176,7 +181,7 @@ class _Walk:
             empty.source, empty.keys = value, () if type(value) is dict else None
             return empty
         is_revisit = id(value) in self._seen and len(members) > 0
-        self._revisits_left -= is_revisit
+        self._revisits_left -= is_revisit and max(1, len(self._ancestors) - _USUAL_DEPTH)
         if len(self._ancestors) >= MAX_DEPTH or self._members_left <= 0 or (is_revisit and self._revisits_left < 0):
             return Shadow(placeholder("cut", type_name(type(value)), size=len(members)))
         self._seen.add(id(value))
@@ -187,29 +192,37 @@ class _Walk:
             self._ancestors.discard(id(value))
 
     def _members(self, value: Any, read: Reader | None, members: Members, previous: Shadow | None) -> Shadow:
-        if read is None and type(members) is list and (vector := self._vector(members)):
-            return vector
         budget, shadow = self._members_left, Shadow(None)
         keys = names = None
         if isinstance(members, dict):
             members = members.copy()
             keys, items = tuple(members), tuple(members.values())
-            names, hidden = read_keys(keys[:budget])
+            shadow.labels = names, hidden = read_keys(keys[:budget])
+            has_same_keys = previous is not None and previous.labels is not None and previous.labels[0] is names
             if ("value" in members or "Value" in members) and names_a_secret(members):
                 hidden = hidden | {"value", "Value"}
-            if (characters := sum(map(len, names))) > _SHORT * len(names):
+            if not has_same_keys and (characters := sum(map(len, names))) > _SHORT * len(names):
                 self._charge(characters)
         else:
-            items = tuple(members)
+            items, has_same_keys = tuple(members), previous is not None and previous.keys is None
+            if len(items) >= _LONG_LIST and (scalars := self._scalars(value, read, items, previous)):
+                return scalars
         earlier = previous.nested if previous else {}
         by_identity: dict[int, Shadow] | None = None
         secrets: dict[Any, int] = {}
         captured: list[Json] = []
         positions: Iterable[int] = range(len(items))
         changes = None
-        if previous and read is None and keys is None and len(items) >= _LONG_LIST:
-            positions, captured = self._take_over(previous, items, shadow)
+        is_set = issubclass(type(value), (set, frozenset))
+        if previous and len(items) >= _LONG_LIST and not is_set and _is_continued(previous, shadow):
+            stale = self._stale(previous, items, shadow)
             changes = shadow.changes
+            if stale == [] and has_same_keys and previous.source is value and len(items) == len(previous.items):
+                self._members_left -= previous.size - 1
+                previous.changes = changes
+                return previous
+            if stale is not None:
+                positions, captured = self._take_over(previous, items, stale, shadow)
         nested, stable = shadow.nested, True
         json: Json
         for position in positions:
@@ -252,48 +265,71 @@ class _Walk:
                 changes.enrol(position, item, child, is_watched=is_small and slot not in secrets)
 
         if len(captured) < len(items):
-            stable, shadow.changes = False, None
+            stable, shadow.changes, shadow.labels = False, None, None
             names = None if names is None else (*names[: len(captured)], "…")
             captured.append(placeholder("cut", "members", size=len(items) - len(captured)))
         shadow.json = captured if names is None else dict(zip(names, captured, strict=True))
-        if read is not None and issubclass(type(value), set | frozenset):
-            shadow.json = typed("set", sorted(captured, key=str))
+        if is_set:
+            shadow.json = capture_set(captured)
         shadow.size, shadow.secrets = budget - self._members_left + 1, secrets or None
         if stable:
             shadow.source, shadow.read, shadow.keys, shadow.items = value, read, keys, items
         return shadow
 
-    def _vector(self, members: list[Any]) -> Shadow | None:
-        """An embedding is checked in two passes of C, and so counts as fewer members than it has."""
-        cost = len(members) // _FLOATS_PER_MEMBER
-        if len(members) < _LONG_LIST or type(members[0]) is not float or cost > self._members_left:
+    def _scalars(self, value: Any, read: Reader | None, items: Any, previous: Shadow | None) -> Shadow | None:
+        """A long run of numbers or strings is checked in passes of C. An embedding counts as fewer members too."""
+        is_vector = read is None and type(items[0]) is float
+        cost = len(items) // _FLOATS_PER_MEMBER if is_vector else len(items)
+        if cost > self._members_left or not (is_vector or type(value) in (set, frozenset)):
             return None
-        items = tuple(members)
-        if set(map(type, items)) != {float} or not math.isfinite(sum(items)):
+        if previous and previous.source is value and not previous.nested and are_identical(previous.items, items):
+            self._members_left -= previous.size - 1
+            return previous
+        kinds = set(map(type, items))
+        if is_vector and kinds == {float} and math.isfinite(sum(items)):
+            shadow = Shadow(list(items), cost + 1)
+        elif kinds <= {str, int} and (once := single_pass(list(items))) and not once.characters:
+            shadow = Shadow(capture_set(once.json), cost + 1)
+        else:
             return None
         self._members_left -= cost
-        shadow = Shadow(list(items), cost + 1)
-        shadow.source, shadow.items = members, items
+        shadow.source, shadow.read, shadow.items = value, read, items
         return shadow
 
-    def _take_over(self, previous: Shadow, items: tuple[Any, ...], shadow: Shadow) -> tuple[Iterable[int], list[Json]]:
-        """Starts from the list as it last was. Returns the positions left to walk, and the JSON so far."""
+    def _stale(self, previous: Shadow, items: tuple[Any, ...], shadow: Shadow) -> list[int] | None:
+        """The positions that have changed, or None to walk them all. The watch on the members moves to `shadow`."""
         changes, previous.changes = previous.changes, None
         if changes is None or previous.size > self._members_left:
             # A window that slides, or a list that is made anew, would only be enrolled again each time.
-            middle = previous.nested.get(len(items) // 2)
-            grows = middle is None or middle.source is items[len(items) // 2]
-            shadow.changes = ListChanges() if grows else None
-            return range(len(items)), []
+            middle = len(items) // 2
+            known = previous.nested.get(shadow.labels[0][middle % len(shadow.labels[0])] if shadow.labels else middle)
+            shadow.changes = ListChanges() if known is None or known.source is items[middle] else None
+            return None
         stale = changes.stale(items)
         if len(stale) > len(items) // 2 + _LONG_LIST:
-            return range(len(items)), []
+            return None
+        shadow.changes = changes
+        return stale
+
+    def _take_over(
+        self, previous: Shadow, items: tuple[Any, ...], stale: list[int], shadow: Shadow
+    ) -> tuple[Iterable[int], list[Json]]:
+        """Starts from the container as it last was. Returns the positions left to walk, and the JSON so far."""
         # A string may have become a flag's value, or ceased to be one.
         after = (each + 1 for each in stale if each + 1 < len(items) and type(items[each + 1]) in (str, bytes))
         stale, length = sorted({*stale, *after}), len(previous.json)
-        shadow.changes, shadow.nested = changes, previous.nested.copy()
+        shadow.nested, slots = previous.nested.copy(), previous.labels[0] if previous.labels else range(length)
         self._members_left -= previous.size - 1
         for position in (*(each for each in stale if each < length), *range(len(items), length)):
-            gone = shadow.nested.pop(position, None)
+            gone = shadow.nested.pop(slots[position], None)
             self._members_left += gone.size if gone else 1
-        return stale, previous.json[: len(items)]
+        return stale, (list(previous.json.values()) if previous.labels else previous.json)[: len(items)]
+
+
+def _is_continued(previous: Shadow, shadow: Shadow) -> bool:
+    """Whether the two are lists, or dicts in which a position has kept its key and what that says of its member."""
+    if previous.labels is None or shadow.labels is None:
+        return shadow.labels is None and type(previous.json) is list
+    (old, was_hidden), (new, hidden) = previous.labels, shadow.labels
+    has_value = "value" in previous.json or "Value" in previous.json  # Another member decides whether it is a secret.
+    return not has_value and was_hidden == hidden and (old is new or old[: len(new)] == new[: len(old)])

@@ -1,6 +1,8 @@
 """The attributes that capture has left out of objects in this process, so that a comparison can own up to them."""
 
-from collections.abc import Iterable
+from typing import Any
+
+from agent_hook.capture.shapes import hidden_members
 
 _MOST = 200
 # What these keep beside their fields is bookkeeping, which their adapters restore where it matters.
@@ -10,6 +12,9 @@ names: dict[str, None] = {}
 """Such as `Order._amount`, in the order in which they were first met."""
 
 
-def note(cls: type, attributes: Iterable[str]) -> None:
-    if len(names) < _MOST and str(cls.__module__).partition(".")[0] not in FRAMEWORKS:
-        names.update((f"{cls.__name__}.{each}", None) for each in attributes if not each.startswith("__"))
+def note_hidden(record: Any, shown: dict[Any, Any]) -> dict[str, Any]:
+    """Notes and returns what the record holds beside the members that were captured."""
+    hidden, cls = hidden_members(record, shown), type(record)
+    if hidden and len(names) < _MOST and str(cls.__module__).partition(".")[0] not in FRAMEWORKS:
+        names.update((f"{cls.__name__}.{each}", None) for each in hidden if not each.startswith("__"))
+    return hidden

@@ -4,27 +4,31 @@ import collections
 import datetime
 import enum
 import functools
+from collections.abc import Iterable
 from typing import Any
 
 from agent_hook.capture.labels import holds_secret, key_names
-from agent_hook.capture.scalars import LongText, capture_scalar
+from agent_hook.capture.scalars import LongText, capture_scalar, capture_text
 from agent_hook.capture.shapes import (
     IMMUTABLE_TYPES,
     is_pydantic_model,
     members_of,
     stored_attributes,
+    stores_only,
     type_name,
 )
-from agent_hook.capture.walk import capture
+from agent_hook.capture.walk import capture, single_pass, walk
 from agent_hook.codec.classes import class_name, is_framework_class, is_validation_error, package_of
 from agent_hook.codec.defaults import field_defaults
 from agent_hook.codec.http import describe_http
+from agent_hook.protocol.deltas import not_identical
 from agent_hook.protocol.paths import lookup
-from agent_hook.protocol.values import ABSENT, REDACTED, TAG, Json, children, is_placeholder, placeholder, same, tag_of
+from agent_hook.protocol.values import ABSENT, REDACTED, TAG, Json, is_placeholder, placeholder, same
 
 FACTORIES = (list, dict, set, tuple, int, float, str, bool, collections.Counter, collections.deque)
 _PLAIN = IMMUTABLE_TYPES | {LongText}
 _ONLY_TEXT = frozenset({str})
+_KNOWN_BY_CLASS = (dict, list, tuple, enum.Enum)
 _MOST_ERRORS = 256
 _DEEPEST_ERROR = 16
 
@@ -36,24 +40,15 @@ def describe_types(live: Any, captured: Json, unchanged: Json = ABSENT) -> Json:
 
 def keep(value: Any) -> Json:
     """A value that a replay needs beside a call's result, with its types."""
-    captured = capture(value)
-    types = describe_types(value, captured)
-    return {"value": captured} | ({"types": types} if types else {})
+    once = None if type(value) is str else single_pass(value)
+    captured = once.json if once else capture_text(value) if type(value) is str else walk(value).json
+    types = None if once and once.is_plain else describe_types(value, captured)
+    return {"value": captured, "types": types} if types else {"value": captured}
 
 
 def describe_error(error: BaseException) -> Json:
     """What makes the exception again."""
     return _Describer().error(error)
-
-
-def _is_flat_json(live: dict[Any, Any], captured: Json) -> bool:
-    """Most results and chunks are such a dict, and C can tell that it has no types to note."""
-    return (
-        _PLAIN.issuperset(map(type, live.values()))
-        and _ONLY_TEXT.issuperset(map(type, live))
-        and live == captured
-        and TAG not in live
-    )
 
 
 class _Describer:
@@ -63,33 +58,56 @@ class _Describer:
 
     def value(self, live: Any, captured: Json, unchanged: Json = ABSENT) -> Json:
         cls: Any = type(live)
-        if captured is unchanged or (cls is dict and _is_flat_json(live, captured)):
+        if captured is unchanged:
             return None
-        if not isinstance(captured, dict | list):
+        if type(captured) is not dict and type(captured) is not list:
             is_subclass = cls not in _PLAIN and (issubclass(cls, str | int | float) or package_of(cls) == "numpy")
             return self._instance(live, {}) if is_subclass and not is_placeholder(captured) else None
-        if is_placeholder(captured):
-            is_error = issubclass(cls, BaseException) and self._can_enter(live)
-            return {"error": self.error(live)} if is_error else None
-        if tag_of(captured):
-            return {"class": class_name(cls), **self._typed_parts(live, captured)}
-        members = members_of(live)
-        described = {} if cls in (dict, list) else self._instance(live, members)
-        if isinstance(members, dict):
+        if type(captured) is dict and TAG in captured:
+            if not is_placeholder(captured):
+                return {"class": class_name(cls), **self._typed_parts(live, captured)}
+            return {"error": self.error(live)} if issubclass(cls, BaseException) and self._can_enter(live) else None
+        if cls is dict or cls is list:
+            members, described = live, {}
+        else:
+            members = members_of(live)
+            described = self._instance(live, members)
+        if not isinstance(members, dict):
+            inner = self._items(members, captured, unchanged)
+        elif _ONLY_TEXT.issuperset(map(type, members)) and members.keys() == captured.keys():
+            inner = self._members(members, captured, unchanged)
+        else:
             names = key_names(members)
             described |= self._keys(names, members)
-            members = dict(zip(names, members.values(), strict=True))
-        if _is_insertion(unchanged, captured):
-            unchanged = ABSENT
+            inner = self._members(dict(zip(names, members.values(), strict=True)), captured, unchanged)
+        if inner:
+            described["in"] = inner
+        return described or None
+
+    def _members(self, members: dict[str, Any], captured: dict[str, Json], unchanged: Json) -> dict[str, Json]:
         inner = {}
-        for key, child in children(captured):
-            if isinstance(members, dict) and type(members.get(key)) in _PLAIN and type(child) is not dict:
+        for key, child in captured.items():
+            member = members.get(key)
+            if member is None or (type(member) in _PLAIN and type(child) is not dict):
                 continue
-            before = ABSENT if unchanged is ABSENT else lookup(unchanged, (key,))
-            is_member = key in members if isinstance(members, dict) else int(key) < len(members)
-            if is_member and (found := self.value(members[key], child, before)):
-                inner[str(key)] = found
-        return described | ({"in": inner} if inner else {}) or None
+            if found := self.value(member, child, ABSENT if unchanged is ABSENT else lookup(unchanged, (key,))):
+                inner[key] = found
+        return inner
+
+    def _items(self, items: Any, captured: list[Json], unchanged: Json) -> dict[str, Json]:
+        inner = {}
+        earlier = unchanged if type(unchanged) is list and not _is_insertion(unchanged, captured) else []
+        positions: Iterable[int] = range(len(captured))
+        if earlier:
+            positions = [*not_identical(earlier, captured), *range(len(earlier), len(captured))]
+        for position in positions:
+            if position < len(items) and not (
+                items[position] is captured[position] and type(items[position]) in _PLAIN
+            ):
+                before = earlier[position] if position < len(earlier) else ABSENT
+                if found := self.value(items[position], captured[position], before):
+                    inner[str(position)] = found
+        return inner
 
     def _keep(self, live: Any) -> Json:
         captured = capture(live)
@@ -112,7 +130,7 @@ class _Describer:
                 return {}
             items = sorted(live, key=lambda item: str(capture(item)))  # The walk's order.
             return self.value(items, captured["value"]) or {}
-        if issubclass(cls, datetime.datetime | datetime.time):
+        if issubclass(cls, (datetime.datetime, datetime.time)):
             return _zone(live.tzinfo) | ({"fold": 1} if live.fold else {})
         return {}
 
@@ -124,14 +142,17 @@ class _Describer:
             return described | {"maxlen": live.maxlen}
         if cls is collections.defaultdict and (factory := live.default_factory) is not None:
             return described | ({"factory": factory.__name__} if factory in FACTORIES else _partial("default_factory"))
-        if issubclass(cls, dict | list | tuple | enum.Enum):
+        if issubclass(cls, _KNOWN_BY_CLASS):
+            return described
+        if is_model := is_pydantic_model(cls):
+            given = sorted(live.__pydantic_fields_set__)
+            described["set"] = given if field_defaults(cls).keys() >= live.__pydantic_fields_set__ else key_names(given)
+            described |= _type_arguments(cls)
+        if isinstance(shown, dict) and stores_only(live, shown):
             return described
         stored, is_framework = stored_attributes(live), is_framework_class(cls)
-        if is_pydantic_model(cls):
-            described["set"] = key_names(sorted(live.model_fields_set))
-            if not is_framework:
-                stored |= getattr(live, "__pydantic_private__", None) or {}
-                described |= _type_arguments(cls)
+        if is_model and not is_framework:
+            stored |= getattr(live, "__pydantic_private__", None) or {}
         defaults, added = field_defaults(cls), {}
         for name, member in stored.items():
             if name in shown or name.startswith("__"):
@@ -183,11 +204,12 @@ def _is_insertion(old: Json, new: Json) -> bool:
     return type(old) is type(new) is list and 0 < len(old) < len(new) and same(old[-1], new[-1])
 
 
+@functools.lru_cache(maxsize=2048)
 def _type_arguments(model: Any) -> dict[str, Json]:
     """Pydantic makes `Page[Order]` where it is first used, which may be inside the call that is answered."""
     arguments = model.__pydantic_generic_metadata__["args"]
     are_classes = arguments and all(isinstance(each, type) and "[" not in each.__name__ for each in arguments)
-    return {"of": [class_name(each) for each in arguments]} if are_classes else {}
+    return {"of": [class_name(each) for each in arguments]} if are_classes and not is_framework_class(model) else {}
 
 
 def _partial(name: str) -> dict[str, Json]:
@@ -195,10 +217,11 @@ def _partial(name: str) -> dict[str, Json]:
 
 
 def _zone(zone: datetime.tzinfo | None) -> dict[str, Json]:
+    if zone is None or type(zone) is datetime.timezone:
+        return {}
     if package_of(type(zone)) == "zoneinfo" and (key := getattr(zone, "key", None)):
         return {"zone": capture(key)}
-    is_fixed = zone is None or zone.utcoffset(None) is not None
-    return {} if is_fixed else _partial("tzinfo")
+    return {} if zone.utcoffset(None) is not None else _partial("tzinfo")
 
 
 def _error_parts(error: BaseException) -> dict[str, Any]:

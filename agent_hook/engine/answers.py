@@ -5,10 +5,11 @@ import json
 from typing import Any
 
 from agent_hook.capture.edits import build, edit
+from agent_hook.capture.single_pass import SinglePass
 from agent_hook.capture.walk import capture
 from agent_hook.codec.describing import describe_error, describe_types, keep
 from agent_hook.codec.transcripts import kept_chunks
-from agent_hook.engine.calls import Call
+from agent_hook.engine.calls import Call, Captures
 from agent_hook.engine.specs import Answer, Codec, Kept
 from agent_hook.errors import Refused
 from agent_hook.protocol.deltas import delta, only_adds
@@ -16,7 +17,6 @@ from agent_hook.protocol.events import Failure
 from agent_hook.protocol.values import Json, Path, is_whole, same, tag_of
 
 _AS_IT_IS = Codec()
-_CONTAINERS = frozenset({dict, list})
 TRANSCRIPT = "transcript"
 
 
@@ -89,29 +89,31 @@ def scripted(call: Call, given: Any) -> Answer:
 # Recorded.
 
 
-def keep_answer(call: Call, error: BaseException | None) -> Json:
+def keep_answer(call: Call, error: BaseException | None, args: Captures) -> Json:
     """What `revive_answer` will need beside the captured result."""
     try:
-        return _keep(call, error) or None
+        return _keep(call, error, args) or None
     except Exception:  # A value of any shape: then only its replay is lost.
         return {"types": {"partial": True}}
 
 
-def _keep(call: Call, error: BaseException | None) -> Kept:
-    spec, kept = call.spec, Kept()
-    if isinstance(error, Exception | SystemExit) and not _is_readers(call, error):
+def _keep(call: Call, error: BaseException | None, args: Captures) -> Kept:
+    spec, seen = call.spec, call.result_seen
+    kept: Kept = {}
+    if error is not None and isinstance(error, Exception | SystemExit) and not _is_readers(call, error):
         kept["error"] = (
             spec.errors.keep(error) if spec.errors and isinstance(error, Exception) else describe_error(error)
         )
     elif error is None:
         if spec.result is not None and spec.result.keep is not None:
             kept = spec.result.keep(call.native, call.captured_result)
-        if "types" not in kept and type(call.result) is not str and (call.stream is None or spec.chunks is not None):
+        is_plain = seen.is_plain if type(seen) is SinglePass else type(call.result) is str
+        if not is_plain and "types" not in kept and (call.stream is None or spec.chunks is not None):
             kept |= {"types": types} if (types := describe_types(call.result, call.captured_result)) else {}
         if call.stream is not None and spec.chunks is None and call.native is not None:
             kept["returned"] = keep(call.native)
-    if call.is_decorated and call.kind == "tool" and call.stream is None:
-        kept |= _additions_to_arguments(call)
+    if args and call.is_decorated and call.stream is None:
+        kept |= _additions_to_arguments(call, args)
     if call.stream is not None:
         # The pieces of a reply would give away what its whole redacts.
         kept[TRANSCRIPT] = call.stream.transcript() if spec.chunks is None or is_whole(call.recorded_result) else None
@@ -119,13 +121,14 @@ def _keep(call: Call, error: BaseException | None) -> Kept:
     return kept | spec.effects.save(error) if spec.effects else kept
 
 
-def _additions_to_arguments(call: Call) -> Kept:
+def _additions_to_arguments(call: Call, args: Captures) -> Kept:
     """Any other change may have moved objects about, which their values do not tell."""
     before, state = call.captured_args, call.run_record.state
-    if _CONTAINERS.isdisjoint(map(type, before.values())):
+    names = [name for name in args if before.get(name, args[name].json) is not args[name].json]
+    live = {name: call.args[name] for name in names if call.args[name] is not state and before[name] != args[name].json}
+    if not live:
         return {}
-    live = {name: value for name, value in call.args.items() if name in before and value is not state}
-    before, after = {name: before[name] for name in live}, capture(live)
+    before, after = {name: before[name] for name in live}, {name: args[name].json for name in live}
     operations = delta(before, after)
     if not operations or not all(only_adds(each, before) and is_whole(each[-1]) for each in operations):
         return {}

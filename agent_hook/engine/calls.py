@@ -3,9 +3,10 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from agent_hook.capture.shadows import Shadow
+from agent_hook.capture.single_pass import SinglePass
 from agent_hook.capture.tracker import Tracker
 from agent_hook.control.gate import Gate
 from agent_hook.control.stops import Branch, Frame, Kind, Mode, Phase, Stop
@@ -25,6 +26,10 @@ if TYPE_CHECKING:
     from agent_hook.findings.observed import Finding
 
 
+Captures: TypeAlias = Mapping[str, SinglePass | Shadow]
+"""A call's arguments that can change, by name."""
+
+
 class Call:
     """One run, step, model call, tool call or traced function."""
 
@@ -35,12 +40,20 @@ class Call:
     """Whether the function is still to be called: false once it is skipped or done, and true again on `retry`."""
     args_edited = False
     captured_args: Json = None
+    mutable_args: Mapping[str, SinglePass | Tracker] = {}
+    """How each argument that can change was captured."""
     native: Any = None
     """The result as the program gets it. `result` is the same as the user sees it."""
     result: Any = None
     captured_result: Json = None
     recorded_result: Json = None
+    result_seen: SinglePass | Shadow | None = None
+    """How the result was captured, until the call ends."""
     error: BaseException | None = None
+    raises: BaseException | None = None
+    """The error once more, from the call's end until its driver raises it."""
+    phase: Phase | None = None
+    """The stop point that follows its latest attempt."""
     is_streamed = False
     stream: StreamRecord | None = None
 
@@ -142,6 +155,12 @@ class ActiveRun(Call):
         """Only for a published state, which keeps those records alive anyway."""
         self.state_tracker = Tracker(session.journal, self.recent)
         self.trackers: dict[tuple[str, str], Tracker] = {}
+
+    @property
+    def has_fresh_snapshots(self) -> bool:
+        """Whether its state is walked as each call starts and ends."""
+        is_walked = self.state is not None and self.is_changed_in_place and self.spec.credit is None
+        return is_walked and not self.is_state_unreadable
 
     def with_enclosing_runs(self) -> tuple["ActiveRun", ...]:
         return self, *self.outer_runs

@@ -3,42 +3,70 @@
 `invoke` must read `call.args` each time that it is called, since the user may have edited them.
 """
 
-import functools
+import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from types import CoroutineType
 from typing import Any
 
-from agent_hook.control.stops import Mode, Phase
+from agent_hook.engine import recording
 from agent_hook.engine.calls import Call
 from agent_hook.engine.flow import Flow, Outcome, follow, follow_async
-from agent_hook.engine.lifecycle import Attempt, invoke_or_answer, lifecycle, settle
+from agent_hook.engine.lifecycle import play_answer, settle, steps, take_outcome
 from agent_hook.engine.position import current_call
 from agent_hook.engine.relay import Deliver, Relay
 
-
-def _attempt(call: Call, invoke: Callable[[], Any], mode: Mode) -> Flow[Phase | None]:
-    return settle(call, (yield from invoke_or_answer(call, invoke, mode)))
+HANDED_OVER = object()
+"""What `invoke` returns to leave the call pending, for something else to end."""
 
 
 def run(call: Call, invoke: Callable[[], Any]) -> Any:
-    return run_attempts(call, functools.partial(_attempt, call, invoke, "blocking"))
-
-
-def run_attempts(call: Call, attempt: Attempt) -> Any:
+    """Calls `invoke` from this very frame, since each frame of ours takes room from the program's recursion."""
     outer = current_call.get()
     current_call.set(call)
     try:
-        return follow(lifecycle(call, attempt, "blocking")).unwrap()
+        for stop in steps(call, "blocking"):
+            if stop is not None:
+                follow(stop)
+            elif call.answer is not None:
+                call.phase = settle(call, follow(play_answer(call, "blocking")))
+            else:
+                try:
+                    value = invoke()
+                except Exception as error:
+                    call.phase = recording.fail(call, error)
+                else:
+                    call.phase = None if value is HANDED_OVER else recording.succeed(call, value)
+    except BaseException as error:
+        recording.end(call, error)
+        raise
     finally:
         current_call.set(outer)
+    return call.native if call.raises is None else take_outcome(call).unwrap()
 
 
 async def run_async(call: Call, invoke: Callable[[], Awaitable[Any]]) -> Any:
-    outer, attempt = current_call.get(), functools.partial(_attempt, call, invoke, "awaiting")
+    outer = current_call.get()
     current_call.set(call)
     try:
-        return (await follow_async(lifecycle(call, attempt, "awaiting"))).unwrap()
+        for stop in steps(call, "awaiting"):
+            if stop is not None:
+                await follow_async(stop)
+            elif call.answer is not None:
+                call.phase = settle(call, await follow_async(play_answer(call, "awaiting")))
+            else:
+                try:
+                    value = invoke()
+                    value = await value if type(value) is CoroutineType or inspect.isawaitable(value) else value
+                except Exception as error:
+                    call.phase = recording.fail(call, error)
+                else:
+                    call.phase = recording.succeed(call, value)
+    except BaseException as error:
+        recording.end(call, error)
+        raise
     finally:
         current_call.set(outer)  # Not `reset`: a coroutine that is dropped is closed in another context.
+    return call.native if call.raises is None else take_outcome(call).unwrap()
 
 
 def _until_chunk(flow: Generator[Any, Any, Outcome], move: Outcome | None) -> Flow[Deliver | Outcome]:

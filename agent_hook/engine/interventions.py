@@ -17,7 +17,7 @@ from agent_hook.capture.walk import capture
 from agent_hook.codec.classes import loaded_subclasses
 from agent_hook.control.stops import Stop
 from agent_hook.control.waiting import How, Waiting
-from agent_hook.engine import answers, recording, states
+from agent_hook.engine import answers, arguments, recording, states
 from agent_hook.engine.by_hand import call_tool
 from agent_hook.engine.calls import Call
 from agent_hook.errors import InjectedError, Refused
@@ -137,7 +137,7 @@ class CallSite:
             warning = self.write(path, merged)
 
         read_entered(command.value.text, write, text_fits=text_fits)
-        old_args, recorded_args = call.captured_args, states.capture_args(call)
+        old_args, recorded_args = call.captured_args, arguments.capture_args(call)
         after = lookup(self.stop.scope(), path)
         will_run = self.stop.phase == "before"
         self.record("set", format_path(path), before, after, recorded_args if will_run else None)

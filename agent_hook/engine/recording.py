@@ -3,7 +3,7 @@
 import functools
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from agent_hook.capture import withheld
 from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.locations import calling_line, is_program_file
-from agent_hook.capture.scalars import safe_text
-from agent_hook.capture.walk import capture
+from agent_hook.capture.scalars import capture_scalar, safe_text
+from agent_hook.capture.walk import capture, single_pass, walk
 from agent_hook.control import catalog
 from agent_hook.control.stops import Phase
-from agent_hook.engine import answers, side_effects, specs, states
+from agent_hook.engine import answers, arguments, side_effects, specs, states
 from agent_hook.engine.calls import ActiveRun, Call, Host
 from agent_hook.engine.position import (
     current_branch,
@@ -31,7 +31,11 @@ from agent_hook.protocol.events import End, Graph, Start, Usage
 from agent_hook.protocol.nesting import past_functions
 from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.usage import with_provider_facts
+from agent_hook.protocol.values import ABSENT
 from agent_hook.shield import fails_open, shielded
+
+_NO_ARGUMENTS: Mapping[str, Any] = {}
+_look_again = fails_open(arguments.look_again)
 
 # Where a new call belongs.
 
@@ -143,7 +147,7 @@ def begin(call: Call) -> None:
         kind="function" if call.carries_out else call.kind,
         is_tool=call.carries_out is not None,
         name=_recorded_name(call.kind, call.name),
-        args=states.capture_args(call),
+        args=arguments.capture_args(call, is_state_fresh=run.state is not None and run.has_fresh_snapshots),
         where=call.where,
         retry_of=call.id or None,
         branch=call.frame.side_branch,
@@ -183,7 +187,7 @@ def _note_start(call: Call, run: ActiveRun) -> None:
 def _begin_run(run: ActiveRun) -> None:
     run.session.run_begins(run)
     start = Start(
-        args=states.capture_args(run) if run.args else None,
+        args=arguments.capture_args(run) if run.args else None,
         call=run.parent.id if run.parent else None,
         kind="run",
         name=safe_text(run.name),
@@ -268,12 +272,19 @@ def _error_identity(error: BaseException) -> tuple[int, int]:
 def set_result(call: Call, native: Any) -> None:
     call.native, run = native, call.run_record
     call.result = result = native if call.spec.result is None else answers.shown(call, native)
-    if call.kind != "step":
-        call.captured_result = call.recorded_result = capture(result, run.recent)
-        return
-    if result is run.state:  # It is recorded as the state, which must be as the step left it.
-        states.snapshot(run, call)
-    call.captured_result, call.recorded_result = states.capture_tracked(run, ("step", "→"), result)
+    call.result_seen = None
+    if type(result) is not dict and (scalar := capture_scalar(result)) is not ABSENT:
+        call.captured_result = call.recorded_result = scalar
+    elif call.kind != "step":
+        is_seen_again = run.recent is not None and type(result) is not dict and type(result) is not list
+        call.result_seen = seen = (None if is_seen_again else single_pass(result)) or walk(result, recent=run.recent)
+        call.captured_result = call.recorded_result = seen.json
+    else:
+        if result is run.state:  # It is recorded as the state, which must be as the step left it.
+            states.snapshot(run, call)
+        with run.lock:
+            tracker = arguments.track(run, ("step", "→"), result)
+            call.captured_result, call.recorded_result = tracker.json, tracker.recorded
 
 
 @shielded
@@ -318,20 +329,23 @@ def end(call: Call, error: BaseException | None = None) -> None:
         states.snapshot(run, call)
     status = "ok" if error is None and not call.is_observed else _status(call, error)
     effects = call.side_effects
+    args = (_look_again(call) or {}) if call.mutable_args and call.kind == "tool" else _NO_ARGUMENTS
+    is_answerable = call.kind in ("model", "tool") and not call.is_observed
     event = End(
         call=call.id,
         status=status,
         result=call.recorded_result,
         error=capture_failure(error) if error is not None and status != "ok" else None,
         usage=call.usage,
-        answer=answers.keep_answer(call, error) if call.kind in ("model", "tool") and not call.is_observed else None,
-        footprint=effects and side_effects.describe(effects, is_cancelled=status == "cancelled"),
+        answer=answers.keep_answer(call, error, args) if is_answerable else None,
+        footprint=effects and side_effects.describe(effects, args, is_cancelled=status == "cancelled"),
         is_replayed=call.is_replayed,
     )
     if call is run:
         event.withheld = list(map(safe_text, list(withheld.names)))
     call.frame.ended = call.session.journal.write(event)
     call.error = None  # Its traceback holds this call, and that cycle would delay the program's finalizers.
+    call.result_seen, call.mutable_args = None, _NO_ARGUMENTS
     if call.session.answers is not None:
         call.session.answers.ended(call)
     if call is run:

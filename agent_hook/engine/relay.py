@@ -183,10 +183,16 @@ class Relay:
         delivered = call.stream.chunks[: self._delivered] if call.stream else []
         if not self._delivered:
             self._held, self._has_source = self._split(call.native), False
-        elif described is not None and described.amend is not None:
-            self._held = list(described.amend(call.native, self._held))
+        elif (amended := self._amended()) is not None:
+            self._held = amended
         if call.stream is not None and described is not None:
             call.stream.replace_transcript([*delivered, *self._held])
+
+    @shielded
+    def _amended(self) -> list[Any] | None:
+        """None after a fault of the adapter. The reader then gets the chunks as they came."""
+        amend = self._described.amend if self._described else None
+        return None if amend is None else list(amend(self._call.native, self._held))
 
 
 def _played(answer: Answer) -> Generator[Any, Any, Any]:

@@ -12,9 +12,10 @@ from typing import Any
 
 from agent_hook.capture.shadows import Shadow
 from agent_hook.capture.shapes import IMMUTABLE_TYPES
+from agent_hook.capture.single_pass import SinglePass
 from agent_hook.capture.walk import walk
 from agent_hook.engine import states
-from agent_hook.engine.calls import ActiveRun, Call, SideEffects
+from agent_hook.engine.calls import ActiveRun, Call, Captures, SideEffects
 from agent_hook.protocol.deltas import delta
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import Json, Path, same, tag_of
@@ -38,12 +39,12 @@ def watch(call: Call) -> None:
 
 
 @fails_open
-def describe(effects: SideEffects, *, is_cancelled: bool) -> Json:
+def describe(effects: SideEffects, args: Captures, *, is_cancelled: bool) -> Json:
     """As the call ends, after it has taken its own run's last snapshot."""
     call, effects.call.side_effects = effects.call, None
     try:
         _snapshot(effects, call, effects.runs[1:])
-        return _describe(effects)
+        return _describe(effects, args)
     finally:
         effects.has_ended = True
         for run in effects.runs:
@@ -68,7 +69,7 @@ def swapped_secrets(effects: SideEffects) -> list[Path]:
     return list(_swapped(effects.before, _now(effects), ())) if effects.before else []
 
 
-def _describe(effects: SideEffects) -> Json:
+def _describe(effects: SideEffects, args: Captures) -> Json:
     before, after = effects.before, _now(effects)
     if before is None:
         return None
@@ -78,7 +79,9 @@ def _describe(effects: SideEffects) -> Json:
         if depth in after.nested
         for operation in delta(old.json, after.nested[depth].json)
     ]
-    shared = _shared(effects.call, before, after, has_changed=bool(changed))
+    shared = _shared(effects.call, args, before, after, has_changed=bool(changed))
+    if not (changed or shared):
+        return {"secrets": swapped} if after.nested and (swapped := swapped_secrets(effects)) else None
     touched = [*changed, *(place for pair in shared for place in pair)]
     around = dict.fromkeys(place[:length] for place in touched for length in range(2, len(place) + 1))
     parts = {
@@ -89,9 +92,14 @@ def _describe(effects: SideEffects) -> Json:
     return {name: part for name, part in parts.items() if part} or None
 
 
-def _shared(call: Call, before: Shadow, after: Shadow, *, has_changed: bool) -> list[tuple[Path, Path]]:
+def _shared(
+    call: Call, given: Captures, before: Shadow, after: Shadow, *, has_changed: bool
+) -> list[tuple[Path, Path]]:
     has_result = isinstance(call.captured_result, dict | list) and (has_changed or call.kind == "tool")
     if not (has_changed or has_result) or not (call.kind == "tool" or after.nested):
+        return []
+    is_untouched = not has_changed and (not given or _has_same_objects(before, after))
+    if is_untouched and _is_all_new(call.result_seen, [*given.values(), *after.nested.values()]):
         return []
     roots: dict[Any, Shadow] = {}
     if call.kind == "tool" and (args := walk(call.args)).nested:
@@ -99,7 +107,8 @@ def _shared(call: Call, before: Shadow, after: Shadow, *, has_changed: bool) -> 
     if has_result and (roots or after.nested):
         roots["result"] = walk(call.result)
     # Listing the places of a long state costs several times its snapshot.
-    if has_changed or not _identities(roots.values()).isdisjoint(_identities(after.nested.values())):
+    identities = set() if has_changed else set(map(id, _sources(roots.values())))
+    if has_changed or any(state.has_any_of(identities) for state in after.nested.values()):
         roots = after.nested | roots
     places: dict[int, list[Path]] = {}
     for root, shadow in roots.items():
@@ -113,6 +122,23 @@ def _shared(call: Call, before: Shadow, after: Shadow, *, has_changed: bool) -> 
         origin = next(filter(has_stayed, group), group[0])
         pairs += [(place, origin) for place in group if place != origin and not has_stayed(place)]
     return pairs
+
+
+def _has_same_objects(before: Shadow, after: Shadow) -> bool:
+    """Of two shadows that read the same."""
+    if before is after:
+        return True
+    is_alike = before.source is after.source and before.nested.keys() == after.nested.keys()
+    return is_alike and all(_has_same_objects(before.nested[slot], each) for slot, each in after.nested.items())
+
+
+def _is_all_new(result: SinglePass | Shadow | None, others: list[SinglePass | Shadow]) -> bool:
+    """Whether the result has no object twice, and none that the others have. Most calls end here."""
+    if result is None:
+        return False
+    parts = result.parts if isinstance(result, SinglePass) else _sources([result])
+    identities = set(map(id, parts))
+    return len(identities) == len(parts) and not any(each.has_any_of(identities) for each in others)
 
 
 def object_at(shadow: Shadow, place: Path) -> Any:
@@ -129,12 +155,12 @@ def _is_replaced(before: Shadow, after: Shadow, place: Path) -> bool:
     return old is not None and new is not None and old is not new
 
 
-def _identities(shadows: Iterable[Shadow]) -> set[int]:
-    level, found = list(shadows), set()
+def _sources(shadows: Iterable[Shadow]) -> list[Any]:
+    level, found = list(shadows), []
     while level:
-        found.update([id(each.source) for each in level])
+        found += [each.source for each in level if each.source is not None]
         level = [member for each in level if each.nested for member in each.nested.values()]
-    return found - {id(None)}
+    return found
 
 
 def _note_places(shadow: Shadow, place: Path, places: dict[int, list[Path]]) -> None:

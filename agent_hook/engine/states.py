@@ -5,9 +5,6 @@ from typing import Any, cast
 
 from agent_hook import shield
 from agent_hook.capture.edits import Fields, edit
-from agent_hook.capture.redact import is_secret_name
-from agent_hook.capture.scalars import capture_scalar, safe_text
-from agent_hook.capture.shapes import IMMUTABLE_TYPES
 from agent_hook.capture.tracker import Tracker
 from agent_hook.capture.walk import capture_named
 from agent_hook.codec.describing import describe_types
@@ -17,7 +14,6 @@ from agent_hook.protocol.events import Snapshot
 from agent_hook.protocol.replies import message_list_key
 from agent_hook.protocol.values import ABSENT, Json, Path, placeholder, same
 
-_MOST_TRACKERS = 64
 _UNREADABLE = placeholder("opaque", "unreadable state")
 _reading = threading.local()
 _describe_new_types = shield.fails_open(describe_types)
@@ -148,35 +144,3 @@ def redo_change(run: ActiveRun, state: Json, writer: Call) -> None:
     last_seen = run.state_at_last_stop
     edit_state(run, ("state",), state, writer)
     run.state_at_last_stop = last_seen
-
-
-def capture_args(call: Call) -> Json:
-    """Sets the call's `captured_args`, and returns them as they are recorded."""
-    captured, recorded = {}, {}
-    for name, value in call.args.items():
-        key = safe_text(name) if not name.isidentifier() else name
-        if is_secret_name(name):
-            captured[key] = recorded[key] = capture_named(name, value)
-        elif type(value) in IMMUTABLE_TYPES:
-            captured[key] = recorded[key] = capture_scalar(value)
-        else:
-            captured[key], recorded[key] = capture_tracked(call.run_record, (call.kind, name), value)
-    call.captured_args = captured
-    return recorded
-
-
-def capture_tracked(run: ActiveRun, slot: tuple[str, str], value: Any) -> tuple[Json, Json]:
-    """A value that may be passed again, a little changed, in the same slot of a later call: as JSON, and recorded."""
-    scalar = capture_scalar(value)
-    if scalar is not ABSENT:
-        return scalar, scalar
-    with run.lock:
-        tracker = run.state_tracker
-        if value is not run.state or tracker.json is ABSENT:
-            if slot not in run.trackers and len(run.trackers) >= _MOST_TRACKERS:
-                run.trackers.clear()
-            if slot not in run.trackers:
-                run.trackers[slot] = Tracker(run.session.journal, run.recent)
-            tracker = run.trackers[slot]
-            tracker.update(value, open_instance=id(value) == run.last_live_state)
-        return tracker.json, tracker.recorded

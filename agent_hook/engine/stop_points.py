@@ -16,8 +16,8 @@ from agent_hook.protocol.events import Usage
 
 
 def lets_pass(call: Call) -> bool:
-    """Whether a stop point has nothing to do: no state to record, and nothing armed, aborted or replayed."""
-    if call.run_record.state is not None or call.session.answers is not None:
+    """Whether a stop point has nothing to decide: nothing is armed, aborted or replayed."""
+    if call.session.answers is not None:
         return False
     try:
         return not (call.session.gate.is_armed or call.frame.aborted_run)
@@ -25,9 +25,15 @@ def lets_pass(call: Call) -> bool:
         return False
 
 
+def note_passing(call: Call) -> None:
+    """A `break watch` that is set later compares with the state at the last stop point, held there or not."""
+    if call.kind != "function":
+        call.run_record.state_at_last_stop = call.run_record.captured_state
+
+
 def stop_point(call: Call, phase: Phase | None, mode: Mode) -> Flow[None]:
     """A phase of None is none at all, as after a framework's interrupt."""
-    if phase is None or lets_pass(call):
+    if phase is None or (call.run_record.state is None and lets_pass(call)):
         return
     if arrival := _arrive_at_call(call, phase, mode):
         obey(call, (yield arrival) if isinstance(arrival, Waiting) else arrival)

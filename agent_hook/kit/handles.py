@@ -9,7 +9,7 @@ from agent_hook import shield
 from agent_hook.capture.scalars import safe_text
 from agent_hook.control import catalog
 from agent_hook.control.stops import Kind, Mode, Phase
-from agent_hook.engine import approvals, drivers, recording, specs, states
+from agent_hook.engine import approvals, arguments, drivers, recording, specs, states
 from agent_hook.engine.approvals import Interrupt
 from agent_hook.engine.calls import ActiveRun, Call
 from agent_hook.engine.flow import Flow, follow, follow_async
@@ -281,7 +281,7 @@ class Handle:
         call = self._call
         call.args, call.args_edited = call.args | changed, True
         if call.id:
-            states.capture_args(call)
+            arguments.capture_args(call)
             states.snapshot(call.run_record, call.parent or call)  # A replay repeats the `say` itself.
 
     def record_result(self, result: Any) -> None:

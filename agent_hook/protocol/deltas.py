@@ -22,6 +22,11 @@ def not_identical(old: Sequence[object], new: Sequence[object], start: int = 0) 
         yield start + len(old) - length_hint(rest) - 1
 
 
+def are_identical(old: Sequence[object], new: Sequence[object]) -> bool:
+    """Whether the two hold the very same objects."""
+    return len(old) == len(new) and not any(map(is_not, old, new))
+
+
 def common_ends(old: list[Json], new: list[Json]) -> tuple[int, int]:
     """How many items the two lists share at their start, and then at their end."""
     shortest = min(len(old), len(new))

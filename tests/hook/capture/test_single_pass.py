@@ -1,0 +1,123 @@
+"""The quick ways to capture and to search give exactly what the thorough ones do."""
+
+import collections
+import dataclasses
+import datetime
+import decimal
+import enum
+import random
+
+import pydantic
+import pytest
+
+from agent_hook.capture import cues
+from agent_hook.capture.walk import capture, single_pass, walk
+from agent_hook.codec.describing import describe_types
+from agent_hook.protocol.deltas import apply, delta
+from agent_hook.protocol.values import REDACTED, is_whole
+from tests.hook.capture.test_list_changes import change, some_member
+from tests.hook.capture.test_redact import KEY, TEXTS
+
+RANDOM = "Zq8vN2" + "kLm4Xp7RtY9wBc3DfG5hJs6KaE"
+
+
+class Model(pydantic.BaseModel, extra="allow"):
+    content: object
+
+
+@dataclasses.dataclass
+class Record:
+    content: object
+    token: object = None
+
+
+class Plain:
+    def __init__(self, content):
+        self.content = content
+
+
+class Name(enum.StrEnum):
+    PASSWORD = "password"
+    NAME = "name"
+
+
+class Text(str):
+    pass
+
+
+class Number(int):
+    pass
+
+
+HARMLESS = [
+    0, -1, True, None, 1.5, "", "text", "größer als", "a keyboard's author", "https://example.com/task-list", "é" * 300,
+    "hunter22", RANDOM, 2**63, -(2**63), float("nan"), float("inf"), decimal.Decimal("1.5"), datetime.date(2020, 1, 2),
+]  # fmt: skip
+SUSPECT = [
+    "password", "--api-key", "Authorization", "default_header", "key", "a\ud800", Name.PASSWORD, Text(KEY), Number(7),
+    b"cookie", f"{'long ' * 60}{KEY}", *(text for text, _ in TEXTS[:8]),
+]  # fmt: skip
+KEYS = ["a", "b", "name", "value", "author", "key", "logprob", "max_tokens", 1, "1", (1, "a"), None, Name.NAME]
+SUSPECT_KEYS = ["token", "password", "pwd", "auth", "$tag", KEY, "k\ud800", Name.PASSWORD, Text("secret")]
+
+
+def some_value(chance, depth=3):
+    if not depth or chance.random() < 0.3:
+        return chance.choice(SUSPECT if chance.random() < 0.12 else HARMLESS)
+    members = [some_value(chance, depth - 1) for _ in range(chance.randrange(4))]
+    named = {chance.choice(SUSPECT_KEYS if chance.random() < 0.12 else KEYS): each for each in members}
+    return chance.choice([
+        named, named, named, members, members, [members, members], tuple(members), collections.OrderedDict(named),
+        collections.deque(members), {each for each in members if type(each) in (str, int)}, Model(content=members),
+        Record(named, *members[:1]), Plain(members),
+    ])  # fmt: skip
+
+
+def test_a_single_pass_gives_what_a_walk_does_or_gives_up():
+    chance, seen = random.Random(0), collections.Counter()
+    for _ in range(4000):
+        value = some_value(chance)
+        once, walked = single_pass([value]), walk([value])
+        if once is not None:
+            assert (repr(once.json), once.size) == (repr(walked.json), walked.size)
+            assert not once.is_plain or describe_types([value], once.json) is None
+        seen[once is not None, is_whole(walked.json)] += 1
+    assert seen[True, True] > 2000 and seen[False, False] > 300 and seen[True, False] > 10
+
+
+def test_a_name_of_the_users_own_is_found_however_its_words_are_divided(lab):
+    source = """
+        import agent_hook
+        from agent_hook.capture.walk import capture
+        capture({"user_id": "a"})
+        agent_hook.listen(redact=["userid"])
+        print(capture([{"user_id": "a"}]), capture(["--user-id", "b"]))
+    """
+    assert lab.start([source]).finish() == f"[{{'user_id': '{REDACTED}'}}] ['--user-id', '{REDACTED}']\n"
+
+
+def test_every_cue_is_found_even_inside_another_or_across_two_parts(monkeypatch):
+    monkeypatch.setattr(cues, "_CHUNK", 16)
+    chance = random.Random(0)
+    for _ in range(200):
+        words = {"".join(chance.choices("abc", k=chance.randint(1, 4))).encode() for _ in range(5)}
+        text = "".join(chance.choices("abc ", k=50)).encode()
+        expected = {word: [at for at in range(50) if text.startswith(word, at)] for word in words if word in text}
+        assert cues.CueFinder(words).places(text) == (expected, 50)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_long_dict_and_a_set_are_captured_as_a_fresh_walk_would_whatever_changes_in_them(seed):
+    chance = random.Random(seed)
+    state = {"rows": {f"row {n}": some_member(chance) for n in range(50)}, "seen": set(map(str, range(40)))}
+    shadow, watched = walk(state), 0
+    for _ in range(100):
+        for _ in range(chance.randrange(3)):
+            change(state["rows"], chance)
+        if chance.random() < 0.2:
+            state["seen"] ^= {chance.choice(["1", "new", KEY, 7])}
+        before, shadow = shadow, walk(state, shadow)
+        assert repr(shadow.json) == repr(capture(state)) == repr(apply(before.json, delta(before.json, shadow.json)))
+        assert shadow.size == walk(state).size
+        watched += shadow.nested["rows"].changes is not None
+    assert watched > 25
