@@ -60,10 +60,11 @@ class _Describer:
         cls: Any = type(live)
         if captured is unchanged:
             return None
-        if type(captured) is not dict and type(captured) is not list:
+        form: type = type(captured)
+        if form is not dict and form is not list:
             is_subclass = cls not in _PLAIN and (issubclass(cls, str | int | float) or package_of(cls) == "numpy")
             return self._instance(live, {}) if is_subclass and not is_placeholder(captured) else None
-        if type(captured) is dict and TAG in captured:
+        if form is dict and TAG in captured:
             if not is_placeholder(captured):
                 return {"class": class_name(cls), **self._typed_parts(live, captured)}
             return {"error": self.error(live)} if issubclass(cls, BaseException) and self._can_enter(live) else None
