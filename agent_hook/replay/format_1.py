@@ -1,4 +1,4 @@
-"""Reads the streams of format 1, in which each adapter kept its chunks in a shape of its own, as today's transcript."""
+"""Reads format 1, in which each adapter kept its chunks in a shape of its own and objects had no private parts."""
 
 from agent_hook.protocol.deltas import apply
 from agent_hook.protocol.paths import lookup
@@ -6,6 +6,14 @@ from agent_hook.protocol.values import Json, Path, children, is_object, is_whole
 
 _OLD_KEYS = ("chunks", "text", "events", "stream", "is_cut", "was_left_early")
 _TEXT_FIELDS = {"part": ("content", "args"), "delta": ("content_delta", "args_delta")}
+
+
+def without_later_attributes(state: Json, recorded: Json) -> tuple[Json, list[str]]:
+    """The state without the `_name` behind a property, which format 1 left out, and those names."""
+    if not (is_object(state) and is_object(recorded)):
+        return state, []
+    later = [name for name in state if name.startswith("_") and name not in recorded]
+    return {name: part for name, part in state.items() if name not in later}, later
 
 
 def upgraded(answer: dict[str, Json], result: Json) -> dict[str, Json]:

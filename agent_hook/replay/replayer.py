@@ -26,8 +26,9 @@ from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.values import Json, is_placeholder, leaves, untyped
 from agent_hook.replay import seal
 from agent_hook.replay.account import Account
-from agent_hook.replay.comparison import Comparison
+from agent_hook.replay.comparison import Comparison, never_recorded
 from agent_hook.replay.counterparts import Counterparts
+from agent_hook.replay.format_1 import without_later_attributes
 from agent_hook.replay.graphs import Graphs
 from agent_hook.replay.halting import Halts, Point, Stopped
 from agent_hook.replay.idle_machine_events import IdleMachineEvents
@@ -235,7 +236,12 @@ class Replayer:
         self._shared.note(run, recorded)
         self._account.note_state(recorded, seq)
         is_explained = functools.partial(self._shared.explains, run, seq)
-        return self._matcher.state_divergence(recorded, seq, run.captured_state, moment, is_explained)
+        state = run.captured_state
+        if self.recording.version == 1:
+            state, later = without_later_attributes(state, recorded.run.state_at(seq))
+            for name in later:
+                self.notes.add_once("not compared", never_recorded(f"state.{name}"))
+        return self._matcher.state_divergence(recorded, seq, state, moment, is_explained)
 
     def _before(self, point: Point) -> Flow[Verdict | None]:
         verdict = yield from self._choose_way(point)

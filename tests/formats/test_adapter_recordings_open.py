@@ -9,6 +9,7 @@ FOLDER = Path(__file__).parent / "adapters_1"
 
 # The statuses of the model calls, those of the tool calls, and the number of answers that were given with `send`.
 EXPECTED = {
+    "property": ("", "ok", 0),
     "agent_actions": ("ok " * 5 + "error ok", "ok ok error" + " ok" * 9, 0),
     "anthropic": ("ok " * 5 + "error", "ok ok error", 0),
     "decorators": ("ok ok error", "ok error ok", 1),

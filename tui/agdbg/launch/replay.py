@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from agdbg.launch.folder import Launch
+from agdbg.text.units import plural
 from agent_hook.errors import Refused
 from agent_hook.replay.divergences import report
 from agent_hook.replay.family import Pool, children_of, read_claims, siblings_of
@@ -93,5 +94,7 @@ def verify(
         return 1, problem
     answered = best.answered + (workers.answered if workers else 0)
     own_code = f" The program's own exit code was {code}." if code else ""
-    headline = f"verified against {Path(recording.top.name).name}: {answered} answers, no divergence.{own_code}"
+    headline = (
+        f"verified against {Path(recording.top.name).name}: {plural(answered, 'answer')}, no divergence.{own_code}"
+    )
     return 0, "\n".join([headline, *take_notes(launch.folder).lines(settings)])
