@@ -17,6 +17,7 @@ from agent_hook.engine.flow import Flow
 from agent_hook.engine.questions import Question
 from agent_hook.engine.specs import Answer, Spec
 from agent_hook.engine.streams import StreamRecord
+from agent_hook.errors import Refused
 from agent_hook.protocol.events import Graph, Usage
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import ABSENT, Json
@@ -242,6 +243,8 @@ class Host:
     """The hook is ending the program, and has said why."""
     named_tools: Sequence[str] = ()
     """Each is `NAME=MODULE:FUNCTION`."""
+    allows_python = False
+    """Whether a client may run code that the program did not contain."""
 
     def __init__(self, name: str, journal: Journal, gate: Gate) -> None:
         self.name = name
@@ -252,6 +255,13 @@ class Host:
         self.implicit_runs: list[ActiveRun] = []
         """The open ones, the most recently used last. There are several only if conversations are told apart."""
         self.implicit_lock = threading.RLock()
+
+    def require_python(self, word: str) -> None:
+        if not self.allows_python:
+            raise Refused(
+                f"`{word}` runs new code in this process, which has not allowed that; "
+                "start it with `agdbg run`, AGDBG_PYTHON=1 or listen(python=True)"
+            )
 
     def run_begins(self, run: ActiveRun) -> None:
         pass

@@ -19,16 +19,20 @@ if TYPE_CHECKING:
 is_on = False
 _name: str | None = None
 _wants_pause = False
+_allows_python = False
 _lock = threading.RLock()
 
 
-def listen(name: str | None = None, *, pause: bool = False, redact: tuple[str, ...] | list[str] = ()) -> None:
+def listen(
+    name: str | None = None, *, pause: bool = False, redact: tuple[str, ...] | list[str] = (), python: bool = False
+) -> None:
     """Starts recording and lets a debugger attach. Safe to call any number of times.
 
     `pause` holds the agent at its next stop point. `redact` adds key names whose values are never recorded.
+    `python` lets a debugger run code that the program did not contain, with `py` and `reload`.
     """
-    global _name, _wants_pause
-    _name, _wants_pause = name or _name, pause
+    global _name, _wants_pause, _allows_python
+    _name, _wants_pause, _allows_python = name or _name, pause, python or _allows_python
     process_lineage.lineage()
     arm()
     if redact:
@@ -38,6 +42,8 @@ def listen(name: str | None = None, *, pause: bool = False, redact: tuple[str, .
     started = session()
     if started is not None and name:
         started.rename(name)
+    if started is not None and python:
+        started.allows_python = True
     if started is not None and pause:
         with started.gate.changing() as control:
             control.paused = True
@@ -106,6 +112,7 @@ def _new_session(launch: str | None, *, listens: bool) -> "Host":
     from agent_hook.process.session import Session
 
     made = Session(_name or _program_name(), launch, listens=listens)
+    made.allows_python = _allows_python or bool(launch) or _is_set("AGDBG_PYTHON")
     position.follow_into_threads(_now)
     log_records.install()
     shield.fail_closed = fail_closed.after_fault
@@ -157,7 +164,7 @@ def start_from_environment() -> None:
         os.register_at_fork(after_in_child=_after_fork_in_child)
     if _is_the_debugger():  # What it starts is a program of its own.
         os.environ.pop(process_lineage.VARIABLE, None)
-    if os.environ.get("AGDBG", "").lower() in ("", "0", "false", "no", "off") or _is_the_debugger():
+    if not _is_set("AGDBG") or _is_the_debugger():
         return
     if "AGDBG_LAUNCH" in os.environ:
         process_lineage.lineage()
@@ -165,6 +172,10 @@ def start_from_environment() -> None:
         _seal_if_replaying(os.environ["AGDBG_LAUNCH"])
     else:
         listen()
+
+
+def _is_set(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() not in ("", "0", "false", "no", "off")
 
 
 def _is_the_debugger() -> bool:
