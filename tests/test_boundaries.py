@@ -50,6 +50,10 @@ def test_a_layer_does_not_import_what_is_above_it(pattern, forbidden):
             "import agent_hook; agent_hook.listen(); agent_hook.tool(len)([])",
             {f"agent_hook.{name}" for name in ("replay", "control.expressions", "findings.fold", "codec.reviving")},
         ),
+        (
+            "import agent_hook; agent_hook.listen(); agent_hook.tool(len)([])",
+            {f"agent_hook.{name}" for name in ("process.dispatch", "engine.interventions", "control.estimates")},
+        ),
         ("import agdbg.cli.main", {"agdbg.xstate", "textual"}),
     ],
 )

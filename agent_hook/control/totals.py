@@ -2,13 +2,16 @@
 
 import threading
 import time
+from typing import TYPE_CHECKING
 
 from agent_hook.control import tally
-from agent_hook.control.estimates import Estimates
 from agent_hook.control.spending import Spending
 from agent_hook.control.undecidable import Unknown
 from agent_hook.protocol.events import Usage
 from agent_hook.protocol.values import Json
+
+if TYPE_CHECKING:
+    from agent_hook.control.estimates import Estimates
 
 NO_USAGE = "a model call reported no usage; report it with agent_hook.usage()"
 
@@ -61,6 +64,8 @@ class Totals:
 
     def estimate(self, usage: Usage | None, model: str, prompt: Json, reply: Json) -> None:
         """For a call that was just counted by `spend`, and whose usage is missing or incomplete."""
+        from agent_hook.control.estimates import Estimates
+
         with self._lock:
             self._estimates = self._estimates or Estimates()
             self._estimates.add(usage or Usage(), model, prompt, reply)
@@ -75,6 +80,6 @@ class Totals:
             }
         return {**self._counts, "elapsed": time.monotonic() - self._started, **spent}
 
-    def _with(self, estimates: Estimates) -> list[Spending]:
+    def _with(self, estimates: "Estimates") -> list[Spending]:
         with self._lock:
             return [self._spending, *estimates.spending()]

@@ -11,9 +11,8 @@ from agent_hook.control.waiting import Verdict, Waiting
 from agent_hook.engine import recording, states
 from agent_hook.engine.calls import Call
 from agent_hook.engine.flow import follow
-from agent_hook.engine.interventions import CallSite
 from agent_hook.engine.scopes import moment_in, stop_in
-from agent_hook.engine.stop_points import arrive, obey
+from agent_hook.engine.stop_points import arrive, obey, site_at
 from agent_hook.protocol.events import Emit, Enter, Refusal, Spent, Usage
 from agent_hook.protocol.nesting import past_functions
 from agent_hook.protocol.values import is_whole
@@ -67,7 +66,7 @@ class Moment:
             frame,
             lambda: stop_in(call, frame, subject, name, phase),
             "blocking",
-            lambda stop: CallSite(call, stop, calling_line()),
+            lambda stop: site_at(call, stop, calling_line()),
             insist,
         )
 

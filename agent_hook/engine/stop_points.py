@@ -9,7 +9,6 @@ from agent_hook.control.waiting import Site, Verdict, Waiting
 from agent_hook.engine import faults, recording, states
 from agent_hook.engine.calls import ActiveRun, Call
 from agent_hook.engine.flow import Flow
-from agent_hook.engine.interventions import CallSite
 from agent_hook.engine.scopes import stop_in, stop_of
 from agent_hook.errors import Aborted
 from agent_hook.protocol.events import Usage
@@ -80,7 +79,14 @@ def _arrive_at_call(call: Call, phase: Phase, mode: Mode) -> Waiting | Verdict |
         return None
     if phase != "before":
         states.snapshot(call.run_record, call)
-    return arrive(call, call.frame, lambda: stop_of(call, phase), mode, lambda stop: CallSite(call, stop))
+    return arrive(call, call.frame, lambda: stop_of(call, phase), mode, lambda stop: site_at(call, stop))
+
+
+def site_at(call: Call, stop: Stop, where: str | None = None) -> Site:
+    """What a user can change is loaded only once something is held."""
+    from agent_hook.engine.interventions import CallSite
+
+    return CallSite(call, stop, where)
 
 
 def arrive(

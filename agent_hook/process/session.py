@@ -18,10 +18,12 @@ from agent_hook.capture.redact import redact_command_line
 from agent_hook.capture.scalars import long_texts, safe_text
 from agent_hook.control.gate import Gate
 from agent_hook.control.plan import SharedPlan
+from agent_hook.control.waiting import Reply
 from agent_hook.engine import recording
 from agent_hook.engine.calls import ActiveRun, Call, Host
-from agent_hook.process import ctrl_c, dispatch, endings, exit_code, exit_report, fail_closed, fallbacks
+from agent_hook.process import ctrl_c, endings, exit_code, exit_report, fail_closed, fallbacks
 from agent_hook.process.server import Server
+from agent_hook.protocol.commands import Command
 from agent_hook.protocol.events import FORMAT_VERSION, Exit, Fault, Header, Renamed
 from agent_hook.shield import fails_open, say_once
 from agent_hook.storage.discovery import Announcement, DiscoveryFile, announce
@@ -86,9 +88,7 @@ class Session(Host):
             undo.pop_all()
 
     def _listen(self, undo: contextlib.ExitStack) -> None:
-        self._server = Server(
-            self.journal, self.gate, lambda command, reply: dispatch.execute(self, command, reply), self._stay_listed
-        )
+        self._server = Server(self.journal, self.gate, self._execute, self._stay_listed)
         undo.callback(self._server.disown)
         self._discovery = self._announce()
         undo.callback(self._discovery.remove)
@@ -105,6 +105,11 @@ class Session(Host):
         multiprocessing = sys.modules.get("multiprocessing.util")
         if multiprocessing is not None and sys.modules["multiprocessing"].parent_process() is not None:
             multiprocessing.Finalize(None, self.close, exitpriority=-100)  # Its workers leave without `atexit`.
+
+    def _execute(self, command: Command, reply: Reply) -> None:
+        from agent_hook.process import dispatch
+
+        dispatch.execute(self, command, reply)
 
     def _announce(self) -> DiscoveryFile:
         announcement = Announcement(
