@@ -40,6 +40,10 @@ class Totals:
         self._tools_seen: set[str] = set()
         self._has_counted = False
 
+    @property
+    def model_calls(self) -> int:
+        return self._counts["model_calls"]
+
     def count(self, kind: str, name: str) -> None:
         if not self._has_counted and kind in ("tool", "model", "step"):
             self._has_counted = True

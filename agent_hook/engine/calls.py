@@ -230,6 +230,9 @@ class Answers(Protocol):
     def has_notice(self, opening: str) -> bool:
         """Whether the hook said something that begins so, while the answers were recorded."""
 
+    def really_ran(self, what: str) -> None:
+        """For the verdict: something that the hook could neither see nor skip."""
+
     def declared(self, run: ActiveRun, graph: Graph) -> None: ...
 
     def ended(self, call: Call) -> None: ...

@@ -42,9 +42,10 @@ def note_fallback(session: Host | None, fallback: fallbacks.Fallback) -> None:
         answers = None if session.answers is None or session.answers.is_live else session.answers
         if problem := _unserved(session) or fallbacks.unreplayable(answers):
             _stop(session, problem)
-        fallbacks.guard_armed_tools(session.gate.control, fallback)
     shield.record(fallback.notice)
     shield.say(fallback.notice)
+    if session is not None:
+        fallbacks.guard_armed_tools(session.gate.control, fallback)
 
 
 def _unserved(session: Host) -> str | None:

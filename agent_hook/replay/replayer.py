@@ -149,6 +149,9 @@ class Replayer:
         parents = [self.recording.top, *(each for each in self.recording.top.descendants() if each.is_met)]
         return next(iter(self._overdue), None) or next(filter(None, map(self._matcher.left_over, parents)), None)
 
+    def really_ran(self, what: str) -> None:
+        self.notes.add_once("ran", what)
+
     def has_notice(self, opening: str) -> bool:
         return any(line.startswith(opening) for line in self.recording.faults)
 

@@ -119,6 +119,9 @@ class Script:
     def declared(self, run: ActiveRun, graph: Graph) -> None:
         pass
 
+    def really_ran(self, what: str) -> None:
+        pass
+
     def has_notice(self, opening: str) -> bool:
         return False
 

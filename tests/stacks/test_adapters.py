@@ -57,6 +57,23 @@ def test_an_edit_of_the_state_is_saved_and_a_replayed_tools_writes_are_there(sta
     assert state in agent.replay()
 
 
+@each_framework
+def test_a_model_that_the_wire_cannot_see_is_named_and_so_is_what_a_replayed_tool_leaves_out(stack, name):
+    agent = stack(name, "local")
+    agent.start("--break", "model")
+    assert "All done." in agent.finish()[0]
+    assert "`break model` cannot hold the model of clerk" in agent.program.stderr
+    agent.replay()
+    assert "really ran: the model of clerk" in agent.program.stderr
+    lost = {"adk": "not saved again: receipt.txt", "strands": "leaves out its progress"}
+    assert name == "crewai" or lost[name] in agent.program.stderr
+
+
+@pytest.mark.parametrize("case", ["crewai feedback", "strands gate"])
+def test_an_interrupt_that_cannot_be_held_is_named(stack, case):
+    stack(*case.split()).start("--break", "interrupt").printed("`break interrupt` cannot hold")
+
+
 def test_an_edit_of_adks_state_outside_a_tool_reaches_the_session_service(stack):
     agent = stack("adk", "plain")
     agent.debug("state clerk").do('set state.tier "gold"', "continue")

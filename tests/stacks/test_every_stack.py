@@ -49,6 +49,7 @@ def test_a_tool_is_held_edited_retried_skipped_and_replayed(stack, case):
     assert usage["input_tokens"] == 4 * INPUT_TOKENS
     assert "ollama" in case or usage["cost"] > 0
     assert "All done." in agent.replay()
+    assert "really ran: no model, tool or connection" in agent.program.stderr
 
 
 def test_a_hold_outlasts_the_time_limit_of_a_code_agents_snippet(stack):

@@ -8,6 +8,7 @@ from google.adk.agents import LlmAgent, LoopAgent, SequentialAgent
 from agent_hook import kit
 from agent_hook.kit.endings import ending_at_leaves
 from agent_hook.kit.keyed_states import write_keys
+from agent_hook.kit.unseen import ModelTurn
 from agent_hook.kit.values import Json, Path
 
 
@@ -20,6 +21,8 @@ class Invocation:
         """Edits of the state that still need an event to carry them to the session service."""
         self.approved_args: dict[str, dict[str, Any]] = {}
         """From `send approve` with other arguments, by the id of the function call."""
+        self.turns: dict[str, ModelTurn] = {}
+        """Those that await their model, by agent."""
         self._drawn: set[tuple[str, str]] = set()
 
     def write_state(self, path: Path, value: Json, call: kit.CallView) -> None:

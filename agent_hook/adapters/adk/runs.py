@@ -14,16 +14,22 @@ from agent_hook import kit
 from agent_hook.adapters.adk import tools
 from agent_hook.adapters.adk.adapter import adapter
 from agent_hook.adapters.adk.invocation import Invocation, diagram_of
-from agent_hook.kit import clocks
+from agent_hook.kit import clocks, unseen
 from agent_hook.kit.spans import spanning
 
 _CONFIRM = "adk_request_confirmation"
+_OTHER_REQUESTS = {"adk_request_credential": "credentials", "adk_request_input": "input"}
 Events = AsyncGenerator[Any, None]
 
 
 class _Plugin(BasePlugin):  # type: ignore[misc]
     async def before_model_callback(self, *, callback_context: Any, llm_request: Any, **_: Any) -> None:
         _offer_tools(callback_context, llm_request)
+
+    async def after_model_callback(self, *, callback_context: Any, **_: Any) -> None:
+        found, agent = kit.enclosing(Invocation), callback_context.agent_name
+        if found is not None and (turn := found.owner.turns.pop(agent, None)):
+            turn.answered(agent)
 
     async def before_tool_callback(self, *, tool: Any, **_: Any) -> None:
         tools.watch(tool)
@@ -34,6 +40,7 @@ def _offer_tools(context: Any, request: Any) -> None:
     if (found := kit.enclosing(Invocation)) is not None:
         found.run.offer_tools([tools.listing(name, tool) for name, tool in request.tools_dict.items()])
         found.owner.draw_tools(found.run, context.agent_name, list(request.tools_dict))
+        found.owner.turns[context.agent_name] = unseen.ModelTurn()
 
 
 @adapter.patch(Runner, "run_async", without="see its runs")
@@ -46,6 +53,18 @@ def _running(original: Any) -> Any:
                 yield event
 
     return run_async
+
+
+@adapter.patch(Runner, "run_live", without="warn of a live session", still_holds=True)
+def _running_live(original: Any) -> Any:
+    async def run_live(*args: Any, **options: Any) -> Events:
+        if kit.is_on():
+            unseen.tell("ADK's run_live is not covered: expect no breakpoint to hold its model or its tools")
+        async with contextlib.aclosing(original(*args, **options)) as events:
+            async for event in events:
+                yield event
+
+    return run_live
 
 
 def _describe_run(runner: Any, options: dict[str, Any]) -> kit.Run:
@@ -79,6 +98,8 @@ async def _confirming(run: kit.Handle, original: Any, runner: Any, options: dict
         withheld: list[Any] = []
         async with contextlib.aclosing(original(runner, **options)) as events:
             async for event in events:
+                for wanted in filter(None, (_OTHER_REQUESTS.get(each.name) for each in event.get_function_calls())):
+                    unseen.tell_unheld("interrupt", f"ADK's request for {wanted}, which goes to the program")
                 is_asking = event.actions.requested_tool_confirmations or _requests_in([event])
                 if withheld or (is_asking and (run.may_hold("interrupt") or run.is_in_replay)):
                     withheld.append(event)

@@ -28,7 +28,10 @@ class _Use:
         actions = self.tool_context.actions.model_dump(exclude={"state_delta"}, exclude_defaults=True, mode="json")
         for name in actions.keys() & _BY_CALL_ID:  # ADK makes up another id in each run.
             actions[name] = actions[name].get(self.tool_context.function_call_id)
-        return {"actions": keep(actions)} if actions else {}
+        kept = {"actions": keep(actions)} if actions else {}
+        if artifacts := ", ".join(actions.get("artifact_delta", ())):
+            kept["lost"] = f"its artifacts are not saved again: {artifacts} (--live {self.tool.name} runs it)"
+        return kept
 
     def restore(self, kept: kit.Kept) -> None:
         actions = restore(kept["actions"], "actions") if "actions" in kept else {}

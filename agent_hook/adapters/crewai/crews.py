@@ -6,12 +6,12 @@ from typing import Any
 
 from crewai import Process
 from crewai.agent.core import is_inside_event_loop
-from crewai.core.providers.human_input import SyncHumanInputProvider
+from crewai.core.providers.human_input import SyncHumanInputProvider, get_provider
 
 from agent_hook import kit
 from agent_hook.adapters.crewai import tools
 from agent_hook.adapters.crewai.adapter import adapter
-from agent_hook.kit import clocks
+from agent_hook.kit import clocks, unseen
 
 _AS_TEXT = kit.Codec(dump=lambda output: getattr(output, "raw", output))
 _FIXED = dict.fromkeys(("set args", "set result", "return", "retry"), "change an agent's step or a tool inside it")
@@ -81,18 +81,37 @@ def _turn(agent: Any, task: Any, *_: Any, **__: Any) -> kit.Step:
 
 
 @kit.shielded
-def _offer_tools(executor: Any) -> None:
-    if (around := kit.current()) is not None:
-        listed = [tools.listing(tool) for tool in executor.original_tools]
-        around.run.offer_tools(listed)
-        if isinstance(around.run.owner, _Kickoff):
-            around.run.owner.draw_tools(around.run, _role(executor.agent), [each.name for each in listed])
+def _begin_work(executor: Any, inputs: Any = None, *_: Any, **__: Any) -> unseen.ModelTurn | None:
+    if (around := kit.current()) is None:
+        return None
+    listed = [tools.listing(tool) for tool in executor.original_tools]
+    around.run.offer_tools(listed)
+    if isinstance(around.run.owner, _Kickoff):
+        around.run.owner.draw_tools(around.run, _role(executor.agent), [each.name for each in listed])
+    if (inputs or {}).get("ask_for_human_input") and not isinstance(get_provider(), SyncHumanInputProvider):
+        unseen.tell_unheld("interrupt", "the questions of the program's own HumanInputProvider")
+    return unseen.ModelTurn()
 
 
-@adapter.wrap("crewai.agents.agent_executor:AgentExecutor", "invoke", "invoke_async")
-def _executing(executor: Any, *_: Any, **__: Any) -> None:
-    """Only here is the list whole: CrewAI adds tools for delegation, memory and MCP to the agent's own."""
-    _offer_tools(executor)
+@adapter.patch("crewai.agents.agent_executor:AgentExecutor", "invoke", "invoke_async", without="see an agent's tools")
+def _executing(original: Any) -> Any:
+    """Only here is the list of tools whole: CrewAI adds those for delegation, memory and MCP to the agent's own."""
+
+    def invoke(executor: Any, *args: Any, **options: Any) -> Any:
+        turn = _begin_work(executor, *args, **options)
+        result = original(executor, *args, **options)
+        if turn and not inspect.isawaitable(result):  # On an event loop, it is the coroutine of `invoke_async`.
+            turn.answered(_role(executor.agent))
+        return result
+
+    async def invoke_async(executor: Any, *args: Any, **options: Any) -> Any:
+        turn = _begin_work(executor, *args, **options)
+        result = await original(executor, *args, **options)
+        if turn:
+            turn.answered(_role(executor.agent))
+        return result
+
+    return invoke_async if inspect.iscoroutinefunction(original) else invoke
 
 
 @adapter.patch(

@@ -11,6 +11,7 @@ from crewai.flow.visualization import builder
 
 from agent_hook import kit
 from agent_hook.adapters.crewai.adapter import adapter
+from agent_hook.kit import unseen
 from agent_hook.kit.endings import ending_at_leaves
 from agent_hook.kit.keyed_states import write_keys
 from agent_hook.kit.values import Json, Path
@@ -72,6 +73,15 @@ def _executing(original: Any) -> Any:
         )
 
     return execute
+
+
+@adapter.patch(Flow, "_run_human_feedback_step", without="warn of `@human_feedback`", still_holds=True)
+def _asking(original: Any) -> Any:
+    async def ask(*args: Any, **options: Any) -> Any:
+        unseen.tell_unheld("interrupt", "a flow's @human_feedback, which asks as it does without agdbg")
+        return await original(*args, **options)
+
+    return ask
 
 
 def _as_step(name: str, method: Any) -> Any:

@@ -17,6 +17,12 @@ def on_the_wire(message: Any) -> Any:
     return message.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
+def _shown(result: Any) -> Any:
+    """The tool's own answer comes first, and the protocol's notes after it."""
+    wire = on_the_wire(result)
+    return {key: wire[key] for key in ("content", "structuredContent") if key in wire} | wire
+
+
 def _load(shown: Any) -> Any:
     needs_input = isinstance(shown, dict) and shown.get("resultType") == _NEEDS_INPUT
     try:
@@ -42,7 +48,7 @@ def _made_of(output_schema: Any, value: Any) -> Any:
 def codec(output_schema: Any) -> kit.Codec:
     made_of = functools.partial(_made_of, output_schema)
     return kit.Codec(
-        dump=on_the_wire, load=_load, from_text=made_of, from_json=made_of, restore=lambda shown, kept: _load(shown)
+        dump=_shown, load=_load, from_text=made_of, from_json=made_of, restore=lambda shown, kept: _load(shown)
     )
 
 

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator
 from typing import Any
 
 from strands import Agent
-from strands.hooks import AfterInvocationEvent, BeforeModelCallEvent
+from strands.hooks import AfterInvocationEvent, AfterModelCallEvent, BeforeModelCallEvent
 from strands.middleware import ExecuteToolStage
 from strands.multiagent.graph import Graph
 from strands.multiagent.swarm import Swarm
@@ -15,7 +15,7 @@ from strands.multiagent.swarm import Swarm
 from agent_hook import kit
 from agent_hook.adapters.strands import tools
 from agent_hook.adapters.strands.adapter import adapter
-from agent_hook.kit import clocks
+from agent_hook.kit import clocks, unseen
 from agent_hook.kit.endings import ending_at_leaves
 from agent_hook.kit.keyed_states import write_keys
 from agent_hook.kit.spans import spanning
@@ -29,6 +29,7 @@ class _Running:
 
     def __init__(self, executor: Any) -> None:
         self.executor = executor
+        self.turn: unseen.ModelTurn | None = None
         self.diagram = kit.LoopDiagram(kit.Graph(nodes=[_agent_node(executor)]), "agent")
 
 
@@ -45,6 +46,7 @@ def _extend(agent: Any) -> None:
     if agent not in _extended:
         agent.add_middleware(ExecuteToolStage, tools.execute)
         agent.add_hook(_offer_tools, BeforeModelCallEvent)
+        agent.add_hook(_check_turn, AfterModelCallEvent)
         agent.add_hook(_hold_interrupts, AfterInvocationEvent)
         _extended.add(agent)
 
@@ -69,6 +71,9 @@ def _streaming(original: Any) -> Any:
                 stack.enter_context(clocks.counting_holds(run, functools.partial(_postpone_deadline, self)))
             async with contextlib.aclosing(events):
                 async for event in events:
+                    if run is not None and not isinstance(self, Agent) and _is_interrupted(event):
+                        with run.inside():
+                            unseen.tell_unheld("interrupt", f"the {run.name} itself, so the program gets its interrupt")
                     yield event
 
     return stream_async
@@ -82,6 +87,10 @@ def _postpone_deadline(team: Any, seconds: float) -> None:
 def _result_in(event: dict[str, Any]) -> str | None:
     result = event.get("result")
     return None if result is None else str(getattr(getattr(result, "status", None), "value", result)).strip()
+
+
+def _is_interrupted(event: dict[str, Any]) -> bool:
+    return bool(getattr(event.get("result"), "interrupts", None))
 
 
 def _describe_node(executor: Any) -> kit.Step | None:
@@ -139,6 +148,13 @@ def _offer_tools(event: Any) -> None:
         offered = {**registry.registry, **registry.dynamic_tools}
         found.run.offer_tools([tools.listing(name, tool) for name, tool in offered.items()])
         found.owner.diagram.draw_tools(found.run, offered)
+        found.owner.turn = unseen.ModelTurn()
+
+
+@kit.fails_open
+def _check_turn(event: Any) -> None:
+    if (found := _run_of(event.agent)) is not None and found.owner.turn and event.stop_response is not None:
+        found.owner.turn.answered(found.name)
 
 
 async def _hold_interrupts(event: Any) -> None:

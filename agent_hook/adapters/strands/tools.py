@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import json
+import operator
 import weakref
 from collections.abc import AsyncGenerator
 from typing import Any
@@ -28,6 +29,8 @@ class _Attempt:
         self.failure: Exception | None = None
         self.interrupts: list[Interrupt] = []
         self._request_state_before = dict(self._request_state)
+        self._messages_before = list(context.agent.messages)
+        self._has_told_progress = False
 
     @property
     def _request_state(self) -> dict[str, Any]:
@@ -49,6 +52,7 @@ class _Attempt:
                         self.last, self.interrupts = event, event.interrupts
                         self.failure = InterruptException(event.interrupts[0])
                     else:
+                        self._has_told_progress = True
                         yield event
         except Exception as error:
             self.failure = error
@@ -77,6 +81,10 @@ class _Attempt:
         before, kept = self._request_state_before, {}
         if written := {key: new for key, new in self._request_state.items() if before.get(key, before) is not new}:
             kept["request_state"] = keep(written)
+        now, earlier = self.context.agent.messages, self._messages_before
+        has_edited = len(now) != len(earlier) or any(map(operator.is_not, now, earlier))
+        if lost := ["its progress"] * self._has_told_progress + ["its changes to agent.messages"] * has_edited:
+            kept["lost"] = f"a replay leaves out {' and '.join(lost)}"
         if error is not None and error is self.failure:
             if self.interrupts:
                 kept["interrupt"] = keep(self.interrupts[0].to_dict())

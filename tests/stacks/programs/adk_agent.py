@@ -1,4 +1,4 @@
-"""Modes: plain, stream, state, confirm, timeout, team."""
+"""Modes: plain, stream, state, confirm, timeout, team, local."""
 
 import asyncio
 import os
@@ -7,7 +7,9 @@ import sys
 import shop
 from google.adk.agents import Agent
 from google.adk.agents.run_config import RunConfig, StreamingMode
+from google.adk.models.base_llm import BaseLlm
 from google.adk.models.google_llm import Gemini
+from google.adk.models.llm_response import LlmResponse
 from google.adk.runners import InMemoryRunner
 from google.adk.tools import FunctionTool, ToolContext
 from google.adk.tools.agent_tool import AgentTool
@@ -23,7 +25,21 @@ def refund(order: str, amount: float, tool_context: ToolContext) -> str:
     return shop.refund(order, amount)
 
 
+class Local(BaseLlm):
+    async def generate_content_async(self, llm_request, stream=False):
+        asks = types.Part.from_function_call(name="file_receipt", args={})
+        part = asks if len(llm_request.contents) == 1 else types.Part(text="All done.")
+        yield LlmResponse(content=types.Content(role="model", parts=[part]))
+
+
+async def file_receipt(tool_context: ToolContext) -> str:
+    await tool_context.save_artifact("receipt.txt", types.Part(text="paid"))
+    return "filed"
+
+
 def build():
+    if MODE == "local":
+        return Agent(name="clerk", model=Local(model="local"), tools=[file_receipt])
     model = Gemini(model="gemini-2.5-flash", base_url=os.environ["MODEL_URL"])
     paying = {"state": refund, "confirm": FunctionTool(shop.refund, require_confirmation=True)}.get(MODE, shop.refund)
     clerk = Agent(name="clerk", model=model, instruction="Help.", tools=[shop.find_order, paying])

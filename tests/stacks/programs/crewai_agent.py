@@ -1,18 +1,31 @@
-"""Modes: plain, async, state, confirm, timeout, async-timeout, text, alone."""
+"""Modes: plain, async, state, confirm, timeout, async-timeout, text, alone, local, feedback."""
 
 import asyncio
 import sys
 
 import shop
-from crewai import LLM, Agent, Crew, Task
+from crewai import LLM, Agent, BaseLLM, Crew, Task
 from crewai.flow.flow import Flow, listen, start
+from crewai.flow.human_feedback import human_feedback
 from crewai.tools import tool
 
 MODE = sys.argv[1]
 
 
+class Local(BaseLLM):
+    def call(self, *_, **__):
+        return "Final Answer: All done."
+
+
+class Reviewed(Flow):
+    @start()
+    @human_feedback(message="Fine?")
+    def draft(self):
+        return "All done."
+
+
 def clerk(paying):
-    llm = LLM(model="openai/gpt-4o")
+    llm = Local(model="local") if MODE == "local" else LLM(model="openai/gpt-4o")
     if MODE == "text":
         type(llm).supports_function_calling = lambda _: False
     tools, limit = [tool(shop.find_order), tool(paying)], 3 if MODE.endswith("timeout") else None
@@ -45,6 +58,8 @@ if MODE == "state":
     flow = Refunds(suppress_flow_events=True)
     print(flow.kickoff())
     print("state", sorted(pair for pair in flow.state.items() if pair[0] != "id"))
+elif MODE == "feedback":
+    Reviewed(suppress_flow_events=True).kickoff()
 elif MODE == "alone":
     print(clerk(shop.refund).kickoff("Refund A7."))
 else:

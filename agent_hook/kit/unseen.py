@@ -1,0 +1,36 @@
+"""Tells the user of what a framework does out of the hook's sight, where a breakpoint or a replay expects otherwise."""
+
+from agent_hook import shield
+from agent_hook.engine import hosting, recording
+from agent_hook.kit.calls import current
+
+
+def tell(problem: str) -> None:
+    """Once, in the timeline and on stderr."""
+    if shield.record(problem):
+        shield.say(f"{problem}.")
+
+
+@shield.fails_open
+def tell_unheld(kind: str, what: str) -> None:
+    """If a breakpoint of that kind is armed."""
+    if (call := current()) is not None and call.run.may_hold(kind):
+        tell(f"`break {kind}` cannot hold {what}")
+
+
+class ModelTurn:
+    """For an adapter that leaves model calls to the wire. Make one before the framework asks its model."""
+
+    def __init__(self) -> None:
+        call = hosting.started and recording.open_call(hosting.started)
+        self._run = call.run_record if call else None
+        self._calls_before = self._run.totals.model_calls if self._run else 0
+
+    @shield.fails_open
+    def answered(self, agent: str) -> None:
+        if self._run is None or self._run.totals.model_calls > self._calls_before:
+            return
+        what = f"the model of {agent}, which sent no HTTP request that agdbg reads"
+        tell_unheld("model", what)
+        if (answers := self._run.session.answers) is not None:
+            answers.really_ran(what)
