@@ -5,6 +5,7 @@ import collections
 import itertools
 import random
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from rich.cells import cell_len
 
@@ -57,20 +58,43 @@ def loop_text(arrow: Arrow) -> str:
     return f" ↻{arrow.label}"
 
 
-def layer(picture: Picture) -> tuple[list[list[Item]], list[Chain]]:
-    by_id = {box.node.id: box for box in picture.boxes}
+class _Ranking(NamedTuple):
+    boxes: tuple[Box, ...]
+    arrows: list[Arrow]
+    combs: dict[str, list[Arrow]]
+    ends: list[list[str]]
+    """The upper and the lower node of each arrow."""
+    ranks: dict[str, int]
+
+
+def _rank(picture: Picture) -> _Ranking:
     arrows = [arrow for arrow in picture.arrows if arrow.source != arrow.target]
-    combs = _combs(by_id, arrows)
+    combs = _combs({box.node.id: box for box in picture.boxes}, arrows)
     # The first box of each comb stands for all of it.
     stacked = {arrow for teeth in combs.values() for arrow in teeth}
     folded = {arrow.target for teeth in combs.values() for arrow in teeth[1:]}
     boxes = tuple(box for box in picture.boxes if box.node.id not in folded)
     arrows = [*(arrow for arrow in arrows if arrow not in stacked), *map(_bundle, combs.values())]
-    order = _topological_order(boxes, arrows)
+    order = _topological_order(boxes, arrows, picture.centre)
     position = {node: index for index, node in enumerate(order)}
     # An arrow against that order closes a cycle, and is laid out as if it ran the other way.
     ends = [sorted((arrow.source, arrow.target), key=position.__getitem__) for arrow in arrows]
-    ranks = _ranks(order, ends)
+    return _Ranking(boxes, arrows, combs, ends, _ranks(order, ends))
+
+
+def arrows_passing(picture: Picture) -> list[int]:
+    """For each row of boxes, how many arrows would pass through it. A layout's cost follows their sum."""
+    ranking = _rank(picture)
+    change = [0] * (max(ranking.ranks.values(), default=0) + 1)
+    for top, bottom in ranking.ends:
+        change[ranking.ranks[top] + 1] += 1
+        change[ranking.ranks[bottom]] -= 1
+    return list(itertools.accumulate(change))
+
+
+def layer(picture: Picture) -> tuple[list[list[Item]], list[Chain]]:
+    by_id = {box.node.id: box for box in picture.boxes}
+    boxes, arrows, combs, ends, ranks = _rank(picture)
     items = {node: Item(2 * ranks.get(node, 0), box=box) for node, box in by_id.items()}
     for arrow in picture.arrows:
         if arrow.source == arrow.target:
@@ -124,15 +148,15 @@ def _bundle(teeth: list[Arrow]) -> Arrow:
     return replace(teeth[0], edges=edges, is_two_way=is_two_way, is_declared=is_declared)
 
 
-def _topological_order(boxes: tuple[Box, ...], arrows: list[Arrow]) -> list[str]:
-    """Reverse post-order from the initial states, without recursion."""
+def _topological_order(boxes: tuple[Box, ...], arrows: list[Arrow], centre: str | None) -> list[str]:
+    """Reverse post-order from the centre or the initial states, without recursion."""
     successors: dict[str, list[str]] = {box.node.id: [] for box in boxes}
     for arrow in arrows:
         successors[arrow.source].append(arrow.target)
         successors[arrow.target] += [arrow.source] if arrow.is_two_way else []
     finished: list[str] = []
     seen: set[str] = set()
-    for box in sorted(boxes, key=lambda box: not box.node.initial):
+    for box in sorted(boxes, key=lambda box: (box.node.id != centre, not box.node.initial)):
         stack = [] if box.node.id in seen else [(box.node.id, iter(successors[box.node.id]))]
         seen.add(box.node.id)
         while stack:

@@ -42,3 +42,9 @@ def readable(picture: Picture, tangled: set[int], centres: Sequence[str], last_t
     left_out = len(touching) - len(arriving) - len(leaving)
     note = f"{len(shown)} of {len(boxes)} nodes" + (f", {left_out} more arrows here" if left_out else "")
     return Picture(tuple(boxes[node] for node in shown), (*arriving, *leaving), centre=centre, note=note)
+
+
+def is_at_the_rim(picture: Picture, node: str) -> bool:
+    """Whether the node is shown only as a neighbour of another, without its own arrows."""
+    is_neighbour = picture.centre not in (None, node) and any(box.node.id == node for box in picture.boxes)
+    return is_neighbour or any(is_at_the_rim(inside, node) for _, inside in picture.regions)

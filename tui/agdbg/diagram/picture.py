@@ -41,6 +41,10 @@ class Picture:
     """For a parallel state, in place of boxes and arrows: what goes in each of its frames."""
     room: int = 0
     """How wide a row of frames may be."""
+    centre: str | None = None
+    """Of a graph that is too tangled to draw whole: the node whose neighbours these are."""
+    note: str = ""
+    """Says how much of such a graph is shown."""
 
 
 def _cut(text: str, width: int) -> str:

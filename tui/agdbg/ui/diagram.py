@@ -1,6 +1,6 @@
 """The diagram pane. It lays out off the UI loop when the graph changes; anything else only restyles."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from anyio import to_thread
 from textual import events
@@ -12,6 +12,7 @@ from textual.strip import Strip
 from agdbg.console.breaks import armed, armed_on
 from agdbg.console.debugger import Debugger
 from agdbg.diagram.layout import BOX_HEIGHT, Layout, PlacedBox, lay_out
+from agdbg.diagram.neighbourhood import is_at_the_rim, readable, tangled_parts
 from agdbg.diagram.paint import Painter
 from agdbg.diagram.picture import Picture, level_showing, picture_of
 from agdbg.model.trail import Trail
@@ -23,6 +24,15 @@ from agent_hook.protocol.events import Node
 _LAYOUTS_KEPT = 32
 _FINDINGS_MARKED = 200
 _EMPTY = "States appear here as the agent moves through them."
+
+
+class _Level(NamedTuple):
+    """One level of a graph, at one width."""
+
+    trail: Trail
+    version: int
+    node: str | None
+    room: int
 
 
 class DiagramPane(Pane, ScrollView, can_focus=True):
@@ -39,7 +49,7 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
     ]
     KEYS: ClassVar[list[tuple[str, str]]] = [
         ("arrows", "select a node"),
-        ("enter", "open a ⊞ node, or go to the node's last visit"),
+        ("enter", "open a ⊞ node, or go to the node's last visit; in a part of a large graph, to its neighbours"),
         ("backspace", "out of a nested graph"),
         ("shift+arrows", "scroll"),
     ]
@@ -61,7 +71,11 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
         self.drawn = Layout([], {}, 0)
         self.layouts_made = 0
         self._layouts: dict[Picture, Layout] = {}
-        self._graph: tuple[Trail, int, str | None, int] | None = None
+        self._whole: tuple[_Level, Picture, set[int]] | None = None
+        """With its tangled parts."""
+        self._centre: str | None = None
+        self._graph: tuple[_Level, object] | None = None
+        self._picture = Picture((), ())
         self._is_laying_out = False
         self._painter: Painter | None = None
         self._level: str | None = None
@@ -87,11 +101,10 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
             return
         active = trail.node_at(debugger.cursor_seq)
         if (trail, active) != self._active:
-            self._active, self._selected = (trail, active), None
+            self._active, self._selected, self._centre = (trail, active), None, None
             self._level = level_showing(trail, active)
-        if (trail, trail.version, self._level, self._room) != self._graph:
-            self._redraw(trail)
-        if self._graph is None or self._graph[0] is not trail:
+        self._redraw(trail)
+        if self._graph is None or self._graph[0].trail is not trail:
             return
         hold, breakpoints = debugger.hold, armed(debugger)
         style = "bold green" if hold is None else "bold cyan" if hold.kind == "idle" else "bold yellow"
@@ -110,7 +123,12 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
             crumbs.pop(0)
         self.detail = clickable(styled(" › ".join(crumbs)), "leave_level")
         is_mixed = trail.declared and len(trail.declared) < len(trail.nodes) + len(trail.edges)
-        set_titles(self, subtitle=styled("╌ not declared" if is_mixed else ""))
+        set_titles(
+            self,
+            subtitle=styled(
+                (self._picture.note, "yellow") if self._picture.note else "╌ not declared" if is_mixed else ""
+            ),
+        )
         self.virtual_size = Size(self.drawn.width, len(self.drawn.rows))
         self._keep_in_view(self.drawn.boxes.get(self._current() or ""))
         self.refresh()
@@ -131,19 +149,29 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
     def _redraw(self, trail: Trail) -> None:
         if self._is_laying_out:
             return
-        graph, picture = (trail, trail.version, self._level, self._room), picture_of(trail, self._level, self._room)
+        level = _Level(trail, trail.version, self._level, self._room)
+        if self._whole is None or self._whole[0] != level:
+            whole = picture_of(trail, self._level, self._room)
+            self._whole = level, whole, tangled_parts(whole)
+        _, whole, tangled = self._whole
+        position = trail.position(self.debugger.cursor_seq)
+        graph = level, tangled and (self._centre, position.active, position.arrived_by)
+        if graph == self._graph:
+            return
+        active = [outer for node in reversed(position.active) for outer in trail.lineage(node)]
+        picture = readable(whole, tangled, [self._centre, *active] if self._centre else active, position.arrived_by)
         if picture in self._layouts:
-            self._graph, self.drawn = graph, self._layouts[picture]
+            self._graph, self._picture, self.drawn = graph, picture, self._layouts[picture]
         else:
             self._is_laying_out = True
             self.refresh()
             self.run_worker(self._lay_out(graph, picture))
 
-    async def _lay_out(self, graph: tuple[Trail, int, str | None, int], picture: Picture) -> None:
+    async def _lay_out(self, graph: tuple[_Level, object], picture: Picture) -> None:
         if len(self._layouts) >= _LAYOUTS_KEPT:
             self._layouts.clear()
         self.drawn = self._layouts[picture] = await to_thread.run_sync(lay_out, picture, abandon_on_cancel=True)
-        self._graph, self._is_laying_out = graph, False
+        self._graph, self._picture, self._is_laying_out = graph, picture, False
         self.layouts_made += 1
         self.debugger.notify()
 
@@ -214,7 +242,9 @@ class DiagramPane(Pane, ScrollView, can_focus=True):
         placed, trail = self.drawn.boxes.get(self._current() or ""), self._trail()
         if placed is None or trail is None:
             return
-        if placed.box.opens:
+        if is_at_the_rim(self._picture, placed.box.node.id):
+            self._centre = self._selected = placed.box.node.id
+        elif placed.box.opens:
             self._level, self._selected = placed.box.node.id, None
         elif placed.box.is_outside:
             self._level, self._selected = level_showing(trail, placed.box.node.id), placed.box.node.id
