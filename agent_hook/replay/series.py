@@ -6,7 +6,7 @@ needs a look, and a long conversation costs no more than the sum of its messages
 
 from collections.abc import Iterator
 
-from agent_hook.protocol.deltas import not_identical
+from agent_hook.protocol.deltas import common_ends, not_identical
 from agent_hook.protocol.values import ABSENT, Json, Path, is_object
 
 
@@ -41,6 +41,8 @@ def _settled(old: Json, new: Json, last_old: Json, last_new: Json) -> Json:
             for key, part in old.items()
         }
     if type(old) is type(new) is type(last_old) is type(last_new) is list:
+        if len(last_old) != len(last_new) and _extends(last_old, old) and _extends(last_new, new):
+            return new[: len(last_new)] + old[len(last_old) :]
         shared = min(map(len, (old, new, last_old, last_new)))
         items = new[:shared] + old[shared:]
         for at in {*not_identical(last_old, old), *not_identical(last_new, new)}:
@@ -48,6 +50,10 @@ def _settled(old: Json, new: Json, last_old: Json, last_new: Json) -> Json:
                 items[at] = _settled(old[at], new[at], last_old[at], last_new[at])
         return items
     return old
+
+
+def _extends(earlier: list[Json], later: list[Json]) -> bool:
+    return common_ends(earlier, later)[0] == len(earlier)
 
 
 def _unseen(value: Json, seen: Json, path: Path) -> Iterator[tuple[Path, Json]]:

@@ -18,6 +18,7 @@ from agdbg.errors import BadInput
 from agdbg.model.entries import CALL_KINDS, Entry
 from agdbg.model.history import Derived
 from agdbg.sources.targets import Target
+from agdbg.text.abridged import Abridger
 from agdbg.text.safe import styled
 from agdbg.text.trace import trace_lines
 from agent_hook.errors import Refused
@@ -29,8 +30,9 @@ from agent_hook.protocol.events import End, Event, Snapshot
 @click.option("-f", "--follow", is_flag=True, help="Go on printing until the process ends.")
 @click.option("--diffs", is_flag=True, help="Also print each change of the state.")
 @click.option("--filter", "expression", metavar="EXPR", help="Only the entries for which EXPR is true.")
-@click.option("--json", "as_json", is_flag=True, help="Print the events as JSON Lines, with their values in full.")
-def log(target: str | None, follow: bool, diffs: bool, expression: str | None, as_json: bool) -> None:
+@click.option("--json", "as_json", is_flag=True, help="Print the events as JSON Lines.")
+@click.option("--full", is_flag=True, help="With --json: print a large value whole, and not as its change.")
+def log(target: str | None, follow: bool, diffs: bool, expression: str | None, as_json: bool, full: bool) -> None:
     """Print an indented trace of a live process or a recording.
 
     TARGET is a pid, a program's name, a ws:// address, a file, FILE#RUN or `last`; by default the one live process.
@@ -41,24 +43,29 @@ def log(target: str | None, follow: bool, diffs: bool, expression: str | None, a
       agdbg log --follow --diffs
       agdbg log run.jsonl#2 --filter 'kind == "tool" and status == "error"'
     """
+    if full and not as_json:
+        raise click.UsageError("--full goes with --json")
     found = target_named(target)
     overruns: set[str] = set()
     try:
         keep = entry_test(found.source, expression, overruns) if expression else None
     except Refused as refusal:
         raise BadInput(f"--filter: {refusal}") from None
-    anyio.run(_print_trace, found, _Printer(found, keep, diffs, as_json), follow)
+    anyio.run(_print_trace, found, _Printer(found, keep, diffs, as_json, full), follow)
     if overruns:
         raise BadInput(f"--filter: {overruns.pop()}, so entries may be missing")
 
 
 class _Printer:
-    def __init__(self, target: Target, keep: Callable[[Entry], bool] | None, diffs: bool, as_json: bool) -> None:
+    def __init__(
+        self, target: Target, keep: Callable[[Entry], bool] | None, diffs: bool, as_json: bool, full: bool
+    ) -> None:
         self._history = target.source.history
         self._run = target.run
         self._keep = keep
         self._diffs = diffs
         self._as_json = as_json
+        self._abridger = None if full else Abridger()
         self._undecided: dict[Entry, Event] = {}
         self.pending: list[tuple[Event, Entry | None]] = []
 
@@ -87,14 +94,15 @@ class _Printer:
 
     def _print(self, event: Event, entry: Entry | None) -> None:
         if not self._as_json:
-            for line in trace_lines(self._history, event, entry, diffs=self._diffs):
-                print_line(line)
+            for text in trace_lines(self._history, event, entry, diffs=self._diffs):
+                print_line(text)
         elif isinstance(event, Derived):
             if finding := self._history.findings.get(entry) if entry else None:
                 print_json({"type": "finding", **finding_data(finding)})
         elif self._diffs or not isinstance(event, Snapshot):
             about = {"kind": entry.kind, "name": entry.name} if entry and isinstance(event, End) else {}
-            print_json(self._history.store.resolve(to_builtins(event)) | about)
+            line = self._history.store.resolve(to_builtins(event)) | about
+            print_json(self._abridger.abridged(line) if self._abridger else line)
 
 
 async def _print_trace(target: Target, printer: _Printer, follow: bool) -> None:

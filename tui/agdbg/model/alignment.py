@@ -1,7 +1,7 @@
 """Lines two runs up, call by call."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from agdbg.model.entries import Entry, Run
@@ -106,18 +106,28 @@ def align(left: Side, right: Side, comparison: Comparison) -> list[Pair]:
         if pair.left is not None and pair.right is not None:
             old, new = _compared(left, pair.left), _compared(right, pair.right)
             for name in {**old, **new}:
-                hidden = comparison.uncompared(old.get(name), name)
+                before, after = old.get(name, ABSENT), new.get(name, ABSENT)
+                is_prompt = pair.left.kind == "model" and name == "args"
+                series = (pair.left.name, pair.left.parent and pair.left.parent.name) if is_prompt else None
+                hidden = comparison.uncompared(old.get(name), name, of=series)
                 pair.uncompared += [f"{pair.left.kind} {pair.left.name}: {each}" for each in hidden]
-                for change in comparison.differences(old.get(name, ABSENT), new.get(name, ABSENT), name):
+                for change in _new_differences(comparison, before, after, name, series):
                     # A changed message is in every later prompt too; it is reported where it first appears.
                     key = change.path, _values(change)
-                    if pair.left.kind != "model" or name != "args" or key not in seen:
+                    if series is None or key not in seen:
                         pair.changes.append(change)
                     seen.add(key)
     _add_step_results(left, right, pairs, comparison)
     if pairs:
         pairs[-1].uncompared += map(never_recorded, [*left.withheld, *right.withheld])
     return pairs
+
+
+def _new_differences(comparison: Comparison, old: Json, new: Json, root: str, series: Hashable) -> list[Change]:
+    """Without those that the last pair of this series had, and which are still there."""
+    found = list(comparison.differences(old, new, root, of=series))
+    comparison.series(series).agree(old, new)
+    return found
 
 
 def _add_step_results(left: Side, right: Side, pairs: list[Pair], comparison: Comparison) -> None:
@@ -132,7 +142,9 @@ def _add_step_results(left: Side, right: Side, pairs: list[Pair], comparison: Co
     steps = [(pair, pair.left, pair.right) for pair in pairs if pair.left and pair.right and pair.left.kind == "step"]
     for pair, first, second in sorted(steps, key=lambda each: each[1].end_seq or 0):
         old, new = Payload(left.history, first).result, Payload(right.history, second).result
-        for change in comparison.differences(old, new, "result") if old is not ABSENT and new is not ABSENT else ():
+        if old is ABSENT or new is ABSENT:
+            continue
+        for change in _new_differences(comparison, old, new, "result", first.name):
             is_echo = _values(change) in echoes or first in explained or second in explained
             echoes.add(_values(change))
             # A call's message is compared at the call, without its counts and timings.
@@ -151,17 +163,22 @@ def _compared(side: Side, entry: Entry) -> dict[str, Json]:
     if {"data", RECORD_ID} <= contents.get("args", {}).keys():  # The parts of a split record get new ids in each run.
         contents["args"] = {name: value for name, value in contents["args"].items() if name != RECORD_ID}
     if entry.kind == "model" and contents.get("result") is not None:
-        parts = [part for message in read_reply(contents["result"]) for part in message.parts]
-        contents["result"] = [
-            part.value if part.kind == "text" else {part.name or part.kind: part.value} for part in parts
-        ]
+        contents["result"] = _said(contents["result"])
     return contents
+
+
+def _said(reply: Json) -> Json:
+    if reply is None or reply is ABSENT:
+        return None
+    parts = [part for message in read_reply(reply) for part in message.parts]
+    return [part.value if part.kind == "text" else {part.name or part.kind: part.value} for part in parts]
 
 
 def _key(side: Side, entry: Entry, by_content: bool) -> object:
     if not by_content or entry.kind not in ("model", "tool"):
         return entry.kind, entry.name
-    given = Payload(side.history, entry).args if entry.kind == "tool" else _compared(side, entry).get("result")
+    payload = Payload(side.history, entry)
+    given = payload.args if entry.kind == "tool" else _said(payload.outcome)
     return entry.kind, entry.name, fingerprint(given)
 
 

@@ -51,6 +51,11 @@ class Payload:
             return self._store.resolve(self.last.data)
         return ABSENT if self.last.error and self.last.result is None else self._store.resolve(self.last.result)
 
+    @functools.cached_property
+    def outcome(self) -> Json:
+        """The result, or else the text that it has streamed."""
+        return self.streamed()[0] if self.result is ABSENT and self.entry.chunks else self.result
+
     @property
     def error(self) -> Failure | None:
         return getattr(self.last, "error", None) or getattr(self.first, "error", None)
@@ -81,10 +86,8 @@ class Payload:
         else:
             names = ("event", "cause", "active", "data", "message", "subject", "before", "after", "fields")
             found = {name: value for name in names if (value := self.field(name)) not in (None, "")}
-        if self.result is not ABSENT:
-            found["result"] = self.result
-        elif self.entry.chunks:
-            found["result"] = self.streamed()[0]
+        if self.outcome is not ABSENT:
+            found["result"] = self.outcome
         if self.error is not None:
             found["error"] = {"type": self.error.type, "message": self.error.message}
         return found
