@@ -2,6 +2,8 @@
 
 from agent_hook.storage.home import home
 
+HOW_TO_START = "Start one with `agdbg run app.py`, or call agent_hook.listen() in it."
+
 
 class BadInput(Exception):
     """Wrong usage or unreadable input: exit code 2."""

@@ -3,29 +3,43 @@
 import functools
 import json
 import sys
-
-from rich.console import Console
-from rich.text import Text
+from typing import TYPE_CHECKING
 
 from agdbg.progress import clear_progress
-from agdbg.text.safe import styled_lines
+from agent_hook.protocol.printable import printable
 from agent_hook.protocol.values import Json
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
 
 
 @functools.cache
-def _console(stderr: bool) -> Console:
-    return Console(stderr=stderr, soft_wrap=True, highlight=False)
+def _terminal(stderr: bool) -> "Console | None":
+    from rich.console import Console  # It is slow to import, and `run` and `ps` print no styled text.
+
+    console = Console(stderr=stderr, soft_wrap=True, highlight=False)
+    return console if console.is_terminal else None
 
 
-def print_line(line: Text, *, stderr: bool = False) -> None:
-    clear_progress()
-    console = _console(stderr)
-    if console.is_terminal:
-        console.print(line)
+def print_line(line: "Text", *, stderr: bool = False) -> None:
+    if (terminal := _terminal(stderr)) is None:
+        _write(line.plain, stderr)
     else:
-        console.file.write(
-            line.plain.rstrip().encode(console.encoding, "backslashreplace").decode(console.encoding) + "\n"
-        )
+        clear_progress()
+        terminal.print(line)
+
+
+def print_plain(text: str, *, stderr: bool = False) -> None:
+    for line in text.split("\n"):
+        _write(printable(line), stderr)
+
+
+def _write(line: str, stderr: bool) -> None:
+    clear_progress()
+    file = sys.stderr if stderr else sys.stdout
+    encoding = file.encoding or "utf-8"
+    file.write(line.rstrip().encode(encoding, "backslashreplace").decode(encoding) + "\n")
 
 
 def print_json(value: Json) -> None:
@@ -34,5 +48,4 @@ def print_json(value: Json) -> None:
 
 def print_error(message: object) -> None:
     sys.stdout.flush()
-    for line in styled_lines(f"agdbg: {message}"):
-        print_line(line, stderr=True)
+    print_plain(f"agdbg: {message}", stderr=True)

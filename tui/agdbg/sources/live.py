@@ -45,14 +45,6 @@ def open_connection(
     )
 
 
-async def probe(process: Announcement, seconds: float = 2) -> str:
-    """What the process is doing, in a word."""
-    with anyio.move_on_after(seconds), contextlib.suppress(OSError, WebSocketException):
-        async with open_connection(process, "offset=end") as connection:
-            return msgspec.json.decode(await connection.recv(), type=Status).word
-    return "unresponsive"
-
-
 class LiveSource(Source):
     """Follows a process, however it is reached, and goes on where it was after a lost connection."""
 

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from agdbg.errors import BadInput
+from agdbg.errors import HOW_TO_START, BadInput
 from agdbg.launch.environment import JAVASCRIPT_SUFFIXES
 from agdbg.progress import show_progress
 from agdbg.sources.live import LiveProcess
@@ -14,7 +14,6 @@ from agent_hook.protocol.paths import suggest
 from agent_hook.storage.discovery import Announcement, live_processes
 from agent_hook.storage.replay_settings import split_run
 
-HOW_TO_START = "Start one with `agdbg run app.py`, or call agent_hook.listen() in it."
 _FILE_ENDINGS = (".jsonl", ".json")
 
 
