@@ -6,8 +6,11 @@ import threading
 import zlib
 
 from agent_hook.control.pricing import price_of
+from agent_hook.control.undecidable import Unknown
 from agent_hook.protocol.events import Usage
+from agent_hook.protocol.values import Json
 
+NO_USAGE = "a model call reported no usage; report it with agent_hook.usage()"
 _CALLS_PER_PACK = 256
 
 
@@ -89,3 +92,17 @@ class Spending:
 
     def unpriced_models(self) -> list[str]:
         return [name for name in list(self.models) if self.cost_of(name) is None]
+
+
+def spending_scope(spending: Spending, *, grace: bool = False) -> dict[str, Json]:
+    """`tokens` and `cost`. With `grace`, the latest call may still have its usage reported."""
+    if spending.calls_without_usage > grace:
+        unknown = Unknown(NO_USAGE)
+        return {"tokens": unknown, "cost": unknown}
+    return {"tokens": spending.tokens, "cost": lambda: total_cost(spending)}  # Prices load only if they are asked for.
+
+
+def total_cost(*parts: Spending) -> float | Unknown:
+    if unpriced := [model for part in parts for model in part.unpriced_models()]:
+        return Unknown(f"no price is known for the model {unpriced[0]}")
+    return sum(part.known_cost for part in parts)

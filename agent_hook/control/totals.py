@@ -5,29 +5,13 @@ import time
 from typing import TYPE_CHECKING
 
 from agent_hook.control import tally
-from agent_hook.control.spending import Spending
+from agent_hook.control.spending import NO_USAGE, Spending, spending_scope, total_cost
 from agent_hook.control.undecidable import Unknown
 from agent_hook.protocol.events import Usage
 from agent_hook.protocol.values import Json
 
 if TYPE_CHECKING:
     from agent_hook.control.estimates import Estimates
-
-NO_USAGE = "a model call reported no usage; report it with agent_hook.usage()"
-
-
-def spending_scope(spending: Spending, *, grace: bool = False) -> dict[str, Json]:
-    """`tokens` and `cost`. With `grace`, the latest call may still have its usage reported."""
-    if spending.calls_without_usage > grace:
-        unknown = Unknown(NO_USAGE)
-        return {"tokens": unknown, "cost": unknown}
-    return {"tokens": spending.tokens, "cost": lambda: total_cost(spending)}  # Prices load only if they are asked for.
-
-
-def total_cost(*parts: Spending) -> float | Unknown:
-    if unpriced := [model for part in parts for model in part.unpriced_models()]:
-        return Unknown(f"no price is known for the model {unpriced[0]}")
-    return sum(part.known_cost for part in parts)
 
 
 class Totals:

@@ -40,6 +40,14 @@ def unskippable_tools(settings: Settings, recording: Recording) -> list[Recorded
     return [tool for tool in before_fork if _answered_around(tool, settings) is None]
 
 
+def fork_point(recording: Recording, seq: int) -> int:
+    """The call, `enter` or wait that began at `seq`."""
+    node = recording.by_seq.get(seq)
+    if node is None or node.kind == "run" or node not in set(recording.top.descendants()):
+        raise Refused(f"no step, call or wait of this recording begins at {seq}; `agdbg log` shows their numbers")
+    return node.seq
+
+
 def check(settings: Settings, recording: Recording, spell_live: str = "--live {}") -> None:
     """Raises `Refused`. `spell_live` is how the user names a tool that is to run."""
     nodes = _everything(recording)

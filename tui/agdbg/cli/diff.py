@@ -8,9 +8,9 @@ import click
 
 from agdbg.cli import completion
 from agdbg.cli.names import file_named
-from agdbg.cli.output import print_error, print_json, print_line
+from agdbg.cli.output import print_error, print_json, print_line, require_terminal
 from agdbg.cli.replay_options import ignore_option, mask_option
-from agdbg.cli.screen import require_terminal, show
+from agdbg.cli.screen import show
 from agdbg.console.compare import load_side
 from agdbg.model.alignment import align
 from agdbg.sources.targets import open_file

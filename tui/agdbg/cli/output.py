@@ -5,6 +5,7 @@ import json
 import sys
 from typing import TYPE_CHECKING
 
+from agdbg.errors import BadInput
 from agdbg.progress import clear_progress
 from agent_hook.protocol.printable import printable
 from agent_hook.protocol.values import Json
@@ -49,3 +50,8 @@ def print_json(value: Json) -> None:
 def print_error(message: object) -> None:
     sys.stdout.flush()
     print_plain(f"agdbg: {message}", stderr=True)
+
+
+def require_terminal(instead: str) -> None:
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        raise BadInput(f"the screen needs a terminal; {instead}")

@@ -1,29 +1,21 @@
 """`agdbg run`."""
 
-import os
 import re
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
 from click.shell_completion import CompletionItem
 
 from agdbg.cli import completion
-from agdbg.cli.names import file_named
-from agdbg.cli.output import print_error
+from agdbg.cli.output import print_error, require_terminal
 from agdbg.cli.replay_options import allow_option, ignore_option, mask_option
-from agdbg.cli.screen import require_terminal, show
 from agdbg.errors import BadInput
 from agdbg.launch.environment import command_for, environment_for, runs_javascript
 from agdbg.launch.exec_program import exec_program, kept_command
 from agdbg.launch.folder import Launch
-from agdbg.launch.replay import fork_point, placeholder_keys, verify
 from agent_hook.control.breakpoints import DEFAULT_SPEC
-from agent_hook.errors import Refused
-from agent_hook.replay import preflight
-from agent_hook.replay.recording import Recording
-from agent_hook.storage.replay_settings import Settings, split_run, write_settings
+from agent_hook.storage.replay_settings import write_settings
 
 
 class _RunCommand(click.Command):
@@ -53,10 +45,9 @@ def _check_tools(context: click.Context, option: click.Parameter, values: tuple[
     return values
 
 
-def _named_tools(given: tuple[str, ...], recording: Recording | None) -> str:
+def _named_tools(given: tuple[str, ...], recorded: list[str]) -> str:
     """A replay takes those of its recording, unless the same names are given anew."""
     names = {each.partition("=")[0] for each in given}
-    recorded = recording.header.named_tools if recording and recording.header else []
     return "\n".join([*(each for each in recorded if each.partition("=")[0] not in names), *given])
 
 
@@ -116,15 +107,28 @@ def run(
             f"{option} cannot be honoured, so the program was not started: Stately's inspector cannot hold a "
             f"JavaScript program or answer its calls.\nIf {command[0]} only starts a Python agent, put `env` before it."
         )
-    settings, recording = _plan_replay(replay, how, asks=not (no_ui or how["verify"]) and sys.stdin.isatty())
+    settings, recording = None, None
+    # What only a replay or the screen needs is imported there, so that the program does not wait for it.
+    if replay is not None:
+        from agdbg.cli.replay_plan import plan_replay
+
+        settings, recording = plan_replay(replay, how, asks=not (no_ui or how["verify"]) and sys.stdin.isatty())
+    elif any(value not in (None, False, ()) for value in how.values()):
+        raise click.UsageError(
+            "--verify, --live, --live-model, --live-from, --allow, --ignore and --mask go with --replay FILE"
+        )
     no_ui |= how["verify"]
     if not no_ui:
         require_terminal("add --no-ui")
     launch = Launch.create([*specs] if no_ui or replay else [*specs, DEFAULT_SPEC], paused=pause)
     write_settings(launch.folder, settings)
     environment = environment_for(launch.folder, must_listen=must_listen)
-    environment["AGDBG_TOOLS"] = _named_tools(tools, recording)
+    environment["AGDBG_TOOLS"] = _named_tools(
+        tools, recording.header.named_tools if recording and recording.header else []
+    )
     if recording is not None and settings is not None and how["verify"]:
+        from agdbg.launch.replay import placeholder_keys, verify
+
         code, verdict = verify(launch, settings, recording, command, placeholder_keys(settings) | environment)
         if verdict is not None:
             print_error(verdict)
@@ -132,33 +136,6 @@ def run(
     if no_ui:
         exec_program(launch, command, environment)
     launch.start_keeper(kept_command(launch, command), environment, ends_with_debugger=False)
+    from agdbg.cli.screen import show
+
     show(launch=launch)
-
-
-def _plan_replay(name: str | None, how: dict[str, Any], *, asks: bool) -> tuple[Settings | None, Recording | None]:
-    """Checks the options against the recording, and says what will really run before anything does."""
-    if name is None:
-        if any(value not in (None, False, ()) for value in how.values()):
-            raise click.UsageError(
-                "--verify, --live, --live-model, --live-from, --allow, --ignore and --mask go with --replay FILE"
-            )
-        return None, None
-    if how["live_from"] is not None and (how["verify"] or how["live_model"]):
-        raise click.UsageError("--live-from goes with neither --verify nor --live-model")
-    file, run = split_run(file_named(name))
-    settings = Settings(file=os.path.abspath(file), run=run, **how)
-    try:
-        recording = Recording(Path(file), run)
-        if settings.live_from is not None:
-            settings.live_from = fork_point(recording, settings.live_from)
-        preflight.check(settings, recording)
-        effects = list(preflight.what_really_runs(settings, recording))
-    except Refused as refusal:
-        raise BadInput(str(refusal)) from None
-    for effect in effects:
-        print_error(effect)
-    if (
-        asks and settings.live_from is not None and effects[-1].startswith("These")
-    ):  # The screen would hide the lines at once.
-        click.confirm("Start?", abort=True, err=True)
-    return settings, recording

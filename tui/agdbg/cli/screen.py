@@ -9,7 +9,7 @@ import click
 
 from agdbg.cli import completion
 from agdbg.cli.names import file_named
-from agdbg.cli.output import print_line
+from agdbg.cli.output import print_line, require_terminal
 from agdbg.errors import BadInput
 from agdbg.launch.environment import environment_for
 from agdbg.launch.folder import Launch
@@ -22,11 +22,6 @@ from agent_hook.control.breakpoints import DEFAULT_SPEC
 
 DEMOS: dict[str, tuple[str, ...]] = {"support": (), "langgraph": ("langgraph",)}
 """Each demo's module in `agdbg.demo`, and the frameworks it needs."""
-
-
-def require_terminal(instead: str) -> None:
-    if not (sys.stdin.isatty() and sys.stderr.isatty()):
-        raise BadInput(f"the screen needs a terminal; {instead}")
 
 
 def show(target: Target | None = None, **options: Any) -> None:

@@ -10,7 +10,6 @@ from agdbg.console.move import resume
 from agdbg.console.program import has_keeper, start_again
 from agdbg.console.registry import Reply, allows, command, whole_number
 from agdbg.launch.environment import runs_javascript
-from agdbg.launch.replay import fork_point
 from agdbg.text.safe import styled
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Header
@@ -48,7 +47,7 @@ async def fork(debugger: Debugger, text: str) -> Reply:
         raise Refused("a JavaScript program cannot be replayed, so a fork would really make every call again")
     seq = whole_number(text, "a moment") if text else debugger.cursor.seq if debugger.cursor else 0
     recording = Recording(source.file)
-    settings = Settings(file=str(source.file.absolute()), live_from=fork_point(recording, seq))
+    settings = Settings(file=str(source.file.absolute()), live_from=preflight.fork_point(recording, seq))
     if source.launch and (replayed := read_settings(Path(source.launch))):
         settings.ignore, settings.mask, settings.allow = replayed.ignore, replayed.mask, replayed.allow
     # The question below names these tools, and so does the printed command.

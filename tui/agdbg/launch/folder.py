@@ -16,6 +16,7 @@ from agent_hook.capture.redact import redact
 from agent_hook.control.machine import Control
 from agent_hook.control.plan import Plan, SharedPlan
 from agent_hook.errors import Refused
+from agent_hook.process import exit_report
 from agent_hook.storage.discovery import Announcement
 from agent_hook.storage.home import is_locked, private_folder, write_locked, write_private
 
@@ -111,6 +112,10 @@ class Launch:
         """Every process that has listened, ended ones too, oldest first."""
         files = sorted(self.folder.glob("process-*.json"), key=lambda path: float(path.stem.partition("-")[2]))
         return [msgspec.json.decode(path.read_bytes(), type=Announcement) for path in files]
+
+    def exit_report(self) -> list[str]:
+        """What there is to say about breakpoints that never fired, once the program has ended."""
+        return exit_report.concluded(self.folder)
 
     def new_output(self, most: int = 2**20) -> str:
         with contextlib.suppress(OSError), self.output_file.open("rb") as file:

@@ -7,7 +7,7 @@ from typing import Any
 from agdbg.model.entries import CALL_KINDS, NOW, Entry, Run
 from agdbg.model.history import History
 from agent_hook.control.expressions import NAMES
-from agent_hook.control.totals import spending_scope
+from agent_hook.control.spending import spending_scope
 from agent_hook.control.undecidable import Unknown
 from agent_hook.protocol.events import Failure, Usage
 from agent_hook.protocol.values import ABSENT, Json

@@ -63,7 +63,12 @@ def usage_lines(history: History, run: Run) -> Iterator[Line]:
     if tools := run.tools:
         yield rule("tools")
         rows = [
-            [name, str(use.calls), str(use.failures), units.duration(use.seconds) if history.is_timed else "unknown"]
+            [
+                name,
+                str(use.calls),
+                str(use.failures) if history.has_all_findings else "…",
+                units.duration(use.seconds) if history.is_timed else "unknown",
+            ]
             for name, use in sorted(tools.items(), key=lambda item: (-item[1].seconds, -item[1].calls))
         ]
         yield from _table([["", "calls", "failed", "time"], *rows])

@@ -11,7 +11,6 @@ from agdbg.text.safe import styled
 from agdbg.text.schemas import signature
 from agdbg.text.summaries import hold_lines
 from agdbg.ui.keys import Keymap
-from agent_hook.process import exit_report
 from agent_hook.protocol.paths import suggest
 
 _FAULTS_ANNOUNCED = 5
@@ -65,7 +64,7 @@ class Announcer:
                 ending = f"exited with code {code}" if code >= 0 else f"was ended by signal {-code}"
                 ways = f"{self._keymap.label('output')} shows its output, `restart` runs it again"
                 yield styled((f"the program {ending}; {ways}", "red" if code else "dim"))
-                for line in exit_report.concluded(debugger.launch.folder) if debugger.launch else ():
+                for line in debugger.launch.exit_report() if debugger.launch else ():
                     yield styled((f"! {line}", "yellow"))
         yield from self._new_faults()
         yield from self._new_holds()

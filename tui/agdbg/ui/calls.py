@@ -114,6 +114,7 @@ class CallsPane(Pane, Vertical):
             len(entry.children),
             hold and id(hold),
             finding and finding.updated,
+            source.history.has_all_findings,
         )
         if version != self._shown:
             self._shown = version

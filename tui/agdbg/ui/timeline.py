@@ -138,6 +138,7 @@ class TimelinePane(Pane, LineList):
         finding = self._source.history.findings.get(entry)
         version = (
             finding and finding.updated,
+            self._source.history.has_all_findings,
             entry.end_seq,
             len(entry.chunks or ()),
             entry.changed_by_hand and len(entry.children),
