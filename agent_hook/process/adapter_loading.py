@@ -6,14 +6,13 @@ the adapter in, and its value is the adapter's module, which wraps the framework
 
 import functools
 import importlib
-import importlib.abc
+import json
 import operator
 import os
 import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from importlib import metadata
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -37,6 +36,7 @@ class Loading:
     """Each takes back one of its changes to the framework."""
 
 
+_FOUND_ADAPTERS = "AGDBG_FOUND_ADAPTERS"
 _COMPARISONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt, "==": operator.eq}
 loading: list[Loading] = []
 _loaded: set[str] = set()
@@ -55,7 +55,16 @@ class _GivesWay(BaseException):
 @off_the_loop()
 def adapters() -> dict[str, str]:
     """The module of each adapter, by the module whose import brings it in."""
+    if found := os.environ.pop(_FOUND_ADAPTERS, None):
+        return dict(json.loads(found))
+    from importlib import metadata
+
     return {each.name: each.value for each in metadata.entry_points(group="agent_hook.adapters")}
+
+
+def handed_over() -> dict[str, str]:
+    """The environment that spares this same Python another search of the installed packages, after an `exec`."""
+    return {_FOUND_ADAPTERS: json.dumps(adapters())}
 
 
 @functools.cache
@@ -107,6 +116,8 @@ def _release(version: str) -> tuple[int, ...]:
 
 @off_the_loop()
 def _version_of(distribution: str) -> str | None:
+    from importlib import metadata
+
     try:
         return metadata.version(distribution)
     except metadata.PackageNotFoundError:
@@ -148,7 +159,7 @@ def _session() -> "Host | None":
     return _start_session() if "AGDBG_LAUNCH" in os.environ else hosting.started
 
 
-class _ImportWatcher(importlib.abc.MetaPathFinder):
+class _ImportWatcher:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name not in adapters() or name in _loaded:
             return None

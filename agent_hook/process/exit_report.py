@@ -8,8 +8,8 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from agent_hook.capture.scalars import safe_text
 from agent_hook.control import catalog, tally
 from agent_hook.control.breakpoints import Breakpoint
 from agent_hook.control.machine import Control
@@ -20,7 +20,9 @@ from agent_hook.protocol.printable import printable
 from agent_hook.shield import say
 from agent_hook.storage.discovery import live_processes
 from agent_hook.storage.home import write_private
-from agent_hook.storage.journal import Journal
+
+if TYPE_CHECKING:
+    from agent_hook.storage.journal import Journal
 
 _SPEAKER = "speaker"
 _REPORT = "exit-report.txt"
@@ -30,8 +32,10 @@ _NOTHING_SEEN = (
 )
 
 
-def tell(control: Control, journal: Journal, launch: str | None) -> None:
+def tell(control: Control, journal: "Journal", launch: str | None) -> None:
     """Called by each process as it ends."""
+    from agent_hook.capture.scalars import safe_text  # The launcher, which imports the rest, need not load it.
+
     kinds = {armed.kind for armed in control.user_breakpoints if armed.glob != "*" and not armed.hits}
     tally.note(*(("knows", kind, name) for kind in kinds for name in catalog.names(kind)))
     if launch is None:

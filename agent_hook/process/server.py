@@ -1,10 +1,16 @@
-"""The websocket server: streams the journal and control's status out, and takes commands in."""
+"""The websocket server: streams the journal and control's status out, and takes commands in.
+
+Most processes never get a client, so the library's server is loaded for the first one.
+"""
+
+from __future__ import annotations
 
 import collections
 import contextlib
 import hmac
 import http
 import logging
+import os
 import re
 import secrets
 import selectors
@@ -13,18 +19,20 @@ import threading
 import time
 import urllib.parse
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import msgspec
-from websockets.exceptions import ConnectionClosed
-from websockets.http11 import Request as Handshake
-from websockets.http11 import Response
-from websockets.sync.server import ServerConnection, serve
 
 from agent_hook.control.gate import Gate
 from agent_hook.control.waiting import Reply
 from agent_hook.protocol.commands import Ack, Command, Message, Request
 from agent_hook.shield import fails_open
 from agent_hook.storage.journal import Journal
+
+if TYPE_CHECKING:
+    from websockets.http11 import Request as Handshake
+    from websockets.http11 import Response
+    from websockets.sync.server import ServerConnection
 
 MAX_COMMAND_BYTES = 32 * 2**20
 _FRAME_BYTES = 64 * 1024
@@ -33,6 +41,9 @@ _POLL_SECONDS = 0.03
 _TICK_SECONDS = 0.5
 
 _encode = msgspec.json.Encoder(enc_hook=str).encode
+# A child that is forked in the middle of an import would wait for ever to import the same module.
+_loading = threading.Lock()
+os.register_at_fork(before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release)
 
 
 class _RequestId(msgspec.Struct):
@@ -58,29 +69,46 @@ class Server:
         self._gate = gate
         self._execute = execute
         self._clients: set[_Client] = set()
-        listener = socket.create_server(("127.0.0.1", 0))
-        self.url = f"ws://127.0.0.1:{listener.getsockname()[1]}"
-        self._server = serve(
-            self._serve_client,
-            sock=listener,
-            process_request=self._authorize,
-            compression=None,
-            # A debugger that is suspended with Ctrl-Z is still attached, and loopback reports a dead one at once.
-            ping_interval=None,
-            close_timeout=0.2,
-            max_size=MAX_COMMAND_BYTES,
-            server_header=None,
-            # Outside the logging tree, so that the program's handlers never hear of us.
-            logger=logging.Logger("agdbg", logging.CRITICAL + 1),
-        )
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"ws://127.0.0.1:{self._listener.getsockname()[1]}"
+        self._handler: Callable[..., None] | None = None
         gate.on_change = self._wake_clients
 
     def start(self) -> None:
+        if self._gate.control.is_armed:  # A process that could not be reached must fail before it holds.
+            self._loaded_handler()
         threading.Thread(target=self._accept_forever, name="agdbg-server", daemon=True).start()
+
+    def _loaded_handler(self) -> Callable[..., None]:
+        with _loading:
+            from websockets.sync.server import serve
+
+            self._handler = (
+                self._handler
+                or serve(
+                    self._serve_client,
+                    sock=self._listener,
+                    process_request=self._authorize,
+                    compression=None,
+                    # A debugger suspended with Ctrl-Z is still attached, and loopback reports a dead one at once.
+                    ping_interval=None,
+                    close_timeout=0.2,
+                    max_size=MAX_COMMAND_BYTES,
+                    server_header=None,
+                    # Outside the logging tree, so that the program's handlers never hear of us.
+                    logger=logging.Logger("agdbg", logging.CRITICAL + 1),
+                ).handler
+            )
+            return self._handler
+
+    @fails_open
+    def _greet(self, connection: socket.socket, address: object) -> None:
+        with connection:
+            self._loaded_handler()(connection, address)
 
     @fails_open
     def _accept_forever(self) -> None:
-        listener = self._server.socket
+        listener = self._listener
         while listener.fileno() >= 0:
             # Made anew each time: if gevent patches the process later, this wait must let its greenlets run.
             with selectors.DefaultSelector() as selector:
@@ -88,7 +116,7 @@ class Server:
                 is_called = selector.select(_TICK_SECONDS)
             if is_called:
                 accepted = listener.accept()
-                threading.Thread(target=self._server.handler, args=accepted, name="agdbg-client", daemon=True).start()
+                threading.Thread(target=self._greet, args=accepted, name="agdbg-client", daemon=True).start()
             self._on_tick()
 
     def _authorize(self, connection: ServerConnection, handshake: Handshake) -> Response | None:
@@ -106,6 +134,8 @@ class Server:
             client.wake.set()
 
     def _serve_client(self, connection: ServerConnection) -> None:
+        from websockets.exceptions import ConnectionClosed
+
         query = _query(connection.request) if connection.request else {}
         offset = self._journal.size if query.get("offset") == "end" else int(query.get("offset", 0))
         is_screen = query.get("role") == "screen"
@@ -124,7 +154,7 @@ class Server:
             if is_screen:
                 self._gate.count_screen(-1)
 
-    def _take_request(self, frame: str | bytes, client: "_Client") -> None:
+    def _take_request(self, frame: str | bytes, client: _Client) -> None:
         try:
             request = msgspec.json.decode(frame, type=Request)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -145,7 +175,7 @@ class Server:
 
     def disown(self) -> None:
         """Lets go of the port and the connections, which a forked child must not keep open."""
-        self._server.socket.close()
+        self._listener.close()
         for client in list(self._clients):
             client.connection.socket.close()
         self._clients.clear()
@@ -182,6 +212,8 @@ class _Client:
 
     @fails_open
     def send_forever(self) -> None:
+        from websockets.exceptions import ConnectionClosed
+
         try:
             with contextlib.suppress(ConnectionClosed), self.connection:
                 self._send(self._gate.status())

@@ -1,6 +1,5 @@
 """Paths into captured values, such as `state.messages[3]["tool-id"]`."""
 
-import difflib
 import json
 import re
 from collections.abc import Iterable
@@ -91,6 +90,8 @@ def explain_missing(value: Json, part: object, place: str) -> str:
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
+    import difflib
+
     by_lower_case = {name.lower(): name for name in known}
     nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
     return f"; did you mean {by_lower_case[nearest[0]]}?" if nearest else ""

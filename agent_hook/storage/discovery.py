@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import secrets
 from pathlib import Path
 
 import msgspec
@@ -25,7 +24,7 @@ class Announcement(msgspec.Struct, kw_only=True, frozen=True):
 class DiscoveryFile:
     def __init__(self, announcement: Announcement) -> None:
         # Containers that share a home repeat pids.
-        self._path = private_folder("live") / f"{announcement.pid}-{secrets.token_hex(4)}.json"
+        self._path = private_folder("live") / f"{announcement.pid}-{os.urandom(4).hex()}.json"
         self._lock = write_locked(self._path, msgspec.json.encode(announcement))
 
     def exists(self) -> bool:

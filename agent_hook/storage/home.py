@@ -5,11 +5,13 @@ import os
 import tempfile
 from pathlib import Path
 
-import platformdirs
-
 
 def home() -> Path:
-    return Path(os.environ.get("AGDBG_HOME") or platformdirs.user_state_dir("agdbg")).absolute()
+    if named := os.environ.get("AGDBG_HOME"):  # Every process of a launch is told, and so skips the import.
+        return Path(named).absolute()
+    import platformdirs
+
+    return Path(platformdirs.user_state_dir("agdbg")).absolute()
 
 
 def private_folder(name: str) -> Path:

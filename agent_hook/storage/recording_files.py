@@ -6,7 +6,6 @@ import fcntl
 import itertools
 import os
 import re
-import secrets
 import time
 import weakref
 from collections.abc import Iterator
@@ -27,7 +26,7 @@ _PIECE_BYTES = 32 * 1024
 def automatic_name(header: Header) -> str:
     label = re.sub(r"[^\w.-]+", "_", header.name)[:40]
     ending = "-replay" if header.replay_of else ""
-    return f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{header.pid}-{secrets.token_hex(4)}{ending}.jsonl"
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{header.pid}-{os.urandom(4).hex()}{ending}.jsonl"
 
 
 def earlier_segment(path: Path, number: int) -> Path:

@@ -1,8 +1,8 @@
 """The `agdbg` command."""
 
 import gc
+import importlib
 import os
-import pkgutil
 import signal
 import sys
 from collections import UserDict
@@ -41,7 +41,8 @@ _LISTED = {name: entry for section in _SECTIONS.values() for name, entry in sect
 
 class _LazyCommands(UserDict[str, Any]):
     def __getitem__(self, name: str) -> Any:
-        return pkgutil.resolve_name(f"agdbg.cli.{self.data[name]}")
+        module, _, command = self.data[name].partition(":")
+        return getattr(importlib.import_module(f"agdbg.cli.{module}"), command)
 
 
 class _Group(click.Group):

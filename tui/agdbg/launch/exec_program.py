@@ -10,6 +10,7 @@ from agdbg.errors import BadInput
 from agdbg.launch.environment import runs_python
 from agdbg.launch.folder import Launch
 from agdbg.launch.last_word import report_at_end
+from agent_hook.process.adapter_loading import handed_over
 from agent_hook.shield import say
 
 
@@ -17,6 +18,8 @@ def exec_program(launch: Launch, command: list[str], environment: dict[str, str]
     """That leaves the program's signals, terminal and exit code exactly as they would be."""
     if not launch.has_keeper:
         report_at_end(launch.folder)
+    if command[0] == sys.executable:
+        environment = environment | handed_over()
     if not runs_python(command):
         from agdbg.xstate.beside import start_listener
 

@@ -12,7 +12,6 @@ from pathlib import Path
 import msgspec
 
 from agdbg.errors import BadInput, unwritable_home
-from agent_hook.capture.redact import redact
 from agent_hook.control.machine import Control
 from agent_hook.control.plan import Plan, SharedPlan
 from agent_hook.errors import Refused
@@ -54,6 +53,8 @@ class Launch:
             try:
                 control.add_breakpoint(spec)
             except Refused as refusal:
+                from agent_hook.capture.redact import redact
+
                 raise BadInput(f"--break {redact(spec)}: {refusal}") from None
         try:
             launches = private_folder("launches")

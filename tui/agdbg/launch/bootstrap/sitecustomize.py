@@ -3,6 +3,7 @@
 It is found through PYTHONPATH by any interpreter, so it keeps to old syntax and the standard library.
 """
 
+import gc
 import os
 import sys
 
@@ -92,4 +93,10 @@ def _hook() -> None:
 try:
     _run_the_shadowed_sitecustomize()
 finally:
-    _hook()
+    _collects = gc.isenabled()
+    gc.disable()  # Importing makes many objects and no garbage.
+    try:
+        _hook()
+    finally:
+        if _collects:
+            gc.enable()
