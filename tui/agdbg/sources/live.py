@@ -77,18 +77,18 @@ class LiveSource(Source):
     async def follow(self) -> None:
         try:
             while await self._stay_connected() and not self.history.exited:
-                self.exec_program("reconnecting", self.problem)
+                self.become("reconnecting", self.problem)
                 await anyio.sleep(self._pause)
             await self._read_the_rest()
             self._joiner.finish()
             self.note_lost_events(self.status.lost_events)
         except BadInput as error:
-            self.exec_program("failed", str(error))
+            self.become("failed", str(error))
         else:
             if self.history.changed_source is not None:
-                self.exec_program("reloaded")
+                self.become("reloaded")
                 return
-            self.exec_program("exited" if self.history.exited or self.was_told_to_stop else "died")
+            self.become("exited" if self.history.exited or self.was_told_to_stop else "died")
 
     async def _stay_connected(self) -> bool:
         """Returns when the connection ends, with whether the process may still be there."""

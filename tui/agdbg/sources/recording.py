@@ -45,9 +45,9 @@ class FileSource(Source):
             latest = self._files.segments[-1].header if self._files else None
             self.note_lost_events(latest.lost_events if latest else 0)
         except (OSError, BadInput) as error:
-            self.exec_program("failed", f"{self.file}: {error}")
+            self.become("failed", f"{self.file}: {error}")
         else:
-            self.exec_program("recording")
+            self.become("recording")
 
 
 def read_header(path: Path) -> Header | None:

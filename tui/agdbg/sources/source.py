@@ -82,7 +82,7 @@ class Source:
             return "error"
         return "unfinished" if entry.status == "running" and self.is_over else entry.status
 
-    def exec_program(self, condition: str, problem: str | None = None) -> None:
+    def become(self, condition: str, problem: str | None = None) -> None:
         self.condition, self.problem = condition, problem
         if self.is_over:
             self.status = Status(lost_events=self.status.lost_events)
