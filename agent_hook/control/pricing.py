@@ -8,20 +8,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from agent_hook.protocol.events import Usage
-from agent_hook.protocol.usage import COUNTS, OLLAMA
+from agent_hook.protocol.usage import COUNTS, OLLAMA, extracted
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
 _BEDROCK_NAME = re.compile(r"(?:[a-z-]+\.){1,2}[a-z]")
-# A key that tells the format of a usage block, and the provider and flavor that `genai-prices` has it under.
-_FORMATS = {
-    "prompt_tokens": ("openai", "chat"),
-    "promptTokenCount": ("google", "default"),
-    "inputTokens": ("aws", "default"),
-    "input_tokens_details": ("openai", "responses"),
-    "input_tokens": ("anthropic", "default"),
-}
 
 
 def price_of(usage: Usage, model: str, when: datetime.datetime | None) -> float | None:
@@ -54,19 +46,8 @@ def _counts(usage: Usage) -> dict[str, Any]:
 
 def _extracted(usage: Usage, provider: "Provider") -> dict[str, Any]:
     """The recorded counts fill in what no extractor reads, such as thinking that shows only in the total."""
-    from genai_prices.data_snapshot import get_snapshot
-
-    details, counts = usage.details or {}, _counts(usage)
-    if (key := next((key for key in _FORMATS if key in details), None)) is None:
-        return counts
-    maker, flavor = _FORMATS[key]
-    if maker != "openai" or all(each.api_flavor != flavor for each in provider.extractors or ()):
-        provider = get_snapshot().find_provider(None, maker, None)
-    try:
-        _, extracted = provider.extract_usage({"usage": details, "usageMetadata": details}, api_flavor=flavor)
-    except ValueError:
-        return counts
-    return vars(extracted) | {name: max(count, vars(extracted).get(name, 0)) for name, count in counts.items()}
+    counts, found = _counts(usage), extracted(usage.details or {}, provider)
+    return found | {name: max(count, found.get(name, 0)) for name, count in counts.items()}
 
 
 @functools.lru_cache(maxsize=256)

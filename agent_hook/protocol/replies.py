@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from agent_hook.protocol.events import Usage
 from agent_hook.protocol.paths import lookup
-from agent_hook.protocol.usage import OLLAMA, add_usage
+from agent_hook.protocol.usage import OLLAMA, add_usage, extracted
 from agent_hook.protocol.values import Json, Path
 
 _USAGE_PATHS: tuple[Path, ...] = (
@@ -22,21 +22,12 @@ _OUTPUT_KEYS = (
 )  # fmt: skip
 _TOTAL_KEYS = ("total_tokens", "totalTokenCount", "total_token_count", "totalTokens")
 _PLAIN_KEYS = frozenset((*_INPUT_KEYS, *_OUTPUT_KEYS, *_TOTAL_KEYS))
-# Anthropic, Bedrock and Gemini count these apart from the input. `prompt_tokens` always includes them.
-_FURTHER_INPUT_KEYS = (
-    "cache_read_input_tokens", "cache_creation_input_tokens", "cacheReadInputTokens", "cacheWriteInputTokens",
-    "toolUsePromptTokenCount", "tool_use_prompt_token_count",
-)  # fmt: skip
-_THOUGHT_KEYS = ("thoughtsTokenCount", "thoughts_token_count")
+# Where frameworks and gateways put what `genai-prices` finds in a provider's own block.
 _CACHE_READ_PATHS: tuple[Path, ...] = (
-    ("cache_read_input_tokens",), ("cache_read_tokens",), ("cachedContentTokenCount",), ("cached_content_token_count",),
-    ("cacheReadInputTokens",), ("prompt_tokens_details", "cached_tokens"), ("input_tokens_details", "cached_tokens"),
-    ("input_token_details", "cache_read"),
+    ("cache_read_tokens",), ("input_token_details", "cache_read"), ("cache_read_input_tokens",),
 )  # fmt: skip
 _CACHE_WRITE_PATHS: tuple[Path, ...] = (
-    ("cache_creation_input_tokens",), ("cache_write_tokens",), ("cacheWriteInputTokens",),
-    ("input_token_details", "cache_creation"), ("prompt_tokens_details", "cache_write_tokens"),
-    ("input_tokens_details", "cache_write_tokens"),
+    ("cache_write_tokens",), ("input_token_details", "cache_creation"), ("cache_creation_input_tokens",),
 )  # fmt: skip
 _MODEL_PATHS: tuple[Path, ...] = (
     ("model",), ("model_name",), ("modelVersion",), ("model_version",), ("response_metadata", "model_name"),
@@ -70,8 +61,7 @@ def first_text(value: Json, paths: tuple[Path, ...]) -> str | None:
 def read_usage(reply: Json, url: str | None = None) -> Usage | None:
     """The token counts, and whatever else decides the price. `url` is where the request went, without credentials.
 
-    `genai-prices` is slow to import and knows no framework's shapes, so a recorded call does not wait for it.
-    It extracts the rest from `details` when a cost is asked for.
+    `genai-prices` takes a fifth of a second to import, so it is asked only where there is more than two plain counts.
     """
     if not isinstance(reply, dict):
         return None
@@ -106,14 +96,12 @@ def _read_counts(block: dict[str, Json], *, is_nested: bool = True) -> Usage | N
         return None
     usage = Usage(input_tokens=read, output_tokens=written)
     if not block.keys() <= _PLAIN_KEYS:
-        if read is not None and "prompt_tokens" not in block:
-            usage.input_tokens = read + sum(block[key] for key in _FURTHER_INPUT_KEYS if type(block.get(key)) is int)
-        if thoughts := _count(block, _THOUGHT_KEYS):
-            usage.output_tokens = (written or 0) + thoughts
-        usage.cache_read_tokens = _found(block, _CACHE_READ_PATHS)
-        usage.cache_write_tokens = _found(block, _CACHE_WRITE_PATHS)
+        counts = {}
         if is_nested and not (details := _numbers_in(block)).keys() <= _PLAIN_KEYS:
-            usage.details = details
+            usage.details, counts = details, extracted(details)
+        usage.input_tokens, usage.output_tokens = counts.get("input_tokens", read), counts.get("output_tokens", written)
+        usage.cache_read_tokens = counts.get("cache_read_tokens") or _found(block, _CACHE_READ_PATHS)
+        usage.cache_write_tokens = counts.get("cache_write_tokens") or _found(block, _CACHE_WRITE_PATHS)
     if total is not None and usage.input_tokens is not None and total >= (usage.tokens or 0):
         usage.output_tokens = total - usage.input_tokens  # Some servers show thinking only in the total.
     return usage

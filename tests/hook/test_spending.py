@@ -143,8 +143,8 @@ def test_a_frameworks_call_is_priced_with_the_tier_that_its_request_showed():
     assert cost_of(with_provider_facts(own, on_the_wire)) == pytest.approx(2 * cost_of(own))
 
 
-def test_counting_tokens_does_not_load_the_prices():
-    counting = "s = Spending(); s.add('m', read_usage({'usage': {'prompt_tokens': 1, 'x': 2}})); s.tokens"
+def test_counting_plain_tokens_does_not_load_the_prices():
+    counting = "s = Spending(); s.add('m', read_usage({'usage': {'prompt_tokens': 1, 'x': {'cached': 0}}})); s.tokens"
     imports = "from agent_hook.control.spending import Spending; from agent_hook.protocol.replies import read_usage"
     program = f"import sys; {imports}; {counting}; print('genai_prices' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
