@@ -1,7 +1,6 @@
 """One HTTP request to a model and its response, apart from the client library that carries them."""
 
 import abc
-import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -91,14 +90,6 @@ class Exchange(abc.ABC):
     def is_signed(self) -> bool:
         """Whether a signature covers the body, so that the provider would turn down an edited one."""
         return self.headers.get("authorization", "").startswith("AWS4-")
-
-    @property
-    def retries_taken(self) -> int | None:
-        """None unless the SDK numbers its attempts, as those that Stainless generates and botocore do."""
-        if (count := self.headers.get("x-stainless-retry-count", "")).isdecimal():
-            return int(count)
-        attempt = re.search(r"attempt=(\d+)", self.headers.get("amz-sdk-request", ""))
-        return int(attempt[1]) - 1 if attempt else None
 
     @abc.abstractmethod
     def send(self, edited: bytes | None) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agent_hook.adapters.wire import failures
+from agent_hook.adapters.wire.attempts import Attempt, attempt_of
 from agent_hook.adapters.wire.callers import Passing, current_caller
 from agent_hook.adapters.wire.dialects import Dialect
 from agent_hook.adapters.wire.dialects.plain import Compaction, Embeddings
@@ -24,6 +25,7 @@ class _Failed:
 
     url: str
     content: bytes | str
+    attempt: Attempt
     turn: turns.Turn
     replies: Replies
     stand_in: Served | None
@@ -37,11 +39,13 @@ def new_round_trip(exchange: Exchange, dialect: Dialect) -> "RoundTrip | None":
     failed = _last_failed.get()
     if failed is not None:
         _last_failed.set(None)
-        if exchange.retries_taken and (failed.url, failed.content) == (exchange.url, exchange.content):
+        is_same = (failed.url, failed.content) == (exchange.url, exchange.content)
+        if is_same and attempt_of(exchange).follows(failed.attempt):
             return RoundTrip(exchange, failed.turn, failed.replies, failed)
     request = read_request(exchange, dialect)
     is_sdk_turn = current_caller.get() is not None and not isinstance(dialect, Embeddings | Compaction)
-    if request is None or (not is_sdk_turn and turns.is_live_in_replay_of_sdk_calls()):
+    # Such a recording lacks any other request that a `--live` tool made, so that is simply sent.
+    if request is None or (not is_sdk_turn and turns.replays_only_sdk_calls() and turns.is_inside_live_call()):
         return None
     replies = Replies(request)
     turn = turns.prepare_turn(replies.describe(), dialect)
@@ -70,7 +74,7 @@ class RoundTrip:
     def _flow(self) -> Flow[Any]:
         try:
             if self._retries and (stand_in := self._retries.stand_in):
-                _last_failed.set(self._retries)
+                self._note_failure(stand_in)
                 return self._serve(stand_in)
             return (yield from self._call())
         except Exception as error:
@@ -96,10 +100,12 @@ class RoundTrip:
         changed = self._turn.changed_reply()
         return self._response if changed is None else self._serve(Served(changed, head=self._head_of_an_edit()))
 
+    @shielded
     def _note_failure(self, stand_in: Served | None) -> None:
         exchange = self._exchange
-        if exchange.retries_taken is not None and self._turn.has_begun:
-            _last_failed.set(_Failed(exchange.url, exchange.content, self._turn, self._replies, stand_in))
+        if self._turn.has_begun:
+            attempt = attempt_of(exchange)
+            _last_failed.set(_Failed(exchange.url, exchange.content, attempt, self._turn, self._replies, stand_in))
 
     def _head_of_an_edit(self) -> Head:
         real, expected = self._replies.head, {"content-type": self._request.media_type}

@@ -16,12 +16,16 @@ def stop_a_replay(request: str) -> Flow[None]:
         yield Handle(call).lacks(f"{request} is never recorded; to replay it, make it inside an @agent_hook.tool")
 
 
-def is_live_in_replay_of_sdk_calls() -> bool:
-    """Format 1 has only two SDKs' turns of a conversation. Any other request in a `--live` tool is simply sent."""
+def replays_only_sdk_calls() -> bool:
+    """Whether a recording of format 1 or a script answers, whose model calls are those of `openai` and `anthropic`."""
     session = switch.session()
-    if session is None or session.answers is None:
-        return False
-    return session.answers.knows_only_sdk_calls() and _really_runs(open_call(session))
+    return session is not None and session.answers is not None and session.answers.knows_only_sdk_calls()
+
+
+def is_inside_live_call() -> bool:
+    """Whether the running code is in a tool or a model call that a replay really runs."""
+    session = switch.session()
+    return session is not None and session.answers is not None and _really_runs(open_call(session))
 
 
 def _really_runs(call: Call | None) -> bool:
