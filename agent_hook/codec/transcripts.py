@@ -11,11 +11,13 @@ from typing import Any
 
 from agent_hook.capture.pieces import PieceRedactor
 from agent_hook.codec.describing import keep
+from agent_hook.codec.similar_chunks import SimilarChunks
 from agent_hook.errors import Refused
 from agent_hook.protocol.deltas import Operation, apply, delta
 from agent_hook.protocol.values import Json
 
 MOST_CHUNKS = 100_000
+_BATCH = 128
 
 
 class Transcript:
@@ -26,6 +28,33 @@ class Transcript:
         self._places: list[Json] | None = None
         """Those that the latest entry set, if it did nothing else."""
         self._pieces = PieceRedactor()
+        self._similar: SimilarChunks | None = None
+
+    def add_json(self, chunk: Json) -> None:
+        """Much faster than `add`, for a stream that is all plain JSON."""
+        if self._similar is not None and self._similar.take(chunk):
+            if len(self._similar.rows) >= _BATCH:
+                self._enter_similar()
+            return
+        self._enter_similar()
+        is_unchanged = self.add(chunk) == chunk
+        places = [place[1:] for place in self._places or ()]  # Each path begins with the "value" of what `keep` gave.
+        self._similar = SimilarChunks(chunk, places) if is_unchanged and places and all(places) else None
+
+    def _enter_similar(self) -> None:
+        similar = self._similar
+        if similar is None or not similar.rows:
+            return
+        joined, rows, similar.rows = similar.joined(), similar.rows, []
+        if joined is None or self._count + len(rows) > MOST_CHUNKS:
+            self._similar = None
+            for row in rows:
+                self.add(similar.chunk_with(row))
+            return
+        self._pieces.feed(joined)
+        self._count += len(rows)
+        self._entries += rows
+        self._last_of_type[dict] = len(self._entries) - 1, {"value": similar.chunk_with(rows[-1])}
 
     def add(self, chunk: Any) -> Json:
         """Returns the chunk as it was captured, or None past the limit."""
@@ -50,6 +79,7 @@ class Transcript:
 
     def entries(self) -> list[Json] | None:
         """None if a chunk is missing, or if pieces add up to a credential, which the redactor missed in each."""
+        self._enter_similar()
         self._pieces.flush()
         return None if self._pieces.has_redacted or len(self._entries) < self._count else self._entries
 

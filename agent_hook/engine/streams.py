@@ -63,6 +63,14 @@ class StreamRecord:
         return captured
 
     @fails_open
+    def keep_json(self, chunk: Json) -> None:
+        """Like `keep`, for a stream that is all plain JSON."""
+        transcript, self._transcript = self._transcript, None
+        if transcript is not None:
+            transcript.add_json(chunk)
+            self._transcript = transcript
+
+    @fails_open
     def note_sent(self, value: Any) -> None:
         if len(self.sent) < MOST_CHUNKS:
             self.sent.append(capture(value))

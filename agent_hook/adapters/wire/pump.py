@@ -14,6 +14,7 @@ class FramePump:
     def __init__(self, relay: Relay, framing: Framing) -> None:
         self._relay = relay
         self._framing = framing
+        self._read_frame = shielded(framing.read)
         self._buffer = bytearray()
         """From the start of the next frame."""
         self._searched = 0
@@ -54,7 +55,7 @@ class FramePump:
         frame, passed = bytes(self._buffer[:end]), self._passed
         del self._buffer[:end]
         self._searched = self._passed = 0
-        return Piece(shielded(self._framing.read)(frame), frame[passed:], is_begun=passed > 0)
+        return Piece(self._read_frame(frame), frame[passed:], passed > 0)
 
     def _fill(self, read: Wait) -> Flow[bool]:
         self._is_reading = True

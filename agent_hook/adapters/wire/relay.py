@@ -56,7 +56,8 @@ class Relay:
             self._held.append(_HeldBack(piece, progress.slots))
             passing = b""
         else:
-            self._delivered |= {slot.place: _DELIVERED for slot in progress.slots}
+            for slot in progress.slots:
+                self._delivered[slot.place] = _DELIVERED
             passing = piece.original
         if progress.is_last or progress.failure:
             if (served := self._served) and served.error:  # The user raised it at the stream's end.
@@ -71,11 +72,10 @@ class Relay:
     def _read(self, event: Json) -> Progress:
         if not isinstance(event, dict):
             return Progress(is_last=event == sse.DONE)
-        progress = Progress()
-        try:
-            progress = self._assembly.add(event)
-        finally:  # A replay must give back even an event that could not be read.
-            self._stream.add(event, progress.text)
+        self._stream.keep(event)
+        progress = self._assembly.add(event)
+        if progress.text:
+            self._stream.show(progress.text)
         progress.failure = failure_in(event)
         return progress
 

@@ -4,9 +4,10 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from agent_hook.adapters.wire.dialects import Dialect, objects
+from agent_hook.adapters.wire.dialects import Dialect, numbered
 from agent_hook.adapters.wire.exchange import Exchange, Head
-from agent_hook.adapters.wire.framings import Framing, eventstream, json_array, ndjson, parsed, sse
+from agent_hook.adapters.wire.framings import Framing, eventstream, json_array, ndjson, sse
+from agent_hook.adapters.wire.request_bodies import parsed_body
 
 JSON = "application/json"
 _FRAMINGS: dict[str, Framing] = {"sse": sse, "ndjson": ndjson, "eventstream": eventstream}
@@ -47,12 +48,12 @@ class Request:
 
 def read_request(exchange: Exchange, dialect: Dialect) -> Request | None:
     """None if the body is not one of that format."""
-    body, path = parsed(exchange.content), exchange.address.path
+    body, path = parsed_body(exchange.content), exchange.address.path
     if not isinstance(body, dict) or not dialect.accepts(body):
         return None
-    for tool in objects(body, "tools"):
+    for at, tool in numbered(body, "tools"):
         if tool.get("headers"):  # For a remote MCP server.
-            tool["headers"] = Withheld(tool["headers"])
+            body["tools"][at] = tool | {"headers": Withheld(tool["headers"])}
     framing = _FRAMINGS[dialect.framing] if dialect.streams(path, body) else None
     if path.endswith("streamGenerateContent") and "alt=sse" not in exchange.address.query:
         framing = json_array

@@ -25,12 +25,14 @@ class ReplyStream:
         if call.id:
             _streams_to_end().add(self)
 
-    def add(self, event: Json, text: str) -> None:
-        """A replay gives the event back. `text` is what it adds to the screen."""
+    def keep(self, event: Json) -> None:
+        """A replay gives the event back."""
         if self._record is not None:
-            self._record.keep(event)
-            if text:
-                self._record.add_text(text)
+            self._record.keep_json(event)
+
+    def show(self, text: str) -> None:
+        if self._record is not None:
+            self._record.add_text(text)
 
     @fails_open
     def add_late(self, event: Json) -> None:

@@ -103,8 +103,8 @@ def failure_in(event: Object) -> str | None:
         error = error or "the response failed"
     elif len(event) == 1 and (kind := next(iter(event))).endswith("Exception"):
         error = f"{kind}: {_told(event[kind])}"
-    elif not error and (choices := objects(event, "choices")):  # A gateway may report it in the choice.
-        error = choices[0].get("error")
+    elif not error and isinstance(choices := event.get("choices"), list) and choices and isinstance(choices[0], dict):
+        error = choices[0].get("error")  # A gateway may report it in the choice.
     return _told(error) if error else None
 
 

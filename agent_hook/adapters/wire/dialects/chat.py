@@ -23,6 +23,7 @@ from agent_hook.kit.values import Json, Path, lookup
 
 _ARGUMENT_KEYS = {"function": "arguments", "custom": "input"}
 _TEXT_KEYS = ("reasoning_content", "reasoning", "content", "refusal")
+_OF_ONE_EVENT = ("choices", "obfuscation")
 _SENT_WHOLE = ("role", "id", "type", "name", "index", "format")
 
 
@@ -32,10 +33,15 @@ class ChatAssembly(Assembly):
         self.reply = {"choices": []}
         self._choices: dict[Json, int] = {}
         self._calls: dict[tuple[int, Json], int] = {}
+        self._head: Object = {}
+        """What the last event had beside its choices."""
 
     def add(self, event: Object) -> Progress:
+        if text := self._add_plain_text(event):
+            return Progress(text)
         progress = Progress()
-        self.reply |= {key: value for key, value in event.items() if value and key not in ("choices", "obfuscation")}
+        self._head = {key: value for key, value in event.items() if key not in _OF_ONE_EVENT}
+        self.reply |= {key: value for key, value in event.items() if value and key not in _OF_ONE_EVENT}
         self.reply["object"] = "chat.completion"
         for piece in objects(event, "choices"):
             self._add_to_choice(piece, progress)
@@ -43,6 +49,21 @@ class ChatAssembly(Assembly):
         awaits_usage = _wants_usage(self.request) and not event.get("usage")
         progress.is_last = finished >= (self.request.get("n") or 1) and not awaits_usage
         return progress
+
+    def _add_plain_text(self, event: Object) -> str | None:
+        """A short way for nearly every event of a long reply, which only adds text to the first choice."""
+        match event.get("choices"):
+            case [{"delta": {"content": str(text)} as delta} as piece] if text and len(delta) == 1:
+                has_more = piece.get("index") or piece.get("finish_reason") or piece.get("logprobs")
+                if has_more or self._choices.get(0) != 0:
+                    return None
+                message, head = self.reply["choices"][0]["message"], event.copy()
+                for key in _OF_ONE_EVENT:
+                    head.pop(key, None)
+                if head == self._head and not head.get("usage") and type(message["content"]) is str:
+                    message["content"] += text
+                    return text
+        return None
 
     def _add_to_choice(self, piece: Object, progress: Progress) -> None:
         choices, index = self.reply["choices"], piece.get("index") or 0

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable
 from typing import Protocol
 
+import msgspec
+
 from agent_hook.kit.values import Json
 
 
@@ -25,6 +27,9 @@ class Framing(Protocol):
 def parsed(data: bytes | str) -> Json:
     """None if it is not JSON."""
     try:
-        return json.loads(data)
+        try:
+            return msgspec.json.decode(data)
+        except ValueError:  # The standard library is slower, but also reads NaN and lone surrogates.
+            return json.loads(data)
     except (ValueError, RecursionError):
         return None
