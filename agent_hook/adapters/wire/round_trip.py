@@ -49,7 +49,7 @@ def new_round_trip(exchange: Exchange, dialect: Dialect) -> "RoundTrip | None":
         return None
     replies = Replies(request)
     turn = turns.prepare_turn(replies.describe(), dialect)
-    return turn and RoundTrip(exchange, turn, replies)
+    return None if turn is None else RoundTrip(exchange, turn, replies)
 
 
 class RoundTrip:
