@@ -20,6 +20,8 @@ NAMED_KEYS |= {"\x03": "ctrl+c", "\x10": "ctrl+p", "\x13": "ctrl+s", "\x14": "ct
 class Screen:
     def __init__(self, app, pilot):
         self.app, self.pilot, self.panes = app, pilot, app.arrangement
+        self._is_repainted = False
+        app.post_display_hook = lambda: setattr(self, "_is_repainted", True)
 
     def lines(self, pane=None):
         strips = self.app.screen._compositor.render_strips()
@@ -37,11 +39,21 @@ class Screen:
             assert time.monotonic() < deadline and self.app.is_running, f"gave up waiting. The screen:\n{self.text()}"
             await asyncio.sleep(0.02)
 
+    async def _until_text(self, is_right, pane):
+        """Reading the screen costs as much as painting it, so it is read again only after it was painted."""
+
+        def has_become_right():
+            is_repainted, self._is_repainted = self._is_repainted, False
+            return is_repainted and is_right(self.text(pane))
+
+        self._is_repainted = True
+        await self.until(has_become_right)
+
     async def shows(self, *texts, pane=None):
-        await self.until(lambda: all(text in self.text(pane) for text in texts))
+        await self._until_text(lambda shown: all(text in shown for text in texts), pane)
 
     async def hides(self, text, pane=None):
-        await self.until(lambda: text not in self.text(pane))
+        await self._until_text(lambda shown: text not in shown, pane)
 
     async def press(self, *keys):
         await self.pilot.press(*keys)

@@ -20,7 +20,7 @@ class Terminal:
         self._master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))
         self._screen = pyte.Screen(*size)
-        self.raw = b""
+        self.raw, self._text = b"", None
         self._stream = pyte.ByteStream(self._screen)
         inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")}
         self.process = subprocess.Popen(
@@ -40,9 +40,11 @@ class Terminal:
                 data = os.read(self._master, 65536)
                 self.raw += data
                 self._stream.feed(data)
+                self._text = None
         except OSError:  # The other end has closed.
             pass
-        return "\n".join(self._screen.display)
+        self._text = self._text or "\n".join(self._screen.display)
+        return self._text
 
     def shows(self, *texts):
         eventually(lambda: all(text in self.text() for text in texts), lambda: f"{texts} in:\n{self.text()}")

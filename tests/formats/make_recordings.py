@@ -20,7 +20,6 @@ from tests.conftest import TELEMETRY_OFF
 from tests.provider import Provider, calls, fails, says
 
 FOLDER = Path(__file__).parent / "adapters_1"
-OFFLINE = TELEMETRY_OFF | {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
 APPROVED = ("decorators", "langgraph", "pydantic_ai", "openai_agents", "transitions", "statemachine")
 REPLIES = [
     *(calls(("refund", {"amount": 5})), says("Refunded five.")),
@@ -50,7 +49,12 @@ def record(python, name, folder):
     agdbg = [python, "-m", "agdbg"]
     options = ["--break", "interrupt"] if name in APPROVED else []
     with Provider(REPLIES) as provider:
-        env = {"PATH": os.defpath, "HOME": str(folder), "AGDBG_HOME": str(folder / "home"), **OFFLINE, **provider.env}
+        env = {
+            "PATH": os.defpath,
+            "HOME": str(folder),
+            "AGDBG_HOME": str(folder / "home"),
+            **provider.env,
+        } | TELEMETRY_OFF
         run = [*agdbg, "run", "--no-ui", *options, "--", *command]
         with subprocess.Popen(run, cwd=folder, env=env, stdout=subprocess.PIPE, text=True) as program:
             try:

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.formats.make_recordings import FOLDER, OFFLINE
+from tests.formats.make_recordings import FOLDER
 from tests.hook.adapters.dreadnode_programs import BIN, needs_dreadnode
 from tests.provider import Provider, fails
 
@@ -37,7 +37,7 @@ def test_it_replays_with_no_request_and_no_tool(lab, name):
     python = BIN / "python" if name == "dreadnode" else sys.executable
     live = ["--live", "refund"] if name == "undecorated" else []
     program = shutil.copy(FOLDER / f"{name}_agent.py", lab.folder)
-    env = OFFLINE | provider.env | {"HOME": str(lab.folder)}
+    env = provider.env | {"HOME": str(lab.folder)}
     done = lab.agdbg("run", "--replay", FOLDER / f"{name}.jsonl", "--verify", *live, "--", python, program, env=env)
     assert "verified" in done.stderr
     assert done.stdout == (FOLDER / f"{name}.txt").read_text()  # A tool that ran would add a line with RAN.

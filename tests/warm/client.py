@@ -1,8 +1,9 @@
 """The tests' side: decides whether a command can start warm, and asks a server to fork it."""
 
 import ast
-import atexit
 import contextlib
+import fcntl
+import hashlib
 import json
 import os
 import select
@@ -10,24 +11,53 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 
 FRAMEWORKS = {
     *("agents", "anthropic", "dreadnode", "langchain", "langchain_anthropic", "langchain_core", "langchain_openai"),
     *("langgraph", "litellm", "numpy", "openai", "pandas", "pydantic", "pydantic_ai", "statemachine", "transitions"),
+    *("agent_actions", "boto3", "crewai", "fastmcp", "google", "mcp", "smolagents", "strands"),
+}
+# A program that imports one of these gets the others anyway, so naming them too calls for no server of its own.
+_BRINGS = {
+    "agents": {"mcp", "openai", "pydantic"},
+    "anthropic": {"pydantic"},
+    "langchain_core": {"pydantic"},
+    "langchain_openai": {"langchain_core", "openai", "pydantic"},
+    "langgraph": {"langchain_core", "pydantic"},
+    "openai": {"pydantic"},
+    "pydantic_ai": {"openai", "pydantic"},
 }
 
-enabled = False
+enabled = forks_programs = False
 """Set for each test by `tests/conftest.py`."""
 
-_servers = {}
+_servers = []
+
+
+@contextlib.contextmanager
+def shared_servers():
+    """For the main pytest process, before it starts its workers. They all use the same servers, which end with it."""
+    with tempfile.TemporaryDirectory(prefix="agdbg-tests-", ignore_cleanup_errors=True) as folder:
+        os.environ.update(TEST_WARM_FOLDER=folder, TEST_WARM_OWNER=str(os.getpid()))
+        yield
 
 
 def _interpreter_settings(env):
     """Python reads these as it starts, so a fork cannot honour a change in them."""
-    names = [name for name in env if name.startswith(("PYTHON", "LC_", "LANG")) and name != "PYTHONUNBUFFERED"]
-    return {name: env[name] for name in names if not name.startswith(("LANGCHAIN", "LANGSMITH", "LANGGRAPH"))}
+    names = [name for name in env if name.startswith(("PYTHON", "LC_", "LANG"))]
+    honoured = ("PYTHONUNBUFFERED", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "LANGCHAIN", "LANGSMITH", "LANGGRAPH")
+    return {name: env[name] for name in names if not name.startswith(honoured)}
+
+
+def _shadows_a_module(env):
+    """Whether PYTHONPATH offers another copy of something that a server may have imported."""
+    folders = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
+    names = {path.name.partition(".")[0] for folder in folders for path in Path(folder).glob("[!._]*")}
+    return any(name in FRAMEWORKS or name == "sitecustomize" or find_spec(name) for name in names)
 
 
 _USUAL_SETTINGS = _interpreter_settings(os.environ)
@@ -65,17 +95,47 @@ def start(command, folder, env, stdin, stdout, stderr):
     if not enabled or understood is None or _interpreter_settings(env) != _USUAL_SETTINGS:
         return None
     python, arguments = understood
-    if arguments[0] == "-m" and "AGDBG" in env:  # The server imported agdbg without it.
+    if _shadows_a_module(env) or (arguments[0] == "-m" and "AGDBG" in env):  # The server imported agdbg without it.
         return None
-    script = next((word for word in arguments if word.endswith(".py")), None)
+    if arguments[0] != "-m" and not forks_programs:
+        return None
+    script = next((word for word in arguments if word.endswith(".py") and forks_programs), None)
     imports = _framework_imports(folder / script) if script else {}
     # Forks of one server share its hash seed and its addresses. A replay gets a server of its own, so that the order
     # of a set and the `id` of an object differ from the recording's, as they do for users.
-    key = python, frozenset(imports.values()), "--replay" in arguments
-    if key not in _servers:
-        _servers[key] = _Server(python)
+    connection = _connect(python, _frameworks(imports.values()), forks_programs and "--replay" in arguments)
+    socket.send_fds(connection, [b"!"], [stdin, stdout, stderr])
     request = {"imports": list(imports), "arguments": arguments, "folder": str(folder), "env": env}
-    return _servers[key].fork(command, request, [stdin, stdout, stderr])
+    request["forks_programs"] = forks_programs
+    connection.sendall(json.dumps(request).encode() + b"\n")
+    return Process(command, connection)
+
+
+def _frameworks(imported):
+    names = {"langgraph" if name == "langchain" else name for name in imported}
+    return sorted(names.difference(*(_BRINGS.get(name, ()) for name in names)))
+
+
+def _connect(python, *kind):
+    """To the server of that kind, which the first worker that needs it starts."""
+    folder = Path(os.environ["TEST_WARM_FOLDER"])
+    address = str(folder / hashlib.sha256(repr((python, kind)).encode()).hexdigest()[:8])
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not os.path.exists(address):
+            _start_server(python, address)
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect(address)
+    return connection
+
+
+def _start_server(python, address):
+    left_out = ("AGDBG", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(left_out)}
+    command = [python, Path(__file__).with_name("server.py"), os.environ["TEST_WARM_OWNER"]]
+    with socket.create_server(address, family=socket.AF_UNIX) as listener:
+        quiet = {"stdout": subprocess.DEVNULL, "start_new_session": True}
+        _servers.append(subprocess.Popen(command, stdin=listener, env=env, **quiet))
 
 
 def run(command, folder, env, timeout):
@@ -96,31 +156,6 @@ def run(command, folder, env, timeout):
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             raise
-
-
-class _Server:
-    def __init__(self, python):
-        self._requests, theirs = socket.socketpair()
-        with theirs:
-            self._process = subprocess.Popen(
-                [python, Path(__file__).with_name("server.py")],
-                stdin=theirs,
-                stdout=subprocess.DEVNULL,
-                env={name: value for name, value in os.environ.items() if not name.startswith("AGDBG")},
-                start_new_session=True,
-            )
-        atexit.register(self._close)
-
-    def fork(self, command, request, streams):
-        ours, theirs = socket.socketpair()
-        with theirs:
-            socket.send_fds(self._requests, [b"!"], [theirs.fileno(), *streams])
-        ours.sendall(json.dumps(request).encode() + b"\n")
-        return Process(command, ours)
-
-    def _close(self):
-        self._requests.close()
-        self._process.wait()
 
 
 class Process:

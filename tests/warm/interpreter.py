@@ -19,8 +19,13 @@ import threading
 import time
 import types
 
+import hook
+
 _PATH, _THRESHOLDS = sys.path[1:], gc.get_threshold()
 _execvpe, _Popen = os.execvpe, subprocess.Popen
+_unused_hook = hook.UnusedHook()
+forks_programs = True
+"""Whether a script that an `agdbg` command starts is warm too."""
 
 
 def exec_program(arguments, env):
@@ -45,7 +50,9 @@ def _reset(arguments, env):
     os.environ.update(env)
     time.tzset()
     tempfile.tempdir = None
+    sys.dont_write_bytecode = bool(env.get("PYTHONDONTWRITEBYTECODE"))
     gc.set_threshold(*_THRESHOLDS)
+    gc.enable()
     os.execvpe, subprocess.Popen = _execvpe, _Popen
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -69,8 +76,8 @@ def _reopen_streams(*, unbuffered):
 
 
 def _run_script():
-    for name in [name for name in sys.modules if name.partition(".")[0] in ("agdbg", "agent_hook")]:
-        del sys.modules[name]  # The hook reads its environment as it is imported.
+    hook.forget("agdbg", "agent_hook")
+    sys.meta_path.insert(0, _unused_hook)
     path = os.path.abspath(sys.argv[0])
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     if os.environ.get("PYTHONPATH"):  # This is how `agdbg run` turns the hook on.
@@ -89,7 +96,7 @@ def _run_agdbg():
 
     def starts_warm(command, env):
         is_script = len(command) > 1 and str(command[1]).endswith(".py")
-        return is_script and command[0] == sys.executable and env is not None
+        return forks_programs and is_script and command[0] == sys.executable and env is not None
 
     def replace_process(command, env):
         for descriptor in _open_descriptors() - inherited:

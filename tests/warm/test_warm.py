@@ -26,6 +26,7 @@ def test_a_warm_program_behaves_as_a_cold_one(lab, monkeypatch, how, ending, cod
     seen = []
     for is_warm in (False, True):
         monkeypatch.setattr(warm, "enabled", is_warm)
+        monkeypatch.setattr(warm, "forks_programs", is_warm)
         program = getattr(lab, how)([PROGRAM, ending], env={"GIVEN": "this"})
         assert isinstance(program.process, warm.Process) == is_warm
         program.type("typed")

@@ -23,7 +23,6 @@ class DreadnodeLab(Lab):
         for name in [name for name in os.environ if name.startswith(("DREADNODE", "OTEL")) or name.endswith("_KEY")]:
             monkeypatch.delenv(name)
         monkeypatch.setenv("HOME", str(folder))
-        monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
         monkeypatch.setattr("tests.harness.AGDBG", [str(BIN / "agdbg")])
 
     def start(self, source, *args, env=None, name="agent.py"):
