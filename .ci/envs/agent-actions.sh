@@ -5,5 +5,5 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 .venv/bin/uv venv -q --allow-existing --python .venv/bin/python .envs/agent-actions
-.venv/bin/uv pip install -q --compile-bytecode --python .envs/agent-actions --no-deps -r .ci/envs/agent-actions.txt
-.venv/bin/uv pip install -q --compile-bytecode --python .envs/agent-actions -c .ci/envs/agent-actions.txt -e .
+.venv/bin/uv pip install -q --python .envs/agent-actions --no-deps -r .ci/envs/agent-actions.txt
+.venv/bin/uv pip install -q --python .envs/agent-actions -c .ci/envs/agent-actions.txt -e .

@@ -4,4 +4,4 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 .venv/bin/uv venv -q --allow-existing --python .venv/bin/python .envs/deepagents
-.venv/bin/uv pip install -q --compile-bytecode --python .envs/deepagents -r .ci/envs/deepagents.txt -e .
+.venv/bin/uv pip install -q --python .envs/deepagents -r .ci/envs/deepagents.txt -e .

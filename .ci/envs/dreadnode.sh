@@ -4,4 +4,4 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 .venv/bin/uv venv -q --allow-existing --python .venv/bin/python .envs/dreadnode
-.venv/bin/uv pip install -q --compile-bytecode --python .envs/dreadnode -r .ci/envs/dreadnode.txt -e .
+.venv/bin/uv pip install -q --python .envs/dreadnode -r .ci/envs/dreadnode.txt -e .

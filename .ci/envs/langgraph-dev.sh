@@ -4,4 +4,4 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 .venv/bin/uv venv -q --allow-existing --python .venv/bin/python .envs/langgraph-dev
-.venv/bin/uv pip install -q --compile-bytecode --python .envs/langgraph-dev -r .ci/envs/langgraph-dev.txt -e .
+.venv/bin/uv pip install -q --python .envs/langgraph-dev -r .ci/envs/langgraph-dev.txt -e .
