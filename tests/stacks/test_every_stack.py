@@ -1,4 +1,4 @@
-"""An unmodified agent on each stack can be held, edited, skipped, retried, read and replayed."""
+"""The stacks and routes that `tests/conformance` has no row for can be held, edited, skipped, retried and replayed."""
 
 import time
 
@@ -9,10 +9,8 @@ from tests.stacks.stack import DONE, LOOK_UP, REFUND
 
 ROUTES = ["openai", "vllm", "anthropic", "gemini", "bedrock", "ollama"]
 STACKS = [
-    *("adk plain", "adk stream", "crewai plain", "crewai async", "crewai alone", "strands plain", "strands openai"),
-    *(f"http {client}" for client in ("httpx", "requests", "aiohttp", "urllib")),
     *(f"litellm {route} {mode}" for route in ROUTES for mode in ("sync", "async", "stream")),
-    *("genai", "ollama", "mcp mcp", "mcp fastmcp", "smolagents tools", "smolagents code"),
+    *("genai", "ollama", "crewai alone", "strands openai", "smolagents tools", "smolagents code"),
 ]
 SCRIPT = [LOOK_UP, REFUND, calls(("refund", {"order": "A7", "amount": 5.0})), DONE]
 CODE = [

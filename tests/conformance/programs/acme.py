@@ -7,6 +7,10 @@ from dataclasses import dataclass, field
 from by_hand import reply, reply_pieces
 
 
+def _words(messages):
+    return messages[0]["content"], messages[-1]["content"]
+
+
 @dataclass
 class Reply:
     text: str
@@ -17,13 +21,13 @@ class Model:
     name: str
 
     def generate(self, messages):
-        return Reply(reply(messages[-1]["content"]))
+        return Reply(reply(*_words(messages)))
 
     async def agenerate(self, messages):
-        return Reply(await asyncio.to_thread(reply, messages[-1]["content"]))
+        return Reply(await asyncio.to_thread(reply, *_words(messages)))
 
     def stream(self, messages):
-        yield from map(Reply, reply_pieces(messages[-1]["content"]))
+        yield from map(Reply, reply_pieces(*_words(messages)))
 
 
 @dataclass

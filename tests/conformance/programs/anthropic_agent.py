@@ -2,15 +2,11 @@ import asyncio
 import sys
 
 import anthropic
+import shop
 
 import agent_hook
 
-
-@agent_hook.tool
-def refund(amount: int) -> str:
-    """Pays money back."""
-    print("RAN", amount)
-    return f"paid={amount}"
+refund = agent_hook.tool(shop.refund)
 
 
 def ask(**request):
@@ -24,7 +20,8 @@ def ask(**request):
 
 
 messages = [{"role": "user", "content": "Help."}]
-while (block := ask(model="small", max_tokens=100, messages=messages).content[0]).type == "tool_use":
+options = {"max_tokens": 100, "system": shop.INSTRUCTIONS, "messages": messages}
+while (block := ask(model="small", **options).content[0]).type == "tool_use":
     result = {"type": "tool_result", "tool_use_id": block.id, "content": refund(**block.input)}
     messages += [{"role": "assistant", "content": [block]}, {"role": "user", "content": [result]}]
 print("ANSWER", block.text)

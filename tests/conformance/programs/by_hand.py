@@ -5,8 +5,9 @@ import os
 import urllib.request
 
 
-def reply(prompt):
-    body = json.dumps({"model": "small", "messages": [{"role": "user", "content": prompt}]}).encode()
+def reply(instructions, prompt):
+    messages = [{"role": "system", "content": instructions}, {"role": "user", "content": prompt}]
+    body = json.dumps({"model": "small", "messages": messages}).encode()
     with urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body) as response:
         message = json.load(response)["choices"][0]["message"]
     for call in message.get("tool_calls", ()):
@@ -14,16 +15,6 @@ def reply(prompt):
     return message["content"]
 
 
-def reply_pieces(prompt):
-    text = reply(prompt)
+def reply_pieces(instructions, prompt):
+    text = reply(instructions, prompt)
     return [text[:3], text[3:]]
-
-
-def converse(ask, refund):
-    text = ask("Help.")
-    return ask(refund(int(text.split()[1]))) if text.startswith("refund") else text
-
-
-async def converse_async(ask, refund):
-    text = await ask("Help.")
-    return await ask(await refund(int(text.split()[1]))) if text.startswith("refund") else text

@@ -3,16 +3,12 @@ import os
 import sys
 
 import litellm
+import shop
 from dreadnode.agents import Agent
 from dreadnode.agents.tools import tool
 from dreadnode.generators.generator import get_generator
 
-
-@tool
-def refund(amount: int) -> str:
-    """Pays money back."""
-    print("RAN", amount)
-    return f"paid={amount}"
+refund = tool(shop.refund)
 
 
 async def main():
@@ -26,5 +22,5 @@ async def main():
 litellm.suppress_debug_info = True
 model = get_generator("openai/gpt-4o")
 model.api_key = os.environ["OPENAI_API_KEY"]
-agent = Agent(name="support", model=model, instructions="Help.", tools=[refund])
+agent = Agent(name="support", model=model, instructions=shop.INSTRUCTIONS, tools=[refund])
 print("ANSWER", asyncio.run(main()))

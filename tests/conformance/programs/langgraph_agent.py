@@ -1,17 +1,11 @@
 import asyncio
 import sys
 
+import shop
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 
-
-def refund(amount: int) -> str:
-    """Pays money back."""
-    print("RAN", amount)
-    return f"paid={amount}"
-
-
-agent = create_agent(ChatOpenAI(model="small", max_retries=0), [refund])
+agent = create_agent(ChatOpenAI(model="small", max_retries=0), [shop.refund], system_prompt=shop.INSTRUCTIONS)
 question = {"messages": [{"role": "user", "content": "Help."}]}
 match sys.argv[1]:
     case "sync":

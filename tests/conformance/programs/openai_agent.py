@@ -3,15 +3,11 @@ import json
 import sys
 
 import openai
+import shop
 
 import agent_hook
 
-
-@agent_hook.tool
-def refund(amount: int) -> str:
-    """Pays money back."""
-    print("RAN", amount)
-    return f"paid={amount}"
+refund = agent_hook.tool(shop.refund)
 
 
 def ask(**request):
@@ -24,7 +20,7 @@ def ask(**request):
         return stream.get_final_completion()
 
 
-messages = [{"role": "user", "content": "Help."}]
+messages = shop.opening()
 while (reply := ask(model="small", messages=messages).choices[0].message).tool_calls:
     [call] = reply.tool_calls
     result = refund(**json.loads(call.function.arguments))

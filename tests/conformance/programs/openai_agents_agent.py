@@ -1,14 +1,10 @@
 import asyncio
 import sys
 
+import shop
 from agents import Agent, Runner, function_tool
 
-
-@function_tool
-def refund(amount: int) -> str:
-    """Pays money back."""
-    print("RAN", amount)
-    return f"paid={amount}"
+refund = function_tool(shop.refund)
 
 
 async def stream():
@@ -17,7 +13,7 @@ async def stream():
     return "".join(event.delta for event in raw if event.type == "response.output_text.delta")
 
 
-agent = Agent(name="support", model="small", tools=[refund])
+agent = Agent(name="support", model="small", instructions=shop.INSTRUCTIONS, tools=[refund])
 match sys.argv[1]:
     case "sync":
         print("ANSWER", Runner.run_sync(agent, "Help.").final_output)

@@ -1,13 +1,8 @@
 import asyncio
 import sys
 
+import shop
 from pydantic_ai import Agent
-
-
-def refund(amount: int) -> str:
-    """Pays money back."""
-    print("RAN", amount)
-    return f"paid={amount}"
 
 
 async def stream():
@@ -15,7 +10,7 @@ async def stream():
         return "".join([text async for text in result.stream_text(delta=True, debounce_by=None)])
 
 
-agent = Agent("openai-chat:small", name="support", tools=[refund])
+agent = Agent("openai-chat:small", name="support", instructions=shop.INSTRUCTIONS, tools=[shop.refund])
 match sys.argv[1]:
     case "sync":
         print("ANSWER", agent.run_sync("Help.").output)

@@ -19,10 +19,6 @@ def obey(body):
     return reply
 
 
-PAY_ONCE = """
-out(shop().invoke(ask('pay {"amount": 5}'))["messages"][-1].text)
-"""
-
 EVERY_WAY = piece("shop_every_way")
 
 SHAPES = piece("shop_shapes")

@@ -6,7 +6,7 @@ import pytest
 
 from tests.hook.adapters import langgraph_replay_programs as programs
 from tests.hook.adapters.langgraph_programs import BASICS, finished, needs_langgraph, piece
-from tests.hook.adapters.langgraph_replay_programs import APPROVALS, PAY_ONCE, SHOP, obey
+from tests.hook.adapters.langgraph_replay_programs import APPROVALS, SHOP, obey
 from tests.provider import Provider
 
 pytestmark = [
@@ -53,14 +53,6 @@ def test_errors_come_back_as_they_were_and_bad_structured_output_is_a_finding(la
     assert "it has only 2 chunks of gpt-test" in done.stderr and done.stdout.count("read ") == 1
 
 
-def test_a_changed_prompt_names_its_call_and_a_live_tool_really_runs(lab):
-    _, client, env = record(lab, PAY_ONCE)
-    done = lab.verify([BASICS, REWORDED, PAY_ONCE], client, code=1, env=env)
-    assert "the input of model gpt-test differs\n  args.messages[0].content" in done.stderr and done.stdout == ""
-    done = lab.verify([BASICS, SHOP, PAY_ONCE], client, "--live", "pay", env=env)
-    assert done.stdout == 'REAL pay 5\nI heard: {"paid": 5}\n'
-
-
 def test_a_changed_state_is_a_divergence(lab):
     body = "chain(Log, ('count', lambda _: {'amount': 1}), ('end', lambda _: {})).invoke({})"
     _, client, env = record(lab, body)
@@ -87,15 +79,6 @@ def test_a_live_model_gets_recorded_tools_under_its_own_call_ids(lab):
     system, _, asking, *results = provider.requests[1]["messages"]
     assert system["content"] == "Be very brief."
     assert [each["tool_call_id"] for each in results] == [each["id"] for each in asking["tool_calls"]]
-
-
-def test_a_fork_replays_past_an_edited_prompt_and_goes_on_live(lab):
-    _, original, _ = record(lab, PAY_ONCE)
-    provider, seq = lab.enter_context(Provider([obey])), original.calls("tool")[0].entry.seq
-    program, client = lab.replay([BASICS, REWORDED, PAY_ONCE], original, "--live-from", seq, env=provider.env)
-    assert (client.at(), provider.requests) == ("before tool pay", [])
-    client.do("set args.amount 6", "continue", "wait")
-    assert finished(program) == ["REAL pay 6", 'I heard: {"paid": 6}'] and len(provider.requests) == 1
 
 
 def test_answers_given_in_the_debugger_are_given_again(lab):

@@ -129,10 +129,8 @@ def test_tokens_are_not_counted_online(lab):
     replays_alike(lab, [source], [says("Hello.")])
 
 
-def test_a_changed_prompt_state_or_tool_is_named_and_a_live_tool_runs(lab):
+def test_a_changed_prompt_can_be_ignored_and_a_changed_state_or_tool_is_named(lab):
     printed, client, env = record(lab, [SHOP, ONE_RUN], [asking(("refund", {"amount": 900}))])
-    report = verify(lab, [SHOP.replace("Be brief.", "Be kind."), ONE_RUN], client, env, code=1).stderr
-    assert "the input of model gpt-4o differs" in report and "args.instructions" in report
     ignoring = verify(
         lab, [SHOP.replace("Be brief.", "Be kind."), ONE_RUN], client, env, "--ignore", "args.instructions"
     )
@@ -141,22 +139,6 @@ def test_a_changed_prompt_state_or_tool_is_named_and_a_live_tool_runs(lab):
     assert "state.deps.events" in report
     report = verify(lab, [SHOP.replace("def refund", "def repay"), ONE_RUN], client, env, code=1).stderr
     assert "the graph of shop has changed" in report
-    assert verify(lab, [SHOP, ONE_RUN], client, env, "--live", "refund").stdout == printed
-
-
-def test_a_live_model_gets_recorded_tools_and_a_fork_goes_on_live(lab):
-    printed, original, _ = record(lab, [SHOP, ONE_RUN], [asking(("refund", {"amount": 900}))])
-    edited = [SHOP.replace("Be brief.", "Be kind."), ONE_RUN]
-    provider = lab.enter_context(Provider([asking(("refund", {"amount": 900}))]))
-    assert verify(lab, edited, original, provider.env, "--live-model").stdout == without_side_effects(printed)
-    assert [body["messages"][0]["content"] for body in provider.requests] == ["Be kind."] * 2
-
-    seq = original.calls("tool")[0].entry.seq
-    program, client = lab.replay([BASE, MODELS, *edited], original, "--live-from", seq, env=provider.env)
-    assert (client.at(), program.stdout, len(provider.requests)) == ("before tool refund", "", 2)
-    client.do("set args.amount 9", "continue")
-    assert program.finish().startswith("REAL refund 9\nDone")
-    assert [body["messages"][-1]["content"] for body in provider.requests[2:]] == ['{"amount":"9"}']
 
 
 APPROVALS = agent_source("resumed_approvals")

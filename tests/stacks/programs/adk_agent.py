@@ -1,4 +1,4 @@
-"""Modes: plain, stream, state, confirm, timeout, team, local."""
+"""Modes: plain, state, confirm, timeout, team, local."""
 
 import asyncio
 import os
@@ -6,7 +6,6 @@ import sys
 
 import shop
 from google.adk.agents import Agent
-from google.adk.agents.run_config import RunConfig, StreamingMode
 from google.adk.models.base_llm import BaseLlm
 from google.adk.models.google_llm import Gemini
 from google.adk.models.llm_response import LlmResponse
@@ -55,9 +54,8 @@ def build():
 async def main():
     runner = InMemoryRunner(agent=build(), app_name="shop")
     session = await runner.session_service.create_session(app_name="shop", user_id="ann", state={"tier": "basic"})
-    config = RunConfig(streaming_mode=StreamingMode.SSE if MODE == "stream" else StreamingMode.NONE)
     ask = types.Content(role="user", parts=[types.Part(text="Refund A7.")])
-    async for event in runner.run_async(user_id="ann", session_id=session.id, new_message=ask, run_config=config):
+    async for event in runner.run_async(user_id="ann", session_id=session.id, new_message=ask):
         if event.is_final_response() and event.content:
             print(event.content.parts[0].text or [call.name for call in event.get_function_calls()])
     saved = await runner.session_service.get_session(app_name="shop", user_id="ann", session_id=session.id)

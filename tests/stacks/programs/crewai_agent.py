@@ -1,4 +1,4 @@
-"""Modes: plain, async, state, confirm, timeout, async-timeout, text, alone, local, feedback."""
+"""Modes: plain, state, confirm, timeout, async-timeout, text, alone, local, feedback."""
 
 import asyncio
 import sys
