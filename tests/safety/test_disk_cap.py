@@ -10,42 +10,13 @@ from agent_hook.storage import retention
 from agent_hook.storage.home import write_locked
 from agent_hook.storage.replay_settings import Settings, write_settings
 from tests.harness import eventually
-from tests.programs import ONE_RUN, SHOP
+from tests.programs import ONE_RUN, SHOP, source_of
 from tests.terminal import Terminal
 
 CAP = 128 * 1024
 CAPPED = {"AGDBG": "1", "AGDBG_DISK_CAP": "128K"}
 
-LONG_RUN = """
-import sys, agent_hook
-
-PROMPT = "You are a careful agent. " * 20
-MACHINE = {"initial": "a", "states": {"a": {"on": {"GO": "b"}}, "b": {}}}
-state = {"prompt": PROMPT, "fixed": list(range(30)), "n": -1}
-
-@agent_hook.tool
-def work(n: int, prompt: str):
-    state["n"] = n
-    return "x" * 100
-
-@agent_hook.tool
-def brief(words):
-    input()
-
-@agent_hook.step
-def batch(words):
-    for _ in range(int(sys.argv[1])):
-        work(state["n"] + 1, PROMPT)
-
-with agent_hook.run("long", state=state, machine=MACHINE):
-    agent_hook.enter("b", event="GO")
-    brief(["word"] * 30)
-    batch(["word"] * 30)
-    print("worked")
-    input()
-with agent_hook.run("short"):
-    work(0, "alone")
-"""
+LONG_RUN = source_of("safety/programs/long_run.py")
 
 
 def used(home):

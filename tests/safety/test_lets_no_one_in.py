@@ -18,7 +18,7 @@ from agent_hook.control.expressions import FUNCTION_NAMES, Expression
 from agent_hook.control.undecidable import TooCostly, Undecidable
 from agent_hook.errors import Refused
 from agent_hook.process.server import MAX_COMMAND_BYTES
-from tests.programs import ONE_RUN, SHOP
+from tests.programs import ONE_RUN, SHOP, source_of
 from tests.provider import Provider, calls
 
 
@@ -166,35 +166,7 @@ def test_a_stream_without_spaces_is_not_cut_inside_a_credential(before):
     assert "Q" not in "".join(redactor.feed(text[n : n + 4]) for n in range(0, len(text), 4)) + redactor.flush()
 
 
-STREAMING = """
-import os, agent_hook, openai
-agent_hook.listen(redact=["badge"])
-KEY = os.environ["THE_KEY"]
-
-def pieces(text):
-    return [text[start : start + 3] for start in range(0, len(text), 3)]
-
-@agent_hook.model
-def own_model():
-    for piece in pieces(f'{{"note": "{KEY}", "badge": "Qz7", "pin": "Qz7"}}'):
-        yield {"choices": [{"delta": {"content": None, "tool_calls": [{"function": {"arguments": piece}}]}}]}
-
-@agent_hook.model
-def thinking():
-    yield from ({"content": "a ", "reasoning": piece} for piece in pieces(f"use {KEY} now"))
-
-@agent_hook.tool
-def download(pin, max_tokens):
-    yield from (piece.encode() for piece in pieces(f"use {KEY} now"))
-
-with agent_hook.run("r", state={"badge": "Qz7"}):
-    list(own_model()), list(thinking())
-    assert KEY.encode() in b"".join(download("Qz7", 5))
-    messages = [{"role": "user", "content": "hi"}]
-    list(openai.OpenAI().chat.completions.create(model="m", messages=messages, stream=True))
-    list(openai.OpenAI().responses.create(model="m", input="hi", stream=True))
-    agent_hook.wait_for_event(["GO"])
-"""
+STREAMING = source_of("safety/programs/streamed_secrets.py")
 
 
 def test_no_piece_of_a_streamed_credential_or_of_a_name_the_user_added_reaches_disk_or_wire(lab):

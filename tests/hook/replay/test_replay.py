@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from agdbg.sources.recording import recordings
-from tests.programs import ONE_RUN, SHOP, WITH_APPROVAL
+from tests.programs import ONE_RUN, SHOP, WITH_APPROVAL, source_of
 
 AGENT = """
 import agent_hook
@@ -54,86 +54,11 @@ def test_unchanged_code_replays_with_no_side_effect(lab):
 
 
 def test_values_and_errors_come_back_as_their_types_without_annotations(lab):
-    replays_alike(
-        lab,
-        """
-        import collections, dataclasses, datetime, decimal, enum, json, pathlib, uuid, pydantic, agent_hook
-
-        class Colour(enum.Enum): RED = "red"
-        class Plain:
-            def __init__(self): self.n = print("REAL init")
-            def __repr__(self): return f"Plain({self.n})"
-        class Reply(pydantic.BaseModel):
-            text: str
-            extra: object = None
-            unset: int = 3
-        class Declined(Exception):
-            def __init__(self, code, *, why):
-                super().__init__(f"declined: {why}")
-                self.code = code
-
-        @dataclasses.dataclass(frozen=True)
-        class Row:
-            price: decimal.Decimal
-            cache: list = dataclasses.field(default_factory=list, repr=False)
-
-        @agent_hook.tool
-        def everything():
-            print("REAL")
-            return [Reply(text="a" * 200, extra=Row(decimal.Decimal("1.10"))), (1, {2}), Plain(), Colour.RED,
-                    {7: b"\\xff", (1, "a"): b"x"}, datetime.datetime(2020, 1, 2, tzinfo=datetime.UTC),
-                    datetime.timedelta(days=-1, seconds=1.5),
-                    uuid.UUID(int=1), pathlib.Path("a/b"), float("inf"), 2**70, "\\ud800", collections.OrderedDict(a=1)]
-
-        @agent_hook.tool
-        def failing(n):
-            raise [Declined(402, why="no funds"), KeyError("k"), FileNotFoundError(2, "gone")][n]
-
-        values = everything()
-        print(ascii(values), values[0].model_dump(exclude_unset=True).keys(), type(values[0].text))
-        for n in range(3):
-            try:
-                failing(n)
-            except Exception as error:
-                print(repr(error), error, getattr(error, "code", None), getattr(error, "errno", None))
-        """,
-    )
+    replays_alike(lab, source_of("hook/replay/programs/typed_values.py"))
 
 
 def test_streams_replay_chunk_for_chunk(lab):
-    replays_alike(
-        lab,
-        """
-        import asyncio, dataclasses, agent_hook
-        @dataclasses.dataclass
-        class Chunk: text: str
-
-        @agent_hook.model
-        def talk():
-            print("REAL")
-            yield from ["Hel", "lo wo", Chunk("rld"), {"done": True}]
-            return Chunk("whole")
-
-        def relay(): print((yield from talk()))
-
-        @agent_hook.model
-        async def break_off():
-            yield "half"
-            raise ConnectionError("lost")
-
-        @agent_hook.model
-        def forward(): return asyncio.sleep(0, "awaited")
-
-        async def main():
-            print(await forward())
-            try:
-                async for chunk in break_off(): print(chunk)
-            except ConnectionError as error:
-                print(repr(error))
-        print(list(relay()), next(talk()))
-        asyncio.run(main())
-        """,
-    )
+    replays_alike(lab, source_of("hook/replay/programs/streams.py"))
 
 
 def test_a_stream_that_was_left_early_does_not_pass_for_a_whole_one(lab):
@@ -237,39 +162,7 @@ def test_an_answered_call_consumes_its_inner_calls_and_makes_its_state_changes(l
 
 
 def test_changes_that_the_program_makes_during_a_call_are_made_once(lab):
-    replays_alike(
-        lab,
-        """
-        import asyncio, agent_hook
-        state = {"text": "", "n": 0, "calls": 0, "orders": {}, "seen": set()}
-        seen = state["seen"]
-
-        @agent_hook.model
-        def talk():
-            state["calls"] += 1
-            yield from "abc"
-
-        @agent_hook.tool
-        async def pay(order):
-            print("REAL")
-            await counted.wait()
-            state["orders"][order] = "paid"
-            seen.add(order)
-
-        async def main():
-            async with agent_hook.run("r", state=state):
-                for chunk in talk(): state["text"] += chunk
-                next(talk())
-                paying = asyncio.create_task(pay(8812))
-                await asyncio.sleep(0)
-                state["n"] += 1
-                counted.set()
-                await paying
-        counted = asyncio.Event()
-        asyncio.run(main())
-        print(state, seen)
-        """,
-    )
+    replays_alike(lab, source_of("hook/replay/programs/changes_during_a_call.py"))
 
 
 @pytest.mark.parametrize(

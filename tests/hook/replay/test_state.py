@@ -3,47 +3,11 @@
 import pytest
 
 from tests.hook.replay.test_replay import replays_alike
+from tests.programs import source_of
 
 
 def test_a_cancelled_calls_changes_land_even_from_a_thread_that_goes_on(lab):
-    replays_alike(
-        lab,
-        """
-        import asyncio, decimal, threading, agent_hook
-        state, begun, cancelled = {"log": [], "tripped": 0}, threading.Event(), threading.Event()
-
-        def straggle():
-            begun.set()
-            cancelled.wait()
-            state["late"] = decimal.Decimal(2)
-
-        @agent_hook.tool
-        async def pay():
-            print("REAL")
-            state["log"].append(decimal.Decimal(1))
-            await asyncio.to_thread(straggle)
-
-        @agent_hook.model
-        async def judge(): await asyncio.to_thread(begun.wait)
-
-        async def work():
-            await asyncio.sleep(0.1)
-            await pay()
-
-        async def main():
-            async with agent_hook.run("r", state=state):
-                paying = asyncio.create_task(work())
-                await judge()
-                paying.cancel()
-                await asyncio.wait([paying])
-                print(state)
-                cancelled.set()
-                state["tripped"] += 1
-                await asyncio.get_running_loop().shutdown_default_executor()
-            print(state)
-        asyncio.run(main())
-        """,
-    )
+    replays_alike(lab, source_of("hook/replay/programs/cancelled_call.py"))
 
 
 def test_a_call_that_cancellation_had_forestalled_is_no_divergence(lab):
@@ -127,42 +91,7 @@ def test_a_watch_fires_on_a_replayed_change(lab):
 
 
 def test_objects_are_shared_and_replaced_as_they_were(lab):
-    replays_alike(
-        lab,
-        """
-        import dataclasses, agent_hook
-        @dataclasses.dataclass
-        class Order:
-            id: int
-            tags: list
-
-        state = {"orders": [], "last": None, "notes": [], "recent": [{"n": 1}, {"n": 2}]}
-
-        @agent_hook.tool
-        def create(id):
-            print("REAL")
-            state["orders"].append(order := Order(id, []))
-            state["last"] = order
-            return {"made": (order, 1)}
-
-        @agent_hook.tool
-        def first(): return state["orders"][0]
-
-        @agent_hook.tool
-        def keep(note):
-            state["notes"].append(note)
-            state["recent"][:] = [*state["recent"][1:], {"n": 3}]
-
-        with agent_hook.run("r", state=state):
-            made = [create(id)["made"][0] for id in (1, 2, 2)]
-            for number, order in enumerate([*made, first()]): order.tags.append(number)
-            oldest = state["recent"][0]
-            keep(note := {"text": "a"})
-            note["text"] = "b"
-            first()
-        print(state, made, oldest, state["last"] is state["orders"][2] is made[2])
-        """,
-    )
+    replays_alike(lab, source_of("hook/replay/programs/shared_objects.py"))
 
 
 @pytest.mark.parametrize(
