@@ -15,6 +15,7 @@ from typing import Any
 from agent_hook.api.caught_calls import BoundFunction, CaughtCall
 from agent_hook.engine import hosting
 from agent_hook.engine.calls import Host
+from agent_hook.engine.stubs import COPY_MARK, StubTarget
 
 Catch = Callable[[Host, BoundFunction, tuple[Any, ...], dict[str, Any]], CaughtCall | None]
 """Makes a call of these arguments, or returns None to leave it untouched."""
@@ -31,7 +32,7 @@ _lock = threading.RLock()
 _standing: dict[FunctionType, "StandIn"] = {}
 
 
-class StandIn:
+class StandIn(StubTarget):
     def __init__(self, function: FunctionType) -> None:
         self.original = _copy_of(function)
         self.catchers: dict[object, tuple[BoundFunction, Catch]] = {}
@@ -82,15 +83,11 @@ def own_code(function: FunctionType) -> CodeType:
     return (stand_in.original if stand_in else function).__code__
 
 
-def is_copy(function: FunctionType) -> bool:
-    return hasattr(function, "__agent_hook_copy__")
-
-
 def _copy_of(function: FunctionType) -> FunctionType:
     copy = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, function.__closure__)
     copy.__kwdefaults__ = function.__kwdefaults__
     functools.update_wrapper(copy, function, updated=())
-    copy.__dict__ = {"__agent_hook_copy__": True}
+    copy.__dict__ = {COPY_MARK: True}
     return copy
 
 

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any
 
-from agent_hook.api.stand_ins import is_copy, own_code
+from agent_hook.api.stand_ins import own_code
 from agent_hook.api.tool_objects import TOOL_METHODS, functions_in, text_of, tool_objects
 from agent_hook.api.tool_parameters import Fit, fit_of, properties_of
 from agent_hook.capture.locations import is_hook_file, is_program_file
+from agent_hook.engine.stubs import is_copy
 from agent_hook.protocol.values import Json
 
 

@@ -3,7 +3,7 @@
 from typing import cast
 
 from agent_hook.capture.scalars import safe_text
-from agent_hook.control import catalog
+from agent_hook.control import catalog, loaded_sources
 from agent_hook.control.breakpoints import Breakpoint
 from agent_hook.control.waiting import How, Job, Reply, Verdict, failed_ack, finish_on_thread
 from agent_hook.engine import by_hand
@@ -18,8 +18,10 @@ from agent_hook.protocol.commands import (
     Command,
     Delete,
     Detach,
+    ListChangedSources,
     ListTools,
     Pause,
+    Reload,
     Resume,
     Send,
     Set,
@@ -39,6 +41,12 @@ def execute(session: Host, command: Command, reply: Reply) -> None:
                 with session.gate.changing():
                     ack = _steer(session, command)
                 reply(ack)
+            case Reload():
+                from agent_hook.process.reloading.command import reload
+
+                finish_on_thread(lambda: reload(session, command.hold), reply)
+            case ListChangedSources():
+                reply(Ack(data=loaded_sources.changed_paths()))
             case Set(path=[]):
                 raise Refused("set needs a path")
             case CallTool(hold=None):

@@ -25,7 +25,7 @@ import msgspec
 
 from agent_hook.control.gate import Gate
 from agent_hook.control.waiting import Reply
-from agent_hook.protocol.commands import Ack, Command, Message, Request
+from agent_hook.protocol.commands import Ack, Command, Message, Request, Status
 from agent_hook.shield import fails_open
 from agent_hook.storage.journal import Journal
 
@@ -61,9 +61,11 @@ class Server:
         gate: Gate,
         execute: Callable[[Command, Reply], None],
         on_tick: Callable[[], object] = bool,
+        changed_sources: Callable[[], list[str] | None] = lambda: None,
     ) -> None:
         """Has its port at once, and answers there after `start`. `on_tick` is called about twice a second."""
         self._on_tick = on_tick
+        self._changed_sources = changed_sources
         self.token = secrets.token_urlsafe(32)
         self._journal = journal
         self._gate = gate
@@ -139,7 +141,7 @@ class Server:
         query = _query(connection.request) if connection.request else {}
         offset = self._journal.size if query.get("offset") == "end" else int(query.get("offset", 0))
         is_screen = query.get("role") == "screen"
-        client = _Client(connection, self._journal, self._gate, offset)
+        client = _Client(connection, self._journal, self._gate, offset, self._changed_sources)
         self._clients.add(client)
         if is_screen:
             self._gate.count_screen(+1)
@@ -184,13 +186,23 @@ class Server:
 class _Client:
     """Sends lines, then the status, then acknowledgements: a client that has an answer also has its effects."""
 
-    def __init__(self, connection: ServerConnection, journal: Journal, gate: Gate, offset: int) -> None:
+    def __init__(
+        self,
+        connection: ServerConnection,
+        journal: Journal,
+        gate: Gate,
+        offset: int,
+        changed_sources: Callable[[], list[str] | None],
+    ) -> None:
         self.connection = connection
         self.wake = threading.Event()
         self.done = threading.Event()
         self._journal = journal
         self._gate = gate
         self._offset = offset
+        self._changed_sources = changed_sources
+        self._told_of: list[str] | None = None
+        self._next_look = 0.0
         self._acks: collections.deque[Ack] = collections.deque()
         self._unanswered: set[int] = set()
         self._finish_by: float | None = None
@@ -216,7 +228,7 @@ class _Client:
 
         try:
             with contextlib.suppress(ConnectionClosed), self.connection:
-                self._send(self._gate.status())
+                self._send(self._with_changed_sources(self._gate.status()))
                 sent: tuple[int, int] | None = None
                 last_round = False
                 while not last_round:
@@ -231,9 +243,13 @@ class _Client:
     def _send_round(self, sent: tuple[int, int] | None) -> tuple[int, int]:
         acks = [self._acks.popleft() for _ in range(len(self._acks))]
         self._gate.follow_plan()
+        looks = time.monotonic() >= self._next_look
         with self._gate.lock:
             version, end = (self._gate.version, self._journal.lost), self._journal.size
-            status = self._gate.status() if version != sent else None
+            status = self._gate.status() if version != sent or looks else None
+        if status is not None:
+            told_of, status = self._told_of, self._with_changed_sources(status)
+            status = status if version != sent or self._told_of != told_of else None
         while self._offset < end and (piece := self._journal.piece(self._offset, _FRAME_BYTES)).data:
             self.connection.send(piece.data)
             self._offset = piece.offset + len(piece.data)
@@ -243,6 +259,12 @@ class _Client:
         for ack in acks:
             self._send(ack)
         return version
+
+    def _with_changed_sources(self, status: Status) -> Status:
+        """For every status, so that the program's files have been read by the time that a user sees a hold."""
+        status.changed_sources = self._told_of = self._changed_sources()
+        self._next_look = time.monotonic() + _TICK_SECONDS
+        return status
 
     def _send(self, message: Message) -> None:
         self.connection.send(_encode(message), text=True)

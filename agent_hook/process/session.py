@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from agent_hook import shield
 from agent_hook.capture.redact import redact_command_line
 from agent_hook.capture.scalars import long_texts, safe_text
+from agent_hook.control import loaded_sources
 from agent_hook.control.gate import Gate
 from agent_hook.control.plan import SharedPlan
 from agent_hook.control.waiting import Reply
@@ -88,7 +89,9 @@ class Session(Host):
             undo.pop_all()
 
     def _listen(self, undo: contextlib.ExitStack) -> None:
-        self._server = Server(self.journal, self.gate, self._execute, self._stay_listed)
+        self._server = Server(
+            self.journal, self.gate, self._execute, self._tick, fails_open(loaded_sources.changed_paths)
+        )
         undo.callback(self._server.disown)
         self._discovery = self._announce()
         undo.callback(self._discovery.remove)
@@ -123,6 +126,10 @@ class Session(Host):
             launch=self._launch,
         )
         return announce(announcement)
+
+    def _tick(self) -> None:
+        self._stay_listed()
+        fails_open(loaded_sources.note_new_files)()
 
     def _stay_listed(self) -> None:
         """A cleaner of temporary files may delete the home folder, through which a debugger finds this process."""
@@ -205,6 +212,7 @@ class Session(Host):
     def disown(self) -> None:
         """In a forked child: lets go of the parent's files, sockets, locks and holds without touching them."""
         long_texts.lock = threading.RLock()
+        loaded_sources.lock = threading.RLock()
         self.implicit_lock = threading.RLock()
         for run in self.open_runs.values():
             run.lock = threading.RLock()

@@ -46,6 +46,15 @@ class ListTools(Tagged):
     pass
 
 
+class Reload(Tagged):
+    hold: int | None = None
+    """The hold at whose call it is recorded."""
+
+
+class ListChangedSources(Tagged):
+    pass
+
+
 class Entered(Record):
     """A value as the user typed it. The hook knows the type it must have, so it decides whether it is JSON or text."""
 
@@ -94,7 +103,9 @@ class CallTool(Tagged):
 
 BranchCommand: TypeAlias = Set | Return | Raise | Retry | Send | Say | CallTool
 """These touch live objects, so they run on the held branch's own thread or loop."""
-Command: TypeAlias = Pause | Unpause | Resume | Abort | Detach | Break | Delete | ListTools | BranchCommand
+Command: TypeAlias = (
+    Pause | Unpause | Resume | Abort | Detach | Break | Delete | ListTools | Reload | ListChangedSources | BranchCommand
+)
 
 
 class Request(Record):
@@ -131,6 +142,8 @@ class Status(Tagged, kw_only=True):
     """Why, for a program that is only watched, such as one in JavaScript."""
     takes_events: bool = False
     """`send` also reaches a machine that is not idle, with `hold` 0."""
+    changed_sources: list[str] | None = None
+    """The program's files that have been saved since it loaded them. None from a hook that cannot tell."""
 
     @property
     def word(self) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from agent_hook.engine import hosting
 from agent_hook.replay import seal
 from agent_hook.replay.seal import Address
-from agent_hook.replay.verdict import LaunchNotes
+from agent_hook.replay.verdict import LaunchNotes, Notes
 from agent_hook.storage.process_lineage import lineage
 from agent_hook.storage.replay_settings import Settings
 from agent_hook.unguarded import off_the_loop
@@ -16,7 +16,7 @@ class _LaunchJudge:
     def __init__(self, launch: Path, start_session: Callable[[], object]) -> None:
         self._start_session = start_session
         self._launch = launch
-        self.notes = LaunchNotes(launch)
+        self.notes: Notes = LaunchNotes(launch)
 
     @off_the_loop()
     def runs_for_real(self) -> bool:

@@ -11,6 +11,7 @@ from agdbg.console import (
     machine,
     move,
     program,
+    reload,
     replay,
     search,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "machine",
     "move",
     "program",
+    "reload",
     "replay",
     "search",
 ]

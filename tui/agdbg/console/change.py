@@ -6,6 +6,7 @@ from itertools import takewhile
 from agdbg.console.completers import paths
 from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import Reply, allows, command
+from agdbg.console.reload import agrees_to_old_code
 from agdbg.text.changes import marked_change
 from agdbg.text.safe import styled
 from agent_hook.errors import Refused
@@ -126,8 +127,10 @@ async def raise_(debugger: Debugger, text: str) -> Reply:
     return await _release(debugger, hold, Raise(hold.id, text))
 
 
-@command("change", "retry", key="R", applies=allows("retry"), needs=Need.STATUS)
+@command("change", "retry", key="R", applies=allows("retry"), asks=True, needs=Need.STATUS)
 async def retry(debugger: Debugger, text: str) -> Reply:
     """Run the call again, with its arguments as they now are."""
     hold = debugger.require_hold()
+    if "retry" in hold.allows and not await agrees_to_old_code(debugger):
+        return Reply.of("nothing was retried")
     return await _release(debugger, hold, Retry(hold.id))

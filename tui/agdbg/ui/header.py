@@ -6,6 +6,7 @@ import textwrap
 from rich.text import Text
 
 from agdbg.console.debugger import Debugger
+from agdbg.console.reload import file_names, has_changed_source
 from agdbg.model.entries import CALL_KINDS
 from agdbg.text import units
 from agdbg.text.safe import styled
@@ -79,6 +80,9 @@ def header_line(debugger: Debugger, width: int) -> Text:
         middle += styled((f"  reading history{'' if source.loaded is None else f' {source.loaded:.0%}'}", "yellow"))
     elif source.condition != "loading" and not source.history.has_all_findings:
         middle += styled(("  looking for findings", "dim"))
+    if has_changed_source(debugger):
+        changed = file_names(source.status.changed_sources or []) if width >= 120 else "source"
+        middle = styled(clickable(styled((f" ✎ {changed} changed ", "bold reverse")), "command('reload')"), " ", middle)
     if source.status.lost_events:
         middle += styled((f"  {source.status.lost_events} events not recorded", "bold red"))
     facts, totals, right = [f"pid {source.pid}"] * bool(source.pid), [], styled()
