@@ -62,6 +62,12 @@ def runs_python(command: list[str]) -> bool:
     return any(name.startswith(("python", "pypy")) or name in ("uv", "uvx") for name in _interpreters(command))
 
 
+def is_this_python(program: str) -> bool:
+    """Under any of its names. A link to it from another folder is another environment, with other packages."""
+    path = shutil.which(program)
+    return bool(path and Path(path).parent == Path(sys.executable).parent and os.path.samefile(path, sys.executable))
+
+
 def runs_javascript(command: list[str]) -> bool:
     return any(name in _JAVASCRIPT_COMMANDS for name in _interpreters(command))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from agdbg.errors import BadInput
-from agdbg.launch.environment import runs_python
+from agdbg.launch.environment import is_this_python, runs_python
 from agdbg.launch.folder import Launch
 from agdbg.launch.last_word import report_at_end
 from agent_hook.process.adapter_loading import handed_over
@@ -18,7 +18,7 @@ def exec_program(launch: Launch, command: list[str], environment: dict[str, str]
     """That leaves the program's signals, terminal and exit code exactly as they would be."""
     if not launch.has_keeper:
         report_at_end(launch.folder)
-    if command[0] == sys.executable:
+    if is_this_python(command[0]):
         environment = environment | handed_over()
     if not runs_python(command):
         from agdbg.xstate.beside import start_listener
