@@ -5,6 +5,7 @@ import fcntl
 import os
 import pty
 import re
+import resource
 import select
 import statistics
 import struct
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import termios
 import time
+from pathlib import Path
 
 import anyio
 
@@ -23,6 +25,7 @@ from tests.benchmarks.measuring import Row, command_for, in_child, memory_of
 
 KEYS = 60
 PATIENCE = 900
+AGDBG = (sys.executable, "-P", "-m", "agdbg")
 
 
 class Screen:
@@ -30,7 +33,7 @@ class Screen:
         self._master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", 40, 140, 0, 0))
         self.started = time.perf_counter()
-        command, env = [sys.executable, "-m", "agdbg", *map(str, args)], os.environ | {"TERM": "xterm-256color"}
+        command, env = [*AGDBG, *map(str, args)], os.environ | {"TERM": "xterm-256color"}
         self.process = subprocess.Popen(command, stdin=slave, stdout=slave, stderr=slave, env=env)
         os.close(slave)
 
@@ -58,10 +61,22 @@ class Screen:
             times.append(self.shows(rf"(?!{self.match})PAST \d+ ") - pressed)
         return statistics.median(times)
 
+    def cpu_seconds(self):
+        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
     def close(self):
         self.process.kill()
         self.process.wait()
         os.close(self._master)
+
+
+def run_to_its_end(*command, code=0, env=None):
+    """Its CPU time and its output."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    done = subprocess.run(list(map(str, command)), capture_output=True, env=env)
+    assert done.returncode == code, done.stderr.decode()
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, done.stdout
 
 
 def recorded(function, *args):

@@ -86,8 +86,13 @@ def cli() -> None:
     """
 
 
+def tune_collector() -> None:
+    """A history only grows, and a full collection of a long one stalls the screen."""
+    gc.set_threshold(50_000, 10, 100)
+
+
 def main() -> None:
-    gc.set_threshold(50_000, 10, 100)  # A history only grows, and a full collection of a long one stalls the screen.
+    tune_collector()
     try:
         cli(prog_name="agdbg")
     except (BadInput, Refused) as error:
