@@ -9,6 +9,8 @@ import pytest
 from tests.environments import DREADNODE_PYTHON, ENVS, needs
 
 STYLES = ("sync", "async", "streamed")
+WITHOUT_CALLS = {"smolagents.local_python_executor"}
+"""This adapter only stops a clock during a hold, which `tests/stacks` tests."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,15 @@ class Row:
         return pytest.mark.skipif(bool(missing), reason=f"not installed: {missing}")
 
 
-def _on_http(library, **lacks):
-    return Row(library, library, imports=library, program=("http_agent.py", library), lacks=lacks, is_priced=True)
+def _on_http(library, covers=None, **lacks):
+    return Row(
+        library,
+        covers or library,
+        imports="aiohttp httpx httpx2 requests",
+        program=("http_agent.py", library),
+        lacks=lacks,
+        is_priced=True,
+    )
 
 
 def _on_mcp(client, covers):
@@ -77,7 +86,7 @@ TABLE = [
     _on_http("httpx2"),
     _on_http("requests", **_BLOCKING),
     _on_http("aiohttp", sync="it only awaits"),
-    Row("urllib", "urllib.request", program=("http_agent.py", "urllib"), lacks=_BLOCKING, is_priced=True),
+    _on_http("urllib", "urllib.request", **_BLOCKING),
     Row("boto3", "botocore.endpoint", "args.system[0].text", _BLOCKING, "boto3"),
     _machine("transitions", "transitions.core transitions.extensions.asyncio"),
     _machine("statemachine", "statemachine.statemachine"),

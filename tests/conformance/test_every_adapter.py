@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from agdbg.sources.recording import recordings
-from tests.conformance.table import TABLE
+from tests.conformance.table import TABLE, WITHOUT_CALLS
 from tests.provider import INPUT_TOKENS, Provider, calls, fails, says
 
 ROOT = Path(__file__).parents[2]
@@ -112,7 +112,8 @@ def agent(request, lab, monkeypatch, tmp_path_factory):
 
 def test_the_table_has_every_adapter():
     entry_points = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]
-    assert {name for row in TABLE for name in row.covers.split()} == set(entry_points["agent_hook.adapters"])
+    covered = {name for row in TABLE for name in row.covers.split()}
+    assert covered | WITHOUT_CALLS == set(entry_points["agent_hook.adapters"])
 
 
 @cases(TABLE)

@@ -16,21 +16,28 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
-FRAMEWORKS = {
-    *("agents", "anthropic", "dreadnode", "langchain", "langchain_anthropic", "langchain_core", "langchain_openai"),
-    *("langgraph", "litellm", "numpy", "openai", "pandas", "pydantic", "pydantic_ai", "statemachine", "transitions"),
-    *("agent_actions", "boto3", "crewai", "fastmcp", "google", "mcp", "smolagents", "strands"),
+# The packages that a server imports for a program, by the name of their family. A family shares a server.
+_FAMILIES = {
+    "clients": "anthropic openai",
+    "data": "numpy pandas",
+    "http": "aiohttp httpx httpx2 requests",
+    "langgraph": "langchain langchain_anthropic langchain_core langchain_openai langgraph",
+    "machines": "statemachine transitions",
+    **{name: name for name in ("agent_actions", "agents", "boto3", "crewai", "dreadnode", "fastmcp", "google")},
+    **{name: name for name in ("litellm", "mcp", "pydantic", "pydantic_ai", "smolagents", "strands")},
 }
+FRAMEWORKS = {name: family for family, names in _FAMILIES.items() for name in names.split()}
 # A program that imports one of these gets the others anyway, so naming them too calls for no server of its own.
 _BRINGS = {
-    "agents": {"mcp", "openai", "pydantic"},
-    "anthropic": {"pydantic"},
-    "langchain_core": {"pydantic"},
-    "langchain_openai": {"langchain_core", "openai", "pydantic"},
-    "langgraph": {"langchain_core", "pydantic"},
-    "openai": {"pydantic"},
-    "pydantic_ai": {"openai", "pydantic"},
+    "agents": {"clients", "http", "mcp", "pydantic"},
+    "boto3": {"http"},
+    "clients": {"http", "pydantic"},
+    "langgraph": {"clients", "http", "pydantic"},
+    "mcp": {"http", "pydantic"},
+    "pydantic_ai": {"clients", "http", "pydantic"},
 }
+# What a command that starts no script would import when it first prices a call.
+_FOR_COMMANDS = {"import genai_prices.data": "genai_prices"}
 
 enabled = forks_programs = False
 """Set for each test by `tests/conftest.py`."""
@@ -63,20 +70,25 @@ def _shadows_a_module(env):
 _USUAL_SETTINGS = _interpreter_settings(os.environ)
 
 
-def _framework_imports(script):
-    """The script's top-level statements that import a framework, each with that framework's name."""
+def _framework_imports(script, seen=()):
+    """The top-level statements that import a framework, there and in the modules beside it, each with its family."""
     try:
         statements = ast.parse(script.read_bytes()).body
     except (OSError, SyntaxError):
         return {}
-    found = {}
+    named = {}
     for node in statements:
         if isinstance(node, ast.Import):
-            found |= {f"import {alias.name}": alias.name.partition(".")[0] for alias in node.names}
+            named |= {f"import {alias.name}": alias.name.partition(".")[0] for alias in node.names}
         elif isinstance(node, ast.ImportFrom) and not node.level:
-            found[ast.unparse(node)] = node.module.partition(".")[0]
-    shadowed = {path.stem for path in script.parent.iterdir()}
-    return {statement: name for statement, name in found.items() if name in FRAMEWORKS - shadowed}
+            named[ast.unparse(node)] = node.module.partition(".")[0]
+    found, beside = {}, {path.stem for path in script.parent.iterdir()}
+    for statement, name in named.items():
+        if name in beside and name not in seen:
+            found |= _framework_imports(script.with_name(f"{name}.py"), (*seen, name))
+        elif name not in beside and name in FRAMEWORKS:
+            found[statement] = FRAMEWORKS[name]
+    return found
 
 
 def _understand(command):
@@ -100,10 +112,10 @@ def start(command, folder, env, stdin, stdout, stderr):
     if arguments[0] != "-m" and not forks_programs:
         return None
     script = next((word for word in arguments if word.endswith(".py") and forks_programs), None)
-    imports = _framework_imports(folder / script) if script else {}
+    imports = _framework_imports(folder / script) if script else _FOR_COMMANDS
     # Forks of one server share its hash seed and its addresses. A replay gets a server of its own, so that the order
     # of a set and the `id` of an object differ from the recording's, as they do for users.
-    connection = _connect(python, _frameworks(imports.values()), forks_programs and "--replay" in arguments)
+    connection = _connect(python, _leading(imports.values()), forks_programs and "--replay" in arguments)
     socket.send_fds(connection, [b"!"], [stdin, stdout, stderr])
     request = {"imports": list(imports), "arguments": arguments, "folder": str(folder), "env": env}
     request["forks_programs"] = forks_programs
@@ -111,9 +123,8 @@ def start(command, folder, env, stdin, stdout, stderr):
     return Process(command, connection)
 
 
-def _frameworks(imported):
-    names = {"langgraph" if name == "langchain" else name for name in imported}
-    return sorted(names.difference(*(_BRINGS.get(name, ()) for name in names)))
+def _leading(families):
+    return sorted(set(families).difference(*(_BRINGS.get(name, ()) for name in families)))
 
 
 def _connect(python, *kind):

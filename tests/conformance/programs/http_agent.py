@@ -1,17 +1,20 @@
 """A loop on a bare HTTP client. The arguments are that library and the style."""
 
 import asyncio
-import importlib
 import json
 import os
 import sys
 import urllib.request
 
+import aiohttp
+import httpx
+import httpx2
+import requests
 import shop
 
 LIBRARY, STYLE = sys.argv[1:]
 URL = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
-library = importlib.import_module(LIBRARY)
+library = {"aiohttp": aiohttp, "httpx": httpx, "httpx2": httpx2, "requests": requests}.get(LIBRARY)
 
 
 async def lines_awaited(body):
