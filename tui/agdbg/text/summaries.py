@@ -66,7 +66,8 @@ def summary(history: History, entry: Entry, width: int = 80) -> Text:
                 ("model " * (len(name) + 6 <= room), "dim"), (name, "cyan"), again, (f"  {reply}", "dim italic")
             )
         case "tool" | "function":
-            head = styled(name, again, "" if payload.error else _call_and_result(history, payload, width - len(name)))
+            room = width - len(name) - styled(again).cell_len
+            head = styled(name, "" if payload.error else _call_and_result(history, payload, room), again)
         case "idle":
             return _idle(payload, width)
         case "finding" if payload.finding is not None:
