@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from agent_hook.control import cuts, tally
 from agent_hook.control.sought_paths import SoughtPaths
 from agent_hook.control.stops import Stop
+from agent_hook.control.then import Then, refuse_credentials, split_then
 from agent_hook.control.undecidable import Undecidable, Unknown
 from agent_hook.errors import Refused
 from agent_hook.findings.codes import ADVICE
@@ -34,7 +35,7 @@ class Breakpoint:
     after: bool = False
     condition: "Expression | None" = None
     path: Path = ()
-    aborts: bool = False
+    commands: tuple[Then, ...] = ()
     id: int = 0
     hits: int = 0
     fired_runs: set[int] = field(default_factory=set)
@@ -50,6 +51,11 @@ class Breakpoint:
     @property
     def is_default(self) -> bool:
         return self.spec == DEFAULT_SPEC
+
+    @property
+    def aborts(self) -> bool:
+        """Whether it ends in just `then abort`, and so never holds."""
+        return bool(self.commands) and self.commands[0].word == "abort"
 
     def forget_run(self, run: int) -> None:
         self.fired_runs.discard(run)
@@ -162,13 +168,13 @@ def parse_breakpoint(spec: str) -> Breakpoint:
     spec = spec.strip()
     if spec == DEFAULT_SPEC:
         return Breakpoint("interrupt", spec)
-    body, aborts = re.subn(r"\s+then\s+abort$", "", spec)
+    body, commands = split_then(spec)
     if body.split()[:1] == ["watch"]:
         path = parse_path(body.removeprefix("watch").strip() or "?")
         if path[0] != "state":
             raise Refused(f"watch takes a path into the state, such as state.{format_path(path)}")
         detail = f"{format_path(path)} changed"
-        return Breakpoint("watch", spec, path=path, aborts=bool(aborts), detail=detail, sought=SoughtPaths([path]))
+        return Breakpoint("watch", spec, path=path, commands=commands, detail=detail, sought=SoughtPaths([path]))
 
     head, *condition = re.split(r"(?:^|\s)if(?:\s+|$|(?=\())", body, maxsplit=1)
     kind, *words = head.split() or ["if" if condition else ""]
@@ -176,7 +182,7 @@ def parse_breakpoint(spec: str) -> Breakpoint:
     if kind not in KINDS:
         hint = suggest(kind, KINDS) or (f"; for a tool of that name: break tool {kind}" if kind else "")
         raise Refused(f"break takes {_USAGE}{hint}")
-    parsed = Breakpoint(kind, spec, aborts=bool(aborts), condition=_expression(condition[0]) if condition else None)
+    parsed = Breakpoint(kind, spec, commands=commands, condition=_expression(condition[0]) if condition else None)
     if kind in _SUBJECTS and words and words[-1] in ("before", "after"):
         parsed.after = words.pop() == "after"
     quoted = re.fullmatch(r"""(["'])(.+)\1""", " ".join(words))
@@ -196,6 +202,7 @@ def parse_new_breakpoint(spec: str) -> Breakpoint:
     parsed = parse_breakpoint(spec)
     if parsed.condition is not None and parsed.condition.quotes_a_credential:
         raise Refused(f"a condition sees credentials only as {REDACTED}, so it cannot test for one")
+    refuse_credentials(parsed.commands)
     return parsed
 
 

@@ -141,11 +141,16 @@ class Gate:
             hold.warning = "; ".join(filter(None, [hold.warning, _BLOCKS_LOOP]))
         with self.changing() as control:
             control.open(hold, stop, refusals)
-            self._waiting[hold.id] = waiting
+            held = control.holds[hold.id]
+            self._waiting[hold.id], held.is_hidden = waiting, bool(decision.commands)
             try:
                 self._journal.write(Held(call=hold.call, hold=replace(hold, values={})))
                 if (aborted := stop.frame.aborted_run) and aborted.ended is None:
                     self.release_if_open(hold.id, Verdict("abort"))
+                elif decision.commands:
+                    from agent_hook.control.then_running import run_commands
+
+                    run_commands(self, held, decision.commands)
                 if not quietly:
                     self._tell_how_to_attach()
             except BaseException:  # The caller will not wait, so the hold must not stay listed.
@@ -153,8 +158,19 @@ class Gate:
                 raise
         return waiting
 
+    def reveal(self, hold_id: int, refusal: str | None = None) -> None:
+        """Gives the user a hold that its breakpoint's commands have not ended."""
+        with self.changing() as control:
+            if (held := control.holds.get(hold_id)) is None:
+                return
+            held.is_hidden, held.hold.reason = False, safe_text(refusal or held.hold.reason)
+            if refusal and not self.is_attached:
+                say(held.hold.reason)
+            self._tell_how_to_attach()
+
     def _tell_how_to_attach(self) -> None:
-        hold = next((each.hold for each in self._waiting.values() if each.parked is None), None)
+        shown = (each.hold for each in self.control.holds.values() if not each.is_hidden)
+        hold = next((each for each in shown if self._waiting[each.id].parked is None), None)
         if hold is not None and not self._told_how_to_attach and not self.is_attached:
             self._told_how_to_attach = True
             doing = f"held {hold.phase} {hold.subject} {hold.name}" if hold.kind == "hold" else "idle"
@@ -219,6 +235,7 @@ class Gate:
             for other in self._waiting.values():
                 if other is not waiting and other.blocks_loop and other.thread == waiting.thread:
                     raise Refused(f"hold {other.hold.id} blocks the loop that hold {hold_id} runs on; release it first")
+            waiting.commanded_by = job.breakpoint
             if waiting.thread is None:
                 finish_on_thread(lambda: waiting.site.carry_out(job.command, waiting), job.reply)
             else:

@@ -1,13 +1,14 @@
 """Holds, the pause, steppers and breakpoints as a state machine. It takes no locks and never waits."""
 
 import itertools
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from agent_hook.control import tally
 from agent_hook.control.breakpoints import Breakpoint, parse_breakpoint, parse_new_breakpoint
 from agent_hook.control.stepping import Stepper
 from agent_hook.control.stops import Frame, Stop
+from agent_hook.control.then import EDITS, Then, combined
 from agent_hook.control.undecidable import Undecidable
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import BreakpointStatus, Status
@@ -26,6 +27,13 @@ class Decision:
     aborts: Frame | None = None
     """The run to abort, instead of holding."""
     stepped_from: int | None = None
+    commands: Sequence[Then] = ()
+    """What the breakpoints do there by themselves."""
+
+    @property
+    def waits(self) -> bool:
+        """Whether the hold is left for the user once its commands have run."""
+        return all(command.word in EDITS for command in self.commands)
 
 
 @dataclass
@@ -34,6 +42,8 @@ class OpenHold:
     stop: Stop
     refusals: Mapping[str, str] = field(default_factory=dict)
     """Why each word that does not apply here does not."""
+    is_hidden: bool = False
+    """Its breakpoint's commands are at work, so it is not the user's yet."""
 
 
 class Control:
@@ -78,24 +88,23 @@ class Control:
         if aborted is not None and not (aborted.ended is not None and branch.has_met_abort):
             branch.has_met_abort |= stop.phase in ("before", "at")
             return Decision("the run was aborted", aborted) if stop.phase in ("before", "at") else None
-        decision = self._fire_breakpoints(stop)
         self._steppers = [stepper for stepper in self._steppers if not stepper.is_stale]
         following = [stepper for stepper in self._steppers if stepper.follows(stop)]
-        for stepper in following:
-            if decision is None and stepper.ends_at(stop):
-                decision = Decision(stepper.reason)
-        if decision is not None and following:
+        asked = next((stepper.reason for stepper in following if stepper.ends_at(stop)), None)
+        if self.paused and not following and not stop.passive:
+            asked = "paused"
+        decision = self._fire_breakpoints(stop, must_hold=asked is not None) or (Decision(asked) if asked else None)
+        if decision is not None and following and decision.waits:
             decision.stepped_from = following[-1].hold
             self._steppers = [stepper for stepper in self._steppers if stepper not in following]
-        if decision is None and self.paused and not following and not stop.passive:
-            return Decision("paused")
         return decision
 
-    def _fire_breakpoints(self, stop: Stop) -> Decision | None:
+    def _fire_breakpoints(self, stop: Stop, *, must_hold: bool) -> Decision | None:
         reasons: dict[str, None] = {}
+        scripts: list[list[Then]] = []
         aborts = None
         for armed in self.breakpoints.values():
-            before = len(reasons)
+            before, commands = len(reasons), () if armed.aborts else armed.commands
             for each in (stop, *stop.outer) if armed.kind in ("if", "watch") else (stop,):
                 try:
                     if armed.fires(each):
@@ -103,11 +112,15 @@ class Control:
                         aborts = each.run_frame if armed.aborts else aborts
                 except Undecidable as why:
                     reasons[f"breakpoint {armed.id} cannot be decided: {why}"] = None
-                    aborts = each.run_frame if armed.aborts else aborts
+                    aborts, commands = each.run_frame if armed.aborts else aborts, ()
             if len(reasons) > before:
                 armed.hits += 1
                 tally.note(("fired", armed.id))
-        return Decision("; ".join(reasons), aborts) if reasons else None
+                scripts += [[replace(command, breakpoint=armed.id) for command in commands]] if commands else []
+                must_hold |= not commands
+        if not reasons:
+            return None
+        return Decision("; ".join(reasons), aborts, commands=combined(scripts, must_hold=must_hold))
 
     def open(self, hold: Hold, stop: Stop, refusals: Mapping[str, str]) -> None:
         hold.id = next(self._hold_ids)
@@ -131,6 +144,8 @@ class Control:
         self._gone[hold_id] = how if how in ("withdrawn", "timeout") else f"ended by {how}"
         if len(self._gone) > _GONE_HOLDS_REMEMBERED:
             del self._gone[next(iter(self._gone))]
+        if held.is_hidden:  # A breakpoint's own commands neither end a pause nor start a step.
+            return held
         if how == "continue":
             self.paused = False
         elif how in ("step", "next", "finish"):
@@ -141,7 +156,7 @@ class Control:
         return held
 
     def continuable(self) -> list[int]:
-        return [hold_id for hold_id, held in self.holds.items() if "continue" not in held.refusals]
+        return [key for key, held in self.holds.items() if "continue" not in held.refusals and not held.is_hidden]
 
     def abort(self, frame: Frame) -> list[int]:
         """Marks a run, and returns the holds in it, which the caller ends."""
@@ -191,7 +206,7 @@ class Control:
 
     def status(self) -> Status:
         return Status(
-            holds=[held.hold for held in self.holds.values()],
+            holds=[held.hold for held in self.holds.values() if not held.is_hidden],
             breakpoints=[BreakpointStatus(each.id, each.spec, each.hits) for each in self.breakpoints.values()],
             paused=self.paused,
         )

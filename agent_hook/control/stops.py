@@ -43,6 +43,8 @@ class Frame:
     """Set on a run's frame."""
     is_machine: bool = False
     """The run of a library's state machine, which lies beside the calls that trigger it."""
+    retries: int = 0
+    """How often a breakpoint has run this call again."""
 
     def lineage(self) -> Iterator["Frame"]:
         return outwards(self)

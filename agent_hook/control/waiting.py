@@ -39,6 +39,8 @@ class Verdict:
 class Job:
     command: BranchCommand
     reply: Reply
+    breakpoint: int | None = None
+    """The one whose `then` gave the command."""
 
 
 class Site(Protocol):
@@ -99,6 +101,8 @@ class Waiting:
         self.parked: Callable[[Verdict], object] | None = None
         """Set when the program is not waiting at all. Called with the verdict, under control's lock."""
         self.blocks_loop = False
+        self.commanded_by: int | None = None
+        """The breakpoint whose `then` gave the latest command, if the user did not."""
         self.batch: Sequence[Waiting] = ()
         """The holds that can only be handed to the program together, this one among them."""
 

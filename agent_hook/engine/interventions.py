@@ -37,6 +37,7 @@ class CallSite:
         self.call = call
         self.stop = stop
         self._where = where or call.where
+        self._commanded_by: int | None = None
 
     def describe(self, hold: Hold) -> Mapping[str, str]:
         call, phase = self.call, self.stop.phase
@@ -86,7 +87,7 @@ class CallSite:
         )
 
     def carry_out(self, command: BranchCommand, waiting: Waiting) -> Ack | Coroutine[Any, Any, Ack]:
-        call = self.call
+        call, self._commanded_by = self.call, waiting.commanded_by
         match command:
             case Set():
                 return self._set(command, waiting)
@@ -169,7 +170,7 @@ class CallSite:
     def record(self, word: str, subject: str, before: Json, after: Json, args: Json = None) -> None:
         before, after = (None if value is ABSENT else value for value in (before, after))
         event = Intervention(call=self.call.id, word=word, subject=safe_text(subject), before=before, after=after)
-        event.args = args
+        event.args, event.breakpoint = args, self._commanded_by
         self.call.session.journal.write(event)
 
 

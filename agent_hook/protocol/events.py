@@ -312,6 +312,8 @@ class Intervention(Event, kw_only=True):
     after: Json = None
     args: Json = None
     """All the arguments, when this changed those of a call that had not run yet."""
+    breakpoint: int | None = None
+    """The one whose `then` did this."""
 
 
 class Divergence(Event, kw_only=True):

@@ -11,6 +11,7 @@ from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import Reply, command, is_live, whole_number
 from agdbg.text import units
 from agdbg.text.safe import styled
+from agent_hook.control import then
 from agent_hook.control.breakpoints import KINDS, Breakpoint, parse_breakpoint, parse_new_breakpoint
 from agent_hook.control.expressions import NAMES
 from agent_hook.findings.codes import ADVICE
@@ -37,7 +38,8 @@ def parsed_breakpoint(breakpoint_id: int, spec: str) -> Breakpoint:
 
 def toggle_line(debugger: Debugger, kind: str, name: str) -> str:
     """The console line that sets a breakpoint on this name, or deletes the ones it has."""
-    existing = [each for each in armed_on(armed(debugger), kind, name) if each.glob == name]
+    on_name = (each for each in armed_on(armed(debugger), kind, name) if each.glob == name)
+    existing = [each for each in on_name if each.aborts or not each.commands]  # A key must not undo a kept edit.
     if existing:
         return "delete " + " ".join(str(each.id) for each in existing)
     return f"break {kind} {name if name.split() == [name] and name not in ('after', 'before', 'if') else repr(name)}"
@@ -55,22 +57,27 @@ async def _change(debugger: Debugger, request: Break | Delete) -> Ack:
 
 
 def _complete_break(debugger: Debugger, words: list[str], typing: str) -> Iterable[str]:
+    if "then" in words[1:]:
+        if words[-1] == "then" or words[-1].endswith(";"):
+            return then.WORDS
+        return paths(("args", "result", "state"))(debugger, [], typing) if words[-1] in ("set", "replace") else ()
     if "if" in words:
         return paths(NAMES)(debugger, words, typing)
     if not words:
         return [kind for kind in KINDS if kind != "watch"]
     if words == ["finding"]:
         return ADVICE
-    if words[-1] == "then":
-        return ["abort"]
     return known_names(debugger, words[0]) if len(words) == 1 else ["after", "if", "then"]
 
 
 @command("break", "break SPEC", alias="b", applies=is_live, complete=_complete_break, needs=Need.STATUS)
 async def break_(debugger: Debugger, text: str) -> Reply:
     """Hold at `tool|model|state [GLOB] [after] [if EXPR]`, `error [TYPE]`, `interrupt`, `finding [CODE]` or
-    `if EXPR`. Add `then abort` to end the run instead."""
-    return Reply.of_ack(await _change(debugger, Break(parse_new_breakpoint(text).spec)))
+    `if EXPR`. Add `then COMMAND[; COMMAND]…` to run those at each hit: `then set args.temperature 0; continue`."""
+    parsed = parse_new_breakpoint(text)
+    holds_after = parsed.commands and parsed.commands[-1].word in then.EDITS
+    note = [styled(("  it holds after that; end with `; continue` to go on", "dim"))] if holds_after else []
+    return Reply.of_ack(await _change(debugger, Break(parsed.spec)), *note)
 
 
 @command("break", "watch PATH", applies=is_live, complete=paths(["state"]), needs=Need.STATUS)

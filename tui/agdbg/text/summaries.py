@@ -141,6 +141,7 @@ def _moment(payload: Payload, width: int) -> Text:
             return styled(("snapshot ", "dim"), entry.name)
         case "intervention":
             head = styled((f"{entry.name} {event.subject}".strip(), "magenta"))
+            head = styled(head, (f" (breakpoint {event.breakpoint})", "dim")) if event.breakpoint else head
             before, after = payload.field("before"), payload.field("after")
             if entry.name not in ("set", "return", "raise", "say"):
                 return head
