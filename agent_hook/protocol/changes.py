@@ -1,13 +1,14 @@
 """The differences between two captured values, as a person would list them."""
 
 import difflib
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import msgspec
 
 from agent_hook.protocol.conversation import estimate_tokens
-from agent_hook.protocol.deltas import common_ends
+from agent_hook.protocol.deltas import common_ends, keys_not_identical
 from agent_hook.protocol.replies import is_message_list, message_list_key
 from agent_hook.protocol.values import ABSENT, Json, Path, is_object, same
 
@@ -31,7 +32,7 @@ def changes(old: Json, new: Json, path: Path = ()) -> Iterator[Change]:
     if old is new:
         return
     if is_object(old) and is_object(new):
-        for key in {**old, **new}:
+        for key in [*keys_not_identical(new, old), *itertools.filterfalse(old.__contains__, new)]:
             yield from changes(old.get(key, ABSENT), new.get(key, ABSENT), (*path, key))
     elif isinstance(old, list) and isinstance(new, list):
         yield from _list_changes(old, new, path)

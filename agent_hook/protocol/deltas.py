@@ -12,6 +12,7 @@ from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import ABSENT, Json, Path, is_object, same
 
 Operation: TypeAlias = list[Json]
+_FEW_KEYS = 16
 
 
 def not_identical(old: Sequence[object], new: Sequence[object], start: int = 0) -> Iterator[int]:
@@ -20,6 +21,13 @@ def not_identical(old: Sequence[object], new: Sequence[object], start: int = 0) 
     differs = map(is_not, rest, new)
     while any(differs):  # Twice as fast as counting along, which makes an integer for each item.
         yield start + len(old) - length_hint(rest) - 1
+
+
+def keys_not_identical(old: dict[str, Json], new: dict[str, Json]) -> list[str]:
+    """The keys of `new` under which `old` holds another object, or none."""
+    if list(old) == list(new):
+        return list(itertools.compress(new, map(is_not, old.values(), new.values())))
+    return [key for key, value in new.items() if old.get(key, ABSENT) is not value]
 
 
 def are_identical(old: Sequence[object], new: Sequence[object]) -> bool:
@@ -41,6 +49,8 @@ def delta(old: Json, new: Json, path: Path = ()) -> list[Operation]:
     if old is new:
         return []
     if is_object(old) and is_object(new):
+        if len(new) > _FEW_KEYS and list(old) == list(new):
+            return [each for key in keys_not_identical(old, new) for each in delta(old[key], new[key], (*path, key))]
         in_place = _keys_in_place(old, new)
         operations: list[Operation] = [["delete", [*path, key]] for key in old if key not in in_place]
         for key, value in new.items():

@@ -6,7 +6,7 @@ needs a look, and a long conversation costs no more than the sum of its messages
 
 from collections.abc import Iterator
 
-from agent_hook.protocol.deltas import common_ends, not_identical
+from agent_hook.protocol.deltas import common_ends, keys_not_identical, not_identical
 from agent_hook.protocol.values import ABSENT, Json, Path, is_object
 
 
@@ -60,8 +60,8 @@ def _unseen(value: Json, seen: Json, path: Path) -> Iterator[tuple[Path, Json]]:
     if value is seen:
         return
     if is_object(value) and is_object(seen):
-        for key, part in value.items():
-            yield from _unseen(part, seen.get(key, ABSENT), (*path, key))
+        for key in keys_not_identical(seen, value):
+            yield from _unseen(value[key], seen.get(key, ABSENT), (*path, key))
     elif type(value) is type(seen) is list:
         for at in not_identical(seen, value):
             yield from _unseen(value[at], seen[at], (*path, at))

@@ -185,3 +185,21 @@ def test_a_message_list_that_appears_whole_reads_as_messages():
     result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "paid"}]}
     lines = diff_lines({}, {"messages": [{"type": "human", "content": "Hi", "additional_kwargs": {}}, result]})
     assert [line.plain for line in lines][:2] == ["+ messages[0]  user: Hi", "+ messages[1]  tool: paid"]
+
+
+def test_a_member_of_a_large_collection_is_found_where_it_is_new(lab):
+    _, client = lab.record("""
+        import agent_hook
+        step = agent_hook.step(lambda data: None, name="visit")
+        data = {"rows": {f"row{n}": "plain" for n in range(200)}, "urls": [f"url{n}" for n in range(200)]}
+        data["rows"]["row7"] = "needle"
+        with agent_hook.run("crawl"):
+            step(data), step(data)
+            data["rows"]["row9"] = "needle"
+            data["urls"].insert(50, "needle")
+            step(data), step(data)
+        """)
+    assert [each["paths"] for each in client.data("find needle")] == [
+        ["args.data.rows.row7"],
+        ["args.data.rows.row9", "args.data.urls[50]"],
+    ]

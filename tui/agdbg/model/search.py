@@ -9,9 +9,11 @@ from agdbg.model.entries import Entry, Run, StateRecord
 from agdbg.model.history import History
 from agdbg.model.payloads import Payload
 from agent_hook.protocol.changes import Change, changes
-from agent_hook.protocol.deltas import common_ends
+from agent_hook.protocol.deltas import common_ends, keys_not_identical
 from agent_hook.protocol.paths import lookup
-from agent_hook.protocol.values import ABSENT, Json, Path, children, leaves, same
+from agent_hook.protocol.values import ABSENT, Json, Path, children, is_object, leaves, same, tag_of
+
+_MANY_MEMBERS = 100
 
 
 @dataclass(frozen=True)
@@ -87,9 +89,25 @@ def _unseen(earlier: Json, value: Json, path: Path) -> Iterator[tuple[Path, Json
         yield from (((*path, index), value[index]) for index in range(common_ends(earlier, value)[0], len(value)))
     elif isinstance(earlier, dict) and isinstance(value, dict) and "messages" in value:
         yield from _unseen(earlier.get("messages"), value["messages"], (*path, "messages"))
-        yield path, {key: child for key, child in value.items() if key != "messages"}
+        yield path, _thinned(earlier, {key: child for key, child in value.items() if key != "messages"})
     else:
-        yield path, value
+        yield path, _thinned(earlier, value)
+
+
+def _thinned(earlier: Json, value: Json) -> Json:
+    """Of each large collection in `value`, only the members that `earlier` lacks, under their keys or indexes."""
+    if tag_of(earlier) == tag_of(value) == "typed":
+        return _thinned(earlier["value"], value["value"])
+    if is_object(earlier) and is_object(value):
+        if len(value) <= _MANY_MEMBERS:
+            return {key: _thinned(earlier.get(key), child) for key, child in value.items()}
+        changed = keys_not_identical(earlier, value)
+        return {key: value[key] for key in changed if not same(earlier.get(key, ABSENT), value[key])}
+    if isinstance(earlier, list) and isinstance(value, list) and len(value) > _MANY_MEMBERS:
+        head, tail = common_ends(earlier, value)
+        between = range(head, len(value) - tail)
+        return {at: value[at] for at in between if at >= len(earlier) or not same(earlier[at], value[at])}
+    return value
 
 
 def _successive_states(history: History, run: Run) -> Iterator[tuple[StateRecord, Json, Json]]:
