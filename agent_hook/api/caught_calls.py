@@ -55,12 +55,14 @@ class BoundFunction(Function):
         return keyword in self.hidden or not (is_expected or self._schema is None)
 
     def caught_call(
-        self, parent: Call, args: tuple[Any, ...], kwargs: dict[str, Any], warning: str | None = None
+        self, parent: Call, args: tuple[Any, ...], kwargs: dict[str, Any], request: specs.Spec | None = None
     ) -> "CaughtCall":
-        """Python has already filled in its defaults."""
+        """Python has already filled in its defaults. `request` is the model's, which this call carries out."""
         call = Call(parent.session, self._spec, parent, current_branch(parent.session.journal.seq))
         caught = CaughtCall(self, call, args, kwargs)
-        call.where, call.warning = self.defined_at, warning
+        call.where = self.defined_at
+        if request is not None:
+            call.warning, call.spec.other_names = request.warning, request.other_names
         call.borrowed_args = tuple(name for name, default in self.defaults.items() if call.args[name] is default)
         return caught
 
@@ -93,6 +95,10 @@ class CaughtCall(FunctionCall):
                 effects=_both(call.spec.effects, self._contexts),
                 skip_warning=f"whatever {function.name} would write to {', '.join(writable)} is not written",
             )
+
+    @property
+    def call(self) -> Call:
+        return self._call
 
     def _invoke(self) -> Any:
         if self._contexts is not None:

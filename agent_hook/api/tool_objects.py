@@ -4,7 +4,7 @@ import functools
 import gc
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -16,7 +16,9 @@ TOOL_METHODS = frozenset(
     {"forward", "run", "_run", "arun", "_arun", "run_async", "execute", "_execute", "call", "invoke", "__call__"}
 )
 _CLASS_NAME = re.compile(r"Tool|Function")
-_CODE_ATTRIBUTE = re.compile(r"_?(real_|async_)?(fn|func|function|coroutine|entrypoint|method|component)")
+_CODE_ATTRIBUTE = re.compile(
+    r"_?(real_|async_)?(fn|func|function|coroutine|call|callable|handler|entrypoint|method|component)"
+)
 _MOST_WRAPPERS = 16
 
 
@@ -29,23 +31,36 @@ def tool_objects() -> dict[str, list[Any]]:
     objects, again = itertools.tee(itertools.chain.from_iterable(map(gc.get_objects, [None])))
     found: dict[str, list[Any]] = {}
     for each in list(itertools.compress(objects, map(classes.__contains__, map(type, again)))):
-        if not issubclass(type(each), type) and (name := text_of(each, "name")):
+        if not issubclass(type(each), type) and (name := texts_of(each).get("name")):
             found.setdefault(name, []).append(each)
     return found
 
 
-def text_of(tool: Any, attribute: str) -> str | None:
+def texts_of(tool: Any) -> dict[str, str]:
+    """By attribute, with those of its metadata."""
     own = stored_attributes(tool)
     metadata = stored_attributes(own.get("metadata", own.get("_metadata")))
-    places = own.get(attribute), own.get(f"_{attribute}"), metadata.get(attribute)
-    return next((each for each in places if type(each) is str), None)
+    return {name.removeprefix("_"): text for name, text in (*metadata.items(), *own.items()) if type(text) is str}
 
 
 def functions_in(tool: Any) -> list[FunctionType]:
-    """The program's own: the methods with which its class runs, and the functions that it was given."""
-    given = (value for name, value in stored_attributes(tool).items() if _CODE_ATTRIBUTE.fullmatch(name))
-    found = [*_methods_of(tool), *(function for value in given for function in _behind(value))]
-    return [each for each in found if is_program_file(each.__code__.co_filename)]
+    """The program's own: the methods with which its class runs, and the functions that it or a part of it was given."""
+    if own := _of_the_program([*_methods_of(tool), *_given_to(tool)]):
+        return own
+    parts = (each for each in stored_attributes(tool).values() if type(each).__module__ != "builtins")
+    given = [(part, functions) for part in parts if (functions := _of_the_program(_given_to(part)))]
+    name = texts_of(tool).get("name")  # A part with another name is another tool, which this one only wraps.
+    return [each for part, functions in given if texts_of(part).get("name", name) == name for each in functions]
+
+
+def _of_the_program(functions: Iterable[FunctionType]) -> list[FunctionType]:
+    return [each for each in functions if is_program_file(each.__code__.co_filename)]
+
+
+def _given_to(owner: Any) -> Iterator[FunctionType]:
+    for name, value in stored_attributes(owner).items():
+        if type(name) is str and _CODE_ATTRIBUTE.fullmatch(name):
+            yield from _behind(value)
 
 
 def _methods_of(owner: Any) -> Iterator[FunctionType]:

@@ -5,14 +5,15 @@ import dis
 import gc
 import inspect
 import itertools
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any
 
 from agent_hook.api.stand_ins import own_code
-from agent_hook.api.tool_objects import TOOL_METHODS, functions_in, text_of, tool_objects
+from agent_hook.api.tool_objects import TOOL_METHODS, functions_in, texts_of, tool_objects
 from agent_hook.api.tool_parameters import Fit, fit_of, properties_of
 from agent_hook.capture.locations import is_hook_file, is_program_file
 from agent_hook.engine.stubs import is_copy
@@ -71,6 +72,8 @@ class Candidate:
     functions: list[FunctionType]
     """The closures of one definition, or the sync and async code of one tool."""
     rank: tuple[int, ...]
+    name: str
+    """What the program calls the tool, which may be only the end of what the model is offered."""
 
 
 class Search:
@@ -93,9 +96,10 @@ class Search:
         properties = properties_of(schema)
         # A function that takes only `**kwargs` may be a mere wrapper, so one of the tool's own name goes before it.
         candidates = (
-            self._in_objects(name, description, properties, Fit.NEEDS_MORE)
+            self._in_objects(self._objects.get(name, ()), description, properties, Fit.NEEDS_MORE)
             or self._by_name(name, description, properties)
-            or self._in_objects(name, description, properties, Fit.KEYWORDS)
+            or self._in_objects(self._objects.get(name, ()), description, properties, Fit.KEYWORDS)
+            or self._in_objects(self._with_prefix(name), description, properties, Fit.NEEDS_MORE)
         )
         return [each for each in candidates if each.rank == max(other.rank for other in candidates)]
 
@@ -103,15 +107,24 @@ class Search:
         is_taken = is_hook_file(function.__code__.co_filename) or id(function) in self._marked
         return Fit.NONE if is_taken else fit_of(function, properties)
 
-    def _in_objects(self, name: str, description: str, properties: dict[str, Json], least: Fit) -> list[Candidate]:
+    def _with_prefix(self, name: str) -> Iterator[Any]:
+        """A framework may offer `refund` of the group `Shop` as `Shop-refund`. The object must know that group."""
+        for gap in re.finditer(r"[-_.]+", name):
+            prefix, rest = name[: gap.start()], name[gap.end() :]
+            yield from (tool for tool in self._objects.get(rest, ()) if prefix in texts_of(tool).values())
+
+    def _in_objects(
+        self, tools: Iterable[Any], description: str, properties: dict[str, Json], least: Fit
+    ) -> list[Candidate]:
         candidates: dict[frozenset[int], Candidate] = {}
-        for tool in self._objects.get(name, ()):
+        for tool in tools:
+            name = texts_of(tool)["name"]
             # A call of code that serves several tools would not show which of them it is.
             own = [each for each in functions_in(tool) if self._names_of.get(each) == {name}]
             if functions := [each for each in own if self._fit(each, properties) >= least]:
-                agrees = _agree(text_of(tool, "description"), description)
+                agrees = _agree(texts_of(tool).get("description"), description)
                 key = frozenset(id(own_code(each)) for each in functions)
-                found = candidates.setdefault(key, Candidate([], (agrees,)))
+                found = candidates.setdefault(key, Candidate([], (agrees,), name))
                 found.functions = list(dict.fromkeys([*found.functions, *functions]))
         return list(candidates.values())
 
@@ -125,7 +138,8 @@ class Search:
             if (fit is Fit.EXACT and (agrees or is_own)) or (fit is Fit.NEEDS_MORE and agrees and is_own):
                 # A tool's class may pass its arguments on to a function of the same name, so the class comes first.
                 rank = not does_nothing(function), fit, agrees, owner is not None
-                candidates.setdefault(id(owner or own_code(function)), Candidate([], rank)).functions.append(function)
+                found = candidates.setdefault(id(owner or own_code(function)), Candidate([], rank, name))
+                found.functions.append(function)
         return list(candidates.values())
 
     def _named(self, name: str) -> Iterator[tuple[FunctionType, type | None]]:

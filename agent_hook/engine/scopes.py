@@ -12,7 +12,7 @@ from agent_hook.protocol.values import ABSENT, Json
 def stop_of(call: Call, phase: Phase) -> Stop:
     """Before or after the call."""
     stop = stop_in(call, call.frame, call.kind, call.name, phase)
-    stop.other_names = getattr(call.spec, "other_names", ())
+    stop.other_names = call.spec.other_names
     return stop
 
 

@@ -135,6 +135,8 @@ class Spec:
     """The program's function behind the call. Holds show its line, and a decorator on it adds no second call."""
     where: str | None = None
     """`file:line` to show when no line of the program is on the stack."""
+    other_names: Sequence[str] = ()
+    """What else a breakpoint may call it."""
 
     # Edits.
     schema: Any = Any
@@ -207,8 +209,6 @@ class Step(Spec):
     _: KW_ONLY
     sources: list[str] | None = None
     """The nodes that led here, where the framework says so."""
-    other_names: Sequence[str] = ()
-    """What else a breakpoint may call it."""
     is_counted: bool = True
     """Whether it counts among a condition's `steps`."""
     is_observed: bool = False

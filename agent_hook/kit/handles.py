@@ -266,7 +266,8 @@ class Handle:
             armed = [each for each in gate.control.breakpoints.values() if each.kind == kind and each.after == after]
             if kind != self.kind:
                 return kind is None or bool(armed)
-            return gate.control.is_stepping or any(each.matches_name(self.name) for each in armed)
+            names = self.name, *self._call.spec.other_names
+            return gate.control.is_stepping or any(each.matches_name(name) for each in armed for name in names)
 
     @property
     def is_in_replay(self) -> bool:

@@ -74,6 +74,14 @@ def test_an_interrupt_that_cannot_be_held_is_named(stack, case):
     stack(*case.split()).start("--break", "interrupt").printed("`break interrupt` cannot hold")
 
 
+def test_a_call_that_crewai_answers_from_its_cache_is_named(stack):
+    agent = stack("crewai", "cache", script=[REFUND, LOOK_UP, REFUND, DONE])
+    agent.debug("tool refund").do("continue")
+    agent.finish()
+    assert agent.ran == ["refund 900", "find_order A7"]
+    assert "cannot hold a call of refund that CrewAI answers from its cache" in agent.program.stderr
+
+
 def test_an_edit_of_adks_state_outside_a_tool_reaches_the_session_service(stack):
     agent = stack("adk", "plain")
     agent.debug("state clerk").do('set state.tier "gold"', "continue")

@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from crewai.agents.cache.cache_handler import CacheHandler
 from crewai.tools.agent_tools.base_agent_tools import BaseAgentTool
 from crewai.tools.base_tool import BaseTool, Tool
 from crewai.tools.structured_tool import CrewStructuredTool
@@ -12,8 +13,10 @@ from crewai.utilities.string_utils import sanitize_tool_name
 
 from agent_hook import kit
 from agent_hook.adapters.crewai.adapter import adapter
+from agent_hook.kit import unseen
 
 _wrappers: weakref.WeakSet[Any] = weakref.WeakSet()
+_offered: set[str] = set()
 
 
 class _Use:
@@ -78,6 +81,18 @@ def _invoking(tool: Any, input: Any, *_: Any, **__: Any) -> kit.Tool | None:
     return _describe(tool, {"raw": input} if args is None else args, apply=lambda edited: {"input": edited})
 
 
+@adapter.patch(CacheHandler, "read", without="warn of a cached result", still_holds=True)
+def _reading_cache(original: Any) -> Any:
+    def read(self: Any, tool: str, *args: Any, **options: Any) -> Any:
+        result = original(self, tool, *args, **options)
+        # Caches of the same class keep what the methods of a `@CrewBase` make.
+        if result is not None and sanitize_tool_name(tool) in _offered:
+            unseen.tell_unheld("tool", f"a call of {tool} that CrewAI answers from its cache, and so does not run")
+        return result
+
+    return read
+
+
 def _description_of(tool: Any) -> tuple[str, Any]:
     schema = tool.args_schema.model_json_schema()
     return tool.description, {"additionalProperties": not schema.get("properties"), **schema}
@@ -87,6 +102,7 @@ def listing(tool: Any) -> kit.ToolInfo:
     """Also wraps the tool's `run`, if its class has one of its own."""
     if isinstance(tool, BaseTool) and type(tool).run not in _wrappers:
         adapter.patch(type(tool), "run", without="see its tool calls")(_running)
+    _offered.add(sanitize_tool_name(tool.name))
     return kit.ToolInfo(sanitize_tool_name(tool.name), weakref.ref(tool), _description_of, _call_by_hand)
 
 

@@ -29,7 +29,7 @@ class Binding:
     _was_announced = False
 
     def __init__(self, name: str, description: str, schema: Json) -> None:
-        self.name = name
+        self.name = self.own_name = name
         self._description = description
         self._schema = schema
         self._found: list[weakref.ref[FunctionType]] = []
@@ -47,6 +47,7 @@ class Binding:
     def search(self, search: Search) -> None:
         best = search.best(self.name, self._description, self._schema)
         self._found = list(map(weakref.ref, best[0].functions)) if len(best) == 1 else []
+        self.own_name = best[0].name if self._found else self.name
         self._rivals = [place_of(each.functions[0]) for each in best]
         self._searched_at = self._circumstances()
         # A function without a body often only declares a tool that other code carries out.

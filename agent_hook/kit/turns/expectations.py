@@ -33,6 +33,8 @@ class Expectation:
     is_met: bool = False
     is_met_exactly: bool = False
     """By a call that had all the model's values."""
+    body: Call | None = None
+    """The bound function's call, unless that is a stream, which a program may leave unfinished."""
 
     def fit(self, values: set[str], here: Call | None, session: Host) -> tuple[int, ...] | None:
         """How well a call with these values, made inside `here`, fits. None if it is some other call."""
@@ -77,6 +79,7 @@ class Expectations:
             expectation.functions = expectation.binding.attach(expectation, self._catch)
             if not expectation.functions:
                 return False
+            tool.call.spec.other_names = [expectation.binding.own_name]
             if not expectation.binding.is_confirmed and Handle(tool.call).may_hold("tool"):
                 expectation.binding.announce()
         with self._lock:
@@ -107,7 +110,9 @@ class Expectations:
         parent = chosen.tool.call.parent
         if parent is None or parent.frame.ended is not None or not (here is None or _is_implicit_run(here)):
             parent = recording.enclosing_call(session)
-        return function.caught_call(parent, args, kwargs, chosen.tool.call.spec.warning)
+        caught = function.caught_call(parent, args, kwargs, chosen.tool.call.spec)
+        chosen.body = None if function.streams else caught.call
+        return caught
 
     def _meet(
         self, waiting: list[Expectation], values: set[str], here: Call | None, session: Host
@@ -141,12 +146,17 @@ class Expectations:
         if not expectation.is_met and not tool.mark_rejected_if_invalid():
             expectation.binding.is_doubted = True
             if Handle(tool.call).may_hold("tool"):
-                missed = (
-                    f"tool {tool.call.name} was not held: the program answered the model without calling the code "
-                    "that it is bound to. Its next call is held in the model's reply"
+                _tell(
+                    tool,
+                    "was not held: the program answered the model without calling the code that it is bound to. "
+                    "Its next call is held in the model's reply",
                 )
-                say(f"{missed}.")
-                Handle(tool.call.run_record).note(missed)
+        elif expectation.body and expectation.body.frame.ended is None and Handle(tool.call).may_hold():
+            _tell(
+                tool,
+                "has not ended, but the program has answered the model, as it does after a timeout. "
+                "If it is held before its work, `continue` still does that work, and `return` skips it",
+            )
         return expectation.is_met
 
     @shielded
@@ -169,6 +179,11 @@ class Expectations:
         self.stop_catching(tool)
         with self._lock:
             self._of.pop(tool, None)
+
+
+def _tell(tool: ToolCall, what: str) -> None:
+    say(f"tool {tool.call.name} {what}.")
+    Handle(tool.call.run_record).note(f"tool {tool.call.name} {what}")
 
 
 def _is_implicit_run(call: Call) -> bool:

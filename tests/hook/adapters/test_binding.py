@@ -64,7 +64,7 @@ def test_every_shape_of_function_is_edited_and_replayed(lab, env):
         held.append(where.removeprefix("before tool "))
         client.do("set args.amount 90", "continue")
     by_name = ["plain", "awaited", "chunked", "closure", "closure", "with_context", "method", "as_class", "packed"]
-    assert held == [*by_name, "needs_more", "renamed", "partial", "keywords", "own_class"]
+    assert held == [*by_name, "needs_more", "renamed", "partial", "keywords", "own_class", "nested"]
     assert program.finish().splitlines() == ["RAN 90", "paid=90"] * len(held)
     assert lab.verify(source, client, env=env).stdout.splitlines() == ["paid=90"] * len(held)
 
@@ -83,6 +83,23 @@ def test_code_that_serves_several_tools_is_not_bound(lab, env):
     """
     _, client = lab.debug([RENAMED, shared], "tool refund", env=env)
     assert "cannot be skipped" in client.refusal("return 1")
+
+
+def test_a_tool_that_is_offered_under_its_groups_name_is_bound_and_answers_to_its_own(lab, env):
+    source = (PROGRAMS / "groups.py").read_text()
+    program, client = lab.debug(source, "tool refund", env=env)
+    assert client.at() == "before tool Shop-refund"
+    client.do('return "skipped"')
+    assert program.finish().splitlines() == ["skipped", "somewhere else"]
+
+
+def test_a_program_that_gives_up_on_a_held_tool_is_reported_while_the_tool_can_still_be_skipped(lab, env):
+    program, client = lab.debug((PROGRAMS / "gives_up.py").read_text(), "tool refund", env=env)
+    (lab.folder / "give up").touch()
+    program.printed("timed out")
+    client.until(lambda: "tool refund has not ended, but the program has answered the model" in program.stderr)
+    client.do('return "skipped"')
+    assert "RAN" not in program.finish()
 
 
 def test_writes_to_a_context_are_replayed_and_what_is_lost_is_said(lab, env):

@@ -1,4 +1,4 @@
-"""Modes: plain, state, confirm, timeout, async-timeout, text, alone, local, feedback."""
+"""Modes: plain, state, confirm, timeout, async-timeout, text, alone, local, feedback, cache."""
 
 import asyncio
 import sys
@@ -35,7 +35,7 @@ def clerk(paying):
 def crew(paying=shop.refund):
     agent = clerk(paying)
     task = Task(description="Refund A7.", expected_output="A sentence.", agent=agent, human_input=MODE == "confirm")
-    return Crew(name="desk", agents=[agent], tasks=[task])
+    return Crew(name="desk", agents=[agent], tasks=[task], cache=MODE == "cache")
 
 
 class Refunds(Flow):

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import os
+import types
 
 import pydantic
 from talk import converse
@@ -96,6 +97,11 @@ class OwnTool:
         return pay(args.amount)
 
 
+class ToolInParts:
+    def __init__(self):
+        self.name, self.model = "nested", types.SimpleNamespace(call=lambda order, amount: pay(amount))
+
+
 CONTEXT = {"differs in each process": os.getpid()}
 converse(plain, "plain")
 converse(lambda **args: asyncio.run(awaited(**args)), "awaited")
@@ -116,3 +122,5 @@ for tool in [
     converse(functools.partial(tool.run, **({"extra": CONTEXT} if tool.name == "keywords" else {})), tool.name)
 own = OwnTool()
 converse(lambda **args: own.run(Request(**args), CONTEXT), "own_class")
+nested = ToolInParts()
+converse(nested.model.call, "nested")
