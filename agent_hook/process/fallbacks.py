@@ -4,17 +4,19 @@ Those layers know model calls and the tools that models are offered. Whatever ne
 """
 
 import atexit
+import functools
 import sys
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
-from types import FrameType
+from types import CodeType, FrameType
 
 from agent_hook import shield
 from agent_hook.capture.locations import is_program_file
 from agent_hook.control import catalog
 from agent_hook.control.breakpoints import Breakpoint
 from agent_hook.control.machine import Control
+from agent_hook.control.tool_objects import functions_in, tool_objects
 from agent_hook.engine import faults
 from agent_hook.engine.calls import Answers
 
@@ -85,33 +87,47 @@ def guard_armed_tools(control: Control, fallback: Fallback) -> None:
     for line in filter(None, map(caveat, control.user_breakpoints)):
         if shield.record(line):
             shield.say(f"{line}.")
-    _stop_at_namesakes(control, fallback)
+    _stop_at_unknown_tools(control, fallback)
 
 
-def _stop_at_namesakes(control: Control, fallback: Fallback) -> None:
-    """Stops the program if a function with an armed tool's name starts before any layer knows of such a tool.
+@functools.cache
+@shield.shielded
+def _tools_behind(code: CodeType) -> list[str]:
+    """The names of the framework's tool objects that have this code, or its name."""
+    return [
+        name
+        for name, tools in tool_objects().items()
+        if name == code.co_name or any(each.__code__ is code for tool in tools for each in functions_in(tool))
+    ]
+
+
+def _stop_at_unknown_tools(control: Control, fallback: Fallback) -> None:
+    """Stops the program if an armed tool's function starts before any layer knows of such a tool.
 
     That happens when the model is not reached over HTTP, or when the framework calls the tool by itself. The guard is
-    a profile function, so it leaves a thread as soon as every armed name is known.
+    a profile function, so it leaves a thread as soon as each breakpoint matches a known tool.
     """
 
-    def unknown_names() -> set[str]:
-        armed = {each.glob for each in control.user_breakpoints if each.kind == "tool" and each.glob.isidentifier()}
-        return armed.difference(catalog.names("tool"))
+    def without_a_tool() -> list[Breakpoint]:
+        armed = (each for each in control.user_breakpoints if each.kind == "tool")
+        return [each for each in armed if not any(map(each.matches_name, catalog.names("tool")))]
 
-    names = unknown_names()
+    waiting = without_a_tool()
 
     def on_call(frame: FrameType, event: str, _: object) -> None:
-        nonlocal names
-        code = frame.f_code
-        if event == "call" and is_program_file(code.co_filename):
-            names = unknown_names()
-            if code.co_name in names:
-                faults.stop_program(fallback.problem(f"no model was seen to ask for {code.co_name}, so its breakpoint"))
-        if not names:
+        nonlocal waiting
+        code, caller = frame.f_code, frame.f_back
+        if event == "call" and is_program_file(code.co_filename) and (waiting := without_a_tool()):
+            names = [code.co_name] if any(each.glob == code.co_name for each in waiting) else []
+            if not (names or code.co_name == "<module>" or (caller and is_program_file(caller.f_code.co_filename))):
+                names = _tools_behind(code) or []
+            for name in names:
+                if any(each.matches_name(name) for each in waiting):
+                    faults.stop_program(fallback.problem(f"no model was seen to ask for {name}, so its breakpoint"))
+        if not waiting:
             sys.setprofile(None)
 
-    if names and sys.getprofile() is None:
+    if waiting and sys.getprofile() is None:
         threading.setprofile(on_call)
         sys.setprofile(on_call)
         atexit.register(sys.setprofile, None)  # It would still be called once its module has been emptied.

@@ -15,6 +15,13 @@ def run(tool):
     request = urllib.request.Request(url, json.dumps(body).encode(), {"content-type": "application/json"})
     [call] = json.load(urllib.request.urlopen(request))["choices"][0]["message"]["tool_calls"]
     return tool(**json.loads(call["function"]["arguments"]))
+
+class Tool:
+    def __init__(self, name, function):
+        self.name, self.function = name, function
+
+    def use(self):
+        self.function(900)
 """
 ADAPTER = """
 from agent_hook import kit
@@ -73,6 +80,13 @@ def test_an_armed_tool_that_no_layer_knows_stops_the_program(lab, install):
     program = lab.launch([TOOL, "refund(900)"], "--break", "tool refund", env=install())
     assert program.finish(2) == ""
     assert "no model was seen to ask for refund" in program.stderr
+
+
+@pytest.mark.parametrize(("spec", "code"), [("tool", 2), ("tool pay_back", 2), ("tool other*", 0)])
+def test_so_does_one_that_has_another_name_than_its_function_or_is_armed_by_a_pattern(lab, install, spec, code):
+    program = lab.launch([TOOL, "loom.Tool('pay_back', refund).use()"], "--break", spec, env=install())
+    assert program.finish(code) == ("" if code else "REFUNDED 900\n")
+    assert ("no model was seen to ask for pay_back" in program.stderr) == bool(code)
 
 
 def test_a_breakpoint_says_what_it_can_miss_however_it_is_set(lab, install):

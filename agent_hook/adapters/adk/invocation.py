@@ -41,7 +41,8 @@ class Invocation:
             event.actions.state_delta.setdefault(*self.unsaved.popitem())
 
     def draw_tools(self, run: kit.RunHandle, agent: str, names: list[str]) -> None:
-        new = [name for name in names if (agent, name) not in self._drawn]
+        """The edges between agents already stand for `transfer_to_agent`."""
+        new = [name for name in names if (agent, name) not in self._drawn and name != "transfer_to_agent"]
         self._drawn.update((agent, name) for name in new)
         if new:
             nodes = [kit.Node(id=f"tool:{name}", name=name, kind="tool") for name in new]
