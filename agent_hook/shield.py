@@ -24,6 +24,10 @@ _said: set[str] = set()
 on_fault: Callable[[str], object] = lambda message: None  # noqa: E731
 
 
+class OutOfSight(Exception):
+    """Not a bug, but a call that the hook knows it cannot see into. Its message is a whole sentence."""
+
+
 def say(message: str) -> None:
     """One line on the real stderr, which neither the program's redirections nor pytest's `sys.stderr` swallow."""
     with contextlib.suppress(Exception):
@@ -32,7 +36,7 @@ def say(message: str) -> None:
 
 def say_once(error: BaseException, message: str) -> None:
     """A full disk fails in many places, and a bug at many calls. Each costs one line."""
-    trouble = "system" if isinstance(error, OSError) else "bug"
+    trouble = "system" if isinstance(error, OSError) else message if isinstance(error, OutOfSight) else "bug"
     if trouble not in _said:
         _said.add(trouble)
         say(message)
@@ -43,7 +47,7 @@ def describe(doing: str, error: BaseException) -> str:
     with contextlib.suppress(Exception):
         from agent_hook.capture.redact import redact
 
-        message = redact(f"{message}: {error}")
+        message = redact(str(error) if isinstance(error, OutOfSight) else f"{message}: {error}")
     return message
 
 

@@ -50,7 +50,7 @@ class SimilarChunks:
         whole = self.chunk_with(["".join(each) if type(each[0]) is str else each[-1] for each in columns])
         # The name of a member may make its value a secret.
         names = [next((step for step in reversed(place) if type(step) is str), "") for *_, place in self._slots]
-        pieces = [{name: value} for name, column in zip(names, columns, strict=True) for value in column]
+        pieces = [{name: list(column)} for name, column in zip(names, columns, strict=True)]
         return whole if capture(pieces) == pieces and capture(whole) == whole else None
 
 

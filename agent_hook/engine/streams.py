@@ -63,11 +63,13 @@ class StreamRecord:
         return captured
 
     @fails_open
-    def keep_json(self, chunk: Json) -> None:
-        """Like `keep`, for a stream that is all plain JSON."""
+    def add_event(self, event: Json, text: str) -> None:
+        """For a stream that is all plain JSON, with the text that this event brought."""
         transcript, self._transcript = self._transcript, None
+        if text:
+            self._add_text(text)
         if transcript is not None:
-            transcript.add_json(chunk)
+            transcript.add_json(event)
             self._transcript = transcript
 
     @fails_open
@@ -86,8 +88,11 @@ class StreamRecord:
 
     @fails_open
     def add_text(self, text: str) -> None:
+        self._add_text(str.__str__(text))
+
+    def _add_text(self, text: str) -> None:
         self._gather(self._texts, text)
-        self._write_text(self._redactor.feed(encodable(str.__str__(text))))
+        self._write_text(self._redactor.feed(encodable(text)))
 
     def transcript(self) -> list[Json] | None:
         text = "".join(self._texts)

@@ -17,7 +17,9 @@ def link_of(request: Json) -> str | None:
     if not isinstance(request, dict):
         return None
     # A program's own function may well have a parameter named `conversation`.
-    return first_text(request, _LINK_PATHS + (_CONVERSATION_PATHS if {"model", "input"} <= request.keys() else ()))
+    named = first_text(request, _CONVERSATION_PATHS)
+    is_providers = named and (named.startswith("conv_") or {"model", "input"} <= request.keys())
+    return first_text(request, _LINK_PATHS) or (named if is_providers else None)
 
 
 def is_held(request: Json) -> bool:

@@ -1,6 +1,7 @@
 """One HTTP request to a model and its response, apart from the client library that carries them."""
 
 import abc
+import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 _HEADERS_OF_THE_BODY = ("content-length", "content-encoding", "transfer-encoding")
+_WINDOW_BITS = {"gzip": 31, "deflate": 15}
 
 is_sending: ContextVar[bool] = ContextVar("agdbg_is_sending", default=False)
 """True while a model's request is on its way, since one client may send it through another."""
@@ -18,6 +20,14 @@ def _by_lower_name(headers: Mapping[Any, Any]) -> dict[str, str]:
         return part.decode("latin-1") if isinstance(part, bytes) else str(part)
 
     return {text(name).lower(): text(value) for name, value in headers.items()}
+
+
+def decompressed(content: bytes, headers: dict[str, str]) -> bytes | None:
+    """None if it is not compressed in a way that zlib reads."""
+    try:
+        return zlib.decompress(content, _WINDOW_BITS[headers["content-encoding"]])
+    except (KeyError, zlib.error):
+        return None
 
 
 @dataclass
@@ -38,6 +48,10 @@ class Head:
     @property
     def media_type(self) -> str:
         return self.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+    @property
+    def is_compressed(self) -> bool:
+        return self.headers.get("content-encoding", "identity") != "identity"
 
     @property
     def reason(self) -> str:
@@ -73,8 +87,16 @@ class Exchange(abc.ABC):
         """The body is bytes, text or None. Anything else stands for one that cannot be read without using it up."""
         self.address = urlsplit(url)
         self.headers = _by_lower_name(headers)
+        body = b"" if body is None else bytes(body) if isinstance(body, bytearray | memoryview) else body
+        if Head(headers=self.headers).is_compressed:
+            body = decompressed(body, self.headers) if isinstance(body, bytes) else None
         self.content = body if isinstance(body, bytes | str) else b""
-        self.is_readable = (body is None or body is self.content) and "content-encoding" not in self.headers
+        self.is_readable = body is self.content
+
+    def packed(self, content: bytes) -> bytes:
+        """An edited body, compressed as the program's own was."""
+        bits = _WINDOW_BITS.get(self.headers.get("content-encoding", ""))
+        return content if bits is None else zlib.compress(content, wbits=bits)
 
     @property
     def may_be_json(self) -> bool:
@@ -100,11 +122,19 @@ class Exchange(abc.ABC):
 
     @abc.abstractmethod
     def read(self, response: Any) -> Any:
-        """Returns the response for the program, which can still read it in every way, and its decompressed body."""
+        """Returns the response for the program, which can still read it in every way, and its body as it reads it."""
 
     @abc.abstractmethod
     def make(self, head: Head, content: bytes) -> Any:
         """An unread response that no server sent."""
+
+    def for_a_replay(self, error: Exception) -> Exception:
+        """The client's error, or one like it without the parts that no recording can hold."""
+        return error
+
+    def can_tap(self, head: Head) -> bool:
+        """False where the client leaves a compressed stream to the program."""
+        return True
 
     @abc.abstractmethod
     def tap(self, response: Any, pump: Pump) -> Any:

@@ -28,7 +28,7 @@ class FramePump:
     def _advance(self, read: Wait) -> Flow[bytes]:
         """The program's next bytes, or none after the end. `read` gives the provider's next bytes, or None."""
         while not self._is_over:
-            if piece := self._next_frame():
+            if self._searched < len(self._buffer) and (piece := self._next_frame()):
                 passing = yield from self._relay.take(piece)
             elif len(self._buffer) > self._passed and not self._relay.may_hold_back():
                 passing, self._passed = bytes(self._buffer[self._passed :]), len(self._buffer)
@@ -45,8 +45,6 @@ class FramePump:
 
     @shielded
     def _next_frame(self) -> Piece | None:
-        if self._searched == len(self._buffer):
-            return None
         searched, self._searched = self._searched, len(self._buffer)
         end = self._framing.frame_end(self._buffer, searched)
         return None if end is None else self._cut(end)

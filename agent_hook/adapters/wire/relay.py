@@ -3,7 +3,8 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+
+import msgspec
 
 from agent_hook.adapters.wire.dialects import Assembly, Progress, Slot, failure_in
 from agent_hook.adapters.wire.framings import Framing, sse
@@ -19,7 +20,7 @@ class IncompleteStream(ReportedError):
     """The stream ended cleanly, but too early."""
 
 
-class Piece(NamedTuple):
+class Piece(msgspec.Struct):
     event: Json
     original: bytes
     """What the program has yet to get of its frame."""
@@ -72,10 +73,12 @@ class Relay:
     def _read(self, event: Json) -> Progress:
         if not isinstance(event, dict):
             return Progress(is_last=event == sse.DONE)
-        self._stream.keep(event)
-        progress = self._assembly.add(event)
-        if progress.text:
-            self._stream.show(progress.text)
+        text = ""
+        try:
+            progress = self._assembly.add(event)
+            text = progress.text
+        finally:  # A replay must give back even an event that could not be read.
+            self._stream.add(event, text)
         progress.failure = failure_in(event)
         return progress
 

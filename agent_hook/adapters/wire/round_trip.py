@@ -4,12 +4,12 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from agent_hook.adapters.wire import failures
+from agent_hook.adapters.wire import failures, unseen
 from agent_hook.adapters.wire.attempts import Attempt, attempt_of
 from agent_hook.adapters.wire.callers import Passing, current_caller
 from agent_hook.adapters.wire.dialects import Dialect
 from agent_hook.adapters.wire.dialects.plain import Compaction, Embeddings
-from agent_hook.adapters.wire.exchange import Exchange, Head, Pump, is_sending
+from agent_hook.adapters.wire.exchange import Exchange, Head, Pump, decompressed, is_sending
 from agent_hook.adapters.wire.flow import client_method
 from agent_hook.adapters.wire.framings import parsed
 from agent_hook.adapters.wire.pump import FramePump
@@ -60,6 +60,8 @@ class RoundTrip:
         self._request = replies.request
         self._retries = retries
         self._response: Any = None
+        self._pump: Pump | None = None
+        """Its call ends when it is dropped, which must not be before the turn has been taken."""
         self._recorded_error: Exception | None = None
         """The latest attempt's own failure. The call has another error if the user raised one."""
         self._client_error: Exception | None = None
@@ -82,7 +84,8 @@ class RoundTrip:
                 raise
             raise Passing(error) from None
         finally:
-            self._recorded_error = self._client_error = self._response = None  # A traceback holds this object.
+            # A traceback holds this object.
+            self._recorded_error = self._client_error = self._response = self._pump = None
 
     def _call(self) -> Flow[Any]:
         outcome = yield self._turn.take(self._attempt)
@@ -96,6 +99,8 @@ class RoundTrip:
         outcome.unwrap()
         if self._turn.is_pending:
             return self._response
+        if self._request.dialect.comes_later(self._turn.result) and self._turn.args.get("tools"):
+            unseen.note_background_reply()
         yield from self._turn.start_tools()
         changed = self._turn.changed_reply()
         return self._response if changed is None else self._serve(Served(changed, head=self._head_of_an_edit()))
@@ -147,10 +152,15 @@ class RoundTrip:
             self._receive(head, content)
         else:
             relay = Relay(turn, self._request.dialect.assembly(turn.args), framing, served)
-            self._tap(FramePump(relay, framing))  # The relay ends the call.
+            self._pump = FramePump(relay, framing)  # The relay ends the call.
+            if self._exchange.can_tap(head):
+                self._tap(self._pump)
+            else:
+                unseen.note_compressed_reply()
 
     def _send(self) -> Flow[Any]:
-        request = client_method(self._exchange.send, written(self._turn.args) if self._turn.args_edited else None)
+        exchange, turn = self._exchange, self._turn
+        request = client_method(exchange.send, exchange.packed(written(turn.args)) if turn.args_edited else None)
         is_sending.set(True)
         try:
             return (yield request)
@@ -167,13 +177,21 @@ class RoundTrip:
         if self._replies.served is None:
             self._client_error = error
         if self._client_error is not None:
-            described = shielded(values.describe_error)(error) or {}
+            described = self._described(error) or {}
             error = self._recorded_error = failures.fit_to_record(error, address) or error
             self._replies.client_error = id(error), failures.without_query(described, address)
         self._turn.fail(error)
 
+    @shielded
+    def _described(self, error: Exception) -> values.Json:
+        return values.describe_error(self._exchange.for_a_replay(error))
+
     def _receive(self, head: Head, content: bytes) -> None:
         reply = parsed(content)
+        if reply is None and head.is_compressed:  # Some clients leave that to the program.
+            reply = parsed(content := decompressed(content, head.headers) or content)
+            if reply is None and head.is_ok:
+                unseen.note_compressed_reply()
         if reply is None:
             reply = content.decode(errors="replace")
         self._recorded_error = failures.failure_of(head, reply)

@@ -9,9 +9,9 @@ offered tool (`binding.py`, `expectations.py`).
 from agent_hook.kit.turns.messages import Messages, ReportedError, ToolRequest, ToolResult, as_text, offered_tools
 from agent_hook.kit.turns.reply_stream import ReplyStream
 from agent_hook.kit.turns.turn import Turn, prepare_turn
-from agent_hook.kit.turns.unrecorded import is_inside_live_call, replays_only_sdk_calls, stop_a_replay
+from agent_hook.kit.turns.unrecorded import is_inside_live_call, note_unseen, replays_only_sdk_calls, stop_a_replay
 
 __all__ = [
     "Messages", "ReplyStream", "ReportedError", "ToolRequest", "ToolResult", "Turn", "as_text",
-    "is_inside_live_call", "offered_tools", "prepare_turn", "replays_only_sdk_calls", "stop_a_replay",
+    "is_inside_live_call", "note_unseen", "offered_tools", "prepare_turn", "replays_only_sdk_calls", "stop_a_replay",
 ]  # fmt: skip

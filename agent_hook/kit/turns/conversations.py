@@ -1,9 +1,10 @@
 """Gives each conversation a run of its own, where the program has opened none.
 
-A request carries on a conversation if it repeats that one's last message and adds to it, or names its last reply.
+A request carries on a conversation if it repeats that one's last message and adds to it, or names a reply or its id.
 Several may fit, as when two users open with the same words. Then the reply decides, and after it the thread or task.
 """
 
+import collections
 from typing import Any
 
 from agent_hook.control.stops import Branch
@@ -16,6 +17,7 @@ from agent_hook.protocol.values import Json
 
 _MOST_OPEN = 100
 _MOST_MESSAGES_ADDED = 200
+_MOST_LINKS = 200
 
 
 def _mark(message: Message) -> int:
@@ -41,11 +43,13 @@ class _Conversation:
     def __init__(self, run: ActiveRun, prompt: _Prompt) -> None:
         self.run = run
         self.latest: Call | None = None
+        self._earlier_links = collections.deque[str](maxlen=_MOST_LINKS)
         self.hear(prompt)
         run.spec.owner, run.spec.on_start, run.expects_tools = self, self._note_start, self._expects_tools
 
     def hear(self, prompt: _Prompt) -> None:
         self.opening, self.last_mark, self.last_text = prompt.opening, _mark(prompt.last), prompt.last.text
+        self._earlier_links += {*self._latest_links, prompt.previous_reply or ""} - {""}
 
     def _note_start(self, call: Any) -> None:
         if call.kind == "model" and call.parent is self.run:
@@ -56,8 +60,12 @@ class _Conversation:
         return self.latest and self.latest.captured_result
 
     @property
-    def links(self) -> list[str]:
+    def _latest_links(self) -> list[str]:
         return links_to(self.latest.args, self.reply) if self.latest else []
+
+    def is_known_as(self, link: str) -> bool:
+        """Also by an earlier reply's id, which a request names after a failure or to take another way."""
+        return link in self._earlier_links or link in self._latest_links
 
     def _expects_tools(self) -> bool:
         return any(message.of_kind("call") for message in read_reply(self.reply))
@@ -72,8 +80,8 @@ class _Conversation:
 def _carried_on(prompt: _Prompt, known: list[_Conversation], branch: Branch) -> _Conversation | None:
     own = [each for each in known if each.latest and each.latest.frame.branch is branch][:1]
     if prompt.previous_reply:
-        named = [each for each in known if prompt.previous_reply in each.links]
-        return next(iter([each for each in own if each in named] or named or own), None)
+        named = [each for each in known if each.is_known_as(prompt.previous_reply)]
+        return next(iter([each for each in own if each in named] or named), None)
     following = prompt.last
     for message in map(read_message, reversed(prompt.messages[-_MOST_MESSAGES_ADDED:-1])):
         mark = _mark(message)

@@ -25,14 +25,10 @@ class ReplyStream:
         if call.id:
             _streams_to_end().add(self)
 
-    def keep(self, event: Json) -> None:
-        """A replay gives the event back."""
+    def add(self, event: Json, text: str) -> None:
+        """A replay gives the event back, and the screen shows the text."""
         if self._record is not None:
-            self._record.keep_json(event)
-
-    def show(self, text: str) -> None:
-        if self._record is not None:
-            self._record.add_text(text)
+            self._record.add_event(event, text)
 
     @fails_open
     def add_late(self, event: Json) -> None:

@@ -1,10 +1,11 @@
-"""Requests that a recording does not have, and what a replay does about them."""
+"""Requests that a recording does not have, and what a breakpoint or a replay does about them."""
 
 from agent_hook.engine.calls import Call
 from agent_hook.engine.flow import Flow
-from agent_hook.engine.recording import enclosing_call, open_call
+from agent_hook.engine.recording import enclosing_call, enclosing_model_call, open_call
 from agent_hook.kit.handles import Handle
 from agent_hook.process import switch
+from agent_hook.shield import OutOfSight, fails_open, shielded
 
 
 def stop_a_replay(request: str) -> Flow[None]:
@@ -14,6 +15,21 @@ def stop_a_replay(request: str) -> Flow[None]:
         return
     if not _really_runs(call := enclosing_call(session)):
         yield Handle(call).lacks(f"{request} is never recorded; to replay it, make it inside an @agent_hook.tool")
+
+
+def note_unseen(problem: str) -> None:
+    """For a model's request or reply that cannot be read. It says so once, holds an armed program, and stops a replay.
+
+    Nothing is missed inside a model call that a framework or a decorator records.
+    """
+    session = switch.session()
+    around = session and open_call(session)
+    if session is not None and not (around and enclosing_model_call(around)):
+        (fails_open if is_inside_live_call() else shielded)(_raise)(OutOfSight(problem))
+
+
+def _raise(error: Exception) -> None:
+    raise error
 
 
 def replays_only_sdk_calls() -> bool:

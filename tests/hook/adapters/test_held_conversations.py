@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tests.hook.adapters.test_clients import needs_clients
-from tests.provider import Provider, Scripted, answer_at, calls, says
+from tests.provider import Provider, Scripted, answer_at, calls, fails, says
 
 AGENT = Path(__file__).with_name("held_agent.py").read_text()
 REPLIES = calls(("refund", {"amount": 900})), calls(("refund", {"amount": 1800})), says("Done.")
@@ -55,3 +55,17 @@ def test_a_chain_of_responses_loses_its_instructions_and_an_edit_of_its_first_re
     assert all(text in shown for text in ("prompt · 5 messages", "Refund twice.", "are not carried over"))
     assert "Be careful." not in shown
     assert [finding.code for finding in client.history.findings.values()] == ["history-rewrite"]
+
+
+def test_each_id_is_a_run_of_its_own_and_a_conversations_prompt_is_rebuilt(lab):
+    def reply(body):
+        whole = answer_at("/responses", says(f"Heard {body['input']}."), body) | {"id": f"resp_{body['input']}"}
+        return fails(500) if body["input"] == "a2" else Scripted(verbatim=whole)
+
+    provider = lab.enter_context(Provider([reply]))
+    _, client = lab.record(Path(__file__).with_name("chained_program.py").read_text(), env=provider.env)
+    models = client.calls("model")
+    runs = {each.args["input"]: each.entry.run.number for each in models}
+    assert runs == {"a1": 1, "a2": 1, "a3": 1, "b1": 2, "b2": 2, "c1": 3, "c2": 3}
+    shown = client.do(f"goto {models[-1].entry.seq}", "show")
+    assert ("prompt · 3 messages" in shown, "Heard c1." in shown, "Heard b" in shown) == (True, True, False)

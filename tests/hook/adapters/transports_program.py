@@ -40,7 +40,10 @@ def with_requests(name, url, body, seen):
 
 
 async def with_aiohttp(name, url, body, seen):
-    async with __import__(name).ClientSession() as session, session.post(url, json=body, headers=HEADERS) as response:
+    async with (
+        __import__(name).ClientSession() as session,
+        session.post(url, json=body, headers=HEADERS, ssl=TLS) as response,
+    ):
         async for chunk in response.content.iter_any():
             seen(chunk)
         return response.status

@@ -5,8 +5,10 @@ Everything here reads plain JSON, and expects compatible servers to leave out or
 
 import abc
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar
+
+import msgspec
 
 from agent_hook.kit.turns import Messages
 from agent_hook.kit.values import Json, Path, lookup
@@ -25,12 +27,11 @@ class Slot:
     is_piece: bool = True
 
 
-@dataclass
-class Progress:
+class Progress(msgspec.Struct):
     """What one event of a stream brought."""
 
     text: str = ""
-    slots: list[Slot] = field(default_factory=list)
+    slots: list[Slot] = msgspec.field(default_factory=list)
     asks_for_tool: bool = False
     is_last: bool = False
     failure: str | None = None
@@ -57,7 +58,7 @@ class Dialect(Messages):
     """What a stream sends after its last event."""
     framing: ClassVar[str] = "sse"
     """How its streams are written: `sse`, `ndjson` or `eventstream`."""
-    request_keys: ClassVar[tuple[str, ...]] = ("messages", "input", "prompt", "previous_response_id", "conversation")
+    request_keys: ClassVar[tuple[str, ...]] = ("messages",)
     """A request has at least one of these."""
 
     def reply_schema(self) -> Object:
@@ -74,6 +75,10 @@ class Dialect(Messages):
 
     def streams(self, path: str, request: Object) -> bool:
         return bool(request.get("stream"))
+
+    def comes_later(self, reply: Json) -> bool:
+        """Whether the reply only promises one, which the program fetches with requests of another kind."""
+        return False
 
     @abc.abstractmethod
     def complete(self, given: str | Object, model: str) -> Object:

@@ -91,6 +91,10 @@ class Messages(Dialect):
     assembly = MessagesAssembly
     reply_key = "content"
 
+    def accepts(self, request: Object) -> bool:
+        """Services for text messages have this path and member too."""
+        return super().accepts(request) and bool(request.keys() & {"model", "max_tokens", "thread"})
+
     def requests(self, reply: Json) -> Iterator[ToolRequest]:
         for at, block in numbered(reply, "content"):
             if block.get("type") == "tool_use":

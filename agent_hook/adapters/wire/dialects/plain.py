@@ -11,13 +11,16 @@ from agent_hook.kit.values import Json
 
 
 class Embeddings(Dialect):
-    request_keys = ("input", "prompt", "content", "requests")
+    request_keys = ("input", "prompt", "content", "requests", "texts")
 
     def accepts(self, request: Object) -> bool:
-        return super().accepts(request) and bool(request.keys() & {"model", "content", "requests", "encoding_format"})
+        """Gemini and Bedrock have the model's name in the path, and so does Azure."""
+        signs = {"model", "content", "requests", "encoding_format", "input_type"}
+        return "inputText" in request or (super().accepts(request) and bool(request.keys() & signs))
 
     def model(self, path: str, request: Object) -> str:
-        in_path = unquote(path).rpartition("/")[2].rpartition(":")[0]
+        before, _, last = unquote(path).rpartition("/")
+        in_path = before.rpartition("/")[2] if last == "invoke" else last.rpartition(":")[0]
         return in_path or super().model(path, request)
 
     def streams(self, path: str, request: Object) -> bool:

@@ -102,6 +102,15 @@ class Responses(Dialect):
     history_key = "input"
     assembly = ResponsesAssembly
     reply_key = "output"
+    request_keys = ("model", "input", "previous_response_id")
+
+    def accepts(self, request: Object) -> bool:
+        """A stored prompt or agent may bring both the model and the input."""
+        stored = (request.get(key) for key in ("prompt", "agent", "agent_reference"))
+        return super().accepts(request) or any(isinstance(each, dict) for each in stored)
+
+    def comes_later(self, reply: Json) -> bool:
+        return lookup(reply, ("status",)) in ("queued", "in_progress")
 
     def requests(self, reply: Json) -> Iterator[ToolRequest]:
         return _requests_in(reply)

@@ -19,6 +19,8 @@ def frame_end(data: bytearray, searched: int) -> int | None:
 
 def read(frame: bytes) -> Json:
     """Its event, `DONE`, or None for a comment and anything else that is not JSON."""
+    if frame.startswith(b"data: {") and (event := parsed(frame[6:])) is not None:  # Most frames are one such line.
+        return event
     data = b"\n".join([line[5:] for line in frame.splitlines() if line.startswith(b"data:")]).strip()
     return DONE if data == b"[DONE]" else parsed(data)
 

@@ -11,7 +11,7 @@ from multidict import CIMultiDict, CIMultiDictProxy
 
 from agent_hook import kit
 from agent_hook.adapters.wire.exchange import Exchange, Head, Pump
-from agent_hook.adapters.wire.transports import SEE_MODEL_CALLS, round_trip_for
+from agent_hook.adapters.wire.transports import NOTICE_MODEL_CALLS, SEE_MODEL_CALLS, note_websocket, round_trip_for
 
 adapter = kit.Adapter("aiohttp", distribution="aiohttp", tested=">=3,<4")
 
@@ -76,6 +76,7 @@ class _Exchange(Exchange):
         self._headers.update(keywords.get("headers") or {})
         super().__init__(str(self._url), self._headers, _body(session, keywords))
         self._send = send
+        self._decompresses = session.auto_decompress if (own := keywords.get("auto_decompress")) is None else own
         self._keywords: dict[str, Any] = keywords | {"raise_for_status": False}
 
     async def send(self, edited: bytes | None) -> Any:
@@ -108,6 +109,14 @@ class _Exchange(Exchange):
         response._request_info = aiohttp.RequestInfo(self._url, "POST", CIMultiDictProxy(self._headers), self._url)
         response._cache, response._traces, response._loop = {}, [], asyncio.get_running_loop()
         return response
+
+    def for_a_replay(self, error: Exception) -> Exception:
+        if isinstance(error, aiohttp.ClientConnectorError) and hasattr(error._conn_key, "_replace"):
+            return type(error)(error._conn_key._replace(ssl=error.ssl is not False), error.args[1])
+        return error
+
+    def can_tap(self, head: Head) -> bool:
+        return self._decompresses or not head.is_compressed
 
     def tap(self, response: Any, pump: Pump) -> Any:
         response.content = _Tapped(response.content, pump)
@@ -144,3 +153,12 @@ def _watched(original: Any) -> Any:
         return response
 
     return request
+
+
+@adapter.patch(aiohttp.ClientSession, "_ws_connect", without=NOTICE_MODEL_CALLS, still_holds=True)
+def _noting(original: Any) -> Any:
+    async def connect(session: Any, url: Any, *args: Any, **keywords: Any) -> Any:
+        note_websocket(url)
+        return await original(session, url, *args, **keywords)
+
+    return connect

@@ -64,7 +64,7 @@ class _Blocking(Exchange):
     def tap(self, response: Any, pump: Pump) -> Any:
         if hasattr(response, "_content"):
             response = self.make(self.head(response).without_body(), response.content)
-        is_compressed = "content-encoding" in response.headers
+        is_compressed = self.head(response).is_compressed
         response.stream = _stream_class(self._library)(response.stream, pump, is_pumped=not is_compressed)
         if is_compressed:
             _pump_after_decoding(response, pump)
@@ -136,6 +136,15 @@ def _pump_after_decoding(response: Any, pump: Pump) -> None:
         frames = getattr(unread.pop(), through)(getattr(cls, method)(itself()))
         return frames if chunk_size is None else getattr(cls, method)(cls(200, content=frames), chunk_size)
 
+    def read_raw(method: str, *args: Any, **keywords: Any) -> Any:
+        if unread:  # Otherwise `iter_bytes` is the one that asks.
+            from agent_hook.adapters.wire.unseen import note_compressed_reply
+
+            note_compressed_reply()
+        return getattr(cls, method)(itself(), *args, **keywords)
+
+    response.iter_raw = functools.partial(read_raw, "iter_raw")
+    response.aiter_raw = functools.partial(read_raw, "aiter_raw")
     response.iter_bytes = functools.partial(read, "iter_bytes", "blocking")
     response.aiter_bytes = functools.partial(read, "aiter_bytes", "awaiting")
 

@@ -37,12 +37,7 @@ class _Exchange(Exchange):
     def read(self, response: Any) -> Any:
         with response:
             content = response.read()
-        readable = self._response(response, Body.of(content), len(content))
-        if response.headers.get("content-encoding") == "gzip":  # urllib leaves that to the program.
-            import gzip
-
-            content = gzip.decompress(content)
-        return readable, content
+        return self._response(response, Body.of(content), len(content)), content
 
     def make(self, head: Head, content: bytes) -> Any:
         headers = http.client.HTTPMessage()
@@ -50,6 +45,9 @@ class _Exchange(Exchange):
             headers[name] = text
         like = types.SimpleNamespace(status=head.status, reason=head.reason, headers=headers)
         return self._response(like, Body.of(content), len(content))
+
+    def can_tap(self, head: Head) -> bool:
+        return not head.is_compressed
 
     def tap(self, response: Any, pump: Pump) -> Any:
         return self._response(response, Body(lambda _: iter(response.read1, b""), response, pump), None)
