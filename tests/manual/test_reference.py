@@ -79,8 +79,18 @@ def pinned(*patterns):
     return {pin for pattern in patterns for path in ROOT.glob(pattern) for pin in path.read_text().split()}
 
 
+def test_the_clients_table_gives_the_version_of_each_http_client_that_ci_runs():
+    sources = "".join(path.read_text() for path in ROOT.glob("agent_hook/adapters/wire/transports/*.py"))
+    clients = set(re.findall(r'adapter_for\("(.+?)"', sources)) - {"urllib", "http.client"}
+    versions = dict(pin.split("==") for pin in pinned(".ci/constraints.txt") if pin.count("==") == 1)
+    rows = re.findall(r"^\| (.+?) \| .+ \| (.+?) \|$", page("docs/frameworks/clients.md"), re.MULTILINE)
+    said = {pair for names, tested in rows for pair in zip(names.split(", "), tested.split(", "), strict=False)}
+    assert clients and {(name, versions[name]) for name in clients} <= said
+
+
 def test_the_frameworks_table_gives_each_adapters_range_and_ci_runs_both_its_ends():
-    sources = "".join(path.read_text() for path in ROOT.glob("agent_hook/adapters/**/*.py"))
+    paths = [path for path in ROOT.glob("agent_hook/adapters/**/*.py") if path.parent.name != "transports"]
+    sources = "".join(path.read_text() for path in paths)
     declared = re.findall(r'kit\.Adapter\("(.+?)", distribution="(.+?)", tested="(.+?)"', sources)
     assert len(declared) == sources.count("kit.Adapter(") > 0
     newest = pinned(".ci/constraints.txt", ".ci/envs/*.txt")

@@ -16,6 +16,11 @@ SEE_MODEL_CALLS = "see the model calls that pass through it"
 NOTICE_MODEL_CALLS = "tell you of a model call that it cannot read there"
 
 
+def adapter_for(package: str) -> kit.Adapter:
+    """A client is judged by its seams alone, so it has no range of versions."""
+    return kit.Adapter(package, distribution=package, tested="")
+
+
 @kit.shielded
 def round_trip_for(method: str | None, url: object, describe: Callable[[], Exchange]) -> "RoundTrip | None":
     """None for a request that is no model call, which the caller then sends untouched."""

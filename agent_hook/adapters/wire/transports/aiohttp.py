@@ -9,11 +9,16 @@ from typing import Any
 import aiohttp
 from multidict import CIMultiDict, CIMultiDictProxy
 
-from agent_hook import kit
 from agent_hook.adapters.wire.exchange import Exchange, Head, Pump
-from agent_hook.adapters.wire.transports import NOTICE_MODEL_CALLS, SEE_MODEL_CALLS, note_websocket, round_trip_for
+from agent_hook.adapters.wire.transports import (
+    NOTICE_MODEL_CALLS,
+    SEE_MODEL_CALLS,
+    adapter_for,
+    note_websocket,
+    round_trip_for,
+)
 
-adapter = kit.Adapter("aiohttp", distribution="aiohttp", tested=">=3,<4")
+adapter = adapter_for("aiohttp")
 
 
 class _NoConnection:

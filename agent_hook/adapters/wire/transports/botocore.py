@@ -6,12 +6,11 @@ from typing import Any
 from botocore.awsrequest import AWSResponse
 from botocore.endpoint import Endpoint
 
-from agent_hook import kit
 from agent_hook.adapters.wire.exchange import Exchange, Head, Pump
-from agent_hook.adapters.wire.transports import SEE_MODEL_CALLS, round_trip_for
+from agent_hook.adapters.wire.transports import SEE_MODEL_CALLS, adapter_for, round_trip_for
 from agent_hook.adapters.wire.transports.bodies import Body
 
-adapter = kit.Adapter("botocore", distribution="botocore", tested=">=1,<2")
+adapter = adapter_for("botocore")
 
 _made_from: weakref.WeakKeyDictionary[Any, tuple[dict[str, Any], Any]] = weakref.WeakKeyDictionary()
 """For each signed request, its parameters and its operation."""

@@ -2,7 +2,7 @@
 
 import httpx2
 
-from agent_hook import kit
+from agent_hook.adapters.wire.transports import adapter_for
 from agent_hook.adapters.wire.transports.httpx_family import watch
 
-watch(kit.Adapter("httpx2", distribution="httpx2", tested=">=2,<3"), httpx2)
+watch(adapter_for("httpx2"), httpx2)

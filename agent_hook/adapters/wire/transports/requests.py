@@ -4,12 +4,11 @@ from typing import Any
 
 import requests
 
-from agent_hook import kit
 from agent_hook.adapters.wire.exchange import Exchange, Head, Pump
-from agent_hook.adapters.wire.transports import SEE_MODEL_CALLS, round_trip_for
+from agent_hook.adapters.wire.transports import SEE_MODEL_CALLS, adapter_for, round_trip_for
 from agent_hook.adapters.wire.transports.bodies import Body
 
-adapter = kit.Adapter("requests", distribution="requests", tested=">=2,<3")
+adapter = adapter_for("requests")
 
 
 class _Exchange(Exchange):

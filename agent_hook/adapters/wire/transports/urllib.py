@@ -7,12 +7,11 @@ import types
 from typing import Any
 from urllib.request import OpenerDirector
 
-from agent_hook import kit
 from agent_hook.adapters.wire.exchange import Exchange, Head, Pump
-from agent_hook.adapters.wire.transports import SEE_MODEL_CALLS, round_trip_for
+from agent_hook.adapters.wire.transports import SEE_MODEL_CALLS, adapter_for, round_trip_for
 from agent_hook.adapters.wire.transports.bodies import Body
 
-adapter = kit.Adapter("urllib", distribution="urllib", tested="")
+adapter = adapter_for("urllib")
 
 
 class _Exchange(Exchange):

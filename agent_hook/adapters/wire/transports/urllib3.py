@@ -2,7 +2,6 @@
 
 from urllib3.connection import HTTPConnection
 
-from agent_hook import kit
-from agent_hook.adapters.wire.transports import note_bare_requests
+from agent_hook.adapters.wire.transports import adapter_for, note_bare_requests
 
-note_bare_requests(kit.Adapter("urllib3", distribution="urllib3", tested=""), HTTPConnection)
+note_bare_requests(adapter_for("urllib3"), HTTPConnection)

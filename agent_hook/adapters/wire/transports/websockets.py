@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from agent_hook import kit
-from agent_hook.adapters.wire.transports import NOTICE_MODEL_CALLS, note_websocket
+from agent_hook.adapters.wire.transports import NOTICE_MODEL_CALLS, adapter_for, note_websocket
 
-adapter = kit.Adapter("websockets", distribution="websockets", tested="")
+adapter = adapter_for("websockets")
 
 
 @adapter.patch("websockets.client:ClientProtocol", "send_request", without=NOTICE_MODEL_CALLS, still_holds=True)
