@@ -13,6 +13,10 @@ import threading
 import time
 from unittest import mock
 
+import statemachine
+import transitions.extensions
+from statemachine import State
+
 import agent_hook
 
 KIND, SCENARIO = "Machine", "refusals"
@@ -79,8 +83,6 @@ class Order:
 
 
 if CLASS_NAME.startswith("State"):
-    import statemachine
-    from statemachine import State
 
     class Flow(getattr(statemachine, CLASS_NAME)):
         draft, review, paid, done = State(initial=True), State(), State(enter="pay"), State(final=True)
@@ -95,7 +97,6 @@ if CLASS_NAME.startswith("State"):
         return order, Flow(order).send
 
 else:
-    import transitions.extensions
 
     def build():
         order = Order()
