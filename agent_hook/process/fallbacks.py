@@ -90,6 +90,13 @@ def guard_armed_tools(control: Control, fallback: Fallback) -> None:
     _stop_at_unknown_tools(control, fallback)
 
 
+def _is_callback(frame: FrameType) -> bool:
+    """Whether a library calls a function of the program's. Dataclasses generate functions by the thousand."""
+    code, caller = frame.f_code, frame.f_back
+    is_written = code.co_name != "<module>" and not code.co_filename.startswith("<")
+    return is_written and not (caller and is_program_file(caller.f_code.co_filename))
+
+
 @functools.cache
 @shield.shielded
 def _tools_behind(code: CodeType) -> list[str]:
@@ -116,10 +123,10 @@ def _stop_at_unknown_tools(control: Control, fallback: Fallback) -> None:
 
     def on_call(frame: FrameType, event: str, _: object) -> None:
         nonlocal waiting
-        code, caller = frame.f_code, frame.f_back
+        code = frame.f_code
         if event == "call" and is_program_file(code.co_filename) and (waiting := without_a_tool()):
             names = [code.co_name] if any(each.glob == code.co_name for each in waiting) else []
-            if not (names or code.co_name == "<module>" or (caller and is_program_file(caller.f_code.co_filename))):
+            if not names and _is_callback(frame):
                 names = _tools_behind(code) or []
             for name in names:
                 if any(each.matches_name(name) for each in waiting):
