@@ -9,8 +9,8 @@ import pytest
 from tests.environments import DREADNODE_PYTHON, ENVS, needs
 
 STYLES = ("sync", "async", "streamed")
-WITHOUT_CALLS = {"smolagents.local_python_executor"}
-"""This adapter only stops a clock during a hold, which `tests/stacks` tests."""
+WITHOUT_CALLS = {"smolagents.local_python_executor", "http.client", "urllib3.connection", "websockets.client"}
+"""These adapters make no call that can be held. One stops a clock, and the others report unreadable requests."""
 
 
 @dataclass(frozen=True)

@@ -141,7 +141,7 @@ def test_workers_whose_parent_makes_no_call_replay_from_any_of_their_recordings(
 
 def test_workers_inside_an_answered_tool_are_not_left_over(lab):
     source = [PAY, WORKERS, "agent_hook.tool(in_workers)([1])"]
-    assert "1 answers" in lab.verify(source, lab.record(source)[1]).stderr
+    assert ": 1 answer," in lab.verify(source, lab.record(source)[1]).stderr
 
 
 def test_workers_replay_up_to_a_fork_and_are_live_after_it(lab):
@@ -176,4 +176,4 @@ def test_an_agent_that_lives_only_in_children_replays_in_each(lab):
     _, client = lab.record(ending())
     supervisor = "import subprocess, sys\nfor _ in 'ab': subprocess.run([sys.executable, 'agent.py'], check=True)"
     done = lab.agdbg("run", "--replay", client.source.file, "--verify", "--", sys.executable, "-c", supervisor)
-    assert "1 answers" in done.stderr and "REAL" not in done.stdout
+    assert ": 1 answer," in done.stderr and "REAL" not in done.stdout
