@@ -95,10 +95,14 @@ class Shop:
 def timed(case, way="result"):
     """Ours and the peer's, in turns, so that a busy moment of the machine does not fall on one of them alone."""
     import agent_hook
+    from agent_hook.process import switch
 
     _, make, times, peer, _ = CASES[case]
     if way != "off":
         agent_hook.listen()
+    if way == "armed":
+        with switch.session().gate.changing() as control:
+            control.add_breakpoint("tool refund")
     shop = Shop()
     functions = shop.recorded_async if way == "async" else shop.recorded, shop.peers[peer]
     with agent_hook.run("benchmark"):
@@ -127,6 +131,7 @@ def rows():
     for case, (what, _, _, peer, most) in CASES.items():
         yield Row(f"A call that returns {what}", *in_child(timed, case), peer, most)
     yield Row("An async call that returns a tau-retail result", *in_child(timed, "retail", "async"), SPAN, 1)
+    yield Row("The same call, not async, with `break` on another tool", *in_child(timed, "retail", "armed"), SPAN, 1)
     for case in ("retail", "rows"):
         yield Row(f"A call that is given {CASES[case][0]}", *in_child(timed, case, "argument"), SPAN, 1)
     seconds = in_child(shared_children_seconds)

@@ -8,7 +8,11 @@ from tests.benchmarks.measuring import Row, cpu_seconds, in_child
 STEPS = 200
 
 
-def build():
+def order_text(order):
+    return f"Order {order} left the depot on Monday.".ljust(200, ".")
+
+
+def build(steps=STEPS, state=None, look_up=order_text):
     from langchain_core.language_models import BaseChatModel
     from langchain_core.messages import AIMessage
     from langchain_core.outputs import ChatGeneration, ChatResult
@@ -21,15 +25,15 @@ def build():
 
         def _generate(self, messages, stop=None, run_manager=None, **options):
             calls = [{"name": "find_order", "args": {"order": len(messages)}, "id": f"call-{len(messages)}"}]
-            reply = AIMessage("Let me look that up.", tool_calls=calls if len(messages) <= STEPS else [])
+            reply = AIMessage("Let me look that up.", tool_calls=calls if len(messages) <= steps else [])
             return ChatResult(generations=[ChatGeneration(message=reply)])
 
     @tool
     def find_order(order: int) -> str:
         """Looks an order up."""
-        return f"Order {order} left the depot on Monday.".ljust(200, ".")
+        return look_up(order)
 
-    model, builder = Scripted(), StateGraph(MessagesState)
+    model, builder = Scripted(), StateGraph(state or MessagesState)
     builder.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
     builder.add_node("tools", ToolNode([find_order]))
     builder.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")

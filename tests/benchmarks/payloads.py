@@ -1,6 +1,7 @@
 """What agents pass around. Each function makes new objects from a number, so that no cache can answer.
 
-They are read from the agent runs in the folder `BENCHMARK_RUNS`. Without it, similar ones are made up.
+They are read from the agent runs that the tests use, or from the folder `BENCHMARK_RUNS`. Without those, similar ones
+are made up.
 """
 
 import argparse
@@ -16,7 +17,7 @@ from pathlib import Path
 
 import pydantic
 
-RUNS = Path(os.environ.get("BENCHMARK_RUNS", "runs"))
+RUNS = Path(os.environ.get("BENCHMARK_RUNS", Path(__file__).parents[3] / "shared" / "runs"))
 WORDS = ["order", "refund", "the", "customer", "asked", "about", "parcel", "late", "price", "and", "we", "checked"]
 MONDAY = datetime.datetime(2025, 3, 3, 9, tzinfo=datetime.UTC)
 

@@ -1,18 +1,24 @@
-"""A conversation that grows to 2,000 messages of 1 KB."""
+"""Large states: a conversation that grows to 2,000 messages of 1 KB, and two that do not change."""
 
 import copy
+import itertools
 import json
-import random
 import statistics
 
+import msgspec
+
+from tests.benchmarks import payloads
 from tests.benchmarks.measuring import Row, cpu_seconds, in_child
 
 MESSAGES = 2000
-WORDS = ["order", "refund", "the", "customer", "asked", "about", "parcel", "late", "price", "and", "we", "checked"]
+UNCHANGED = {
+    "a dict of 1,000 rows": lambda: {f"customer-{row['id']}": row for row in payloads.rows(0)},
+    "a set of 10,000 URLs": lambda: {f"https://example.com/articles/{n}?page={n % 7}" for n in range(10_000)},
+}
 
 
 def text(number):
-    return f"{number} {' '.join(random.Random(number).choices(WORDS, k=250))}"[:1000]
+    return payloads.prose(number, 1000)
 
 
 def message(number, kind):
@@ -42,6 +48,17 @@ def snapshot_seconds(kind):
     return statistics.median(ours), statistics.median(theirs)
 
 
+def beside_state_seconds(kind):
+    import agent_hook
+
+    agent_hook.listen()
+    state, numbers = {"known": UNCHANGED[kind](), "goal": "Find the order."}, itertools.count()
+    find_order = agent_hook.tool(payloads.small_dict)
+    works = lambda: find_order(next(numbers)), lambda: msgspec.json.encode(state)
+    with agent_hook.run("benchmark", state=state):
+        return list(map(min, *([cpu_seconds(work, times=20) for work in works] for _ in range(9))))
+
+
 def recording_bytes():
     import agent_hook
 
@@ -62,6 +79,8 @@ def recording():
 
 
 def rows():
+    for kind in UNCHANGED:
+        yield Row(f"A call beside an unchanged state, {kind}", *in_child(beside_state_seconds, kind), "encoding it", 3)
     for kind in ("dicts", "LangChain messages"):
         yield Row(f"A snapshot of 2,000 {kind}", *in_child(snapshot_seconds, kind), "`copy.deepcopy`", 0.25)
     yield Row("The recording of that run, with prompts", *in_child(recording_bytes), "its final state's JSON", 3, "B")

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from agent_hook import shield
 from agent_hook.engine import drivers
 from agent_hook.engine.position import current_call
 from agent_hook.engine.specs import Answer, Chunks, Model
@@ -149,6 +150,15 @@ def test_an_edit_changes_only_the_chunks_that_were_held_back(bench, drive):
     bench.obey(None, ("return", "abXY"))
     spec = letters(holds_back=str.isupper, amend=lambda edited, held: edited[-len(held) :])
     assert drive(bench.call(spec), in_turn("abCd")) == "abXY"
+
+
+@pytest.mark.parametrize("drive", [generator, async_generator])
+def test_an_adapter_that_fails_to_amend_a_stream_leaves_it_as_it_came(bench, drive, monkeypatch):
+    faults = []
+    monkeypatch.setattr(shield, "fail_closed", lambda doing, error: faults.append(type(error)))
+    bench.obey(None, ("return", "abXY"))
+    spec = letters(holds_back=str.isupper, amend=lambda edited, held: 1 / 0)
+    assert (drive(bench.call(spec), in_turn("abCd")), faults) == ("abCd", [ZeroDivisionError])
 
 
 def test_a_stream_that_is_left_keeps_what_it_gave(bench):
