@@ -8,13 +8,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from agent_hook.capture.named_secrets import is_label
-from agent_hook.capture.redact import redact, suspects_among
+from agent_hook.capture.redact import LONGEST_LABEL, redact, suspects_among
 from agent_hook.capture.scalars import key_text
 from agent_hook.capture.secret_names import Secrecy, is_credential, is_secret_name, on_new_names, secrecy_of
 from agent_hook.capture.shapes import reader_for
 from agent_hook.protocol.values import ABSENT, REDACTED, TAG, Json
 
-LONGEST_LABEL = 64
 _FEW_KEYS = 32
 _DEEPEST_LOOK = 3
 _WIDEST_LOOK = 32

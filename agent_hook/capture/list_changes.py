@@ -13,7 +13,7 @@ from typing import Any
 
 from agent_hook.capture.shadows import Shadow
 from agent_hook.capture.shapes import storage_of
-from agent_hook.protocol.deltas import not_identical
+from agent_hook.protocol.identity import not_identical
 
 _NOT_WATCHED = object()
 """Stands in for a member that must be walked every time, and may not be kept alive."""

@@ -1,8 +1,10 @@
 """Finds the values that text gives to a secret name: in JSON, YAML, XML, code, headers, URLs and command lines."""
 
+import functools
+import itertools
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from agent_hook.capture.secret_names import Secrecy, is_credential, secrecy_of
 
@@ -62,6 +64,7 @@ _NAMED_VALUE = re.compile(
 _BEFORE_A_NAMED_VALUE = 80
 _VALUE_FOLLOWS = re.compile(rb"""[\w?-]{0,64}?\\?["']?,?\s{0,40}+\\?["']?value(?:\\?["']:|=\\?["']|: )""")
 _NAME_ENDS = re.compile(rb"""[a-z\d_-]{0,24}+(?:(?=[\\"'>]| {0,8}[:=]| [a-z:]{1,16}=\\?["'])|(?= )(?P<space>))""")
+_FEW_PLACES = 16
 _IN_A_FLAG = re.compile(rb"--[\w?-]{0,40}\Z")
 
 
@@ -71,6 +74,19 @@ def rejected_secrets(text: str) -> list[Span]:
 
 def _beside_their_names(found: Iterator[re.Match[str]]) -> list[Span]:
     return [each.span("secret") for each in found if is_credential(secrecy_of(each["name"]), each["secret"].strip("'"))]
+
+
+def before_values(lower: bytes, cue: bytes, places: list[int]) -> list[int]:
+    """Leaves out, with no line of Python for each, the places where `named_secrets` is sure to find nothing."""
+    may_have_value = _may_have_value(len(cue), len(places) < _FEW_PLACES or b"--" in lower)
+    return list(itertools.compress(places, map(may_have_value, itertools.repeat(lower), places)))
+
+
+@functools.cache
+def _may_have_value(cue_length: int, has_flags: bool) -> Callable[[bytes, int], object]:
+    ending = _NAME_ENDS.pattern + (b"" if has_flags else b"(?(space)(?!))")
+    value = rb"""[\w?-]{0,69}+(?:(?<=value)|\\?["']?,?\s{0,40}+\\?["']?value)"""
+    return re.compile(b"(?s).{%d}%b|%b" % (cue_length, ending, value)).match
 
 
 def named_secrets(text: str, lower: bytes, cue: bytes, places: list[int]) -> Iterator[Span]:

@@ -1,13 +1,15 @@
 """Finds credentials by name and by shape, and replaces only the match."""
 
 import bisect
+import functools
 import itertools
+import operator
 import os
 from collections.abc import Collection, Iterable, Sequence
 
 from agent_hook.capture import secret_shapes
 from agent_hook.capture.cues import CueFinder, folded
-from agent_hook.capture.named_secrets import REJECTED_CUE, Span, named_secrets, rejected_secrets
+from agent_hook.capture.named_secrets import REJECTED_CUE, Span, before_values, named_secrets, rejected_secrets
 from agent_hook.capture.secret_names import (
     add_names,
     cues,
@@ -15,16 +17,19 @@ from agent_hook.capture.secret_names import (
     is_credential,
     is_secret_name,
     on_new_names,
+    own_names,
     secrecy_of,
 )
 from agent_hook.protocol.values import REDACTED
 
 __all__ = [
-    "SHORTEST_SECRET_TEXT", "StreamRedactor", "add_names", "is_secret_name", "may_end_in_a_secret", "redact",
-    "redact_command_line", "suspects_among",
+    "LONGEST_LABEL", "SHORTEST_SECRET_TEXT", "StreamRedactor", "add_names", "is_secret_name", "may_end_in_a_secret",
+    "redact", "redact_command_line", "suspects_among",
 ]  # fmt: skip
 
 SHORTEST_SECRET_TEXT = 9
+LONGEST_LABEL = 64
+"""Of a member that names the one beside it, as a flag does."""
 _REST_OF_A_KEY = "a1B2" * 10
 _LONGEST_SHAPE = 4096
 _SHORT_TEXT = 2048
@@ -63,33 +68,42 @@ def _secrets_in(text: str, lower: bytes) -> list[Span]:
         if cue in secret_shapes.RULES:
             spans += secret_shapes.shaped_secrets(text, lower, cue, found)
         if cue in cues:
-            spans += named_secrets(text, lower, cue, found)
+            spans += named_secrets(text, lower, cue, before_values(lower, cue, found))
         if cue == REJECTED_CUE:
             spans += rejected_secrets(text)
     return spans
 
 
-def suspects_among(texts: Sequence[str]) -> Collection[str]:
+def suspects_among(keys: Collection[str], members: Sequence[str] = ()) -> Collection[str]:
     """Those that may hold a credential or name one, by one search of them all. Raises for a lone surrogate."""
+    texts = [*keys, *members]
     joined = "\n".join(texts)
     if not joined.isascii():
         joined.encode()
     lower = folded(joined)
-    if holds_own_name(joined):
+    if own_names and holds_own_name(joined):
         return texts
     if len(lower) < _SHORT_TEXT and not _finder.search(lower):
         return ()
     places, searched = _finder.places(lower)
-    starts: list[int] = []
+    names: list[int] = []
+    values: list[int] = []
     for cue, found in places.items():
-        if cue in cues or cue == REJECTED_CUE:
-            starts += found
+        if cue in cues:
+            names += found
+            values += before_values(lower, cue, found)
+        if cue == REJECTED_CUE:
+            values += found
         if cue in secret_shapes.RULES and any(secret_shapes.shaped_secrets(joined, lower, cue, found)):
             return texts
     if searched < len(lower):
         return texts
-    ends = list(itertools.accumulate(len(text) + 1 for text in texts)) if starts else []
-    return {texts[bisect.bisect_right(ends, start)] for start in starts}
+    if not (names or values):
+        return ()
+    ends = list(itertools.accumulate(map(operator.add, map(len, texts), itertools.repeat(1))))
+    holders = functools.partial(map, functools.partial(bisect.bisect_right, ends))
+    labels = {texts[each] for each in set(holders(names)) if each < len(keys) or len(texts[each]) < LONGEST_LABEL}
+    return labels.union(map(texts.__getitem__, holders(values)))
 
 
 def may_end_in_a_secret(text: str) -> bool:
@@ -140,6 +154,9 @@ class StreamRedactor:
             return ""
         whole = self._context + self._pending[:length]
         self._pending = self._pending[length:]
+        if not _finder.search(folded(whole)):  # Nearly all text has no cue, and then neither has its context.
+            released, self._context = whole[len(self._context) :], whole[-self._CONTEXT :]
+            return released
         before, after = redact(self._context), redact(whole)
         key_start = whole.rfind("-----BEGIN")
         in_key = key_start >= 0 and "-----END" not in whole[key_start:]

@@ -55,7 +55,7 @@ _HARMLESS_KINDS = frozenset(_words(
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _NAME_WORD = re.compile(r"(?:[Bb](?:ase|ASE)?64|[Ss]3)(?![a-z\d])|" + _WORD.pattern)
 
-_own_names: set[str] = set()
+own_names: set[str] = set()
 cues = [b"key", b"token", b"cookie", b"secret", b"cred", b"pass", b"pwd", b"auth", b"header"]
 """Every secret name holds one of these, unless it is one of the user's own that is spelled with more separators."""
 on_new_names: list[Callable[[], object]] = []
@@ -68,7 +68,7 @@ def _normal(name: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def secrecy_of(name: str) -> Secrecy:
-    if _normal(name).replace("_", "") in _own_names:
+    if _normal(name).replace("_", "") in own_names:
         return Secrecy.CERTAIN
     if not any(map(folded(name[-128:]).__contains__, cues)):
         return Secrecy.NONE
@@ -116,7 +116,7 @@ def is_secret_name(name: str) -> bool:
 
 def holds_own_name(text: str) -> bool:
     """Whether one of the user's own names occurs in it, however that is divided into words."""
-    return bool(_own_names) and any(map(text.lower().replace("-", "").replace("_", "").__contains__, _own_names))
+    return any(map(text.lower().replace("-", "").replace("_", "").__contains__, own_names))
 
 
 _WAYS_TO_SIGN_IN = re.compile(
@@ -178,9 +178,9 @@ def learn_names_of_launch(folder: Path) -> None:
 
 
 def _learn(names: Iterable[str]) -> list[str]:
-    new = [name for name in map(_normal, map(str.strip, names)) if name and name.replace("_", "") not in _own_names]
+    new = [name for name in map(_normal, map(str.strip, names)) if name and name.replace("_", "") not in own_names]
     for name in new:
-        _own_names.add(name.replace("_", ""))
+        own_names.add(name.replace("_", ""))
         cues.append(folded(name.rpartition("_")[2]))
     if new:
         secrecy_of.cache_clear()

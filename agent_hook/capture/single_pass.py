@@ -5,15 +5,16 @@ or a size anywhere near the walk's limits. It leaves no shadows, so it suits a v
 """
 
 import gc
+from collections.abc import Iterable
 from typing import Any
 
 from agent_hook.capture import withheld
 from agent_hook.capture.clock import Clock
-from agent_hook.capture.labels import LONGEST_LABEL, could_be_secret, key_names, read_keys
-from agent_hook.capture.redact import is_secret_name, redact, suspects_among
+from agent_hook.capture.labels import could_be_secret, key_names, read_keys
+from agent_hook.capture.redact import LONGEST_LABEL, is_secret_name, redact, suspects_among
 from agent_hook.capture.scalars import LONG_TEXT, capture_set, capture_text, scalar_capturer
 from agent_hook.capture.shapes import IMMUTABLE_TYPES, is_plain_data, public_attributes, reader_for
-from agent_hook.protocol.deltas import are_identical
+from agent_hook.protocol.identity import are_identical
 from agent_hook.protocol.values import TAG, Json
 
 DEEPEST = 16
@@ -21,8 +22,8 @@ _MOST_MEMBERS = 150_000
 _MOST_CHARACTERS = 8 * 2**20
 _MOST_REVISITS = 4000
 _LARGE = 1024
-_LARGEST_INT = 2**63 - 1
-_SMALLEST_INT = -_LARGEST_INT
+_USUAL_DEPTH = 8
+_ONLY_TEXT = frozenset({str})
 
 
 class _Unusual(Exception):
@@ -34,65 +35,98 @@ class SinglePass(Clock):
     size = 1
     characters = 0
     """Of its long strings."""
-    is_plain = True
-    """Whether the JSON alone can stand for the value, so that there are no types to describe."""
+    _oddities = 0
     _held: list[Any] | None = None
     _has_subclassed_scalar = False
     _secret_names_left = 16
 
     parts: list[Any]
     """The containers and records in the value, itself first."""
+    plain_inside: set[int]
+    """The identities of the captured records and tuples whose members have no types to describe."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the JSON alone can stand for the value, so that there are no types to describe."""
+        return not self._oddities
 
     def capture(self, value: Any, most_seconds: float) -> bool:
         """Returns False if the value needs a walk."""
-        self.most_seconds, self.parts = most_seconds, []
+        self.most_seconds, self.parts, self.plain_inside = most_seconds, [], set()
         self._texts: list[str] = []
-        self._keys: set[str] = set()
-        self._dicts: list[dict[str, Json]] = []
+        self._dicts: list[dict[Any, Json]] = []
         try:
             cls = type(value)
             self.json = self._filled(value, value.copy(), 1) if cls is dict or cls is list else self._other(value, 0)
-            if len(self.parts) > _MOST_REVISITS and len(self.parts) - len(set(map(id, self.parts))) > _MOST_REVISITS:
-                return False
-            keys = self._keys
+            if self.size > _MOST_REVISITS:
+                self._check_revisits()
+            self._name_odd_keys(self._dicts)
+            self._keys = keys = set().union(*self._dicts)
             if TAG in keys or (self.size > 8 and keys and max(map(len, keys)) >= LONG_TEXT):
                 return False
-            self._texts += keys
-            suspects = suspects_among(self._texts)
+            suspects = suspects_among(keys, self._texts)
             return not (suspects and any(map(self._needs_redacting, suspects)))
         except Exception:  # The walk knows what to make of a value that misbehaves.
             return False
 
-    def _filled(self, source: Any, copy: Any, depth: int) -> Json:
-        """Replaces the members of a shallow copy with their captured forms."""
-        self.size = size = self.size + len(copy)
-        if depth > DEEPEST or (size > _LARGE and (size > _MOST_MEMBERS or (len(copy) > _LARGE and self.is_late()))):
-            raise _Unusual
-        self.parts.append(source)
-        texts, is_dict = self._texts, type(copy) is dict
-        usual_slot, has_odd_key = str if is_dict else int, False
-        for slot, member in copy.items() if is_dict else enumerate(copy):
-            if type(slot) is not usual_slot:
-                has_odd_key = True
-            cls = type(member)
-            if cls is str:
-                if len(member) < LONG_TEXT:
-                    texts.append(member)
+    def _filled(self, source: Any, root: Any, depth: int) -> Json:
+        """Replaces the members of a shallow copy with their captured forms, a level at a time."""
+        texts, parts, dicts = self._texts, self.parts, self._dicts
+        parts.append(source)
+        level, size = [root], len(root)
+        while level:
+            self.size += size
+            room = _MOST_MEMBERS - self.size
+            if depth > DEEPEST or room < 0 or (size > _LARGE and self._is_endless(depth)):
+                raise _Unusual
+            copies, level, size = level, [], 0
+            for copy in copies:
+                if type(copy) is dict:
+                    dicts.append(copy)
+                    members: Iterable[tuple[Any, Any]] = copy.items()
                 else:
-                    copy[slot] = self._long_text(member)
-            elif cls is float:
-                if member - member:  # Only NaN and the infinities.
-                    copy[slot] = self._other(member, depth)
-            elif cls is dict or cls is list:
-                copy[slot] = self._filled(member, member.copy(), depth + 1)
-            elif not (cls is bool or member is None or (cls is int and _SMALLEST_INT <= member <= _LARGEST_INT)):
-                copy[slot] = self._other(member, depth)
-        if is_dict:
-            if has_odd_key:
-                copy, self.is_plain = dict(zip(key_names(copy), copy.values(), strict=True)), False
-            self._keys.update(copy)
-            self._dicts.append(copy)
-        return copy
+                    members = enumerate(copy)
+                for slot, member in members:
+                    cls = type(member)
+                    if cls is str:
+                        if len(member) < LONG_TEXT:
+                            texts.append(member)
+                        else:
+                            copy[slot] = self._long_text(member)
+                    elif cls is float:
+                        if member - member:  # Only NaN and the infinities.
+                            copy[slot] = self._other(member, depth)
+                    elif cls is dict or cls is list:
+                        parts.append(member)
+                        copy[slot] = member = member.copy()
+                        level.append(member)
+                        size += len(member)
+                        if size > room:
+                            raise _Unusual
+                    elif not (cls is bool or member is None or (cls is int and member.bit_length() < 64)):
+                        copy[slot] = self._other(member, depth)
+            depth += 1
+        return root
+
+    def _is_endless(self, depth: int) -> bool:
+        if depth > _USUAL_DEPTH:
+            self._check_revisits()
+        return self.is_late()
+
+    def _check_revisits(self) -> None:
+        if len(self.parts) > _MOST_REVISITS and len(self.parts) - len(set(map(id, self.parts))) > _MOST_REVISITS:
+            raise _Unusual
+
+    def _name_odd_keys(self, copies: list[dict[Any, Json]]) -> None:
+        # A dict shows the collector its keys too, unless they are all strings.
+        if len(gc.get_referents(*copies)) != sum(map(len, copies)):
+            for copy in copies:
+                if not _ONLY_TEXT.issuperset(map(type, copy)):
+                    named = dict(zip(key_names(copy), copy.values(), strict=True))
+                    copy.clear()
+                    copy.update(named)
+                    self._oddities += 1
+                    self.plain_inside.clear()
 
     def _long_text(self, text: str) -> Json:
         self._charge(len(text))
@@ -107,7 +141,7 @@ class SinglePass(Clock):
             raise _Unusual
 
     def _other(self, value: Any, depth: int) -> Json:
-        self.is_plain = False
+        self._oddities = oddities = self._oddities + 1
         cls: Any = type(value)
         if capture_as := scalar_capturer(cls):
             if issubclass(cls, bytes):  # They can be a header's name or its value.
@@ -122,11 +156,15 @@ class SinglePass(Clock):
         if read is None:
             raise _Unusual
         members = read(value)
-        if not isinstance(members, dict):
-            captured = self._filled(value, list(members), depth + 1)
-            return capture_set(captured) if issubclass(cls, (set, frozenset)) else captured
-        captured = self._filled(value, dict(members), depth + 1)
-        withheld.note_hidden(value, captured)
+        dicts_before = len(self._dicts)
+        captured = self._filled(value, dict(members) if isinstance(members, dict) else list(members), depth + 1)
+        if type(captured) is dict:
+            withheld.note_hidden(value, captured)
+        elif issubclass(cls, (set, frozenset)):
+            self._name_odd_keys(self._dicts[dicts_before:])
+            return capture_set(captured)
+        if oddities == self._oddities:
+            self.plain_inside.add(id(captured))
         return captured
 
     def _needs_redacting(self, text: str) -> bool:
@@ -137,7 +175,7 @@ class SinglePass(Clock):
             return False
         self._secret_names_left -= 1
         # Among the members, it may be the label of the next one.
-        if self._texts.count(text) > is_key or self._has_subclassed_scalar or not self._secret_names_left:
+        if text in self._texts or self._has_subclassed_scalar or not self._secret_names_left:
             return True
         return any(
             (type(members[text]) not in IMMUTABLE_TYPES or could_be_secret(members[text], text))

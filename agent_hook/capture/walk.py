@@ -40,7 +40,7 @@ from agent_hook.capture.shapes import (
     type_name,
 )
 from agent_hook.capture.single_pass import SinglePass
-from agent_hook.protocol.deltas import are_identical
+from agent_hook.protocol.identity import are_identical
 from agent_hook.protocol.values import ABSENT, Json, is_object, is_whole, placeholder
 
 MAX_DEPTH = 64

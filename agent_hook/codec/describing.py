@@ -4,7 +4,7 @@ import collections
 import datetime
 import enum
 import functools
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 from agent_hook.capture.labels import holds_secret, key_names
@@ -17,11 +17,12 @@ from agent_hook.capture.shapes import (
     stores_only,
     type_name,
 )
+from agent_hook.capture.single_pass import SinglePass
 from agent_hook.capture.walk import capture, single_pass, walk
 from agent_hook.codec.classes import class_name, is_framework_class, is_validation_error, package_of
 from agent_hook.codec.defaults import field_defaults
 from agent_hook.codec.http import describe_http
-from agent_hook.protocol.deltas import not_identical
+from agent_hook.protocol.identity import not_identical
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import ABSENT, REDACTED, TAG, Json, is_placeholder, placeholder, same
 
@@ -33,16 +34,21 @@ _MOST_ERRORS = 256
 _DEEPEST_ERROR = 16
 
 
-def describe_types(live: Any, captured: Json, unchanged: Json = ABSENT) -> Json:
-    """None for plain JSON. Parts that are the same as in `unchanged` are left out."""
-    return _Describer().value(live, captured, unchanged)
+def describe_types(live: Any, captured: Json, unchanged: Json = ABSENT, once: SinglePass | None = None) -> Json:
+    """None for plain JSON. Parts that are the same as in `unchanged` are left out.
+
+    `once` is the pass that captured it, which knows where there is nothing to find.
+    """
+    if once is None or once.json is not captured:
+        return _Describer().value(live, captured, unchanged)
+    return None if once.is_plain else _Describer(once.plain_inside).value(live, captured, unchanged)
 
 
 def keep(value: Any) -> Json:
     """A value that a replay needs beside a call's result, with its types."""
     once = None if type(value) is str else single_pass(value)
     captured = once.json if once else capture_text(value) if type(value) is str else walk(value).json
-    types = None if once and once.is_plain else describe_types(value, captured)
+    types = describe_types(value, captured, once=once)
     return {"value": captured, "types": types} if types else {"value": captured}
 
 
@@ -52,7 +58,8 @@ def describe_error(error: BaseException) -> Json:
 
 
 class _Describer:
-    def __init__(self) -> None:
+    def __init__(self, plain_inside: Container[int] = ()) -> None:
+        self._plain_inside = plain_inside
         self._errors_left = _MOST_ERRORS
         self._ancestors: set[int] = set()
 
@@ -73,6 +80,8 @@ class _Describer:
         else:
             members = members_of(live)
             described = self._instance(live, members)
+            if id(captured) in self._plain_inside:
+                return described
         if not isinstance(members, dict):
             inner = self._items(members, captured, unchanged)
         elif _ONLY_TEXT.issuperset(map(type, members)) and members.keys() == captured.keys():

@@ -107,9 +107,11 @@ def _keep(call: Call, error: BaseException | None, args: Captures) -> Kept:
     elif error is None:
         if spec.result is not None and spec.result.keep is not None:
             kept = spec.result.keep(call.native, call.captured_result)
-        is_plain = seen.is_plain if type(seen) is SinglePass else type(call.result) is str
+        once = seen if type(seen) is SinglePass else None
+        is_plain = once.is_plain if once else type(call.result) is str
         if not is_plain and "types" not in kept and (call.stream is None or spec.chunks is not None):
-            kept |= {"types": types} if (types := describe_types(call.result, call.captured_result)) else {}
+            types = describe_types(call.result, call.captured_result, once=once)
+            kept |= {"types": types} if types else {}
         if call.stream is not None and spec.chunks is None and call.native is not None:
             kept["returned"] = keep(call.native)
     if args and call.is_decorated and call.stream is None:

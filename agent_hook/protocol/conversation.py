@@ -8,7 +8,7 @@ from agent_hook.protocol.offered_tools import either_case, offered_in
 from agent_hook.protocol.offered_tools import read_tool as read_tool
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.replies import first_text, is_message_list, message_list_key
-from agent_hook.protocol.values import ABSENT, Json, Path, is_object, leaves
+from agent_hook.protocol.values import ABSENT, TAG, Json, Path, is_object
 
 ENCODED_DATA = re.compile(r"(?:data:(?P<type>[\w.+/-]+);base64,)?[A-Za-z0-9+/]{1024}")
 _SYSTEM_KEYS = ("system", "instructions", "system_instructions", "system_prompt")
@@ -202,8 +202,15 @@ def _keyed_block(block: dict[str, Json]) -> Part | None:
 
 def estimate_tokens(value: Json) -> int:
     """At four characters a token. Encoded images and files are left out: they are not billed as text."""
-    characters = 0
-    for _, leaf in leaves(value):
-        text = leaf if isinstance(leaf, str) else str(leaf)
-        characters += 0 if ENCODED_DATA.match(text) and len(set(text[:1024])) > 16 else len(text) + 4
+    characters, members = 0, [value]
+    for member in members:  # Not `leaves`, whose paths would cost more than all the rest.
+        if isinstance(member, list):
+            members += member
+        elif isinstance(member, dict) and TAG not in member:
+            members += member.values()
+        elif isinstance(member, dict) and member[TAG] == "typed":
+            members.append(member["value"])
+        else:
+            size = len(text := member if isinstance(member, str) else str(member))
+            characters += 0 if size >= 1024 and ENCODED_DATA.match(text) and len(set(text[:1024])) > 16 else size + 4
     return round(characters / 4)

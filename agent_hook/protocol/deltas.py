@@ -4,10 +4,10 @@
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
-from operator import is_not, length_hint
+from operator import is_not
 from typing import TypeAlias
 
+from agent_hook.protocol.identity import not_identical
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import ABSENT, Json, Path, is_object, same
 
@@ -15,24 +15,11 @@ Operation: TypeAlias = list[Json]
 _FEW_KEYS = 16
 
 
-def not_identical(old: Sequence[object], new: Sequence[object], start: int = 0) -> Iterator[int]:
-    """The positions, counted from `start`, at which the two hold different objects."""
-    rest = iter(old)
-    differs = map(is_not, rest, new)
-    while any(differs):  # Twice as fast as counting along, which makes an integer for each item.
-        yield start + len(old) - length_hint(rest) - 1
-
-
 def keys_not_identical(old: dict[str, Json], new: dict[str, Json]) -> list[str]:
     """The keys of `new` under which `old` holds another object, or none."""
     if list(old) == list(new):
         return list(itertools.compress(new, map(is_not, old.values(), new.values())))
     return [key for key, value in new.items() if old.get(key, ABSENT) is not value]
-
-
-def are_identical(old: Sequence[object], new: Sequence[object]) -> bool:
-    """Whether the two hold the very same objects."""
-    return len(old) == len(new) and not any(map(is_not, old, new))
 
 
 def common_ends(old: list[Json], new: list[Json]) -> tuple[int, int]:

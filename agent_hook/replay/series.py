@@ -6,7 +6,8 @@ needs a look, and a long conversation costs no more than the sum of its messages
 
 from collections.abc import Iterator
 
-from agent_hook.protocol.deltas import common_ends, keys_not_identical, not_identical
+from agent_hook.protocol.deltas import common_ends, keys_not_identical
+from agent_hook.protocol.identity import not_identical
 from agent_hook.protocol.values import ABSENT, Json, Path, is_object
 
 

@@ -11,13 +11,16 @@ import pydantic
 import pytest
 
 from agent_hook.capture import cues
+from agent_hook.capture.named_secrets import before_values, named_secrets
 from agent_hook.capture.walk import capture, single_pass, walk
 from agent_hook.codec.describing import describe_types
 from agent_hook.protocol.deltas import apply, delta
+from agent_hook.protocol.identity import not_identical
 from agent_hook.protocol.values import REDACTED, is_whole
 from tests.hook.capture.test_list_changes import change, some_member
 from tests.hook.capture.test_redact import KEY, TEXTS
 
+NAME_CUES = cues.CueFinder([b"key", b"token", b"pass"])
 RANDOM = "Zq8vN2" + "kLm4Xp7RtY9wBc3DfG5hJs6KaE"
 
 
@@ -80,7 +83,7 @@ def test_a_single_pass_gives_what_a_walk_does_or_gives_up():
         once, walked = single_pass([value]), walk([value])
         if once is not None:
             assert (repr(once.json), once.size) == (repr(walked.json), walked.size)
-            assert not once.is_plain or describe_types([value], once.json) is None
+            assert describe_types([value], once.json, once=once) == describe_types([value], walked.json)
         seen[once is not None, is_whole(walked.json)] += 1
     assert seen[True, True] > 2000 and seen[False, False] > 300 and seen[True, False] > 10
 
@@ -104,6 +107,49 @@ def test_every_cue_is_found_even_inside_another_or_across_two_parts(monkeypatch)
         text = "".join(chance.choices("abc ", k=50)).encode()
         expected = {word: [at for at in range(50) if text.startswith(word, at)] for word in words if word in text}
         assert cues.CueFinder(words).places(text) == (expected, 50)
+
+
+def test_no_place_that_is_passed_over_has_a_named_secret():
+    chance, counts = random.Random(0), collections.Counter()
+    pieces = [
+        "key",
+        "token",
+        "password",
+        "name",
+        "value",
+        "_",
+        "-",
+        " ",
+        "  ",
+        "=",
+        ": ",
+        '"',
+        "'",
+        ",",
+        "\n",
+        "\\",
+        ">",
+    ]
+    pieces += [RANDOM, RANDOM, '"name": "', '", "value": "', "<", "é", " --"]
+    for _ in range(3000):
+        text = "a keyboard " * chance.choice([0, 20]) + "".join(chance.choices(pieces, k=12))
+        lower = cues.folded(text)
+        for cue, places in NAME_CUES.places(lower)[0].items():
+            kept, spans = before_values(lower, cue, places), list(named_secrets(text, lower, cue, places))
+            assert list(named_secrets(text, lower, cue, kept)) == spans
+            counts.update(found=len(spans), passed_over=len(places) - len(kept))
+    assert counts["found"] > 50 and counts["passed_over"] > 1000
+
+
+def test_long_sequences_differ_where_their_items_do():
+    chance = random.Random(0)
+    for _ in range(200):
+        old = [[] for _ in range(chance.randrange(600))]
+        new = [*old[: chance.choice([None, 300])], *[1] * chance.randrange(3)]
+        for position in chance.sample(range(len(new)), min(len(new), chance.randrange(4))):
+            new[position] = []
+        expected = [7 + at for at, (one, other) in enumerate(zip(old, new, strict=False)) if one is not other]
+        assert list(not_identical(old, new, 7)) == expected
 
 
 @pytest.mark.parametrize("seed", range(4))
