@@ -17,7 +17,7 @@ from agent_hook.control.plan import SharedPlan
 from agent_hook.control.stops import Frame, Mode, Stop
 from agent_hook.control.waiting import How, Job, Site, Verdict, Waiting, finish_on_thread
 from agent_hook.errors import Refused
-from agent_hook.protocol.commands import Ack, Send, Status
+from agent_hook.protocol.commands import Ack, Imported, ImportedCommand, Send, Status
 from agent_hook.protocol.events import Held, Hold, Intervention, Released
 from agent_hook.shield import fails_open, say
 from agent_hook.storage.journal import Journal
@@ -37,6 +37,9 @@ class Gate:
         self.while_waiting: Callable[[Waiting], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
         self.send_to_machine: Callable[[Send], Ack] | None = None
         """For an event that names no hold, once the program has a library's state machine."""
+        self.imported: Imported | None = None
+        self.command_imported: Callable[[ImportedCommand], Ack] | None = None
+        """Both are set under `agdbg run FILE.py:OBJECT`."""
         self.version = 0
         self._journal = journal
         self._plan = plan
@@ -88,7 +91,7 @@ class Gate:
         with self.lock:
             names = {kind: catalog.names(kind)[:_MOST_NAMES_SENT] for kind in ("tool", "model", "state")}
             status = replace(self.control.status(), names=names, lost_events=self._journal.lost)
-            return replace(status, takes_events=self.send_to_machine is not None)
+            return replace(status, takes_events=self.send_to_machine is not None, imported=self.imported)
 
     def count_screen(self, change: int) -> None:
         with self.lock:

@@ -6,3 +6,5 @@ if TYPE_CHECKING:
     from agent_hook.engine.calls import Host
 
 started: "Host | None" = None
+first_start: tuple[dict[str, str], str] | None = None
+"""The environment and the folder in which `agdbg run` started this process, if it is the first of its launch."""

@@ -195,7 +195,7 @@ def _begin_run(run: ActiveRun) -> None:
         thread_id=run.thread_id,
         test=safe_text(os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]) or None,
         is_implicit=run.is_implicit,
-        by_hand=run.apart,
+        by_hand=run.apart or run.spec.is_from_storage,
         branch=run.frame.side_branch,
     )
     run.id = run.frame.started = run.session.journal.write(start)

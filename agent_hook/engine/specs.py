@@ -221,6 +221,8 @@ class Run(Spec):
 
     _: KW_ONLY
     thread_id: str | None = None
+    is_from_storage: bool = False
+    """It goes on from a thread that was saved before this process, so a replay passes over it."""
     graph: Graph | None = None
     tools: Sequence[ToolInfo] = ()
     """For `wrap`."""

@@ -14,11 +14,19 @@ if TYPE_CHECKING:
     from agent_hook.kit.wrapping import Describe
 
 D = TypeVar("D", bound="Describe")
+S = TypeVar("S", bound=Callable[..., Any])
 Replacement = Callable[[Any], Any]
+_starters: list[tuple[str, Callable[..., Any]]] = []
 
 
 def is_on() -> bool:
     return switch.is_on
+
+
+def starter_of(target: object) -> Callable[..., Any] | None:
+    """The function that an adapter has given to `starts` for this object's class."""
+    owners = ((_find(owner), describe) for owner, describe in _starters)
+    return next((describe for cls, describe in owners if isinstance(cls, type) and isinstance(target, cls)), None)
 
 
 class Adapter:
@@ -54,6 +62,18 @@ class Adapter:
 
         def register(describe: D) -> D:
             self.patch(owner, *names, without="see all its calls")(lambda original: wrapped(original, describe))
+            return describe
+
+        return register
+
+    def starts(self, *owners: str) -> Callable[[S], S]:
+        """Lets `agdbg run FILE.py:OBJECT` start an instance of each `module:Class`.
+
+        The decorated function gets that object and some options by name, and returns a `kit.Startable`.
+        """
+
+        def register(describe: S) -> S:
+            _starters.extend((owner, describe) for owner in owners)
             return describe
 
         return register

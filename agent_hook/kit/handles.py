@@ -120,6 +120,11 @@ class Handle:
         return self._call.error
 
     @property
+    def seq(self) -> int:
+        """Its number in the timeline, once it has begun."""
+        return self._call.id
+
+    @property
     def has_begun(self) -> bool:
         return self._call.id != 0
 

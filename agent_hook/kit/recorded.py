@@ -65,16 +65,20 @@ def note(key: str, describe: Callable[[], Json], detail: str = "") -> None:
 class Beginning:
     """The program's storage as the replayed part of a recording found it."""
 
-    def __init__(self, replayed: "Recording") -> None:
+    def __init__(self, replayed: "Recording | None") -> None:
+        """Without a recording, it is the storage as it is now."""
+        self.time = math.inf
+        self.notes: dict[str, list[Found]] = {}
+        """By key, the earliest first."""
+        self.copies: dict[object, Any] = {}
+        """A place for the adapters' copies of the storage, which then last as long as the replay."""
+        if replayed is None:
+            return
         runs = replayed.top.children
         outermost = (each for each in replayed.by_seq.values() if each.parent is replayed.top)
         is_whole = all(each in runs or each.is_by_hand for each in outermost)
         first = min(runs, key=lambda run: run.seq, default=None)
         self.time = first.time if first else replayed.ended
-        self.notes: dict[str, list[Found]] = {}
-        """By key, the earliest first."""
-        self.copies: dict[object, Any] = {}
-        """A place for the adapters' copies of the storage, which then last as long as the replay."""
         for each in replayed.found:
             if is_whole or first is None or each.seq > first.seq:
                 self.notes.setdefault(each.key, []).append(each)

@@ -1,5 +1,6 @@
 """Carries out a client's commands: at once under control's lock, or by handing them to a held branch."""
 
+import functools
 from typing import cast
 
 from agent_hook.capture.scalars import safe_text
@@ -18,10 +19,12 @@ from agent_hook.protocol.commands import (
     Command,
     Delete,
     Detach,
+    ImportedCommand,
     ListChangedSources,
     ListTools,
     Pause,
     Reload,
+    Restart,
     Resume,
     Send,
     Set,
@@ -47,6 +50,16 @@ def execute(session: Host, command: Command, reply: Reply) -> None:
                 finish_on_thread(lambda: reload(session, command.hold), reply)
             case ListChangedSources():
                 reply(Ack(data=loaded_sources.changed_paths()))
+            case Restart():
+                from agent_hook.process import restarting
+
+                restarting.restart(session, command, reply)
+            case _ if isinstance(command, ImportedCommand):
+                if (carry_out := session.gate.command_imported) is None and session.gate.imported:
+                    raise Refused("the object is still being imported")
+                if carry_out is None:
+                    raise Refused("this process has no object to start; `agdbg run FILE.py:OBJECT` imports one")
+                finish_on_thread(functools.partial(carry_out, command), reply)
             case Set(path=[]):
                 raise Refused("set needs a path")
             case CallTool(hold=None):

@@ -143,6 +143,8 @@ def _now() -> int:
 def _program_name() -> str:
     if "ipykernel" in sys.modules:
         return os.path.basename(os.environ.get("JPY_SESSION_NAME", "notebook"))
+    if sys.orig_argv[1:3] == ["-m", "agent_hook.starter"]:
+        return os.path.basename("".join(sys.orig_argv[3:4]).rpartition(":")[0])
     first = sys.argv[0] if sys.argv else ""
     if first == "-m" or first.endswith("__main__.py"):
         return sys.orig_argv[sys.orig_argv.index("-m") + 1] if "-m" in sys.orig_argv else first.split(os.sep)[-2]

@@ -101,10 +101,54 @@ class CallTool(Tagged):
     hold: int | None = None
 
 
+class DescribeInput(Tagged):
+    pass
+
+
+class StartRun(Tagged):
+    input: Entered
+    context: Entered | None = None
+    thread: str | None = None
+    is_new: bool = False
+
+
+class ListThreads(Tagged):
+    which: str = ""
+    """`all` or `waiting`; otherwise the latest few."""
+
+
+class LoadThread(Tagged):
+    thread: str
+    context: Entered | None = None
+
+
+class ForkThread(Tagged):
+    step: int
+
+
+class Restart(Tagged):
+    fork: Json = None
+    """The settings of the replay that it starts again as."""
+
+
+ImportedCommand: TypeAlias = DescribeInput | StartRun | ListThreads | LoadThread | ForkThread
+"""These are for the object of `agdbg run FILE.py:OBJECT`."""
 BranchCommand: TypeAlias = Set | Return | Raise | Retry | Send | Say | CallTool
 """These touch live objects, so they run on the held branch's own thread or loop."""
 Command: TypeAlias = (
-    Pause | Unpause | Resume | Abort | Detach | Break | Delete | ListTools | Reload | ListChangedSources | BranchCommand
+    Pause
+    | Unpause
+    | Resume
+    | Abort
+    | Detach
+    | Break
+    | Delete
+    | ListTools
+    | Reload
+    | ListChangedSources
+    | BranchCommand
+    | Restart
+    | ImportedCommand
 )
 
 
@@ -127,6 +171,18 @@ class BreakpointStatus(Record):
     hits: int = 0
 
 
+class Imported(Record, kw_only=True):
+    """The object of `agdbg run FILE.py:OBJECT`."""
+
+    name: str
+    is_ready: bool = False
+    has_threads: bool = False
+    under_way: int = 0
+    ended: int = 0
+    outcome: str = ""
+    """Of the last of the runs that have ended."""
+
+
 class Status(Tagged, kw_only=True):
     """Control's memory. Sent on connecting, once caught up, and after each change."""
 
@@ -144,6 +200,7 @@ class Status(Tagged, kw_only=True):
     """`send` also reaches a machine that is not idle, with `hold` 0."""
     changed_sources: list[str] | None = None
     """The program's files that have been saved since it loaded them. None from a hook that cannot tell."""
+    imported: Imported | None = None
 
     @property
     def word(self) -> str:

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import suggest
+from agent_hook.protocol.starting import imported_by
 from agent_hook.replay.family import children_of
 from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.recording import Recording
@@ -50,6 +51,10 @@ def fork_point(recording: Recording, seq: int) -> int:
 
 def check(settings: Settings, recording: Recording, spell_live: str = "--live {}") -> None:
     """Raises `Refused`. `spell_live` is how the user names a tool that is to run."""
+    if recording.header and imported_by(recording.header.argv):
+        from agent_hook.replay.starts import recorded_starts
+
+        recorded_starts(recording, settings)
     nodes = _everything(recording)
     if all(node.kind == "run" for node in nodes):
         raise Refused(

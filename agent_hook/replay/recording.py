@@ -195,7 +195,7 @@ class Recording:
                 Recorded(event.seq, "idle", " | ".join(sorted(hold.accepts)), event.time, {"prompt": hold.prompt}),
             )
             node.is_on_side_branch = True
-            self.parked += [node] if hold.confirm else []
+            self.parked += [node] if hold.confirm or (hold.subject == "event" and hold.allows == ["send"]) else []
         self._holds[hold.id] = self._held_at[event.call] = node, hold.phase
         if owner.kind == "enter" and owner.parent is not None:  # What is done there is recorded in the call around it.
             self._held_at[owner.parent.seq] = node, hold.phase

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -32,6 +33,14 @@ class Settings(msgspec.Struct, kw_only=True):
         """As `agdbg run --replay` takes them."""
         lists = {"--live": self.live_tools, "--allow": self.allow, "--ignore": self.ignore, "--mask": self.mask}
         return [word for option, values in lists.items() for value in values for word in (option, value)]
+
+
+class FirstStart(msgspec.Struct):
+    """How a launch without the screen began, and so how `restart` begins it again."""
+
+    paused: bool
+    replay: Settings | None
+    uptime: float = msgspec.field(default_factory=lambda: time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", 0)))
 
 
 class Outcome(msgspec.Struct):
@@ -93,6 +102,15 @@ def write_settings(launch: Path, settings: Settings | None) -> None:
         (launch / SETTINGS_FILE).unlink(missing_ok=True)
     else:
         write_private(launch / SETTINGS_FILE, msgspec.json.encode(settings))
+
+
+def write_first_start(launch: Path, first: FirstStart) -> None:
+    write_private(launch / "first-start.json", msgspec.json.encode(first))
+
+
+def read_first_start(launch: Path) -> FirstStart | None:
+    path = launch / "first-start.json"
+    return msgspec.json.decode(path.read_bytes(), type=FirstStart) if path.exists() else None
 
 
 def write_outcome(launch: Path, outcome: Outcome) -> None:

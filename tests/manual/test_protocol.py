@@ -32,6 +32,7 @@ PLACES = {
     Answer: (PROTOCOL, "relay"),
     commands.Request: (PROTOCOL, "commands"),
     commands.Entered: (PROTOCOL, "commands"),
+    commands.Imported: (PROTOCOL, "imported"),
     commands.BreakpointStatus: (PROTOCOL, "breakpoints"),
     events.Hold: (PROTOCOL, "a-hold"),
     events.Event: (RECORDING, "events"),

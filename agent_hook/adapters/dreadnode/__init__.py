@@ -8,6 +8,6 @@ The adapter wraps methods and adds no hook. Hooks are listed in `agent.hooks` an
 skipping one of several parallel tools through them loses the others' results.
 """
 
-from agent_hook.adapters.dreadnode import adapter, generations, loop, runs, tools
+from agent_hook.adapters.dreadnode import adapter, generations, loop, runs, starting, tools
 
-__all__ = ["adapter", "generations", "loop", "runs", "tools"]
+__all__ = ["adapter", "generations", "loop", "runs", "starting", "tools"]

@@ -9,6 +9,7 @@ Importing this package patches the framework. Each call of a graph passes throug
     in_place.py, asking.py     answer an interrupt inside the program's call, under `break interrupt`
     threads.py                 parks the interrupts that the program gets, and resumes them on a late `send`
     storage/                   gives a replay copies of the checkpointer, the store and the cache
+    by_hand/                   starts a graph, and loads its saved threads, under `agdbg run FILE.py:GRAPH`
 
 LangGraph has no public way to edit a running graph's state or to stand around a node, so those seams are private.
 `seams.py` has their names.
@@ -18,4 +19,4 @@ from agent_hook.adapters.langgraph import seams  # noqa: F401
 
 # isort: split
 # `seams` comes first, so that a failure to import the others can name the supported versions.
-from agent_hook.adapters.langgraph import ctrl_c, models, nodes, storage, streaming, timeouts, tools  # noqa: F401
+from agent_hook.adapters.langgraph import ctrl_c, models, nodes, starting, storage, streaming, timeouts, tools  # noqa: F401

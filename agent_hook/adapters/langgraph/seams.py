@@ -22,6 +22,7 @@ SENDS = "__pregel_tasks"
 RUNTIME = "__pregel_runtime"
 NAMESPACE = "checkpoint_ns"
 PULL = "__pregel_pull"
+BY_HAND = "__agdbg_by_hand"
 
 
 def internal(name: str) -> Any:

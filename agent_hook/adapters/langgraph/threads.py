@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any
+from typing import Any, cast
 
 from langgraph import errors
 from langgraph.errors import GraphInterrupt
@@ -14,7 +14,7 @@ from langgraph.types import Command
 
 from agent_hook import kit
 from agent_hook.adapters.langgraph.interrupt_requests import Entry, InterruptRequest
-from agent_hook.adapters.langgraph.seams import CONFIGURABLE
+from agent_hook.adapters.langgraph.seams import BY_HAND, CONFIGURABLE
 from agent_hook.adapters.langgraph.weak_values import weak_graph, weakly
 from agent_hook.kit import recorded
 
@@ -35,6 +35,10 @@ class InterruptedThread:
     def __init__(self, graph: Any, run: kit.RunHandle, config: Any, options: dict[str, Any], *, is_async: bool) -> None:
         self.run = run
         self.id = thread_id_in(config)
+        self.by_hand: Any = config[CONFIGURABLE].get(BY_HAND)
+        """The `GraphThread`, where the user has started or loaded it, and no program waits for the outcome."""
+        if self.by_hand is not None:
+            self.by_hand.adopt(run)
         config = continuing(config) | {"callbacks": None}  # The callbacks belong to a request that will be over.
         kept = {name: options[name] for name in _OPTIONS_KEPT if name in options}
         self._call: Callable[[], tuple[Any, Any, Any]] = lambda: (graph, config, kept)
@@ -95,6 +99,7 @@ class InterruptedThread:
         self._parked.append(request)
         for entry in request.new_entries():
             entry.confirm, entry.check = _CONFIRM.format(self.run.spec.thread_id), functools.partial(self._check, entry)
+            entry.confirm = self.by_hand.confirm if self.by_hand else entry.confirm
             if self._parking is not None:
                 self._parking.add(entry, request.call, functools.partial(self._answer, entry))
 
@@ -174,6 +179,9 @@ class InterruptedThread:
         entry.value_of(event)
         if not self._returned.wait(_PATIENCE_SECONDS):
             raise kit.Refused("the program has not finished the call that was interrupted")
+        if self.by_hand is not None:
+            self.by_hand.check()
+            return
         asked = {request.id for request in self._parked if not request.is_static}
         graph, config, _ = self._call()
         reading = self._start(graph.aget_state if self._is_async else graph.get_state, config)
@@ -195,7 +203,7 @@ class InterruptedThread:
         if left:  # A partial resume would run the unanswered nodes again for nothing.
             return f"sent {event.type}; the thread resumes once everything is answered ({left} to go)"
         self._resume()
-        return f"sent {event.type}; the thread runs on, unseen by the program"
+        return f"sent {event.type}; the thread runs on" + ("" if self.by_hand else ", unseen by the program")
 
     def repeat_late_answers(self) -> kit.Flow[None]:
         """A replay gives them before the program goes on, which would not pause for as long as it did for the user."""
@@ -213,6 +221,8 @@ class InterruptedThread:
 
     def _resume(self) -> Future[Any]:
         answers = {request.id: request.resume_value() for request in self._parked if not request.is_static}
+        if self.by_hand is not None:
+            return cast(Future[Any], self.by_hand.resume(Command(resume=answers) if answers else None))
         graph, config, options = self._call()
         invoke = graph.ainvoke if self._is_async else graph.invoke
         return self._start(invoke, Command(resume=answers) if answers else None, config, **options)

@@ -10,6 +10,16 @@ change an outcome.
 """
 
 # `adapter` comes first, because it ends the loading if `agents` is not the SDK.
-from agent_hook.adapters.openai_agents import adapter, approvals, built_in_tools, models, runner, tools, traces, visits
+from agent_hook.adapters.openai_agents import (
+    adapter,
+    approvals,
+    built_in_tools,
+    models,
+    runner,
+    starting,
+    tools,
+    traces,
+    visits,
+)
 
-__all__ = ["adapter", "approvals", "built_in_tools", "models", "runner", "tools", "traces", "visits"]
+__all__ = ["adapter", "approvals", "built_in_tools", "models", "runner", "starting", "tools", "traces", "visits"]

@@ -10,6 +10,6 @@ streamed outside `wrap_node_run`, a wrapper model would be held inside the reque
 calls changes where `run_stream` stops.
 """
 
-from agent_hook.adapters.pydantic_ai import adapter, deferred, nodes, requests, runs, streamed_requests, tools
+from agent_hook.adapters.pydantic_ai import adapter, deferred, nodes, requests, runs, starting, streamed_requests, tools
 
-__all__ = ["adapter", "deferred", "nodes", "requests", "runs", "streamed_requests", "tools"]
+__all__ = ["adapter", "deferred", "nodes", "requests", "runs", "starting", "streamed_requests", "tools"]

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from agdbg.sources.recording import recordings
+from agent_hook.storage.replay_settings import read_settings
 from tests.programs import ONE_RUN, SHOP, WITH_APPROVAL, source_of
 
 AGENT = """
@@ -434,7 +435,8 @@ def test_a_fork_replays_past_edited_prompts_then_holds_and_goes_on_live(lab):
 
 def test_a_fork_of_a_replay_ignores_the_same_paths(lab):
     _, client = lab.replay(AGENT, lab.record(AGENT)[1], "--ignore", "state.turns", "--break", "tool search")
-    assert "--ignore state.turns" in client.do(f"fork {client.calls('model')[0].entry.seq}")
+    assert client.at(f"fork {client.calls('model')[0].entry.seq}") == "before model ask"
+    assert read_settings(client.debugger.launch.folder).ignore == ["state.turns"]
 
 
 def test_a_recording_that_was_cut_short_names_the_pending_call(lab):

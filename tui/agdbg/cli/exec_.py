@@ -20,6 +20,7 @@ from agent_hook.errors import Refused
 from agent_hook.storage.replay_settings import split_run
 
 _LOOK_AGAIN_SECONDS = 0.05
+_WAIT_FOR_A_PROCESS = (["wait"], ["start"], ["threads"], ["load"])
 
 
 class Terminal:
@@ -122,7 +123,7 @@ async def _run(
     try:
         with anyio.fail_after(timeout):
             # A script that has just started the program in the background waits for it to listen, too.
-            target = await _find(name, patiently=timeout is not None and line.strip() == "wait")
+            target = await _find(name, patiently=timeout is not None and line.split()[:1] in _WAIT_FOR_A_PROCESS)
             debugger.add(target.source)
             debugger.scan()
             async with debugger.running():

@@ -11,11 +11,13 @@ from agdbg.cli import completion
 from agdbg.cli.output import print_error, require_terminal
 from agdbg.cli.replay_options import allow_option, ignore_option, mask_option
 from agdbg.errors import BadInput
+from agdbg.launch.checkpoints import checkpoints_environment
 from agdbg.launch.environment import command_for, environment_for, runs_javascript
 from agdbg.launch.exec_program import exec_program, kept_command
 from agdbg.launch.folder import Launch
 from agent_hook.control.breakpoints import DEFAULT_SPEC
-from agent_hook.storage.replay_settings import write_settings
+from agent_hook.protocol.starting import imported_by
+from agent_hook.storage.replay_settings import FirstStart, write_first_start, write_settings
 
 
 class _RunCommand(click.Command):
@@ -35,7 +37,7 @@ class _RunCommand(click.Command):
         return options or [CompletionItem(incomplete, type="file")]
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return ["[OPTIONS] (SCRIPT | -m MODULE | -- COMMAND) [ARGS]..."]
+        return ["[OPTIONS] (SCRIPT | FILE.py:OBJECT | -m MODULE | -- COMMAND) [ARGS]..."]
 
 
 def _check_tools(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
@@ -68,6 +70,9 @@ def _named_tools(given: tuple[str, ...], recorded: list[str]) -> str:
     metavar="NAME=MODULE:FUNCTION",
     help="The function behind a tool that agdbg does not find by itself. Repeatable.",
 )
+@click.option(
+    "--checkpoints", metavar="PATH|URL", help="For a LangGraph graph: its threads' SQLite file or Postgres URL."
+)
 @click.option("--no-ui", is_flag=True, help="Leave the terminal to the program; attach from another.")
 @click.option(
     "--replay",
@@ -93,10 +98,12 @@ def run(
     Examples:
       agdbg run --break 'tool refund if args.amount > 500' app.py
       agdbg run --pause -m my_agent.cli --verbose
+      agdbg run --checkpoints shop.db app.py:graph
       agdbg run --replay last --verify app.py
       agdbg run -- uv run uvicorn app:app --reload
       agdbg run -- node agent.js
     """
+    checkpoints = how.pop("checkpoints")
     form, words = click.get_current_context().obj
     if not words:
         raise click.UsageError("name a script, `-m MODULE` or `-- COMMAND`")
@@ -107,6 +114,7 @@ def run(
             f"{option} cannot be honoured, so the program was not started: Stately's inspector cannot hold a "
             f"JavaScript program or answer its calls.\nIf {command[0]} only starts a Python agent, put `env` before it."
         )
+    for_object = checkpoints_environment(checkpoints, command)
     settings, recording = None, None
     # What only a replay or the screen needs is imported there, so that the program does not wait for it.
     if replay is not None:
@@ -120,9 +128,11 @@ def run(
     no_ui |= how["verify"]
     if not no_ui:
         require_terminal("add --no-ui")
-    launch = Launch.create([*specs] if no_ui or replay else [*specs, DEFAULT_SPEC], paused=pause)
+    launch = Launch.create(
+        [*specs] if no_ui or replay or imported_by(command) else [*specs, DEFAULT_SPEC], paused=pause
+    )
     write_settings(launch.folder, settings)
-    environment = environment_for(launch.folder, must_listen=must_listen)
+    environment = environment_for(launch.folder, must_listen=must_listen) | for_object
     environment["AGDBG_TOOLS"] = _named_tools(
         tools, recording.header.named_tools if recording and recording.header else []
     )
@@ -134,6 +144,7 @@ def run(
             print_error(verdict)
         sys.exit(code)
     if no_ui:
+        write_first_start(launch.folder, FirstStart(pause, settings))
         exec_program(launch, command, environment)
     launch.start_keeper(kept_command(launch, command), environment, ends_with_debugger=False)
     from agdbg.cli.screen import show

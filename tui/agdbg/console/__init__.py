@@ -14,6 +14,7 @@ from agdbg.console import (
     reload,
     replay,
     search,
+    threads,
 )
 
 __all__ = [
@@ -30,4 +31,5 @@ __all__ = [
     "reload",
     "replay",
     "search",
+    "threads",
 ]

@@ -139,12 +139,18 @@ async def wait(debugger: Debugger, text: str) -> Reply:
     def is_done() -> bool:
         hold = None if debugger.hold is None or debugger.hold.is_passing else debugger.hold
         held = hold is not None and is_live(debugger) and (hold.subject != "machine" or _all_rest(debugger.source))
+        if is_live(debugger) and (imported := debugger.source.status.imported):
+            is_parked = hold is not None and hold.allows == ["send"]  # No run that is under way waits there.
+            return (held and not is_parked) or (imported.is_ready and not imported.under_way)
         return held or (debugger.current is not None and not debugger.live_sources and not program_goes_on())
 
     await debugger.until(is_done)
     if debugger.hold is not None:
         debugger.selection.decided_at = time.monotonic()
         return Reply(hold_lines(debugger.hold), to_builtins(debugger.hold))
+    if is_live(debugger) and (imported := debugger.source.status.imported):
+        message = f"{imported.name} {imported.outcome or 'waits for `start`'}"
+        return Reply.of(message, {"kind": "ready", "outcome": imported.outcome})
     condition = debugger.source.condition
     return Reply.of(
         "this is a recording" if condition == "recording" else f"the process {condition}", {"kind": condition}

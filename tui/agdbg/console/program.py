@@ -1,15 +1,24 @@
 """The program around the runs: switching between runs and processes, restarting, and its input."""
 
+import anyio
+import msgspec
+
 from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import Reply, command, split_word, whole_number
 from agdbg.launch.folder import Launch
 from agdbg.model.entries import Run
+from agdbg.sources.live import LiveSource
 from agdbg.sources.source import Source
 from agdbg.text import units
 from agdbg.text.safe import styled
 from agdbg.text.summaries import STATUS_MARKS
 from agent_hook.errors import Refused
+from agent_hook.protocol.commands import Restart
 from agent_hook.storage.discovery import live_processes
+from agent_hook.storage.replay_settings import Settings
+
+_START_SECONDS = 60
+_LOOK_AGAIN_SECONDS = 0.05
 
 
 def grouped_runs(source: Source) -> dict[str | None, list[Run]]:
@@ -91,23 +100,53 @@ def has_keeper(debugger: Debugger) -> bool:
     return debugger.launch is not None and debugger.launch.has_keeper
 
 
-@command("move", "restart", applies=has_keeper, needs=Need.STATUS)
+def can_start_again(debugger: Debugger) -> bool:
+    """Without a keeper, the program's own process does it, so that must still be there."""
+    return has_keeper(debugger) or _first_process(debugger) is not None
+
+
+def _first_process(debugger: Debugger) -> Source | None:
+    folder = str(debugger.launch.folder) if debugger.launch else None
+    own = [each for each in debugger.live_sources if folder and each.launch == folder and not each.status.cannot_hold]
+    return min(own, key=lambda each: each.process.started if isinstance(each, LiveSource) else 0, default=None)
+
+
+@command("move", "restart", applies=can_start_again, needs=Need.STATUS)
 async def restart(debugger: Debugger, text: str) -> Reply:
     """Stop the program and run it again, with the breakpoints kept."""
     await start_again(debugger)
     return Reply.of("restarted")
 
 
-async def start_again(debugger: Debugger, replay_settings: str = "") -> None:
-    launch = _launch(debugger)
-    starts, earlier = launch.progress().starts, debugger.live_sources
-    launch.order("restart", replay_settings)
+async def start_again(debugger: Debugger, fork: Settings | None = None) -> None:
+    launch, first = _launch(debugger), _first_process(debugger)
+    starts, known = launch.progress().starts, len(launch.processes())
+    own = [source for source in debugger.live_sources if source.launch == str(launch.folder)]
+    if launch.has_keeper:
+        launch.order("restart", msgspec.json.encode(fork).decode() if fork else "")
+    elif first is None:
+        raise Refused("without the screen, only a Python program that is still running can be started again")
+    else:
+        await first.request(Restart(msgspec.to_builtins(fork)))
     debugger.pinned_run = None
     debugger.released(None)
-    own = [source for source in earlier if source.launch == str(launch.folder)]
     for source in own:
         source.was_told_to_stop = True
-    await debugger.until(lambda: debugger.progress.starts > starts and all(source.is_over for source in own))
+    await debugger.until(lambda: all(source.is_over for source in own))
+    await debugger.until(lambda: debugger.progress.starts > starts or not launch.has_keeper)
+    if first is not None and not (launch.has_keeper and debugger.frontend.is_screen):
+        await _follow_next_process(debugger, launch, known)
+
+
+async def _follow_next_process(debugger: Debugger, launch: Launch, known: int) -> None:
+    """The commands that follow are meant for it, even if it is over before a scan would have found it."""
+    with anyio.move_on_after(_START_SECONDS):
+        while len(launch.processes()) == known and debugger.progress.exit_code is None:
+            await anyio.sleep(_LOOK_AGAIN_SECONDS)
+    if not (started := launch.processes()[known:]):
+        raise Refused("the program was stopped, but has not started again; its output may say why")
+    debugger.switch_to(source := debugger.attach(started[0]))
+    await debugger.until(lambda: source.condition != "loading")
 
 
 @command("answer", "input [TEXT]", applies=has_keeper, needs=Need.STATUS)

@@ -3,16 +3,16 @@
 import shlex
 from pathlib import Path
 
-import msgspec
-
 from agdbg.console.debugger import Debugger, Need
 from agdbg.console.move import resume
-from agdbg.console.program import has_keeper, start_again
+from agdbg.console.program import can_start_again, start_again
 from agdbg.console.registry import Reply, allows, command, whole_number
+from agdbg.console.threads import fork_saved_thread, saved_step
 from agdbg.launch.environment import runs_javascript
 from agdbg.text.safe import styled
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Header
+from agent_hook.protocol.starting import imported_by
 from agent_hook.replay import preflight
 from agent_hook.replay.recording import Recording
 from agent_hook.storage.replay_settings import Settings, read_settings
@@ -46,6 +46,8 @@ async def fork(debugger: Debugger, text: str) -> Reply:
     if source.status.cannot_hold or (header.argv and runs_javascript(header.argv)):
         raise Refused("a JavaScript program cannot be replayed, so a fork would really make every call again")
     seq = whole_number(text, "a moment") if text else debugger.cursor.seq if debugger.cursor else 0
+    if (step := saved_step(source, seq)) is not None:
+        return await fork_saved_thread(debugger, step)
     recording = Recording(source.file)
     settings = Settings(file=str(source.file.absolute()), live_from=preflight.fork_point(recording, seq))
     if source.launch and (replayed := read_settings(Path(source.launch))):
@@ -53,12 +55,12 @@ async def fork(debugger: Debugger, text: str) -> Reply:
     # The question below names these tools, and so does the printed command.
     settings.live_tools = sorted({tool.name for tool in preflight.unskippable_tools(settings, recording)})
     effects = list(preflight.what_really_runs(settings, recording))
-    if not has_keeper(debugger) or debugger.launch is None or source.launch != str(debugger.launch.folder):
+    if not can_start_again(debugger) or debugger.launch is None or source.launch != str(debugger.launch.folder):
         line = _shell_command(header, settings)
         return Reply([*map(styled, effects), styled("To fork there, run:"), styled((line, "bold"))], {"command": line})
     if not await debugger.frontend.confirm(" ".join([f"The program starts again and replays up to {seq}.", *effects])):
         return Reply.of("nothing was forked")
-    await start_again(debugger, msgspec.json.encode(settings).decode())
+    await start_again(debugger, settings)
     return Reply([*map(styled, effects), styled(f"forking at {seq}")])
 
 
@@ -69,6 +71,7 @@ def _shell_command(header: Header, settings: Settings) -> str:
         if arguments[:1] != ["-m"] and (not arguments or arguments[0].startswith("-"))
         else arguments
     )
+    program = arguments[2:] if imported_by(header.argv) else program
     words = [
         "agdbg",
         "run",

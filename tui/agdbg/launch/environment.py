@@ -4,6 +4,7 @@ import contextlib
 import importlib.metadata
 import json
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -12,8 +13,10 @@ from pathlib import Path
 
 from agdbg.errors import BadInput
 from agent_hook.process.adapter_loading import adapters
+from agent_hook.protocol.starting import STARTER
 
 _BOOTSTRAP = Path(__file__).parent / "bootstrap"
+_OBJECT = re.compile(r"((?P<file>.+\.py)|\w+(\.\w+)*):\w+(\.\w+)*(\(\))?")
 JAVASCRIPT_SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
 _JAVASCRIPT_COMMANDS = ("node", "nodejs", "npm", "npx", "pnpm", "pnpx", "yarn", "tsx", "ts-node", "bun", "bunx", "deno")
 
@@ -36,6 +39,10 @@ def command_for(form: str, words: list[str]) -> list[str]:
     if form == "module":
         return [python_for(None), "-m", *words]
     if form == "script":
+        if named := _OBJECT.fullmatch(words[0]) if not os.path.exists(words[0]) else None:
+            if named["file"] and not os.path.isfile(named["file"]):
+                raise BadInput(f"there is no file {named['file']}")
+            return [python_for(Path(named["file"]) if named["file"] else None), "-m", STARTER, *words]
         if not os.path.exists(words[0]):
             hint = f"; to run a command: agdbg run -- {shlex.join(words)}" if shutil.which(words[0]) else ""
             raise BadInput(f"there is no script {words[0]}{hint}")

@@ -37,6 +37,7 @@ class Announcer:
         self._resting: list[tuple[Source, int]] = []
         self._faults: set[tuple[Source, str]] = set()
         self._conditions: dict[Source, str] = {}
+        self._runs_ended: dict[Source, int] = {}
         self._limits: dict[Source, str] = {}
         self._current: Source | None = None
         self._exit_code: int | None = None
@@ -67,7 +68,17 @@ class Announcer:
                 for line in debugger.launch.exit_report() if debugger.launch else ():
                     yield styled((f"! {line}", "yellow"))
         yield from self._new_faults()
+        yield from self._new_outcomes()
         yield from self._new_holds()
+
+    def _new_outcomes(self) -> Iterator[Text]:
+        for source in self._debugger.live_sources:
+            imported = source.status.imported
+            if imported and imported.is_ready and self._runs_ended.get(source) != imported.ended:
+                self._runs_ended[source] = imported.ended
+                saved = f", {self._keymap.label('load')} loads a saved thread" * imported.has_threads
+                news = imported.outcome or f"is imported: {self._keymap.label('start')} starts it{saved}"
+                yield styled((f"{imported.name} {news}", "red" if news.startswith(("raised", "could not")) else ""))
 
     def _new_faults(self) -> Iterator[Text]:
         """What the hook failed at, and a breakpoint whose name is close to one that the program has."""

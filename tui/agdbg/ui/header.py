@@ -56,6 +56,9 @@ def activity(debugger: Debugger) -> Text:
         return _badge("‖ PAUSING", "bold reverse yellow", "at the next stop point")
     latest = source.history.entries[-1].lineage() if source.history.entries else ()
     doing = next((entry for entry in latest if entry.status == "running" and entry.kind in CALL_KINDS), None)
+    if (imported := source.status.imported) and not (imported.under_way or source.history.open_runs):
+        word, style = ("● READY", "bold reverse green") if imported.is_ready else ("… IMPORTING", "bold reverse")
+        return _badge(word, style, imported.name)
     if doing is None and not source.history.open_runs:
         return _badge("● LISTENING", "bold reverse green", "no run is active")
     return _badge("▶ RUNNING", "bold reverse green", title(doing) if doing else "")

@@ -62,6 +62,7 @@ KEYS = [
     Key("now", (".",), "now", "Return from the past, and follow the agent.", lambda d: d.cursor or d.pinned_run),
     _command("send", "answer"),
     _command("reload"),
+    *map(_command, ("start", "load")),
     *map(_command, ("take", "live", "continue", "step", "edit", "next", "finish", "retry", "pause")),
     _command("select", "next-hold"),
     Key("next-match", ("]",), "match(1)", "Go to the next match, or piece of evidence.", _has_matches),

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -101,6 +101,10 @@ class SaverCopy(InMemorySaver, Copy):
             history = _as_noted(history, notes)
         elif not is_in_memory(real):
             history = _as_of(history, self.beginning.time)
+        yield from self.take_in(real, thread, history)
+
+    def take_in(self, real: Any, thread: Any, history: Sequence[Any]) -> Reading:
+        """Makes these checkpoints, oldest first, the whole of that thread."""
         transcripts = {}
         for saved in history:
             for value in saved.checkpoint["channel_values"].values():

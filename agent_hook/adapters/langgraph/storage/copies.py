@@ -42,7 +42,7 @@ def key_of(real: Any, *place: Any) -> str:
 
 
 def copy_of(real: Any, kind: type[Copy], beginning: Beginning) -> Copy:
-    place = kind, _place_of(real)
+    place = kind, place_of(real)
     with _lock:
         if place not in beginning.copies:
             beginning.copies[place] = kind(real, beginning)
@@ -56,7 +56,7 @@ def is_in_memory(real: Any) -> bool:
     )
 
 
-def _place_of(real: Any) -> object:
+def place_of(real: Any) -> object:
     """Objects that open one database share one copy. Where the database is not known, the class stands for it."""
     if is_in_memory(real):
         return id(getattr(real, "storage", real))  # A graph may use a shallow clone of its checkpointer.

@@ -71,8 +71,10 @@ def _hook() -> None:
     if not (os.path.isdir(launch) or "AGDBG_ARMED" in os.environ) or os.path.basename(program) in _RUNNERS:
         return
     # Only the first Python listens from its start. Its children appear once they run an agent.
+    environment = dict(os.environ)
     first = os.environ.pop("AGDBG_FIRST", None)
     try:
+        from agent_hook.engine import hosting
         from agent_hook.process import switch
 
         if first:
@@ -87,6 +89,7 @@ def _hook() -> None:
                 output.write(_explain_missing(error))
         return
     if first:
+        hosting.first_start = environment, os.getcwd()
         switch.session()
 
 
