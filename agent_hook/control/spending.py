@@ -5,9 +5,9 @@ import pickle
 import threading
 import zlib
 
-from agent_hook.control.pricing import price_of
 from agent_hook.control.undecidable import Unknown
 from agent_hook.protocol.events import Usage
+from agent_hook.protocol.pricing import price_of
 from agent_hook.protocol.values import Json
 
 NO_USAGE = "a model call reported no usage; report it with agent_hook.usage()"

@@ -1,4 +1,4 @@
-"""`missing-field`, `pending`, `rate-limit`, `context-overflow` and `budget-exhausted`."""
+"""`missing-field`, `dropped-key`, `pending`, `rate-limit`, `context-overflow` and `budget-exhausted`."""
 
 import re
 
@@ -30,8 +30,15 @@ class MissingFields(Detector):
         state = roots["state"]
         if is_object(state):  # Whatever the failing function calls it.
             roots |= {name: state for name, keys in error.local_keys.items() if keys and set(keys) <= state.keys()}
+        if error.type == "AttributeError":  # Any other object that lacks an attribute is no matter of the state.
+            roots = {
+                name: root
+                for name, root in roots.items()
+                if is_object(root) and is_object(state) and root.keys() == state.keys()
+            }
         # The failing line says whether it was the state that lacked the key, and which part of it.
-        lines = [line for line in error.traceback.splitlines() if line.startswith("    ") and key in line]
+        innermost = error.traceback.rpartition('  File "')[2] if error.type == "AttributeError" else error.traceback
+        lines = [line for line in innermost.splitlines() if line.startswith("    ") and key in line]
         for name, root in roots.items():
             if lines and re.search(rf"\*\*{re.escape(name)}\b", lines[-1]) and self._report(call, root, [], key):
                 return
@@ -39,7 +46,7 @@ class MissingFields(Detector):
                 path = [item or attribute for item, attribute in _ACCESS.findall(found[1])]
                 if key in path and self._report(call, root, path[: path.index(key)], key):
                     return
-        if not lines and call.kind == "step":
+        if not lines and call.kind == "step" and error.type == "KeyError":
             self._report(call, roots["state"], [], key)
 
     def _report(self, call: CallView, root: Json, path: list[str], key: str) -> bool:
@@ -52,6 +59,22 @@ class MissingFields(Detector):
         )
         self.run.report("missing-field", "error", message, call.seq)
         return True
+
+
+class DroppedKeys(Detector):
+    def __init__(self, run: RunView) -> None:
+        super().__init__(run)
+        self._reported = Recent()
+
+    def emitted(self, name: str, data: Json) -> None:
+        match data:
+            case {"step": str(step), "key": str(key), "known": list(known)} if name == "dropped key":
+                if finding := self._reported.get((step, key)):
+                    self.run.extend(finding, finding.message, self.run.now)
+                else:
+                    hint = suggest(key, known) or f" (it has: {brief(', '.join(known), 160)})"
+                    text = f"step {step} returned {key}, which the state does not have{hint}"
+                    self._reported.put((step, key), self.run.report("dropped-key", "warning", text, self.run.now))
 
 
 class SlowCalls(Detector):

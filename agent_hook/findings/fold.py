@@ -2,21 +2,28 @@
 
 from collections.abc import Callable
 
-from agent_hook.findings.failures import Limits, MissingFields, SlowCalls
+from agent_hook.findings.billing import CacheMisses, TruncatedPrompts
+from agent_hook.findings.conversations import Conversations
+from agent_hook.findings.crashes import FailedRuns
+from agent_hook.findings.failures import DroppedKeys, Limits, MissingFields, SlowCalls
 from agent_hook.findings.held import HeldConversations
 from agent_hook.findings.machines import MachineFaults
-from agent_hook.findings.observed import CallView, Detector, Finding, RunView
+from agent_hook.findings.observed import CallView, Detector, Finding, Recent, RunView
+from agent_hook.findings.pairing import DuplicateMessages, UnpairedCalls
 from agent_hook.findings.prompts import Prompts
 from agent_hook.findings.records import FailedRecords
 from agent_hook.findings.repeats import RepeatedCalls, RepeatedStates
 from agent_hook.findings.replies import InvalidReplies, ParseErrors, Stalls
+from agent_hook.findings.text_calls import CallsInText
 from agent_hook.findings.tools import ToolErrors, ToolRequests
 from agent_hook.protocol import events
+from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import ABSENT, Json
 
 DETECTORS: tuple[type[Detector], ...] = (
-    RepeatedCalls, RepeatedStates, ToolErrors, ToolRequests, InvalidReplies, ParseErrors, Stalls, Prompts,
-    MissingFields, SlowCalls, Limits, MachineFaults, FailedRecords,
+    Conversations, RepeatedCalls, RepeatedStates, ToolErrors, ToolRequests, InvalidReplies, ParseErrors, CallsInText,
+    Stalls, Prompts, UnpairedCalls, DuplicateMessages, CacheMisses, TruncatedPrompts, MissingFields, DroppedKeys,
+    SlowCalls, Limits, MachineFaults, FailedRecords,
 )  # fmt: skip
 
 
@@ -24,9 +31,13 @@ class _Run:
     def __init__(self, view: RunView) -> None:
         self.view = view
         self.open_calls: dict[int, CallView] = {}
-        self.detectors = [cls(view) for cls in DETECTORS]
+        self.failures = FailedRuns(view)
+        self.detectors = [*(cls(view) for cls in DETECTORS), self.failures]
         self.on_start = [each.started for each in self.detectors if type(each).started is not Detector.started]
         self.on_end = [each.ended for each in self.detectors if type(each).ended is not Detector.ended]
+        self.on_change = [
+            each.changed_state for each in self.detectors if type(each).changed_state is not Detector.changed_state
+        ]
 
 
 class _Lazy:
@@ -49,6 +60,9 @@ class Fold:
         self._open: dict[int | None, tuple[CallView, _Run]] = {}
         self._blocked: dict[int, list[CallView]] = {}
         self._tool_schemas: dict[str, tuple[Json, Json]] = {}
+        self._findings_at = Recent()
+        self._ended_steps = Recent(64)
+        self._last_run: tuple[CallView, _Run] | None = None
         self._held = HeldConversations()
 
     def feed(self, event: events.Event) -> None:
@@ -63,6 +77,17 @@ class Fold:
         elif call is not None and run is not None:
             run.view.now = event.seq
             self._inside(event, call, run)
+        elif isinstance(event, events.Snapshot) and (step := self._ended_steps.get(event.call)):
+            step[1].view.now = event.seq
+            self._inside(event, *step)
+        elif isinstance(event, events.Exit) and event.error and self._last_run:
+            self._last_run[1].failures.exited(self._last_run[0], event.error)
+
+    def note_death(self) -> None:
+        """The process has gone without a word."""
+        for call, run in self._open.values():
+            if call.parent is None:
+                run.failures.died([each for each, _ in self._open.values() if call in outwards(each)])
 
     def tick(self, now: float, seq: int) -> None:
         for run in {run for _, run in self._open.values()}:
@@ -72,14 +97,16 @@ class Fold:
 
     def _start(self, event: events.Start, parent: CallView | None, run: _Run | None) -> None:
         if event.kind == "run":
-            run = _Run(RunView(event.seq, self._on_finding, tool_schemas=self._tool_schemas))
+            run = _Run(
+                RunView(event.seq, self._on_finding, tool_schemas=self._tool_schemas, findings_at=self._findings_at)
+            )
         if run is None:
             return
         kind = "function" if event.is_embedding else event.kind
         args = None if kind == "function" else self._resolve(event.args)
         call = CallView(event.seq, kind, event.name, event.time, parent, args, last_sign_of_life=event.time)
         self._open[event.seq], run.view.now = (call, run), event.seq
-        run.open_calls[event.seq] = call
+        run.open_calls[event.seq], call.state_before, call.is_implicit = call, run.view.state, event.is_implicit
         if call.kind == "model":
             self._held.make_whole(call, run.view)
         for started in run.on_start:
@@ -94,6 +121,8 @@ class Fold:
                 call.last_sign_of_life = event.time
             case events.Snapshot():
                 run.view.state = _Lazy(self._resolve, event.state)
+                for changed_state in run.on_change:
+                    changed_state(call)
             case events.Intervention() if event.args is not None:
                 call.args = self._resolve(event.args)
                 vars(call).pop("request", None)
@@ -121,9 +150,15 @@ class Fold:
     def _end(self, event: events.End, call: CallView, run: _Run) -> None:
         del self._open[call.seq], run.open_calls[call.seq]
         call.status, call.error, call.usage, call.ended = event.status, event.error, event.usage, event.time
-        call.result = self._resolve(event.result) if event.status == "ok" and call.kind in ("model", "tool") else ABSENT
+        # An SDK may raise for a reply that did arrive, such as one that was cut off.
+        has_result = call.kind in ("model", "tool") and (event.status == "ok" or event.result is not None)
+        call.result = self._resolve(event.result) if has_result else ABSENT
+        if call.parent is None:
+            self._last_run = call, run
+        elif call.kind == "step":
+            self._ended_steps.put(call.seq, (call, run))
         if call.parent is not None and event.error is not None:
-            call.parent.last_error_inside = event.error
+            call.parent.last_failed_inside = call
         if call.kind == "model":
             self._held.remember(call)
         for ended in run.on_end:

@@ -4,18 +4,40 @@ import functools
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 
 from agent_hook.capture.walk import capture
 from agent_hook.protocol.conversation import Message, Request, read_reply, read_request
 from agent_hook.protocol.events import Failure, Graph, Log, Refusal, Usage
+from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.replies import message_list_key
-from agent_hook.protocol.values import ABSENT, PLACEHOLDER_TAGS, REDACTED, Json
+from agent_hook.protocol.values import ABSENT, PLACEHOLDER_TAGS, REDACTED, Json, is_placeholder, leaves
 
 _MOST_EVIDENCE = 50
 _encode = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
 _PLACEHOLDERS = [f'"$tag":"{tag}"'.encode() for tag in PLACEHOLDER_TAGS] + [REDACTED.encode()]
+_CUT = b'"$tag":"cut"'
+
+
+class Recent:
+    """A dict that forgets its oldest keys."""
+
+    def __init__(self, most: int = 256) -> None:
+        self._most = most
+        self._items: dict[object, Json] = {}
+
+    def get(self, key: object) -> Json:
+        return self._items.get(key)
+
+    def put(self, key: object, value: Json = True) -> bool:
+        """True if the key is new."""
+        is_new = self._items.pop(key, ABSENT) is ABSENT
+        self._items[key] = value
+        if len(self._items) > self._most:
+            del self._items[next(iter(self._items))]
+        return is_new
 
 
 @dataclass(eq=False)
@@ -30,6 +52,20 @@ class Finding:
     run: int
     updated: int = 0
     """The event that last added to it."""
+
+
+@dataclass
+class Earlier:
+    """The model call whose conversation another goes on with."""
+
+    call: "CallView"
+    shared: int
+    """How many messages the two prompts have in common at their start."""
+    is_handoff: bool = False
+
+    @property
+    def is_kept_whole(self) -> bool:
+        return self.shared == len(self.call.request.prompt)
 
 
 @dataclass(eq=False)
@@ -49,7 +85,28 @@ class CallView:
     """Moved forward by chunks, and by time spent held or idle."""
     holds: int = 0
     held_since: float = 0.0
-    last_error_inside: Failure | None = None
+    last_failed_inside: "CallView | None" = None
+    state_before: Callable[[], Json] = lambda: ABSENT
+    earlier: Earlier | None = None
+    is_implicit: bool = False
+
+    @functools.cached_property
+    def notes(self) -> dict[str, Any]:
+        """What detectors remember of a conversation. Each model call takes them over from its `earlier` one."""
+        return {}
+
+    @property
+    def steps(self) -> tuple[str, ...]:
+        """The names of the steps around it, which tell one agent from another."""
+        return tuple(each.name for each in outwards(self) if each.kind == "step")
+
+    @property
+    def way_of_error(self) -> "list[CallView]":
+        """From the call that raised its error, out to this one."""
+        way = [self]
+        while not way[-1].raised_it and (inner := way[-1].last_failed_inside) is not None:
+            way.append(inner)
+        return way[::-1]
 
     @property
     def title(self) -> str:
@@ -58,7 +115,7 @@ class CallView:
     @property
     def raised_it(self) -> bool:
         """False for an exception that is only passing through, from a call inside."""
-        inner = self.last_error_inside
+        inner = self.last_failed_inside and self.last_failed_inside.error
         return self.error is not None and not (
             inner and (inner.type, inner.message) == (self.error.type, self.error.message)
         )
@@ -82,11 +139,17 @@ class RunView:
     state: Callable[[], Json] = lambda: ABSENT
     tool_schemas: dict[str, tuple[Json, Json]] = field(default_factory=dict)
     """For the tools that the program declared: the schemas of their arguments and result."""
+    findings_at: Recent = field(default_factory=Recent)
+    """The findings that name each recent call as evidence. All runs share it, since an error passes through them."""
+    codes: set[str] = field(default_factory=set)
     now: int = 0
 
     def report(self, code: str, severity: str, message: str, *evidence: int) -> Finding:
         """The last piece of evidence is the call at which it was seen."""
         finding = Finding(code, severity, evidence[-1], message, list(evidence), self.seq, self.now)
+        self.codes.add(code)
+        for seq in evidence:
+            self._index(finding, seq)
         self.on_finding(finding, True)
         return finding
 
@@ -95,7 +158,11 @@ class RunView:
         finding.message, finding.updated = message, self.now
         if evidence not in finding.evidence:
             finding.evidence[_MOST_EVIDENCE - 1 :] = [evidence]
+            self._index(finding, evidence)
         self.on_finding(finding, False)
+
+    def _index(self, finding: Finding, seq: int) -> None:
+        self.findings_at.put(seq, [*(self.findings_at.get(seq) or ()), finding])
 
 
 class Detector:
@@ -107,6 +174,9 @@ class Detector:
     def started(self, call: CallView) -> None: ...
 
     def ended(self, call: CallView) -> None: ...
+
+    def changed_state(self, writer: CallView) -> None:
+        """`run.state` is the new one. A framework may write a step's update after that step has ended."""
 
     def declared(self, graph: Graph) -> None: ...
 
@@ -128,25 +198,6 @@ class Detector:
         """Time has passed without an event."""
 
 
-class Recent:
-    """A dict that forgets its oldest keys."""
-
-    def __init__(self, most: int = 256) -> None:
-        self._most = most
-        self._items: dict[object, Json] = {}
-
-    def get(self, key: object) -> Json:
-        return self._items.get(key)
-
-    def put(self, key: object, value: Json = True) -> bool:
-        """True if the key is new."""
-        is_new = self._items.pop(key, ABSENT) is ABSENT
-        self._items[key] = value
-        if len(self._items) > self._most:
-            del self._items[next(iter(self._items))]
-        return is_new
-
-
 def encoded(value: Json) -> bytes:
     return _encode(None if value is ABSENT else value)
 
@@ -155,6 +206,16 @@ def fingerprint(value: Json) -> object:
     """Equal for equal values. What was not captured is unknown, and so equal to nothing."""
     data = encoded(value)
     return object() if value is ABSENT or any(tag in data for tag in _PLACEHOLDERS) else hash(data)
+
+
+def fingerprint_of_known(value: Json) -> object:
+    """The same, but a redacted or opaque part counts as unchanged where another part is known."""
+    data = encoded(value)
+    if value is ABSENT or any(tag in data for tag in _PLACEHOLDERS):
+        known = (leaf for _, leaf in leaves(value) if not is_placeholder(leaf) and leaf not in (REDACTED, ABSENT))
+        if _CUT in data or not any(True for _ in known):
+            return object()
+    return hash(data)
 
 
 def brief(value: Json, width: int = 80) -> str:

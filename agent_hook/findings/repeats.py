@@ -12,12 +12,15 @@ from agent_hook.findings.observed import (
     RunView,
     brief,
     fingerprint,
+    fingerprint_of_known,
     without_messages,
 )
 from agent_hook.findings.tools import error_in
 from agent_hook.protocol.conversation import read_message
+from agent_hook.protocol.events import Graph
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.records import RECORD_ID
+from agent_hook.protocol.replies import message_list_key
 from agent_hook.protocol.values import ABSENT, Json, is_placeholder, leaves, same
 
 # So many calls with one result, within so many tool calls, make a loop. Looser matching needs more of them.
@@ -88,13 +91,15 @@ class RepeatedCalls(Detector):
             self._has_answered = call.kind == "model" and not call.reply.of_kind("call")
         if call.kind != "tool" or call.status not in ("ok", "error"):
             return
-        outcome = f"{call.error.type}: {call.error.message}" if call.error else call.result
+        outcome = f"{call.error.type}: {call.error.message}" if call.error else _without_history(call.result)
         shown = brief(outcome)
         # Every `send_email` answers "sent", and a check after each new edit "passed". Neither is being stuck.
         failed = call.error is not None or error_in(call.result) is not None
         is_acknowledgement = not failed and _acknowledges(brief(outcome, _LONGEST_ACKNOWLEDGEMENT + 1))
         words = frozenset() if is_acknowledgement else _words(call.args)
-        latest = _Repeat(call.seq, call.name, fingerprint(call.args), fingerprint(outcome), words, self._turn, failed)
+        # "ok" may well be the answer for another object each time.
+        identity = fingerprint if is_acknowledgement else fingerprint_of_known
+        latest = _Repeat(call.seq, call.name, identity(call.args), identity(outcome), words, self._turn, failed)
         earlier = list(self._recent)
         self._recent.append(latest)
         going_on = next((each for each in reversed(earlier) if each.episode and latest.is_alike(each)), None)
@@ -131,6 +136,15 @@ class RepeatedCalls(Detector):
                 return
 
 
+def _without_history(result: Json) -> Json:
+    """A LangGraph handoff returns a `Command` with the whole conversation. Only its last message is the tool's."""
+    update = lookup(result, ("update",))
+    if (key := message_list_key(update)) is None or not result.get("goto") or not update[key]:
+        return result
+    said = [part.value for part in read_message(update[key][-1]).parts]
+    return {"goto": result["goto"], "update": {**update, key: said}}
+
+
 def _acknowledges(text: str) -> bool:
     return len(text) <= _LONGEST_ACKNOWLEDGEMENT and bool(_ACKNOWLEDGES.search(text)) and not _DENIES.search(text)
 
@@ -154,10 +168,14 @@ class RepeatedStates(Detector):
         self._visits: collections.deque[tuple[int, str, Json]] = collections.deque(maxlen=_STATE_CYCLES * max(_PERIODS))
         self._outcomes = Recent()
         self._replies_repeat = False
-        self._episode: Finding | None = None
+        self._cycles = Recent()
+        self._is_statechart = False
+
+    def declared(self, graph: Graph) -> None:
+        self._is_statechart |= graph.kind == "statechart"
 
     def started(self, call: CallView) -> None:
-        if call.kind == "step":
+        if call.kind == "step" and not self._is_statechart:  # There a step is the way into a state.
             given = {name: without_messages(value) for name, value in (call.args or {}).items() if name != "messages"}
             self._visit(call.seq, call.name, given)
 
@@ -177,7 +195,7 @@ class RepeatedStates(Detector):
 
     def answered(self) -> None:
         self._visits.clear()
-        self._episode, self._replies_repeat = None, False
+        self._replies_repeat = False
 
     def _visit(self, seq: int, name: str, given: Json) -> None:
         if (
@@ -198,12 +216,14 @@ class RepeatedStates(Detector):
             is_known = self._replies_repeat or any(state is not None or given for _, _, (state, given) in tail)
             if is_known and all(same(a[2], b[2]) for a, b in pairs):
                 message = f"{' → '.join(names[: period + 1])} keeps repeating, and nothing changes"
-                if self._episode is None:
-                    self._episode = self.run.report("oscillation", "warning", message, *(seq for seq, _, _ in tail))
+                # One finding for each cycle, however often the run comes back to it, and one for a whole machine.
+                cycle = None if self._is_statechart else frozenset(names)
+                if finding := self._cycles.get(cycle):
+                    self.run.extend(finding, finding.message, seq)
                 else:
-                    self.run.extend(self._episode, self._episode.message, seq)
+                    evidence = [seq for seq, _, _ in tail]
+                    self._cycles.put(cycle, self.run.report("oscillation", "warning", message, *evidence))
                 return
-        self._episode = None
 
 
 def _reply_identity(call: CallView) -> object:

@@ -7,12 +7,14 @@ from agent_hook.findings.observed import (
     CallView,
     Detector,
     Finding,
+    Recent,
     RunView,
     brief,
     fingerprint,
     parsed,
     without_messages,
 )
+from agent_hook.findings.text_calls import acts_in_text
 from agent_hook.protocol.conversation import finish_reason, read_message
 from agent_hook.protocol.events import Failure, Log
 from agent_hook.protocol.paths import lookup
@@ -36,9 +38,13 @@ def _ends(prompt: list[Json]) -> list[Json]:
     return [*prompt[:1], *prompt[-1:]]
 
 
+def _was_cut_off(call: CallView) -> bool:
+    return (finish_reason(call.result) or "").lower() in _CUT_OFF
+
+
 def _fault_of(call: CallView) -> str | None:
-    reply, reason = call.reply, finish_reason(call.result)
-    if reason is not None and reason.lower() in _CUT_OFF:
+    reply = call.reply
+    if _was_cut_off(call):
         return f"was cut off at the token limit: …{brief(reply.text[-60:])}"
     if reply.of_kind("call") or reply.of_kind("other") or call.result is ABSENT or call.result is None:
         return None
@@ -77,7 +83,7 @@ class InvalidReplies(Detector):
             # No SDK raises for this, so the program takes the part that came for the whole reply.
             message = f"the reply of {call.name} may be cut off: its stream ended with no finish reason"
             self.run.report("invalid-output", "note", message, call.seq)
-        if call.kind != "model" or call.status != "ok":
+        if call.kind != "model" or not (call.status == "ok" or _was_cut_off(call)):
             return
         fault = _fault_of(call)
         if self._episode is not None:
@@ -133,6 +139,7 @@ class Stalls(Detector):
         self._episode: Finding | None = None
         self._last: CallView | None = None
         self._last_state: Json = None
+        self._steps = Recent()
 
     def answered(self) -> None:
         self._replies, self._count, self._episode = [], 0, None
@@ -151,7 +158,8 @@ class Stalls(Detector):
     def _reply(self, call: CallView) -> None:
         last, state = self._last, without_messages(self.run.state())
         is_resent = last is not None and len(call.request.prompt) == len(last.request.prompt)
-        if last is None or not same(state, self._last_state) or _has_new_input(call, last, is_resent):
+        is_new_step = self._steps.put(call.steps)  # A pipeline asks once in each of its steps.
+        if last is None or is_new_step or not same(state, self._last_state) or _has_new_input(call, last, is_resent):
             self.answered()
         self._last, self._last_state = call, state
         self._count += 1
@@ -173,5 +181,7 @@ def _has_new_input(call: CallView, last: CallView, is_resent: bool) -> bool:
     is_same_answer = fingerprint(call.reply.text or ABSENT) == fingerprint(last.reply.text or ABSENT)
     if is_resent:  # Different answers to one request are samples.
         return not (call.args and is_same_answer and same(call.args, last.args))
+    if acts_in_text(last.reply.text) and not is_same_answer:  # What follows is the output of a new action.
+        return True
     # The same nudge, sent again, is nothing new. The same "yes" to another question is.
     return _said(call) != _said(last) or (last.reply.text.rstrip().endswith("?") and not is_same_answer)

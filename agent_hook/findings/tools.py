@@ -3,7 +3,7 @@
 import re
 
 from agent_hook.capture.schemas import schema_complaint
-from agent_hook.findings.observed import CallView, Detector, Recent, RunView, brief, parsed
+from agent_hook.findings.observed import CallView, Detector, Recent, RunView, brief, encoded, parsed
 from agent_hook.protocol.conversation import Part, read_tool
 from agent_hook.protocol.paths import lookup, suggest
 from agent_hook.protocol.values import ABSENT, REDACTED, Json, is_object
@@ -16,6 +16,12 @@ _ERROR_TEXT = re.compile(
 _WRONG_CALL = re.compile(
     r"unexpected keyword argument|missing \d+ required|multiple values for argument|positional arguments? but"
 )
+_EXIT_CODE = re.compile(
+    r"(?im)(?:<returncode>|^\W*(?:(?:the )?(?:command|process) (?:\w+ ){0,2})?"
+    r"(?:(?:exit|return)[ _]?(?:code|status)|exited with (?:code|status))\W{1,3}?)(-?\d{1,3})\W*?(?:</|$)"
+)
+_EXIT_KEYS = ("exit_code", "exitCode", "returncode", "return_code", "exit_status")
+_EDGE_OF_OUTPUT = 200
 _FAILED = ("error", "failed", "failure")
 _SAME_EPISODE_CALLS = 10
 _LONGEST_PARSED = 100_000
@@ -23,10 +29,32 @@ _LONGEST_PARSED = 100_000
 
 def error_in(result: Json) -> str | None:
     """The error that a tool returned instead of raising it."""
+    result = _unwrapped(result)
+    return _failed_command(result) or _reported_error(result)
+
+
+def _unwrapped(result: Json) -> Json:
     if isinstance(result, list) and len(result) == 1:
         result = lookup(result, (0, "text"))
     if isinstance(result, str) and result.startswith("{") and len(result) < _LONGEST_PARSED:
         result = parsed(result)
+    return result
+
+
+def _failed_command(result: Json) -> str | None:
+    """Tools state the code before the output or after it. One in the middle is only something that was printed."""
+    if isinstance(result, str):
+        found = _EXIT_CODE.search(result, 0, _EDGE_OF_OUTPUT) or _EXIT_CODE.search(
+            result, len(result) - _EDGE_OF_OUTPUT
+        )
+        return result if found and int(found[1]) else None
+    holders = [each for each in (result, lookup(result, ("metadata",))) if is_object(each)]
+    code = next((each[key] for each in holders for key in _EXIT_KEYS if type(each.get(key)) is int), 0)
+    said = code and (result.get("stderr") or result.get("output") or result.get("stdout") or "")
+    return f"exit code {code}: {brief(said, 400)}".removesuffix(": ") if code else None
+
+
+def _reported_error(result: Json) -> str | None:
     if isinstance(result, str):
         return result if _ERROR_TEXT.match(result) else None
     if not is_object(result):
@@ -52,7 +80,8 @@ class ToolErrors(Detector):
         error = raised if call.status == "error" else error_in(call.result)
         if error is None:
             return
-        key = call.name, hash(error)
+        # Many commands fail without a word, as `grep` does when it finds nothing, so the command must recur too.
+        key = call.name, hash(error), _failed_command(_unwrapped(call.result)) and encoded(call.args)
         finding, count, last = self._errors.get(key) or (None, 0, 0)
         if finding is None or self._calls - last > _SAME_EPISODE_CALLS:
             verb = "raised" if call.status == "error" else "returned"

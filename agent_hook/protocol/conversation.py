@@ -159,6 +159,8 @@ def _block(block: dict[str, Json]) -> Part:
     text = first_text(block, _TEXT_PATHS)
     if kind in ("tool_use", "tool_call", "tool-call", "function_call", "custom_tool_call", *_BUILT_IN_CALLS):
         return _call(block)
+    if kind == "retry-prompt" and not block.get("tool_name"):  # It has an id, but answers no call.
+        return Part("text", text) if text else Part("other", block)
     if kind in (
         "tool_result",
         "tool-return",

@@ -13,7 +13,7 @@ from agent_hook.adapters.langgraph import channels
 from agent_hook.adapters.langgraph.in_place import Asker, can_rewind, rewind, save_answer
 from agent_hook.adapters.langgraph.interrupt_requests import InterruptRequest
 from agent_hook.adapters.langgraph.invocation import Invocation
-from agent_hook.adapters.langgraph.node_updates import NodeUpdate
+from agent_hook.adapters.langgraph.node_updates import NodeUpdate, own_keys
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE, PULL, READ, RESUMING, SCRATCHPAD, adapter
 from agent_hook.adapters.langgraph.state_edits import updated_keys
 from agent_hook.adapters.langgraph.topology import node_id
@@ -135,9 +135,19 @@ class NodeCall(Asker):
 
     def _note_update(self, update: Any) -> Any:
         self._update.returned = update
+        if self.invocation.keys and not self.is_subgraph and self._bound is None:
+            self._note_dropped_keys(update)
         if self.unseen_edits:
             self._note_lost_edits(self.unseen_edits, update)
         return update
+
+    @kit.fails_open
+    def _note_dropped_keys(self, update: Any) -> None:
+        """LangGraph drops them without a word. The finding `dropped-key` is made from this."""
+        graph = self.invocation
+        for key in own_keys(update) if "__root__" not in graph.keys else ():
+            if key not in graph.loop.channels and not str(key).startswith("__"):
+                self.handle.emit("dropped key", {"step": self.handle.name, "key": str(key), "known": graph.keys})
 
     @kit.fails_open
     def _note_lost_edits(self, edited: set[str], update: Any) -> None:

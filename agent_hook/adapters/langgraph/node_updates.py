@@ -11,6 +11,15 @@ from agent_hook.adapters.langgraph.invocation import Invocation
 from agent_hook.kit.values import Json, Path, edit, suggest
 
 
+def own_keys(update: Any) -> list[Any]:
+    """The keys that it means for its own graph, and not for one around it."""
+    if isinstance(update, Command):
+        return own_keys(update.update) if update.graph is None else []
+    if isinstance(update, list | tuple):
+        return [key for part in update for key in own_keys(part)]
+    return list(update) if isinstance(update, dict) else []
+
+
 class NodeUpdate:
     def __init__(self, graph: Invocation) -> None:
         self._graph = graph

@@ -19,6 +19,7 @@ from agdbg.text.safe import styled
 from agdbg.text.usage import run_summary
 from agent_hook.findings.codes import ADVICE
 from agent_hook.findings.observed import Finding
+from agent_hook.storage.discovery import live_processes
 
 
 @click.command()
@@ -55,6 +56,9 @@ async def _check(file: str, as_json: bool, skip: tuple[str, ...]) -> int:
     async with debugger.running():
         await load(debugger, target)
     history = target.source.history
+    pid = target.source.pid
+    if pid and not history.exited and all(each.pid != pid for each in live_processes()):
+        history.note_death()
     # A nested run is part of the result of the run around it.
     results: dict[Run, list[Finding]] = {
         run: [] for run in history.runs if run is debugger.pinned_run or not (debugger.pinned_run or run.parent)

@@ -158,6 +158,9 @@ class History(Index):
             self._detected_at = self.last_seq, self.last_time
             self._fold.tick(now, self.last_seq)
 
+    def note_death(self) -> None:
+        self._fold.note_death()
+
     def foresee_end(self, hold: Hold) -> None:
         """Under `break finding` the agent judges a call at its last stop point, before its `end` is written."""
         if not self.has_all_findings:
