@@ -77,6 +77,7 @@ class Function:
         """One serves all its calls, which differ only in their arguments."""
         return _SPECS[self.kind](
             self.name,
+            function=self.target,
             schema=self.argument_types,
             returns=self.result_type,
             edits_in_place=True,

@@ -13,9 +13,9 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from agent_hook.api.caught_calls import BoundFunction, CaughtCall
+from agent_hook.capture.stubs import COPY_MARK, StubTarget
 from agent_hook.engine import hosting
 from agent_hook.engine.calls import Host
-from agent_hook.engine.stubs import COPY_MARK, StubTarget
 
 Catch = Callable[[Host, BoundFunction, tuple[Any, ...], dict[str, Any]], CaughtCall | None]
 """Makes a call of these arguments, or returns None to leave it untouched."""

@@ -15,8 +15,8 @@ from typing import Any
 from agent_hook.api.stand_ins import own_code
 from agent_hook.api.tool_parameters import Fit, fit_of, properties_of
 from agent_hook.capture.locations import is_hook_file, is_program_file
+from agent_hook.capture.stubs import is_copy
 from agent_hook.control.tool_objects import TOOL_METHODS, functions_in, texts_of, tool_objects
-from agent_hook.engine.stubs import is_copy
 from agent_hook.protocol.values import Json
 
 

@@ -3,23 +3,38 @@
 import functools
 import os
 import sys
-from types import FrameType
+from collections.abc import Container
+from types import CodeType, FrameType
 
-_HOOK = os.path.dirname(os.path.dirname(__file__)) + os.sep
+from agent_hook.capture.stubs import is_stub
+
+HOOK_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _SCHEDULERS = tuple(f"{os.sep}{name}{os.sep}" for name in ("asyncio", "_core", "concurrent"))
 _DEEPEST_SEARCH = 40
 
 
 def is_hook_file(filename: str) -> bool:
-    return filename.startswith(_HOOK)
+    return filename.startswith(HOOK_FOLDER)
 
 
 @functools.lru_cache(maxsize=4096)
 def is_program_file(filename: str) -> bool:
     if f"agdbg{os.sep}demo{os.sep}" in filename:
         return True
-    return not (filename.startswith((_HOOK, _STANDARD_LIBRARY, "<frozen")) or "-packages" + os.sep in filename)
+    return not (filename.startswith((HOOK_FOLDER, _STANDARD_LIBRARY, "<frozen")) or "-packages" + os.sep in filename)
+
+
+def is_own_code(code: CodeType, other_files: Container[str] = ()) -> bool:
+    """Whether it is a function that the user wrote and would step through. What a dataclass generates is not."""
+    filename = code.co_filename
+    is_generated = filename.startswith("<") and not filename.startswith("<ipython-input")
+    is_own_file = filename in other_files or (is_program_file(filename) and not is_generated)
+    return is_own_file and not is_comprehension(code) and not is_stub(code)
+
+
+def is_comprehension(code: CodeType) -> bool:
+    return code.co_name in ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 
 
 @functools.lru_cache(maxsize=4096)

@@ -18,13 +18,16 @@ from agent_hook.protocol.values import ABSENT, REDACTED, Json, Path, is_placehol
 
 if TYPE_CHECKING:
     from agent_hook.control.expressions import Expression
+    from agent_hook.control.line_places import LinePlace
 
-KINDS = ("tool", "model", "state", "error", "interrupt", "finding", "if", "watch")
+KINDS = ("tool", "model", "state", "line", "error", "interrupt", "finding", "if", "watch")
 DEFAULT_SPEC = "interrupt (default)"
 """The breakpoint that `agdbg run` arms for its screen, without being asked."""
 _SUBJECTS = {"tool": ("tool",), "model": ("model",), "state": ("state", "step")}
 _UNSEEN = object()
-_USAGE = "tool|model|state [GLOB] [after] [if EXPR], error [TYPE], interrupt, finding [CODE], or if EXPR"
+_USAGE = (
+    "tool|model|state [GLOB] [after] [if EXPR], line FILE:LINE, error [TYPE], interrupt, finding [CODE], or if EXPR"
+)
 
 
 @dataclass
@@ -35,6 +38,7 @@ class Breakpoint:
     after: bool = False
     condition: "Expression | None" = None
     path: Path = ()
+    place: "LinePlace | None" = None
     commands: tuple[Then, ...] = ()
     id: int = 0
     hits: int = 0
@@ -106,6 +110,8 @@ class Breakpoint:
     def _applies(self, stop: Stop) -> bool:
         if self.kind == "if":
             return stop.run not in self.fired_runs
+        if self.place is not None:
+            return stop.subject == "line" and self.place.is_at(stop.stack[0])
         if self.kind == "error":
             return any(map(self.matches_name, stop.error_types))
         if self.kind == "interrupt":
@@ -185,6 +191,8 @@ def parse_breakpoint(spec: str) -> Breakpoint:
     parsed = Breakpoint(kind, spec, commands=commands, condition=_expression(condition[0]) if condition else None)
     if kind in _SUBJECTS and words and words[-1] in ("before", "after"):
         parsed.after = words.pop() == "after"
+    if kind == "line":
+        parsed.place, words = _line_place(head.strip().removeprefix("line")), []
     quoted = re.fullmatch(r"""(["'])(.+)\1""", " ".join(words))
     if words and kind != "interrupt":
         parsed.glob, words = (quoted[2], []) if quoted else (words[0], words[1:])
@@ -208,10 +216,20 @@ def parse_new_breakpoint(spec: str) -> Breakpoint:
 
 def _refuse_names_never_set(parsed: Breakpoint) -> None:
     names = parsed.condition.names if parsed.condition else set()
+    if parsed.kind != "line" and "locals" in names:
+        raise Refused("only a line has locals: use break line FILE:LINE if …")
+    if parsed.kind == "line" and (of_an_outcome := sorted(names & {"result", "error"})):
+        raise Refused(f"a call has no {of_an_outcome[0]} while its lines run; a variable is locals.{of_an_outcome[0]}")
     if parsed.kind == "if" and (of_a_call := sorted(names & {"args", "result", "error"})):
         raise Refused(f"{of_a_call[0]} belongs to a call: use break tool|model|state [GLOB] [after] if …")
     if parsed.kind in _SUBJECTS and not parsed.after and (of_an_outcome := sorted(names & {"result", "error"})):
         raise Refused(f"there is no {of_an_outcome[0]} before a call: break {parsed.kind} {parsed.glob} after if …")
+
+
+def _line_place(text: str) -> "LinePlace":
+    from agent_hook.control.line_places import LinePlace
+
+    return LinePlace.parse(text)
 
 
 def _expression(source: str) -> "Expression":

@@ -16,7 +16,7 @@ from agent_hook.protocol.paths import explain_missing, lookup, suggest
 from agent_hook.protocol.values import ABSENT, Json, Path, children, is_object, is_placeholder, is_whole, tag_of
 
 COUNTERS = ("steps", "steps_since_new_tool", "model_calls", "tool_calls", "tokens", "cost", "elapsed")
-NAMES = ("args", "result", "error", "state", "name", "run", *COUNTERS)
+NAMES = ("args", "result", "error", "state", "locals", "name", "run", *COUNTERS)
 _LITERALS = {"true": True, "false": False, "null": None}
 _LONGEST_SOURCE = 2000
 _FUNCTIONS: dict[str, Callable[..., Any]] = {

@@ -5,7 +5,7 @@ import linecache
 import os
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec.structs import replace
 
@@ -24,8 +24,23 @@ from agent_hook.storage.journal import Journal
 from agent_hook.unguarded import off_the_loop
 
 FAULT_REASON = "the hook failed, so a breakpoint could be missed here"
+LAPSE_REASON = "lines can be missed"
 _MOST_NAMES_SENT = 500
 _BLOCKS_LOOP = "this is a sync call on an event loop's thread, so the loop's other tasks wait too"
+_BLOCKS_LOOP_AT_A_LINE = "a line hold keeps its thread, so the event loop's other tasks wait too"
+
+
+class Lines(Protocol):
+    """What traces the program's lines."""
+
+    def require(self) -> None:
+        """Raises `Refused` if they cannot be traced."""
+
+    def follow(self) -> None:
+        """Starts, changes or ends the tracing, as control now needs it."""
+
+    def take_lapse(self) -> str | None:
+        """Says once why lines can be missed on the calling thread."""
 
 
 class Gate:
@@ -40,6 +55,8 @@ class Gate:
         self.imported: Imported | None = None
         self.command_imported: Callable[[ImportedCommand], Ack] | None = None
         """Both are set under `agdbg run FILE.py:OBJECT`."""
+        self.lines: Lines | None = None
+        self.load_lines: Callable[[], Lines] | None = None
         self.version = 0
         self._journal = journal
         self._plan = plan
@@ -82,10 +99,24 @@ class Gate:
             try:
                 yield self.control
             finally:
+                self.follow_lines()
                 self.version += 1
                 self.on_change()
         if self.control.is_armed_by_user and not self.is_locked_by_this_thread:
             self.on_armed()
+
+    def require_lines(self) -> None:
+        if self.load_lines is None:
+            raise Refused("this program's lines cannot be traced")
+        self.lines = self.lines or self.load_lines()
+        self.lines.require()
+
+    def follow_lines(self) -> None:
+        with self.lock:
+            if self.lines is None and self.load_lines is not None and self.control.needs_lines:
+                self.lines = self.load_lines()
+            if self.lines is not None:
+                self.lines.follow()
 
     def status(self) -> Status:
         with self.lock:
@@ -103,6 +134,10 @@ class Gate:
     def decide(self, stop: Stop) -> Decision | None:
         with self.lock:
             decision = self.control.arrive(stop)
+            if self.lines is not None:
+                self.lines.follow()
+                if decision is None and (lapse := self.lines.take_lapse()):
+                    decision = Decision(lapse, stop.run_frame if self.control.only_aborts else None)
             if decision is not None and decision.aborts and not decision.aborts.aborted:
                 stop.frame.branch.has_met_abort = True
                 say(f"aborting the run: {decision.reason}")
@@ -131,7 +166,7 @@ class Gate:
             stepped_from=decision.stepped_from,
         )
         refusals = site.describe(hold)
-        if hold.where:
+        if hold.where and hold.source_line is None:
             filename, _, line = hold.where.rpartition(":")
             with off_the_loop():
                 hold.source_line = safe_text(linecache.getline(filename, int(line)).strip()) or None
@@ -141,7 +176,8 @@ class Gate:
             waiting.thread = None
         elif mode == "blocking" and current_task() is not None:
             waiting.blocks_loop = True
-            hold.warning = "; ".join(filter(None, [hold.warning, _BLOCKS_LOOP]))
+            blocks = _BLOCKS_LOOP_AT_A_LINE if stop.subject == "line" else _BLOCKS_LOOP
+            hold.warning = "; ".join(filter(None, [hold.warning, blocks]))
         with self.changing() as control:
             control.open(hold, stop, refusals)
             held = control.holds[hold.id]
@@ -177,8 +213,9 @@ class Gate:
         if hold is not None and not self._told_how_to_attach and not self.is_attached:
             self._told_how_to_attach = True
             doing = f"held {hold.phase} {hold.subject} {hold.name}" if hold.kind == "hold" else "idle"
+            doing = f"held at {hold.where}" if hold.subject == "line" else doing
             waits = f", waiting for {', '.join(hold.accepts)}" if hold.accepts else ""
-            if hold.reason.startswith(FAULT_REASON):
+            if hold.reason.startswith((FAULT_REASON, LAPSE_REASON)):
                 doing = f"held, because {hold.reason}"
             say(f"{doing}{waits}. To attach: agdbg attach {os.getpid()}")
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from agent_hook.control import tally
 from agent_hook.control.breakpoints import Breakpoint, parse_breakpoint, parse_new_breakpoint
+from agent_hook.control.line_stepping import LineStepper, steppers_from
 from agent_hook.control.stepping import Stepper
 from agent_hook.control.stops import Frame, Stop
 from agent_hook.control.then import EDITS, Then, combined
@@ -15,7 +16,7 @@ from agent_hook.protocol.commands import BreakpointStatus, Status
 from agent_hook.protocol.events import Hold
 
 WORDS = ("continue", "step", "next", "finish", "abort", "set args", "set result", "set state", "return", "raise",
-         "retry", "send", "say", "take", "live")  # fmt: skip
+         "retry", "send", "say", "take", "live", "into", "locals", "set locals", "py")  # fmt: skip
 _GONE_HOLDS_REMEMBERED = 256
 
 
@@ -52,13 +53,13 @@ class Control:
         self.breakpoints: dict[int, Breakpoint] = {}
         self.next_breakpoint_id = 1
         self.paused = False
-        self._steppers: list[Stepper] = []
+        self.steppers: list[Stepper] = []
         self._hold_ids = itertools.count(1)
         self._gone: dict[int, str] = {}
 
     @property
     def is_armed(self) -> bool:
-        return bool(self.breakpoints or self.paused or self._steppers)
+        return bool(self.breakpoints or self.paused or self.steppers)
 
     @property
     def user_breakpoints(self) -> list[Breakpoint]:
@@ -76,7 +77,11 @@ class Control:
 
     @property
     def is_stepping(self) -> bool:
-        return self.paused or bool(self._steppers)
+        return self.paused or bool(self.steppers)
+
+    @property
+    def needs_lines(self) -> bool:
+        return self.has_breakpoint("line") or any(isinstance(each, LineStepper) for each in self.steppers)
 
     def has_breakpoint(self, kind: str) -> bool:
         return any(armed.kind == kind for armed in list(self.breakpoints.values()))
@@ -88,15 +93,16 @@ class Control:
         if aborted is not None and not (aborted.ended is not None and branch.has_met_abort):
             branch.has_met_abort |= stop.phase in ("before", "at")
             return Decision("the run was aborted", aborted) if stop.phase in ("before", "at") else None
-        self._steppers = [stepper for stepper in self._steppers if not stepper.is_stale]
-        following = [stepper for stepper in self._steppers if stepper.follows(stop)]
+        self.steppers = [stepper for stepper in self.steppers if not stepper.is_stale]
+        following = [stepper for stepper in self.steppers if stepper.follows(stop)]
         asked = next((stepper.reason for stepper in following if stepper.ends_at(stop)), None)
         if self.paused and not following and not stop.passive:
             asked = "paused"
         decision = self._fire_breakpoints(stop, must_hold=asked is not None) or (Decision(asked) if asked else None)
         if decision is not None and following and decision.waits:
             decision.stepped_from = following[-1].hold
-            self._steppers = [stepper for stepper in self._steppers if stepper not in following]
+            moves = {stepper.hold for stepper in following}
+            self.steppers = [stepper for stepper in self.steppers if stepper.hold not in moves]
         return decision
 
     def _fire_breakpoints(self, stop: Stop, *, must_hold: bool) -> Decision | None:
@@ -146,13 +152,15 @@ class Control:
             del self._gone[next(iter(self._gone))]
         if held.is_hidden:  # A breakpoint's own commands neither end a pause nor start a step.
             return held
-        if how == "continue":
-            self.paused = False
-        elif how in ("step", "next", "finish"):
-            self._steppers.append(Stepper(how, held.stop, hold_id))
+        if how in ("continue", "detach", "abort"):
+            self.paused &= how != "continue"
+            for frame in held.stop.frame.lineage():
+                frame.walked_from = None
+        elif how in ("step", "next", "finish", "into"):
+            self.steppers += steppers_from(held.stop, how, hold_id)
         elif how == "retry" and held.stop.phase == "after":  # The user wants to see the second result too.
             before = Stop(held.stop.frame, held.stop.run, held.stop.subject, held.stop.name, "before")
-            self._steppers.append(Stepper("finish", before, hold_id, reason="retry"))
+            self.steppers.append(Stepper("finish", before, hold_id, reason="retry"))
         return held
 
     def continuable(self) -> list[int]:
@@ -170,7 +178,7 @@ class Control:
 
     def clear(self) -> None:
         self.breakpoints.clear()
-        self._steppers.clear()
+        self.steppers.clear()
         self.paused = False
 
     def add_breakpoint(self, spec: str) -> Breakpoint:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Literal
 
 from agent_hook.protocol.nesting import outwards
@@ -45,6 +46,8 @@ class Frame:
     """The run of a library's state machine, which lies beside the calls that trigger it."""
     retries: int = 0
     """How often a breakpoint has run this call again."""
+    walked_from: "Stop | None" = None
+    """The latest line of its own code, while the user is stepping through that."""
 
     def lineage(self) -> Iterator["Frame"]:
         return outwards(self)
@@ -93,6 +96,10 @@ class Stop:
     previous_state: Json = ABSENT
     outer: Sequence["Stop"] = ()
     """The same moment in each run around this one, whose budgets and watches go on applying."""
+    stack: Sequence[FrameType] = ()
+    """At a line: the program's own frames, from the inside out."""
+    body: CodeType | None = None
+    """The function that `into` is to enter, where one is known."""
 
     @property
     def run_frame(self) -> Frame:

@@ -16,7 +16,7 @@ from agent_hook.shield import only_reporting, report
 
 Reply: TypeAlias = Callable[[Ack], None]
 How = Literal[
-    "continue", "step", "next", "finish", "detach", "abort", "return", "raise", "retry", "take", "live",
+    "continue", "step", "next", "finish", "into", "detach", "abort", "return", "raise", "retry", "take", "live",
     "send", "program", "replay", "answer", "timeout", "withdrawn",
 ]  # fmt: skip
 

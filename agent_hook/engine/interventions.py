@@ -1,6 +1,7 @@
 """What the user can change at a hold: `set`, `return`, `raise`, `retry`, `say` and `call`."""
 
 import builtins
+import functools
 import json
 import sys
 import traceback
@@ -20,8 +21,19 @@ from agent_hook.control.waiting import How, Waiting
 from agent_hook.engine import answers, arguments, recording, states
 from agent_hook.engine.by_hand import call_tool
 from agent_hook.engine.calls import Call
+from agent_hook.engine.into_code import HeldCode
 from agent_hook.errors import InjectedError, Refused
-from agent_hook.protocol.commands import Ack, BranchCommand, CallTool, Raise, Retry, Return, Say, Set
+from agent_hook.protocol.commands import (
+    Ack,
+    BranchCommand,
+    CallTool,
+    CodeCommand,
+    Raise,
+    Retry,
+    Return,
+    Say,
+    Set,
+)
 from agent_hook.protocol.events import Hold, Intervention
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.paths import format_path, lookup
@@ -39,19 +51,24 @@ class CallSite:
         self._where = where or call.where
         self._commanded_by: int | None = None
 
+    @functools.cached_property
+    def _code(self) -> HeldCode:
+        return HeldCode(self.call, self.stop)
+
     def describe(self, hold: Hold) -> Mapping[str, str]:
         call, phase = self.call, self.stop.phase
         run = call.run_record
         if run.spec.before_hold is not None:
             run.spec.before_hold(call)
         hold.where, hold.values = self._where, self._values()
-        hold.warning = "; ".join(dict.fromkeys(_warnings(call))) or None
+        hold.warning = "; ".join(dict.fromkeys(_warnings(call, self.stop))) or None
         if phase == "error" and call.error is not None:
             hold.values["traceback"] = capture_failure(call.error).traceback
             for frame, line in traceback.walk_tb(call.error.__traceback__):
                 if is_program_file(frame.f_code.co_filename):
                     hold.where = f"{frame.f_code.co_filename}:{line}"
         refusals = {"send": "this run is held, not idle; `continue` lets it go on"}
+        refusals |= self._code.describe(hold)
         refusals |= dict.fromkeys(("take", "live"), "this hold is not a replay's divergence")
         if call.run_record.spec.say is None:
             refusals["say"] = "this agent has no place for a user message; `set` one into its messages"
@@ -77,7 +94,7 @@ class CallSite:
         scope = self.stop.scope()
         shown = {"before": ("args",), "after": ("args", "result"), "error": ("args", "error")}
         at_call = self.stop.frame is self.call.frame
-        values = {name: scope[name] for name in shown.get(self.stop.phase, ()) if at_call}
+        values = {name: scope[name] for name in shown.get(self.stop.phase, ()) if at_call} | self._code.values()
         # Where the adapter publishes the state, the one recorded last may be that of a subgraph beside this one.
         run = self.call.run_record
         return (
@@ -113,7 +130,24 @@ class CallSite:
                 return Ack(message="the model will see that message in its next request")
             case CallTool():
                 return call_tool(call.session, command)
+            case _ if isinstance(command, CodeCommand):
+                return self._look_into_code(command, waiting)
         raise Refused("that does not apply to this hold")
+
+    def _look_into_code(self, command: CodeCommand, waiting: Waiting) -> Ack:
+        try:
+            return self._code.carry_out(command, lambda code: self.record("py", code, None, None))
+        finally:  # Python may have changed anything, also if it then failed.
+            states.snapshot(self.call.run_record, self.call)
+            self._show_values(waiting)
+
+    def _show_values(self, waiting: Waiting) -> None:
+        values = self._values()
+        with self.call.session.gate.changing():
+            waiting.hold.values = waiting.hold.values | values
+
+    def _value_at(self, path: Path) -> Json:
+        return lookup(self._code.stack.values() if path[0] == "locals" else self.stop.scope(), path)
 
     def _release(self, waiting: Waiting, word: How, value: Any, shown: Json) -> None:
         outcome = waiting.hold.values.get("error") or waiting.hold.values.get("result")
@@ -124,11 +158,11 @@ class CallSite:
 
     def _set(self, command: Set, waiting: Waiting) -> Ack:
         path = tuple(command.path)
-        if path[0] not in ("args", "result", "state"):
-            raise Refused(f"set takes a path that starts with args, result or state, not {path[0]}")
+        if path[0] not in ("args", "result", "state", "locals"):
+            raise Refused(f"set takes a path that starts with args, result, state or locals, not {path[0]}")
         call, warning = self.call, None
         states.snapshot(call.run_record, call)
-        before = lookup(self.stop.scope(), path)
+        before = self._value_at(path)
         # Plain text stands for a string only where there was one: `set args.amount ninety` is a slip.
         text_fits = not (is_object(before) or isinstance(before, list | int | float))
 
@@ -139,7 +173,7 @@ class CallSite:
 
         read_entered(command.value.text, write, text_fits=text_fits)
         old_args, recorded_args = call.captured_args, arguments.capture_args(call)
-        after = lookup(self.stop.scope(), path)
+        after = self._value_at(path)
         will_run = self.stop.phase == "before"
         self.record("set", format_path(path), before, after, recorded_args if will_run else None)
         if path[0] == "args" and not will_run:
@@ -147,8 +181,7 @@ class CallSite:
         elif path[0] == "state" and will_run and call.kind == "model" and same(old_args, call.captured_args):
             stays = "this request was made before the edit, and stays as it is: `set args…` changes it"
             warning = f"{stays}; {warning}" if warning else stays
-        with call.session.gate.changing():
-            waiting.hold.values = waiting.hold.values | self._values()
+        self._show_values(waiting)
         return Ack(
             message=f"set {format_path(path)}",
             warning=warning,
@@ -160,6 +193,8 @@ class CallSite:
         call, warning = self.call, None
         if path[0] == "state":
             warning = states.edit_state(call.run_record, path, value, call)
+        elif path[0] == "locals":
+            self._code.stack.edit(path, value)
         elif path[0] == "result":
             recording.set_result(call, answers.edited(call, path, value))
         else:
@@ -187,10 +222,10 @@ def _edit_args(call: Call, path: Path, value: Json) -> None:
     call.args_edited = True
 
 
-def _warnings(call: Call) -> Iterator[str]:
+def _warnings(call: Call, stop: Stop) -> Iterator[str]:
     yield from filter(None, [call.spec.warning, call.warning])
     # A call's own holds lie outside its time limit, but not outside those of its run and of the calls around it.
-    for outer in outwards(call if call is call.run_record else call.parent):
+    for outer in outwards(call if call is call.run_record or stop.subject == "line" else call.parent):
         if isinstance(limit := outer.spec.timeout, str):
             yield f"{limit} keeps ticking during this hold"
         elif limit:

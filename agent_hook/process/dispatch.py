@@ -5,7 +5,7 @@ from typing import cast
 
 from agent_hook.capture.scalars import safe_text
 from agent_hook.control import catalog, loaded_sources
-from agent_hook.control.breakpoints import Breakpoint
+from agent_hook.control.breakpoints import Breakpoint, parse_new_breakpoint
 from agent_hook.control.waiting import How, Job, Reply, Verdict, failed_ack, finish_on_thread
 from agent_hook.engine import by_hand
 from agent_hook.engine.calls import Host
@@ -90,10 +90,12 @@ def _steer(session: Host, command: Pause | Unpause | Resume | Abort | Detach | B
             gate.publish_plan(ends_pause=True)
             return Ack(message="pause ended")
         case Resume(how=how, hold=hold_id):
-            if how not in ("continue", "step", "next", "finish", "take", "live") or (
+            if how not in ("continue", "step", "next", "finish", "into", "take", "live") or (
                 hold_id is None and how != "continue"
             ):
                 raise Refused(f"cannot {how} without a hold")
+            if how == "into" and control.require(hold_id or 0, how):
+                gate.require_lines()
             chosen = control.continuable() if hold_id is None else [hold_id]
             if not chosen and not control.paused:
                 raise Refused("nothing is held")
@@ -123,10 +125,14 @@ def _steer(session: Host, command: Pause | Unpause | Resume | Abort | Detach | B
             return Ack(message=f"detached: no holds or breakpoints are left.{still_idle}")
         case Break(spec=spec):
             fail_closed.refuse_control_if_blind(spec)
+            unfound = None
+            if (place := parse_new_breakpoint(spec).place) is not None:
+                unfound = place.check(place.loaded_files())
+                gate.require_lines()
             added = control.add_breakpoint(spec)
             record("break", added.spec)
             gate.publish_plan()
-            warning = fallbacks.caveat(added) or unmatched(added)
+            warning = unfound or fallbacks.caveat(added) or unmatched(added)
             return Ack(message=f"breakpoint {added.id}: {added.spec}", warning=warning, data={"id": added.id})
         case Delete(breakpoint=breakpoint_id):
             control.delete_breakpoint(breakpoint_id)

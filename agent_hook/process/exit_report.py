@@ -96,10 +96,12 @@ def _report(breakpoints: list[Breakpoint], facts: list[tally.Fact]) -> Iterator[
         missing = [
             f"{path} never existed{hint}" for path, hint in hints.items() if ("found", armed.id, path) not in known
         ]
+        lapses = dict.fromkeys(fact[2] for fact in facts if fact[:2] == ("lapse", armed.id))
+        yield from (f"breakpoint {armed.id} ({armed.spec}): {each}" for each in lapses)
         if armed.hits or ("fired", armed.id) in known:
             yield from (f"breakpoint {armed.id} ({armed.spec}): {each}" for each in missing)
         else:
-            reasons = missing or [_why_never_fired(armed, known)]
+            reasons = missing or ([] if lapses else [_why_never_fired(armed, known)])
             yield from (f"breakpoint {armed.id} never fired: {each} ({armed.spec})" for each in reasons)
     if tally.SAW_A_CALL not in known:
         yield _NOTHING_SEEN
@@ -108,6 +110,11 @@ def _report(breakpoints: list[Breakpoint], facts: list[tally.Fact]) -> Iterator[
 def _why_never_fired(armed: Breakpoint, known: set[tally.Fact]) -> str:
     if ("tested", armed.id) in known:
         return "the value never changed" if armed.kind == "watch" else "its condition was never true"
+    if (place := armed.place) is not None:
+        loaded = [str(fact[2]) for fact in known if fact[:2] == ("loaded", armed.id)]
+        if not loaded:
+            return f"no file {place.file} was loaded"
+        return next(filter(None, map(place.problem_in, loaded)), "that line did not run while it was set")
     names = sorted(str(fact[2]) for fact in known if fact[:2] == ("knows", armed.kind))
     if names and armed.glob != "*" and not any(map(armed.matches_name, names)):
         return f"no known {armed.kind} matches {armed.glob}{suggest(armed.glob, names)}"

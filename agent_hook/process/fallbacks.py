@@ -73,7 +73,7 @@ def unreplayable(answers: Answers | None) -> str | None:
 
 def caveat(armed: Breakpoint) -> str | None:
     """What a breakpoint that the two layers serve can still miss."""
-    if not in_force:
+    if not in_force or armed.kind == "line":
         return None
     fallback = in_force[0]
     return (

@@ -17,7 +17,7 @@ from agent_hook import shield
 from agent_hook.capture.redact import redact_command_line
 from agent_hook.capture.scalars import long_texts, safe_text
 from agent_hook.control import loaded_sources
-from agent_hook.control.gate import Gate
+from agent_hook.control.gate import Gate, Lines
 from agent_hook.control.plan import SharedPlan
 from agent_hook.control.waiting import Reply
 from agent_hook.engine import recording
@@ -87,6 +87,13 @@ class Session(Host):
                 self._pruner.start()  # Even if it cannot listen: the disk may be full of old recordings.
                 self._listen(undo)
             undo.pop_all()
+        self.gate.load_lines = self._load_lines
+        self.gate.follow_lines()
+
+    def _load_lines(self) -> Lines:
+        from agent_hook.engine.line_holds import LineWatch
+
+        return LineWatch(self)
 
     def _listen(self, undo: contextlib.ExitStack) -> None:
         self._server = Server(
@@ -190,6 +197,7 @@ class Session(Host):
             return
         self.is_closed = True
         self.gate.withdraw_parked()
+        self.gate.follow_lines()
         recording.end_implicit_runs(self, getattr(sys, "last_value", None))
         exit_report.tell(self.gate.control, self.journal, self._launch)
         error = getattr(sys, "last_value", None)

@@ -18,7 +18,7 @@ class Unpause(Tagged):
 
 class Resume(Tagged):
     how: str
-    """`continue`, `step`, `next` or `finish`; at a divergence, `take` or `live`."""
+    """`continue`, `step`, `next`, `finish` or `into`; at a divergence, `take` or `live`."""
     hold: int | None = None
     """None, with `continue`, releases every hold that allows it."""
 
@@ -133,7 +133,38 @@ class Restart(Tagged):
 
 ImportedCommand: TypeAlias = DescribeInput | StartRun | ListThreads | LoadThread | ForkThread
 """These are for the object of `agdbg run FILE.py:OBJECT`."""
-BranchCommand: TypeAlias = Set | Return | Raise | Retry | Send | Say | CallTool
+
+
+class Locals(Tagged):
+    """Puts the program's `stack`, the selected `frame` and its `locals` among the hold's values."""
+
+    hold: int
+    up: int = 0
+    """First moves the selection outwards by so many frames, or inwards if negative."""
+
+
+class ShowSource(Tagged):
+    """Answered with a `Listing` for the selected frame."""
+
+    hold: int
+
+
+class Py(Tagged):
+    hold: int
+    code: str
+
+
+class Listing(Record, kw_only=True):
+    file: str
+    lines: list[str]
+    has_changed: bool = False
+    """The file on disk is no longer the one that the running code came from."""
+    is_other_code: bool = False
+    """Neither are these lines, because that text is gone."""
+
+
+CodeCommand: TypeAlias = Locals | ShowSource | Py
+BranchCommand: TypeAlias = Set | Return | Raise | Retry | Send | Say | CallTool | CodeCommand
 """These touch live objects, so they run on the held branch's own thread or loop."""
 Command: TypeAlias = (
     Pause

@@ -13,6 +13,8 @@ def repeat_interventions(recorded: Recorded, phase: str, site: CallSite, *, is_a
     """Does again what the user did at this stop point. An answered call's outcome already holds theirs."""
     for event in [event for made_at, event in recorded.interventions if made_at == phase]:
         recorded.interventions.remove((phase, event))
+        if event.subject.startswith("locals") and event.word == "set":  # Which frame it was in is not recorded.
+            continue
         after = recorded.resolve(event.after)
         if event.word == "set" and not (is_answered and (event.subject.startswith("result") or phase != "before")):
             if not is_whole(after) and not isinstance(after, dict | list):

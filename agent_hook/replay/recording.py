@@ -196,6 +196,8 @@ class Recording:
             )
             node.is_on_side_branch = True
             self.parked += [node] if hold.confirm or (hold.subject == "event" and hold.allows == ["send"]) else []
-        self._holds[hold.id] = self._held_at[event.call] = node, hold.phase
+        # No stop point stands for a line, so what was done there is not done again.
+        phase = "line" if hold.subject == "line" else hold.phase
+        self._holds[hold.id] = self._held_at[event.call] = node, phase
         if owner.kind == "enter" and owner.parent is not None:  # What is done there is recorded in the call around it.
-            self._held_at[owner.parent.seq] = node, hold.phase
+            self._held_at[owner.parent.seq] = node, phase

@@ -61,7 +61,7 @@ def _on_http(library, covers=None, **lacks):
 
 
 def _on_mcp(client, covers):
-    lacks = {"sync": "its client is async", "streamed": "a tool call has one result"}
+    lacks = {"sync": "its client is async", "streamed": "a tool call has one result", "code": "it is a server's"}
     return Row(client, covers, program=("mcp_agent.py", client), lacks=lacks, is_priced=True, **_GENERAL)
 
 

@@ -125,7 +125,15 @@ def test_a_model_and_a_tool_are_held_edited_retried_and_replayed(agent):
 
     assert (client.at("retry"), agent.paid) == ("before tool refund", [])
     assert "schemas" in agent.row.lacks or "amount" in client.refusal(f"set {amount} []")
-    assert client.at(f"set {amount} 90", "finish") == "after tool refund"
+    client.do(f"set {amount} 90")
+    if "code" in agent.row.lacks:
+        assert "no Python function is known" in client.refusal("into")
+    else:
+        assert (
+            client.at("into").startswith("at line refund")
+            and client.data("print locals." + amount.removeprefix("args.")) == 90
+        )
+    assert client.at("finish") == "after tool refund"
     assert client.at("delete 3", f"set {amount} 9", "break tool refund after", "retry") == "after tool refund"
     client.do(agent.giving("paid=7"))
     assert agent.ends() == ("It said paid=7.", [90, 9])

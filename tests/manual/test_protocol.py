@@ -34,6 +34,7 @@ PLACES = {
     commands.Entered: (PROTOCOL, "commands"),
     commands.Imported: (PROTOCOL, "imported"),
     commands.BreakpointStatus: (PROTOCOL, "breakpoints"),
+    commands.Listing: (PROTOCOL, "showsource"),
     events.Hold: (PROTOCOL, "a-hold"),
     events.Event: (RECORDING, "events"),
     events.Continuation: (RECORDING, "segments-and-continues"),

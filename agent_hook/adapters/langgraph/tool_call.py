@@ -75,13 +75,13 @@ class ToolCall(Asker):
         self._replayed = _Replayed()
         count_questions(self._task_config[CONFIGURABLE].get(SCRATCHPAD))
 
-    def describe(self) -> kit.Tool:
+    def describe(self, *, is_async: bool) -> kit.Tool:
         tool = self.tool
         return kit.Tool(
             tool.name,
             dict(self._args),
             owner=self,
-            function=getattr(tool, "func", None) or getattr(tool, "coroutine", None),
+            function=_function_of(tool, is_async=is_async),
             schema=(lambda: schema_of(tool)) if isinstance(self._input, dict) else Any,
             result=kit.Codec(restore=self._restore_result),
             effects=kit.Effects(self._save_effects, self._restore_effects),
@@ -280,3 +280,10 @@ def _own_arguments(tool: BaseTool, given: dict[str, Any]) -> dict[str, Any]:
     if hasattr(tool, "_filter_injected_args"):
         return dict(tool._filter_injected_args(given))
     return {key: part for key, part in given.items() if key in tool.args}
+
+
+def _function_of(tool: BaseTool, *, is_async: bool) -> Any:
+    """A tool has a function, a coroutine or both, or else is a subclass with its own methods."""
+    if hasattr(tool, "func") and hasattr(tool, "coroutine"):
+        return (is_async and tool.coroutine) or tool.func or tool.coroutine
+    return tool._arun if is_async and type(tool)._arun is not BaseTool._arun else tool._run

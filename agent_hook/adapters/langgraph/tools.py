@@ -29,12 +29,12 @@ def list_tools_of(graph: Any, run: kit.RunHandle) -> None:
 
 
 @kit.shielded
-def _new_call(tool: BaseTool, given: Any, config: Any) -> ToolCall | None:
+def _new_call(tool: BaseTool, given: Any, config: Any, *, is_async: bool) -> ToolCall | None:
     caller = innermost_call()
     if not kit.is_on() or (caller is not None and _is_counted(caller, tool, given)):
         return None
     call = ToolCall(tool, given, config, caller)
-    if (handle := kit.prepare(call.describe())) is None:
+    if (handle := kit.prepare(call.describe(is_async=is_async))) is None:
         return None
     call.handle = handle
     list_tool(handle.run, tool)
@@ -103,7 +103,7 @@ def _is_under_way(tool: BaseTool) -> bool:
 
 
 def _perform(method: Any, tool: BaseTool, given: Any, config: Any) -> Any:
-    call = _new_call(tool, given, config)
+    call = _new_call(tool, given, config, is_async=False)
     if call is None:
         return method(tool, given, config)
     if (earlier := call.earlier_output()) is not ABSENT:
@@ -118,7 +118,7 @@ def _perform(method: Any, tool: BaseTool, given: Any, config: Any) -> Any:
 
 
 async def _perform_async(method: Any, tool: BaseTool, given: Any, config: Any) -> Any:
-    call = _new_call(tool, given, config)
+    call = _new_call(tool, given, config, is_async=True)
     if call is None:
         return await method(tool, given, config)
     if (earlier := call.earlier_output()) is not ABSENT:

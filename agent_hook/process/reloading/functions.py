@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
 from typing import Any, TypeAlias
 
-from agent_hook.engine.stubs import is_copy, is_stub
+from agent_hook.capture.stubs import is_copy, is_stub
 from agent_hook.process.reloading.edits import Edit
 from agent_hook.process.reloading.versions import Definition, Function, default_nodes, names_used
 

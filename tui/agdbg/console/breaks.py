@@ -72,8 +72,9 @@ def _complete_break(debugger: Debugger, words: list[str], typing: str) -> Iterab
 
 @command("break", "break SPEC", alias="b", applies=is_live, complete=_complete_break, needs=Need.STATUS)
 async def break_(debugger: Debugger, text: str) -> Reply:
-    """Hold at `tool|model|state [GLOB] [after] [if EXPR]`, `error [TYPE]`, `interrupt`, `finding [CODE]` or
-    `if EXPR`. Add `then COMMAND[; COMMAND]…` to run those at each hit: `then set args.temperature 0; continue`."""
+    """Hold at `tool|model|state [GLOB] [after] [if EXPR]`, `line FILE:LINE [if EXPR]`, `error [TYPE]`, `interrupt`,
+    `finding [CODE]` or `if EXPR`. Add `then COMMAND[; COMMAND]…` to run those at each hit:
+    `then set args.temperature 0; continue`."""
     parsed = parse_new_breakpoint(text)
     holds_after = parsed.commands and parsed.commands[-1].word in then.EDITS
     note = [styled(("  it holds after that; end with `; continue` to go on", "dim"))] if holds_after else []

@@ -16,7 +16,7 @@ from agent_hook.protocol.events import Hold
 from agent_hook.protocol.paths import format_path, lookup, parse_path, split_path
 from agent_hook.protocol.values import ABSENT, Json, Path, is_whole, untyped
 
-_ROOTS = ("args", "result", "state")
+_ROOTS = ("args", "result", "state", "locals")
 _MOST_CHANGES_ECHOED = 10
 
 
@@ -30,7 +30,7 @@ async def _set(debugger: Debugger, hold: Hold, path: Path, value: str, base: Ent
 
 def _editable(path: Path) -> Path:
     if path[0] not in _ROOTS:
-        raise Refused(f"the path must start with args, result or state, such as args.{format_path(path)}")
+        raise Refused(f"the path must start with args, result, state or locals, such as args.{format_path(path)}")
     return path
 
 
@@ -42,7 +42,7 @@ def _set_needs(debugger: Debugger, text: str) -> Need:
 @command(
     "change",
     "set PATH JSON",
-    applies=allows("set args", "set result", "set state"),
+    applies=allows("set args", "set result", "set state", "set locals"),
     complete=paths(_ROOTS),
     needs=_set_needs,
 )
@@ -70,11 +70,13 @@ def _edited_part(old: Json, edited: str) -> tuple[Path, str]:
 
 
 def _can_edit(debugger: Debugger) -> bool:
-    return allows("set args", "set result", "set state")(debugger) and not allows("send")(debugger)
+    is_at_line = debugger.hold is not None and debugger.hold.subject == "line"
+    return is_at_line or (allows("set args", "set result", "set state")(debugger) and not allows("send")(debugger))
 
 
 def _edited_path(hold: Hold, text: str) -> Path:
     default = next((root for root in ("result", "args") if f"set {root}" in hold.allows), "state")
+    default = "locals" if hold.subject == "line" else default
     return _editable(parse_path(text or default))
 
 

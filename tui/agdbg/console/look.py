@@ -5,6 +5,7 @@ import os
 
 from rich.text import Text
 
+from agdbg.console.code import read_frame
 from agdbg.console.completers import paths
 from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import COMMANDS, GROUPS, Reply, command, lookup_command, whole_number
@@ -16,14 +17,12 @@ from agdbg.text.details import details
 from agdbg.text.document import highlight
 from agdbg.text.safe import styled
 from agdbg.text.summaries import hold_lines, mark, summary, title
-from agdbg.text.values import as_plain_text, preview
+from agdbg.text.values import as_plain_text, value_reply
 from agent_hook.control.expressions import Expression
 from agent_hook.errors import Refused
 from agent_hook.protocol.changes import Change, changes
 from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.values import ABSENT, Json
-
-_FITS_A_LINE = 100
 
 
 def entry_line(debugger: Debugger, entry: Entry, seq: int | None = None) -> Text:
@@ -37,8 +36,11 @@ def change_data(change: Change) -> Json:
     return {"change": change.kind, "path": format_path(("state", *change.path)), **values}
 
 
-def _evaluate(debugger: Debugger, text: str) -> Json:
-    return Expression(text, ENTRY_NAMES).value(debugger.scope())
+async def _evaluate(debugger: Debugger, text: str) -> Json:
+    expression = Expression(text, ENTRY_NAMES)
+    if "locals" in expression.names and debugger.hold is not None and debugger.cursor is None:
+        await read_frame(debugger)
+    return expression.value(debugger.scope())
 
 
 def _expression_needs(debugger: Debugger, text: str) -> Need:
@@ -49,20 +51,14 @@ def _expression_needs(debugger: Debugger, text: str) -> Need:
 @command("look", "print EXPR", alias="p", complete=paths(ENTRY_NAMES), needs=_expression_needs)
 async def print_(debugger: Debugger, text: str) -> Reply:
     """Evaluate an expression at the cursor, or at the selected hold."""
-    value = _evaluate(debugger, text)
-    short = preview(value, _FITS_A_LINE + 1)
-    if len(short) <= _FITS_A_LINE:
-        return Reply([highlight(short)], value)
-    lines = as_plain_text(value).split("\n")
-    return Reply(
-        [styled(line) if isinstance(value, str) or len(lines) > 500 else highlight(line) for line in lines], value
-    )
+    value = await _evaluate(debugger, text)
+    return Reply(value_reply(value), value)
 
 
 @command("look", "copy EXPR", complete=paths(ENTRY_NAMES), needs=_expression_needs)
 async def copy(debugger: Debugger, text: str) -> Reply:
     """Put a value on the clipboard."""
-    copied = as_plain_text(_evaluate(debugger, text))
+    copied = as_plain_text(await _evaluate(debugger, text))
     debugger.frontend.copy(copied)
     return Reply.of(f"copied {text} ({units.plural(len(copied), 'character')})")
 

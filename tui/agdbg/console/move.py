@@ -15,6 +15,7 @@ from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Abort, Detach, Pause, Resume, Unpause
 
 _EXIT_SECONDS = 1
+_A_LINE_SECONDS = 0.5
 
 
 def _can_pause(debugger: Debugger) -> bool:
@@ -52,24 +53,27 @@ async def resume(debugger: Debugger, how: str) -> Reply:
     hold = debugger.require_hold()
     ack = await debugger.source.request(Resume(how, hold.id))
     debugger.released(hold)
+    if debugger.frontend.is_screen and how != "continue" and (how == "into" or hold.subject == "line"):
+        with anyio.move_on_after(_A_LINE_SECONDS):  # A key that was pressed ahead is meant for the next line.
+            await debugger.until(lambda: debugger.hold is not None and debugger.hold.stepped_from == hold.id)
     return Reply.of_ack(ack)
 
 
 @command("move", "step", alias="s", key="s", applies=allows("step"), needs=Need.STATUS)
 async def step(debugger: Debugger, text: str) -> Reply:
-    """Go on to the next call or step about to start in this branch."""
+    """Go on to the next call or step about to start in this branch. In the code, to the next line, in any function."""
     return await resume(debugger, "step")
 
 
 @command("move", "next", alias="n", key="n", applies=allows("next"), needs=Need.STATUS)
 async def next_(debugger: Debugger, text: str) -> Reply:
-    """Like step, but over the calls nested in this one."""
+    """Like step, but over the calls nested in this one. In the code, to the next line of this function."""
     return await resume(debugger, "next")
 
 
 @command("move", "finish", alias="f", key="f", applies=allows("finish"), needs=Need.STATUS)
 async def finish(debugger: Debugger, text: str) -> Reply:
-    """Go on to just after this call."""
+    """Go on to just after this call. In the code, out of this function."""
     return await resume(debugger, "finish")
 
 

@@ -51,7 +51,8 @@ class Launch:
         control = Control()
         for spec in specs:
             try:
-                control.add_breakpoint(spec)
+                if place := control.add_breakpoint(spec).place:
+                    place.check([])
             except Refused as refusal:
                 from agent_hook.capture.redact import redact
 

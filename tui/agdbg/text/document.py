@@ -14,6 +14,7 @@ from agdbg.text.safe import styled
 from agent_hook.protocol.printable import printable
 
 _LONGEST_HIGHLIGHTED = 4000
+_MOST_LINES_HIGHLIGHTED = 10_000
 _TOKEN_STYLES = {
     token.String: "green", token.Number: "cyan", token.Keyword: "magenta", token.Name.Tag: "blue",
     token.Name.Function: "blue", token.Name.Builtin: "cyan", token.Comment: "dim", token.Error: "magenta",
@@ -95,8 +96,18 @@ def _lexer(name: str) -> Lexer:
 
 
 def highlight(text: str, lexer: str = "json") -> Text:
-    text = printable(text)
-    line = styled(text)
+    return _with_colours(styled(text), lexer)
+
+
+def highlight_file(lines: list[str]) -> list[Text]:
+    """As one piece of Python, since a string may span many lines."""
+    whole = Text("\n").join(map(styled, lines))
+    whole = _with_colours(whole, "python") if len(lines) <= _MOST_LINES_HIGHLIGHTED else whole
+    return list(whole.split(allow_blank=True)) if lines else []
+
+
+def _with_colours(line: Text, lexer: str) -> Text:
+    text = line.plain
     for start, kind, piece in _lexer(lexer).get_tokens_unprocessed(text + "\n"):
         style = next((_TOKEN_STYLES[each] for each in reversed(kind.split()) if each in _TOKEN_STYLES), None)
         if kind is token.Error and piece.startswith('"'):  # A string that was cut short.

@@ -9,6 +9,7 @@ from agdbg.model.history import History
 from agdbg.model.payloads import Payload
 from agdbg.model.trail import Position
 from agdbg.text.changes import change_text, divergence_lines
+from agdbg.text.document import highlight
 from agdbg.text.safe import styled
 from agdbg.text.usage import run_summary
 from agdbg.text.values import embedded_json, preview, preview_arguments
@@ -203,7 +204,7 @@ def hold_text(hold: Hold) -> str:
     """`before tool refund`, or `waiting for APPROVE | REJECT`."""
     if hold.kind == "idle":
         return f"waiting for {' | '.join(hold.accepts)}" if hold.accepts else f"at rest in {hold.name}"
-    if hold.subject == "breakpoint":
+    if hold.subject in ("breakpoint", "line"):
         return f"in {hold.name}"
     if hold.subject == "fault":
         return f"at a fault of the hook in {hold.name}"
@@ -221,6 +222,8 @@ def hold_lines(hold: Hold) -> list[Text]:
     lines = [
         styled((f"{hold.kind} {hold.id}: ", f"bold {style}"), (hold_text(hold), style), given, at, (reason, "dim"))
     ]
+    if hold.subject == "line" and hold.source_line:
+        lines.append(styled("  ", highlight(hold.source_line[:400], "python")))
     if error := hold.values.get("error"):
         lines.append(styled((f"  {error['type']}: {str(error['message'])[:400]}", "red")))
     if hold.prompt is not None:

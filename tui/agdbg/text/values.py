@@ -3,12 +3,16 @@
 import json
 from collections.abc import Iterator
 
+from rich.text import Text
+
 from agdbg.text import units
-from agdbg.text.document import Line
+from agdbg.text.document import Line, highlight
+from agdbg.text.safe import styled
 from agent_hook.protocol.conversation import ENCODED_DATA
 from agent_hook.protocol.values import ABSENT, Json, children, is_object, tag_of, untyped
 
 _FITS_A_LINE = 56
+_FITS_A_REPLY = 100
 _MOST_CHARACTERS_SHOWN = 1_000_000
 _LEXERS_BY_NAME = {
     "sql": "sql", "code": "python", "python": "python", "command": "bash", "cmd": "bash", "diff": "diff",
@@ -123,6 +127,15 @@ def without_nulls(value: Json) -> Json:
     if is_object(value):
         return {key: without_nulls(child) for key, child in value.items() if child not in (None, [], {})}
     return [without_nulls(item) for item in value] if isinstance(value, list) else value
+
+
+def value_reply(value: Json) -> list[Text]:
+    """All of it, on one line if it fits."""
+    short = preview(value, _FITS_A_REPLY + 1)
+    if len(short) <= _FITS_A_REPLY:
+        return [highlight(short)]
+    lines = as_plain_text(value).split("\n")
+    return [styled(line) if isinstance(value, str) or len(lines) > 500 else highlight(line) for line in lines]
 
 
 def as_plain_text(value: Json) -> str:

@@ -110,6 +110,9 @@ class Actions(DOMNode):
         go_to_match(self._debugger, direction)
 
     def action_toggle_breakpoint(self) -> None:
+        if self._pane is self._arrangement.source:
+            self.action_command(self._arrangement.source.toggle_line())
+            return
         selected = self._pane.selected_name()
         if selected is None:
             raise Refused("select a step, a model call or a tool call first")

@@ -65,7 +65,7 @@ class DebuggerApp(App[str | None]):
         self.ansi_theme_dark, self.ansi_theme_light = colours.DARK, colours.LIGHT
         self.frontend = ScreenFrontend(self)
         self.debugger = Debugger(self.frontend, launch)
-        self.arrangement = Arrangement(self.debugger, self.keymap)
+        self.arrangement = Arrangement(self.debugger, self.keymap, lambda line: self.commands.submit(line))
         self.commands = CommandQueue(self, self.debugger, self._show_reply)
         self._target = target
         self._started_program = launch is not None

@@ -30,7 +30,7 @@ def help_lines(pane: Pane, keymap: Keymap, debugger: Debugger) -> Iterator[Line]
     yield from (_entry(", ".join(key.presses), key.summary) for key in keys if key.applies(debugger))
     yield _entry(labels("down", "up", "left", "right"), "As the arrow keys.")
     yield _entry(labels("first", "last"), "To the first row, or the last.")
-    yield _entry(f"tab, {labels('diagram')} to {labels('prompt')}", "Go to another pane.")
+    yield _entry(f"tab, {labels('diagram')} to {labels('source')}", "Go to another pane.")
     yield _entry("mouse", "Click a row, a node, a tab or a key of the footer. Double-click a title to zoom.")
     yield Line("")
     yield rule("Keys for other times")

@@ -99,6 +99,8 @@ def _focus_next(app: "DebuggerApp", direction: int) -> None:
     arrangement, calls = app.arrangement, app.arrangement.calls
     if app.screen.focused is calls.calls and direction > 0:
         app.screen.set_focus(calls.details)
+    elif app.screen.focused in (parts := arrangement.source.parts)[:-1] and direction > 0:
+        app.screen.set_focus(parts[parts.index(app.screen.focused) + 1])
     else:
-        upper = arrangement.panes[:-1]
+        upper = arrangement.upper_panes
         arrangement.focus(upper[(upper.index(arrangement.last_focused) + direction) % len(upper)])

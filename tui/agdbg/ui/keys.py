@@ -56,21 +56,22 @@ def _has_matches(debugger: Debugger) -> object:
 
 _MOVES = {"down": "j", "up": "k", "left": "h", "right": "l", "first": "g", "last": "G"}
 _MOVE_KEYS = {"first": "home", "last": "end"}
-_PANES = ("diagram", "timeline", "calls", "state", "prompt")
+_PANES = ("diagram", "timeline", "calls", "state", "prompt", "source")
 
 KEYS = [
     Key("now", (".",), "now", "Return from the past, and follow the agent.", lambda d: d.cursor or d.pinned_run),
     _command("send", "answer"),
     _command("reload"),
     *map(_command, ("start", "load")),
-    *map(_command, ("take", "live", "continue", "step", "edit", "next", "finish", "retry", "pause")),
+    *map(_command, ("take", "live", "continue", "step", "into", "edit", "next", "finish", "retry", "pause")),
+    *map(_command, ("up", "down"), ("frame-up", "frame-down")),
     _command("select", "next-hold"),
     Key("next-match", ("]",), "match(1)", "Go to the next match, or piece of evidence.", _has_matches),
     Key("previous-match", ("[",), "match(-1)", "Go to the match before.", _has_matches, in_footer=False),
     _command("findings"),
     _command("export"),
     _command("fork"),
-    Key("break", ("b",), "toggle_breakpoint", "Toggle a breakpoint on the selected node or call.", is_live),
+    Key("break", ("b",), "toggle_breakpoint", "Toggle a breakpoint on the selected node, call or line.", is_live),
     Key("console", (":",), "type('')", "Type a command."),
     Key("find", ("/",), "type('find ')", "Search the history.", _has_run),
     Key("output", ("o",), "output", "Show the program's output, and type into its input.", has_keeper),

@@ -25,6 +25,11 @@ from agent_hook.protocol.values import ABSENT, Json, Path, children, is_object, 
 _NO_STATE = "Changes appear here once the run has a state: state= of agent_hook.run, or a model's message list."
 
 
+def changed_paths(old: Json, new: Json) -> set[Path]:
+    """With those that lead to them."""
+    return {change.path[:length] for change in changes(old, new) for length in range(1, len(change.path) + 1)}
+
+
 class StateTree(LineList):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space,enter", "toggle_open"),
@@ -168,8 +173,7 @@ class StatePane(Pane, Vertical):
             old = history.state(*first)
         if self.tree_view.display:
             self.detail = styled(f"at {second[1]}")
-            paths = (change.path for change in changes(old, self._state))
-            self.tree_view.show(self._state, {path[:length] for path in paths for length in range(1, len(path) + 1)})
+            self.tree_view.show(self._state, changed_paths(old, self._state))
             return
         self.detail = styled(f"{first[1] or 'start'} → {second[1]}")
         # The changes share the pane's rows, and each gets at least two.

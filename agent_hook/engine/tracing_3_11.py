@@ -1,0 +1,147 @@
+"""Reports lines on Python 3.11, which has only `sys.settrace`: one tracer for each thread, set by that thread.
+
+A pool's threads already run when a user asks for a line. They are reached through the interpreter's own function.
+"""
+
+import ctypes
+import itertools
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Container, Iterator
+from types import FrameType
+from typing import Any
+
+from agent_hook.errors import Refused
+
+_POINTER = ctypes.c_void_p
+
+
+class _ThreadState(ctypes.Structure):
+    """The start of `PyThreadState`, which no release of 3.11 will change."""
+
+    _fields_ = (
+        ("links", _POINTER * 3), ("counters", ctypes.c_int * 7), ("frame_and_profiler", _POINTER * 2),
+        ("trampoline", _POINTER), ("profile_object", _POINTER), ("tracer", _POINTER),
+        ("errors_and_dict", _POINTER * 5), ("gil_counter", ctypes.c_int), ("pending_error", _POINTER),
+        ("ident", ctypes.c_ulong),
+    )  # fmt: skip
+
+
+def _interpreters(name: str, result: Any, *parameters: Any) -> Any:
+    return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
+
+
+_own_state = _interpreters("PyThreadState_Get", _POINTER)
+_interpreter = _interpreters("PyInterpreterState_Get", _POINTER)
+_first_state = _interpreters("PyInterpreterState_ThreadHead", _POINTER, _POINTER)
+_next_state = _interpreters("PyThreadState_Next", _POINTER, _POINTER)
+_set_trace = _interpreters("_PyEval_SetTrace", ctypes.c_int, _POINTER, _POINTER, _POINTER)
+
+
+def _thread_states() -> Iterator[_ThreadState]:
+    """Of the threads that `threading` started. None of them can end until the last has been yielded."""
+    with threading._active_limbo_lock:  # type: ignore[attr-defined]
+        living = {each.ident for each in threading.enumerate() if not isinstance(each, threading._DummyThread)}
+        addresses: list[int] = []
+        following = itertools.takewhile(bool, map(_next_state, addresses))
+        # One call that runs no bytecode, so that no other thread can unlink its state meanwhile.
+        addresses.extend(itertools.chain(map(_first_state, [_interpreter()]), following))
+        yield from (state for state in map(_ThreadState.from_address, addresses) if state.ident in living)
+
+
+class Tracer:
+    def __init__(self, lines_in: Callable[[str], Container[int]], on_line: Callable[[FrameType], None]) -> None:
+        self._lines_in = lines_in
+        self._on_line = on_line
+        self._is_on = False
+        self._tracer = self._hear_call  # A method is a new object each time that it is looked up.
+
+    def require(self) -> None:
+        if _ThreadState.from_address(_own_state()).ident != threading.get_ident():
+            raise Refused("lines cannot be traced in this build of Python 3.11")
+        tracers = [ctypes.cast(each.tracer, ctypes.py_object).value for each in _thread_states() if each.tracer]
+        if other := next(filter(_is_anothers, [*tracers, threading.gettrace()]), None):
+            raise Refused(_taken_by(other))
+
+    def start(self) -> None:
+        """Also after each change of the lines that are wanted."""
+        self.require()
+        self._is_on = True
+        threading.settrace(self._tracer)
+        sys.settrace(self._tracer)
+        trampoline = _ThreadState.from_address(_own_state()).trampoline
+        for state in _thread_states():
+            _set_trace(ctypes.addressof(state), trampoline, id(self._tracer))
+        for frame in _running_frames():
+            if self._lines_in(frame.f_code.co_filename):
+                frame.f_trace = self._hear
+
+    def stop(self) -> None:
+        self._is_on = False
+        if threading.gettrace() is self._tracer:
+            threading.settrace(None)
+        for state in _thread_states():
+            if state.tracer == id(self._tracer):
+                _set_trace(ctypes.addressof(state), None, None)
+        for frame in _running_frames():
+            if frame.f_trace == self._hear:
+                frame.f_trace = None
+
+    def mend(self) -> str | None:
+        """Says why the calling thread has not been traced, if it has not, and traces it again where it can."""
+        found = sys.gettrace()
+        if not self._is_on or found is self._tracer:
+            return None
+        if _is_anothers(found):
+            return _taken_by(found)
+        sys.settrace(self._tracer)
+        for frame, _ in traceback.walk_stack(sys._getframe()):
+            frame.f_trace = self._hear_call(frame, "call", None)
+        return f"the thread {threading.current_thread().name} was not traced for a while"
+
+    def _hear_call(self, frame: FrameType, event: str, argument: object) -> Any:
+        if not self._is_on:
+            sys.settrace(None)
+        return self._hear if self._lines_in(frame.f_code.co_filename) else None
+
+    def _hear(self, frame: FrameType, event: str, argument: object) -> None:
+        if event == "line" and frame.f_lineno in self._lines_in(frame.f_code.co_filename):
+            try:
+                self._on_line(frame)
+            except BaseException:
+                frame.f_trace = _WhenDropped(lambda: self._trace_again(frame))  # type: ignore[assignment]
+                raise
+            finally:
+                # Python writes this copy back to the frame, and other threads may have changed a shared variable.
+                frame.f_locals  # noqa: B018
+
+    def _trace_again(self, frame: FrameType) -> None:
+        """A tracer that raises, as for `abort`, is taken off its thread, and then the frame's own is dropped."""
+        if self._is_on:
+            sys.settrace(self._tracer)
+            frame.f_trace = self._hear
+
+
+class _WhenDropped:
+    def __init__(self, action: Callable[[], None]) -> None:
+        self._action = action
+
+    def __del__(self) -> None:
+        self._action()
+
+
+def _running_frames() -> Iterator[FrameType]:
+    return (frame for top in sys._current_frames().values() for frame, _ in traceback.walk_stack(top))
+
+
+def _is_anothers(tracer: object) -> bool:
+    return tracer is not None and not isinstance(getattr(tracer, "__self__", None), Tracer)
+
+
+def _taken_by(tracer: Any) -> str:
+    name = (getattr(tracer, "__module__", None) or type(tracer).__module__).partition(".")[0]
+    return (
+        f"{name} is tracing this program, and Python 3.11 has room for one tracer; "
+        "run it without that, or on Python 3.12 or later"
+    )

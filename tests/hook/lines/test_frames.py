@@ -1,0 +1,82 @@
+"""Frames, their variables and their source."""
+
+import sys
+
+import pytest
+
+from agent_hook.engine.frames import Stack, capture_locals
+from agent_hook.engine.listing import listing_of
+from agent_hook.errors import Refused
+from agent_hook.protocol.values import REDACTED
+from tests.hook.lines.places import debug_till, go, line
+
+
+def test_an_error_shows_the_innermost_frame_as_it_was_and_no_credential(lab):
+    program, client = debug_till(lab, "broken", "error")
+    assert client.debugger.hold.values["locals"] == {"total": 100, "people": 0}
+    assert client.data("py total // 4") == 25
+    assert "share has already ended" in client.refusal("set locals.people 2")
+    client.do("up")
+    assert client.data("locals")["api_key"] == client.data("py api_key") == REDACTED
+    assert f'api_key = "{REDACTED}"' in client.do("list")
+    assert "ZeroDivisionError" in client.refusal("py share(1, 0)")
+    assert "not Python" in client.refusal("py 1 +")
+    assert client.do("py n = 3") == "n is kept for `py` at this hold"
+    assert client.data("py [n * each for each in prices]") == [180, 120]
+    client.do("return 5")
+    assert program.finish() == "due 5\ntraced False\n"
+    assert "0123456789abcdefghij" not in client.source.file.read_text()
+
+
+def test_exec_goes_in_and_shows_the_running_code_of_a_changed_file(lab):
+    program, client = debug_till(lab, "plain", "tool plain")
+    assert client.data("print locals.kind") == "plain"
+    file = lab.folder / "till.py"
+    file.write_text(file.read_text().replace("DISCOUNT // 100", "DISCOUNT // 50"))
+    commands = [f"break line {line('cut')}", "into", "wait", "continue", "wait", "list"]
+    shown = lab.agdbg("exec", *(word for each in commands for word in ("-c", each))).stdout
+    assert f"in discounted at {line('cut')} (breakpoint 2)" in shown
+    assert "till.py has changed on disk" in shown and "▶     cut = price * DISCOUNT // 100" in shown
+
+    client.do("select", "reload", "break tool plain after", "py DISCOUNT = 20")
+    assert go(client, "continue") == "after tool plain"
+    assert go(client, "retry") == "cut"
+    assert "DISCOUNT // 50" in client.do("list") and client.data("list")["notice"] is None
+    client.do("detach")
+    assert program.finish().startswith("due 60\n")
+
+
+def test_a_key_of_many_lines_keeps_the_numbers_of_those_after_it(tmp_path):
+    file = tmp_path / "keys.py"
+    key = "-----BEGIN PRIVATE KEY-----\n" + "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n" * 3 + "-----END PRIVATE KEY-----"
+    file.write_text(f'PEM = """{key}"""\npassword = "hunter2hunter2"\nlast = 1\n')
+    listing = listing_of(compile(file.read_text(), str(file), "exec"))
+    assert "MIIE" not in "".join(listing.lines) and not listing.has_changed
+    assert listing.lines[5:] == [f'password = "{REDACTED}"', "last = 1"]
+
+
+def test_text_that_is_not_the_running_code_says_so(tmp_path):
+    file = tmp_path / "gone.py"
+    code = compile("x = 1\n", str(file), "exec")
+    with pytest.raises(Refused, match="cannot be read"):
+        listing_of(code)
+    file.write_text("x = 2\n")
+    assert listing_of(code).is_other_code
+
+
+class Shop:
+    def __init__(self):
+        self.rate, self.output = 2, sys.stderr
+
+    def sell(self, count):
+        stack = Stack.of_frames([sys._getframe()])
+        assert capture_locals(stack.frame)["self"]["rate"] == 2
+        stack.edit(("locals", "self", "rate"), 3)
+        stack.edit(("locals", "count"), 5)
+        with pytest.raises(Refused, match="count"):
+            stack.edit(("locals", "cuont"), 5)
+        return self.rate * count
+
+
+def test_an_object_with_a_resource_is_opened_and_edited_in_place():
+    assert Shop().sell(1) == 15
