@@ -63,9 +63,12 @@ def record(message: str) -> bool:
 
 def report(doing: str, error: BaseException) -> str:
     """For a fault after which the program goes on."""
-    message = describe(doing, error)
-    if record(message):
-        say_once(error, f"{message}. The program goes on.")
+    try:
+        message = describe(doing, error)
+        if record(message):
+            say_once(error, f"{message}. The program goes on.")
+    except RecursionError:  # The program's stack is full, and what room is left is its own.
+        return doing
     return message
 
 
@@ -75,16 +78,12 @@ fail_closed: Callable[[str, BaseException], object] = report
 
 def fails_open(function: Callable[P, R]) -> Callable[P, R | None]:
     """The function returns None where it would have raised, whatever is armed."""
-    return _catching(function, report)
+    return _catching(function, fails_closed=False)
 
 
 def shielded(function: Callable[P, R]) -> Callable[P, R | None]:
     """Like `fails_open` while nothing is armed. Otherwise the program first waits at the fault, or is stopped."""
-    return _catching(function, _fail_closed)
-
-
-def _fail_closed(doing: str, error: BaseException) -> None:
-    (report if getattr(_here, "only_reports", False) else fail_closed)(doing, error)
+    return _catching(function, fails_closed=True)
 
 
 @contextlib.contextmanager
@@ -97,12 +96,13 @@ def only_reporting() -> Iterator[None]:
         _here.only_reports = earlier
 
 
-def _catching(function: Callable[P, R], handle: Callable[[str, BaseException], object]) -> Callable[P, R | None]:
+def _catching(function: Callable[P, R], *, fails_closed: bool) -> Callable[P, R | None]:
     @functools.wraps(function)
     def shield(*args: P.args, **kwargs: P.kwargs) -> R | None:
         try:
             return function(*args, **kwargs)
         except Exception as error:
+            handle = fail_closed if fails_closed and not getattr(_here, "only_reports", False) else report
             handle(function.__qualname__, error)
             return None
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from agent_hook.capture.named_secrets import is_label
-from agent_hook.capture.redact import LONGEST_LABEL, redact, suspects_among
+from agent_hook.capture.redact import LONGEST_LABEL, redact, secret_names_among
 from agent_hook.capture.scalars import key_text
 from agent_hook.capture.secret_names import Secrecy, is_credential, is_secret_name, on_new_names, secrecy_of
 from agent_hook.capture.shapes import reader_for
@@ -66,12 +66,10 @@ def read_keys(keys: tuple[Any, ...]) -> tuple[tuple[str, ...], frozenset[str]]:
 def _read_many_keys(keys: tuple[str, ...]) -> tuple[tuple[str, ...], frozenset[str]] | None:
     """None if one of them cannot be recorded as it is."""
     try:
-        suspects = suspects_among(keys)
+        hidden = secret_names_among(frozenset(keys))
     except UnicodeError:
         return None
-    if TAG in keys or "token" in suspects or any(redact(each) is not each for each in suspects):
-        return None
-    return keys, frozenset(filter(is_secret_name, suspects))
+    return None if hidden is None or TAG in keys or "token" in hidden else (keys, frozenset(hidden))
 
 
 on_new_names.append(_read_many_keys.cache_clear)

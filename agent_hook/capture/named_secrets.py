@@ -64,7 +64,6 @@ _NAMED_VALUE = re.compile(
 _BEFORE_A_NAMED_VALUE = 80
 _VALUE_FOLLOWS = re.compile(rb"""[\w?-]{0,64}?\\?["']?,?\s{0,40}+\\?["']?value(?:\\?["']:|=\\?["']|: )""")
 _NAME_ENDS = re.compile(rb"""[a-z\d_-]{0,24}+(?:(?=[\\"'>]| {0,8}[:=]| [a-z:]{1,16}=\\?["'])|(?= )(?P<space>))""")
-_FEW_PLACES = 16
 _IN_A_FLAG = re.compile(rb"--[\w?-]{0,40}\Z")
 
 
@@ -77,16 +76,18 @@ def _beside_their_names(found: Iterator[re.Match[str]]) -> list[Span]:
 
 
 def before_values(lower: bytes, cue: bytes, places: list[int]) -> list[int]:
-    """Leaves out, with no line of Python for each, the places where `named_secrets` is sure to find nothing."""
-    may_have_value = _may_have_value(len(cue), len(places) < _FEW_PLACES or b"--" in lower)
-    return list(itertools.compress(places, map(may_have_value, itertools.repeat(lower), places)))
+    """Leaves out the places where `named_secrets` is sure to find nothing, at a fraction of its cost."""
+    return [
+        found.pos
+        for found in filter(None, map(_may_have_value(len(cue)), itertools.repeat(lower), places))
+        if not found.lastgroup or b"--" in lower[max(0, found.pos - 42) : found.pos]
+    ]
 
 
 @functools.cache
-def _may_have_value(cue_length: int, has_flags: bool) -> Callable[[bytes, int], object]:
-    ending = _NAME_ENDS.pattern + (b"" if has_flags else b"(?(space)(?!))")
+def _may_have_value(cue_length: int) -> Callable[[bytes, int], re.Match[bytes] | None]:
     value = rb"""[\w?-]{0,69}+(?:(?<=value)|\\?["']?,?\s{0,40}+\\?["']?value)"""
-    return re.compile(b"(?s).{%d}%b|%b" % (cue_length, ending, value)).match
+    return re.compile(b"%b|(?s:.{%d})%b" % (value, cue_length, _NAME_ENDS.pattern)).match
 
 
 def named_secrets(text: str, lower: bytes, cue: bytes, places: list[int]) -> Iterator[Span]:

@@ -1,11 +1,8 @@
 """Finds credentials by name and by shape, and replaces only the match."""
 
-import bisect
-import functools
 import itertools
-import operator
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence, Set
 
 from agent_hook.capture import secret_shapes
 from agent_hook.capture.cues import CueFinder, folded
@@ -24,7 +21,7 @@ from agent_hook.protocol.values import REDACTED
 
 __all__ = [
     "LONGEST_LABEL", "SHORTEST_SECRET_TEXT", "StreamRedactor", "add_names", "is_secret_name", "may_end_in_a_secret",
-    "redact", "redact_command_line", "suspects_among",
+    "redact", "redact_command_line", "secret_names_among",
 ]  # fmt: skip
 
 SHORTEST_SECRET_TEXT = 9
@@ -74,16 +71,17 @@ def _secrets_in(text: str, lower: bytes) -> list[Span]:
     return spans
 
 
-def suspects_among(keys: Collection[str], members: Sequence[str] = ()) -> Collection[str]:
-    """Those that may hold a credential or name one, by one search of them all. Raises for a lone surrogate."""
-    texts = [*keys, *members]
-    joined = "\n".join(texts)
+def secret_names_among(keys: Set[str], members: Sequence[str] = ()) -> Collection[str] | None:
+    """The keys and the short members that name a secret, by one search of them all.
+
+    None if any of them may hold a credential. Raises for a lone surrogate.
+    """
+    joined = "\0".join([*keys, *members])
     if not joined.isascii():
         joined.encode()
     lower = folded(joined)
-    if own_names and holds_own_name(joined):
-        return texts
-    if len(lower) < _SHORT_TEXT and not _finder.search(lower):
+    has_own_name = bool(own_names) and holds_own_name(joined)
+    if not has_own_name and len(lower) < _SHORT_TEXT and not _finder.search(lower):
         return ()
     places, searched = _finder.places(lower)
     names: list[int] = []
@@ -95,15 +93,23 @@ def suspects_among(keys: Collection[str], members: Sequence[str] = ()) -> Collec
         if cue == REJECTED_CUE:
             values += found
         if cue in secret_shapes.RULES and any(secret_shapes.shaped_secrets(joined, lower, cue, found)):
-            return texts
-    if searched < len(lower):
-        return texts
-    if not (names or values):
-        return ()
-    ends = list(itertools.accumulate(map(operator.add, map(len, texts), itertools.repeat(1))))
-    holders = functools.partial(map, functools.partial(bisect.bisect_right, ends))
-    labels = {texts[each] for each in set(holders(names)) if each < len(keys) or len(texts[each]) < LONGEST_LABEL}
-    return labels.union(map(texts.__getitem__, holders(values)))
+            return None
+    if has_own_name or searched < len(lower) or joined.count("\0") >= len(keys) + len(members):
+        labels = suspects = {*keys, *members}
+    else:
+        labels, suspects = _texts_at(joined, names), _texts_at(joined, values)
+    if any(redact(each) is not each for each in suspects):
+        return None
+    return [each for each in labels if (len(each) < LONGEST_LABEL or each in keys) and is_secret_name(each)]
+
+
+def _texts_at(joined: str, places: list[int]) -> set[str]:
+    texts, start, end = set(), 0, 0
+    for place in places:
+        if not start <= place < end:
+            start, end = joined.rfind("\0", 0, place) + 1, joined.find("\0", place) % (len(joined) + 1)
+            texts.add(joined[start:end])
+    return texts
 
 
 def may_end_in_a_secret(text: str) -> bool:

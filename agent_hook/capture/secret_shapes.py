@@ -44,6 +44,9 @@ _CURL = b"curl -"
 _CURL_USER = r""" (?:-u|--user) ["']?[^\s:]{1,200}:(?P<secret>[^\s"'\\]{1,256})"""
 _SHARED_CUES = ("sk-", "sk_", "key", "secret", "cookie", "shp")
 """A word that holds one of these is found by it, which keeps the cues few."""
+_ENCODED_MARGIN = 256
+_ENCODED = re.compile(r"[A-Za-z0-9_-]{512}|[A-Za-z0-9+/]{512}")
+_LEAST_VARIETY = 56
 _compiled = functools.cache(re.compile)
 
 
@@ -68,11 +71,17 @@ def shaped_secrets(text: str, lower: bytes, cue: bytes, places: list[int]) -> It
     for lead, word, pattern in RULES[cue]:
         covered = lead
         for place in places:
-            if place >= covered and lower.startswith(word, place - lead):
+            if place >= covered and lower.startswith(word, place - lead) and not _is_in_encoded_data(text, place):
                 found = _compiled(pattern).match(text, place - lead)
                 if found:
                     covered = found.end() + lead
                     yield found.span("secret")
+
+
+def _is_in_encoded_data(text: str, place: int) -> bool:
+    """A megabyte of base64 spells the start of some key by chance. No key is as long as what must lie on each side."""
+    around = text[max(0, place - _ENCODED_MARGIN) : place + _ENCODED_MARGIN]
+    return _ENCODED.fullmatch(around) is not None and len(set(around)) >= _LEAST_VARIETY
 
 
 UNFINISHED = re.compile(rf"(?:{_START}(?:eyJ|A[KS]IA)[\w.-]*|://[^\s/]+)\Z")

@@ -94,7 +94,10 @@ def _model_fields(model: Any) -> Members:
 
 
 def _shown_model_fields(hidden: frozenset[str], model: Any) -> Members:
-    return {name: value for name, value in dict(_model_fields(model)).items() if name not in hidden}
+    shown = dict(_model_fields(model))
+    for name in hidden:
+        shown.pop(name, None)
+    return shown
 
 
 def _attributes(names: tuple[str, ...], value: Any) -> dict[str, Any]:

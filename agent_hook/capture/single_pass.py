@@ -11,7 +11,7 @@ from typing import Any
 from agent_hook.capture import withheld
 from agent_hook.capture.clock import Clock
 from agent_hook.capture.labels import could_be_secret, key_names, read_keys
-from agent_hook.capture.redact import LONGEST_LABEL, is_secret_name, redact, suspects_among
+from agent_hook.capture.redact import secret_names_among
 from agent_hook.capture.scalars import LONG_TEXT, capture_set, capture_text, scalar_capturer
 from agent_hook.capture.shapes import IMMUTABLE_TYPES, is_plain_data, public_attributes, reader_for
 from agent_hook.protocol.identity import are_identical
@@ -61,11 +61,11 @@ class SinglePass(Clock):
             if self.size > _MOST_REVISITS:
                 self._check_revisits()
             self._name_odd_keys(self._dicts)
-            self._keys = keys = set().union(*self._dicts)
+            keys = set().union(*self._dicts)
             if TAG in keys or (self.size > 8 and keys and max(map(len, keys)) >= LONG_TEXT):
                 return False
-            suspects = suspects_among(keys, self._texts)
-            return not (suspects and any(map(self._needs_redacting, suspects)))
+            names = secret_names_among(keys, self._texts)
+            return names is not None and not (names and any(map(self._marks_a_secret, names)))
         except Exception:  # The walk knows what to make of a value that misbehaves.
             return False
 
@@ -167,12 +167,7 @@ class SinglePass(Clock):
             self.plain_inside.add(id(captured))
         return captured
 
-    def _needs_redacting(self, text: str) -> bool:
-        if redact(text) is not text:
-            return True
-        is_key = text in self._keys
-        if not ((is_key or len(text) < LONGEST_LABEL) and is_secret_name(text)):
-            return False
+    def _marks_a_secret(self, text: str) -> bool:
         self._secret_names_left -= 1
         # Among the members, it may be the label of the next one.
         if text in self._texts or self._has_subclassed_scalar or not self._secret_names_left:

@@ -12,6 +12,7 @@ from agent_hook.protocol.values import ABSENT, Json
 
 INLINE_MEMBERS = 17
 _MOST_LOOKED_AT = 32
+_SMALL = 64
 _LEAST_BYTES_BETWEEN_WHOLE_VALUES = 64 * 1024
 
 
@@ -46,9 +47,12 @@ class Tracker:
         self.recorded: Json = None
         """What an event should hold for the value: itself when small, else a `Version`."""
 
-    def update(self, live: Any, *, open_instance: bool = False) -> bool:
-        """Captures `live`, and says whether it changed."""
-        return self.record(self.walk(live, open_instance=open_instance))
+    def update(self, live: Any, *, open_instance: bool = False) -> None:
+        """Captures and records `live`."""
+        shadow = self.walk(live, open_instance=open_instance)
+        if shadow.size < _SMALL:
+            self._continues_with(shadow.json)
+        self.record(shadow)
 
     def walk(self, live: Any, *, open_instance: bool = False) -> Shadow:
         return walk(live, self._shadow, open_instance=open_instance, recent=self._recent)
@@ -72,13 +76,16 @@ class Tracker:
         return self.record_json(shadow.json, self._keep(shadow).size)
 
     def record_pass(self, captured: SinglePass) -> None:
-        """A value that has nothing in common with the last one is written whole, without a search for differences."""
-        if _resembles(self.json, captured.json):
+        if self._continues_with(captured.json):
             self.is_following = not captured.is_plain or any(map(is_, captured.parts, repeat(self._sample)))
-        else:
-            self.json, self._base = ABSENT, None
         self._sample = captured.parts[len(captured.parts) // 2] if captured.is_plain else None
         self.record_json(captured.json, captured.size)
+
+    def _continues_with(self, json: Json) -> bool:
+        """A value that has nothing in common with the last one is written whole, without a search for differences."""
+        if not (resembles := _resembles(self.json, json)):
+            self.json, self._base = ABSENT, None
+        return resembles
 
     def record_json(self, json: Json, size: int) -> bool:
         is_small = size <= INLINE_MEMBERS

@@ -1,7 +1,8 @@
 """Breakpoints: their grammar, and whether one fires at a stop point."""
 
+import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
@@ -28,6 +29,12 @@ _UNSEEN = object()
 _USAGE = (
     "tool|model|state [GLOB] [after] [if EXPR], line FILE:LINE, error [TYPE], interrupt, finding [CODE], or if EXPR"
 )
+
+
+@functools.lru_cache(maxsize=4096)
+def _matches(name: str, glob: str) -> bool:
+    # A nested state is `parent.child`, and answers to `child` as well.
+    return any(spelling == glob or fnmatchcase(spelling, glob) for spelling in (name, name.rpartition(".")[2]))
 
 
 @dataclass
@@ -66,9 +73,7 @@ class Breakpoint:
         self.fired_findings.pop(run, None)
 
     def matches_name(self, name: str) -> bool:
-        # A nested state is `parent.child`, and answers to `child` as well.
-        spellings = (name, name.rpartition(".")[2])
-        return any(spelling == self.glob or fnmatchcase(spelling, self.glob) for spelling in spellings)
+        return _matches(name, self.glob)
 
     def fires(self, stop: Stop) -> bool:
         """Raises `Undecidable` when that cannot be told."""
@@ -107,6 +112,12 @@ class Breakpoint:
             tally.note(("tested", self.id))
         self.sought.look_in(scope, self.id)
 
+    def may_fire_at(self, subject: str, names: Iterable[str]) -> bool:
+        """As far as a stop point's subject and names can tell."""
+        if self.kind == "interrupt":
+            return subject == "event"
+        return self.kind not in _SUBJECTS or (subject in _SUBJECTS[self.kind] and any(map(self.matches_name, names)))
+
     def _applies(self, stop: Stop) -> bool:
         if self.kind == "if":
             return stop.run not in self.fired_runs
@@ -114,10 +125,10 @@ class Breakpoint:
             return stop.subject == "line" and self.place.is_at(stop.stack[0])
         if self.kind == "error":
             return any(map(self.matches_name, stop.error_types))
-        if self.kind == "interrupt":
-            return stop.subject == "event"
-        if stop.subject not in _SUBJECTS[self.kind] or not any(map(self.matches_name, (stop.name, *stop.other_names))):
+        if not self.may_fire_at(stop.subject, (stop.name, *stop.other_names)):
             return False
+        if self.kind == "interrupt":
+            return True
         if stop.phase == "error":  # A failure is also "after", unless the condition is about the result it lacks.
             return self.after and not (self.condition and self.condition.names & {"result", "error"} == {"result"})
         return self.after == (stop.phase == "after")

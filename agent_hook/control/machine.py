@@ -83,6 +83,10 @@ class Control:
     def needs_lines(self) -> bool:
         return self.has_breakpoint("line") or any(isinstance(each, LineStepper) for each in self.steppers)
 
+    def may_stop_at(self, subject: str, names: Sequence[str]) -> bool:
+        """False where `arrive` would have nothing to do but look for an abort."""
+        return self.is_stepping or any(each.may_fire_at(subject, names) for each in list(self.breakpoints.values()))
+
     def has_breakpoint(self, kind: str) -> bool:
         return any(armed.kind == kind for armed in list(self.breakpoints.values()))
 

@@ -146,7 +146,7 @@ def begin(call: Call) -> None:
         call=around.id if around else None,
         kind="function" if call.carries_out else call.kind,
         is_tool=call.carries_out is not None,
-        name=_recorded_name(call.kind, call.name),
+        name=recorded_name(call.kind, call.name),
         args=arguments.capture_args(call, is_state_fresh=run.state is not None and run.has_fresh_snapshots),
         where=call.where,
         retry_of=call.id or None,
@@ -160,7 +160,7 @@ def begin(call: Call) -> None:
 
 
 @functools.lru_cache(maxsize=4096)
-def _recorded_name(kind: str, name: str) -> str:
+def recorded_name(kind: str, name: str) -> str:
     catalog.note(kind, name)
     return safe_text(name)
 

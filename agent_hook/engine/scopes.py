@@ -16,6 +16,11 @@ def stop_of(call: Call, phase: Phase) -> Stop:
     return stop
 
 
+def names_of(call: Call) -> tuple[str, ...]:
+    """All that a breakpoint may call it."""
+    return recording.recorded_name(call.kind, call.name), *call.spec.other_names
+
+
 def moment_in(call: Call, started: int | None = None) -> Frame:
     """The frame of something that takes no time, such as entering a state."""
     now = call.session.journal.seq

@@ -9,17 +9,20 @@ from agent_hook.control.waiting import Site, Verdict, Waiting
 from agent_hook.engine import faults, recording, states
 from agent_hook.engine.calls import ActiveRun, Call
 from agent_hook.engine.flow import Flow
-from agent_hook.engine.scopes import stop_in, stop_of
+from agent_hook.engine.scopes import names_of, stop_in, stop_of
 from agent_hook.errors import Aborted
 from agent_hook.protocol.events import Usage
 
 
 def lets_pass(call: Call) -> bool:
-    """Whether a stop point has nothing to decide: nothing is armed, aborted or replayed."""
+    """Whether a stop point has nothing to decide: no abort, no replay, and nothing armed that concerns it."""
     if call.session.answers is not None:
         return False
     try:
-        return not (call.session.gate.is_armed or call.frame.aborted_run)
+        gate = call.session.gate
+        if gate.is_armed and gate.control.may_stop_at(call.kind, names_of(call)):
+            return False
+        return not call.frame.aborted_run
     except Exception:  # The way through the stop point meets it again, behind the shield.
         return False
 

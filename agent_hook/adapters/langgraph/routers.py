@@ -56,14 +56,14 @@ class WatchedRouter:
         self._writer = writer
 
     def invoke(self, given: Any, config: Any) -> Any:
-        routing = kit.shielded(_Routing)(self._invocation, config)
+        routing = _new_routing(self._invocation, config)
         if routing is None:
             return self._writer.invoke(given, config)
         with routing.inside():
             return routing.answering(lambda: self._writer.invoke(given, config))
 
     async def ainvoke(self, given: Any, config: Any) -> Any:
-        routing = kit.shielded(_Routing)(self._invocation, config)
+        routing = _new_routing(self._invocation, config)
         if routing is None:
             return await self._writer.ainvoke(given, config)
         with routing.inside():
@@ -80,3 +80,6 @@ def with_routers_watched(invocation: Invocation, writers: list[Any]) -> list[Any
 
 def _runs_router(writer: Any) -> bool:
     return type(getattr(getattr(writer, "func", None), "__self__", None)).__name__ == "BranchSpec"
+
+
+_new_routing = kit.shielded(_Routing)

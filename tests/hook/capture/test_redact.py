@@ -1,3 +1,6 @@
+import base64
+import random
+
 import pydantic
 import pytest
 from hypothesis import given
@@ -5,6 +8,7 @@ from hypothesis import strategies as st
 
 from agent_hook.capture.redact import StreamRedactor, redact, redact_command_line
 from agent_hook.capture.walk import capture
+from agent_hook.protocol.values import REDACTED
 
 R = "‹redacted›"
 KEY = "sk-" + "Ab1" * 12
@@ -113,3 +117,9 @@ def test_a_schema_for_a_secret_keeps_its_type_but_not_its_default():
     assert capture({"password": {"type": "string", "default": "abc"}}) == {"password": {"type": "string", "default": R}}
     assert capture({"credentials": {"type": "basic", "pass": "abc"}}) == {"credentials": R}
     assert capture([("api_key", "hunter22"), ("password", "username")]) == [["api_key", R], ["password", "username"]]
+
+
+def test_a_key_is_not_seen_deep_inside_base64_but_is_at_its_end():
+    image = base64.urlsafe_b64encode(random.Random(0).randbytes(1500)).decode()
+    whole = f"{image}-{KEY}-{image}"
+    assert (redact(whole), redact(f"{image}-{KEY}")) == (whole, f"{image}-{REDACTED}")

@@ -58,7 +58,7 @@ HARMLESS = [
 ]  # fmt: skip
 SUSPECT = [
     "password", "--api-key", "Authorization", "default_header", "key", "a\ud800", Name.PASSWORD, Text(KEY), Number(7),
-    b"cookie", f"{'long ' * 60}{KEY}", *(text for text, _ in TEXTS[:8]),
+    b"cookie", "a\0password", f"a\0pwd={RANDOM}", f"{'long ' * 60}{KEY}", *(text for text, _ in TEXTS[:8]),
 ]  # fmt: skip
 KEYS = ["a", "b", "name", "value", "author", "key", "logprob", "max_tokens", 1, "1", (1, "a"), None, Name.NAME]
 SUSPECT_KEYS = ["token", "password", "pwd", "auth", "$tag", KEY, "k\ud800", Name.PASSWORD, Text("secret")]
