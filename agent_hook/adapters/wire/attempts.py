@@ -12,19 +12,23 @@ from agent_hook.kit import turns, values
 
 
 class Attempt(NamedTuple):
-    """The numbers that libraries give to a request. Each is 0 where no library counts in that way."""
+    """How libraries mark a request. A number is 0 where no library counts in that way."""
 
     by_tenacity: int
     """google-genai, LiteLLM and LlamaIndex retry with it, perhaps around an SDK that retries too."""
     by_header: int
     """The SDKs that Stainless generates send it, as botocore does."""
+    request_id: str | None
+    """Azure's SDKs do not count, but give all attempts the same id."""
 
     def follows(self, failed: "Attempt") -> bool:
-        return self.by_tenacity > failed.by_tenacity or self.by_header > 1
+        has_same_id = self.request_id is not None and self.request_id == failed.request_id
+        return self.by_tenacity > failed.by_tenacity or self.by_header > 1 or has_same_id
 
 
 def attempt_of(exchange: Exchange) -> Attempt:
-    return Attempt(0 if turns.replays_only_sdk_calls() else _by_tenacity(), _by_header(exchange.headers))
+    by_tenacity = 0 if turns.replays_only_sdk_calls() else _by_tenacity()
+    return Attempt(by_tenacity, _by_header(exchange.headers), exchange.headers.get("x-ms-client-request-id"))
 
 
 def _by_header(headers: dict[str, str]) -> int:
