@@ -193,7 +193,8 @@ class _Describer:
         cls = type(error)
         parts = _error_parts(error)
         http = {name: capture(found) for name, part in parts.items() if (found := describe_http(part))}
-        withheld = {name: part for name, part in parts.items() if _is_withheld(name, part)}
+        given = set(map(id, error.args))  # These are recorded in any case.
+        withheld = {name: part for name, part in parts.items() if id(part) not in given and _is_withheld(name, part)}
         parts = {name: part for name, part in parts.items() if name not in withheld}
         captured = capture(parts)
         described = {"class": class_name(cls), "types": self.value(parts, captured)}

@@ -140,6 +140,15 @@ def test_an_error_that_quotes_the_url_is_recorded_without_its_query(lab):
     assert lab.verify(PROGRAM, client, env=env).stdout == program.stdout
 
 
+def test_a_refused_connection_replays_though_its_error_holds_a_tls_context(lab):
+    pytest.importorskip("aiohttp")
+    with Provider([]) as gone:
+        env = settings(gone.url, (CHAT, {}), libraries=["aiohttp"])
+    program, client = lab.record(PROGRAM, env=env)
+    assert outputs(program) == [["ClientConnectorError", ""]]
+    assert lab.verify(PROGRAM, client, env=env).stdout == program.stdout
+
+
 def test_a_request_is_edited_or_skipped_and_a_streamed_tool_call_is_rewritten(lab):
     provider = lab.enter_context(Provider([calls(("refund", {"amount": 900}))]))
     env = settings(provider.url, ("/api/chat", {}), (CHAT, {}), (CHAT, STREAM))
