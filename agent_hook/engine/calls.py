@@ -128,6 +128,8 @@ class ActiveRun(Call):
     state_at_last_stop: Json = ABSENT
     is_state_unreadable = False
     state_is_copy = False
+    copied_from: "Call | None" = None
+    """The model call whose own copy of the messages is the recorded state. Only an edit of its arguments changes it."""
     last_live_state = 0
     shadow: Shadow | None = None
     """Of its state, only while calls are at work: it keeps the program's objects alive."""

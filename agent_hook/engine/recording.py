@@ -170,13 +170,15 @@ def _note_start(call: Call, run: ActiveRun) -> None:
     if call.session.named_tools and call.kind == "model":
         catalog.bind_named(call.session.named_tools)
     if run.state_is_implied and isinstance(spec, specs.Model):
-        run.state_is_copy = spec.args_are_copies
+        run.state_is_copy, run.copied_from = spec.args_are_copies, None
         run.replays_state &= not run.state_is_copy  # It is a copy of the prompt, which a replay compares as `args`.
         states.imply_state(run, call.args)
     if call.kind in ("model", "tool") and side_effects.are_possible(call):
         side_effects.watch(call)
     elif run.state is not None:
         states.snapshot(run, call.parent or run)
+    if run.state_is_copy and call.kind == "model":
+        run.copied_from = call
     if call.kind != "step" or getattr(spec, "is_counted", True):
         count(run, call.kind, call.name)
     for each in (run, *run.outer_runs):

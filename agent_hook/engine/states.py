@@ -48,6 +48,8 @@ def snapshot(run: ActiveRun, writer: Call, label: str | None = None) -> None:
     if label is None:
         if run.state is None or not run.is_changed_in_place:
             return
+        if run.copied_from is not None and run.state_is_implied and not run.copied_from.args_edited:
+            return
         credited = cast(Call | None, run.spec.credit(writer)) if run.spec.credit else writer
         if credited is None:
             return
