@@ -28,18 +28,25 @@ class Transcript:
         self._places: list[Json] | None = None
         """Those that the latest entry set, if it did nothing else."""
         self._pieces = PieceRedactor()
+        self._waiting: list[Json] = []
         self._similar: SimilarChunks | None = None
 
     def add_json(self, chunk: Json) -> None:
-        """Much faster than `add`, for a stream that is all plain JSON."""
-        if self._similar is not None and self._similar.take(chunk):
-            if len(self._similar.rows) >= _BATCH:
-                self._enter_similar()
-            return
+        """Much faster than `add`, for a stream that is all plain JSON. The chunk must not change before `entries`."""
+        self._waiting.append(chunk)
+        if len(self._waiting) >= _BATCH:
+            self._enter_waiting()
+
+    def _enter_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for chunk in waiting:
+            if self._similar is not None and self._similar.take(chunk):
+                continue
+            self._enter_similar()
+            is_unchanged = self.add(chunk) == chunk
+            places = [place[1:] for place in self._places or ()]  # Each begins with the "value" of what `keep` gave.
+            self._similar = SimilarChunks(chunk, places) if is_unchanged and places and all(places) else None
         self._enter_similar()
-        is_unchanged = self.add(chunk) == chunk
-        places = [place[1:] for place in self._places or ()]  # Each path begins with the "value" of what `keep` gave.
-        self._similar = SimilarChunks(chunk, places) if is_unchanged and places and all(places) else None
 
     def _enter_similar(self) -> None:
         similar = self._similar
@@ -79,7 +86,7 @@ class Transcript:
 
     def entries(self) -> list[Json] | None:
         """None if a chunk is missing, or if pieces add up to a credential, which the redactor missed in each."""
-        self._enter_similar()
+        self._enter_waiting()
         self._pieces.flush()
         return None if self._pieces.has_redacted or len(self._entries) < self._count else self._entries
 

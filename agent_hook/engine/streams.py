@@ -92,7 +92,8 @@ class StreamRecord:
 
     def _add_text(self, text: str) -> None:
         self._gather(self._texts, text)
-        self._write_text(self._redactor.feed(encodable(text)))
+        if text := self._redactor.feed(text if text.isascii() else encodable(text)):
+            self._journal.write(Chunk(call=self._call, text=text))
 
     def transcript(self) -> list[Json] | None:
         text = "".join(self._texts)
@@ -107,7 +108,8 @@ class StreamRecord:
 
     @fails_open
     def flush(self) -> None:
-        self._write_text(self._redactor.flush())
+        if text := self._redactor.flush():
+            self._journal.write(Chunk(call=self._call, text=text))
         self._write_values(self._pieces.flush())
 
     @fails_open
@@ -122,10 +124,6 @@ class StreamRecord:
         self._count += 1
         if self._count <= MOST_CHUNKS:
             gathered.append(chunk)
-
-    def _write_text(self, text: str) -> None:
-        if text:
-            self._journal.write(Chunk(call=self._call, text=text))
 
     def _write_values(self, chunks: list[Json]) -> None:
         for chunk in chunks:

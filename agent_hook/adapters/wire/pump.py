@@ -33,7 +33,15 @@ class FramePump:
             elif len(self._buffer) > self._passed and not self._relay.may_hold_back():
                 passing, self._passed = bytes(self._buffer[self._passed :]), len(self._buffer)
             else:
-                passing = b"" if (yield from self._fill(read)) else (yield from self._finish())
+                self._is_reading = True
+                try:
+                    chunk = yield read
+                except Exception as error:
+                    chunk, self._error = None, error
+                finally:
+                    self._is_reading = False
+                self._buffer += chunk or b""
+                passing = (yield from self._finish()) if chunk is None else b""
             if passing:
                 return passing
         try:
@@ -54,17 +62,6 @@ class FramePump:
         del self._buffer[:end]
         self._searched = self._passed = 0
         return Piece(self._read_frame(frame), frame[passed:], passed > 0)
-
-    def _fill(self, read: Wait) -> Flow[bool]:
-        self._is_reading = True
-        try:
-            chunk = yield read
-        except Exception as error:
-            chunk, self._error = None, error
-        finally:
-            self._is_reading = False
-        self._buffer += chunk or b""
-        return chunk is not None
 
     def _finish(self) -> Flow[bytes]:
         self._is_over = True

@@ -100,8 +100,9 @@ def numbered(owner: Json, key: str) -> list[tuple[int, Object]]:
 
 def failure_in(event: Object) -> str | None:
     """What a provider reports despite the status 200: in an event of a stream, or in a whole reply."""
-    error = event if event.get("type") == "error" and "error" not in event else event.get("error")
-    if event.get("type") == "response.failed":
+    named = event.get("type")
+    error = event if named == "error" and "error" not in event else event.get("error")
+    if named == "response.failed":
         error = lookup(event, ("response", "error"))
         error = error if isinstance(error, dict) else "the response failed"
     elif event.get("status") == "failed":

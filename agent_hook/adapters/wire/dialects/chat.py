@@ -23,7 +23,7 @@ from agent_hook.kit.values import Json, Path, lookup
 
 _ARGUMENT_KEYS = {"function": "arguments", "custom": "input"}
 _TEXT_KEYS = ("reasoning_content", "reasoning", "content", "refusal")
-_OF_ONE_EVENT = ("choices", "obfuscation")
+_OF_ONE_EVENT = dict.fromkeys(("choices", "obfuscation"))
 _SENT_WHOLE = ("role", "id", "type", "name", "index", "format")
 
 
@@ -40,7 +40,7 @@ class ChatAssembly(Assembly):
         if text := self._add_plain_text(event):
             return Progress(text)
         progress = Progress()
-        self._head = {key: value for key, value in event.items() if key not in _OF_ONE_EVENT}
+        self._head = event | _OF_ONE_EVENT
         self.reply |= {key: value for key, value in event.items() if value and key not in _OF_ONE_EVENT}
         self.reply["object"] = "chat.completion"
         for piece in objects(event, "choices"):
@@ -52,18 +52,19 @@ class ChatAssembly(Assembly):
 
     def _add_plain_text(self, event: Object) -> str | None:
         """A short way for nearly every event of a long reply, which only adds text to the first choice."""
-        match event.get("choices"):
-            case [{"delta": {"content": str(text)} as delta} as piece] if text and len(delta) == 1:
-                has_more = piece.get("index") or piece.get("finish_reason") or piece.get("logprobs")
-                if has_more or self._choices.get(0) != 0:
-                    return None
-                message, head = self.reply["choices"][0]["message"], event.copy()
-                for key in _OF_ONE_EVENT:
-                    head.pop(key, None)
-                if head == self._head and not head.get("usage") and type(message["content"]) is str:
-                    message["content"] += text
-                    return text
-        return None
+        try:
+            [piece] = event["choices"]
+            [(key, text)] = piece["delta"].items()
+            message = self.reply["choices"][0]["message"]
+        except (LookupError, TypeError, ValueError, AttributeError):
+            return None
+        if piece.get("index") or piece.get("finish_reason") or piece.get("logprobs") or self._choices.get(0) != 0:
+            return None
+        is_text = key == "content" and type(text) is str and type(message["content"]) is str
+        if not is_text or event | _OF_ONE_EVENT != self._head or event.get("usage"):
+            return None
+        message["content"] += text
+        return str(text)
 
     def _add_to_choice(self, piece: Object, progress: Progress) -> None:
         choices, index = self.reply["choices"], piece.get("index") or 0
