@@ -6,7 +6,7 @@ import platform
 import sys
 import tempfile
 
-GROUPS = ("calls", "state", "graph", "conversation", "screen", "memory")
+GROUPS = ("calls", "state", "graph", "conversation", "wire", "screen", "memory")
 
 
 def amount(value, unit):
