@@ -53,6 +53,8 @@ def type_name(cls: type) -> str:
 @functools.lru_cache(maxsize=2048)
 def reader_for(cls: type) -> Reader | None:
     """How to list the members of a container or record type. None for any other type."""
+    if cls is tuple:
+        return tuple
     if issubclass(cls, collections.OrderedDict):
         return lambda value: dict(collections.OrderedDict.items(value))
     if issubclass(cls, dict):

@@ -4,8 +4,9 @@ It gives exactly what `walk.py` would, or gives up: at anything opaque, a cycle,
 or a size anywhere near the walk's limits. It leaves no shadows, so it suits a value that is seen once.
 """
 
+import functools
 import gc
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from agent_hook.capture import withheld
@@ -13,7 +14,7 @@ from agent_hook.capture.clock import Clock
 from agent_hook.capture.labels import could_be_secret, key_names, read_keys
 from agent_hook.capture.redact import secret_names_among
 from agent_hook.capture.scalars import LONG_TEXT, capture_set, capture_text, scalar_capturer
-from agent_hook.capture.shapes import IMMUTABLE_TYPES, is_plain_data, public_attributes, reader_for
+from agent_hook.capture.shapes import IMMUTABLE_TYPES, Reader, is_plain_data, public_attributes, reader_for
 from agent_hook.protocol.identity import are_identical
 from agent_hook.protocol.values import TAG, Json
 
@@ -28,6 +29,14 @@ _ONLY_TEXT = frozenset({str})
 
 class _Unusual(Exception):
     pass
+
+
+@functools.lru_cache(maxsize=2048)
+def _way_for(cls: type) -> tuple[Callable[[Any], Json] | None, Reader | None, bool]:
+    """How to capture a scalar of this class, or else to read its members, and whether it is a set."""
+    if issubclass(cls, bytes):  # They can be a header's name or its value.
+        raise _Unusual
+    return scalar_capturer(cls), reader_for(cls), issubclass(cls, set | frozenset)
 
 
 class SinglePass(Clock):
@@ -143,24 +152,22 @@ class SinglePass(Clock):
     def _other(self, value: Any, depth: int) -> Json:
         self._oddities = oddities = self._oddities + 1
         cls: Any = type(value)
-        if capture_as := scalar_capturer(cls):
-            if issubclass(cls, bytes):  # They can be a header's name or its value.
-                raise _Unusual
+        capture_as, read, is_set = _way_for(cls)
+        if capture_as is not None:
             scalar = capture_as(value)
             self._has_subclassed_scalar |= type(scalar) is not dict
             text = scalar.get("value") if type(scalar) is dict else scalar
             if isinstance(text, str):
                 self._charge(len(text))
             return scalar
-        read = reader_for(cls) or (public_attributes if is_plain_data(value) else None)
-        if read is None:
+        if read is None and not is_plain_data(value):
             raise _Unusual
-        members = read(value)
+        members = (read or public_attributes)(value)
         dicts_before = len(self._dicts)
         captured = self._filled(value, dict(members) if isinstance(members, dict) else list(members), depth + 1)
         if type(captured) is dict:
             withheld.note_hidden(value, captured)
-        elif issubclass(cls, (set, frozenset)):
+        elif is_set:
             self._name_odd_keys(self._dicts[dicts_before:])
             return capture_set(captured)
         if oddities == self._oddities:

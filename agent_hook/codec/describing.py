@@ -77,11 +77,11 @@ class _Describer:
             return {"error": self.error(live)} if issubclass(cls, BaseException) and self._can_enter(live) else None
         if cls is dict or cls is list:
             members, described = live, {}
+        elif id(captured) in self._plain_inside:
+            return self._instance(live, captured)
         else:
             members = members_of(live)
             described = self._instance(live, members)
-            if id(captured) in self._plain_inside:
-                return described
         if not isinstance(members, dict):
             inner = self._items(members, captured, unchanged)
         elif _ONLY_TEXT.issuperset(map(type, members)) and members.keys() == captured.keys():
@@ -147,21 +147,22 @@ class _Describer:
     def _instance(self, live: Any, shown: Any) -> dict[str, Json]:
         """The class, and what the object holds beside the members that were captured."""
         cls: Any = type(live)
-        described: dict[str, Json] = {"class": class_name(cls)}
+        name, is_known_by_class, fields = _facts_of(cls)
+        described: dict[str, Json] = {"class": name}
         if cls is collections.deque and live.maxlen is not None:
             return described | {"maxlen": live.maxlen}
         if cls is collections.defaultdict and (factory := live.default_factory) is not None:
             return described | ({"factory": factory.__name__} if factory in FACTORIES else _partial("default_factory"))
-        if issubclass(cls, _KNOWN_BY_CLASS):
+        if is_known_by_class:
             return described
-        if is_model := is_pydantic_model(cls):
-            given = sorted(live.__pydantic_fields_set__)
-            described["set"] = given if field_defaults(cls).keys() >= live.__pydantic_fields_set__ else key_names(given)
+        if fields is not None:
+            given = live.__pydantic_fields_set__
+            described["set"] = sorted(given) if fields.issuperset(given) else key_names(sorted(given))
             described |= _type_arguments(cls)
         if isinstance(shown, dict) and stores_only(live, shown):
             return described
         stored, is_framework = stored_attributes(live), is_framework_class(cls)
-        if is_model and not is_framework:
+        if fields is not None and not is_framework:
             stored |= getattr(live, "__pydantic_private__", None) or {}
         defaults, added = field_defaults(cls), {}
         for name, member in stored.items():
@@ -213,6 +214,13 @@ class _Describer:
 def _is_insertion(old: Json, new: Json) -> bool:
     """Its splice may hold an item that was at the same place before, and that needs its types too."""
     return type(old) is type(new) is list and 0 < len(old) < len(new) and same(old[-1], new[-1])
+
+
+@functools.lru_cache(maxsize=2048)
+def _facts_of(cls: type) -> tuple[str, bool, frozenset[str] | None]:
+    """Its name, whether that is all there is to say, and the fields of a pydantic model."""
+    fields = frozenset(field_defaults(cls)) if is_pydantic_model(cls) else None
+    return class_name(cls), issubclass(cls, _KNOWN_BY_CLASS), fields
 
 
 @functools.lru_cache(maxsize=2048)

@@ -85,7 +85,10 @@ class Control:
 
     def may_stop_at(self, subject: str, names: Sequence[str]) -> bool:
         """False where `arrive` would have nothing to do but look for an abort."""
-        return self.is_stepping or any(each.may_fire_at(subject, names) for each in list(self.breakpoints.values()))
+        for armed in list(self.breakpoints.values()):
+            if armed.may_fire_at(subject, names):
+                return True
+        return self.is_stepping
 
     def has_breakpoint(self, kind: str) -> bool:
         return any(armed.kind == kind for armed in list(self.breakpoints.values()))

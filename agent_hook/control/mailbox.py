@@ -21,10 +21,10 @@ _SIGNAL_CHECK_SECONDS = 0.2
 def current_task() -> Any:
     """The asyncio or trio task that is running on this thread, or None."""
     asyncio = sys.modules.get("asyncio")
-    if hasattr(asyncio, "current_task") and asyncio and asyncio._get_running_loop() is not None:
+    if asyncio is not None and hasattr(asyncio, "current_task") and asyncio._get_running_loop() is not None:
         return asyncio.current_task()
     lowlevel = sys.modules.get("trio.lowlevel")
-    if hasattr(lowlevel, "current_task") and lowlevel:
+    if lowlevel is not None and hasattr(lowlevel, "current_task"):
         with contextlib.suppress(RuntimeError):
             return lowlevel.current_task()
     return None
