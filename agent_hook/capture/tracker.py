@@ -47,12 +47,12 @@ class Tracker:
         self.recorded: Json = None
         """What an event should hold for the value: itself when small, else a `Version`."""
 
-    def update(self, live: Any, *, open_instance: bool = False) -> None:
-        """Captures and records `live`."""
+    def update(self, live: Any, *, open_instance: bool = False) -> bool:
+        """Captures `live`, and says whether it changed."""
         shadow = self.walk(live, open_instance=open_instance)
-        if shadow.size < _SMALL:
+        if shadow.size < _SMALL and self.json != shadow.json:
             self._continues_with(shadow.json)
-        self.record(shadow)
+        return self.record(shadow)
 
     def walk(self, live: Any, *, open_instance: bool = False) -> Shadow:
         return walk(live, self._shadow, open_instance=open_instance, recent=self._recent)

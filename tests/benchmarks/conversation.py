@@ -81,6 +81,6 @@ def rows():
     for has_state, what in ((False, "a 2,000-turn conversation"), (True, "one that is also the run's state")):
         seconds, file = in_child(with_decorators, has_state, TURNS)
         yield Row(f"Recording {what}", seconds, dumps, PEER, 1)
-        yield Row("Replaying it", in_child(with_decorators, has_state, TURNS, file)[0], dumps, PEER, 1)
+    yield Row("Replaying that", in_child(with_decorators, True, TURNS, file)[0], dumps, PEER, 1)
     added = in_child(on_langgraph, True, TURNS) - in_child(on_langgraph, False, TURNS)
     yield Row("What recording one adds to LangGraph", added, dumps, PEER, 1)
