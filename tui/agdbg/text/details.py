@@ -1,6 +1,8 @@
 """Everything about one entry, as a document."""
 
-from collections.abc import Iterator
+import itertools
+from collections import ChainMap
+from collections.abc import Iterator, MutableMapping
 
 from agdbg.model.entries import CALL_KINDS, Entry
 from agdbg.model.held import whole_request
@@ -149,11 +151,12 @@ def _model_call(history: History, payload: Payload, args: dict[str, Json], resul
     if request.prompt:
         yield rule(f"prompt · {units.plural(len(request.prompt), 'message')}", is_anchor=not seen)
     yield from (Line(styled((note, "yellow"))) for note in whole.notes)
-    for index, raw in enumerate(request.prompt):
+    yield from _resent.lines(request.prompt[:seen], tool_names)
+    for index, raw in enumerate(request.prompt[seen:], seen):
         if index == seen and previous is not None:
             word = "new" if seen == len(earlier) else "different"
             yield rule(f"{word} since call {previous.seq}", "bold yellow", is_anchor=True)
-        yield from _message(read_message(raw), tool_names, f"[{index}]", dim=index < seen)
+        yield from _message(read_message(raw), tool_names, f"[{index}]")
 
     if entry.retry_of is not None and (first := Payload(history, entry.retry_of).result) is not ABSENT:
         yield rule(f"reply before the retry ({entry.retry_of.seq})", "bold magenta", is_anchor=True)
@@ -168,6 +171,30 @@ def _model_call(history: History, payload: Payload, args: dict[str, Json], resul
             yield from _body(without_nulls(result))
 
 
+class _ResentMessages:
+    """Keeps the lines of the last prompt shown. The next one, at a key or a streamed chunk, mostly repeats it."""
+
+    def __init__(self) -> None:
+        self._messages: list[Json] = []
+        self._made: list[tuple[list[Line], dict[str | None, str]]] = []
+        """For each message, its lines and the tool calls that it names."""
+
+    def lines(self, messages: list[Json], tool_names: dict[str | None, str]) -> list[Line]:
+        made = self._made[: common_ends(self._messages, messages)[0]]
+        for _, named in made:
+            tool_names.update(named)
+        for index in range(len(made), len(messages)):
+            named = {}
+            lines = _message(read_message(messages[index]), ChainMap(named, tool_names), f"[{index}]", dim=True)
+            made.append((list(lines), named))
+            tool_names.update(named)
+        self._messages, self._made = messages, made
+        return list(itertools.chain.from_iterable(lines for lines, _ in made))
+
+
+_resent = _ResentMessages()
+
+
 def _reply_facts(payload: Payload, result: Json) -> str:
     usage = payload.usage or read_usage(result)
     facts = [finish_reason(result)]
@@ -178,7 +205,7 @@ def _reply_facts(payload: Payload, result: Json) -> str:
 
 
 def _message(
-    message: Message, tool_names: dict[str | None, str], number: str = "", *, dim: bool = False
+    message: Message, tool_names: MutableMapping[str | None, str], number: str = "", *, dim: bool = False
 ) -> Iterator[Line]:
     yield Line(styled((message.role, _ROLE_STYLES.get(message.role, "bold")), (f" {number}", "dim")))
     for part in message.parts:

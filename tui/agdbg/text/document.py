@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pygments import token
 from pygments.lexer import Lexer
@@ -37,6 +37,7 @@ class Line:
     """A heading, drawn across the pane."""
     is_anchor: bool = False
     """The pane opens scrolled to this line."""
+    _wrapped: tuple[int, list[tuple[int, int]]] | None = field(default=None, init=False, repr=False, compare=False)
 
     @property
     def _prefix(self) -> str:
@@ -53,8 +54,13 @@ class Line:
             body = highlight(body, lexer) if lexer else styled((body, self.style))
         return styled((self._prefix, "blue"), body)
 
-    def wrap(self, width: int) -> Iterator[tuple[int, int]]:
+    def wrap(self, width: int) -> list[tuple[int, int]]:
         """Where each row of this line starts and ends in `plain`."""
+        if self._wrapped is None or self._wrapped[0] != width:
+            self._wrapped = width, list(self._spans(width))
+        return self._wrapped[1]
+
+    def _spans(self, width: int) -> Iterator[tuple[int, int]]:
         text, start, room = self.plain, 0, max(8, width - self.indent)
         while not self.is_rule and (len(text) - start > room or cell_len(text[start:]) > room):
             fits = text[start : start + room]

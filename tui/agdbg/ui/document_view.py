@@ -1,5 +1,7 @@
 """Shows a document, wrapped to the pane's width."""
 
+import bisect
+import itertools
 from collections.abc import Hashable, Iterable
 
 from rich.text import Text
@@ -14,7 +16,8 @@ class DocumentView(LineList):
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
         self.lines: list[Line] = []
-        self._rows: list[tuple[Line, int, int]] = []
+        self._first_rows = [0]
+        """Of each line, and then the number of rows."""
         self._wrapped_at = 0
         self._subject: Hashable = None
         self._anchored_at = 0
@@ -28,11 +31,12 @@ class DocumentView(LineList):
     def _wrap(self, *, to_anchor: bool) -> None:
         # One column is kept free, so that the scrollbar's coming and going does not wrap it all again.
         self._wrapped_at = self.size.width - 1
-        self._rows = [(line, *span) for line in self.lines for span in line.wrap(self._wrapped_at)] if self.size else []
-        self.set_row_count(len(self._rows))
+        lines = self.lines if self.size else []
+        self._first_rows = [0, *itertools.accumulate(len(line.wrap(self._wrapped_at)) for line in lines)]
+        self.set_row_count(self._first_rows[-1])
         if to_anchor:
-            anchors = [index for index, (line, start, _) in enumerate(self._rows) if line.is_anchor and not start]
-            self.scroll_to_row(anchors[-1] if anchors else 0)
+            anchors = (self._first_rows[index] for index in reversed(range(len(lines))) if lines[index].is_anchor)
+            self.scroll_to_row(next(anchors, 0))
             self._anchored_at = self.scroll_offset.y
 
     def on_resize(self) -> None:
@@ -40,5 +44,7 @@ class DocumentView(LineList):
             self._wrap(to_anchor=self.scroll_offset.y == self._anchored_at)
 
     def row(self, index: int) -> Text:
-        line, start, end = self._rows[index]
+        number = bisect.bisect_right(self._first_rows, index) - 1
+        line = self.lines[number]
+        start, end = line.wrap(self._wrapped_at)[index - self._first_rows[number]]
         return line.row(start, end, self.width)
