@@ -102,7 +102,7 @@ class _Printer:
         elif self._diffs or not isinstance(event, Snapshot):
             about = {"kind": entry.kind, "name": entry.name} if entry and isinstance(event, End) else {}
             line = self._history.store.resolve(to_builtins(event)) | about
-            print_json(self._abridger.abridged(line) if self._abridger else line)
+            print_json(self._abridger.abridged(line, entry) if self._abridger else line)
 
 
 async def _print_trace(target: Target, printer: _Printer, follow: bool) -> None:

@@ -11,6 +11,7 @@ from agent_hook.control.spending import Spending
 from agent_hook.findings.observed import fingerprint
 from agent_hook.protocol.changes import Change
 from agent_hook.protocol.conversation import read_message, read_reply, read_request
+from agent_hook.protocol.deltas import common_ends
 from agent_hook.protocol.records import RECORD_ID
 from agent_hook.protocol.values import ABSENT, Json
 from agent_hook.replay.comparison import Comparison, is_in_a_message, never_recorded
@@ -185,7 +186,13 @@ def _key(side: Side, entry: Entry, by_content: bool) -> object:
 def _paired(left: Side, old: list[Entry], right: Side, new: list[Entry], *, by_content: bool) -> Iterator[Pair]:
     """First the calls that are alike in content; then, between those, the ones that are alike in name."""
     keys = [_key(left, each, by_content) for each in old], [_key(right, each, by_content) for each in new]
-    for verb, a, b, c, d in difflib.SequenceMatcher(None, *keys, autojunk=len(new) > 2000).get_opcodes():
+    # The matcher is quadratic in calls that repeat, and in a long run it overlooks them.
+    head, tail = common_ends(*keys)
+    yield from map(Pair, old[:head], new[:head])
+    ends = old[len(old) - tail :], new[len(new) - tail :]
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    old_keys, new_keys = (each[head : len(each) - tail] for each in keys)
+    for verb, a, b, c, d in difflib.SequenceMatcher(None, old_keys, new_keys, autojunk=len(new) > 2000).get_opcodes():
         if verb == "equal":
             yield from map(Pair, old[a:b], new[c:d])
         elif by_content:
@@ -193,3 +200,4 @@ def _paired(left: Side, old: list[Entry], right: Side, new: list[Entry], *, by_c
         else:
             yield from (Pair(each, None) for each in old[a:b])
             yield from (Pair(None, each) for each in new[c:d])
+    yield from map(Pair, *ends)
