@@ -24,7 +24,8 @@ from tests.benchmarks.screen import recorded
 
 COMMANDS = (
     "check FILE", "lint FILE", "log FILE", "log --diffs FILE", "log --json --diffs FILE", "log --filter seq==2 FILE",
-    "diff FILE FILE", "export FILE --force -o OUT.jsonl", "export FILE#1 --force -o OUT.jsonl",
+    "diff FILE FILE", "diff FILE#1 FILE#2",
+    "export FILE --force -o OUT.jsonl", "export FILE#1 --force -o OUT.jsonl",
     "export FILE --force --mermaid -o OUT.mmd", "export FILE --force --pytest -o OUT.py",
 )  # fmt: skip
 WORDS = (
@@ -33,10 +34,11 @@ WORDS = (
     "filter len(args) > 9", "filter", "findings", "usage", "tools", "lint", "reach state1", "compare 1", "goto now",
 )  # fmt: skip
 SHAPES = {
-    "one long run": (agents.work, 2000),
-    "many short runs": (agents.work, 2000, 2),
+    "one long run": (agents.work, 1000),
+    "many short runs": (agents.work, 1000, 2),
     "a conversation": (long_runs.converse, 200),
     "steps on a large state": (long_runs.edit_rows, 50),
+    "two runs that poll and fail": (long_runs.poll_twice, 100),
     "a tangle of states": (long_runs.wander, 100),
 }
 TOO_QUICK_TO_JUDGE = 0.01

@@ -1,5 +1,6 @@
 """The programs whose recordings the debugger's commands are measured on."""
 
+import contextlib
 import os
 import random
 
@@ -78,3 +79,20 @@ def edit_rows(steps, rows=1000):
     with agent_hook.run("rows", state=state):
         for number in range(steps):
             review(state, number)
+
+
+@agent_hook.tool
+def poll(job):
+    if job == 3:
+        raise TimeoutError("busy")
+    return "pending"
+
+
+def poll_twice(calls):
+    """Two runs of the same few calls, in different orders."""
+    agent_hook.listen()
+    for seed in range(2):
+        with agent_hook.run("polls"):
+            for job in random.Random(seed).choices((1, 1, 1, 2, 3), k=calls):
+                with contextlib.suppress(TimeoutError):
+                    poll(job)

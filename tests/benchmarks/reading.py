@@ -4,13 +4,8 @@ import contextlib
 import json
 import subprocess
 
-import anyio
-
-from agdbg.cli.main import tune_collector
-from agdbg.console.compare import load_side
-from agent_hook.protocol.decoding import known_lines
-from tests.benchmarks import agents, long_runs
-from tests.benchmarks.measuring import Row, command_for, cpu_seconds, in_child, memory_of
+from tests.benchmarks import long_runs
+from tests.benchmarks.measuring import Row, command_for, cpu_seconds, memory_of
 from tests.benchmarks.screen import AGDBG, Screen, recorded, run_to_its_end
 
 TURNS = 2000
@@ -58,22 +53,6 @@ def hold_rows():
         yield Row(f"`{command}` behind 200,000 events, until the hold shows", behind, empty, "behind none", 1.5)
 
 
-def read_and_decode(file):
-    def decode():
-        with open(file, "rb") as lines:
-            while batch := lines.readlines(2**16):
-                assert known_lines(batch)
-
-    tune_collector()
-    floor = min(cpu_seconds(decode) for _ in range(TRIES))
-    return cpu_seconds(lambda: anyio.run(load_side, file)), floor
-
-
-def reading_rows():
-    seconds, floor = in_child(read_and_decode, str(recorded(agents.work, 1_000_000)))
-    yield Row("Reading 1,000,000 events", seconds, floor, "msgspec decoding them", 10)
-
-
 def diagram_rows():
     with contextlib.closing(Screen("open", recorded(long_runs.wander, 300))) as screen:
         screen.shows(r"of \d+ nodes")
@@ -83,5 +62,5 @@ def diagram_rows():
 
 
 def rows():
-    for group in (conversation_rows, hold_rows, reading_rows, diagram_rows):
+    for group in (conversation_rows, hold_rows, diagram_rows):
         yield from group()

@@ -17,11 +17,14 @@ from pathlib import Path
 
 import anyio
 
+from agdbg.cli.main import tune_collector
+from agdbg.console.compare import load_side
 from agdbg.sources.recording import recordings
 from agdbg.sources.targets import open_file
 from agdbg.ui.app import DebuggerApp
+from agent_hook.protocol.decoding import known_lines
 from tests.benchmarks import agents
-from tests.benchmarks.measuring import Row, command_for, in_child, memory_of
+from tests.benchmarks.measuring import Row, command_for, cpu_seconds, in_child, memory_of
 
 KEYS = 60
 PATIENCE = 900
@@ -123,6 +126,17 @@ async def layouts_while_moving(file):
         return diagram.layouts_made, before
 
 
+def read_and_decode(file):
+    def decode():
+        with open(file, "rb") as lines:
+            while batch := lines.readlines(2**16):
+                assert known_lines(batch)
+
+    tune_collector()
+    floor = min(cpu_seconds(decode) for _ in range(3))
+    return cpu_seconds(lambda: anyio.run(load_side, file)), floor
+
+
 def rows():
     small, medium, large = (recorded(agents.work, events) for events in (1000, 100_000, 1_000_000))
     key = opened(small)[2]
@@ -133,6 +147,7 @@ def rows():
     yield Row("Key to repaint while 5,000 a second arrive", key_while_streaming(), key, "at 1,000", 2)
     yield Row("The first rows of 1,000,000 events", first, empty, "an empty start", 2)
     yield Row("Reading all of them, start-up apart", whole - empty, 10 * (some - empty), "ten times 100,000", 1.2)
+    yield Row("The same without a screen", *in_child(read_and_decode, str(large)), "msgspec decoding them", 10)
     yield Row("Memory with them open, as one run", memory, 300e6, "the limit", 1, "B")
     yield Row("The same as 7,000 runs", opened(recorded(agents.work, 1_000_000, 20))[3], 300e6, "the limit", 1, "B")
     few, many = (recorded(agents.walk_machine, states) for states in (9, 300))
