@@ -93,6 +93,25 @@ async def the_demo(camera):
         await ui.shows("PAST")
         await ui.press("escape")
         await camera.take(ui, "new since call", name="conversation", seconds=2.5)
+        await fix_the_bug(camera, ui)
+
+
+async def fix_the_bug(camera, ui):
+    ui.burst(".:send NEXT_TICKET\n\x1b")
+    await camera.take(ui, "before tool find_order", "Press i", seconds=1.8)
+    await ui.press("i")
+    await camera.take(ui, "▶     price, percent_off", seconds=1.2)
+    await ui.press("n")
+    await camera.take(ui, "▶     discount", seconds=1.0)
+    await ui.press("n")
+    await camera.take(ui, "discount* 24.0", name="source", seconds=3.0)
+    script = Path(ui.app.debugger.hold.where.rpartition(":")[0])
+    script.write_text(re.sub(r"/ 10  #.*", "/ 100", script.read_text()))
+    await camera.take(ui, "has changed on disk", "Press U", seconds=1.6)
+    await ui.press("U", "f")
+    await camera.take(ui, "reloaded find_order", "The total is 0", seconds=2.0)
+    await ui.press("R")
+    await camera.take(ui, "retry of", "21.6", seconds=3.5)
 
 
 def record_travel_agent(*args):

@@ -20,8 +20,6 @@ def is_hook_file(filename: str) -> bool:
 
 @functools.lru_cache(maxsize=4096)
 def is_program_file(filename: str) -> bool:
-    if f"agdbg{os.sep}demo{os.sep}" in filename:
-        return True
     return not (filename.startswith((HOOK_FOLDER, _STANDARD_LIBRARY, "<frozen")) or "-packages" + os.sep in filename)
 
 

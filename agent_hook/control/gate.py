@@ -177,7 +177,8 @@ class Gate:
         elif mode == "blocking" and current_task() is not None:
             waiting.blocks_loop = True
             blocks = _BLOCKS_LOOP_AT_A_LINE if stop.subject == "line" else _BLOCKS_LOOP
-            hold.warning = "; ".join(filter(None, [hold.warning, blocks]))
+            is_known = stop.subject == "line" and decision.reason in ("step", "next", "finish")
+            hold.warning = "; ".join(filter(None, [hold.warning, "" if is_known else blocks])) or None
         with self.changing() as control:
             control.open(hold, stop, refusals)
             held = control.holds[hold.id]

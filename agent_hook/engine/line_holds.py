@@ -1,8 +1,10 @@
 """Holds at lines. Lines are traced only while a `break line` or a move by lines needs them."""
 
+import atexit
+import contextlib
 import os
 import sys
-from collections.abc import Container
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from types import FrameType
 
@@ -10,6 +12,7 @@ from agent_hook import shield
 from agent_hook.capture.locations import HOOK_FOLDER, is_comprehension
 from agent_hook.capture.stubs import is_stub
 from agent_hook.control import tally
+from agent_hook.control.breakpoints import parse_breakpoint
 from agent_hook.control.gate import LAPSE_REASON
 from agent_hook.control.line_places import LinePlace
 from agent_hook.control.line_stepping import LineStepper
@@ -22,7 +25,6 @@ from agent_hook.engine.scopes import moment_in, stop_in
 from agent_hook.engine.stop_points import arrive, obey, site_at
 from agent_hook.errors import Refused
 from agent_hook.protocol.nesting import past_functions
-from agent_hook.unguarded import off_the_loop
 
 if sys.version_info >= (3, 12):
     from agent_hook.engine.tracing import Tracer
@@ -43,15 +45,30 @@ class _Wanted:
 
     places: dict[int, LinePlace] = field(default_factory=dict)
     steppers: list[LineStepper] = field(default_factory=list)
-    by_file: dict[str, Container[int]] = field(default_factory=dict, compare=False)
-    breaks_by_file: dict[str, set[int]] = field(default_factory=dict, compare=False)
+    _breaks: dict[str, set[int]] = field(default_factory=dict, compare=False)
+    _lines: dict[str, Container[int]] = field(default_factory=dict, compare=False)
+
+    def breaks_in(self, filename: str) -> set[int]:
+        if filename not in self._breaks:
+            named = {key: place for key, place in self.places.items() if place.names(filename)}
+            tally.note(*(("loaded", key, filename) for key in named))
+            self._breaks[filename] = {place.line for place in named.values()}
+        return self._breaks[filename]
+
+    def lines_in(self, filename: str) -> Container[int]:
+        """Those of a file that must be traced."""
+        if (lines := self._lines.get(filename)) is None:
+            is_stepped = any(each.watches(filename) for each in self.steppers)
+            self._lines[filename] = lines = _EVERY_LINE if is_stepped else self.breaks_in(filename)
+        return lines
 
 
 class LineWatch:
     def __init__(self, session: Host) -> None:
         self._session = session
         self._wanted = _Wanted()
-        self._tracer = Tracer(self.lines_in, self._on_line)
+        self._tracer = Tracer(self._lines_in, self.on_line)
+        _end_lookout()
         self._lapses: dict[str, bool] = {}
         """Each says why lines can be missed, and whether a hold has told of it."""
 
@@ -90,19 +107,11 @@ class LineWatch:
         self._lapses.setdefault(lapse, False)
         tally.note(*(("lapse", key, lapse) for key in self._wanted.places))
 
-    def lines_in(self, filename: str) -> Container[int]:
-        """Those of a file that `_on_line` must hear of."""
-        wanted = self._wanted
-        if (lines := wanted.by_file.get(filename)) is None:
-            with off_the_loop():
-                named = {key: place for key, place in wanted.places.items() if place.names(filename)}
-            tally.note(*(("loaded", key, filename) for key in named))
-            wanted.breaks_by_file[filename] = breaks = {place.line for place in named.values()}
-            is_stepped = any(each.watches(filename) for each in wanted.steppers)
-            wanted.by_file[filename] = lines = _EVERY_LINE if is_stepped else breaks
-        return lines if wanted is self._wanted else self.lines_in(filename)
+    def _lines_in(self, filename: str) -> Container[int]:
+        lines = (wanted := self._wanted).lines_in(filename)
+        return lines if wanted is self._wanted else self._lines_in(filename)
 
-    def _on_line(self, frame: FrameType) -> None:
+    def on_line(self, frame: FrameType) -> None:
         if reached := self._arrive(frame):
             call, arrival = reached
             obey(call, arrival.wait() if isinstance(arrival, Waiting) else arrival)
@@ -115,7 +124,7 @@ class LineWatch:
                 self.follow()
         # The function around a comprehension has already been held at its first line.
         is_repeat = is_comprehension(code) and line == code.co_firstlineno
-        is_break = line in wanted.breaks_by_file.get(code.co_filename, ()) and not is_repeat and not is_stub(code)
+        is_break = line in wanted.breaks_in(code.co_filename) and not is_repeat and not is_stub(code)
         if not (is_break or any(each.may_end_in(frame) for each in wanted.steppers)):
             return None
         if session is not hosting.started or _runs_for_the_hook(frame):
@@ -129,6 +138,33 @@ class LineWatch:
             call, moment, lambda: _stop_at(call, moment, frame), "blocking", lambda stop: site_at(call, stop, where)
         )
         return (call, arrival) if arrival else None
+
+
+_lookouts: list[Tracer] = []
+
+
+def look_out(specs: Mapping[str, str], start: Callable[[], Host | None]) -> None:
+    """In a child process, which has no session until it runs an agent: a line breakpoint starts one too."""
+
+    def on_line(frame: FrameType) -> None:
+        session = start()
+        _end_lookout()
+        if session is not None and isinstance(session.gate.lines, LineWatch):
+            session.gate.lines.on_line(frame)
+
+    _end_lookout()
+    places = {int(key): place for key, spec in specs.items() if (place := parse_breakpoint(spec).place)}
+    _lookouts.append(tracer := Tracer(_Wanted(places).lines_in, on_line))
+    atexit.register(_end_lookout)
+    try:
+        tracer.start()
+    except Refused as refusal:
+        tally.note(*(("lapse", key, f"{LAPSE_REASON}: {refusal}") for key in places))
+
+
+def _end_lookout() -> None:
+    with contextlib.suppress(IndexError):
+        _lookouts.pop().stop()
 
 
 def _stop_at(call: Call, moment: Frame, frame: FrameType) -> Stop:

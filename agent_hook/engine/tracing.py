@@ -19,8 +19,7 @@ class Tracer:
         self._tool: int | None = None
 
     def require(self) -> int:
-        # A forked child finds the tool of its parent's hook, and takes that over.
-        usable = (tool for tool in _UNASSIGNED_TOOLS if _monitoring.get_tool(tool) in (None, "agdbg"))
+        usable = (tool for tool in _UNASSIGNED_TOOLS if _monitoring.get_tool(tool) is None)
         if (tool := self._tool or next(usable, None)) is None:
             others = " and ".join(map(_monitoring.get_tool, _UNASSIGNED_TOOLS))
             raise Refused(f"lines cannot be traced, because {others} have taken the free tools of sys.monitoring")

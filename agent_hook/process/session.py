@@ -228,7 +228,9 @@ class Session(Host):
         if self._listens:
             self._server.disown()
             self._discovery.disown()
-        self.gate = Gate(self.journal, None)
+        lines, self.gate = self.gate.lines, Gate(self.journal, None)
+        if lines is not None:
+            lines.follow()
 
 
 def _say_recording_ended(error: OSError) -> None:

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from agent_hook import shield, unguarded
 from agent_hook.engine import hosting
@@ -83,16 +83,30 @@ def _start() -> None:
         say_once(error, f"cannot listen ({cause}). The program runs without the debugger.")
 
 
-def _is_armed(launch: str) -> bool:
+def _read_plan(launch: str) -> dict[str, Any] | None:
     """With the standard library alone, since a missing dependency may be why the hook cannot start."""
     import json
 
     try:
         with unguarded.off_the_loop(), open(os.path.join(launch, "plan.json"), "rb") as file:
-            is_planned = json.load(file).get("is_armed")
-        return bool(is_planned) or os.path.exists(os.path.join(launch, "replay.json"))
+            return dict(json.load(file))
     except (OSError, ValueError):
+        return None
+
+
+def _is_armed(launch: str) -> bool:
+    if (plan := _read_plan(launch)) is None:
         return "AGDBG_ARMED" in os.environ
+    return bool(plan.get("is_armed")) or os.path.exists(os.path.join(launch, "replay.json"))
+
+
+@fails_open
+def _look_out_for_lines(launch: str) -> None:
+    specs = (_read_plan(launch) or {}).get("breakpoints", {})
+    if at_lines := {key: spec for key, spec in specs.items() if spec.split()[0] == "line"}:
+        from agent_hook.engine.line_holds import look_out
+
+        look_out(at_lines, session)
 
 
 def _seal_if_replaying(launch: str) -> None:
@@ -159,6 +173,8 @@ def _after_fork_in_child() -> None:
         process_lineage.lineage()
     if inherited is not None:
         inherited.disown()
+    if is_on and (launch := os.environ.get("AGDBG_LAUNCH")):
+        _look_out_for_lines(launch)
 
 
 def start_from_environment() -> None:
@@ -172,6 +188,7 @@ def start_from_environment() -> None:
         process_lineage.lineage()
         arm()
         _seal_if_replaying(os.environ["AGDBG_LAUNCH"])
+        _look_out_for_lines(os.environ["AGDBG_LAUNCH"])
     else:
         listen()
 

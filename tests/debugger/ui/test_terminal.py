@@ -1,15 +1,36 @@
+import sys
+from pathlib import Path
+
+import agdbg.demo
 from agent_hook.storage.discovery import live_processes
 from tests.harness import eventually
 from tests.programs import ONE_RUN, SHOP, WITH_APPROVAL
 from tests.terminal import Terminal
 
 
-def test_the_demo_runs_to_its_approval_and_ends_with_the_debugger(lab):
-    terminal = lab.enter_context(Terminal(lab, "demo", env={"AGDBG_DEMO_PACE": "0"}))
+def test_the_demo_runs_to_its_approval_has_its_bug_fixed_and_ends_with_the_debugger(lab):
+    editor = lab.write(
+        "import sys, pathlib; p = pathlib.Path(sys.argv[1]); p.write_text(p.read_text().replace('/ 10 ', '/ 100 '))"
+    )
+    env = {"AGDBG_DEMO_PACE": "0", "VISUAL": f"{sys.executable} {editor}"}
+    terminal = lab.enter_context(Terminal(lab, "demo", env=env))
     terminal.shows("IDLE  waiting for APPROVE | REJECT", "scripted model", "press a to answer")
     terminal.type(":send APPROVE\r")
     terminal.shows("pay ×3", "✗ refund", "waiting for NEXT_TICKET")
+    terminal.type("send NEXT_TICKET\r")
+    terminal.shows("Press i to go into the tool")
     terminal.escape()
+    for keys, then in [
+        ("inn", "10% off is all of it?"),
+        ("v", "Press U to reload"),
+        ("U", "reloaded find_order"),
+        ("f", "The total is 0"),
+        ("R", "21.6"),
+        ("c", "waiting for NEXT_TICKET"),
+    ]:
+        terminal.type(keys)
+        terminal.shows(then)
+    assert "percent_off / 10 " in Path(agdbg.demo.__file__).with_name("support_agent.py").read_text()
     terminal.type("q")
     assert terminal.finish() == 0
     eventually(lambda: not live_processes())

@@ -8,6 +8,8 @@ import pytest
 from agent_hook.control.breakpoints import parse_breakpoint
 from agent_hook.control.line_places import LinePlace
 from agent_hook.errors import Refused
+from agent_hook.storage.discovery import live_processes
+from tests.harness import AGDBG, eventually
 from tests.hook.lines.places import PROGRAMS, debug_till, go, launch_till, line
 
 SERVE, READ = line("serve", "counter.py"), line("read", "counter.py")
@@ -54,6 +56,17 @@ def test_another_tracer_keeps_working(lab):
     program.type("quit")
     assert program.finish().endswith("other tracer kept True\n")
     assert ("lines can be missed" in program.stderr.splitlines()[-1]) == (sys.version_info < (3, 12))
+
+
+@pytest.mark.cold
+@pytest.mark.parametrize("way", ["fork", "spawn"])
+def test_it_holds_in_a_child_process(lab, way):
+    script, spec = shutil.copy(PROGRAMS / "workers.py", lab.folder), f"line {line('square', 'workers.py')}"
+    program = lab.spawn([*AGDBG, "run", "--no-ui", "--break", spec, script, way])
+    client = lab.attach(eventually(lambda: next((each for each in live_processes() if each.pid != program.pid), None)))
+    assert go(client) == "square"
+    client.do("set locals.number 5", "continue")
+    assert program.finish() == "25\n"
 
 
 def test_one_that_never_fired_is_named_with_its_reason(lab):

@@ -19,9 +19,11 @@ from agdbg.sources.targets import NoProcess, SeveralProcesses, Target, open_file
 from agdbg.sources.via import RelayedProcess
 from agdbg.text.safe import styled_lines
 from agent_hook.control.breakpoints import DEFAULT_SPEC
+from agent_hook.storage.home import private_folder, write_private
 
 DEMOS: dict[str, tuple[str, ...]] = {"support": (), "langgraph": ("langgraph",)}
 """Each demo's module in `agdbg.demo`, and the frameworks it needs."""
+_AT_THE_DEMOS_BUG = 'tool find_order if args.order == "7340"'
 
 
 def show(target: Target | None = None, **options: Any) -> None:
@@ -87,8 +89,9 @@ def open_(file: str | None) -> None:
 def start_demo(name: str) -> Launch:
     if missing := [package for package in DEMOS[name] if importlib.util.find_spec(package) is None]:
         raise BadInput(f"this demo needs more: {sys.executable} -m pip install {' '.join(missing)}")
-    launch = Launch.create([DEFAULT_SPEC] if DEMOS[name] else [], paused=False)
-    script = Path(__file__).parent.parent / "demo" / f"{name}_agent.py"
+    launch = Launch.create([DEFAULT_SPEC if DEMOS[name] else _AT_THE_DEMOS_BUG], paused=False)
+    script = private_folder("demo") / f"{name}_agent.py"  # A fresh copy, because the user is asked to edit it.
+    write_private(script, (Path(__file__).parent.parent / "demo" / script.name).read_bytes())
     launch.start_keeper(
         [sys.executable, str(script)], environment_for(launch.folder, must_listen=True), ends_with_debugger=True
     )
@@ -102,7 +105,7 @@ def demo(name: str) -> None:
 
     \b
     Examples:
-      agdbg demo              a support agent that asks you to approve a refund
+      agdbg demo              a support agent that asks you to approve a refund, and then has a bug to fix
       agdbg demo langgraph    an unmodified LangGraph app; needs langgraph
     """
     require_terminal("run it in one")

@@ -25,9 +25,9 @@ MACHINE = {
         "reply": {"type": "final"},
     },
 }
-ORDERS = {
-    "8812": {"item": "Espresso machine", "total": 900.0, "status": "delivered", "note": "Box crushed in transit."},
-    "7340": {"item": "Milk jug", "total": 24.0, "status": "delivered", "note": "Wrong size picked."},
+ORDERS: dict[str, dict[str, Any]] = {
+    "8812": {"item": "Espresso machine", "price": 900.0, "percent_off": 0, "note": "Box crushed in transit."},
+    "7340": {"item": "Milk jug", "price": 24.0, "percent_off": 10, "note": "Wrong size picked."},
 }
 TICKETS = [
     "My espresso machine (order 8812) arrived with a cracked boiler. I'd like my money back.",
@@ -76,8 +76,10 @@ gateway_failures = [2]
 @agent_hook.tool
 def find_order(order: str) -> dict[str, Any]:
     """Look an order up by its number."""
-    time.sleep(0.3 * PACE)
-    return {"order": order, **ORDERS[order]}
+    price, percent_off = ORDERS[order]["price"], ORDERS[order]["percent_off"]
+    discount = price * percent_off / 10  # The demo's bug: a percent is a hundredth.
+    total = price - discount
+    return {"order": order, "item": ORDERS[order]["item"], "total": total, "note": ORDERS[order]["note"]}
 
 
 @agent_hook.tool

@@ -13,6 +13,7 @@ from agdbg.text.safe import styled
 from agdbg.text.usage import usage_lines
 from agdbg.text.values import as_plain_text
 from agdbg.ui.dialogs import ChoiceDialog, PageDialog
+from agdbg.ui.editor import open_in_editor
 from agdbg.ui.help import help_lines
 from agdbg.ui.key_routing import press_in_pane, take_key
 from agdbg.ui.leaving import last_words, ways_to_leave
@@ -117,6 +118,9 @@ class Actions(DOMNode):
         if selected is None:
             raise Refused("select a step, a model call or a tool call first")
         self.action_command(toggle_line(self._debugger, *selected))
+
+    def action_editor(self) -> None:
+        open_in_editor(self._app, self._debugger, self._arrangement.source.place)
 
     def action_copy(self) -> None:
         value = self._pane.selected_value()

@@ -9,6 +9,7 @@ from textual.keys import Keys
 from agdbg.console.debugger import Debugger
 from agdbg.console.program import has_keeper
 from agdbg.console.registry import COMMANDS, is_live
+from agdbg.ui.editor import has_a_place
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import suggest
 
@@ -65,6 +66,7 @@ KEYS = [
     *map(_command, ("start", "load")),
     *map(_command, ("take", "live", "continue", "step", "into", "edit", "next", "finish", "retry", "pause")),
     *map(_command, ("up", "down"), ("frame-up", "frame-down")),
+    Key("editor", ("v",), "editor", "Open the held code in $EDITOR.", has_a_place),
     _command("select", "next-hold"),
     Key("next-match", ("]",), "match(1)", "Go to the next match, or piece of evidence.", _has_matches),
     Key("previous-match", ("[",), "match(-1)", "Go to the match before.", _has_matches, in_footer=False),

@@ -176,6 +176,13 @@ class SourcePane(Pane, Container):
                 self.code.breaks.setdefault(place.line, []).append(each.id)
         self.code.refresh()
 
+    @property
+    def place(self) -> str | None:
+        """The `FILE:LINE` of the cursor, while the pane shows."""
+        if not self.display or self._listing is None or self.code.cursor_row is None:
+            return None
+        return f"{self._listing.file}:{self.code.cursor_row + 1}"
+
     def toggle_line(self) -> str:
         """The console line that sets a breakpoint on the cursor's line, or deletes the ones it has."""
         if self._listing is None or self.code.cursor_row is None:
