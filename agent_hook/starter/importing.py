@@ -14,7 +14,7 @@ from typing import Any
 from agent_hook.errors import Refused
 from agent_hook.kit.adapter import starter_of
 from agent_hook.kit.starting import Startable
-from agent_hook.process import fallbacks
+from agent_hook.process import adapter_loading, fallbacks
 from agent_hook.protocol.paths import suggest
 from agent_hook.starter.functions import function_startable
 
@@ -90,7 +90,17 @@ def _stand_in_for_main(module: ModuleType) -> None:
     vars(sys.modules["__main__"])["__getattr__"] = look_up
 
 
+def _bring_in_adapter(cls: type) -> None:
+    """An adapter may load only with the module that runs agents, which a file that just defines one need not import."""
+    for trigger in adapter_loading.adapters():
+        package = trigger.rpartition(".")[0]
+        if package and any(each.__module__.startswith(f"{package}.") for each in cls.__mro__):
+            with contextlib.suppress(ImportError):  # The program has a package of its own with that name.
+                importlib.import_module(trigger)
+
+
 def startable_for(found: Any, target: str, **options: Any) -> Startable:
+    _bring_in_adapter(type(found))
     describe = starter_of(found)
     if describe is not None:
         startable: Startable = describe(found, **options)

@@ -25,11 +25,12 @@ def test_a_function_is_started_again_and_again_with_typed_arguments_and_replays(
     replay = ("run", "--replay", client.source.file, "--verify", "functions.py:refund")
     done = lab.agdbg(*replay)
     assert "2 answers, no divergence" in done.stderr and done.stdout == ""
-    lab.write((lab.folder / "functions.py").read_text().replace("fee: int = 2", "fee: int = 3"), "functions.py")
+    source = (lab.folder / "functions.py").read_text()
+    lab.write(source.replace("fee: int = 2", "fee: int = 3").replace("else 10", "else 100"), "functions.py")
     assert "fee" in lab.agdbg(*replay, code=1).stderr
 
     client.do("delete all", "reload")
-    assert client.do("start damaged", "wait").endswith('returned "damaged: 7"')
+    assert client.do("start damaged", "wait").endswith('returned "damaged: 97"')
     client.do("start my key is sk-proj-A1b2C3d4E5f6G7h8I9j0K1l2", "wait")
     assert "a start's input was redacted" in lab.agdbg(*replay, code=2).stderr
 
