@@ -142,6 +142,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         os.chdir(folder)
         os.environ["AGDBG_HOME"] = f"{folder}/home"
+        os.environ["AGDBG_DEMO_PACE"] = "2"  # The camera must not miss a call on a busy machine.
         camera = Camera(Path(folder))
         asyncio.run(the_demo(camera))
         asyncio.run(the_travel_agent(camera))

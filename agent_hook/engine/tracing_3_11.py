@@ -36,7 +36,12 @@ _own_state = _interpreters("PyThreadState_Get", _POINTER)
 _interpreter = _interpreters("PyInterpreterState_Get", _POINTER)
 _first_state = _interpreters("PyInterpreterState_ThreadHead", _POINTER, _POINTER)
 _next_state = _interpreters("PyThreadState_Next", _POINTER, _POINTER)
-_set_trace = _interpreters("_PyEval_SetTrace", ctypes.c_int, _POINTER, _POINTER, _POINTER)
+
+
+def _set_trace(state: _ThreadState, trampoline: int | None, tracer: int | None) -> None:
+    """Looked up here, since later Pythons lack the function, and a tool may import every module."""
+    set_trace = _interpreters("_PyEval_SetTrace", ctypes.c_int, _POINTER, _POINTER, _POINTER)
+    set_trace(ctypes.addressof(state), trampoline, tracer)
 
 
 def _thread_states() -> Iterator[_ThreadState]:
@@ -72,7 +77,7 @@ class Tracer:
         sys.settrace(self._tracer)
         trampoline = _ThreadState.from_address(_own_state()).trampoline
         for state in _thread_states():
-            _set_trace(ctypes.addressof(state), trampoline, id(self._tracer))
+            _set_trace(state, trampoline, id(self._tracer))
         for frame in _running_frames():
             if self._lines_in(frame.f_code.co_filename):
                 frame.f_trace = self._hear
@@ -83,7 +88,7 @@ class Tracer:
             threading.settrace(None)
         for state in _thread_states():
             if state.tracer == id(self._tracer):
-                _set_trace(ctypes.addressof(state), None, None)
+                _set_trace(state, None, None)
         for frame in _running_frames():
             if frame.f_trace == self._hear:
                 frame.f_trace = None
