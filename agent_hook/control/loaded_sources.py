@@ -14,7 +14,7 @@ from agent_hook.storage.process_lineage import birth_of, lineage
 from agent_hook.unguarded import off_the_loop
 
 
-@dataclass
+@dataclass(eq=False)
 class LoadedFile:
     path: str
     versions: list[bytes]

@@ -16,6 +16,8 @@ from agent_hook.protocol.commands import Ack
 from agent_hook.protocol.events import Intervention
 
 _lock = threading.Lock()
+_compiled: dict[LoadedFile, list[Version]] = {}
+"""Kept, since a live function's code object tells which of them it has."""
 
 
 def reload(session: Host, hold: int | None = None) -> Ack:
@@ -29,6 +31,7 @@ def reload(session: Host, hold: int | None = None) -> Ack:
         running = _apply(edits, missing) if edits else []
         for edit in edits:
             edit.file.note_reload(edit.new.source, [safe_text(each) for each in edit.left_out])
+            _compiled[edit.file] = list(dict.fromkeys([*edit.earlier, edit.new]))
             linecache.checkcache(edit.file.path)
     done = [safe_text(each) for edit in edits for each in edit.done]
     left_out = [each for edit in edits for each in edit.file.left_out]
@@ -43,8 +46,9 @@ def reload(session: Host, hold: int | None = None) -> Ack:
 
 def _read(file: LoadedFile, missing: set[str]) -> Edit:
     try:
-        new = Version(file.path, loaded_sources.read(file.path))
-        earlier = [Version(file.path, each) for each in file.versions]
+        earlier = _compiled.get(file) or [Version(file.path, file.versions[0])]
+        source = loaded_sources.read(file.path)
+        new = earlier[-1] if source == earlier[-1].source else Version(file.path, source)
     except SyntaxError as error:
         place = f"{os.path.basename(file.path)}:{error.lineno or 1}"
         raise Refused(safe_text(f"{place}: {error.msg}. Nothing was reloaded.")) from None

@@ -60,16 +60,23 @@ def look_through_heap(paths: set[str]) -> Heap:
 
 
 def plan_swaps(edit: Edit, heap: Heap) -> Iterator[Swap]:
-    known = [each for version in (*edit.earlier, edit.new) for all_ in version.functions.values() for each in all_]
-    by_code = {each.code: each for each in known}
+    loaded, *reloaded = (
+        [each for namesakes in version.functions.values() for each in namesakes]
+        for version in (*edit.earlier, edit.new)
+    )
+    # Two versions that differ only in a default have equal code.
+    by_identity = {id(each.code): each for functions in (loaded, *reloaded) for each in functions}
+    by_code = {each.code: each for each in loaded}
     # An import hook, such as pytest's, compiles other code from the same text.
-    by_place = {(each.code.co_qualname, each.code.co_firstlineno): each for each in reversed(known)}
+    by_place = {(each.code.co_qualname, each.code.co_firstlineno): each for each in loaded}
     for live in heap.functions:
         code = live.__code__
         if code.co_filename != edit.file.path or code.co_name == "__annotate__":
             continue
-        old = by_code.get(code) or (
-            None if edit.file.is_doubtful else by_place.get((code.co_qualname, code.co_firstlineno))
+        old = (
+            by_identity.get(id(code))
+            or by_code.get(code)
+            or (None if edit.file.is_doubtful else by_place.get((code.co_qualname, code.co_firstlineno)))
         )
         if old is None:
             if edit.file.is_doubtful and not code.co_name.startswith("<"):

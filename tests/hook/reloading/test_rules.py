@@ -189,6 +189,13 @@ def test_an_unchanged_default_keeps_its_object(project):
     assert shop.note() == [1, 2]
 
 
+def test_a_default_alone_can_change_and_go_back(project):
+    shop = project.load("def charge(fee=2): return fee")
+    for old, new in ["23", "34", "42"]:
+        assert project.change(old, new).reload().changed == ["shop.py: reloaded charge"]
+        assert shop.charge() == int(new)
+
+
 def test_lambdas_that_change_places_keep_their_own_code(project):
     shop = project.load("def make():\n    a = lambda: 1\n    b = lambda: 2\n    return a, b")
     one, two = shop.make()
