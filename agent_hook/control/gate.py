@@ -232,6 +232,7 @@ class Gate:
             held = control.close(hold_id, verdict.how)
             fails_open(self._journal.write)(Released(call=held.hold.call, hold=hold_id, how=verdict.how, **recorded))
             waiting = self._waiting.pop(hold_id)
+            self.follow_lines()  # Before the branch wakes, or it could run past the line that it is to stop at.
             (waiting.parked or waiting.mailbox.put)(verdict)
             self._told_how_to_attach = self._told_how_to_attach and bool(self._waiting)
 
