@@ -70,6 +70,8 @@ class Mailbox(Generic[T]):
         return self.take()
 
     async def get_async(self, deadline: float = math.inf) -> T | None:
+        if current_task() is None:  # The coroutine is driven by hand, or by a loop that cannot be woken from here.
+            return self.get(deadline)
         while not self._letters and (left := deadline - time.monotonic()) > 0:
             under_trio = type(current_task()).__module__.startswith("trio")
             await (self._sleep_in_trio(left) if under_trio else self._sleep_in_asyncio(left))

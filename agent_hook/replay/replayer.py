@@ -40,6 +40,7 @@ from agent_hook.replay.recorded_tools import RecordedTools
 from agent_hook.replay.recording import Recording
 from agent_hook.replay.shared_states import SharedStates
 from agent_hook.replay.state_changes import StateChanges
+from agent_hook.replay.tools_in_replies import stop_before_each
 from agent_hook.replay.verdict import Notes
 from agent_hook.storage.replay_settings import Settings
 
@@ -322,7 +323,7 @@ class Replayer:
         yield from self._make_changes(recorded, call, began, answer)
         self.answered += 1
         self._account.note_answered(call, recorded)
-        return Verdict("answer", answer)
+        return (yield from stop_before_each(call, recorded, point.mode)) or Verdict("answer", answer)
 
     def _wait_for_other_runs(self, point: Point, recorded: Recorded) -> Flow[None]:
         if _lets_others_run(point):

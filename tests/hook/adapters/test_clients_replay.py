@@ -176,6 +176,15 @@ def test_an_own_model_function_replays_its_response_and_says_why_it_cannot_its_s
     assert "model ask cannot be replayed: it returned a stream" in replayed.stderr
 
 
+def test_a_live_tool_that_an_answered_model_function_asks_for_meets_its_breakpoint(lab):
+    source = [TALK, "Talk.ask = agent_hook.model(Talk.ask)\ntalk = Talk('chat')\nshow(talk.run(talk.loop()))"]
+    _, client, env = recorded(lab, source)
+    program, held = lab.replay(source, client, "--live", "refund", "--break", "tool refund if args.amount", env=env)
+    assert (held.at(), program.stdout) == ("before tool refund", "")
+    held.do("continue")
+    program.finish()
+
+
 def test_recorded_edits_are_made_again_and_a_fork_at_a_tool_goes_on_live(lab):
     source = for_each([("chat", "create", "sync"), ("messages", "helper", "async")], "show(talk.run(talk.loop()))")
     with Provider([shop]) as gone:
