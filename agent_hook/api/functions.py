@@ -92,6 +92,20 @@ class Function:
     def _restore_whether_awaited(self, kept: specs.Kept) -> None:
         self.returns_coroutine = kept.get("awaited", False)
 
+    def arrange(
+        self, given: int, receiver: tuple[Any, ...], named: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Arguments by name, as those of a call in which the program had `given` so many by position."""
+        by_position, keywords = max(given - len(receiver), self.positional_only), dict(named)
+        leading = [keywords.pop(name) for name in self.positional[:by_position]]
+        rest = keywords.pop(self.rest, ()) if by_position > len(self.positional) else ()
+        return (*receiver, *leading, *rest), keywords
+
+    def asking(self, given: tuple[Any, ...], args: dict[str, Any], model: str | None) -> specs.Asking:
+        from agent_hook.api.sampled_functions import asking
+
+        return asking(self.target, functools.partial(self.arrange, len(given)), given[: self.is_method], args, model)
+
     def new_call(self, session: Host, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "FunctionCall | None":
         parent = recording.enclosing_call(session)
         if recording.stands_for(parent, self.kind, self.name, self.target):
@@ -178,6 +192,8 @@ class FunctionCall:
             call.borrowed_args = tuple(name for name in function.defaults if name not in named)
             named |= {name: function.defaults[name] for name in call.borrowed_args}
         call.args, call.is_decorated = named, True
+        if function.kind == "model":
+            call.sampler = functools.partial(function.asking, args)
         # Past this, two `new_call`s, their shield and the decorator's wrapper.
         call.where = calling_line(hook_frames=5) or function.defined_at
         self._call, self._function, self._given = call, function, (args, kwargs)
@@ -188,12 +204,7 @@ class FunctionCall:
 
     def _as_edited(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         function, args = self._function, self._given[0]
-        receiver = args[: function.is_method]
-        by_position = max(len(args) - len(receiver), function.positional_only)
-        keywords = self._edited_arguments()
-        leading = [keywords.pop(name) for name in function.positional[:by_position]]
-        rest = keywords.pop(function.rest, ()) if by_position > len(function.positional) else ()
-        return (*receiver, *leading, *rest), keywords
+        return function.arrange(len(args), args[: function.is_method], self._edited_arguments())
 
     def _edited_arguments(self) -> dict[str, Any]:
         return dict(self._call.args)

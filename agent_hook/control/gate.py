@@ -279,6 +279,6 @@ class Gate:
                     raise Refused(f"hold {other.hold.id} blocks the loop that hold {hold_id} runs on; release it first")
             waiting.commanded_by = job.breakpoint
             if waiting.thread is None:
-                finish_on_thread(lambda: waiting.site.carry_out(job.command, waiting), job.reply)
+                finish_on_thread(lambda: job.start(waiting), job.reply)
             else:
                 waiting.mailbox.put(job)

@@ -41,6 +41,11 @@ class Job:
     reply: Reply
     breakpoint: int | None = None
     """The one whose `then` gave the command."""
+    carry_out: "Callable[[Any, Waiting], Ack | Coroutine[Any, Any, Ack]] | None" = None
+    """In place of the site's own, for a command that itself makes calls."""
+
+    def start(self, waiting: "Waiting") -> Ack | Coroutine[Any, Any, Ack]:
+        return (self.carry_out or waiting.site.carry_out)(self.command, waiting)
 
 
 class Site(Protocol):
@@ -164,7 +169,7 @@ class Waiting:
         try:
             self.gate.require(self.hold.id)
             with only_reporting():
-                outcome = self.site.carry_out(job.command, self)
+                outcome = job.start(self)
         except Exception as error:
             outcome = failed_ack(error)
         if not isinstance(outcome, Ack):

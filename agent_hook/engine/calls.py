@@ -87,6 +87,10 @@ class Call:
     """Its adapter has asked for a stop point, and has not yet waited there."""
     borrowed_args: tuple[str, ...] = ()
     """Those whose objects belong to the function, such as defaults, and so are never edited in place."""
+    sampler: specs.Sampler | None = None
+    """In place of its spec's, which the calls of a decorated function share."""
+    samples: Mapping[int, tuple[Any, Sequence[str]]] = {}
+    """By its id, each sample's reply, and what it changed in copies."""
     errors_inside: tuple[tuple[int, int], ...] = ()
 
     def __init__(self, session: "Host", spec: Spec, parent: "Call | None", branch: Branch) -> None:
@@ -142,6 +146,8 @@ class ActiveRun(Call):
         self.run_record = self
         self.frame.is_run = True
         self.apart: bool = apart or (parent is not None and parent.run_record.apart)
+        self.stop_tool: Callable[[Call], None] | None = parent.run_record.stop_tool if parent else None
+        """Among samples, it raises as a tool call is about to begin."""
         self.outer_runs: tuple[ActiveRun, ...] = parent.run_record.with_enclosing_runs() if parent else ()
         self.thread_id = spec.thread_id
         self.on_end: list[Callable[[], object]] = []

@@ -115,14 +115,14 @@ class CallSite:
                 skips = call.pending
                 message = f"{call.name} returns that" + (" without running" if skips else "")
                 ack = Ack(message=message, warning=call.spec.skip_warning if skips else None)
-                self._release(waiting, "return", result, capture(answers.shown(call, result)))
+                self.release(waiting, "return", result, capture(answers.shown(call, result)))
                 return ack
             case Raise():
                 error = named_exception(command.text)
-                self._release(waiting, "raise", error, safe_text(f"{type(error).__name__}: {error}"))
+                self.release(waiting, "raise", error, safe_text(f"{type(error).__name__}: {error}"))
                 return Ack(message=f"raised {type(error).__name__}")
             case Retry():
-                self._release(waiting, "retry", None, None)
+                self.release(waiting, "retry", None, None)
                 return Ack(message=f"running {call.name} again")
             case Say() if call.run_record.spec.say is not None:
                 call.run_record.spec.say(command.text)
@@ -149,11 +149,11 @@ class CallSite:
     def _value_at(self, path: Path) -> Json:
         return lookup(self._code.stack.values() if path[0] == "locals" else self.stop.scope(), path)
 
-    def _release(self, waiting: Waiting, word: How, value: Any, shown: Json) -> None:
+    def release(self, waiting: Waiting, word: How, value: Any, shown: Json, subject: str | None = None) -> None:
         outcome = waiting.hold.values.get("error") or waiting.hold.values.get("result")
         with self.call.session.gate.lock:  # Another client may have released it meanwhile; then nothing is recorded.
             waiting.gate.require(waiting.hold.id)
-            self.record(word, self.stop.name, outcome, shown)
+            self.record(word, subject or self.stop.name, outcome, shown)
             waiting.release(word, value)
 
     def _set(self, command: Set, waiting: Waiting) -> Ack:

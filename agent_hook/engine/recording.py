@@ -135,6 +135,8 @@ def begin(call: Call) -> None:
     if call is run:
         _begin_run(run)
         return
+    if run.stop_tool is not None and call.kind == "tool":
+        run.stop_tool(call)
     if run.find_request is not None and call.kind == "tool" and not call.id:
         call.carries_out = run.find_request(call)
     if call.carries_out is None:

@@ -108,6 +108,23 @@ class Chunks:
 
 
 @dataclass(slots=True)
+class Asking:
+    """One sending of a model's request, apart from the run: the framework and its callbacks learn nothing of it."""
+
+    send: Callable[[], Any]
+    """Returns the whole reply as `return` would give it, or an `Answer` with its usage, or an awaitable of either.
+
+    Several are sent at once: on other threads, or as tasks where the call is awaited.
+    """
+    changes: Callable[[], Sequence[str]] = tuple
+    """Afterwards, the names of what it changed in copies, where the real call would change the program's own."""
+
+
+Sampler = Callable[[dict[str, Any], str | None], Asking]
+"""From a request's `args`, and the name of another model to ask, if any. It may raise `Refused`."""
+
+
+@dataclass(slots=True)
 class ToolInfo:
     """A tool that the user can list, and call by hand."""
 
@@ -187,6 +204,8 @@ class Model(Spec):
     """Its messages are not the program's own list, so they cannot stand for an editable state."""
     is_embedding: bool = field(default=False, kw_only=True)
     """Its input is no prompt and its result no reply, so the findings pass over it."""
+    sampler: Sampler | None = field(default=None, kw_only=True)
+    """Makes `retry N` possible."""
 
 
 @dataclass(slots=True, eq=False)

@@ -96,6 +96,8 @@ class Fold:
                 detector.tick(now)
 
     def _start(self, event: events.Start, parent: CallView | None, run: _Run | None) -> None:
+        if event.by_hand and parent is not None:  # Samples repeat a request on purpose.
+            return
         if event.kind == "run":
             run = _Run(
                 RunView(event.seq, self._on_finding, tool_schemas=self._tool_schemas, findings_at=self._findings_at)

@@ -6,6 +6,7 @@ from agent_hook.engine.flow import Delay, Flow, Outcome, Waitable, follow, follo
 from agent_hook.engine.questions import Event
 from agent_hook.engine.specs import (
     Answer,
+    Asking,
     CallView,
     Chunks,
     Codec,
@@ -35,6 +36,7 @@ __all__ = [
     "Adapter",
     "Answer",
     "Approval",
+    "Asking",
     "CallView",
     "Chunks",
     "Codec",

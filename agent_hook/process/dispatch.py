@@ -23,11 +23,13 @@ from agent_hook.protocol.commands import (
     ListChangedSources,
     ListTools,
     Pause,
+    Pick,
     Reload,
     Restart,
     Resume,
     Send,
     Set,
+    TakeSamples,
     Unpause,
 )
 from agent_hook.protocol.events import Intervention
@@ -60,6 +62,10 @@ def execute(session: Host, command: Command, reply: Reply) -> None:
                 if carry_out is None:
                     raise Refused("this process has no object to start; `agdbg run FILE.py:OBJECT` imports one")
                 finish_on_thread(functools.partial(carry_out, command), reply)
+            case TakeSamples() | Pick():
+                from agent_hook.engine import sampling
+
+                session.gate.hand_to_branch(command.hold, "sample", Job(command, reply, carry_out=sampling.carry_out))
             case Set(path=[]):
                 raise Refused("set needs a path")
             case CallTool(hold=None):

@@ -83,6 +83,23 @@ class Retry(Tagged):
     hold: int
 
 
+MOST_SAMPLES = 500
+
+
+class TakeSamples(Tagged):
+    """The hold stays. The answer's data has the `run` that the samples are in."""
+
+    hold: int
+    count: int
+    models: list[str] = field(default_factory=list)
+
+
+class Pick(Tagged):
+    hold: int
+    sample: int
+    """The `seq` of its start."""
+
+
 class Send(Tagged):
     hold: int
     event: str
@@ -164,7 +181,7 @@ class Listing(Record, kw_only=True):
 
 
 CodeCommand: TypeAlias = Locals | ShowSource | Py
-BranchCommand: TypeAlias = Set | Return | Raise | Retry | Send | Say | CallTool | CodeCommand
+BranchCommand: TypeAlias = Set | Return | Raise | Retry | TakeSamples | Pick | Send | Say | CallTool | CodeCommand
 """These touch live objects, so they run on the held branch's own thread or loop."""
 Command: TypeAlias = (
     Pause

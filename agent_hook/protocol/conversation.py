@@ -13,7 +13,8 @@ from agent_hook.protocol.values import ABSENT, TAG, Json, Path, is_object
 ENCODED_DATA = re.compile(r"(?:data:(?P<type>[\w.+/-]+);base64,)?[A-Za-z0-9+/]{1024}")
 _SYSTEM_KEYS = ("system", "instructions", "system_instructions", "system_prompt")
 _GEMINI_SYSTEM_KEYS = ("systemInstruction", "system_instruction")
-_PROMPT_KEYS = ("input", "prompt", "contents", "query", "question")
+SYSTEM_KEYS = (*_SYSTEM_KEYS, *_GEMINI_SYSTEM_KEYS)
+PROMPT_KEYS = ("input", "prompt", "contents", "query", "question")
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "request": "user", "response": "assistant"}
 _FINISH_PATHS: tuple[Path, ...] = (
     ("choices", 0, "finish_reason"), ("finish_reason",), ("stop_reason",), ("response_metadata", "finish_reason"),
@@ -69,7 +70,7 @@ def read_request(args: dict[str, Json]) -> Request:
     prompt = [{"role": "system", "content": rest.pop(key)} for key in _SYSTEM_KEYS if rest.get(key)]
     for given in [rest.pop(key) for key in _GEMINI_SYSTEM_KEYS if rest.get(key)]:
         prompt.append({**given, "role": "system"} if is_object(given) else {"role": "system", "content": given})
-    key = message_list_key(rest) or next((key for key in _PROMPT_KEYS if isinstance(rest.get(key), str | list)), None)
+    key = message_list_key(rest) or next((key for key in PROMPT_KEYS if isinstance(rest.get(key), str | list)), None)
     if key is not None:
         given = rest.pop(key)
         prompt += given if isinstance(given, list) else [{"role": "user", "content": given}]

@@ -55,7 +55,8 @@ class Recording:
             self.top.children = named[-1:]
             named[-1].isolate()
         self._refuse_gaps(path, None if run is None else self.top.children[0])
-        self.top.children = [node for node in self.top.children if not (node.start and node.start.by_hand)]
+        for parent in {node.parent or self.top for node in runs if node.start and node.start.by_hand}:
+            parent.children = [node for node in parent.children if not (node.start and node.start.by_hand)]
 
     @property
     def version(self) -> int:

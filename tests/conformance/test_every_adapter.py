@@ -15,7 +15,7 @@ import pytest
 
 from agdbg.sources.recording import recordings
 from tests.conformance.table import TABLE, WITHOUT_CALLS
-from tests.provider import INPUT_TOKENS, Provider, calls, fails, says
+from tests.provider import INPUT_TOKENS, OUTPUT_TOKENS, Provider, calls, fails, says
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = Path(__file__).with_name("programs")
@@ -195,3 +195,22 @@ def test_a_replay_names_a_changed_prompt_and_goes_live_where_it_is_asked_to(agen
     assert (fork.at(), agent.paid, agent.requests) == ("before tool refund", [], [])
     fork.do("set args.amount 6", "continue")
     assert (agent.answer(), agent.paid, len(agent.requests)) == ("It said paid=6.", [6], 1)
+
+
+@cases([row for row in TABLE if row.name in ("decorators", "httpx", "langgraph", "pydantic_ai", "openai_agents")])
+def test_a_request_is_sampled_edited_kept_picked_and_replayed(agent):
+    agent.script[:0] = [says("Which order?"), fails(400), says("Which order?")]
+    client = agent.debug("model")
+    assert client.at().startswith("before model")
+    assert "2 \N{MULTIPLICATION SIGN} a question, 1 \N{MULTIPLICATION SIGN} failed" in client.do("retry 3")
+    client.do(f'set {agent.row.instructions} "Be curt."', "keep", "delete 1")
+    first, second = client.data("retry 2")
+    assert (first["tokens"], second["tokens"]) == (2 * (INPUT_TOKENS + OUTPUT_TOKENS),) * 2
+    [refund] = second["replies"]
+    assert (refund["pick"], refund["count"]) == (2, 2) and re.fullmatch(r'"?refund\W(amount=)?900\W', refund["does"])
+    assert (agent.paid, client.data("print tokens")) == ([], 4 * (INPUT_TOKENS + OUTPUT_TOKENS))
+    client.do("pick 2")
+    assert agent.ends() == ("It said paid=900.", [900])
+    assert ["Be curt." in each for each in agent.requests] == [False] * 3 + [True] * 3
+    assert client.data("findings") == []
+    agent.replays()

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
+from langchain_core.globals import get_llm_cache
 from langchain_core.language_models.chat_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -27,7 +28,8 @@ _REPLY_SHAPE = 'a reply is "TEXT", or {"content": TEXT, "tool_calls": [{"name": 
 class ModelCall:
     handle: kit.Handle
 
-    def __init__(self, model: BaseChatModel, options: dict[str, Any], *, is_streamed: bool) -> None:
+    def __init__(self, model: BaseChatModel, options: dict[str, Any], *, is_streamed: bool, is_async: bool) -> None:
+        self._model, self._is_async = model, is_async
         self.is_streamed = is_streamed
         """Whether the program reads the chunks itself, from `model.stream(…)`."""
         self._pieces = reply_pieces.Pieces()
@@ -60,6 +62,7 @@ class ModelCall:
             result=reply,
             chunks=self._pieces.of_messages() if self.is_streamed else self._pieces.of_callbacks(),
             control_flow=(GraphBubbleUp,),
+            sampler=self._asking,
         )
 
     def add_said(self) -> None:
@@ -78,7 +81,28 @@ class ModelCall:
         self.add_said()
         if not self.handle.args_edited:
             return given, dict(self._given_options)
-        options = dict(self.handle.args)
+        return self._request_of(self.handle.args)
+
+    def _asking(self, args: dict[str, Any], name: str | None) -> kit.Asking:
+        """A sample is never streamed, has no callbacks, and passes by the cache, which would repeat one reply."""
+        model, (messages, options) = self._model, self._request_of(args)
+        changed: dict[str, Any] = {"cache": False} if model.cache or get_llm_cache() else {}
+        if name is not None:
+            changed |= {key: name for key in _NAME_FIELDS if vars(model).get(key) == self._name}
+            if name not in changed.values():
+                raise kit.Refused(f"a {type(model).__name__} has no field with its model's name, so that cannot change")
+        model = model.model_copy(update=changed) if changed else model
+
+        async def send_async() -> BaseMessage:
+            return (await model._agenerate_with_cache(messages, **options)).generations[0].message
+
+        def send() -> BaseMessage:
+            return model._generate_with_cache(messages, **options).generations[0].message
+
+        return kit.Asking(send_async if self._is_async else send)
+
+    def _request_of(self, args: dict[str, Any]) -> tuple[list[BaseMessage], dict[str, Any]]:
+        options = dict(args)
         messages = [
             each if isinstance(each, BaseMessage) else as_messages([each])[0] for each in options.pop("messages")
         ]

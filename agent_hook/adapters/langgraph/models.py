@@ -21,14 +21,16 @@ _ALREADY_STREAMED = "the reply has been streamed to the program as it was; an ed
 
 
 @kit.shielded
-def _new_call(model: BaseChatModel, prompt: Any, options: dict[str, Any], *, is_streamed: bool) -> ModelCall | None:
+def _new_call(
+    model: BaseChatModel, prompt: Any, options: dict[str, Any], *, is_streamed: bool, is_async: bool = False
+) -> ModelCall | None:
     if not kit.is_on():
         return None
     try:
         messages = model._convert_input(prompt).to_messages() if is_streamed else prompt
     except (ValueError, NotImplementedError):  # The model is about to say so itself.
         return None
-    call = ModelCall(model, options, is_streamed=is_streamed)
+    call = ModelCall(model, options, is_streamed=is_streamed, is_async=is_async)
     if (handle := kit.prepare(call.describe(messages))) is None:
         return None
     call.handle = handle
@@ -76,7 +78,7 @@ def _watch_agenerate(original: Any) -> Any:
     async def agenerate(
         model: BaseChatModel, messages: Any, stop: Any = None, run_manager: Any = None, *args: Any, **options: Any
     ) -> Any:
-        call = _new_call(model, messages, {"stop": stop, **options}, is_streamed=False)
+        call = _new_call(model, messages, {"stop": stop, **options}, is_streamed=False, is_async=True)
         if call is None:
             return await original(model, messages, stop, run_manager, *args, **options)
 
@@ -134,7 +136,7 @@ def _watch_stream(original: Any) -> Any:
 
 def _watch_astream(original: Any) -> Any:
     def astream(model: BaseChatModel, input: Any, config: Any = None, *args: Any, **options: Any) -> Any:
-        call = _new_call(model, input, options, is_streamed=True)
+        call = _new_call(model, input, options, is_streamed=True, is_async=True)
         if call is None:
             return original(model, input, config, *args, **options)
         return call.handle.astream(_streamer(original, call, model, input, (config, *args), _cut_async))

@@ -58,7 +58,23 @@ class _ModelCall:
             ),
             usage=lambda _: values.read_usage({"usage": values.capture(self._usage), "model": request.model_name}),
             effects=kit.Effects(self._keep, self._restore),
+            sampler=_refuse_samples if is_on_server else self._asking,
         )
+
+    def _asking(self, args: dict[str, Any], name: str | None) -> kit.Asking:
+        is_streamed = "get_stream" in self._options
+        messages = [*args["messages"], *_as_messages(self._run.said[self._said_before :])]
+        method = "stream_response" if is_streamed else "get_response"
+        send = self._request.apart(method, args | {"messages": messages}, name)
+
+        async def ask() -> kit.Answer:
+            response = replies.last_response([event async for event in send()]) if is_streamed else await send()
+            if response is None:
+                raise ModelBehaviorError("the stream ended without a whole reply")
+            used = {"usage": values.capture(response.usage), "model": name or self._request.model_name}
+            return kit.Answer(Reply(output=response.output), usage=values.read_usage(used))
+
+        return kit.Asking(ask)
 
     def _sender(self, call: kit.Handle, method: str) -> Callable[[], object]:
         said = self._run.said
@@ -139,6 +155,10 @@ class _ModelCall:
             raise ModelBehaviorError(problem)
         self._response = replies.read_response(last)
         return Reply(output=last.output)
+
+
+def _refuse_samples(args: dict[str, Any], name: str | None) -> kit.Asking:
+    raise kit.Refused("the server keeps this conversation, and the SDK could not go on from a sample; `retry` works")
 
 
 async def _play_events(answer: kit.Answer) -> _Events:

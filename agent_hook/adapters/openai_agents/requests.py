@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from agents.model_settings import ModelSettings
-from agents.models.interface import Model
+from agents.models.interface import Model, ModelTracing
 
 from agent_hook import kit
 from agent_hook.kit import values
@@ -44,6 +44,8 @@ class Request:
         cells = dict(zip(send.__code__.co_freevars, send.__closure__ or (), strict=True))
         model, prompt, settings, self.tools, handoffs, output = (cells[name].cell_contents for name in _VARIABLES)
         self._model: Model = model
+        self._settings, self._rest = settings, (self.tools, output, handoffs, ModelTracing.DISABLED)
+        self._stored_prompt = cells["prompt_config"].cell_contents if "prompt_config" in cells else None
         name = getattr(model, "model", None)
         self.model_name = name if isinstance(name, str) else type(model).__name__
 
@@ -72,6 +74,17 @@ class Request:
             if edited.get(name) != self.args.get(name):
                 raise kit.Refused(f"args.{name} cannot change: the SDK reads the reply by the agent's own {name}")
 
+    def apart(self, method: str, args: dict[str, Any], name: str | None) -> Callable[[], Any]:
+        """Calls the model itself, since `send` also tells the run that its request has gone out."""
+        model: Any = self._model
+        if name is not None:
+            if not isinstance(getattr(model, "model", None), str):
+                raise kit.Refused(f"a {type(model).__name__} does not have its model's name, so that cannot change")
+            model = copy.copy(model)
+            model.model = name
+        fresh = {"previous_response_id": None, "conversation_id": None, "prompt": self._stored_prompt}
+        return functools.partial(getattr(model, method), *_edited(self._settings, args), *self._rest, **fresh)
+
     def send_with(self, method: str, args: dict[str, Any]) -> object:
         """Like `send`, with these arguments. The model's `method` is wrapped only for the moment that this takes."""
         attributes = vars(self._model)
@@ -86,6 +99,13 @@ class Request:
                     attributes[method] = own
 
 
+def _edited(settings: ModelSettings, args: dict[str, Any]) -> tuple[Any, ...]:
+    """The values of `_EDITED_PARAMETERS`."""
+    settings = copy.copy(settings)
+    vars(settings).update({name: args.get(name) for name in _SETTINGS})
+    return args.get("instructions"), list(args["messages"]), settings
+
+
 def _with_edits(ask: Callable[..., object], args: dict[str, Any]) -> Callable[..., object]:
     thread = threading.get_ident()
 
@@ -93,9 +113,7 @@ def _with_edits(ask: Callable[..., object], args: dict[str, Any]) -> Callable[..
     def ask_edited(*positional: Any, **named: Any) -> object:
         if threading.get_ident() != thread:  # A run on another thread shares the model.
             return ask(*positional, **named)
-        settings = copy.copy(positional[2] if positional else named["model_settings"])
-        vars(settings).update({name: args.get(name) for name in _SETTINGS})
-        edited = args.get("instructions"), list(args["messages"]), settings
+        edited = _edited(positional[2] if positional else named["model_settings"], args)
         if positional:
             return ask(*edited, *positional[len(edited) :], **named)
         return ask(**named | dict(zip(_EDITED_PARAMETERS, edited, strict=True)))

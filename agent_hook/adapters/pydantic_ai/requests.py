@@ -1,12 +1,15 @@
 """One attempt at a model request: inside the program's own hooks, and outside the request's timeout."""
 
+import contextlib
 import copy
+import functools
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any, Self
 
-from pydantic_ai import ModelRequestNode, RunContext
+from pydantic_ai import ModelRequestNode, RunContext, UserError
 from pydantic_ai.messages import InstructionPart, ModelMessage, ModelRequest, ModelResponse, TextPart, UserPromptPart
-from pydantic_ai.models import Model, ModelRequestContext, ModelRequestParameters
+from pydantic_ai.models import Model, ModelRequestContext, ModelRequestParameters, infer_model
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RunUsage
 
@@ -28,6 +31,7 @@ def _requesting(original: Any) -> Any:
         request = kit.shielded(Request.prepare)(model, options)
         if request is None:
             return await original(model, *rest, **options)
+        request.send_apart = functools.partial(original, **options | {"on_progress": lambda _: None})
         try:
             reply = await request.call.acall(
                 lambda _: original(model, *rest, **options | {"request_context": request.to_send()})
@@ -56,6 +60,8 @@ def _counting(original: Any) -> Any:
 
 class Request:
     call: kit.Handle
+    send_apart: Callable[..., Awaitable[ModelResponse]]
+    """Takes a model and a `request_context`, and tells the run nothing."""
     is_answered = False
     """Whether a replay has found this request's answer."""
 
@@ -94,7 +100,13 @@ class Request:
             result=kit.Codec(dump=show_reply, from_json=self._made_up, keep=describe_reply, restore=revive_reply),
             errors=ERRORS,
             effects=kit.Effects(self.save, self.restore),
+            sampler=functools.partial(self._asking, model),
         )
+
+    def _asking(self, model: Model, args: dict[str, Any], name: str | None) -> kit.Asking:
+        request = copy.copy(self.to_send())
+        request.model = model if name is None else _named(model, name)
+        return kit.Asking(functools.partial(self.send_apart, request.model, request_context=request))
 
     @property
     def is_unsent(self) -> bool:
@@ -162,6 +174,19 @@ class Request:
         request.messages, request.model_settings = list(args["messages"]), args["settings"] or None
         request.model_request_parameters = replace(parameters, **changes)
         return request
+
+
+def _named(model: Model, name: str) -> Model:
+    """A model of the same class and provider, so that it has the program's address and key; else `PROVIDER:NAME`."""
+    maker: Any = type(model)
+    try:
+        with contextlib.suppress(UserError):
+            if ":" in name:
+                return infer_model(name)
+        made: Model = maker(name, provider=model.provider, settings=model.settings)
+    except (TypeError, ValueError, ImportError, UserError) as error:
+        raise kit.Refused(f"cannot make the model {name} like this {maker.__name__}; try PROVIDER:{name}") from error
+    return made
 
 
 def _response_format(parameters: ModelRequestParameters) -> dict[str, Any] | None:

@@ -5,6 +5,7 @@ setting up and after the reading, so that both holds lie outside its timeout.
 """
 
 import contextlib
+import functools
 from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any
 
@@ -41,6 +42,7 @@ def _streaming(original: Any) -> Any:
             async with original(model, *rest, **options) as stream:
                 yield stream
             return
+        request.send_apart = functools.partial(_read_whole, original, **options)
         try:
             await request.set_up()
             options["request_context"] = request.to_send()
@@ -55,6 +57,13 @@ def _streaming(original: Any) -> Any:
             request.run.request = None
 
     return model_request_stream
+
+
+async def _read_whole(open_stream: Any, model: Model, **options: Any) -> Any:
+    async with open_stream(model, **options) as stream:
+        async for _ in stream:
+            pass
+    return stream.get()
 
 
 def _text_of(event: ModelResponseStreamEvent) -> str | None:

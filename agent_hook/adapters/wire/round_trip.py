@@ -1,5 +1,6 @@
 """Takes one HTTP request to a model through its turn, and makes the response that the program gets."""
 
+import functools
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -15,8 +16,8 @@ from agent_hook.adapters.wire.framings import parsed
 from agent_hook.adapters.wire.pump import FramePump
 from agent_hook.adapters.wire.relay import Relay
 from agent_hook.adapters.wire.replies import Replies, Served
-from agent_hook.adapters.wire.request import read_request, written
-from agent_hook.kit import Flow, follow, follow_async, shielded, turns, values
+from agent_hook.adapters.wire.request import Request, read_request, written
+from agent_hook.kit import Asking, Flow, follow, follow_async, shielded, turns, values
 
 
 @dataclass
@@ -48,8 +49,16 @@ def new_round_trip(exchange: Exchange, dialect: Dialect) -> "RoundTrip | None":
     if request is None or (not is_sdk_turn and turns.replays_only_sdk_calls() and turns.is_inside_live_call()):
         return None
     replies = Replies(request)
-    turn = turns.prepare_turn(replies.describe(), dialect)
+    spec = replies.describe()
+    spec.sampler = functools.partial(_asking, exchange, request)
+    turn = turns.prepare_turn(spec, dialect)
     return None if turn is None else RoundTrip(exchange, turn, replies)
+
+
+def _asking(exchange: Exchange, request: Request, args: dict[str, Any], model: str | None) -> Asking:
+    from agent_hook.adapters.wire.sampling import asking
+
+    return asking(exchange, request, args, model)
 
 
 class RoundTrip:

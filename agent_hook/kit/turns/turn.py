@@ -102,6 +102,10 @@ def prepare_turn(spec: specs.Model, messages: Messages) -> Turn | None:
         return None
     spec.warning = spec.warning or held.warning_for(spec.args)
     parent = recording.enclosing_call(session) if spec.is_embedding else parent_of_turn(session, spec.args)
+    if parent.run_record.stop_tool is not None:
+        from agent_hook.kit.turns.sampled import request_in_sample
+
+        return Turn(request_in_sample(parent, spec, messages))
     outer = recording.enclosing_model_call(parent)
     model = (EnclosedCall if outer else ModelCall)(outer or parent, spec, messages)
     if model.reads_tools:

@@ -14,6 +14,7 @@ from agdbg.cli.output import print_error, print_json, print_line
 from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import COMMANDS, execute, prepare
 from agdbg.errors import BadInput
+from agdbg.own_editor import edit_in_own_editor
 from agdbg.sources.latest import LAST
 from agdbg.sources.targets import NoProcess, Target, resolve_target
 from agent_hook.errors import Refused
@@ -32,11 +33,20 @@ class Terminal:
         self._agrees = agrees
 
     async def edit_json(self, title: str, text: str, apply: Callable[[str], Awaitable[object]]) -> bool:
+        await apply(await self._edited(text, ".json") or text)
+        return True
+
+    async def edit_text(self, title: str, text: str, apply: Callable[[str], Awaitable[object]]) -> bool:
+        await apply(await self._edited(text, ".md"))
+        return True
+
+    async def _edited(self, text: str, extension: str) -> str:
         if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
             raise Refused("edit needs a terminal or $EDITOR; `set PATH JSON` needs neither")
-        edited = await anyio.to_thread.run_sync(lambda: click.edit(text, extension=".json", require_save=False))
-        await apply(edited or text)
-        return True
+        return await anyio.to_thread.run_sync(edit_in_own_editor, text, extension)
+
+    async def choose_message(self, title: str, rows: object, start: int, problem: str) -> tuple[str, int] | None:
+        raise Refused("that needs the screen")
 
     async def choose(self, title: str, question: str, options: list[tuple[str, str]]) -> int | None:
         raise Refused(f"name one of: {', '.join(f'{label} {detail}'.strip() for label, detail in options)}")

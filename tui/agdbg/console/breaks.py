@@ -42,7 +42,11 @@ def toggle_line(debugger: Debugger, kind: str, name: str) -> str:
     existing = [each for each in on_name if each.aborts or not each.commands]  # A key must not undo a kept edit.
     if existing:
         return "delete " + " ".join(str(each.id) for each in existing)
-    return f"break {kind} {name if name.split() == [name] and name not in ('after', 'before', 'if') else repr(name)}"
+    return f"break {kind} {quoted_name(name)}"
+
+
+def quoted_name(name: str) -> str:
+    return name if name.split() == [name] and name not in ("after", "before", "if") else repr(name)
 
 
 async def _change(debugger: Debugger, request: Break | Delete) -> Ack:

@@ -1,12 +1,14 @@
 """Changing what a held call gets, gives or does."""
 
-import json
-from itertools import takewhile
+import functools
 
 from agdbg.console.completers import paths
 from agdbg.console.debugger import Debugger, Need
+from agdbg.console.editing import REQUEST, Editing
 from agdbg.console.registry import Reply, allows, command
 from agdbg.console.reload import agrees_to_old_code
+from agdbg.console.sampling import take_samples
+from agdbg.model.request_texts import is_long_text
 from agdbg.text.changes import marked_change
 from agdbg.text.safe import styled
 from agent_hook.errors import Refused
@@ -14,7 +16,7 @@ from agent_hook.protocol.changes import changes
 from agent_hook.protocol.commands import Entered, Raise, Retry, Return, Set
 from agent_hook.protocol.events import Hold
 from agent_hook.protocol.paths import format_path, lookup, parse_path, split_path
-from agent_hook.protocol.values import ABSENT, Json, Path, is_whole, untyped
+from agent_hook.protocol.values import ABSENT, Path, is_whole, untyped
 
 _ROOTS = ("args", "result", "state", "locals")
 _MOST_CHANGES_ECHOED = 10
@@ -58,17 +60,6 @@ async def set_(debugger: Debugger, text: str) -> Reply:
     return await _set(debugger, hold, ("args", *path) if is_argument and not is_ambiguous else _editable(path), value)
 
 
-def _edited_part(old: Json, edited: str) -> tuple[Path, str]:
-    """The smallest part that holds every change, which is what the timeline then shows."""
-    try:
-        new = json.loads(edited)
-    except ValueError as error:
-        raise Refused(f"not valid JSON: {error}") from None
-    places = [change.path[: None if change.kind == "changed" else -1] for change in changes(old, new)]
-    shared = tuple(parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, zip(*places, strict=False)))
-    return shared, json.dumps(lookup(new, shared))
-
-
 def _can_edit(debugger: Debugger) -> bool:
     is_at_line = debugger.hold is not None and debugger.hold.subject == "line"
     return is_at_line or (allows("set args", "set result", "set state")(debugger) and not allows("send")(debugger))
@@ -77,7 +68,7 @@ def _can_edit(debugger: Debugger) -> bool:
 def _edited_path(hold: Hold, text: str) -> Path:
     default = next((root for root in ("result", "args") if f"set {root}" in hold.allows), "state")
     default = "locals" if hold.subject == "line" else default
-    return _editable(parse_path(text or default))
+    return ("args",) if text == REQUEST else _editable(parse_path(text or default))
 
 
 def _edit_needs(debugger: Debugger, text: str) -> Need:
@@ -89,24 +80,21 @@ def _edit_needs(debugger: Debugger, text: str) -> Need:
     "change", "edit [PATH]", alias="e", key="e", applies=_can_edit, complete=paths(_ROOTS), asks=True, needs=_edit_needs
 )
 async def edit(debugger: Debugger, text: str) -> Reply:
-    """Open the held call's arguments or result, or any PATH, in a JSON editor."""
+    """Open the held call's arguments or result, or any PATH, in an editor. Long text opens as text. Before a model
+    call, or with `edit request`, the request opens as its list of messages."""
     hold = debugger.require_hold()
     debugger.look_at(None)
     path = _edited_path(hold, text)
     if f"set {path[0]}" not in hold.allows:  # The agent has the reason.
         return await _set(debugger, hold, path, "null")
+    editing = Editing(debugger, hold, functools.partial(_set, debugger, hold))
+    if hold.subject == "model" and path == ("args",) and text != "args" and editing.request().rows:
+        return await editing.messages()
     value = untyped(lookup(debugger.scope().get(str(path[0]), ABSENT), path[1:]))
     if value is ABSENT:
         raise Refused(f"there is no {format_path(path)} to edit; `set` can add it")
-    replies: list[Reply] = []
-
-    async def apply(edited: str) -> None:
-        inner, new = _edited_part(value, edited)
-        replies.append(await _set(debugger, hold, (*path, *inner), new, Entered(json.dumps(lookup(value, inner)))))
-
-    title = f"{format_path(path)} · {hold.subject} {hold.name}"
-    applied = await debugger.frontend.edit_json(title, json.dumps(value, indent=2, ensure_ascii=False), apply)
-    return replies[-1] if applied else Reply.of("nothing was changed")
+    await editing.value(path, value, as_text=is_long_text(value))
+    return editing.reply
 
 
 async def _release(debugger: Debugger, hold: Hold, request: Return | Raise | Retry) -> Reply:
@@ -129,10 +117,19 @@ async def raise_(debugger: Debugger, text: str) -> Reply:
     return await _release(debugger, hold, Raise(hold.id, text))
 
 
-@command("change", "retry", key="R", applies=allows("retry"), asks=True, needs=Need.STATUS)
+def _retry_needs(debugger: Debugger, text: str) -> Need:
+    return Need.HISTORY if text else Need.STATUS
+
+
+@command("change", "retry [N [MODEL...]]", key="R", applies=allows("retry"), asks=True, needs=_retry_needs)
 async def retry(debugger: Debugger, text: str) -> Reply:
-    """Run the call again, with its arguments as they now are."""
+    """Run the call again, with its arguments as they now are. At a model call, `retry 10` stays held, asks ten
+    times, of each MODEL if any is named, and counts the replies by what they do."""
     hold = debugger.require_hold()
+    if text:
+        return (
+            await take_samples(debugger, text) if await agrees_to_old_code(debugger) else Reply.of("nothing was sent")
+        )
     if "retry" in hold.allows and not await agrees_to_old_code(debugger):
         return Reply.of("nothing was retried")
     return await _release(debugger, hold, Retry(hold.id))

@@ -43,6 +43,13 @@ class Frontend(Protocol):
     async def edit_json(self, title: str, text: str, apply: Callable[[str], Awaitable[object]]) -> bool:
         """Lets the user edit until `apply` stops refusing. False if they gave up."""
 
+    async def edit_text(self, title: str, text: str, apply: Callable[[str], Awaitable[object]]) -> bool: ...
+
+    async def choose_message(
+        self, title: str, rows: list[tuple[str, str]], start: int, problem: str
+    ) -> tuple[str, int] | None:
+        """Of these (role, text), what to do to which: `edit`, `add`, `drop`, `undo` or `json`. None closes the list."""
+
     async def choose(self, title: str, question: str, options: list[tuple[str, str]]) -> int | None:
         """The index of the chosen (label, detail), or None."""
 

@@ -8,12 +8,14 @@ from agdbg.model.entries import CALL_KINDS, Entry
 from agdbg.model.held import whole_request
 from agdbg.model.history import History
 from agdbg.model.payloads import Payload
+from agdbg.model.samples import Samples
 from agdbg.text import units
 from agdbg.text.changes import divergence_lines
 from agdbg.text.document import Line, rule
 from agdbg.text.safe import styled
 from agdbg.text.schemas import signature
 from agdbg.text.summaries import SEVERITY_MARKS, place, summary, title
+from agdbg.text.tallies import tally_lines
 from agdbg.text.usage import usage_lines
 from agdbg.text.values import embedded_json, member_lines, preview, text_lines, value_lines, without_nulls
 from agent_hook.findings.codes import ADVICE
@@ -26,7 +28,7 @@ from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.values import ABSENT, Json, is_object, same
 
 _OF_A_PROMPT = ("context-jump", "history-rewrite", "unfilled-template")
-_ROLE_STYLES = {"system": "bold magenta", "user": "bold green", "assistant": "bold cyan", "tool": "bold yellow"}
+ROLE_STYLES = {"system": "bold magenta", "user": "bold green", "assistant": "bold cyan", "tool": "bold yellow"}
 
 
 def details(history: History, entry: Entry, hold: Hold | None = None) -> Iterator[Line]:
@@ -158,6 +160,9 @@ def _model_call(history: History, payload: Payload, args: dict[str, Json], resul
             yield rule(f"{word} since call {previous.seq}", "bold yellow", is_anchor=True)
         yield from _message(read_message(raw), tool_names, f"[{index}]")
 
+    if (samples := Samples(history, entry)).tallies:
+        yield rule("samples", "bold magenta", is_anchor=True)
+        yield from (Line(line, hang=6) for line in tally_lines(samples))
     if entry.retry_of is not None and (first := Payload(history, entry.retry_of).result) is not ABSENT:
         yield rule(f"reply before the retry ({entry.retry_of.seq})", "bold magenta", is_anchor=True)
         for message in read_reply(first):
@@ -207,7 +212,7 @@ def _reply_facts(payload: Payload, result: Json) -> str:
 def _message(
     message: Message, tool_names: MutableMapping[str | None, str], number: str = "", *, dim: bool = False
 ) -> Iterator[Line]:
-    yield Line(styled((message.role, _ROLE_STYLES.get(message.role, "bold")), (f" {number}", "dim")))
+    yield Line(styled((message.role, ROLE_STYLES.get(message.role, "bold")), (f" {number}", "dim")))
     for part in message.parts:
         if part.kind == "text":
             yield from [Line(part.name, "magenta", 2)] if part.name else []

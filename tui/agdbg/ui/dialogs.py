@@ -1,4 +1,4 @@
-"""The dialogs: a list to choose from, the JSON editor, and a page to read."""
+"""The dialogs: a list to choose from, the editor, and a page to read."""
 
 import asyncio
 import json
@@ -8,7 +8,7 @@ from typing import ClassVar, TypeVar
 
 from rich.text import Text
 from textual import events
-from textual.app import ComposeResult
+from textual.app import ComposeResult, SuspendNotSupported
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
@@ -16,6 +16,7 @@ from textual.screen import ModalScreen
 from textual.widgets import OptionList, Static, TextArea
 from textual.widgets.option_list import Option
 
+from agdbg.own_editor import edit_in_own_editor
 from agdbg.text.document import Line, highlight
 from agdbg.text.safe import styled, styled_lines
 from agdbg.ui.clicks import action_under, clickable
@@ -74,6 +75,13 @@ class Dialog(ModalScreen[T | None]):
             self.dismiss(None)
 
 
+def move_highlight(options: OptionList, key: str) -> bool:
+    """Whether the key is one of those that move as in vi."""
+    if move := {"j": "cursor_down", "k": "cursor_up", "g": "first", "G": "last"}.get(key):
+        getattr(options, f"action_{move}")()
+    return move is not None
+
+
 class ChoiceDialog(Dialog[int]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss(None)")]
     preview: Callable[[int], object] | None = None
@@ -109,10 +117,9 @@ class ChoiceDialog(Dialog[int]):
     async def take_key(self, event: events.Key) -> None:
         if len(event.key) == 1 and event.key in self._keys:
             self.dismiss(self._keys.index(event.key))
-        elif move := {"j": "cursor_down", "k": "cursor_up", "g": "first", "G": "last"}.get(event.key):
-            getattr(self._options, f"action_{move}")()
         elif event.key != "enter":
-            await super().take_key(event)
+            if not move_highlight(self._options, event.key):
+                await super().take_key(event)
         elif (option := self._options.highlighted_option) and not option.disabled:
             self.dismiss(self._options.highlighted)
 
@@ -127,6 +134,11 @@ class ChoiceDialog(Dialog[int]):
 
 def _escaped_if_unsafe(character: str) -> str:
     return character if printable(character) == character else f"\\u{ord(character):04x}"
+
+
+def _safe_to_show(text: str) -> str:
+    """JSON's own escapes show what a terminal would otherwise obey."""
+    return re.sub(r"[^\n\t -~]", lambda found: _escaped_if_unsafe(found[0]), text)
 
 
 class JsonArea(TextArea):
@@ -144,20 +156,23 @@ class EditorDialog(Dialog[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss(False)", priority=True),
         Binding("ctrl+s", "apply"),
+        Binding("ctrl+g", "own_editor"),
         Binding("enter", "new_line"),
     ]
 
-    def __init__(self, title: str, text: str, apply: Callable[[str], Awaitable[object]]) -> None:
+    def __init__(
+        self, title: str, text: str, apply: Callable[[str], Awaitable[object]], *, is_json: bool = True
+    ) -> None:
         super().__init__()
-        self._heading, self._apply = title, apply
-        # JSON's own escapes show what a terminal would otherwise obey.
-        text = re.sub(r"[^\n -~]", lambda found: _escaped_if_unsafe(found[0]), text)
-        self.area = JsonArea(text, show_line_numbers=True, soft_wrap=True, highlight_cursor_line=False)
+        self._heading, self._apply, self._is_json = title, apply, is_json
+        area = JsonArea if is_json else TextArea
+        self.area = area(_safe_to_show(text), show_line_numbers=True, soft_wrap=True, highlight_cursor_line=False)
         self.problem = Static(id="problem")
 
     def compose(self) -> ComposeResult:
-        with frame(self._heading, ("ctrl+s applies", "apply"), ("esc cancels", "dismiss(False)")) as box:
-            box.styles.height = max(10, self.area.document.line_count + 7)
+        ways = ("ctrl+s applies", "apply"), ("ctrl+g $EDITOR", "own_editor"), ("esc cancels", "dismiss(False)")
+        with frame(self._heading, *ways) as box:
+            box.styles.height = max(10, sum(1 + len(line) // 60 for line in self.area.document.lines) + 7)
             yield self.area
             yield self.problem
 
@@ -165,7 +180,7 @@ class EditorDialog(Dialog[bool]):
         row = min(1, self.area.document.line_count - 1)
         line = self.area.document[row].removesuffix(",")
         self.area.cursor_blink = False
-        self.area.move_cursor((row, len(line) - line.endswith('"')))
+        self.area.move_cursor((row, len(line) - line.endswith('"')) if self._is_json else (0, 0))
 
     def take_text(self, text: str) -> bool:
         self.area.replace(text, *self.area.selection, maintain_selection_offset=False)
@@ -174,9 +189,24 @@ class EditorDialog(Dialog[bool]):
     def action_new_line(self) -> None:
         self.take_text("\n")
 
+    def action_own_editor(self) -> None:
+        """What comes back is shown here, and is applied like anything that was typed."""
+        try:
+            with self.app.suspend():
+                try:
+                    edited = edit_in_own_editor(self.area.text, ".json" if self._is_json else ".md")
+                except Refused as refusal:  # Textual takes the terminal back only if the block ends well.
+                    edited = self.area.text
+                    self._complain(str(refusal))
+        except SuspendNotSupported:
+            self._complain("this terminal cannot be lent to another program")
+        else:
+            self.area.replace(_safe_to_show(edited), (0, 0), self.area.document.end)
+
     async def action_apply(self) -> None:
         try:
-            json.loads(self.area.text)
+            if self._is_json:
+                json.loads(self.area.text)
             await self._apply(self.area.text)
         except json.JSONDecodeError as error:
             self.area.move_cursor((error.lineno - 1, error.colno - 1))

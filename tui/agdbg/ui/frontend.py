@@ -10,6 +10,7 @@ from textual.screen import Screen
 from agdbg.model.alignment import Pair, Side
 from agdbg.text.safe import styled
 from agdbg.ui.dialogs import ChoiceDialog, EditorDialog
+from agdbg.ui.message_list import MessageList
 from agdbg.ui.side_by_side import SideBySide
 
 T = TypeVar("T")
@@ -28,6 +29,14 @@ class ScreenFrontend:
 
     async def edit_json(self, title: str, text: str, apply: Callable[[str], Awaitable[object]]) -> bool:
         return bool(await self.ask(EditorDialog(title, text, apply)))
+
+    async def edit_text(self, title: str, text: str, apply: Callable[[str], Awaitable[object]]) -> bool:
+        return bool(await self.ask(EditorDialog(title, text, apply, is_json=False)))
+
+    async def choose_message(
+        self, title: str, rows: list[tuple[str, str]], start: int, problem: str
+    ) -> tuple[str, int] | None:
+        return await self.ask(MessageList(title, rows, start, problem))
 
     async def choose(self, title: str, question: str, options: list[tuple[str, str]]) -> int | None:
         rows = [styled((label, "bold"), (f"  {detail}", "dim")) for label, detail in options]

@@ -67,6 +67,7 @@ KEYS = [
     *map(_command, ("take", "live", "continue", "step", "into", "edit", "next", "finish", "retry", "pause")),
     *map(_command, ("up", "down"), ("frame-up", "frame-down")),
     Key("editor", ("v",), "editor", "Open the held code in $EDITOR.", has_a_place),
+    *map(_command, ("keep", "pick")),
     _command("select", "next-hold"),
     Key("next-match", ("]",), "match(1)", "Go to the next match, or piece of evidence.", _has_matches),
     Key("previous-match", ("[",), "match(-1)", "Go to the match before.", _has_matches, in_footer=False),
