@@ -18,7 +18,7 @@ from agent_hook.control.stops import Frame, Mode, Stop
 from agent_hook.control.waiting import How, Job, Site, Verdict, Waiting, finish_on_thread
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Ack, Imported, ImportedCommand, Send, Status
-from agent_hook.protocol.events import Held, Hold, Intervention, Released
+from agent_hook.protocol.events import Fault, Held, Hold, Intervention, Released
 from agent_hook.shield import fails_open, say
 from agent_hook.storage.journal import Journal
 from agent_hook.unguarded import off_the_loop
@@ -207,6 +207,11 @@ class Gate:
             if refusal and not self.is_attached:
                 say(held.hold.reason)
             self._tell_how_to_attach()
+
+    def note(self, call: int, message: str) -> None:
+        """Tells of something that did not take effect."""
+        self._journal.write(Fault(call=call, message=safe_text(message)))
+        say(message)
 
     def _tell_how_to_attach(self) -> None:
         shown = (each.hold for each in self.control.holds.values() if not each.is_hidden)

@@ -11,12 +11,13 @@ from agent_hook.control.then import Then
 from agent_hook.control.waiting import How, Job, failed_ack
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Ack, BranchCommand, Entered, Raise, Retry, Return, Say, Send, Set
-from agent_hook.protocol.paths import lookup
+from agent_hook.protocol.paths import format_path, lookup
 from agent_hook.protocol.replacing import replaced
-from agent_hook.protocol.values import untyped
+from agent_hook.protocol.values import ABSENT, untyped
 
 MOST_RETRIES = 5
 _LONGEST_QUOTE = 60
+_missed: set[Then] = set()
 
 
 class Keeper(Protocol):
@@ -27,6 +28,8 @@ class Keeper(Protocol):
     def resume(self, hold_id: int, how: How) -> list[int]: ...
 
     def abort(self, frame: Frame, reason: str) -> None: ...
+
+    def note(self, call: int, message: str) -> None: ...
 
     def is_open(self, hold_id: int) -> bool: ...
 
@@ -59,14 +62,14 @@ def _start(gate: Keeper, held: OpenHold, command: Then, answered: Callable[[Ack]
         gate.resume(held.hold.id, "continue")
     elif command.word == "abort":
         gate.abort(held.stop.run_frame, f"breakpoint {command.breakpoint}")
-    elif (request := _request_for(command, held)) is None:
+    elif (request := _request_for(gate, command, held)) is None:
         answered(Ack())
     else:
         word = f"set {command.path[0]}" if command.path else command.word
         gate.hand_to_branch(held.hold.id, word, Job(request, answered, command.breakpoint))
 
 
-def _request_for(command: Then, held: OpenHold) -> BranchCommand | None:
+def _request_for(gate: Keeper, command: Then, held: OpenHold) -> BranchCommand | None:
     """None where there is nothing to do."""
     hold, text = held.hold.id, command.text
     match command.word:
@@ -75,7 +78,11 @@ def _request_for(command: Then, held: OpenHold) -> BranchCommand | None:
         case "replace":
             now = untyped(lookup(dict(held.stop.scope()), command.path))
             new = replaced(now, *command.old_and_new())
-            if new is now:
+            if new is ABSENT and command not in _missed:
+                _missed.add(command)
+                lacks = f"{format_path(command.path)} does not have what it replaces, and stays as it is (said once)"
+                gate.note(held.hold.call, f"breakpoint {command.breakpoint}: {lacks}")
+            if new is now or new is ABSENT:
                 return None
             return Set(hold, list(command.path), Entered(json.dumps(new)), base=Entered(json.dumps(now)))
         case "say":

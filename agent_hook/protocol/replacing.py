@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from agent_hook.protocol.conversation import read_message
-from agent_hook.protocol.values import Json
+from agent_hook.protocol.values import ABSENT, Json
+
+_LEAST_LIKENESS = 0.6
 
 
 class Replacement(NamedTuple):
@@ -29,16 +31,36 @@ def _places(wanted: Sequence[str], among: Sequence[str]) -> list[int]:
     return [at for at in range(len(among) - len(wanted) + 1) if among[at : at + len(wanted)] == wanted]
 
 
+def _words(piece: Json) -> list[str]:
+    """Of a line or a system message, which a program often fills with the date or the user's name."""
+    if isinstance(piece, dict) and (message := read_message(piece)).role in ("system", "developer"):
+        return message.text.split()
+    return piece.split() if isinstance(piece, str) else []
+
+
+def _most_like(neighbour: Json, pieces: list[Json]) -> int | None:
+    words = _words(neighbour)
+    likeness = [difflib.SequenceMatcher(None, words, _words(each)).ratio() if words else 0.0 for each in pieces]
+    return likeness.index(max(likeness)) if max(likeness, default=0.0) >= _LEAST_LIKENESS else None
+
+
 def replaced(value: Json, old: Json, new: Json) -> Json:
-    """With the first run of `old` lines or items made `new`. It is `value` itself where there is none."""
+    """With the first run of `old` lines or items made `new`. It is `value` itself if that is done, else `ABSENT`."""
     if type(value) is not type(old):
-        return value
+        return ABSENT
     pieces = _pieces(value)
     now, wanted, made = (list(map(identity, _pieces(each))) for each in (value, old, new))
+    for key, piece in zip(wanted, _pieces(old), strict=True):
+        if key in made and key not in now:  # It only marks the place.
+            others = [None if known in (*wanted, *made) else each for known, each in zip(now, pieces, strict=True)]
+            if (at := _most_like(piece, others)) is not None:
+                now[at] = key
     places = _places(wanted, now)
-    # An addition that was made in the program's own list is still there at the next call.
-    if not places or (_places(wanted, made) and _places(made, now)):
+    # An edit that was made in the program's own list is still there at the next call.
+    if _places(made, now) and (not places or _places(wanted, made)):
         return value
+    if not places:
+        return ABSENT
     start, end = places[0], places[0] + len(wanted)
     staying = dict(zip(wanted, pieces[start:end], strict=True))
     middle = [staying.get(key, piece) for key, piece in zip(made, _pieces(new), strict=True)]

@@ -118,6 +118,7 @@ def test_a_request_is_edited_through_exec_and_kept_while_the_conversation_grows(
     prompt = "It is day {}.\nBe kind.\nNever guess.\nSmile."
     turns = [[0, prompt.format(day), "Ask first.", *(f"turn {n}" for n in range(day + 1))] for day in range(3)]
     assert sent(program) == [*turns, [0, "You judge.", "Was it good?"]]
+    assert "args.messages[0].content does not have what it replaces" in program.stderr
     lab.verify(CHAT, client)
 
 

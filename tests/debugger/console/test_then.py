@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from agent_hook.control.breakpoints import parse_new_breakpoint
 from agent_hook.errors import Refused
 from agent_hook.protocol.replacing import replaced, replacements
+from agent_hook.protocol.values import ABSENT
 from tests.programs import ONE_RUN, SHOP, TWO_TASKS
 
 FLAKY = """
@@ -64,6 +65,13 @@ def test_replacements_make_the_edited_value(before, after):
         for each in replacements(old, new):
             value = replaced(value, *each)
         assert value == new
+
+
+def test_an_addition_follows_a_line_that_the_program_varies_and_is_made_once():
+    [addition] = replacements("Help.\nToday is 1 May.", "Help.\nToday is 1 May.\nBe kind.")
+    later = replaced("Help.\nToday is 2 May.", *addition)
+    assert later == replaced(later, *addition) == "Help.\nToday is 2 May.\nBe kind."
+    assert replaced("You are a judge.", *addition) is ABSENT
 
 
 def test_edits_and_mocks_apply_with_nobody_attached_and_replay(lab):

@@ -60,7 +60,8 @@ def _named_tools(given: tuple[str, ...], recorded: list[str]) -> str:
     "specs",
     multiple=True,
     metavar="SPEC",
-    help="Hold here: `tool NAME`, `model`, `state NAME`, `error`, each with an optional `if EXPR`. Repeatable.",
+    help="Hold here: `tool NAME`, `model`, `state NAME`, `error`, each with an optional `if EXPR`, and "
+    "`then COMMANDS` to run there. Repeatable.",
 )
 @click.option(
     "--tool",
