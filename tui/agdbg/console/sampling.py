@@ -8,11 +8,11 @@ from agdbg.text import units
 from agdbg.text.safe import styled
 from agdbg.text.tallies import label, tally_lines
 from agdbg.text.usage import dollars
-from agent_hook.control.pricing import price_of
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import MOST_SAMPLES, Pick, TakeSamples
 from agent_hook.protocol.conversation import estimate_tokens
 from agent_hook.protocol.events import Hold, Usage
+from agent_hook.protocol.pricing import price_of
 from agent_hook.protocol.values import Json
 
 MOST_UNASKED = 20
