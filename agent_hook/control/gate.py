@@ -122,6 +122,8 @@ class Gate:
         with self.lock:
             names = {kind: catalog.names(kind)[:_MOST_NAMES_SENT] for kind in ("tool", "model", "state")}
             status = replace(self.control.status(), names=names, lost_events=self._journal.lost)
+            if self.imported is not None:  # An answer is for the thread just loaded or forked, whichever client asks.
+                status.holds.sort(key=lambda hold: (hold.kind == "idle", -hold.run * (hold.kind == "idle")))
             return replace(status, takes_events=self.send_to_machine is not None, imported=self.imported)
 
     def count_screen(self, change: int) -> None:

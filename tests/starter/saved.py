@@ -17,7 +17,9 @@ def check_saved_threads(program, client, contents):
     [looking_up, _] = client.calls("step")
     assert client.at(f"fork {looking_up.entry.seq}") == "before step look_up"
     assert client.at("set state.request Z1", "continue").startswith("at event")
-    client.do("send resume copy", "wait")
+    client.debugger.return_to_now()  # As for the next `agdbg exec`, which knows nothing of what this one selected.
+    assert client.do("send resume copy") == "sent resume; thread A7-fork1 runs on"
+    client.do("wait")
     assert statuses(client) == {"A7-fork1": "finished", "broken": "failed", "B8": "waiting", "A7": "waiting"}
     assert contents() == before
 

@@ -54,6 +54,10 @@ def test_an_answer_is_refused_once_the_thread_has_moved_on_and_a_failed_node_run
     assert client.at("send resume") == "before step look_up"
     client.do("set state.request D4", "continue", "wait", "send resume yes", "wait")
     assert program.stdout == "PAID A7 yes for ann\nPAID D4 yes for ann\n"
+    program.kill()
+    program, client = imported(lab, "shop.py:builder", options=FROM_FILE)
+    client.do("start --thread A7 E5", "wait", "send resume yes", "wait")
+    assert program.stdout == "PAID E5 yes for ann\n"
 
 
 def test_threads_in_memory_are_forked_with_their_store_and_replay(lab):
@@ -93,3 +97,12 @@ def test_a_saved_tool_approval_is_edited_and_another_graph_cannot_answer_it(lab)
     assert "needs a Customer" in client.refusal("load chat")
     client.do('load --context {"name": "Ann"} chat', 'send approve {"args": {"amount": 90}}')
     assert client.do("wait").endswith('returned "Paid."') and program.stdout == "RAN 90\n"
+
+
+@pytest.mark.stacks
+def test_a_graph_without_a_checkpointer_takes_turns_and_they_are_kept_as_a_test(lab):
+    program, client = imported(lab, "shop.py:counting")
+    assert client.do("start Hello.", "wait", "start Again.", "wait").endswith('"content": "3 so far"}]}')
+    program.kill()
+    lab.agdbg("export", client.source.file, "--pytest", "-o", "test_turns.py")
+    assert "1 passed" in lab.spawn([sys.executable, "-m", "pytest", "test_turns.py"]).finish()

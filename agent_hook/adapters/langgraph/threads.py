@@ -99,7 +99,8 @@ class InterruptedThread:
         self._parked.append(request)
         for entry in request.new_entries():
             entry.confirm, entry.check = _CONFIRM.format(self.run.spec.thread_id), functools.partial(self._check, entry)
-            entry.confirm = self.by_hand.confirm if self.by_hand else entry.confirm
+            if self.by_hand is not None:
+                entry.confirm, entry.warning = self.by_hand.confirm, self.by_hand.warning
             if self._parking is not None:
                 self._parking.add(entry, request.call, functools.partial(self._answer, entry))
 
@@ -203,7 +204,9 @@ class InterruptedThread:
         if left:  # A partial resume would run the unanswered nodes again for nothing.
             return f"sent {event.type}; the thread resumes once everything is answered ({left} to go)"
         self._resume()
-        return f"sent {event.type}; the thread runs on" + ("" if self.by_hand else ", unseen by the program")
+        if self.by_hand is not None:
+            return f"sent {event.type}; thread {self.run.spec.thread_id} runs on"
+        return f"sent {event.type}; the thread runs on, unseen by the program"
 
     def repeat_late_answers(self) -> kit.Flow[None]:
         """A replay gives them before the program goes on, which would not pause for as long as it did for the user."""

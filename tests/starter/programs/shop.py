@@ -53,6 +53,15 @@ def build(paying):
     return builder.add_edge(START, "look_up")
 
 
+class Chat(TypedDict):
+    messages: Annotated[list, operator.add]
+
+
+def count(state):
+    return {"messages": [{"role": "assistant", "content": f"{len(state['messages'])} so far"}]}
+
+
+counting = StateGraph(Chat).add_node(count).add_edge(START, "count")
 builder, async_builder = build(pay), build(pay_async)
 in_memory = builder.compile(InMemorySaver(), store=InMemoryStore())
 stopping = builder.compile(interrupt_before=["approve"])

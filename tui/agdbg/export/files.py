@@ -13,6 +13,7 @@ from agdbg.export.recording import lines_of
 from agdbg.export.workers import worker_files
 from agdbg.model.alignment import Side
 from agent_hook.errors import Refused
+from agent_hook.protocol.starting import imported_by
 from agent_hook.protocol.values import REDACTED
 from agent_hook.replay import preflight
 from agent_hook.replay.recording import Recording
@@ -99,6 +100,8 @@ def _why_command_fails(recording: Recording) -> str | None:
         return "this is a worker process, whose own command cannot be run"
     if words[1:] in ([], ["-"]) or "ipykernel_launcher" in words:
         return "this program was typed in, so there is no command for it"
+    if imported_by(words):  # Its replay ends after the last recorded start.
+        return None
     if recording.exit is None or recording.exit.signal or recording.exit.error == "KeyboardInterrupt":
         return "this program did not end by itself, so its command would never end in a test"
     return None

@@ -26,7 +26,7 @@ from agent_hook.adapters.langgraph.threads import InterruptedThread
 from agent_hook.adapters.langgraph.topology import with_subgraphs
 from agent_hook.kit.recorded import Beginning
 from agent_hook.kit.starting import SavedThread, Startable, Thread
-from agent_hook.kit.values import Json, capture
+from agent_hook.kit.values import Json, capture, safe_text
 
 _PATIENCE_SECONDS = 5
 _LANGGRAPHS_OWN = ("source", "step", "parents", "writes", "run_id", "thread_id")
@@ -45,6 +45,8 @@ def startable(graph: Any, checkpoints: str | None, loop: asyncio.AbstractEventLo
         saved = graphs.thread(thread)
         with saved.storage.writing() as saver:
             running = saved.graph_on(saver)
+            if saved.is_unread:
+                saved.note_state(running.get_state(saved.config))
             result = running.invoke(value, saved.config_of_run(), context=thread.context)
             with directly():
                 saved.note_state(running.get_state(saved.config))
@@ -54,6 +56,8 @@ def startable(graph: Any, checkpoints: str | None, loop: asyncio.AbstractEventLo
         saved = graphs.thread(thread)
         async with saved.storage.writing_async() as saver:
             running = saved.graph_on(saver)
+            if saved.is_unread:
+                saved.note_state(await running.aget_state(saved.config))
             result = await running.ainvoke(value, saved.config_of_run(), context=thread.context)
             with directly():
                 saved.note_state(await running.aget_state(saved.config))
@@ -95,6 +99,16 @@ class GraphThread:
         """The attributes of the graph that a fork has others for."""
         self._graphs = graphs
         self._place: Json = None
+
+    @property
+    def is_unread(self) -> bool:
+        return self.thread.is_from_storage and self._place is None
+
+    @property
+    def warning(self) -> str | None:
+        if not self.thread.is_from_storage or self.storage is not self._graphs.storage:
+            return None
+        return safe_text(f"an answer really resumes thread {self.thread.id} in {self.storage.place}")
 
     def graph_on(self, saver: Any) -> Any:
         graph = copy.copy(self._graphs.graph)

@@ -62,7 +62,9 @@ class Input:
                 raise kit.Refused(f'give the next message as text, or {{"{self.message_key}": […]}}')
             return {self.message_key: [{"role": "user", "content": given}]}
         if len(self._channels) == 1:
-            return dict.fromkeys(self._channels, given)
+            [(key, channel)] = self._channels.items()
+            is_item = json_schema(channel.UpdateType).get("type") == "array" and not isinstance(given, list)
+            return {key: [given] if is_item else given}
         texts = [key for key, each in self._channels.items() if _takes_text(json_schema(each.UpdateType))]
         if not (texts and isinstance(given, str)):
             raise kit.Refused(f"the graph takes an object, with any of these keys: {', '.join(self._channels)}")
@@ -70,7 +72,7 @@ class Input:
 
     def _convert(self, key: str, value: Json) -> Any:
         channel = self._channels[key]
-        if key == self.message_key:
+        if key == self.message_key and (_merges_messages(channel) or "Message" in repr(channel.UpdateType)):
             try:
                 return convert_to_messages(value if isinstance(value, list) else [value])
             except (ValueError, TypeError, KeyError, NotImplementedError) as error:
@@ -83,11 +85,13 @@ class Input:
             return value  # A reducer may well take one item for a list.
 
 
-def _holds_messages(key: str, channel: Any) -> bool:
+def _merges_messages(channel: Any) -> bool:
     reducer = getattr(channel, "operator", None)
-    if getattr(reducer, "func", reducer) is add_messages:
-        return True
-    return key == "messages" and "Message" in repr(channel.UpdateType)
+    return getattr(reducer, "func", reducer) is add_messages
+
+
+def _holds_messages(key: str, channel: Any) -> bool:
+    return _merges_messages(channel) or (key == "messages" and not repr(channel.UpdateType).endswith("[str]"))
 
 
 def _takes_text(schema: Json) -> bool:
