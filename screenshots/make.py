@@ -108,8 +108,10 @@ async def fix_the_bug(camera, ui):
     script = Path(ui.app.debugger.hold.where.rpartition(":")[0])
     script.write_text(re.sub(r"/ 10  #.*", "/ 100", script.read_text()))
     await camera.take(ui, "has changed on disk", "Press U", seconds=1.6)
-    await ui.press("U", "f")
-    await camera.take(ui, "reloaded find_order", "The total is 0", seconds=2.0)
+    await ui.press("U")
+    await camera.take(ui, "reloaded find_order", seconds=1.8)
+    await ui.press("f")
+    await camera.take(ui, "The total is 0", seconds=1.6)
     await ui.press("R")
     await camera.take(ui, "retry of", "21.6", seconds=3.5)
 
