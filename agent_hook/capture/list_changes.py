@@ -5,6 +5,7 @@ members are kept in one flat list, and all that they hold is compared by identit
 """
 
 import bisect
+import collections
 import gc
 from collections.abc import Iterable, Sequence
 from itertools import chain, compress, count
@@ -15,6 +16,7 @@ from agent_hook.capture.shadows import Shadow
 from agent_hook.capture.shapes import storage_of
 from agent_hook.protocol.identity import not_identical
 
+_BLOCK = 1024
 _NOT_WATCHED = object()
 """Stands in for a member that must be walked every time, and may not be kept alive."""
 
@@ -45,6 +47,33 @@ class _Parts:
 
 
 class ListChanges:
+    """Works on a block of members at a time, so that only the first pass over each has to wait for memory."""
+
+    def __init__(self) -> None:
+        self._blocks: dict[int, _Block] = collections.defaultdict(_Block)
+        """By the position of their first member."""
+
+    def stale(self, members: Sequence[Any]) -> list[int]:
+        """The positions that must be walked again, in order. It then expects `enrol` for each."""
+        for first in [each for each in self._blocks if each >= len(members)]:
+            del self._blocks[first]
+        firsts = range(0, len(members), _BLOCK)
+        return [first + each for first in firsts for each in self._blocks[first].stale(members[first : first + _BLOCK])]
+
+    def enrol(self, position: int, member: Any, shadow: Shadow | None, *, is_watched: bool) -> None:
+        """`shadow` is None for a member that cannot change."""
+        self._blocks[position - position % _BLOCK].enrol(position % _BLOCK, member, shadow, is_watched=is_watched)
+
+    def has_any_of(self, identities: set[int]) -> bool:
+        """Whether a watched member is, or holds, one of these objects."""
+        return any(block.has_any_of(identities) for block in list(self._blocks.values()))
+
+    def unwatched(self, length: int) -> list[int]:
+        blocks = ((first, self._blocks.get(first) or _Block()) for first in range(0, length, _BLOCK))
+        return [first + each for first, block in blocks for each in block.unwatched(min(_BLOCK, length - first))]
+
+
+class _Block:
     def __init__(self) -> None:
         self._members: list[Any] = []
         self._unwatched: set[int] = set()
@@ -56,7 +85,6 @@ class ListChanges:
         return len(self._members)
 
     def stale(self, members: Sequence[Any]) -> list[int]:
-        """The positions that must be walked again, in order. It then expects `enrol` for each."""
         self._cut(len(members))
         sizes = list(map(len, self._sized.flat))
         if sizes != self._sizes.flat:  # What follows a container of another size no longer lines up.
@@ -72,7 +100,6 @@ class ListChanges:
         return [*sorted(each for each in found if each < len(self)), *range(len(self), len(members))]
 
     def enrol(self, position: int, member: Any, shadow: Shadow | None, *, is_watched: bool) -> None:
-        """`shadow` is None for a member that cannot change."""
         holders: list[Any] = []
         is_watched = is_watched and (shadow is None or _gather(shadow, holders))
         holders = holders if is_watched else []
@@ -92,7 +119,6 @@ class ListChanges:
                 kind.put(position, each)
 
     def has_any_of(self, identities: set[int]) -> bool:
-        """Whether a watched member is, or holds, one of these objects."""
         return not identities.isdisjoint(map(id, self._holders.flat))
 
     def unwatched(self, length: int) -> list[int]:

@@ -8,6 +8,7 @@ import msgspec
 import pydantic
 import pytest
 
+from agent_hook.capture import list_changes
 from agent_hook.capture.walk import capture, walk
 from agent_hook.protocol.deltas import apply, delta
 
@@ -69,7 +70,8 @@ def change(value, chance):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_a_long_list_is_captured_as_a_fresh_walk_would_whatever_changes_in_it(seed):
+def test_a_long_list_is_captured_as_a_fresh_walk_would_whatever_changes_in_it(seed, monkeypatch):
+    monkeypatch.setattr(list_changes, "_BLOCK", 16 if seed % 2 else 1024)
     chance = random.Random(seed)
     members = [some_member(chance) for _ in range(60)]
     shadow, long_lists = walk(members), 0
