@@ -32,7 +32,7 @@ class _Unusual(Exception):
 
 
 @functools.lru_cache(maxsize=2048)
-def _way_for(cls: type) -> tuple[Callable[[Any], Json] | None, Reader | None, bool]:
+def _way_for(cls: Any) -> tuple[Callable[[Any], Json] | None, Reader | None, bool]:
     """How to capture a scalar of this class, or else to read its members, and whether it is a set."""
     if issubclass(cls, bytes):  # They can be a header's name or its value.
         raise _Unusual

@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -117,3 +119,18 @@ def test_no_sequence_of_commands_loses_a_hold_or_releases_it_twice(moves):
             release(number + 1, word)
         assert sorted(each.id for each in control.status().holds) == sorted(waiting.values())
     assert len(released) == len(set(released))
+
+
+def test_a_stop_point_is_passed_unasked_only_where_no_breakpoint_could_fire():
+    specs = ["tool refund", "tool re* after", "model", "state pay", "interrupt", "error", "if steps == 0", "finding"]
+    places = itertools.product(["tool", "model", "step", "run"], ["refund", "find", "shop.pay"], ["before", "after"])
+    passed = 0
+    for (subject, name, phase), spec in itertools.product(places, specs):
+        control = Control()
+        control.add_breakpoint(spec)
+        if not control.may_stop_at(subject, [name]):
+            passed += 1
+            assert control.arrive(Stop(Frame(None, Branch(0)), 1, subject, name, phase)) is None
+        control.paused = True
+        assert control.may_stop_at(subject, [name])
+    assert passed == 108
