@@ -14,7 +14,7 @@ from agent_hook.protocol.starting import CHECKPOINTS_VARIABLE
 from agent_hook.shield import say
 from agent_hook.starter import importing
 from agent_hook.starter.commands import Commands
-from agent_hook.starter.runs import Runs
+from agent_hook.starter.runs import Runs, print_traceback
 
 
 def _serve(target: str) -> None:
@@ -47,7 +47,7 @@ def _serve(target: str) -> None:
 
 
 def _quietly(*_: Any) -> None:
-    """Ctrl-C is the usual way to end this program."""
+    """For an error that is already shown, and for Ctrl-C, which is the usual way to end this program."""
 
 
 def main() -> None:
@@ -59,5 +59,9 @@ def main() -> None:
         say(str(refusal))
         sys.exit(2)
     except KeyboardInterrupt:
+        sys.excepthook = _quietly
+        raise
+    except Exception as error:
+        print_traceback(error)
         sys.excepthook = _quietly
         raise

@@ -5,6 +5,7 @@ import contextlib
 import contextvars
 import functools
 import inspect
+import itertools
 import json
 import queue
 import sys
@@ -17,7 +18,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from agent_hook.capture.failures import capture_failure
-from agent_hook.capture.locations import is_hook_file
+from agent_hook.capture.locations import is_hook_file, is_program_file
 from agent_hook.capture.redact import redact
 from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.walk import capture
@@ -128,7 +129,7 @@ class Runs:
         except (Exception, SystemExit, BaseExceptionGroup) as error:
             failure = capture_failure(error, with_traceback=False)
             outcome = f"raised {failure.type}: {failure.message[:_LONGEST_OUTCOME]}"
-            _print_traceback(error)
+            print_traceback(error)
         finally:
             gate = self._session.gate
             if not gate.is_attached:
@@ -141,8 +142,10 @@ class Runs:
             done.set_result(None)
 
 
-def _print_traceback(error: BaseException) -> None:
-    """As Python would at the end of a script, without the hook's own frames."""
+def print_traceback(error: BaseException) -> None:
+    """As Python would at the end of a script: from the program's first frame, and without the hook's own."""
     shown = traceback.TracebackException.from_exception(error)
-    shown.stack[:] = [frame for frame in shown.stack[1:] if not is_hook_file(frame.filename)]
+    frames = [frame for frame in shown.stack if not is_hook_file(frame.filename)]
+    from_program = list(itertools.dropwhile(lambda frame: not is_program_file(frame.filename), frames))
+    shown.stack[:] = from_program if from_program or isinstance(error, SyntaxError) else frames
     print(redact("".join(shown.format())), end="", file=sys.stderr, flush=True)

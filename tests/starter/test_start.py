@@ -67,6 +67,15 @@ def test_what_cannot_be_started_is_refused_by_name(lab, words, problem):
 
 
 @pytest.mark.stacks
+def test_a_file_in_a_package_is_imported_as_part_of_it_and_its_error_is_shown_as_its_own(lab):
+    lab.write("", "desk/__init__.py")
+    lab.write("LIMIT = 0", "desk/settings.py")
+    lab.write("from .settings import LIMIT\n\nshare = 1 / LIMIT", "desk/app.py")
+    said = lab.agdbg("run", "--no-ui", "desk/app.py:graph", code=1).stderr
+    assert "ZeroDivisionError" in said and said.count("  File ") == 1
+
+
+@pytest.mark.stacks
 @pytest.mark.parametrize("maker", ["langchain", "pydantic_ai", "openai_agents"])
 def test_an_agent_takes_turns_and_they_replay(lab, maker):
     provider, client = check_turns(lab, maker)

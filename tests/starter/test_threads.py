@@ -60,6 +60,7 @@ def test_an_answer_is_refused_once_the_thread_has_moved_on_and_a_failed_node_run
     assert program.stdout == "PAID E5 yes for ann\n"
 
 
+@pytest.mark.stacks
 def test_threads_in_memory_are_forked_with_their_store_and_replay(lab):
     program, client = imported(lab, "shop.py:in_memory")
     client.do("start --thread one A7", "wait")
