@@ -14,6 +14,7 @@ from agdbg.model.samples import attempts
 from agdbg.text.safe import styled
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Break
+from agent_hook.protocol.conversation import read_message
 from agent_hook.protocol.paths import format_path, parse_path, replace_at
 from agent_hook.protocol.replacing import identity, replacements
 from agent_hook.protocol.values import ABSENT, Json, Path, is_object, same, untyped
@@ -79,8 +80,17 @@ def _shape(item: Json) -> list[Json]:
     return [sorted(item), item.get("role") or item.get("type")] if isinstance(item, dict) else [type(item).__name__]
 
 
+def _in_short(item: Json) -> Json:
+    """A message that is only looked for needs no more than its role and its text."""
+    message = read_message(item)
+    short = {"role": message.role, "content": message.text}
+    return short if identity(short) == identity(item) else item
+
+
 def _replace_commands(before: Json, after: Json, path: Path) -> Iterator[str]:
     for old, new in replacements(before, after):
+        if isinstance(old, list):
+            old, new = list(map(_in_short, old)), [_in_short(each) if each in old else each for each in new]
         yield f"replace {format_path(path)} {json.dumps(old, ensure_ascii=False)} {json.dumps(new, ensure_ascii=False)}"
 
 

@@ -3,7 +3,7 @@
 from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import Reply, command, whole_number
 from agdbg.model.entries import Entry
-from agdbg.model.samples import Samples
+from agdbg.model.samples import Samples, attempts
 from agdbg.text import units
 from agdbg.text.safe import styled
 from agdbg.text.tallies import label, tally_lines
@@ -82,7 +82,7 @@ def _as_data(samples: Samples) -> Json:
 
 def _has_samples(debugger: Debugger) -> bool:
     entry = debugger.source.entry_of(debugger.hold) if debugger.hold and is_at_model(debugger) else None
-    return entry is not None and any(each.kind == "run" for each in entry.children)
+    return entry is not None and any(each.has_samples for attempt in attempts(entry) for each in attempt.children)
 
 
 @command("change", "pick [N]", key="P", applies=_has_samples, asks=True, needs=Need.HISTORY)

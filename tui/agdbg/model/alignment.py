@@ -30,7 +30,7 @@ class Side:
         while pending:
             entry = pending.pop()
             found += [entry] if entry.kind in _COMPARED_KINDS else []
-            pending += reversed(self._in_stable_order(entry.children))
+            pending += () if entry.has_samples else reversed(self._in_stable_order(entry.children))
         return found
 
     def _in_stable_order(self, siblings: Sequence[Entry]) -> list[Entry]:

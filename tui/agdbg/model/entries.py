@@ -123,6 +123,11 @@ class Entry:
             depth, outer = depth + 1, outer.parent
         return depth
 
+    @property
+    def has_samples(self) -> bool:
+        """Whether it is the run that `retry N` makes inside a model call."""
+        return self.kind == "run" and self.parent is not None and self.run is not None and self.run.by_hand
+
     def lineage(self) -> Iterator["Entry"]:
         return outwards(self)
 

@@ -79,6 +79,8 @@ class Outline:
         if entry is None or (entry.kind == "intervention" and entry.parent is None):
             return
         is_new = entry.seq == event.seq
+        if type(event) is End and entry.has_samples:  # Their tally says it all, and the held call must stay in view.
+            self.fold(entry, True)
         if self._keep is not None:
             if (is_new or isinstance(event, End | Released)) and entry not in self._kept and self._keep(entry):
                 self._kept.update(entry.lineage())

@@ -65,7 +65,7 @@ class Samples:
         self.latest: dict[Outcome, Payload] = {}
         """Of each outcome, the last sample that ended with a reply, or else the last."""
         for attempt in attempts(call):
-            for run in (each for each in attempt.children if each.kind == "run" and each.run and each.run.by_hand):
+            for run in (each for each in attempt.children if each.has_samples):
                 self._add(run.seq, [Payload(history, each) for each in run.children if each.kind == "model"])
 
     def _add(self, run: int, samples: list[Payload]) -> None:

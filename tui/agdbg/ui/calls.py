@@ -112,6 +112,7 @@ class CallsPane(Pane, Vertical):
             entry.end_seq,
             len(entry.chunks or ()),
             len(entry.children),
+            entry.kind == "model" and [(each.end_seq, each.tokens) for each in entry.children],
             hold and id(hold),
             finding and finding.updated,
             source.history.has_all_findings,
