@@ -37,6 +37,7 @@ from agent_hook.protocol.commands import (
 from agent_hook.protocol.events import Hold, Intervention
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.paths import format_path, lookup
+from agent_hook.protocol.replacing import with_own_items
 from agent_hook.protocol.values import ABSENT, Json, Path, is_object, same
 
 _OF_A_CALL = ("set args", "set result", "return", "retry")
@@ -85,7 +86,7 @@ class CallSite:
             return refusals | dict.fromkeys(_OF_A_CALL, "this hold is not at a call")
         if phase == "before":
             refusals["set result"] = "there is no result yet; `return JSON` skips the call with one"
-            refusals["retry"] = "the call has not run yet"
+            refusals["retry"] = "the call has not run yet" + "; `retry 10` samples it" * (call.kind == "model")
         elif phase == "error":
             refusals["set result"] = "the call failed; `return JSON` replaces the error with a result"
         return {**refusals, **call.refusals, **call.spec.refuses}
@@ -169,7 +170,7 @@ class CallSite:
         def write(value: Json) -> None:
             nonlocal warning
             merged = merge(json.loads(command.base.text), value, before, path) if command.base else value
-            warning = self.write(path, merged)
+            warning = self._write(path, merged)
 
         read_entered(command.value.text, write, text_fits=text_fits)
         old_args, recorded_args = call.captured_args, arguments.capture_args(call)
@@ -189,6 +190,11 @@ class CallSite:
         )
 
     def write(self, path: Path, value: Json) -> str | None:
+        """For a recorded edit, whose messages have the ids and times of another run."""
+        is_prompt = self.call.kind == "model" and path[0] == "args"
+        return self._write(path, with_own_items(value, self._value_at(path)) if is_prompt else value)
+
+    def _write(self, path: Path, value: Json) -> str | None:
         """It may return a warning."""
         call, warning = self.call, None
         if path[0] == "state":

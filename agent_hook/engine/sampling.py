@@ -54,7 +54,7 @@ def _pick(site: CallSite, sample: int, waiting: Waiting) -> Ack:
     if call.spec.chunks is not None and call.is_streamed:
         call.spec.chunks.split(reply)  # An adapter's failure must come now, and not in the program.
     site.release(waiting, "return", reply, capture(answers.shown(call, reply)), f"sample {sample}")
-    ack = Ack(message=f"{call.name} goes on with the reply of sample {sample}")
+    ack = Ack(message=f"{call.name} goes on with the reply of sample {sample}", warning=call.warning)
     if unmade:
         ack.warning = (
             f"{call.name} also changes {', '.join(unmade)} when it runs; like `return`, this gives only a reply"

@@ -68,6 +68,16 @@ def replaced(value: Json, old: Json, new: Json) -> Json:
     return "\n".join(result) if isinstance(value, str) else result
 
 
+def with_own_items(wanted: Json, now: Json) -> Json:
+    """A list that has gained or lost items, made of those of `now` wherever they say the same."""
+    if not (isinstance(wanted, list) and isinstance(now, list)) or len(wanted) == len(now):
+        return wanted
+    own: dict[str, list[Json]] = {}
+    for item in now:
+        own.setdefault(identity(item), []).append(item)
+    return [alike.pop(0) if (alike := own.get(identity(item))) else item for item in wanted]
+
+
 def replacements(before: str | list[Json], after: str | list[Json]) -> Iterator[Replacement]:
     """Those that make `after` of `before`, in order. Each takes in enough neighbours to have one place."""
     pieces, wanted = list(_pieces(before)), _pieces(after)

@@ -13,7 +13,9 @@ from pathlib import Path
 
 import pytest
 
+from agdbg.model.request_texts import RequestTexts
 from agdbg.sources.recording import recordings
+from agent_hook.protocol.values import untyped
 from tests.conformance.table import TABLE, WITHOUT_CALLS
 from tests.provider import INPUT_TOKENS, OUTPUT_TOKENS, Provider, calls, fails, says
 
@@ -197,12 +199,19 @@ def test_a_replay_names_a_changed_prompt_and_goes_live_where_it_is_asked_to(agen
     assert (agent.answer(), agent.paid, len(agent.requests)) == ("It said paid=6.", [6], 1)
 
 
-@cases([row for row in TABLE if row.name in ("decorators", "httpx", "langgraph", "pydantic_ai", "openai_agents")])
+@cases(
+    [row for row in TABLE if row.name in ("decorators", "httpx", "langgraph", "pydantic_ai", "openai_agents")],
+    slice(1, None),
+)
 def test_a_request_is_sampled_edited_kept_picked_and_replayed(agent):
     agent.script[:0] = [says("Which order?"), fails(400), says("Which order?")]
     client = agent.debug("model")
     assert client.at().startswith("before model")
     assert "2 \N{MULTIPLICATION SIGN} a question, 1 \N{MULTIPLICATION SIGN} failed" in client.do("retry 3")
+    request = RequestTexts(untyped(client.data("print args")))
+    if has_messages := "messages" in request.args:
+        added = request.added(request.rows[-1], "user", "Hello.")["messages"]
+        client.do(f"set args.messages {json.dumps(added)}")
     client.do(f'set {agent.row.instructions} "Be curt."', "keep", "delete 1")
     first, second = client.data("retry 2")
     assert (first["tokens"], second["tokens"]) == (2 * (INPUT_TOKENS + OUTPUT_TOKENS),) * 2
@@ -212,5 +221,6 @@ def test_a_request_is_sampled_edited_kept_picked_and_replayed(agent):
     client.do("pick 2")
     assert agent.ends() == ("It said paid=900.", [900])
     assert ["Be curt." in each for each in agent.requests] == [False] * 3 + [True] * 3
+    assert [each.count("Hello.") for each in agent.requests[3:]] == [has_messages] * 3
     assert client.data("findings") == []
     agent.replays()

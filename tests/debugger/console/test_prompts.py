@@ -97,6 +97,7 @@ def test_a_fork_reaches_a_past_call_for_sampling(lab):
     assert f'2 {TIMES} "Second."' in client.do("retry 2")
     client.do("pick 1")
     assert (program.finish(), len(provider.requests)) == ("Second.\n", 3)
+    assert "0 added, 0 removed" in lab.agdbg("diff", recorded.source.file, client.source.file, code=1).stdout
 
 
 def test_only_a_model_is_sampled(lab):

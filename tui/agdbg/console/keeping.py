@@ -68,10 +68,14 @@ def _commands_for_list(before: list[Json], after: list[Json], path: Path) -> Ite
     for _, old_start, old_end, start, end in matcher.get_opcodes():
         others = iter(after[start:end])
         # An edited message is the next one here with the same keys and role.
+        # Beside one that was added or dropped, only its text may differ.
         for at in range(old_start, old_end):
             edited = next((each for each in others if _shape(each) == _shape(before[at])), ABSENT)
-            if edited is not ABSENT and (old_end - old_start == end - start or _shape(edited)[-1:] == ["system"]):
-                yield from commands_for(before[at], edited, (*path, at))
+            if edited is ABSENT:
+                break
+            commands = list(commands_for(before[at], edited, (*path, at)))
+            if old_end - old_start == end - start or all(each.startswith("replace ") for each in commands):
+                yield from commands
                 before[at] = edited
     yield from _replace_commands(before, after, path)
 
