@@ -105,6 +105,11 @@ class CaughtCall(FunctionCall):
             self._contexts.look_before()
         return super()._invoke()
 
+    def _invoke_plain(self) -> Any:
+        if self._contexts is not None:
+            self._contexts.look_before()
+        return super()._invoke_plain()
+
     def _edited_arguments(self) -> dict[str, Any]:
         edited = self._hidden | self._call.args
         if self._packed is not None:
