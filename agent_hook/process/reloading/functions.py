@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import compress
 from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
 from typing import Any, TypeAlias
 
@@ -46,6 +47,8 @@ def look_through_heap(paths: set[str]) -> Heap:
     objects = gc.get_objects()
     if is_frozen:
         gc.freeze()
+    # One pass that stays in C, since a heap may have many millions.
+    objects = list(compress(objects, map({FunctionType, *_FRAMES}.__contains__, map(type, objects))))
     frames = [getattr(each, _FRAMES[type(each)]) for each in objects if type(each) in _FRAMES]
     frames += [frame for top in sys._current_frames().values() for frame, _ in traceback.walk_stack(top)]
     every = [each for each in objects if type(each) is FunctionType]

@@ -16,6 +16,7 @@ import pytest
 from agent_hook.api import stand_ins
 from agent_hook.control import loaded_sources
 from agent_hook.errors import Refused
+from agent_hook.process.reloading import functions
 from agent_hook.process.reloading.command import reload
 
 
@@ -58,7 +59,11 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setattr(loaded_sources, "files", {})
     monkeypatch.setattr(loaded_sources, "_modules_seen", None)
     monkeypatch.setattr(loaded_sources, "is_program_file", lambda path: path.startswith(str(tmp_path)))
+    # What the test runner has made so far stays out of the search, which is then quick.
+    gc.freeze()
+    monkeypatch.setattr(functions, "gc", SimpleNamespace(**vars(gc) | {"get_freeze_count": int, "unfreeze": int}))
     yield Project(tmp_path)
+    gc.unfreeze()
     for _, module in loaded_sources.program_modules():
         del sys.modules[module.__name__]
 
@@ -220,14 +225,12 @@ def test_a_bound_tool_has_the_new_code_under_its_stub_and_after_it(project):
     assert shop.refund(1) == "new" and "new" in shop.refund.__code__.co_consts
 
 
-def test_a_frozen_heap_is_searched_too(project):
+def test_a_frozen_heap_is_searched_too(project, monkeypatch):
     shop = project.load("def refund(): return 1")
+    monkeypatch.setattr(functions, "gc", gc)
     gc.freeze()
-    try:
-        project.change("1", "2").reload()
-        assert shop.refund() == 2 and gc.get_freeze_count()
-    finally:
-        gc.unfreeze()
+    project.change("1", "2").reload()
+    assert shop.refund() == 2 and gc.get_freeze_count()
 
 
 def test_a_file_that_was_saved_before_it_could_be_read_is_not_taken_for_the_running_code(project):
