@@ -5,7 +5,7 @@ import re
 from typing import Any, NoReturn
 
 from agent_hook.capture.walk import capture
-from agent_hook.engine import drivers, recording, specs
+from agent_hook.engine import answers, drivers, recording, specs
 from agent_hook.engine.calls import ActiveRun, Call
 from agent_hook.errors import Refused
 from agent_hook.protocol.held import is_held
@@ -18,6 +18,8 @@ _HOSTED_TOOL = re.compile(
 )
 _HOSTED_TOOL_KEYS = ("mcp_servers", "web_search_options")
 _OFF_ITS_LOOP = "it gives a coroutine, which this hold cannot await; sample it at `break model after`"
+
+_READ_LATER = "it returns a stream that is read after it has ended; yield the chunks from it, or take its decorator off"
 
 
 class StoppedSample(BaseException):
@@ -42,7 +44,7 @@ def _kind_of(tool: Json) -> Json:
 
 class Sample:
     def __init__(self, held: Call, run: ActiveRun, name: str, args: dict[str, Any], asking: specs.Asking) -> None:
-        codec = held.spec.result and specs.Codec(dump=held.spec.result.dump)
+        self._held, codec = held, specs.Codec(dump=self._shown)
         spec = specs.Model(name, args, owner=self, result=codec, is_own_call=held.spec.is_own_call)
         self.call = recording.new_call(spec, run)
         self.call.where = held.where
@@ -53,23 +55,19 @@ class Sample:
         self.has_reply = False
         self.heard: Json = None
         """The latest reply that came over the wire in it."""
+        self.open_requests: set[object] = set()
+        """Those whose reply is a stream that is still to be read."""
         self._stopped: StoppedSample | None = None
 
     def take(self) -> None:
         try:
-            if inspect.isgeneratorfunction(self.asking.send):
-                self._keep(list(drivers.stream(self.call, self.asking.send)))
-            else:
-                self._keep(drivers.run(self.call, self._send))
+            self._keep(drivers.run(self.call, self._send))
         except BaseException as error:  # It is recorded with the sample, and the others go on.
             recording.end(self.call, error)
 
     async def take_async(self) -> None:
         try:
-            if inspect.isasyncgenfunction(self.asking.send):
-                self._keep([chunk async for chunk in drivers.stream_async(self.call, self.asking.send)])
-            else:
-                self._keep(await drivers.run_async(self.call, self._send_async))
+            self._keep(await drivers.run_async(self.call, self._send_async))
         except BaseException as error:
             if not (isinstance(error, Exception | SystemExit) or self._stopped):
                 raise
@@ -79,13 +77,30 @@ class Sample:
         if inspect.iscoroutine(reply):
             reply.close()
             raise Refused(_OFF_ITS_LOOP)
+        if self._held.is_streamed and inspect.isgenerator(reply):
+            return list(map(self._noted, reply))
         return self._unpacked(reply)
 
     async def _send_async(self) -> Any:
         reply = self.asking.send()
+        if self._held.is_streamed and inspect.isasyncgen(reply):
+            return [self._noted(chunk) async for chunk in reply]
         return self._unpacked(await reply if inspect.isawaitable(reply) else reply)
 
+    def _noted(self, chunk: Any) -> Any:
+        recording.stream_of(self.call).add(chunk)
+        return chunk
+
+    def _shown(self, reply: Any) -> Any:
+        if (stream := self.call.stream) is None:
+            return answers.shown(self._held, reply)
+        stream.flush()
+        whole = stream.whole()  # A provider's own chunks say little until they are put together.
+        return whole if isinstance(whole, str) else self.heard or whole
+
     def _unpacked(self, reply: Any) -> Any:
+        if self.open_requests or inspect.isgenerator(reply) or inspect.isasyncgen(reply):
+            raise Refused(_READ_LATER)
         if not isinstance(reply, specs.Answer):
             return reply
         self.call.usage = reply.usage

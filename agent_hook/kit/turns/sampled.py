@@ -6,8 +6,11 @@ from typing import Any
 from agent_hook.api import stand_ins
 from agent_hook.api.caught_calls import BoundFunction
 from agent_hook.control import catalog
+from agent_hook.control.stops import Mode
 from agent_hook.engine import recording, specs
 from agent_hook.engine.calls import Call, Host
+from agent_hook.engine.flow import Flow, Outcome
+from agent_hook.engine.lifecycle import Attempt
 from agent_hook.engine.position import current_call
 from agent_hook.engine.samples import Sample, StoppedSample, sample_around, why_unsound
 from agent_hook.kit.turns.binding import HOW_TO_REACH, OfferedTool, binding_for
@@ -29,6 +32,16 @@ class _SampledRequest(EnclosedCall):
     def __init__(self, sample: Sample, outer: Call, spec: specs.Model, messages: Messages) -> None:
         super().__init__(outer, spec, messages)
         self._sample, self.reads_tools = sample, False
+
+    def run(self, attempt: Attempt, mode: Mode) -> Flow[Outcome]:
+        outcome = yield from super().run(attempt, mode)
+        if self.call.pending and self._sample.is_of_a_function:
+            self._sample.open_requests.add(self)
+        return outcome
+
+    def end(self, error: BaseException | None = None) -> None:
+        self._sample.open_requests.discard(self)
+        super().end(error)
 
     def receive(self, reply: Json) -> None:
         super().receive(reply)

@@ -11,8 +11,9 @@ from tests.programs import ONE_RUN, SHOP
 from tests.provider import Provider, calls, says
 from tests.terminal import Terminal
 
-CHAT, LOOPING, STATEFUL = (
-    (Path(__file__).with_name("sampled") / f"{name}.py").read_text() for name in ("chat", "looping", "stateful")
+CHAT, LOOPING, STATEFUL, STREAMING = (
+    (Path(__file__).with_name("sampled") / f"{name}.py").read_text()
+    for name in ("chat", "looping", "stateful", "streaming")
 )
 TIMES = "\N{MULTIPLICATION SIGN}"
 
@@ -98,6 +99,17 @@ def test_a_fork_reaches_a_past_call_for_sampling(lab):
     client.do("pick 1")
     assert (program.finish(), len(provider.requests)) == ("Second.\n", 3)
     assert "0 added, 0 removed" in lab.agdbg("diff", recorded.source.file, client.source.file, code=1).stdout
+
+
+def test_a_providers_chunks_are_put_together_and_a_stream_that_is_read_later_is_refused(lab):
+    pytest.importorskip("openai")
+    provider = lab.enter_context(Provider([lambda _: calls(("refund", {"amount": 900}))]))
+    program, client = lab.debug(STREAMING, "model", env=provider.env)
+    assert f"2 {TIMES} refund(amount=900)" in client.do("retry 2")
+    assert client.at("pick 1") == "before model returning"
+    assert "failed: it returns a stream" in client.do("retry 2")
+    client.do("continue")
+    assert program.finish() == "tool_calls\ntool_calls\n"
 
 
 def test_only_a_model_is_sampled(lab):
