@@ -11,18 +11,20 @@ import statistics
 import struct
 import subprocess
 import sys
+import tempfile
 import termios
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import anyio
 
 from agdbg.cli.main import tune_collector
 from agdbg.console.compare import load_side
-from agdbg.sources.recording import recordings
 from agdbg.sources.targets import open_file
 from agdbg.ui.app import DebuggerApp
 from agent_hook.protocol.decoding import known_lines
+from agent_hook.storage.home import home
 from tests.benchmarks import agents
 from tests.benchmarks.measuring import Row, command_for, cpu_seconds, in_child, memory_of
 
@@ -83,8 +85,10 @@ def run_to_its_end(*command, code=0, env=None):
 
 
 def recorded(function, *args):
-    in_child(function, *args, env=os.environ | {"AGDBG_DISK_CAP": "none"})
-    return recordings()[-1]
+    folder = tempfile.mkdtemp(dir=home())
+    in_child(function, *args, env=os.environ | {"AGDBG_DISK_CAP": "none", "AGDBG_HOME": folder})
+    (file,) = Path(folder).glob("recordings/*.jsonl")
+    return file
 
 
 def opened(file):
@@ -138,7 +142,9 @@ def read_and_decode(file):
 
 
 def rows():
-    small, medium, large = (recorded(agents.work, events) for events in (1000, 100_000, 1_000_000))
+    with ThreadPoolExecutor() as threads:
+        sizes = (1000,), (100_000,), (1_000_000,), (1_000_000, 20)
+        small, medium, large, in_runs = threads.map(lambda size: recorded(agents.work, *size), sizes)
     key = opened(small)[2]
     empty, first = map(min, *((empty_start(), first_rows(large)) for _ in range(3)))
     _, some, _, _ = opened(medium)
@@ -149,7 +155,7 @@ def rows():
     yield Row("Reading all of them, start-up apart", whole - empty, 10 * (some - empty), "ten times 100,000", 1.2)
     yield Row("The same without a screen", *in_child(read_and_decode, str(large)), "msgspec decoding them", 10)
     yield Row("Memory with them open, as one run", memory, 300e6, "the limit", 1, "B")
-    yield Row("The same as 7,000 runs", opened(recorded(agents.work, 1_000_000, 20))[3], 300e6, "the limit", 1, "B")
+    yield Row("The same as 7,000 runs", opened(in_runs)[3], 300e6, "the limit", 1, "B")
     few, many = (recorded(agents.walk_machine, states) for states in (9, 300))
     yield Row("Moving the cursor in a 300-node diagram", opened(many)[2], opened(few)[2], "in a 9-node one", 2)
     yield Row("Layouts made after those moves", *anyio.run(layouts_while_moving, many), "before", 1, "in all")
