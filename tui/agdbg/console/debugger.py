@@ -24,6 +24,7 @@ from agent_hook.protocol.values import Json
 from agent_hook.storage.discovery import Announcement, live_processes
 
 _SCAN_SECONDS = 0.1
+_RESTING_SECONDS = 0.2
 
 
 class Need(enum.IntEnum):
@@ -176,8 +177,10 @@ class Debugger:
     async def _work_ahead_forever(self) -> None:
         """A screen shows the diagram and the findings unasked. They come in turns, once the history is read."""
         while True:
-            await anyio.sleep(_SCAN_SECONDS)
-            while (source := self.current) is not None and source.condition != "loading":
+            cursor = self.cursor
+            await anyio.sleep(_RESTING_SECONDS)
+            # The work waits while the user moves about, so that it slows no key.
+            while self.cursor is cursor and (source := self.current) is not None and source.condition != "loading":
                 if behind := self.runs_far_behind:
                     behind[0].trails.follow_some()
                 elif not source.history.has_all_findings:
