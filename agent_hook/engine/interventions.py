@@ -4,13 +4,11 @@ import builtins
 import functools
 import json
 import sys
-import traceback
 from collections.abc import Coroutine, Iterator, Mapping
 from typing import Any
 
 from agent_hook.capture.edits import edit
 from agent_hook.capture.failures import capture_failure
-from agent_hook.capture.locations import is_program_file
 from agent_hook.capture.merge import merge
 from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.schemas import read_entered
@@ -33,6 +31,7 @@ from agent_hook.protocol.commands import (
     Return,
     Say,
     Set,
+    ShowSource,
 )
 from agent_hook.protocol.events import Hold, Intervention
 from agent_hook.protocol.nesting import outwards
@@ -65,9 +64,6 @@ class CallSite:
         hold.warning = "; ".join(dict.fromkeys(_warnings(call, self.stop))) or None
         if phase == "error" and call.error is not None:
             hold.values["traceback"] = capture_failure(call.error).traceback
-            for frame, line in traceback.walk_tb(call.error.__traceback__):
-                if is_program_file(frame.f_code.co_filename):
-                    hold.where = f"{frame.f_code.co_filename}:{line}"
         refusals = {"send": "this run is held, not idle; `continue` lets it go on"}
         refusals |= self._code.describe(hold)
         refusals |= dict.fromkeys(("take", "live"), "this hold is not a replay's divergence")
@@ -139,8 +135,9 @@ class CallSite:
         try:
             return self._code.carry_out(command, lambda code: self.record("py", code, None, None))
         finally:  # Python may have changed anything, also if it then failed.
-            states.snapshot(self.call.run_record, self.call)
-            self._show_values(waiting)
+            if not isinstance(command, ShowSource):
+                states.snapshot(self.call.run_record, self.call)
+                self._show_values(waiting)
 
     def _show_values(self, waiting: Waiting) -> None:
         values = self._values()

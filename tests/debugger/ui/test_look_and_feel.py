@@ -37,7 +37,7 @@ async def test_wide_text_keeps_every_border_in_line_in_every_pane_and_zoom(lab, 
     _, client = lab.record(WIDE_TEXT)
     async with screen(size=size, target=open_file(str(client.source.file))) as ui:
         await ui.shows("RECORDING", "返金する🎉", "? help")
-        for pane, key in zip(ui.panes.panes, "12345", strict=True):
+        for pane, key in zip(ui.panes.panes[:5], "12345", strict=True):
             await ui.press(key)
             for _ in range(2):
                 await ui.pilot.pause()
@@ -51,7 +51,7 @@ async def test_every_empty_pane_says_what_would_fill_it(lab):
     program = lab.start("import agent_hook; agent_hook.listen(); input()")
     async with screen(program, size=(220, 60)) as ui:
         await ui.shows("LISTENING")
-        for pane in ui.panes.panes:
+        for pane in ui.panes.panes[:5]:  # The source comes only with a hold.
             await ui.until(lambda pane=pane: re.search(r"(appear|announced)[\s│]+here", ui.text(pane)))
 
 
@@ -104,7 +104,7 @@ async def test_help_begins_with_the_focused_pane(lab):
 
 
 async def test_remapped_keys_replace_the_old_ones_everywhere(lab, private_home):
-    write_settings(private_home, '\ufeff[keys]\r\ncontinue = ["f5", "x"]\r\nup = "i"\r\nconsole = ";"\r\n')
+    write_settings(private_home, '\ufeff[keys]\r\ncontinue = ["f5", "x"]\r\nup = "i"\r\ninto = ""\r\nconsole = ";"\r\n')
     program = lab.launch([SHOP, ONE_RUN], "--break", "tool refund")
     async with screen(program) as ui:
         await ui.shows("HELD", "f5 continue", "press ; to type")

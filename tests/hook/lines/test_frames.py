@@ -1,14 +1,18 @@
 """Frames, their variables and their source."""
 
+import os
+import signal
 import sys
+from pathlib import Path
 
 import pytest
 
+from agdbg.sources.via import RelayedProcess
 from agent_hook.engine.frames import Stack, capture_locals
 from agent_hook.engine.listing import listing_of
 from agent_hook.errors import Refused
 from agent_hook.protocol.values import REDACTED
-from tests.hook.lines.places import debug_till, go, line
+from tests.hook.lines.places import debug_till, go, launch_till, line
 
 
 def test_an_error_shows_the_innermost_frame_as_it_was_and_no_credential(lab):
@@ -44,6 +48,17 @@ def test_exec_goes_in_and_shows_the_running_code_of_a_changed_file(lab):
     assert "DISCOUNT // 50" in client.do("list") and client.data("list")["notice"] is None
     client.do("detach")
     assert program.finish().startswith("due 60\n")
+
+
+def test_the_source_comes_through_a_relay_and_ctrl_c_ends_a_line_hold(lab):
+    program = launch_till(lab, "awaited", f"line {line('awaited due')}")
+    program.printed("To attach")
+    client = lab._client(RelayedProcess(f"env PATH={Path(sys.executable).parent}", None, as_screen=True), True)
+    assert go(client) == "awaited due" and "other tasks wait" in client.debugger.hold.warning
+    (lab.folder / "till.py").unlink()
+    assert "▶     due = discounted(total)" in client.do("list")
+    os.kill(program.pid, signal.SIGINT)
+    assert "due" not in program.finish(-signal.SIGINT)
 
 
 def test_a_key_of_many_lines_keeps_the_numbers_of_those_after_it(tmp_path):

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.widgets import Static
 
@@ -32,15 +33,18 @@ _LINES_OF_CONTEXT = 2
 
 
 class CodeView(LineList):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("left", "shift(-1)"), Binding("right", "shift(1)")]
+
     def __init__(self) -> None:
         super().__init__()
         self.lines: list[Text] = []
         self.current = 0
+        self._first_column = 0
         self.breaks: dict[int, list[int]] = {}
         """The ids of the breakpoints at each line."""
 
     def show(self, lines: list[Text], current: int) -> None:
-        self.lines, self.current = lines, current
+        self.lines, self.current, self._first_column = lines, current, 0
         self.set_row_count(len(lines))
         self.cursor_row = min(current, len(lines)) - 1 if lines else None
         self.call_after_refresh(self.on_resize)
@@ -54,7 +58,14 @@ class CodeView(LineList):
     def row(self, index: int) -> Text:
         number, width = index + 1, len(str(len(self.lines)))
         is_current, has_break = number == self.current, number in self.breaks
-        return numbered_line(number, width, self.lines[index], is_current=is_current, has_break=has_break)
+        code = self.lines[index][self._first_column :] if len(self.lines[index]) > self._first_column else styled()
+        return numbered_line(number, width, code, is_current=is_current, has_break=has_break)
+
+    def action_shift(self, direction: int) -> None:
+        column = max(0, self._first_column + direction * (self.width // 2))
+        if column < max(map(len, self.lines), default=0):
+            self._first_column = column
+            self.refresh()
 
 
 class StackList(LineList):
@@ -83,6 +94,7 @@ class SourcePane(Pane, Container):
     ABOUT = "The program's own code at a line or an error, with the stack and the selected frame's variables."
     KEYS: ClassVar[list[tuple[str, str]]] = [
         ("↑↓", "move; in the stack, select a frame"),
+        ("← →", "see the rest of long lines"),
         ("tab", "from the code to the stack and the locals"),
         ("space, ← →", "open or close a variable"),
     ]
