@@ -131,10 +131,8 @@ def test_a_model_and_a_tool_are_held_edited_retried_and_replayed(agent):
     if "code" in agent.row.lacks:
         assert "no Python function is known" in client.refusal("into")
     else:
-        assert (
-            client.at("into").startswith("at line refund")
-            and client.data("print locals." + amount.removeprefix("args.")) == 90
-        )
+        assert client.at("into").startswith("at line refund")
+        assert client.data(f"print {amount.replace('args', 'locals')}") == 90
     assert client.at("finish") == "after tool refund"
     assert client.at("delete 3", f"set {amount} 9", "break tool refund after", "retry") == "after tool refund"
     client.do(agent.giving("paid=7"))

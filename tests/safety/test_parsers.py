@@ -16,6 +16,7 @@ WORDS = st.sampled_from(
 )  # fmt: skip
 # These would wait, open an editor, or let the program end.
 _LEAVING = {"wait", "edit", "continue", "step", "next", "finish", "into", "abort", "detach", "return", "raise", "call"}
+_LEAVING |= {"restart", "fork"}
 
 
 def test_any_console_line_is_carried_out_or_refused_on_a_recording_and_at_a_hold(lab):

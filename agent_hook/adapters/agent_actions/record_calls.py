@@ -9,6 +9,7 @@ from agent_actions.llm.providers.usage_tracker import get_last_usage
 from agent_actions.llm.realtime import builder
 from agent_actions.processing.invocation.online import OnlineStrategy
 from agent_actions.processing.strategies.file_tool import FileToolStrategy
+from agent_actions.utils.udf_management.registry import UDF_REGISTRY
 
 from agent_hook import kit
 from agent_hook.adapters.agent_actions.adapter import adapter
@@ -37,6 +38,7 @@ def _describe(
     return (kit.Tool if vendor == "tool" else kit.Model)(
         name,
         editable | {RECORD_ID: records},
+        function=UDF_REGISTRY.get(name.lower(), {}).get("function") if vendor == "tool" else None,
         check=check,
         apply=lambda args: {"context_data_str": args["data"], "formatted_prompt": args.get("prompt", formatted_prompt)},
         result=_OF_A_FILE if isinstance(records, list) else None,
