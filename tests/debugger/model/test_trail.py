@@ -1,4 +1,6 @@
 from agdbg.model.entries import NOW
+from agdbg.model.trail import Trail
+from agent_hook.protocol.events import Edge, Graph, Node
 from tests.programs import SHOP
 
 
@@ -102,3 +104,15 @@ def test_a_declared_machine_starts_in_its_initial_state(lab):
         f"import agent_hook\nwith agent_hook.run('r', machine={machine}): agent_hook.enter('work', 'GO')"
     )
     assert edges(client.history.runs[0]) == [("idle", "work", "GO", 1)]
+
+
+def test_in_a_run_without_steps_each_tool_is_reached_from_the_agent():
+    names = ["find_order", "refund"]
+    edges = [Edge(source="agent", target=name) for name in names]
+    tools = [Node(id=name, name=name, kind="tool") for name in names]
+    trail = Trail()
+    trail.declare(Graph(nodes=[Node(id="agent", name="clerk", kind="run", initial=True), *tools], edges=edges))
+    trail.start(1, "tool", "find_order", None)
+    trail.end(2, 1)
+    trail.start(3, "tool", "refund", None)
+    assert [trail.position(seq).arrived_by for seq in (1, 3)] == [(edge,) for edge in edges]

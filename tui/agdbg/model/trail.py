@@ -122,6 +122,8 @@ class Trail(RunGraph):
             return
         if not self.declared or self.nodes[node] in self.declared:
             self._entered = None
+        if outer is None and kind == "tool":  # A run that has no steps is itself the node that its tools hang from.
+            outer = next((each.id for each in self.nodes.values() if each.initial and each.kind == "run"), None)
         if sources is None:
             sources = [outer] if outer and self.nodes[node].kind != "state" else learned
         self._visit(seq, node, sources, None)
