@@ -3,9 +3,10 @@ import json
 import pytest
 
 from agdbg.errors import BadInput
-from agdbg.sources.foreign import formats
+from agdbg.sources.foreign import documents
 from agdbg.sources.recording import FileSource, recordings
 from agdbg.sources.targets import open_file
+from tests.foreign_files import opened, tool_calls
 from tests.programs import ONE_RUN, SHOP
 from tests.screen import screen
 
@@ -38,16 +39,6 @@ PAIRED = [
     ("mail", {"arguments": "{oops"}, "Error: bad"),
     ("lost", {}, None),
 ]
-
-
-def opened(lab, content):
-    path = lab.folder / "trace"
-    path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
-    return lab.open(path)
-
-
-def tool_calls(client):
-    return [(call.entry.name, call.args, call.result) for call in client.calls("tool")]
 
 
 @pytest.mark.parametrize(
@@ -219,7 +210,7 @@ def test_bad_input_is_refused_with_its_cause(lab, content, cause):
 
 def test_a_file_past_the_limit_is_refused_unread(lab):
     with (lab.folder / "huge").open("wb") as file:
-        file.truncate(formats.MAX_BYTES + 1)
+        file.truncate(documents.MAX_BYTES + 1)
     with pytest.raises(BadInput, match="larger than 1 GiB"):
         FileSource(lab.folder / "huge")
 
@@ -279,13 +270,18 @@ def test_a_reply_spread_over_responses_items_is_one_model_call(lab):
 
 
 @pytest.mark.parametrize(
-    "message",
+    ("message", "cause"),
     [
-        {"role": "model", "parts": [{"text": "hi"}]},
-        {"role": "assistant", "content": [{"toolUse": {}}]},
-        {"role": "admin"},
+        ({"role": "admin"}, "a role that agdbg does not know"),
+        ({"role": "assistant", "content": [{"type": "tool-call", "toolName": "find"}]}, "Vercel AI SDK"),
+        ({"role": "assistant", "content": [{"type": "toolCall", "name": "find"}]}, "a block of type toolCall"),
+        ({"role": "assistant", "content": [{"type": "act", "name": "f", "args": {}, "text": "hi"}]}, "of type act"),
+        ({"role": "assistant", "content": "", "toolCalls": [{"name": "find"}]}, "the field toolCalls"),
+        ({"role": "assistant", "content": "", "tool_calls": '[{"name": "find"}]'}, "the field tool_calls"),
+        ({"role": "assistant", "blocks": [{"type": "tool_use"}]}, "neither content nor parts"),
     ],
+    ids=range(7),
 )
-def test_another_dialect_is_refused_rather_than_misread(lab, message):
-    with pytest.raises(BadInput, match="neither OpenAI's style nor Anthropic's"):
+def test_another_dialect_is_refused_rather_than_misread(lab, message, cause):
+    with pytest.raises(BadInput, match=cause):
         opened(lab, [message])

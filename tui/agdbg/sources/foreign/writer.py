@@ -2,8 +2,10 @@
 
 from agent_hook.capture.walk import capture
 from agent_hook.protocol.events import FORMAT_VERSION, Header, Value
-from agent_hook.protocol.values import Json, reference
+from agent_hook.protocol.values import Json, placeholder, reference
 from agent_hook.storage.journal import LineWriter
+
+NOT_IN_THE_TRACE = placeholder("opaque", "not in the trace")
 
 
 class Writer(LineWriter):
@@ -50,3 +52,9 @@ class GrowingList:
             self._writer.write_value(value)
             self._id, self._written = value.id, len(self._items)
         return reference(self._id)
+
+    def first(self, count: int) -> "GrowingList":
+        """Another list, which starts as this one does."""
+        shorter = GrowingList(self._writer)
+        shorter._items = self._items[:count]
+        return shorter
