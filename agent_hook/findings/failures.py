@@ -97,7 +97,9 @@ class SlowCalls(Detector):
         self._check(call, call.ended)
         silent = call.ended - call.last_sign_of_life
         if finding := self._findings.pop(call.seq, None):
-            finding.severity = "note" if call.status == "ok" else finding.severity
+            # A tool that answers with an error, as failing tests do, has not hung.
+            has_answered = call.status == "ok" or (call.error is not None and call.error.type == "ToolError")
+            finding.severity = "note" if has_answered else finding.severity
             self.run.extend(finding, f"{call.title} was open for {silent:.0f} s", call.seq)
         self._slowest.put(call.title, max(silent, self._slowest.get(call.title) or 0))
 

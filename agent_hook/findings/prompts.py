@@ -89,7 +89,9 @@ class Prompts(Detector):
             )
             tokens, tool = self._largest_result
             cause = [tool] if tokens > sizes[index] / 2 else [earlier.call.seq]
-            self.run.report("context-jump", "warning", text, *cause, call.seq)
+            # A coding agent reads several files at once, and none of them is then at fault.
+            severity = "warning" if sizes[index] >= JUMP_TOKENS else "note"
+            self.run.report("context-jump", severity, text, *cause, call.seq)
 
     def _check_rewrite(self, call: CallView, earlier: Earlier) -> None:
         old, prompt, shared = earlier.call.request.prompt, call.request.prompt, earlier.shared

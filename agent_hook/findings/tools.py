@@ -81,7 +81,8 @@ class ToolErrors(Detector):
         if error is None:
             return
         # Many commands fail without a word, as `grep` does when it finds nothing, so the command must recur too.
-        key = call.name, hash(error), _failed_command(_unwrapped(call.result)) and encoded(call.args)
+        said = call.error.message if call.error else call.result
+        key = call.name, hash(error), _failed_command(_unwrapped(said)) and encoded(call.args)
         finding, count, last = self._errors.get(key) or (None, 0, 0)
         if finding is None or self._calls - last > _SAME_EPISODE_CALLS:
             verb = "raised" if call.status == "error" else "returned"

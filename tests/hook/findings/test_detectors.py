@@ -155,6 +155,20 @@ def test_a_context_jump_names_the_message_but_an_image_is_none(script):
     assert "tool message [3] from read" in script.only("context-jump").message
 
 
+@pytest.mark.parametrize(("words", "severity"), [([9000], "warning"), ([3000] * 3, "note")])
+def test_a_context_jump_is_a_warning_only_where_one_message_makes_it(script, words, severity):
+    script.model(messages=[user("go")])
+    script.model(messages=[user("go"), *(user("word " * count) for count in words)])
+    assert script.only("context-jump").severity == severity
+
+
+def test_different_commands_that_slowly_fail_without_a_word_get_only_notes(script):
+    for word in ("a", "b"):
+        script.call("tool", "Bash", {"command": f"grep {word}"}, error=("ToolError", "Exit code 1"), seconds=90)
+    assert sorted(script.codes) == ["pending", "tool-error", "tool-error"]
+    assert {finding.severity for finding in script.findings} == {"note"}
+
+
 def test_a_sliding_window_is_one_rewrite_and_separate_prompts_are_none(script):
     system = {"role": "system", "content": "Be brief."}
     for n in range(3):
