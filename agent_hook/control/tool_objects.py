@@ -26,6 +26,8 @@ def tool_objects() -> dict[str, list[Any]]:
     """By the name that each has."""
     named = (cls for cls in loaded_subclasses(object) if _CLASS_NAME.search(cls.__name__))
     classes = {each for cls in named for each in loaded_subclasses(cls)}
+    # The hook's own description of a call has a name and a function too, but is no tool of the program's.
+    classes -= {each for each in classes if str(each.__module__).startswith("agent_hook.")}
     # One chain of iterators in C makes and drops the list of all objects. If another thread ran while that list
     # exists, a tuple that it is building would break.
     objects, again = itertools.tee(itertools.chain.from_iterable(map(gc.get_objects, [None])))
