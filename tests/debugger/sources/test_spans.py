@@ -82,6 +82,7 @@ ROOT, OUTER = span("r", None, 0, 9, AGENT), span("a", "r", 1, 3, CHAT)
 OVERLAPS = {
     "a client's span beside the framework's": ([ROOT, OUTER, span("b", "r", 1.1, 2.9, CHAT, "client")], (1, 0, 110)),
     "in a trace of its own": ([ROOT, OUTER, span("b", None, 1.1, 2.9, CHAT, "client", "u")], (1, 0, 110)),
+    "under another name": ([ROOT, OUTER, span("b", "r", 1.1, 2.9, CHAT) | {"name": "client"}], (1, 0, 110)),
     "without usage": ([ROOT, OUTER, span("b", "r", 1.01, 2.99, BARE_CHAT, "client")], (1, 0, 110)),
     "two equal requests at once": ([ROOT, OUTER, span("b", "r", 1.1, 2.9, CHAT)], (2, 0, 220)),
     "and each reported twice": (

@@ -158,3 +158,9 @@ def test_geminis_and_bedrocks_lists_open(lab, content):
     client = opened(lab, content)
     assert counts(client) == (2, 1, 0) and tool_calls(client) == [("stock", {"sku": "A"}, {"left": 3})]
     assert not warnings(client)
+
+
+@pytest.mark.parametrize("spelled", [float, str])
+def test_counts_survive_a_data_frame(lab, spelled):
+    usage = {"prompt_tokens": spelled(100), "completion_tokens": 10}
+    assert counts(opened(lab, [TASK, {"role": "assistant", "content": "Done.", "usage": usage}])) == (1, 0, 110)

@@ -85,7 +85,8 @@ def _twins(calls: list[Span]) -> set[Span]:
 
 
 def _is_same_call(outer: Span, inner: Span) -> bool:
-    if outer.kind != inner.kind or inner.end > outer.end + _CLOCK_SLACK or not _differ(outer, inner):
+    is_same_reporter = (outer.scope, outer.name) == (inner.scope, inner.name)
+    if outer.kind != inner.kind or inner.end > outer.end + _CLOCK_SLACK or is_same_reporter:
         return False
     names = sorted((_name(outer), _name(inner)), key=len)
     ids = [meaning.call_id(outer.kind, span.attributes) for span in (outer, inner)]
@@ -95,7 +96,7 @@ def _is_same_call(outer: Span, inner: Span) -> bool:
         return (outer.usage.input_tokens, outer.usage.tokens) == (inner.usage.input_tokens, inner.usage.tokens)
     is_as_long = inner.end - inner.start >= _NEARLY_ALL * (outer.end - outer.start)
     is_named_alike = names[0] in names[1] if outer.kind == "model" else names[0] == names[1]
-    return is_as_long and is_named_alike and outer.trace_id == inner.trace_id
+    return is_as_long and is_named_alike and outer.trace_id == inner.trace_id and _differ(outer, inner)
 
 
 def _without(spans: list[Span], twins: set[Span]) -> list[Span]:

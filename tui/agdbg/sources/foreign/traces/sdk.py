@@ -52,7 +52,7 @@ def _span(raw: Json) -> Span:
 
 
 def _id(given: Json) -> str:
-    return (f"{given:x}" if isinstance(given, int) else given or "").lower().removeprefix("0x").lstrip("0")
+    return (f"{int(given):x}" if isinstance(given, int | float) else given or "").lower().removeprefix("0x").lstrip("0")
 
 
 def _time(given: Json) -> float:

@@ -1,5 +1,6 @@
 """A span, whichever format it came in, and the trees that spans form."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -28,6 +29,8 @@ class Span:
     usage: Usage | None = None
 
     def __post_init__(self) -> None:
+        if not math.isfinite(self.start + self.end):
+            raise ValueError(f"the span {self.name} lasts from {self.start} to {self.end}")
         self.is_open, self.end = self.start > 0 and not self.end, max(self.start, self.end)
 
     def with_outcome(self, has_failed: bool, description: Json, events: list[tuple[Json, dict[str, Json]]]) -> "Span":

@@ -1,10 +1,11 @@
 """The records of one agent in a Claude Code session: the main one, or a sub-agent."""
 
 from agdbg.sources.foreign.transcripts.calls import calls_in, checked, could_be_a_call, results_in, unknown
+from agdbg.sources.foreign.transcripts.counts import usage_in
 from agdbg.sources.foreign.transcripts.turns import Context, Cut, Note, Reply, Said, Transcript, seconds
 from agent_hook.protocol.conversation import read_message
 from agent_hook.protocol.events import Failure
-from agent_hook.protocol.replies import first_text, read_usage
+from agent_hook.protocol.replies import first_text
 from agent_hook.protocol.usage import add_usage
 from agent_hook.protocol.values import Json
 
@@ -83,11 +84,11 @@ class Agent:
         blocks = content if isinstance(content, list) else [{"type": "text", "text": content}]
         whole["content"] += [block for block in blocks if block not in whole["content"]]
         whole |= {key: message[key] for key in ("id", "stop_reason") if message.get(key)}
-        reply.usage, reply.time = read_usage(message) or reply.usage, time
+        reply.usage, reply.time = usage_in(message) or reply.usage, time
         self.calls |= {call.call_id: (reply, call.value) for call in calls_in(message) if call.call_id}
 
     def _finished(self, record: Json) -> None:
-        if (usage := read_usage(record)) is not None:
+        if (usage := usage_in(record)) is not None:
             self.transcript.total = add_usage(self.transcript.total, usage)
             self.transcript.model = next((reply.model for reply in self.replies.values()), None)
         if record.get("is_error") or str(record.get("subtype")).startswith("error"):

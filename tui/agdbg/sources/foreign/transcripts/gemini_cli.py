@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from agdbg.sources.foreign.transcripts.calls import checked, could_be_a_call, results_in, unknown
+from agdbg.sources.foreign.transcripts.counts import usage_in
 from agdbg.sources.foreign.transcripts.turns import Note, Reply, Said, Transcript, Turn
-from agent_hook.protocol.replies import first_text, read_usage
+from agent_hook.protocol.replies import first_text
 from agent_hook.protocol.values import Json
 
 NAME = "a Gemini CLI session"
@@ -65,7 +66,7 @@ def _reply(message: Json, calls: list[Json]) -> Reply:
     ]
     counts = {_COUNTS[key]: count for key, count in (message.get("tokens") or {}).items() if key in _COUNTS}
     reply = checked({"role": "model", "parts": parts}, f"a message of {NAME}")
-    return Reply([reply], first_text(message, (("model",),)), read_usage({"usageMetadata": counts}))
+    return Reply([reply], first_text(message, (("model",),)), usage_in({"usageMetadata": counts}))
 
 
 def _answer(call: Json) -> Json:

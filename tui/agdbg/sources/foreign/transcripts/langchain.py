@@ -1,8 +1,8 @@
 """LangChain's messages, as `model_dump`, `messages_to_dict` and `dumpd` write them."""
 
+from agdbg.sources.foreign.transcripts.counts import usage_in
 from agent_hook.protocol.events import Usage
 from agent_hook.protocol.paths import lookup
-from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.values import Json
 
 MODEL_PATHS = (("response_metadata", "model_name"), ("response_metadata", "model"))
@@ -37,4 +37,4 @@ def is_whole_reply(message: Json) -> bool:
 def older_usage(message: Json) -> Usage | None:
     """From before `usage_metadata`."""
     blocks = (lookup(message, ("response_metadata", key)) for key in ("token_usage", "tokenUsage", "usage"))
-    return next(filter(None, (read_usage({"usage": block}) for block in blocks)), None)
+    return next(filter(None, (usage_in({"usage": block}) for block in blocks)), None)

@@ -5,11 +5,12 @@ from pathlib import Path
 from agdbg.errors import BadInput
 from agdbg.sources.foreign.transcripts import langchain
 from agdbg.sources.foreign.transcripts.calls import unread_call, with_named_input
+from agdbg.sources.foreign.transcripts.counts import usage_in
 from agdbg.sources.foreign.transcripts.turns import Reply, Said, Transcript, Turn
 from agdbg.text.values import preview
 from agent_hook.protocol.conversation import read_message
 from agent_hook.protocol.paths import lookup
-from agent_hook.protocol.replies import first_text, read_usage
+from agent_hook.protocol.replies import first_text
 from agent_hook.protocol.values import Json
 
 NAME = "a message list"
@@ -66,7 +67,7 @@ def read(run: Json, path: Path) -> list[Transcript]:
         turns=turns,
         model=first_text(envelope, (("model",), ("modelId",))),
         request={key: envelope[key] for key in _REQUEST_KEYS if key in envelope},
-        total=read_usage(envelope),
+        total=usage_in(envelope),
         is_as_sent=True,
     )
     return [transcript]
@@ -93,7 +94,7 @@ def _add_message(turns: list[Turn], message: Json) -> None:
         turns.append(reply := Reply([]))
     reply.items.append(with_named_input(message))
     reply.model = first_text(message, (("model",), *langchain.MODEL_PATHS)) or reply.model
-    reply.usage = read_usage(message) or langchain.older_usage(message) or reply.usage
+    reply.usage = usage_in(message) or langchain.older_usage(message) or reply.usage
 
 
 def checked_message(index: int, message: Json) -> Json:

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from agdbg.sources.foreign.transcripts import messages
 from agdbg.sources.foreign.transcripts.calls import calls_in
+from agdbg.sources.foreign.transcripts.counts import usage_in, whole_numbers
 from agdbg.sources.foreign.transcripts.turns import Reply, Said, Transcript, Turn, output_of_command, unseen_replies
 from agent_hook.protocol.conversation import Part, finish_reason, read_message
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.paths import lookup
-from agent_hook.protocol.replies import first_text, read_usage
+from agent_hook.protocol.replies import first_text
 from agent_hook.protocol.values import Json
 
 NAME = "a mini-swe-agent trajectory"
@@ -46,7 +47,7 @@ def read(run: Json, path: Path) -> list[Transcript]:
             turns.append(_reply(index, message, extra, following=found[index + 1 : index + 2]))
         else:
             turns += _input(messages.checked_message(index, message), extra, turns[-1] if turns else None)
-    counted = lookup(run, ("info", "model_stats", "api_calls"))
+    counted = whole_numbers(lookup(run, ("info", "model_stats", "api_calls")))
     if isinstance(counted, int):
         turns += unseen_replies(counted - sum(isinstance(turn, Reply) for turn in turns))
     name = first_text(run, (("instance_id",),))
@@ -63,7 +64,7 @@ def _reply(index: int, message: Json, extra: Json, following: list[Json]) -> Rep
     reply = Reply(
         [messages.checked_message(index, item) for item in items],
         first_text(response, (("model",),)),
-        read_usage(response),
+        usage_in(response),
     )
     if not any(map(calls_in, items)):
         actions = _actions("".join(read_message(item).text for item in items), extra, following)
@@ -91,7 +92,7 @@ def _input(message: Json, extra: Json, last: "Turn | None") -> list[Turn]:
     # The reply was paid for, but only the complaint about it joins the conversation.
     response = extra.get("response")
     refused = response if isinstance(response, dict) else extra.get("model_response")
-    model, usage = first_text(response, (("model",),)), read_usage(response)
+    model, usage = first_text(response, (("model",),)), usage_in(response)
     return [Reply([] if refused is None else [refused], model, usage, is_kept=False), Said(message)]
 
 

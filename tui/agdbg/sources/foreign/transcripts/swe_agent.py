@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from agdbg.sources.foreign.transcripts import messages
+from agdbg.sources.foreign.transcripts.counts import usage_in, whole_numbers
 from agdbg.sources.foreign.transcripts.turns import (
     Context,
     Note,
@@ -17,7 +18,7 @@ from agdbg.text.values import embedded_json
 from agent_hook.protocol.conversation import Part, read_message
 from agent_hook.protocol.events import Failure
 from agent_hook.protocol.paths import lookup
-from agent_hook.protocol.replies import first_text, read_usage
+from agent_hook.protocol.replies import first_text
 from agent_hook.protocol.values import Json
 
 NAME = "a SWE-agent trajectory"
@@ -44,14 +45,14 @@ def _attempt(run: Json) -> Transcript:
     if turns and isinstance(turns[-1], Reply) and run.get("trajectory"):  # The model is not told the last output.
         turns += [output_of_command(run["trajectory"][-1].get("observation"))] if turns[-1].commands else []
     info = run.get("info") or {}
-    stats = info.get("model_stats") or {}
+    stats = whole_numbers(info.get("model_stats") or {})
     # A reply in the wrong format is asked for again, and left out of the history.
     turns += unseen_replies((stats.get("api_calls") or 0) - sum(isinstance(turn, Reply) for turn in turns))
     config, status = run.get("replay_config"), info.get("exit_status")
     return Transcript(
         turns=turns,
         model=first_text(embedded_json(config) if isinstance(config, str) else config, (("agent", "model", "name"),)),
-        total=read_usage({"input_tokens": stats.get("tokens_sent"), "output_tokens": stats.get("tokens_received")}),
+        total=usage_in({"input_tokens": stats.get("tokens_sent"), "output_tokens": stats.get("tokens_received")}),
         error=Failure(type=str(status), message="") if status and status not in _ORDINARY_ENDS else None,
     )
 

@@ -196,7 +196,8 @@ def _unaccounted(transcript: Transcript) -> Usage | None:
 
 
 def _printable(usage: Usage) -> Usage:
-    return replace(usage, model=usage.model and safe_text(usage.model))
+    tier = usage.tier and {key: safe_text(name) for key, name in usage.tier.items()}
+    return replace(usage, model=usage.model and safe_text(usage.model), tier=tier)
 
 
 def _captured(part: Part) -> Part:
