@@ -12,18 +12,20 @@ import os
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any, NamedTuple, Protocol
 
+from agent_hook.protocol.python_flags import isolating_flag
 from agent_hook.replay.verdict import Notes
 from agent_hook.storage.replay_settings import split_address
 
 _CONNECTING = frozenset({"socket.connect", "socket.sendto", "socket.sendmsg"})
 _LOOKING_UP = frozenset({"socket.getaddrinfo", "socket.gethostbyname"})
 _STARTS_COMMANDS = ("subprocess", "asyncio", "os")
+_BOOTSTRAP = os.path.join("agdbg", "launch", "bootstrap")
 UNWATCHED_LIBRARIES = ("uvloop", "grpc", "psycopg", "psycopg2", "pycurl", "curl_cffi", "zmq", "MySQLdb")
 """These connect from C, where there is no audit event."""
 
@@ -118,13 +120,19 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
     elif event == "os.system" and not _sealed[-1][0].runs_for_real():
         _note_command(_text(args[0]))
     elif event == "subprocess.Popen" and not (
-        _is_sealed_too(_text(args[0]), args[3]) or _sealed[-1][0].runs_for_real()
+        _is_sealed_too(_text(args[0]), args[1], args[3]) or _sealed[-1][0].runs_for_real()
     ):
         _note_command(_text(args[1][2] if args[1][1:2] == ["-c"] and _text(args[0]) == "/bin/sh" else args[0]))
 
 
-def _is_sealed_too(executable: str, environment: Mapping[str, str] | None) -> bool:
-    return os.path.basename(executable).startswith("python") and "AGDBG_LAUNCH" in (environment or os.environ)
+def _is_sealed_too(executable: str, argv: Sequence[object], given: Mapping[str, str] | None) -> bool:
+    """Whether it is a Python that will find and run the launch's `sitecustomize`."""
+    environment = os.environ if given is None else given
+    if not os.path.basename(executable).startswith("python") or not {"AGDBG", "AGDBG_LAUNCH"} <= environment.keys():
+        return False
+    folders = os.fsdecode(environment.get("PYTHONPATH", "")).split(os.pathsep)
+    is_found = any(each.endswith(_BOOTSTRAP) for each in folders)
+    return is_found and not isolating_flag(map(_text, argv[1:]))
 
 
 def _note_command(command: str) -> None:

@@ -39,3 +39,14 @@ def test_a_command_that_the_program_starts_is_named_without_its_arguments(lab):
     verdict = lab.verify([ACT, commands], lab.record([ACT, commands])[1]).stderr
     assert "the command true, whose connections a replay cannot see ×2" in verdict and "the command echo" in verdict
     assert "secret" not in verdict and "uname" not in verdict
+
+
+def test_a_python_that_starts_without_the_hook_is_named_too(lab):
+    children = """
+        import os, subprocess, sys
+        act()
+        for flags, env in ([], {}), ([], os.environ | {"PYTHONPATH": "src"}), (["-X", "utf8", "-uI"], None), ([], None):
+            subprocess.run([sys.executable, *flags, "-c", "pass", "-I"], env=env)
+    """
+    verdict = lab.verify([ACT, children], lab.record([ACT, children])[1]).stderr
+    assert "whose connections a replay cannot see ×3" in verdict

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from agdbg.errors import BadInput
 from agent_hook.process.adapter_loading import adapters
+from agent_hook.protocol.python_flags import isolating_flag
 from agent_hook.protocol.starting import STARTER
 
 _BOOTSTRAP = Path(__file__).parent / "bootstrap"
@@ -51,7 +52,7 @@ def command_for(form: str, words: list[str]) -> list[str]:
         return [python_for(Path(words[0])), *words]
     if shutil.which(words[0]) is None:
         raise BadInput(f"there is no command {words[0]}")
-    if Path(words[0]).name.startswith("python") and (flag := _isolating_flag(words[1:])):
+    if Path(words[0]).name.startswith("python") and (flag := isolating_flag(words[1:])):
         raise BadInput(f"python {flag} keeps the hook from loading; leave that flag out")
     return words
 
@@ -77,15 +78,6 @@ def is_this_python(program: str) -> bool:
 
 def runs_javascript(command: list[str]) -> bool:
     return any(name in _JAVASCRIPT_COMMANDS for name in _interpreters(command))
-
-
-def _isolating_flag(arguments: list[str]) -> str | None:
-    for word in arguments:
-        if not word.startswith("-") or word[:2] in ("-m", "-c", "--"):
-            break
-        if word[:2] not in ("-X", "-W") and set(word) & set("IES"):
-            return word
-    return None
 
 
 def environment_for(launch: Path, *, must_listen: bool) -> dict[str, str]:
