@@ -138,7 +138,7 @@ def follows_secret_label(items: tuple[Any, ...], position: int) -> bool:
     label = items[position - 1] if position else None
     if type(label) is bytes and len(items) == 2:
         label = label[:64].decode("latin-1")
-    if type(label) is not str or len(label) >= LONGEST_LABEL or not (len(items) == 2 or label.startswith("--")):
+    if (label := _as_label(label)) is None or not (len(items) == 2 or label.startswith("--")):
         return False
     value = items[position]
     if "=" in label or not holds_secret(label, value):
@@ -149,12 +149,13 @@ def follows_secret_label(items: tuple[Any, ...], position: int) -> bool:
 
 def names_a_secret(members: Any) -> bool:
     """`{"name": "Authorization", "value": …}`."""
-    name = members.get("name") or members.get("key") or members.get("Name") or members.get("Key")
-    return (
-        type(name) is str
-        and len(name) < LONGEST_LABEL
-        and holds_secret(name, members.get("value", members.get("Value")))
-    )
+    name = _as_label(members.get("name") or members.get("key") or members.get("Name") or members.get("Key"))
+    return name is not None and holds_secret(name, members.get("value", members.get("Value")))
+
+
+def _as_label(member: Any) -> str | None:
+    """Header names are often members of a `StrEnum`, or of another subclass."""
+    return str.__str__(member) if issubclass(type(member), str) and str.__len__(member) < LONGEST_LABEL else None
 
 
 def differs_only_by_redaction(slot: str | int, recorded: Json, live: Json) -> bool:

@@ -6,7 +6,7 @@ import re
 import string
 from collections.abc import Callable, Iterator
 
-from agent_hook.capture.secret_names import Secrecy, is_credential, secrecy_of
+from agent_hook.capture.secret_names import Secrecy, is_credential, own_name_ending, secrecy_of
 
 Span = tuple[int, int]
 MOST_SUSPECTS = 100_000
@@ -63,7 +63,9 @@ _NAMED_VALUE = re.compile(
 )
 _BEFORE_A_NAMED_VALUE = 80
 _VALUE_FOLLOWS = re.compile(rb"""[\w?-]{0,64}?\\?["']?,?\s{0,40}+\\?["']?value(?:\\?["']:|=\\?["']|: )""")
-_NAME_ENDS = re.compile(rb"""[a-z\d_-]{0,24}+(?:(?=[\\"'>]| {0,8}[:=]| [a-z:]{1,16}=\\?["'])|(?= )(?P<space>))""")
+_NAME_ENDS = re.compile(
+    rb"""[a-z\d_-]{0,24}+(?:(?=[\\"'>\t\x1b%&]| {0,8}[:=]| [a-z:]{1,16}=\\?["'])|(?= )(?P<space>))"""
+)
 _IN_A_FLAG = re.compile(rb"--[\w?-]{0,40}\Z")
 
 
@@ -123,6 +125,8 @@ def _assigned_secrets(text: str, ends_of_names: list[int]) -> Iterator[Span]:
             continue
         if name == "key" and before.endswith(("?", "&")) and len(value[form]) >= 20:
             secrecy = Secrecy.CERTAIN
+        elif secrecy is Secrecy.UNLIKELY and secrecy_of(before + name) is Secrecy.CERTAIN:  # As in `API key: …`.
+            secrecy = Secrecy.POSSIBLE
         if form not in ("container", "block"):
             if _reads_as_credential(name, secrecy, value, before):
                 covered = value.end()
@@ -140,6 +144,8 @@ def _assigned_secrets(text: str, ends_of_names: list[int]) -> Iterator[Span]:
 def _name_ending_at(text: str, end: int) -> str:
     """Without the letters of a spelled-out `\\n` or a colour code that comes just before it."""
     first = max(0, end - 64)
+    if own := own_name_ending(text[first:end]):
+        return own
     start = first + len(text[first:end].rstrip(_NAME_CHARACTERS))
     escape = _ESCAPE.match(text, start, end)
     return text[escape.end() if escape else start : end]

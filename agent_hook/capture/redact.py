@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence, Set
 
 from agent_hook.capture import secret_shapes
 from agent_hook.capture.cues import CueFinder, folded
+from agent_hook.capture.disguises import Undisguised, is_disguised
 from agent_hook.capture.named_secrets import REJECTED_CUE, Span, before_values, named_secrets, rejected_secrets
 from agent_hook.capture.secret_names import (
     add_names,
@@ -24,7 +25,8 @@ __all__ = [
     "redact", "redact_command_line", "secret_names_among",
 ]  # fmt: skip
 
-SHORTEST_SECRET_TEXT = 9
+SHORTEST_SECRET_TEXT = 7
+"""As in `cvv=123`."""
 LONGEST_LABEL = 64
 """Of a member that names the one beside it, as a flag does."""
 _REST_OF_A_KEY = "a1B2" * 10
@@ -58,16 +60,21 @@ def redact(text: str) -> str:
     return "".join([*pieces, text[position:]])
 
 
-def _secrets_in(text: str, lower: bytes) -> list[Span]:
+def _secrets_in(text: str, lower: bytes, *, may_be_disguised: bool = True) -> list[Span]:
     places, searched = _finder.places(lower)
     spans: list[Span] = [] if searched == len(text) else [(searched - _LONGEST_SHAPE, len(text))]
+    names: list[int] = []
     for cue, found in places.items():
         if cue in secret_shapes.RULES:
             spans += secret_shapes.shaped_secrets(text, lower, cue, found)
-        if cue in cues:
-            spans += named_secrets(text, lower, cue, before_values(lower, cue, found))
+        if cue in cues and (valued := before_values(lower, cue, found)):
+            names += valued
+            spans += named_secrets(text, lower, cue, valued)
         if cue == REJECTED_CUE:
             spans += rejected_secrets(text)
+    if names and may_be_disguised and is_disguised(lower, names):
+        plain = Undisguised(text)
+        spans += itertools.starmap(plain.original, _secrets_in(plain.text, folded(plain.text), may_be_disguised=False))
     return spans
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import enum
 import functools
+import json
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -54,8 +55,10 @@ _HARMLESS_KINDS = frozenset(_words(
 """Keys and tokens that let no one in. A replay needs them to turn a page or find a row."""
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _NAME_WORD = re.compile(r"(?:[Bb](?:ase|ASE)?64|[Ss]3)(?![a-z\d])|" + _WORD.pattern)
+_BETWEEN_CAMEL_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z][a-z]{2})")
 
 own_names: set[str] = set()
+_odd_names: list[str] = []
 cues = [b"key", b"token", b"cookie", b"secret", b"cred", b"pass", b"pwd", b"auth", b"header"]
 """Every secret name holds one of these, unless it is one of the user's own that is spelled with more separators."""
 on_new_names: list[Callable[[], object]] = []
@@ -112,6 +115,14 @@ def _secrecy_of_words(words: list[str], *, is_variable: bool) -> Secrecy:
 def is_secret_name(name: str) -> bool:
     """Whether some value under this name would be redacted."""
     return secrecy_of(name) is not Secrecy.NONE
+
+
+def own_name_ending(text: str) -> str | None:
+    """One of the user's own that is no ASCII word, so that nothing else shows where it begins."""
+    for name in _odd_names:
+        if text[-len(name) :].lower() == name and not text[-len(name) - 1 : -len(name)].isalpha():
+            return text[-len(name) :]
+    return None
 
 
 def holds_own_name(text: str) -> bool:
@@ -178,10 +189,13 @@ def learn_names_of_launch(folder: Path) -> None:
 
 
 def _learn(names: Iterable[str]) -> list[str]:
-    new = [name for name in map(_normal, map(str.strip, names)) if name and name.replace("_", "") not in own_names]
+    new = [name for name in map(str.strip, names) if (bare := _normal(name).replace("_", "")) and bare not in own_names]
     for name in new:
-        own_names.add(name.replace("_", ""))
-        cues.append(folded(name.rpartition("_")[2]))
+        for spelling in {name, json.dumps(name)[1:-1]}:  # JSON may escape its letters.
+            own_names.add(_normal(spelling).replace("_", ""))
+            cues.append(folded(_normal(_BETWEEN_CAMEL_WORDS.sub("_", spelling)).rpartition("_")[2]))
+            if not spelling.isascii() or not _normal(spelling).replace("_", "").isalnum():
+                _odd_names.append(spelling.lower())
     if new:
         secrecy_of.cache_clear()
         for forget in on_new_names:

@@ -6,13 +6,14 @@ or a size anywhere near the walk's limits. It leaves no shadows, so it suits a v
 
 import functools
 import gc
+import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from agent_hook.capture import withheld
 from agent_hook.capture.clock import Clock
 from agent_hook.capture.labels import could_be_secret, key_names, read_keys
-from agent_hook.capture.redact import secret_names_among
+from agent_hook.capture.redact import LONGEST_LABEL, is_secret_name, secret_names_among
 from agent_hook.capture.scalars import LONG_TEXT, capture_set, capture_text, scalar_capturer
 from agent_hook.capture.shapes import IMMUTABLE_TYPES, Reader, is_plain_data, public_attributes, reader_for
 from agent_hook.protocol.identity import are_identical
@@ -46,6 +47,7 @@ class SinglePass(Clock):
     """Of its long strings."""
     _oddities = 0
     _held: list[Any] | None = None
+    _outline: tuple[list[int], list[str]] | None = None
     _has_subclassed_scalar = False
     _secret_names_left = 16
 
@@ -154,6 +156,8 @@ class SinglePass(Clock):
         cls: Any = type(value)
         capture_as, read, is_set = _way_for(cls)
         if capture_as is not None:
+            if issubclass(cls, str) and len(name := str.__str__(value)) < LONGEST_LABEL and is_secret_name(name):
+                raise _Unusual  # It may be the label of the next member.
             scalar = capture_as(value)
             self._has_subclassed_scalar |= type(scalar) is not dict
             text = scalar.get("value") if type(scalar) is dict else scalar
@@ -188,11 +192,19 @@ class SinglePass(Clock):
 
     def watch(self) -> None:
         """Notes what the parts hold now. Only a plain value can be watched."""
-        self._held = gc.get_referents(*self.parts) if self.is_plain else None
+        if self.is_plain:
+            self._held, self._outline = gc.get_referents(*self.parts), self._outline_now()
+
+    def _outline_now(self) -> tuple[list[int], list[str]]:
+        """The references alone show neither a key that was renamed, nor a member that moved on to the next part."""
+        keys = itertools.chain.from_iterable([each for each in self.parts if type(each) is dict])
+        return list(map(len, self.parts)), list(keys)
 
     def has_same_members(self) -> bool:
         """False if it is not watched."""
-        return self._held is not None and are_identical(gc.get_referents(*self.parts), self._held)
+        if self._held is None or not are_identical(gc.get_referents(*self.parts), self._held):
+            return False
+        return self._outline_now() == self._outline
 
     def has_any_of(self, identities: set[int]) -> bool:
         return not identities.isdisjoint(map(id, self.parts))

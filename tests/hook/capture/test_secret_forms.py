@@ -1,7 +1,10 @@
 """Redaction hits a credential in each of its usual forms, and spares what only shares a name with one."""
 
 import dataclasses
+import enum
+import html
 import json
+import urllib.parse
 
 import pytest
 
@@ -22,6 +25,13 @@ class Coin:
     decimals: int
 
 
+class Header(enum.StrEnum):
+    KEY = "X-Api-Key"
+
+    def __repr__(self):
+        return repr(self.value)
+
+
 SECRET_NAMES = [
     "password_confirmation", "confirmPassword", "password2", "SecretString", "secret_value", "pwd", "db_pass", "pass",
     "SECRET_KEY_BASE", "AZURE_OPENAI_KEY", "stripe_key", "AccountKey", "key", "token", "auth", "vault_token", "creds",
@@ -31,12 +41,19 @@ SECRET_VALUES = [
     *({name: S} for name in SECRET_NAMES),
     {"api_keys": [S, S]}, {"passwords": [S]}, {"secrets": {"db": {"main": [S]}, "other": S}}, {"tokens": [S]},
     {"keys": {"openai": S}}, {"token": {"value": S}}, {"auth": ["ann", S]}, {"access_tokens": [S] * 8},
-    [{"name": "token", "value": S}],
+    [{"name": "token", "value": S}], [{"name": Header.KEY, "value": S}], [(Header.KEY, S)],
+]  # fmt: skip
+WRAPPINGS = [
+    lambda text: repr(json.dumps(text)), lambda text: json.dumps(json.dumps(text)), html.escape,
+    lambda text: urllib.parse.quote(text.replace(" ", "")),
 ]  # fmt: skip
 SECRET_TEXTS = [
     *(form.format(name, S) for name in SECRET_NAMES for form in ("{}={}", "{}: {}", "<{0}>{1}</{0}>")),
     *(write(value) for value in SECRET_VALUES for write in (json.dumps, repr)),
     json.dumps(json.dumps({"api_keys": [S, S]})), json.dumps({"secrets": {"db": S}}, indent=2),
+    *(wrap(json.dumps({"password": S})) for wrap in WRAPPINGS),
+    f"password\t=\t{S}", f'{{"password":\n  "{S}"}}', f"?next=login%3Fuser%3Dann%26password%3D{S}",
+    f"\x1b[36mpassword\x1b[0m=\x1b[35m{S}\x1b[0m", f"\x1b[32m'api_key'\x1b[0m: \x1b[32m'{S}'\x1b[0m",
     f"Server=db;Uid=sa;Pwd={S};", f"Server=db;Password=a b({S};Encrypt=yes", f"Driver=x;PWD={{a;{S}}};",
     f"AccountName=a;AccountKey={S}==;", f"Endpoint=sb://a/;SharedAccessKey={S}=",
     f'<wsse:Password Type="text">{S}</wsse:Password>', f"<password><![CDATA[{S}]]></password>",
@@ -55,6 +72,30 @@ def leaks(recorded):
 
 def test_each_form_of_a_credential_is_redacted():
     assert [each for each in SECRET_VALUES + SECRET_TEXTS if leaks(capture(each))] == []
+
+
+def test_a_name_of_two_words_in_a_log_line_counts_as_one():
+    assert redact(f"Using API key: {HEX}") == f"Using API key: {R}"
+    assert HEX in redact(f"Using row key: {HEX}")
+
+
+def test_only_the_value_goes_from_a_coloured_or_quoted_text():
+    for form in ("\x1b[36mpassword\x1b[0m=\x1b[35m{}\x1b[0m user=ann", "a=b%26password%3D{}%26user%3Dann"):
+        assert redact(form.format(S)) == form.format(R)
+
+
+def test_the_users_own_names_apply_in_text_in_any_script_or_spelling(lab):
+    source = """
+        import json, agent_hook
+        from agent_hook.capture.walk import capture
+        agent_hook.listen(redact=["pin", "contraseña", "пароль", "national id", "dateOfBirth"])
+        pairs = [{name: "4711"} for name in ("contraseña", "пароль", "National ID", "date_of_birth")]
+        hit = ["pin=4711", "Пароль=4711", *map(json.dumps, pairs), *map(repr, pairs)]
+        spared = ["spin=4711", "непароль=4711", "international id=4711", "birth=4711"]
+        assert [each for each in capture(hit + spared) if "4711" in each] == spared
+        print("ok")
+    """
+    assert lab.record(source)[0].stdout == "ok\n"
 
 
 @pytest.mark.parametrize("size", [1, 3, 7, 20])
