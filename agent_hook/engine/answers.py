@@ -12,11 +12,12 @@ from agent_hook.codec.transcripts import kept_chunks
 from agent_hook.engine.calls import Call, Captures
 from agent_hook.engine.specs import Answer, Codec, Kept
 from agent_hook.errors import Refused
-from agent_hook.protocol.deltas import delta, only_adds
+from agent_hook.protocol.deltas import Operation, delta, only_adds
 from agent_hook.protocol.events import Failure
-from agent_hook.protocol.values import Json, Path, is_whole, same, tag_of
+from agent_hook.protocol.values import Json, Path, is_whole, same, tag_of, untyped
 
 _AS_IT_IS = Codec()
+_MOST_PLACES = 16
 TRANSCRIPT = "transcript"
 
 
@@ -115,7 +116,7 @@ def _keep(call: Call, error: BaseException | None, args: Captures) -> Kept:
         if call.stream is not None and spec.chunks is None and call.native is not None:
             kept["returned"] = keep(call.native)
     if args and call.is_decorated and call.stream is None:
-        kept |= _additions_to_arguments(call, args)
+        kept |= _changes_to_arguments(call, args)
     if call.stream is not None:
         # The pieces of a reply would give away what its whole redacts.
         kept[TRANSCRIPT] = call.stream.transcript() if spec.chunks is None or is_whole(call.recorded_result) else None
@@ -123,8 +124,8 @@ def _keep(call: Call, error: BaseException | None, args: Captures) -> Kept:
     return kept | spec.effects.save(error) if spec.effects else kept
 
 
-def _additions_to_arguments(call: Call, args: Captures) -> Kept:
-    """Any other change may have moved objects about, which their values do not tell."""
+def _changes_to_arguments(call: Call, args: Captures) -> Kept:
+    """Where they changed, for the verdict, and how, if a replay can do the same."""
     before, state = call.captured_args, call.run_record.state
     names = [name for name in args if before.get(name, args[name].json) is not args[name].json]
     live = {name: call.args[name] for name in names if call.args[name] is not state and before[name] != args[name].json}
@@ -132,9 +133,22 @@ def _additions_to_arguments(call: Call, args: Captures) -> Kept:
         return {}
     before, after = {name: before[name] for name in live}, {name: args[name].json for name in live}
     operations = delta(before, after)
-    if not operations or not all(only_adds(each, before) and is_whole(each[-1]) for each in operations):
+    if not operations:
         return {}
+    if not all(_can_be_redone(each, before) for each in operations):
+        return {"arguments": {"places": [each[1] for each in operations[:_MOST_PLACES]]}}
     return {"arguments": {"changes": operations, "types": describe_types(live, after, before)}}
+
+
+def _can_be_redone(operation: Operation, before: Json) -> bool:
+    """An addition, or a plain change of an argument's own members. Any other may have moved objects about."""
+    verb, path, *rest = operation
+    if not is_whole(operation[-1]):
+        return False
+    written = rest[-1] if verb == "splice" else rest
+    is_own_member = len(path) == (1 if verb == "splice" else 2)
+    is_plain = is_own_member and not any(isinstance(untyped(each), dict | list) for each in written)
+    return is_plain or only_adds(operation, before)
 
 
 def _is_readers(call: Call, error: BaseException) -> bool:

@@ -5,9 +5,11 @@ import weakref
 from collections.abc import Hashable
 
 from agent_hook.capture import withheld
+from agent_hook.capture.walk import capture
 from agent_hook.engine.calls import ActiveRun, Call
 from agent_hook.protocol.nesting import outwards
-from agent_hook.protocol.values import ABSENT, Json
+from agent_hook.protocol.paths import format_path, lookup
+from agent_hook.protocol.values import ABSENT, Json, same
 from agent_hook.replay.comparison import Comparison, never_recorded
 from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.verdict import Notes
@@ -59,12 +61,22 @@ class Account:
             self._notes.add_once("not compared", f"any prompt that {recorded.title} builds inside itself")
         if lost := recorded.answer.get("lost"):
             self._notes.add_once("not compared", f"{recorded.title}: {lost}")
+        self._note_unchanged_arguments(call, recorded)
         for inner in recorded.descendants():
             if inner.kind in _CALLS and not inner.is_observed:
                 also = f" (--live {call.name} compares it)" if call.kind == "tool" else ""
                 self._notes.add("not compared", f"{inner.title}, inside the answered {recorded.title}{also}")
         if call.kind == "model":
             self._note_tools_asked_for(call, recorded)
+
+    def _note_unchanged_arguments(self, call: Call, recorded: Recorded) -> None:
+        if not (described := recorded.changed_arguments):
+            return
+        before, now = call.captured_args, capture(call.args)
+        places = described.get("places") or [each[1] for each in described["changes"]]
+        for name in dict.fromkeys(each[0] for each in places if same(lookup(before, each), lookup(now, each))):
+            lost = f"its change to {format_path(('args', name))} is not made again (--live {call.name} runs it)"
+            self._notes.add_once("not compared", f"{recorded.title}: {lost}")
 
     def _note_tools_asked_for(self, call: Call, model: Recorded) -> None:
         self._in_unskippable_tool.discard(call.run_record)

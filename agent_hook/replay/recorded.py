@@ -82,6 +82,11 @@ class Recorded:
         return any(each.start is not None and each.start.by_hand for each in self.lineage())
 
     @property
+    def changed_arguments(self) -> Json:
+        """The `changes` that a replay can make again, with their `types`, or else only their `places`."""
+        return ((self.end and self.resolve(self.end.answer)) or {}).get("arguments", {})
+
+    @property
     def has_calls_beside(self) -> bool:
         return any(each.overlaps for each in self.lineage())
 

@@ -80,7 +80,7 @@ class StateChanges:
 
     def _make_in_arguments(self, recorded: Recorded, call: Call) -> None:
         """Those that have not come about as changes to a state."""
-        if described := ((recorded.end and recorded.resolve(recorded.end.answer)) or {}).get("arguments"):
+        if "changes" in (described := recorded.changed_arguments):
             before, now = call.captured_args, capture(call.args)
             operations = [
                 operation

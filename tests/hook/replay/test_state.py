@@ -151,6 +151,26 @@ def test_a_tool_adds_to_its_arguments_again_and_once_but_rewrites_nothing(lab):
     )
 
 
+def test_a_tools_change_to_an_argument_is_made_again_or_named_in_the_verdict(lab):
+    source = """
+    import types, agent_hook
+    order, queue, ticket = types.SimpleNamespace(status="new"), [{"n": 1}, {"n": 2}], {"id": 1, "open": "today"}
+    state = {"board": {"todo": ["a", "b"], "done": []}}
+
+    refund = agent_hook.tool(lambda order: setattr(order, "status", "refunded"), name="refund")
+    take = agent_hook.tool(lambda queue: print("REAL") or queue.pop(0), name="take")
+    close = agent_hook.tool(lambda ticket: ticket.update(closed=ticket.pop("open")), name="close")
+    finish = agent_hook.tool(lambda board: board["done"].append(board["todo"].pop(0)), name="finish")
+    finish_kept = agent_hook.tool(finish.__wrapped__, name="finish_kept")
+    with agent_hook.run("r", state=state):
+        refund(order), take(queue), close(ticket), finish({"todo": ["a", "b"], "done": []}), finish_kept(state["board"])
+    print(order, queue, ticket, state)
+    """
+    replayed = replays_alike(lab, source)
+    assert "not compared: tool finish: its change to args.board is not made again" in replayed.stderr
+    assert replayed.stderr.count("is not made again") == 1
+
+
 def test_a_tool_on_a_task_of_its_own_adds_to_an_argument_and_returns_that_very_object(lab):
     source = """
     import asyncio, agent_hook
