@@ -120,6 +120,8 @@ class Gate:
 
     def status(self) -> Status:
         with self.lock:
+            for waiting in [each for each in self._waiting.values() if each.mailbox.is_abandoned()]:
+                waiting.withdraw()
             names = {kind: catalog.names(kind)[:_MOST_NAMES_SENT] for kind in ("tool", "model", "state")}
             status = replace(self.control.status(), names=names, lost_events=self._journal.lost)
             if self.imported is not None:  # An answer is for the thread just loaded or forked, whichever client asks.

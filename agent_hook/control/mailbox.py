@@ -42,6 +42,8 @@ class Mailbox(Generic[T]):
     def __init__(self) -> None:
         self._letters: collections.deque[T] = collections.deque()
         self._wake: Callable[[], object] = lambda: None
+        self.is_abandoned: Callable[[], bool] = lambda: False
+        """Whether the waiter's loop was closed under it, so that it can never wake."""
         # Counted now: Ctrl-C can come as soon as a hold shows, which is before its first `get`.
         self._cancelled_before = _cancellations()
 
@@ -81,7 +83,7 @@ class Mailbox(Generic[T]):
         import asyncio
 
         arrived, loop = asyncio.Event(), asyncio.get_running_loop()
-        self._wake = lambda: loop.call_soon_threadsafe(arrived.set)
+        self._wake, self.is_abandoned = lambda: loop.call_soon_threadsafe(arrived.set), loop.is_closed
         # Never for long: a notebook's interrupt only queues a callback, which a sleeping loop would not run.
         timer = loop.call_later(min(seconds, _SIGNAL_CHECK_SECONDS), arrived.set)
         try:

@@ -18,6 +18,24 @@ REFUND = """
 """
 
 
+def test_a_hold_goes_when_its_loop_is_closed_under_it(lab):
+    closes_its_loop = """
+        import asyncio
+        @agent_hook.tool(name="refund")
+        async def refund_later(amount): ...
+
+        loop = asyncio.new_event_loop()
+        task = loop.create_task(refund_later(1))
+        loop.run_until_complete(loop.run_in_executor(None, input))
+        loop.close()
+        input()
+    """
+    program, client = lab.debug([REFUND, closes_its_loop], "tool refund")
+    client.holds(1)
+    program.type()
+    client.holds(0)
+
+
 def test_exec_fails_on_a_process_that_does_not_answer(lab):
     program, _ = lab.debug([REFUND, "refund(1)"], "tool refund")
     os.kill(program.pid, signal.SIGSTOP)
