@@ -149,7 +149,7 @@ def follows_secret_label(items: tuple[Any, ...], position: int) -> bool:
 
 def names_a_secret(members: Any) -> bool:
     """`{"name": "Authorization", "value": …}`."""
-    name = _as_label(members.get("name") or members.get("key") or members.get("Name") or members.get("Key"))
+    name = next(filter(None, map(_as_label, map(members.get, ("name", "key", "Name", "Key")))), None)
     return name is not None and holds_secret(name, members.get("value", members.get("Value")))
 
 

@@ -174,3 +174,11 @@ def test_the_recorded_deltas_rebuild_every_snapshot_exactly(mutations):
     history.feed(journal.read(0, journal.size))
     for seq in reversed(expected):
         assert same(history.state(history.runs[0], seq), expected[seq])
+
+
+def test_a_member_that_could_be_a_label_is_not_asked_for_its_truth():
+    class Query:
+        def __bool__(self):
+            raise AssertionError("the query ran")
+
+    assert capture({"key": Query(), "value": 1})["value"] == 1
