@@ -24,6 +24,7 @@ from agent_hook.storage.replay_settings import split_address
 
 _CONNECTING = frozenset({"socket.connect", "socket.sendto", "socket.sendmsg"})
 _LOOKING_UP = frozenset({"socket.getaddrinfo", "socket.gethostbyname"})
+_STARTING = frozenset({"subprocess.Popen", "os.posix_spawn", "os.exec"})
 _STARTS_COMMANDS = ("subprocess", "asyncio", "os")
 _BOOTSTRAP = os.path.join("agdbg", "launch", "bootstrap")
 UNWATCHED_LIBRARIES = ("uvloop", "grpc", "psycopg", "psycopg2", "pycurl", "curl_cffi", "zmq", "MySQLdb")
@@ -119,10 +120,15 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
         _judge(Address(_text(args[0]), int(port) if port.isdecimal() else None), is_look_up=True)
     elif event == "os.system" and not _sealed[-1][0].runs_for_real():
         _note_command(_text(args[0]))
-    elif event == "subprocess.Popen" and not (
-        _is_sealed_too(_text(args[0]), args[1], args[3]) or _sealed[-1][0].runs_for_real()
-    ):
-        _note_command(_text(args[1][2] if args[1][1:2] == ["-c"] and _text(args[0]) == "/bin/sh" else args[0]))
+    elif event in _STARTING and _is_a_new_command(event, args) and not _sealed[-1][0].runs_for_real():
+        _note_command(_text(args[1][2] if list(args[1][1:2]) == ["-c"] and _text(args[0]) == "/bin/sh" else args[0]))
+
+
+def _is_a_new_command(event: str, args: tuple[Any, ...]) -> bool:
+    """`subprocess` may go on to `posix_spawn` after its own event, and `execvp` tries each folder of the PATH."""
+    if event == "os.posix_spawn" and _package_of(sys._getframe(2)) == "subprocess":
+        return False
+    return (event != "os.exec" or os.path.exists(args[0])) and not _is_sealed_too(_text(args[0]), args[1], args[-1])
 
 
 def _is_sealed_too(executable: str, argv: Sequence[object], given: Mapping[str, str] | None) -> bool:

@@ -35,9 +35,11 @@ def test_a_command_that_the_program_starts_is_named_without_its_arguments(lab):
         import os, platform, subprocess
         act(), platform.processor()
         subprocess.run(["true", "secret"]), subprocess.run("A=secret echo", shell=True), os.system("/bin/true secret")
+        os.waitpid(os.posix_spawnp("true", ["true"], os.environ), 0), os.spawnlp(os.P_WAIT, "true", "true")
+        subprocess.run(["/bin/true"], close_fds=False)
     """
     verdict = lab.verify([ACT, commands], lab.record([ACT, commands])[1]).stderr
-    assert "the command true, whose connections a replay cannot see ×2" in verdict and "the command echo" in verdict
+    assert "the command true, whose connections a replay cannot see ×5" in verdict and "the command echo" in verdict
     assert "secret" not in verdict and "uname" not in verdict
 
 
