@@ -11,3 +11,5 @@ def square(number):
 if __name__ == "__main__":
     with multiprocessing.get_context(sys.argv[1]).Pool(1) as pool:
         print(pool.apply(square, [3]))
+        pool.close()  # Leaving the block would kill the worker before it has answered the debugger.
+        pool.join()
