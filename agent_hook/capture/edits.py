@@ -5,6 +5,7 @@ the objects around an edit keep their identity and type, and placeholders are ne
 """
 
 import copy
+import difflib
 import functools
 import types
 import typing
@@ -12,6 +13,7 @@ from collections.abc import Callable, MutableMapping, MutableSequence
 from typing import Any
 
 from agent_hook.capture.labels import key_names
+from agent_hook.capture.redact import redact
 from agent_hook.capture.schemas import convert, type_hints
 from agent_hook.capture.shapes import field_names, is_pydantic_model, members_of
 from agent_hook.capture.walk import walk
@@ -126,6 +128,8 @@ class _Plan:
         if self._in_place and isinstance(new, Ready) and type(live) is type(new.value) is set:
             self.writes += [live.clear, functools.partial(live.update, new.value)]
             return live
+        if isinstance(live, str) and isinstance(old, str) and isinstance(new, str) and is_placeholder(new):
+            new = _with_own_lines(live, old, new)
         return build(new, annotation, path, like=live)
 
     def _object(self, live: Any, old: Json, new: Json, annotation: Any, path: Path) -> Any:
@@ -203,6 +207,18 @@ class _Plan:
             return _refill(copy.copy(live), items)
         self.writes.append(functools.partial(_refill, live, items))
         return live
+
+
+def _with_own_lines(live: str, old: str, new: str) -> str:
+    """An edited text with the live form of each line that was left alone, so that a prompt keeps its credential."""
+    own, shown, lines = (each.split("\n") for each in (live, old, new))
+    if len(own) != len(shown):
+        return new
+    for before, after, size in difflib.SequenceMatcher(None, shown, lines[:], False).get_matching_blocks():
+        lines[after : after + size] = own[before : before + size]
+    whole = "\n".join(lines)
+    # A credential may be known by a name on another line, and must not come to light when that is edited.
+    return whole if redact(whole) == new else new
 
 
 def _assign(target: Any, changed: dict[Any, Any], removed: list[Any]) -> None:

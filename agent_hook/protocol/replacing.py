@@ -46,7 +46,7 @@ def _most_like(neighbour: Json, pieces: list[Json]) -> int | None:
 
 def replaced(value: Json, old: Json, new: Json) -> Json:
     """With the first run of `old` lines or items made `new`. It is `value` itself if that is done, else `ABSENT`."""
-    if type(value) is not type(old):
+    if not isinstance(value, type(old)):  # A long text is of a subclass.
         return ABSENT
     pieces = _pieces(value)
     now, wanted, made = (list(map(identity, _pieces(each))) for each in (value, old, new))

@@ -135,6 +135,15 @@ def test_a_request_is_edited_through_exec_and_kept_while_the_conversation_grows(
     lab.verify(CHAT, client)
 
 
+def test_an_edit_of_a_long_prompt_with_a_credential_is_kept(lab):
+    rules = "Check the order twice.\n" * 120 + "password: hunter22\n"
+    program, client = lab.debug(CHAT.replace("Never guess.", f"{rules}Never guess.".replace("\n", "\\n")), "model")
+    lab.agdbg("exec", "-c", "edit", "-c", "keep", env=editor(lab, ("Be brief.", "Be kind.")))
+    client.do("delete 1", "continue")
+    prompts = [request[1] for request in sent(program)[:3]]
+    assert prompts == [f"It is day {day}.\nBe kind.\n{rules}Never guess." for day in range(3)]
+
+
 def test_the_screen_edits_adds_drops_samples_and_keeps(lab):
     program = lab.launch(CHAT, "--break", "model")
     program.announcement()

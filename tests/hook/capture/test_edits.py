@@ -152,3 +152,17 @@ def test_a_models_own_validators_see_the_edit(frozen):
         put(state, "state.model.n", 99)
     put(state, "state.model.n", 9)
     assert state == {"model": Small(n=9)}
+
+
+def test_a_text_keeps_the_credential_in_a_line_that_was_not_edited():
+    live = {"prompt": "Be brief.\npassword: hunter22\nsecrets:\n  - Zx81Qw7Lm2Pk9Rt4"}
+    shown = capture(live)["prompt"]
+
+    def edited(old, new):
+        return edit(live, parse_path("args.prompt"), shown.replace(old, new), in_place=False)["prompt"]
+
+    assert "hunter22" not in shown and "Zx81" not in shown
+    assert edited("brief.", "kind.\nSmile.") == live["prompt"].replace("brief.", "kind.\nSmile.")
+    for name in ("password", "secrets"):
+        with pytest.raises(Refused, match="never written back"):
+            edited(name, "note")

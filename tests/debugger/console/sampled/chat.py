@@ -7,7 +7,8 @@ import agent_hook
 
 @agent_hook.model
 def ask(messages, temperature=1):
-    print(json.dumps([temperature, *(each["content"] for each in messages)]))
+    # One write, since samples run at once.
+    print(json.dumps([temperature, *(each["content"] for each in messages)]) + "\n", end="")
     return "fine"
 
 
