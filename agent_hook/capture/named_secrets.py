@@ -18,7 +18,7 @@ _ENV_VALUE = re.compile(r"""=(?![\w.]+[(\[]["')A-Z]|[$\{])(?P<bare>[^\s"'\\=][^\
 _CONNECTION_VALUE = re.compile(r"""=(?:\{(?P<single>[^}\n]{1,400})|(?P<bare>[^\s;"'\\{][^;"'\\\n]{0,400}+(?=;|\Z)))""")
 _ASSIGNED = re.compile(
     r"""(?x)
-      (?:\\?["']\]?|:\ (?:str|SecretStr)(?=\ =))?\ {0,8}(?::|==?|=>|:=)\ {0,8}b?
+      (?:\\?["']\]?|:\ (?:str|SecretStr)(?=\ =))?\ {0,8}(?::|==?|=>|:=)\ {0,8}(?:SecretStr\()?b?
       (?:\\"(?P<escaped>[^"\\\n]+)|"(?P<double>(?:[^"\\\n]|\\.)+)|'(?P<single>[^'\n]+))
     | (?:\\?["']:\ ?|(?:\ ?=\ ?|:\ )(?=[\s\[{(]{1,80}+(?:b?\\?["']|\d|sk-|\Z)))
       (?P<container>\{(?!\s*+\\?["'](?:type|anyOf|\$ref|title|description)\\?["'])|\[|\()(?!\s*+(?:[\]})]|\Z))
@@ -39,6 +39,8 @@ _ELEMENT = re.compile(
       | (?P<open>\w[^<\n]{0,200}+)(?=<?\Z)
       | \n\s{0,40}+(?P<line>(?=\w{0,40}\d)[^<\s]++)(?=\s*+<?\Z) )"""
 )
+_READS_ENVIRONMENT = re.compile(r"""(?:getenv|environ\.get|\.setdefault)\(["']\Z""")
+"""The second argument is then the variable's value, as a default."""
 _OPENS_A_TAG = re.compile(r"<(?:\w{1,12}:)?\Z")
 _BRACKET_OR_STRING = re.compile(
     r"""[\[\]{}()]|(?<=[\s\[{(,:])b?(?:\\"[^"\\\n]*+(?:\\")?|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?)"""
@@ -195,7 +197,7 @@ def _reads_as_credential(name: str, secrecy: Secrecy, found: re.Match[str], befo
         return name.startswith("--")
     if form == "pair":
         is_next_name = _VARIABLE.fullmatch(value.replace("-", "_")) and secrecy_of(value) >= Secrecy.LIKELY
-        return is_label(name) and not is_next_name
+        return (is_label(name) or _READS_ENVIRONMENT.search(before) is not None) and not is_next_name
     if form == "header":  # Prose ("the secret: patience") and annotations ("token: Optional[str]") look like headers.
         is_header = "-" in name or name.lower() == "authorization"
         is_own_line = not before.strip() and text[found.end() : found.end() + 1] in "\r\n"

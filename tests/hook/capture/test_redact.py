@@ -31,6 +31,9 @@ TEXTS = [
     ('{"password": "two words", "user": "ann"}', f'{{"password": "{R}", "user": "ann"}}'),
     ('"{\\"token\\": \\"abc123\\"}"', f'"{{\\"token\\": \\"{R}\\"}}"'),
     ("Client(api_key='abc', max_tokens=5)", f"Client(api_key='{R}', max_tokens=5)"),
+    ('Chat(api_key=SecretStr("abc"))', f'Chat(api_key=SecretStr("{R}"))'),
+    ('os.environ.get("DB_PASSWORD", "hunter2")', f'os.environ.get("DB_PASSWORD", "{R}")'),
+    ("os.getenv('API_KEY', 'hunter2')", f"os.getenv('API_KEY', '{R}')"),
     ("OPENAI_API_KEY=abc app --token xyz789", f"OPENAI_API_KEY={R} app --token {R}"),
     (
         "-----BEGIN PRIVATE KEY-----\n" + "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n" * 9 + "-----END PRIVATE KEY----- ok",
