@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from types import CodeType, FrameType, ModuleType
 
 from agent_hook.capture.locations import is_hook_file, is_program_file
+from agent_hook.control import loaded_sources
 from agent_hook.errors import Refused
 from agent_hook.unguarded import off_the_loop
 
@@ -54,17 +55,20 @@ class LinePlace:
             return f"no file {self.file} is loaded yet; if none ever is, that is said at the end"
         if not any(map(self.names, files)):
             raise Refused(f"{self.file} is part of Python or of agdbg, whose lines cannot be held")
-        problems = [self.problem_in(each) for each in files]
+        running = {each: known.versions[-1] for each in files if (known := loaded_sources.files.get(each))}
+        problems = [self.problem_in(each, running.get(each)) for each in files]
+        saved_problems = [self.problem_in(each) for each in files]
+        if all(problems) and all(saved_problems):
+            raise Refused(str(saved_problems[0]))
         if all(problems):
-            raise Refused(str(problems[0]))
+            return f"it can hold only after `reload`, since in the code that is running {problems[0]}"
         return None
 
     @off_the_loop()
-    def problem_in(self, path: str) -> str | None:
-        """None also for a file that cannot be read as it is now."""
+    def problem_in(self, path: str, source: bytes | None = None) -> str | None:
+        """Without `source`, in the file as it is now. None also if that cannot be read."""
         try:
-            with open(path, "rb") as file:
-                codes = list(compiled(file.read(), path))
+            codes = list(compiled(loaded_sources.read(path) if source is None else source, path))
         except OSError:
             return None
         runs = {code: _lines_run_by(code) for code in codes}

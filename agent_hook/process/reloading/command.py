@@ -9,7 +9,7 @@ from agent_hook.control import loaded_sources
 from agent_hook.control.loaded_sources import LoadedFile
 from agent_hook.engine.calls import Host
 from agent_hook.errors import Refused
-from agent_hook.process.reloading import functions, top_level, traces
+from agent_hook.process.reloading import functions, moved_lines, top_level, traces
 from agent_hook.process.reloading.edits import Edit
 from agent_hook.process.reloading.versions import Version
 from agent_hook.protocol.commands import Ack
@@ -28,7 +28,8 @@ def reload(session: Host, hold: int | None = None) -> Ack:
         changed = {file.path for file in loaded_sources.changed()}
         files = [file for file in list(loaded_sources.files.values()) if file.path in changed or file.left_out]
         edits = [_read(file, missing) for file in files]
-        running = _apply(edits, missing) if edits else []
+        imported = session.gate.imported
+        running = _apply(edits, missing, imported.name if imported else "") if edits else []
         for edit in edits:
             edit.file.note_reload(edit.new.source, [safe_text(each) for each in edit.left_out])
             _compiled[edit.file] = list(dict.fromkeys([*edit.earlier, edit.new]))
@@ -41,7 +42,10 @@ def reload(session: Host, hold: int | None = None) -> Ack:
             subject = ", ".join(each.rpartition(" ")[2] for each in done) or "nothing"
             call = control.holds[hold].hold.call if hold in control.holds else None
             session.journal.write(Intervention(call=call, word="reload", subject=subject, after=outcome))
-    return Ack(data=outcome)
+        breakpoints = list(control.breakpoints.values())
+    displaced = [safe_text(each) for edit in edits for each in moved_lines.displaced(breakpoints, edit)]
+    constants = [safe_text(name) for edit in edits for name in edit.replaced_constants]
+    return Ack(data=outcome | {"breakpoints": displaced, "constants": list(dict.fromkeys(constants))})
 
 
 def _read(file: LoadedFile, missing: set[str]) -> Edit:
@@ -58,10 +62,10 @@ def _read(file: LoadedFile, missing: set[str]) -> Edit:
     return Edit(file, earlier, new, list(namespaces.values()), missing)
 
 
-def _apply(edits: list[Edit], missing: set[str]) -> list[str]:
+def _apply(edits: list[Edit], missing: set[str], target: str) -> list[str]:
     """Returns the changed functions that are running, and so go on with their old code."""
     heap = functions.look_through_heap({edit.file.path for edit in edits})
-    program = traces.Program()
+    program = traces.Program(target, heap)
     for edit in edits:
         top_level.add_functions_and_constants(edit)
     for edit in edits:

@@ -29,6 +29,7 @@ class Edit:
     missing: set[str]
     """Shared by the files of one reload: the names that could not be given their new form."""
     rebound: list[Rebound] = field(default_factory=list)
+    replaced_constants: list[str] = field(default_factory=list)
     done: dict[str, None] = field(default_factory=dict)
     left_out: dict[str, None] = field(default_factory=dict)
 

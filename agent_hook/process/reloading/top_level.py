@@ -91,6 +91,7 @@ def _set_constant(edit: Edit, statement: Statement, value: Any) -> None:
             edit.rebound.append(Rebound(owner, name, live, is_as_loaded))
             if not is_same(live, value):
                 bind(owner, name, value)
+                edit.replaced_constants += [name] * (live is not ABSENT)
                 edit.note(f"{'added' if live is ABSENT else 'set'} {'.'.join([*statement.owner, name])}")
         elif not is_as_loaded:
             _leave_out(edit, statement, why)

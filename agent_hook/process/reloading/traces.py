@@ -10,21 +10,44 @@ from typing import Any
 from agent_hook.control import loaded_sources
 from agent_hook.process.reloading.edits import Edit, Rebound, members_of
 from agent_hook.process.reloading.functions import Heap
-from agent_hook.process.reloading.versions import Function, Statement, Version
+from agent_hook.process.reloading.versions import Function, Statement, Version, names_called, names_read
 
 
 class Program:
     """The top-level statements that the program's files were loaded with. Only a file that has the word is parsed."""
 
-    def __init__(self) -> None:
+    def __init__(self, target: str, heap: Heap) -> None:
+        """`target` is the `FILE.py:OBJECT` that `agdbg run` was given, if any."""
+        self.target = target
+        self._running = {(code.co_filename, code.co_qualname) for code in heap.running}
         self._versions: dict[str, Version] = {}
 
     def mentions(self, *words: str) -> Iterator[tuple[str, Statement]]:
+        return ((path, each) for path, version in self._files_with(*words) for each in version.statements)
+
+    def _files_with(self, *words: str) -> Iterator[tuple[str, Version]]:
         for path, file in list(loaded_sources.files.items()):
             if any(word.encode() in file.versions[0] for word in words):
                 with contextlib.suppress(SyntaxError, ValueError):  # It was saved half-written before it was read.
                     self._versions[path] = self._versions.get(path) or Version(path, file.versions[0])
-                    yield from ((path, each) for each in self._versions[path].statements)
+                    yield path, self._versions[path]
+
+    def users(self, name: str, *, is_called: bool) -> list[str]:
+        """The functions that use `name` when they are called, by way of others too. Those under way are left out."""
+        found = [name]
+        for used in found:
+            uses = names_read if used == name and not is_called else names_called
+            for path, version in self._files_with(used):
+                for function in (each for namesakes in version.functions.values() for each in namesakes):
+                    code = function.code
+                    if used in uses(function.own_nodes) and (path, code.co_qualname) not in self._running:
+                        found += {_called_as(function)} - {*found}
+        return found[1:]
+
+
+def _called_as(function: Function) -> str:
+    """A class is called for its `__init__`."""
+    return function.code.co_qualname.removesuffix(".__init__").rpartition(".")[2]
 
 
 def follow_rebound_names(edit: Edit, program: Program) -> None:
@@ -33,6 +56,7 @@ def follow_rebound_names(edit: Edit, program: Program) -> None:
         rebound = waiting.pop()
         if not rebound.is_as_loaded:
             _name_users(edit, program, rebound.name, f"has used the old {rebound.name}")
+            _name_what_was_made(edit, program, rebound.name, program.users(rebound.name, is_called=False))
         value = members_of(rebound.owner)[rebound.name]
         for namespace, alias in _importers(program, rebound):
             if namespace.get(alias) is rebound.before:
@@ -60,6 +84,16 @@ def _name_users(edit: Edit, program: Program, name: str, what: str) -> None:
             edit.leave_out(statement.line, f"{statement.quoted} {what}", path)
 
 
+def _name_what_was_made(edit: Edit, program: Program, name: str, makers: list[str]) -> None:
+    what = f"has used the old {name}"
+    for path, statement in program.mentions(*makers):
+        if statement.binds and not statement.calls.isdisjoint(makers):
+            edit.leave_out(statement.line, f"{statement.quoted} {what}", path)
+    file, _, made_by = program.target.rpartition(":")
+    if made_by in [f"{each}()" for each in makers]:
+        edit.leave_out(None, f"what `{made_by}` made for `start` {what}", file)
+
+
 def name_what_old_functions_made(edit: Edit, program: Program, heap: Heap) -> None:
     for old in (each for namesakes in edit.earlier[0].functions.values() for each in namesakes):
         new = edit.new.counterpart(old)
@@ -74,9 +108,8 @@ def name_what_old_functions_made(edit: Edit, program: Program, heap: Heap) -> No
                 if name in statement.reads - statement.calls:
                     edit.leave_out(statement.line, f"{statement.quoted} {what}", path)
         if old.own_body != new.own_body and old.code not in heap.running:
-            for path, statement in program.mentions(name):
-                if name in statement.calls and statement.binds:
-                    edit.leave_out(statement.line, f"{statement.quoted} has used the old {name}", path)
+            called = _called_as(old)
+            _name_what_was_made(edit, program, called, [called, *program.users(called, is_called=True)])
 
 
 def _is_only_a_method(function: Function) -> bool:

@@ -6,7 +6,7 @@ import functools
 import inspect
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from types import CodeType
 from typing import TypeAlias
@@ -57,6 +57,15 @@ class Function:
         node = self.node
         return node and (ast.dump(node.args), node.returns and ast.dump(node.returns), ast.get_docstring(node))
 
+    @functools.cached_property
+    def own_nodes(self) -> list[ast.AST]:
+        """What runs when it is called, which the bodies of the functions that it defines do not."""
+        found: list[ast.AST] = list(self.node.body) if self.node else []
+        for each in found:
+            if not isinstance(each, Definition | ast.Lambda):
+                found += ast.iter_child_nodes(each)
+        return found
+
     def is_same_as(self, other: "Function") -> bool:
         return (self.body, self.description) == (other.body, other.description)
 
@@ -78,12 +87,11 @@ class Statement:
     @functools.cached_property
     def reads(self) -> set[str]:
         defaults = default_nodes(self.whole).values() if isinstance(self.whole, Definition) else ()
-        nodes = [each for root in (self.node, *defaults) for each in ast.walk(root)]
-        return {_last_name(each) for each in nodes if type(getattr(each, "ctx", None)) is ast.Load}
+        return names_read(each for root in (self.node, *defaults) for each in ast.walk(root))
 
     @property
     def calls(self) -> set[str]:
-        return {_last_name(each.func) for each in ast.walk(self.node) if isinstance(each, ast.Call)}
+        return names_called(ast.walk(self.node))
 
     @property
     def quoted(self) -> str:
@@ -147,6 +155,14 @@ def default_nodes(node: Definition) -> dict[str, ast.expr]:
 
 def _last_name(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+
+
+def names_read(nodes: Iterable[ast.AST]) -> set[str]:
+    return {_last_name(each) for each in nodes if type(getattr(each, "ctx", None)) is ast.Load}
+
+
+def names_called(nodes: Iterable[ast.AST]) -> set[str]:
+    return {_last_name(each.func) for each in nodes if isinstance(each, ast.Call)}
 
 
 def names_used(code: CodeType) -> set[str]:

@@ -15,9 +15,12 @@ import pytest
 
 from agent_hook.api import stand_ins
 from agent_hook.control import loaded_sources
+from agent_hook.control.line_places import LinePlace
+from agent_hook.control.machine import Control
 from agent_hook.errors import Refused
 from agent_hook.process.reloading import functions
 from agent_hook.process.reloading.command import reload
+from agent_hook.protocol.commands import Imported
 
 
 class Project:
@@ -46,8 +49,13 @@ class Project:
         os.utime(self.path(name), (stamp, stamp))
         return self
 
-    def reload(self):
-        outcome = SimpleNamespace(**reload(MagicMock()).data)
+    def reload(self, *breakpoints, target=None):
+        session, control = MagicMock(), Control()
+        session.gate.imported = Imported(name=target) if target else None
+        session.gate.changing().__enter__.return_value = control
+        for spec in breakpoints:
+            control.add_breakpoint(spec)
+        outcome = SimpleNamespace(**reload(session).data)
         assert loaded_sources.changed() == []
         return outcome
 
@@ -147,6 +155,8 @@ def test_a_prompt_gets_its_value_wherever_it_was_imported_and_can_go_back(projec
         ("def f():\n  'Old.'\ntools = [f]", "Old", "New", "`tools = [f]` has read the old signature or docstring of f"),
         ("same = lambda f: f\n@same\ndef f():\n  'Old.'", "Old", "New", ":2: the decorator has read the old"),
         ("def build(): return 1\ngraph = build()", "1", "2", ":2: `graph = build()` has used the old build"),
+        ("P = 'a'\ndef build(): return [P]\ngraph = build()", "'a'", "'b'", ":3: `graph = build()` has used the old P"),
+        ("def p(): return 1\nclass A:\n  def __init__(s): p()\na = A()", "1", "2", "`a = A()` has used the old p"),
         ("def m(a, b):\n  return lambda: a\nkept = [m(1, 2)]", ": a", ": b", "now uses other variables"),
         ("fs = [lambda: 1]", "lambda: 1", "lambda: 2, lambda: 3", "cannot be told which new function"),
     ],
@@ -158,6 +168,27 @@ def test_what_cannot_be_changed_is_named_each_time_until_it_is_undone(project, s
         assert said in "\n".join(project.reload().left_out)
     project.change(project.path("shop").read_text(), source)
     assert project.reload().left_out == []
+
+
+def test_the_object_that_was_made_for_start_is_named_but_not_for_a_tool_that_it_only_holds(project):
+    project.load("P = 'a'\nFEE = 1\ndef tool(): return FEE\ndef make(): return [P, tool, lambda: tool()]")
+    outcome = project.change("1", "2").reload(target="shop.py:make()")
+    assert (outcome.constants, outcome.left_out) == (["FEE"], [])
+    outcome = project.change("'a'", "'b'").reload(target="shop.py:make()")
+    assert outcome.left_out == ["shop.py: what `make()` made for `start` has used the old P"]
+
+
+def test_a_breakpoint_that_an_edit_has_displaced_is_named(project):
+    project.load("def refund():\n    a = 1\n    b = 2\n    c = 3\n    return c\n")
+    project.change("a = 1", "a = 10").change("    c = 3", "    # Why.\n    c = 3")
+    new_line = LinePlace("shop.py", 6)
+    assert "only after `reload`" in new_line.check(new_line.loaded_files())
+    running_line = LinePlace("shop.py", 4)
+    assert running_line.check(running_line.loaded_files()) is None
+    assert project.reload(*(f"line shop.py:{line}" for line in (2, 3, 4, 5))).breakpoints == [
+        "breakpoint 3 cannot hold in the new code: shop.py:4 has no code; line 5 has; what it was on is now line 5",
+        "breakpoint 4 stays at shop.py:5, which has other code now; what it was on is now line 6",
+    ]
 
 
 def test_new_imports_functions_and_methods_are_added_and_can_change_again(project):

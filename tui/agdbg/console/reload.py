@@ -29,19 +29,22 @@ async def reload(debugger: Debugger, text: str) -> Reply:
         for name in outcome["running"]
     ]
     lines += [styled((f"not reloaded: {each}", "yellow")) for each in outcome["left_out"]]
-    if outcome["left_out"]:
+    lines += [styled((each, "yellow")) for each in outcome["breakpoints"]]
+    if names := ", ".join(outcome["constants"]):
+        lines.append(styled(f"an agent or a conversation that was already made with {names} keeps the old value"))
+    if outcome["left_out"] or outcome["constants"]:
         lines.append(styled("`fork SEQ` starts the new program, and replays this run as far as that call"))
     if outcome["changed"] and allows("retry")(debugger):
         lines.append(styled(("`retry` runs the held call again, with the arguments that it has", "dim")))
     return Reply(lines or [styled("the program already runs what is saved")], outcome)
 
 
-async def agrees_to_old_code(debugger: Debugger) -> bool:
-    """Before a call runs again. It asks only if a file was saved and not reloaded."""
+async def agrees_to_old_code(debugger: Debugger, word: str = "retry") -> bool:
+    """Before a call or a run begins. It asks only if a file was saved and not reloaded."""
     if debugger.source.status.changed_sources is None:
         return True
     # The status may be half a second behind a save.
     changed = (await debugger.source.request(ListChangedSources())).data
     return not changed or await debugger.frontend.confirm(
-        f"{file_names(changed)} changed on disk, and `retry` would run the old code; `reload` brings in the new."
+        f"{file_names(changed)} changed on disk, and `{word}` would run the old code; `reload` brings in the new."
     )

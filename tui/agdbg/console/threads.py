@@ -6,6 +6,7 @@ from typing import Any
 
 from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import Reply, command, split_word
+from agdbg.console.reload import agrees_to_old_code
 from agdbg.model.entries import Entry
 from agdbg.sources.source import Source
 from agdbg.text.safe import styled
@@ -108,6 +109,8 @@ async def start(debugger: Debugger, text: str) -> Reply:
     """
     options, text = _options(text, ("--new", "--thread", "--context"))
     source, acks = await _ready(debugger), list[Ack]()
+    if not await agrees_to_old_code(debugger, "start"):
+        return Reply.of("nothing was started")
     known = len(source.history.runs)
 
     async def deliver(given: str) -> None:
