@@ -5,6 +5,7 @@ import itertools
 import os
 import secrets
 import threading
+from concurrent.futures import Future
 from typing import Any, cast
 
 from agent_hook.capture.scalars import safe_text
@@ -90,18 +91,22 @@ class Commands:
         why = ""
         if is_new and self._current is not None and not (command.is_new or command.thread):
             why = f", because {self._current.id} has not finished"
-        context = None if self._context is ABSENT else self._context
-        if not thread.is_from_storage:
-            note = {"input": keep(typed), "context": keep(context), "thread": keep(thread.id), "is_new": is_new}
-            self._session.journal.write(Found(key=START_NOTE, data=note))
-        self._last_input = typed
-        self._make_current(thread)
-        thread.run(given, thread)
+        self._run(thread, typed, given)
         message, data = f"started {self._runs.name} with {brief(typed)}", {}
         if self._startable.has_turns:
             message += f", in a new thread {thread.id}{why}" if is_new else f", as the next turn of thread {thread.id}"
             data = {"thread": safe_text(thread.id), "is_new": is_new}
         return Ack(message=safe_text(message), data=data)
+
+    def _run(self, thread: Thread, typed: Json, given: Any) -> Future[None]:
+        """A replay notes its starts too, since its own recording can be replayed or forked."""
+        context, is_new = None if self._context is ABSENT else self._context, thread.id not in self._threads
+        if not thread.is_from_storage:
+            note = {"input": keep(typed), "context": keep(context), "thread": keep(thread.id), "is_new": is_new}
+            self._session.journal.write(Found(key=START_NOTE, data=note))
+        self._last_input = typed
+        self._make_current(thread)
+        return thread.run(given, thread)
 
     def _new_thread(self, name: str) -> Thread:
         return Thread(name, self._runs.submit)
@@ -237,9 +242,9 @@ class Commands:
             for start in recorded_starts(replayer.recording, replayer.settings):
                 if replayer.is_live:
                     break
-                self._context, self._last_input = start.context, start.input
-                self._make_current(thread := self._threads.get(start.thread) or self._new_thread(start.thread))
-                thread.run(self._startable.read(start.input), thread).result()
+                self._context = start.context
+                thread = self._threads.get(start.thread) or self._new_thread(start.thread)
+                self._run(thread, start.input, self._startable.read(start.input)).result()
         except Refused as refusal:
             say(f"the recorded start cannot be repeated: {refusal}")
             self._session.was_stopped = True

@@ -29,10 +29,19 @@ def test_a_function_is_started_again_and_again_with_typed_arguments_and_replays(
     lab.write(source.replace("fee: int = 2", "fee: int = 3").replace("else 10", "else 100"), "functions.py")
     assert "fee" in lab.agdbg(*replay, code=1).stderr
 
+    assert "`start` would run the old code" in lab.agdbg("exec", program.pid, "-c", "start damaged", code=1).stderr
     client.do("delete all", "reload")
     assert client.do("start damaged", "wait").endswith('returned "damaged: 97"')
     client.do("start my key is sk-proj-A1b2C3d4E5f6G7h8I9j0K1l2", "wait")
     assert "a start's input was redacted" in lab.agdbg(*replay, code=2).stderr
+
+
+def test_a_fork_of_a_started_run_replays_too(lab):
+    _, client = imported(lab, "functions.py:refund")
+    client.do("start damaged", "wait")
+    assert client.at(f"fork {client.calls('tool')[0].entry.seq}") == "before tool pay"
+    assert client.do("set args.amount 5", "continue", "wait").endswith('returned "damaged: 5"')
+    assert "no divergence" in lab.agdbg("run", "--replay", client.source.file, "--verify", "functions.py:refund").stderr
 
 
 def test_exec_waits_for_the_import_and_a_run_starts_beside_a_held_one(lab):

@@ -107,3 +107,11 @@ def test_a_graph_without_a_checkpointer_takes_turns_and_they_are_kept_as_a_test(
     program.kill()
     lab.agdbg("export", client.source.file, "--pytest", "-o", "test_turns.py")
     assert "1 passed" in lab.spawn([sys.executable, "-m", "pytest", "test_turns.py"]).finish()
+
+
+@pytest.mark.stacks
+def test_wait_ends_at_a_question_while_another_run_is_held(lab):
+    _, client = imported(lab, "shop.py:in_memory")
+    assert client.at("break state look_up", "start A7") == "before step look_up"
+    client.do("delete all", "start B8")
+    assert "Refund 900?" in client.do("wait")

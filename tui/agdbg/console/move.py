@@ -145,7 +145,8 @@ async def wait(debugger: Debugger, text: str) -> Reply:
         held = hold is not None and is_live(debugger) and (hold.subject != "machine" or _all_rest(debugger.source))
         if is_live(debugger) and (imported := debugger.source.status.imported):
             is_parked = hold is not None and hold.allows == ["send"]  # No run that is under way waits there.
-            return (held and not is_parked) or (imported.is_ready and not imported.under_way)
+            held_runs = {each.run for each in debugger.source.status.holds if each.kind == "hold"} if hold else ()
+            return (held and not is_parked) or (imported.is_ready and imported.under_way <= len(held_runs))
         return held or (debugger.current is not None and not debugger.live_sources and not program_goes_on())
 
     await debugger.until(is_done)
