@@ -22,6 +22,8 @@ class ModelSpending:
         self.calls_without_usage = 0
         self.input_tokens = 0
         self.output_tokens = 0
+        self.cache_read_tokens = 0
+        self.cache_write_tokens = 0
         self.has_tokens = False
         self._lock = threading.RLock()
         self._cost: float | None = 0.0
@@ -31,6 +33,8 @@ class ModelSpending:
     def add(self, usage: Usage) -> None:
         self.input_tokens += usage.input_tokens or 0
         self.output_tokens += usage.output_tokens or 0
+        self.cache_read_tokens += usage.cache_read_tokens or 0
+        self.cache_write_tokens += usage.cache_write_tokens or 0
         if not usage.tokens:
             return
         with self._lock:

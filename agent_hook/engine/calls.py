@@ -135,6 +135,8 @@ class ActiveRun(Call):
     copied_from: "Call | None" = None
     """The model call whose own copy of the messages is the recorded state. Only an edit of its arguments changes it."""
     last_live_state = 0
+    last_group: int | None = None
+    """The subgraph whose state was recorded last. That of another is recorded even if it is equal."""
     shadow: Shadow | None = None
     """Of its state, only while calls are at work: it keeps the program's objects alive."""
 

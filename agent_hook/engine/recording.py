@@ -27,7 +27,7 @@ from agent_hook.engine.position import (
 from agent_hook.engine.specs import Spec
 from agent_hook.engine.streams import StreamRecord
 from agent_hook.errors import Aborted
-from agent_hook.protocol.events import End, Graph, Start, Usage
+from agent_hook.protocol.events import End, Graph, Start, Tested, Usage
 from agent_hook.protocol.nesting import past_functions
 from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.usage import with_provider_facts
@@ -35,6 +35,7 @@ from agent_hook.protocol.values import ABSENT
 from agent_hook.shield import fails_open, shielded
 
 _NO_ARGUMENTS: Mapping[str, Any] = {}
+_tests_with_runs: set[str] = set()
 _look_again = fails_open(arguments.look_again)
 
 # Where a new call belongs.
@@ -96,6 +97,13 @@ def end_implicit_runs(session: Host, error: BaseException | None = None) -> None
         end(run, error if run is (in_use or runs[-1]) else None)
 
 
+@fails_open
+def end_test(session: Host, test: str, outcome: str, message: str) -> None:
+    if (name := safe_text(test)) in _tests_with_runs:
+        _tests_with_runs.discard(name)
+        session.journal.write(Tested(test=name, outcome=outcome, message=safe_text(message.partition("\n")[0])))
+
+
 def new_run(session: Host, spec: specs.Run, parent: Call | None, *, apart: bool = False) -> ActiveRun:
     spec.thread_id = None if spec.thread_id is None else safe_text(spec.thread_id)
     return ActiveRun(session, spec, parent, current_branch(session.journal.seq), apart=apart)
@@ -154,6 +162,7 @@ def begin(call: Call) -> None:
         retry_of=call.id or None,
         branch=call.frame.side_branch,
         sources=spec.sources if isinstance(spec, specs.Step) else None,
+        group=spec.group if isinstance(spec, specs.Step) else None,
         is_observed=call.is_observed and not getattr(spec, "is_rejected", False),
         is_entered=call.is_entered,
         is_embedding=isinstance(spec, specs.Model) and spec.is_embedding,
@@ -202,6 +211,8 @@ def _begin_run(run: ActiveRun) -> None:
         by_hand=run.apart or run.spec.is_from_storage,
         branch=run.frame.side_branch,
     )
+    if start.test is not None:
+        _tests_with_runs.add(start.test)
     run.id = run.frame.started = run.session.journal.write(start)
     run.session.open_runs[run.id] = run
     states.snapshot(run, run)

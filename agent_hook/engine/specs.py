@@ -228,6 +228,8 @@ class Step(Spec):
     _: KW_ONLY
     sources: list[str] | None = None
     """The nodes that led here, where the framework says so."""
+    group: int | None = None
+    """From `Handle.begin_group`."""
     is_counted: bool = True
     """Whether it counts among a condition's `steps`."""
     is_observed: bool = False

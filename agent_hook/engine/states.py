@@ -57,18 +57,18 @@ def snapshot(run: ActiveRun, writer: Call, label: str | None = None) -> None:
     record_state(run, writer, label)
 
 
-def record_state(run: ActiveRun, writer: Call, label: str | None = None) -> None:
+def record_state(run: ActiveRun, writer: Call, label: str | None = None, group: int | None = None) -> None:
     if getattr(_reading, "busy", False):  # The program's state function may itself call something traced.
         return
     try:
-        _record(run, writer, label)
+        _record(run, writer, label, group)
         run.is_state_unreadable = False
     except Exception as error:  # Often the program's own state function. Only what asks for the state must hold.
         shield.report("reading the state", error)
         run.is_state_unreadable = True
 
 
-def _record(run: ActiveRun, writer: Call, label: str | None) -> None:
+def _record(run: ActiveRun, writer: Call, label: str | None, group: int | None) -> None:
     everything = list(run.at_work.values())
     at_work = everything if run.is_changed_in_place and not run.state_is_implied else []
     finished = [each.call for each in everything if each.has_ended and not each.threads]
@@ -81,9 +81,10 @@ def _record(run: ActiveRun, writer: Call, label: str | None) -> None:
         run.last_live_state = id(live)
         shadow = run.state_tracker.walk(live, open_instance=True)
         run.shadow = shadow if at_work else None
-        if run.state_tracker.record(shadow) or label is not None:
+        if run.state_tracker.record(shadow) or label is not None or group != run.last_group:
+            run.last_group = group
             before, run.captured_state = run.captured_state, run.state_tracker.json
-            event = Snapshot(call=writer.id, state=run.state_tracker.recorded, label=label)
+            event = Snapshot(call=writer.id, state=run.state_tracker.recorded, label=label, group=group)
             if _credit(event, run, writer, at_work) and before is not ABSENT:
                 event.types = _describe_new_types(live, run.captured_state, before)
             run.session.journal.write(event)

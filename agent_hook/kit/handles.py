@@ -21,7 +21,7 @@ from agent_hook.engine.specs import Answer, CallView, Spec
 from agent_hook.engine.stop_points import last_phase, stop_for_lack, stop_point
 from agent_hook.kit.tools import ToolInfo, list_tool
 from agent_hook.process import switch
-from agent_hook.protocol.events import Fault, Graph
+from agent_hook.protocol.events import Fault, Graph, Group
 from agent_hook.protocol.values import Json
 
 T = TypeVar("T")
@@ -303,6 +303,12 @@ class Handle:
     def emit(self, name: str, data: Any = None) -> None:
         Moment(self._call).emit(name, data)
 
+    def begin_group(self, name: str | None = None) -> int:
+        """For a subgraph in this step: the `group` of its steps and states. Unnamed, it is the step itself."""
+        if name is None:
+            return self._call.id
+        return self._call.session.journal.write(Group(call=self._call.id, name=safe_text(name)))
+
     def report_usage(self, input_tokens: int | None, output_tokens: int | None, model: str | None = None) -> None:
         Moment(self._call).usage(input_tokens, output_tokens, model)
 
@@ -344,12 +350,15 @@ class RunHandle(Handle):
         run.state, run.state_is_implied = state, False
         run.replays_state = run.replays_state if replays is None else replays
 
-    def publish_state(self, state: Any, by: Handle) -> Json:
-        """For a run with `state_at`. Records the state as the work of that call, and returns it as recorded."""
+    def publish_state(self, state: Any, by: Handle, group: int | None = None) -> Json:
+        """For a run with `state_at`. Records the state as the work of that call, and returns it as recorded.
+
+        A state that only a subgraph sees names its `group`.
+        """
         run = self._call
         with run.lock:
             is_first, run.state = not run.state, state
-            states.record_state(run, by._call)
+            states.record_state(run, by._call, group=group)
             if is_first and state:
                 run.state_at_last_stop = run.captured_state
             return run.captured_state

@@ -101,7 +101,10 @@ def read_message(raw: Json) -> Message:
     for key in ("content", "parts", "text", "refusal"):
         parts += _parts(raw[key]) if key in raw else ()
     for key in ("tool_calls", "invalid_tool_calls"):
-        parts += [_call(call) for call in raw[key]] if isinstance(raw.get(key), list) else []
+        if isinstance(raw.get(key), list) and (calls := list(map(_call, raw[key]))):
+            # LangChain keeps a provider's own block for a call beside its reading of it.
+            ids = {call.call_id for call in calls if call.call_id}
+            parts = [part for part in parts if part.kind != "call" or part.call_id not in ids] + calls
     parts += [_call(raw["function_call"])] if raw.get("function_call") else []
     if not parts and (raw.get("audio") or not raw.keys() & {"content", "parts"}):
         parts = [Part("other", raw)]

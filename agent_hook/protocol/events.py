@@ -197,6 +197,14 @@ class Start(Event, kw_only=True):
     """Names its thread or task, when that is not its parent's."""
     sources: list[str] | None = None
     """The nodes that led to this step, where a framework knows; otherwise they are learned from the order."""
+    group: int | None = None
+    """The `seq` of the `Group` that this step is in."""
+
+
+class Group(Event, kw_only=True):
+    """A subgraph that a step's code runs. It is no call, and only gathers the steps and snapshots that name it."""
+
+    name: str
 
 
 class End(Event, kw_only=True):
@@ -235,6 +243,8 @@ class Snapshot(Event, kw_only=True):
     """The call that made the change, when that is in a run nested in `call`."""
     beside: list[int] = []
     """The tools that were at work meanwhile, when no model or tool call takes the credit."""
+    group: int | None = None
+    """The subgraph that sees this state: the `seq` of its `Group`, or of the step that it is."""
 
 
 class Graph(Event, kw_only=True):
@@ -343,6 +353,15 @@ class Fault(Event, kw_only=True):
     message: str
     is_gap: bool = False
     """Events are missing here, so that no replay can be trusted."""
+
+
+class Tested(Event, kw_only=True):
+    """A test in which runs began has ended."""
+
+    test: str
+    outcome: str
+    """`passed`, `failed`, `skipped`, `xfailed` or `xpassed`."""
+    message: str = ""
 
 
 class Renamed(Event, kw_only=True):

@@ -8,6 +8,7 @@ import zlib
 import msgspec
 import pytest
 
+from agdbg.model.branches import change_around
 from agdbg.sources.foreign.agent_actions import store
 from agdbg.sources.foreign.agent_actions.problems import Problems
 from agent_hook.protocol.changes import changes
@@ -57,7 +58,7 @@ def test_it_shows_the_graph_the_counts_and_each_records_output_as_a_diff(lab, fo
     history, run, record = client.history, client.history.runs[0], record_of(client, "T-5")
     step = next(each for each in client.data(f"lineage {record}") if each["action"] == "measure")
     for seq in (step["seq"], *step["calls"]):
-        old, new = (history.state(run, moment) for moment in run.change_around(history.entry(seq), seq))
+        old, new = (history.state(run, moment) for moment in change_around(run, history.entry(seq), seq))
         assert [(each.path, each.new) for each in changes(old, new)] == [(("records", record, "measure"), {"words": 5})]
     model = client.calls("model")[0]
     assert model.args["prompt"] == "Name the topic of: Where is my parcel? Can I get a refund?"

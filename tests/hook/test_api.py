@@ -387,15 +387,24 @@ def test_each_child_process_has_its_own_recording(lab, method):
 
 
 def test_each_pytest_test_is_its_own_implicit_run(lab):
-    lab.write(
-        [SHOP, "def test_one(): find_order('1')\ndef test_two():\n    find_order('2')\n    assert 0"], "test_shop.py"
-    )
+    tests = """
+def test_one(): find_order('1')
+def test_two():
+    find_order('2')
+    assert 0
+def test_three():
+    with agent_hook.run('own'): find_order('3')
+    assert 0
+"""
+    lab.write([SHOP, tests], "test_shop.py")
     lab.spawn([sys.executable, "-m", "pytest", "-q", "test_shop.py"], {"AGDBG": "1"}).finish(code=1)
-    runs = lab.open(recordings()[0]).data("runs")
-    assert [(run["group"], run["status"]) for run in runs] == [
-        ("test_shop.py::test_one", "ok"),
-        ("test_shop.py::test_two", "error"),
+    client = lab.open(recordings()[0])
+    assert [(run["group"], run["status"], run["test"]) for run in client.data("runs")] == [
+        ("test_shop.py::test_one", "ok", "passed"),
+        ("test_shop.py::test_two", "error", "failed"),
+        ("test_shop.py::test_three", "ok", "failed"),
     ]
+    assert "✗ 3 own  test failed" in client.do("runs")
 
 
 def test_a_step_that_returns_its_state_returns_it_as_it_left_it(lab):

@@ -58,6 +58,8 @@ class Invocation:
         self.outer = None if parent.kind == "run" else around
         """The enclosing graph, when it is drawn in the same run."""
         self.node = parent.name if self.outer else None
+        self.group: int | None = None
+        """Tells a subgraph's steps and states from those of the subgraphs beside it."""
         self.lock: threading.RLock = self.outer.lock if self.outer else threading.RLock()
         """Guards the state of all the graphs in the run."""
         self.routes: dict[tuple[str, ...], Route] = self.outer.routes if self.outer else {}
@@ -101,7 +103,7 @@ class Invocation:
         """Records the state as this graph sees it. It changes between two steps, and not around every call."""
         if self.has_state:
             with self.lock:
-                self.captured = self.run.publish_state(self.state(), writer)
+                self.captured = self.run.publish_state(self.state(), writer, self.group)
 
     def write(self, changed: dict[str, Any]) -> None:
         for step in list(self.steps.values()):
@@ -147,7 +149,9 @@ class Invocation:
     def _publish_updates(self, tasks: list[PregelExecutableTask]) -> None:
         """Credits each key to the step that wrote it, or to the graph where parallel steps share the key."""
         now = channels.read(self.loop, self.keys)
-        only = self.steps.get(tasks[0].id) if len(tasks) == 1 else None
+        # A subgraph's state is recorded again after its neighbour's. A step that wrote nothing did not cause that.
+        is_idle = self.outer is not None and not any(key in now for task in tasks for key, _ in task.writes)
+        only = self.steps.get(tasks[0].id) if len(tasks) == 1 and not is_idle else None
         if len(tasks) > 1:
             written = {task.id: {key for key, _ in task.writes if key in now} for task in tasks}
             writers = Counter(key for keys in written.values() for key in keys)

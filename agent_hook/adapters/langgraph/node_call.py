@@ -52,6 +52,11 @@ class NodeCall(Asker):
         self.tools_called: Counter[tuple[Any, ...]] = Counter()
         """The tool calls of this attempt."""
 
+    def begin_group(self, graph: Any, name: str) -> int:
+        """A subgraph that is the node itself needs no row of its own."""
+        is_the_node = self._function is None and graph in (self._task.subgraphs or ())
+        return self.handle.begin_group(None if is_the_node else name)
+
     def describe(self) -> kit.Step:
         graph, task, is_task = self.invocation, self._task, self._bound is not None
         is_timed = "timeout" in adapter.lost and bool(task.timeout)
@@ -61,6 +66,7 @@ class NodeCall(Asker):
             owner=self,
             function=self._function,
             sources=self._sources,
+            group=graph.group,
             check=self._check_arguments,
             result=None if is_task or graph.keys in ([], ["__root__"]) else self._update.codec(),
             compares_result=not graph.keys and not is_task,  # That is an entrypoint, whose result is its run's.

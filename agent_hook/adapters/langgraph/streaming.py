@@ -140,7 +140,9 @@ def _begin(graph: Any, given: Any, config: Any, options: dict[str, Any], *, is_a
     config, step = internal("main").ensure_config(graph.config, config), kit.current()
     around = invocation_of(innermost_call()) if TASK_ID in config[CONFIGURABLE] else None
     if around is not None and step is not None and isinstance(step.owner, NodeCall):
-        invocation: Invocation | None = Invocation(graph, step, around, around.thread)
+        subgraph = Invocation(graph, step, around, around.thread)
+        subgraph.group = step.owner.begin_group(graph, config.get("run_name") or graph.get_name())
+        invocation: Invocation | None = subgraph
     else:  # An agent that a tool asks gets a run too, since its state and its graph are its own.
         invocation = _begin_run(graph, given, config, options, around, is_async=is_async)
     if invocation is None:

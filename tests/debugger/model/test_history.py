@@ -61,7 +61,7 @@ def test_rows_kept_up_to_date_equal_rows_built_afresh(moves, piece):
     afresh = Outline(history)
     for entry in folded:
         afresh.fold(entry, True)
-    assert outline.rows == afresh.rows
+    assert list(outline.rows) == list(afresh.rows)
 
 
 def test_list_changes_are_insertions_removals_and_edits_inside_items():

@@ -4,6 +4,7 @@ import importlib.util
 
 import pytest
 
+from agdbg.text.names import input_label
 from tests.hook.adapters.langgraph_programs import AGENT, BASICS, finished, lines, needs_langgraph, piece
 from tests.provider import Provider, calls, says
 
@@ -112,3 +113,23 @@ def test_listening_before_the_imports_works_whichever_module_comes_first(lab, fi
     assert [call.entry.name for call in client.calls("run", "step", "model", "tool")] == [
         "LangGraph", "model", "scripted", "tools", "refund", "model", "scripted",
     ]  # fmt: skip
+
+
+def test_parallel_subgraphs_are_groups_named_by_their_input_each_with_its_own_state(lab):
+    _, client = lab.record(["import agent_hook", BASICS, piece("side_by_side")])
+    groups = [entry for entry in client.history.entries if entry.kind == "group" or entry.name == "sent"]
+    topics = [input_label(client.history, group, 20) for group in groups]
+    assert sorted(topics[:3]) == sorted(topics[3:]) == ["Qdrant", "db", "pgvector"]
+    for group, topic in zip(groups, topics, strict=True):
+        search, write = group.children
+        client.do(f"goto {search.seq}")
+        assert client.data("print state.topic") == topic
+        assert {change["change"] for change in client.data("diff")} == {"added"}
+        for entry in (write, group):
+            client.do(f"goto {entry.seq}")
+            assert [(each["before"], each["after"]) for each in client.data("diff")] == [(topic, topic.upper())]
+        assert [row["seq"] for row in client.data(f"filter {group.seq} in within")] == [
+            group.seq,
+            search.seq,
+            write.seq,
+        ]

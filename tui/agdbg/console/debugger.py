@@ -13,6 +13,7 @@ from anyio.abc import TaskGroup
 from agdbg.console.selection import Selection
 from agdbg.launch.folder import Launch, Progress
 from agdbg.model.alignment import Pair, Side
+from agdbg.model.branches import shown_change
 from agdbg.model.entries import NOW, Entry, Run
 from agdbg.model.payloads import Scope
 from agdbg.progress import clear_progress, show_progress
@@ -130,6 +131,7 @@ class Debugger:
         """The user's own choice, which newer processes and runs do not take away."""
         self.switch_to(source)
         self.pinned_run, self._pinned_among = run, len(self.sources)
+        source.outline.follow(None)
         self.selection.choose(None)
         self.look_at(None)
 
@@ -298,6 +300,10 @@ class Debugger:
             return None  # Beside the hold, an older call would be taken for the held one.
         if held is not None and self.pinned_run is not None and self.selection.chosen is None:
             held = held if self.pinned_run.entry in held.lineage() else None
+        if held is None and (latest := self.current.outline.followed) is not None:
+            while inner := next((each for each in reversed(latest.children) if each.status), None):
+                latest = inner
+            return latest
         run = self.pinned_run or self.current.history.latest_run
         return held or (run.latest_call if run else None)
 
@@ -311,6 +317,11 @@ class Debugger:
             raise Refused("no run has begun yet")
         assert self.run is not None
         return self.run
+
+    def change_in(self, run: Run) -> tuple[int, int]:
+        """The two moments between which its state is compared. They lie in the branch that is held or followed."""
+        is_chosen = self.cursor or self.hold or self.source.outline.followed
+        return shown_change(self.source.history, run, self.entry if is_chosen else None, self.cursor_seq)
 
     def scope(self) -> Mapping[str, Json]:
         recorded: Any = Scope(self.source.history, self.run, self.entry, self.cursor_seq, self.source.now)

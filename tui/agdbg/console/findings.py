@@ -10,9 +10,11 @@ from agdbg.model.entries import Entry
 from agdbg.model.usage import context_sizes, stop_reason
 from agdbg.text.safe import styled
 from agdbg.text.summaries import SEVERITY_MARKS, finding_text
-from agdbg.text.usage import usage_lines
+from agdbg.text.usage import agent_spendings, usage_lines
+from agent_hook.control.spending import Spending
 from agent_hook.findings.codes import ADVICE
 from agent_hook.findings.observed import Finding
+from agent_hook.protocol.usage import COUNTS
 from agent_hook.protocol.values import Json
 
 
@@ -59,9 +61,16 @@ async def findings(debugger: Debugger, text: str) -> Reply:
     return Reply(finding_lines(finding))
 
 
+def _agent_data(agent: Entry, name: str, spending: Spending) -> Json:
+    models, is_known = spending.models.values(), not spending.calls_without_usage
+    counts = {count: sum(getattr(model, count) for model in models) if is_known else None for count in COUNTS}
+    cost = spending.known_cost if is_known and not spending.unpriced_models() else None
+    return {"seq": agent.seq, "name": name, "calls": sum(model.calls for model in models), **counts, "cost": cost}
+
+
 @command("look", "usage")
 async def usage(debugger: Debugger, text: str) -> Reply:
-    """Show calls, failures and time for each tool, tokens and cost for each model, and the context's size."""
+    """Show calls, failures and time for each tool, tokens and cost for each model and agent, and the context's size."""
     history, run = debugger.source.history, debugger.require_run()
     spending = run.spending()
     models = {
@@ -71,6 +80,7 @@ async def usage(debugger: Debugger, text: str) -> Reply:
             "output_tokens": None if model.calls_without_usage else model.output_tokens,
             "cost": None if model.calls_without_usage else spending.cost_of(name),
         }
+        | {count: number for count in ("cache_read_tokens", "cache_write_tokens") if (number := getattr(model, count))}
         for name, model in spending.models.items()
     }
     untimed = {} if history.is_timed else {"seconds": None}
@@ -79,6 +89,7 @@ async def usage(debugger: Debugger, text: str) -> Reply:
         "stop_reason": stop_reason(history, run),
         "tools": {name: asdict(use) | untimed for name, use in run.tools.items()},
         "models": models,
+        "agents": [_agent_data(*each) for each in agent_spendings(history, run)],
         "context": list(map(asdict, context_sizes(history, run))),
     }
     return Reply([line.whole() for line in usage_lines(history, run)], data)

@@ -163,7 +163,7 @@ async def diff(debugger: Debugger, text: str) -> Reply:
         run = debugger.run
         if run is None or not run.states:
             raise Refused("this run has no state")
-        first, second = ((run, seq) for seq in run.change_around(debugger.cursor, debugger.cursor_seq))
+        first, second = ((run, seq) for seq in debugger.change_in(run))
     old, new = history.state(*first), history.state(*second)
     lines = [line.whole() for line in diff_lines(old, new, tokens_between(first, second))] or [styled("no change")]
     heading = styled((f"state {first[1]} → {'now' if second[1] == NOW else second[1]}", "bold"))

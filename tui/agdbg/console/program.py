@@ -2,6 +2,7 @@
 
 import anyio
 import msgspec
+from rich.text import Text
 
 from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import Reply, command, split_word, whole_number
@@ -10,8 +11,9 @@ from agdbg.model.entries import Run
 from agdbg.sources.live import LiveSource
 from agdbg.sources.source import Source
 from agdbg.text import units
+from agdbg.text.names import agent_name
 from agdbg.text.safe import styled
-from agdbg.text.summaries import STATUS_MARKS
+from agdbg.text.summaries import STATUS_MARKS, verdict_of_test
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Restart
 from agent_hook.storage.discovery import live_processes
@@ -32,6 +34,13 @@ def grouped_runs(source: Source) -> dict[str | None, list[Run]]:
 def run_status(source: Source, run: Run) -> str:
     kinds = {hold.kind for hold in source.status.holds if hold.run == run.entry.seq}
     return "held" if "hold" in kinds else "idle" if kinds else source.status_of(run.entry)
+
+
+def run_line(source: Source, run: Run) -> Text:
+    status = run_status(source, run)
+    mark = STATUS_MARKS.get("error" if status == "ok" and run.has_failed_test else status, "•")
+    name, facts = agent_name(source.history, run.entry, 50), (f"  {run_facts(source, run)}", "dim")
+    return styled(mark, f" {run.number} {name}", verdict_of_test(run), facts)
 
 
 def run_facts(source: Source, run: Run) -> str:
@@ -61,9 +70,9 @@ async def runs(debugger: Debugger, text: str) -> Reply:
             lines += [styled((f"  {group}", "blue"))] if group else []
             for run in members:
                 status, star = run_status(source, run), "*" if run is debugger.run else " "
-                facts = (f"  {run_facts(source, run)}", "dim")
-                lines.append(styled(f"  {star} ", STATUS_MARKS.get(status, "•"), f" {run.number} {run.name}", facts))
+                lines.append(styled(f"  {star} ", run_line(source, run)))
                 data.append({"pid": source.pid, "run": run.number, "name": run.name, "status": status, "group": group})
+                data[-1] |= {"test": run.test_outcome.outcome} if run.test_outcome else {}
     return Reply(lines or [styled("no process is attached yet")], data)
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import operator
 import re
 from collections.abc import Callable, Iterator
 from typing import TypeVar
@@ -68,11 +69,11 @@ def _excerpt(value: object, text: str) -> Text:
     )
 
 
-def _report(debugger: Debugger, sightings: list[search.Sighting], text: str) -> Reply:
+def _report(debugger: Debugger, sightings: list[search.Sighting], text: str, order: str = "seq") -> Reply:
     if not sightings:
         debugger.matches = []
         raise Refused(f"{text} is not in this history")
-    sightings.sort(key=lambda sighting: sighting.seq)
+    sightings.sort(key=operator.attrgetter(order))
     sightings = search.without_echoes(sightings) if debugger.frontend.is_screen else sightings
     lines, data, debugger.matches = [], [], []
     for (seq, entry), group in itertools.groupby(sightings, lambda sighting: (sighting.seq, sighting.entry)):
@@ -86,6 +87,7 @@ def _report(debugger: Debugger, sightings: list[search.Sighting], text: str) -> 
         )
         data.append({"seq": seq, "kind": entry.kind, "name": entry.name, "paths": places})
         debugger.matches.append((entry, seq))
+    debugger.matches = list(dict.fromkeys(debugger.matches))
     return Reply(lines, data)
 
 
@@ -94,8 +96,9 @@ def go_to_match(debugger: Debugger, direction: int) -> int:
     if not debugger.matches:
         raise Refused("there are no matches; `find TEXT` makes some")
     ordered = list(enumerate(debugger.matches))[::direction]
+    here = next((at for at, pair in enumerate(ordered) if pair[1] == (debugger.cursor, debugger.cursor_seq)), None)
     beyond = (pair for pair in ordered if (pair[1][1] - debugger.cursor_seq) * direction > 0)
-    index, (entry, seq) = next(beyond, ordered[0])
+    index, (entry, seq) = next(beyond, ordered[0]) if here is None else ordered[(here + 1) % len(ordered)]
     debugger.source.outline.reveal(entry)
     debugger.look_at(entry, seq)
     return index + 1
@@ -134,7 +137,8 @@ async def lineage(debugger: Debugger, text: str) -> Reply:
     sightings = await _gather(search.lineage(history, value)) if is_short else []
     if not sightings and (record := record_named(passages, value)):
         return follow_record(debugger, passages, record)
-    reply = _report(debugger, sightings if is_short else await _gather(search.lineage(history, value)), value)
+    sightings = sightings if is_short else await _gather(search.lineage(history, value))
+    reply = _report(debugger, sightings, value, order="made_at")
     if debugger.frontend.is_screen:
         debugger.look_at(None)
         go_to_match(debugger, 1)

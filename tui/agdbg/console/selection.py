@@ -31,6 +31,8 @@ class Selection:
             *(hold for hold in holds if hold.id == self.chosen),
             *(hold for hold in holds if self._stepping_from and hold.stepped_from == self._stepping_from),
         ]
+        if (followed := source.outline.followed) is not None:
+            meant += [hold for hold in holds if (entry := source.entry_of(hold)) and followed in entry.lineage()]
         if pinned is not None and pinned.entry.status == "running":
             holds = [hold for hold in holds if (entry := source.entry_of(hold)) and pinned.entry in entry.lineage()]
         return next(iter([*meant, *by_urgency(holds)]), None)

@@ -13,10 +13,10 @@ from agdbg.model.trail import Trail
 from agdbg.model.trails import Trails
 from agent_hook.control.spending import Spending
 from agent_hook.findings.observed import Finding
+from agent_hook.protocol.events import Tested
 from agent_hook.protocol.nesting import outwards
 
 CALL_KINDS = frozenset({"run", "step", "model", "tool", "function"})
-_LATE_UPDATES_SEARCHED = 64
 NOW = 2**62
 """A moment later than any event."""
 seq_of = operator.attrgetter("seq")
@@ -30,8 +30,8 @@ _NO_BRANCH = -(2**63)
 
 class Entry:
     __slots__ = (
-        "_numbers", "children", "is_replayed", "kind", "name", "parent", "previous", "rare", "run", "seq", "status",
-        "tokens",
+        "_numbers", "children", "is_plumbing", "is_replayed", "kind", "name", "parent", "rare", "run",
+        "seq", "status", "tokens",
     )  # fmt: skip
 
     waited = Rare(0.0)
@@ -40,13 +40,15 @@ class Entry:
     chunks: "Rare[array[int] | None]" = Rare(None)
     retry_of = Rare["Entry | None"](None)
     changed_by_hand = Rare(False)
+    states = Rare["StateRecords | None"](None)
+    """Of a subgraph: those of its run's states that are its own."""
 
     def __init__(
         self, kind: str, name: str, parent: "Entry | None", seq: int, time: float, offset: int, branch: int | None
     ) -> None:
         self.kind = kind
         """One of `CALL_KINDS`, or `enter`, `refusal`, `emit`, `log`, `snapshot`, `idle`, `intervention`, `fault`,
-        `unknown`, `finding`, `summary`, `divergence`."""
+        `unknown`, `finding`, `summary`, `divergence`, `group`."""
         self.name = name
         self.parent = parent
         self.seq = seq
@@ -54,10 +56,10 @@ class Entry:
         self.children: Sequence[Entry] = ()
         self.status = ""
         """`running` until it ends, then its end's status. Empty for what takes no time."""
-        self.previous: Entry | None = None
-        """For a model call, the one before it in its run."""
         self.tokens: int | None = None
         self.is_replayed = False
+        self.is_plumbing = False
+        """It only carries the work of others, and nothing has happened in it that the user should see."""
         self.rare: dict[str, Any] | None = None
         root = self
         while root.parent is not None:
@@ -175,6 +177,11 @@ class StateRecords:
         self._offsets.append(-offset if by_hand else offset)
         self._writers.append(writer)
 
+    def copy(self) -> "StateRecords":
+        other = StateRecords()
+        other.seqs, other._offsets, other._writers = self.seqs[:], self._offsets[:], self._writers[:]
+        return other
+
     def __len__(self) -> int:
         return len(self.seqs)
 
@@ -192,6 +199,11 @@ class Run:
     test: str | None = None
     by_hand: bool = False
     states: StateRecords = field(default_factory=StateRecords)
+    own_states: StateRecords | None = None
+    """Once a subgraph has had a state: those that are no subgraph's."""
+    is_interleaved: bool = False
+    """Its model calls may belong to several conversations: two were under way at once, or a tool made one."""
+    test_outcome: Tested | None = None
     tools: dict[str, ToolUse] = field(default_factory=dict)
     """Like the lists and tallies below, it takes in the runs nested in this one."""
     steps: list[Entry] = field(default_factory=list)
@@ -200,6 +212,8 @@ class Run:
     tokens: Tally = field(default_factory=Tally)
     steps_before_new_tool: Tally = field(default_factory=Tally)
     usages: Usages = field(default_factory=Usages)
+    spenders: list[Entry] = field(default_factory=list)
+    """The call that each of `usages` is of, or was reported in."""
     findings: list[Finding] = field(default_factory=list)
     _spendings: dict[bool, tuple[int, Spending]] | None = None
     last_model_call: Entry | None = None
@@ -226,6 +240,10 @@ class Run:
     @property
     def group(self) -> str | None:
         return f"thread {self.thread_id}" if self.thread_id else self.test
+
+    @property
+    def has_failed_test(self) -> bool:
+        return self.parent is None and self.test_outcome is not None and self.test_outcome.outcome == "failed"
 
     @property
     def has_calls(self) -> bool:
@@ -275,19 +293,6 @@ class Run:
     def has_state_at(self, seq: int) -> bool:
         index = self.state_index(seq)
         return index >= 0 and self.states[index].seq == seq
-
-    def change_around(self, entry: Entry | None, seq: int) -> tuple[int, int]:
-        """The two moments to compare for an entry: its start and end if it changed the state, else the last change."""
-        index = self.state_index(seq)
-        if entry is not None and entry.kind in CALL_KINDS and seq == entry.seq:
-            last = self.state_index(entry.end_seq or NOW)
-            # A graph applies a step's update only once the step, and those beside it, have ended.
-            for late in range(last + 1, min(last + _LATE_UPDATES_SEARCHED, len(self.states))):
-                if self.states[late].writer is entry:
-                    return self.states[late - 1].seq if late else 0, self.states[late].seq
-            if last > index:
-                return seq, self.states[last].seq
-        return self.states[index - 1].seq if index > 0 else 0, self.states[index].seq if index >= 0 else seq
 
     def state_index(self, seq: int) -> int:
         """The position in `states` of the snapshot in force at `seq`, or -1."""

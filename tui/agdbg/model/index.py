@@ -8,13 +8,19 @@ from typing import Any
 
 import msgspec
 
-from agdbg.model.entries import Entry, Run, seq_of
+from agdbg.model import plumbing
+from agdbg.model.entries import Entry, Run, StateRecords, seq_of
 from agdbg.model.trails import BEGAN, ENDED, Answered, Began, Entered, Move
 from agent_hook.errors import Refused
 from agent_hook.protocol import events
 from agent_hook.protocol.events import Event, Header, Hold, Usage
 
 _SIBLINGS_SEARCHED = 64
+
+
+def _is_carried_by(outer: Entry, kind: str) -> bool:
+    """Middleware that calls a model says why that call was made, and a node with steps in it is a subgraph."""
+    return outer.kind == "function" or kind == "function" or (kind != "step" and plumbing.is_wrapper(outer.name))
 
 
 class Index:
@@ -30,6 +36,9 @@ class Index:
         self.open_holds: dict[int, tuple[Hold, Entry | None]] = {}
         self._blocked: dict[int, list[Entry]] = {}
         self.how_holds_ended: dict[int, str] = {}
+        self.surfaced: list[Entry] = []
+        """Those that were taken for plumbing, until something happened in them."""
+        self._runs_in_test: dict[str, list[Run]] = {}
         self.open_runs = 0
         self.exited = False
         self.changed_source: str | None = None
@@ -61,6 +70,11 @@ class Index:
             (each for each in self.entries[index - 1].lineage() if each.end_seq == seq), self.entries[index - 1]
         )
 
+    def surface(self, entry: Entry) -> None:
+        if entry.is_plumbing:
+            entry.is_plumbing = False
+            self.surfaced.append(entry)
+
     def find_run(self, word: str) -> Run:
         named = [run for run in self.runs if word in (str(run.number), run.name, run.thread_id)]
         if not named:
@@ -90,7 +104,14 @@ class Index:
             case events.Emit():
                 return self._new_entry(event, "emit", event.name, offset)
             case events.Log():
-                return self._new_entry(event, "log", event.level, offset)
+                log = self._new_entry(event, "log", event.level, offset)
+                log.is_plumbing = plumbing.is_routine(event, in_model_call=call is not None and call.kind == "model")
+                return log
+            case events.Group():
+                return self._new_entry(event, "group", event.name, offset)
+            case events.Tested():
+                for run in self._runs_in_test.pop(event.test, ()):
+                    run.test_outcome = event
             case events.Fault():
                 return self._new_entry(event, "fault", event.message, offset)
             case events.Unknown():
@@ -110,8 +131,10 @@ class Index:
         graph = msgspec.structs.replace(graph, seq=0, time=0.0, call=None)
         return self._graphs.setdefault(msgspec.json.encode(graph), graph)
 
-    def _new_entry(self, event: Event, kind: str, name: str, offset: int, branch: int | None = None) -> Entry:
-        parent = self.open_calls.get(event.call) or self.entry(event.call)
+    def _new_entry(
+        self, event: Event, kind: str, name: str, offset: int, branch: int | None = None, group: Entry | None = None
+    ) -> Entry:
+        parent = group or self.open_calls.get(event.call) or self.entry(event.call)
         entry = Entry(intern(kind), intern(name), parent, event.seq, event.time, offset, branch)
         if parent is None:
             # `pause` and `break` change no call: `log` lists them, the timeline does not.
@@ -124,11 +147,15 @@ class Index:
         return entry
 
     def _start(self, event: events.Start, offset: int) -> Entry:
-        kind = event.kind
-        entry = self.open_calls[event.seq] = self._new_entry(event, kind, event.name, offset, event.branch)
+        kind, group = event.kind, None if event.group is None else self.entry(event.group)
+        entry = self.open_calls[event.seq] = self._new_entry(event, kind, event.name, offset, event.branch, group)
         entry.status, run = "running", entry.run
         if event.retry_of is not None:
             entry.retry_of = self.entry(event.retry_of)
+        elif kind in ("step", "function"):
+            entry.is_plumbing = plumbing.is_plumbing(entry.name)
+        if (outer := entry.parent) is not None and outer.is_plumbing and not _is_carried_by(outer, kind):
+            self.surface(outer)
         if run is not None:
             run.trails.note(entry, BEGAN if event.sources is None else self._once(Began(tuple(event.sources))))
             if kind in ("step", "model", "tool"):
@@ -138,10 +165,14 @@ class Index:
             entry_run.latest_call = entry
             self.runs.append(entry_run)
             self.open_runs += 1
+            if event.test is not None:
+                self._runs_in_test.setdefault(event.test, []).append(entry_run)
         elif run is not None and (kind in ("model", "tool") or not run.has_calls):
             run.latest_call = entry
             if kind == "model":
-                entry.previous, run.last_model_call = run.last_model_call, entry
+                earlier, run.last_model_call = run.last_model_call, entry
+                is_in_tool = outer is not None and outer.kind == "tool"
+                run.is_interleaved |= is_in_tool or (earlier is not None and earlier.status == "running")
         if kind == "tool":
             self.tool_calls.append(entry)
         return entry
@@ -154,6 +185,8 @@ class Index:
         if call is not None:
             self._end(call, event, offset, intern(event.status))
             call.is_replayed = event.is_replayed
+            if event.status != "ok":
+                self.surface(call)
             if call.kind == "model" and (event.usage or event.status == "ok"):
                 self._spend(call, event.seq, event.usage, is_call=True)
         return call
@@ -181,13 +214,24 @@ class Index:
         if call is None or call.run is None:
             return call
         is_edit = call.rare is not None and any(hold.call == call.seq for hold, _ in self.open_holds.values())
-        call.run.states.append(event.seq, offset, call, is_edit)
+        run, group = call.run, None if event.group is None else self.entry(event.group)
+        if group is not None and group.states is None:
+            group.states = StateRecords()
+            run.own_states = run.states.copy() if run.own_states is None else run.own_states
+        writer = group if group is not None and group.parent is call else call
+        if (branch := run.own_states if group is None else group.states) is not None:
+            branch.append(event.seq, offset, writer, is_edit)
+        run.states.append(event.seq, offset, writer, is_edit)
+        # The calls in a wrapper stand for it, and show its change.
+        if call.is_plumbing and not (plumbing.is_wrapper(call.name) and any(each.status for each in call.children)):
+            self.surface(call)
         return call if event.label is None else self._new_entry(event, "snapshot", event.label, offset)
 
     def _spend(self, call: Entry, seq: int, usage: Usage | None, is_call: bool) -> None:
         tokens, run = usage.tokens if usage else None, call.run
         while run is not None:
             run.usages.add(seq, call.name if is_call else "model", usage, is_call)
+            run.spenders.append(call)
             if tokens is not None:
                 run.tokens.add(seq, tokens)
             run = run.parent
@@ -207,6 +251,8 @@ class Index:
 
     def _hold(self, event: events.Held, call: Entry | None, offset: int) -> Entry | None:
         blocked = self._blocked[event.hold.id] = list(call.lineage()) if call else []
+        if call is not None:
+            self.surface(call)
         if event.hold.subject == "machine":  # A machine at rest keeps nobody else waiting.
             del blocked[1:]
         # The other tools that one reply asked for are open too, and wait on the same thread or task.

@@ -1,36 +1,162 @@
-"""The rows of the timeline: the entry tree, folded and filtered, kept up to date as events arrive."""
+"""The rows of the timeline: the entry tree, folded and filtered, kept up to date as events arrive.
 
+Lists hold the whole tree in order, with and without its plumbing. Folding and following only cut ranges out of one of
+them, and rows are found by bisection, so no key costs more in a long history.
+"""
+
+import bisect
+import itertools
 from collections.abc import Callable, Iterator, Sequence
+from typing import overload
 
-from agdbg.model.entries import Entry
+from agdbg.model.entries import NOW, Entry
 from agdbg.model.history import History
 from agent_hook.protocol.events import End, Event, Released
 
-_MOST_ROWS_SEARCHED = 5000
+
+def _place(entry: Entry) -> list[int]:
+    """Sorts in the order of the tree. What no line holds, such as a finding, comes after the event of its number."""
+    return [2 * each.seq + (each.offset < 0) for each in entry.lineage()][::-1]
+
+
+def _position(rows: list[Entry], entry: Entry) -> int | None:
+    place = _place(entry)
+    for index in range(bisect.bisect_left(rows, place, key=_place), len(rows)):
+        if rows[index] is entry:
+            return index
+        if _place(rows[index]) != place:
+            break
+    return None
+
+
+def _inside(rows: list[Entry], entry: Entry) -> range:
+    place = _place(entry)
+    start = bisect.bisect_right(rows, place, key=_place)
+    return range(start, bisect.bisect_left(rows, [*place, 2 * NOW], start, key=_place))
+
+
+def _splice(rows: list[Entry], added: list[Entry]) -> None:
+    """`added` are neighbours in the tree."""
+    if added:
+        place = _place(added[0])
+        index = len(rows) if not rows or _place(rows[-1]) <= place else bisect.bisect_right(rows, place, key=_place)
+        rows[index:index] = added
+
+
+def _in_order(entries: Sequence[Entry]) -> list[Entry]:
+    found, pending = [], list(reversed(entries))
+    while pending:
+        found.append(entry := pending.pop())
+        if entry.children:
+            pending += reversed(entry.children)
+    return found
+
+
+class Rows(Sequence[Entry]):
+    """Some ranges of a list, as one sequence."""
+
+    def __init__(self, entries: list[Entry], ranges: list[range]) -> None:
+        self._entries, self._ranges = entries, ranges
+        self._starts = [0, *itertools.accumulate(map(len, ranges))]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    @overload
+    def __getitem__(self, index: int) -> Entry: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Entry]: ...
+    def __getitem__(self, index: int | slice) -> Entry | list[Entry]:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        row = range(len(self))[index]
+        part = bisect.bisect_right(self._starts, row) - 1
+        return self._entries[self._ranges[part][row - self._starts[part]]]
+
+    def row_of(self, entry: Entry) -> int | None:
+        if (position := _position(self._entries, entry)) is None:
+            return None
+        parts = zip(self._starts, self._ranges, strict=False)
+        return next((start + part.index(position) for start, part in parts if position in part), None)
 
 
 class Outline:
     def __init__(self, history: History) -> None:
         self._history = history
+        self.hides_plumbing = False
+        self.followed: Entry | None = None
+        """Only it is shown, with what is in it and the calls around it."""
         self._folded: set[Entry] = set()
+        self._all: list[Entry] = []
+        self._plain: list[Entry] = []
         self._keep: Callable[[Entry], bool] | None = None
         self._kept: set[Entry] = set()
-        self._rows: list[Entry] = []
-        self._stale = True
-        self._reorderings = 0
+        self._filtered: list[Entry] = []
+        self._entries_taken = self._surfaced_taken = self._reorderings = 0
+        self._view: tuple[object, Rows] | None = None
 
     @property
-    def rows(self) -> list[Entry]:
-        if self._stale or self._reorderings != self._history.reorderings:
-            self._listen()
-            self._rows, self._stale = list(self._visible(self._history.top_level)), False
-            self._reorderings = self._history.reorderings
-        return self._rows
+    def rows(self) -> Rows:
+        """They hold until the history grows."""
+        self._catch_up()
+        entries = self._entries
+        version = id(entries), len(entries), self.followed, self._reorderings
+        if self._view is None or self._view[0] != version:
+            self._view = version, Rows(entries, list(self._ranges(entries)))
+        return self._view[1]
 
-    def _listen(self) -> None:
-        """Only once there is something to keep up to date, which without a screen is seldom."""
-        if self._on_event not in self._history.listeners:
-            self._history.listeners.append(self._on_event)
+    @property
+    def plumbing_count(self) -> int:
+        """As of the last rows."""
+        return len(self._all) - len(self._plain)
+
+    @property
+    def _entries(self) -> list[Entry]:
+        return self._filtered if self._keep else self._plain if self.hides_plumbing else self._all
+
+    def _ranges(self, entries: list[Entry]) -> Iterator[range]:
+        shown = range(len(entries))
+        folded = [entry for entry in self._folded if not self.is_hidden(entry)]
+        if self.followed is not None:
+            around = [_position(entries, each) for each in self.followed.lineage()]
+            yield from (range(index, index + 1) for index in reversed(around) if index is not None)
+            shown = _inside(entries, self.followed)
+        start = shown.start
+        for cut in sorted((_inside(entries, entry) for entry in folded), key=lambda cut: cut.start):
+            if start <= cut.start <= shown.stop:
+                yield range(start, cut.start)
+                start = cut.stop
+        yield range(start, shown.stop)
+
+    def _catch_up(self) -> None:
+        history = self._history
+        if not self._entries_taken or self._reorderings != history.reorderings:
+            self._all = _in_order(history.top_level)
+            self._plain = [entry for entry in self._all if not entry.is_plumbing]
+            self._reorderings = history.reorderings
+        else:
+            new = history.entries[self._entries_taken :]
+            are_new = set(new)
+            for entry in history.surfaced[self._surfaced_taken :]:
+                _splice(self._plain, [] if entry in are_new else [entry])
+            added_to: dict[Entry | None, list[Entry]] = {}
+            for entry in new:
+                if entry.parent not in are_new and (entry.parent is not None or entry.kind != "intervention"):
+                    added_to.setdefault(entry.parent, []).append(entry)
+            for added in map(_in_order, added_to.values()):
+                _splice(self._all, added)
+                _splice(self._plain, [entry for entry in added if not entry.is_plumbing])
+        self._entries_taken, self._surfaced_taken = len(history.entries), len(history.surfaced)
+
+    def is_hidden(self, entry: Entry) -> bool:
+        """What is inside it then takes its place."""
+        return entry.is_plumbing and self.hides_plumbing and self._keep is None
+
+    def depth(self, entry: Entry) -> int:
+        return sum(not self.is_hidden(each) for each in entry.lineage()) - 1
+
+    def can_fold(self, entry: Entry) -> bool:
+        return any(not self.is_hidden(child) or self.can_fold(child) for child in entry.children)
 
     def is_folded(self, entry: Entry) -> bool:
         return entry in self._folded
@@ -38,71 +164,46 @@ class Outline:
     def fold(self, entry: Entry, folded: bool) -> None:
         if folded != (entry in self._folded):
             self._folded ^= {entry}
-            self._stale = True
+            self._view = None
 
-    def index_of(self, entry: Entry, near: int = -1) -> int | None:
+    def follow(self, entry: Entry | None) -> None:
+        self.followed = None
+        if entry is not None:
+            self.reveal(entry)
+            self.fold(entry, False)
+        self.followed = entry
+
+    def is_in_view(self, entry: Entry) -> bool:
+        """Whether following leaves it among the rows."""
+        return self.followed is None or self.followed in entry.lineage() or entry in self.followed.lineage()
+
+    def index_of(self, entry: Entry) -> int | None:
         """The row of the entry, or of the nearest entry around it that is shown."""
         rows = self.rows
-        shown = [each for each in entry.lineage() if self._keep is None or each in self._kept]
-        target = next((each for each in reversed(shown) if each in self._folded), shown[0] if shown else None)
-        if target is None:
-            return None
-        for start in (max(0, near % max(1, len(rows)) - 200), 0):
-            try:
-                return rows.index(target, start)
-            except ValueError:
-                continue
-        return None
+        return next((row for each in entry.lineage() if (row := rows.row_of(each)) is not None), None)
 
     def reveal(self, entry: Entry) -> None:
+        self._history.surface(entry)
+        if not self.is_in_view(entry):
+            self.followed = None
         for outer in list(entry.lineage())[1:]:
             self.fold(outer, False)
 
     def set_filter(self, keep: Callable[[Entry], bool] | None) -> list[Entry]:
         """Shows only the entries that `keep` accepts, inside the calls around them. Returns those entries."""
         matching = [entry for entry in self._history.entries if keep(entry)] if keep else []
-        self._keep, self._stale = keep, True
-        self._listen()
+        self._keep, self._view = keep, None
         self._kept = {outer for entry in matching for outer in entry.lineage()}
+        self._filtered = [entry for entry in _in_order(self._history.top_level) if entry in self._kept] if keep else []
+        if keep and self._on_event not in self._history.listeners:
+            self._history.listeners.append(self._on_event)
         return matching
 
-    def _visible(self, entries: Sequence[Entry]) -> Iterator[Entry]:
-        pending = list(reversed(entries))
-        while pending:
-            entry = pending.pop()
-            if self._keep is None or entry in self._kept:
-                yield entry
-                if entry not in self._folded:
-                    pending += reversed(entry.children)
-
     def _on_event(self, event: Event, entry: Entry | None) -> None:
-        if entry is None or (entry.kind == "intervention" and entry.parent is None):
+        if self._keep is None or entry is None or (entry.kind == "intervention" and entry.parent is None):
             return
-        is_new = entry.seq == event.seq
-        if type(event) is End and entry.has_samples:  # Their tally says it all, and the held call must stay in view.
-            self.fold(entry, True)
-        if self._keep is not None:
-            if (is_new or isinstance(event, End | Released)) and entry not in self._kept and self._keep(entry):
-                self._kept.update(entry.lineage())
-                self._stale = True
-        elif is_new and not self._stale and not (self._folded and self._folded.intersection(entry.lineage())):
-            self._insert(entry)
-
-    def _insert(self, entry: Entry) -> None:
-        """After the last row inside its parent, which is nearly always at or near the end."""
-        rows, before = self._rows, entry.parent
-        if before is None or (rows and (rows[-1] is before or rows[-1].parent is before)):
-            rows.append(entry)
-            return
-        if len(before.children) > 1:
-            before = before.children[-2]
-            while before.children and before not in self._folded:
-                before = before.children[-1]
-        if rows and rows[-1] is before:
-            rows.append(entry)
-            return
-        for index in range(len(rows) - 1, max(-1, len(rows) - _MOST_ROWS_SEARCHED), -1):
-            if rows[index] is before:
-                rows.insert(index + 1, entry)
-                return
-        self._stale = True
+        may_match = entry.seq == event.seq or isinstance(event, End | Released)
+        if may_match and entry not in self._kept and self._keep(entry):
+            added = [each for each in entry.lineage() if each not in self._kept][::-1]
+            self._kept.update(added)
+            _splice(self._filtered, added)

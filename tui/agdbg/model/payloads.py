@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from agdbg.model.branches import moment_seen
 from agdbg.model.entries import CALL_KINDS, NOW, Entry, Run
 from agdbg.model.history import History
 from agent_hook.control.expressions import NAMES
@@ -12,7 +13,7 @@ from agent_hook.control.undecidable import Unknown
 from agent_hook.protocol.events import Failure, Usage
 from agent_hook.protocol.values import ABSENT, Json
 
-ENTRY_NAMES = (*NAMES, "kind", "status", "seq", "duration")
+ENTRY_NAMES = (*NAMES, "kind", "status", "seq", "duration", "within")
 _UNTIMED = Unknown("this trace has no times")
 
 
@@ -122,6 +123,8 @@ class Scope(Mapping[str, Json]):
                 return getattr(entry, name)
             case "duration":
                 return entry.worked(self._now) if self._history.is_timed else _UNTIMED
+            case "within":
+                return [each.seq for each in entry.lineage()]
             case "args":
                 return payload.args if entry.kind in CALL_KINDS else ABSENT
             case "result":
@@ -136,7 +139,7 @@ class Scope(Mapping[str, Json]):
             return ABSENT
         match name:
             case "state":
-                return self._history.state(run, seq)
+                return self._history.state(run, moment_seen(run, self._entry, seq))
             case "run":
                 return {"name": run.name, "thread_id": run.thread_id}
             case "tokens" | "cost":

@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from agdbg.model.entries import Entry, Run, StateRecord
+from agdbg.model.branches import last_change
+from agdbg.model.entries import NOW, Entry, Run, StateRecord
 from agdbg.model.history import History
 from agdbg.model.payloads import Payload
 from agent_hook.protocol.changes import Change, changes
@@ -22,6 +23,12 @@ class Sighting:
     seq: int
     path: Path
     value: Json
+
+    @property
+    def made_at(self) -> int:
+        """An outcome is there only once its call has ended, so an inner call's comes before those around it."""
+        is_outcome = self.path[0] in ("result", "error") and self.entry.status
+        return self.entry.end_seq or NOW if is_outcome else self.seq
 
 
 def find(history: History, text: str) -> Iterator[list[Sighting]]:
@@ -111,11 +118,12 @@ def _thinned(earlier: Json, value: Json) -> Json:
 
 
 def _successive_states(history: History, run: Run) -> Iterator[tuple[StateRecord, Json, Json]]:
-    old = ABSENT
+    latest, new = 0, ABSENT
     for record in map(run.states.__getitem__, range(len(run.states))):
-        new = history.state(run, record.seq)
+        before = last_change(run, record.seq, inherits=True)[0]
+        old = new if before == latest else history.state(run, before)
+        latest, new = record.seq, history.state(run, record.seq)
         yield record, old, new
-        old = new
 
 
 def blame(history: History, run: Run, path: Path) -> Iterator[list[tuple[StateRecord, Change]]]:

@@ -1,15 +1,20 @@
 """What a run used: the size of each prompt, and why it stopped."""
 
+from collections import Counter
 from dataclasses import dataclass
 
-from agdbg.model.entries import Run
+from agdbg.model.agents import agent_of
+from agdbg.model.entries import Entry, Run
 from agdbg.model.history import History
 from agdbg.model.payloads import Payload
+from agdbg.model.plumbing import is_wrapper
+from agent_hook.control.spending import Spending
 from agent_hook.protocol.conversation import estimate_tokens, finish_reason, read_request
 from agent_hook.protocol.deltas import common_ends
+from agent_hook.protocol.nesting import nearest
 from agent_hook.protocol.values import Json
 
-_MOST_PROMPTS_READ = 2000
+MOST_CALLS_READ = 2000
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ def context_sizes(history: History, run: Run) -> list[ContextSize]:
     sizes = []
     prompt: list[Json] = []
     estimate = 0
-    for entry in run.model_calls[:: 1 + len(run.model_calls) // _MOST_PROMPTS_READ]:
+    for entry in run.model_calls[:: 1 + len(run.model_calls) // MOST_CALLS_READ]:
         payload = Payload(history, entry)
         if payload.usage is not None and payload.usage.input_tokens:
             sizes.append(ContextSize(entry.seq, payload.usage.input_tokens, is_estimate=False))
@@ -33,6 +38,28 @@ def context_sizes(history: History, run: Run) -> list[ContextSize]:
             estimate, prompt = estimate + estimate_tokens(latest[shared:]) - estimate_tokens(prompt[shared:]), latest
             sizes.append(ContextSize(entry.seq, max(0, estimate), is_estimate=True))
     return sizes
+
+
+def spending_by_agent(run: Run) -> dict[tuple[Entry, str], Spending]:
+    """Each agent's own, without the agents in it. The word is the step's name, where several of its steps ask a model.
+
+    In a very long run, it is of the latest `MOST_CALLS_READ` calls.
+    """
+    start, found = max(0, len(run.spenders) - MOST_CALLS_READ), dict[tuple[Entry, str], Spending]()
+    for call, (model, usage, is_call) in zip(
+        run.spenders[start:], run.usages.between(start, len(run.spenders)), strict=True
+    ):
+        agent = call if call.kind in ("run", "tool") else agent_of(call)
+        step = nearest(call, lambda each: each is agent or (each.kind == "step" and not is_wrapper(each.name)))  # noqa: B023
+        key = agent, step.name if step is not None and step is not agent else ""
+        if key not in found:
+            found[key] = Spending(run.entry.time)
+        found[key].add(model, usage, is_call=is_call)
+    steps = Counter(agent for agent, _ in found)
+    return {
+        (agent, step if steps[agent] > 1 else ""): spending
+        for (agent, step), spending in sorted(found.items(), key=lambda item: item[0][0].seq)
+    }
 
 
 def stop_reason(history: History, run: Run) -> str:

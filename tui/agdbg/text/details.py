@@ -4,10 +4,12 @@ import itertools
 from collections import ChainMap
 from collections.abc import Iterator, MutableMapping
 
+from agdbg.model.branches import moment_seen
 from agdbg.model.entries import CALL_KINDS, Entry
 from agdbg.model.held import whole_request
 from agdbg.model.history import History
 from agdbg.model.payloads import Payload
+from agdbg.model.prompts import continued_call, prompt_of, shared_start
 from agdbg.model.samples import Samples
 from agdbg.text import units
 from agdbg.text.changes import divergence_lines
@@ -27,11 +29,12 @@ from agent_hook.protocol.events import Hold
 from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.values import ABSENT, Json, is_object, same
 
+_LONG_SYSTEM_PROMPT = 400
 _OF_A_PROMPT = ("context-jump", "history-rewrite", "unfilled-template")
 ROLE_STYLES = {"system": "bold magenta", "user": "bold green", "assistant": "bold cyan", "tool": "bold yellow"}
 
 
-def details(history: History, entry: Entry, hold: Hold | None = None) -> Iterator[Line]:
+def details(history: History, entry: Entry, hold: Hold | None = None, width: int = 100) -> Iterator[Line]:
     """`hold` supplies what the recording does not have yet: the outcome of a call that is held after it ran."""
     payload, live = Payload(history, entry), hold.values if hold else {}
     args, result = live.get("args", payload.args), live.get("result", payload.result)
@@ -47,18 +50,21 @@ def details(history: History, entry: Entry, hold: Hold | None = None) -> Iterato
         failure = payload.error and entry.status == "error" and f"{payload.error.type}: {payload.error.message}"
         if (error := failure or (history.has_failed(entry) and error_in(result))) and len(args) > 3:
             yield Line(error[:400], "red")  # In full below, but that may be out of view.
-        yield from (
-            usage_lines(history, entry.run) if entry.kind == "run" and entry.run else _arguments(history, entry, args)
-        )
+        run = entry.run if entry.kind == "run" else None
+        yield from usage_lines(history, run, width) if run else _arguments(history, entry, args)
         if result is not ABSENT and (result is not None or entry.kind == "tool"):
             yield rule("result", "bold green")
-            yield from _body(result)
+            yield from body_lines(result)
+    elif entry.kind == "group":
+        if entry.states and entry.run is not None:
+            yield Line("A subgraph. It began with this state:", "dim")
+            yield from body_lines(history.state(entry.run, entry.states.seqs[0]))
     elif entry.kind == "idle":
         yield from _idle(history, payload)
     elif payload.finding is not None:
         yield from _finding(history, payload.finding)
     elif entry.kind == "summary" and entry.run is not None:
-        yield from usage_lines(history, entry.run)
+        yield from usage_lines(history, entry.run, width)
     elif entry.kind == "divergence":
         at = "" if payload.first.entry is None else f" (entry {payload.first.entry} of the recording)"
         yield Line(payload.first.message + at, "red")
@@ -89,7 +95,7 @@ def details(history: History, entry: Entry, hold: Hold | None = None) -> Iterato
         yield from text_lines(live.get("traceback", ""), 0, name="traceback")
 
 
-def _body(value: Json, indent: int = 0) -> Iterator[Line]:
+def body_lines(value: Json, indent: int = 0) -> Iterator[Line]:
     parsed = embedded_json(value)
     value = value if parsed is ABSENT else parsed
     if isinstance(value, str) and value:
@@ -98,7 +104,8 @@ def _body(value: Json, indent: int = 0) -> Iterator[Line]:
 
 
 def _arguments(history: History, entry: Entry, args: dict[str, Json]) -> Iterator[Line]:
-    state = history.state(entry.run, entry.seq) if entry.run and entry.kind == "step" else ABSENT
+    run = entry.run
+    state = history.state(run, moment_seen(run, entry, entry.seq)) if run and entry.kind == "step" else ABSENT
     shown_elsewhere = [name for name, value in args.items() if len(preview(value)) > 60 and same(value, state)]
     yield from (Line("the state", "dim", label=name) for name in shown_elsewhere)
     yield from member_lines({name: value for name, value in args.items() if name not in shown_elsewhere})
@@ -119,13 +126,13 @@ def _finding(history: History, finding: Finding) -> Iterator[Line]:
         is_reply = shown.entry.kind == "model"
         for message in read_reply(shown.result) if is_reply else ():
             yield from _message(message, {})
-        yield from () if is_reply else _body(shown.result)
+        yield from () if is_reply else body_lines(shown.result)
 
 
 def _idle(history: History, payload: Payload) -> Iterator[Line]:
     hold = payload.first.hold
     if hold.prompt is not None:
-        yield from _body(history.store.resolve(hold.prompt))
+        yield from body_lines(history.store.resolve(hold.prompt))
     yield rule("accepts", "bold cyan")
     for name, schema in history.store.resolve(hold.accepts).items():
         yield Line(styled((name, "bold"), ("" if schema is None else f"  {signature(schema)}", "dim")))
@@ -137,7 +144,8 @@ def _idle(history: History, payload: Payload) -> Iterator[Line]:
 def _model_call(history: History, payload: Payload, args: dict[str, Json], result: Json) -> Iterator[Line]:
     entry = payload.entry
     whole = whole_request(history, entry, args)
-    request, previous = read_request(whole.args), whole.previous or entry.previous
+    request = read_request(whole.args)
+    previous = whole.previous or continued_call(history, entry, request.prompt)
     yield from member_lines(request.parameters)
     if request.tools:
         yield rule(f"{units.plural(len(request.tools), 'tool')} offered")
@@ -146,19 +154,26 @@ def _model_call(history: History, payload: Payload, args: dict[str, Json], resul
         yield from text_lines(description, 2) if description else ()
         yield from value_lines("schema", schema, 2) if schema else ()
 
-    before = whole_request(history, previous, Payload(history, previous).args).args if previous else {}
-    earlier = read_request(before).prompt
-    seen, _ = common_ends(earlier, request.prompt)
+    earlier = prompt_of(history, previous) if previous else []
+    seen = shared_start(earlier, request.prompt)
+    # A system prompt may change at every call, while the rest goes on as it was.
+    kept = shared_start(earlier[seen + 1 :], request.prompt[seen + 1 :])
+    again = len(earlier) if kept == len(earlier) - seen - 1 > 0 else -1
     tool_names: dict[str | None, str] = {}
     if request.prompt:
         yield rule(f"prompt · {units.plural(len(request.prompt), 'message')}", is_anchor=not seen)
+    asked = _first_after_system(request.prompt) if previous is None else 0
     yield from (Line(styled((note, "yellow"))) for note in whole.notes)
     yield from _resent.lines(request.prompt[:seen], tool_names)
     for index, raw in enumerate(request.prompt[seen:], seen):
         if index == seen and previous is not None:
             word = "new" if seen == len(earlier) else "different"
             yield rule(f"{word} since call {previous.seq}", "bold yellow", is_anchor=True)
-        yield from _message(read_message(raw), tool_names, f"[{index}]")
+        elif index == asked > 0:
+            yield rule("after the system prompt", "dim", is_anchor=True)
+        elif index == again and previous is not None:
+            yield rule(f"new since call {previous.seq}", "bold yellow", is_anchor=True)
+        yield from _message(read_message(raw), tool_names, f"[{index}]", dim=seen < index < again)
 
     if (samples := Samples(history, entry)).tallies:
         yield rule("samples", "bold magenta", is_anchor=True)
@@ -173,7 +188,13 @@ def _model_call(history: History, payload: Payload, args: dict[str, Json], resul
             yield from _message(message, tool_names)
         if not isinstance(result, str):
             yield rule("raw response")
-            yield from _body(without_nulls(result))
+            yield from body_lines(without_nulls(result))
+
+
+def _first_after_system(prompt: list[Json]) -> int:
+    """Where a first call opens, if its system prompt would fill the pane. Otherwise 0."""
+    system = list(itertools.takewhile(lambda message: message.role == "system", map(read_message, prompt)))
+    return len(system) if sum(len(message.text) for message in system) > _LONG_SYSTEM_PROMPT else 0
 
 
 class _ResentMessages:
@@ -221,10 +242,10 @@ def _message(
             yield Line("reasoning", "magenta", 2)
             yield from text_lines(part.value, 4, "dim italic")
         elif part.kind == "other":
-            yield from _body(part.value, 2)
+            yield from body_lines(part.value, 2)
         else:
             if part.kind == "call" and part.call_id:  # Its result knows only that id.
                 tool_names[part.call_id] = part.name
             name = tool_names.get(part.call_id, part.name)
             yield Line(styled(("→ " if part.kind == "call" else "← ", "dim"), (name, "bold")), indent=2)
-            yield from _body(part.value, 4)
+            yield from body_lines(part.value, 4)

@@ -1,15 +1,20 @@
 """An entry or a hold in one line."""
 
+import itertools
 import os
+from collections import Counter
+from collections.abc import Iterator
 
 from rich.text import Text
 
-from agdbg.model.entries import Entry
+from agdbg.model.agents import namesakes, neighbours
+from agdbg.model.entries import Entry, Run
 from agdbg.model.history import History
 from agdbg.model.payloads import Payload
 from agdbg.model.trail import Position
 from agdbg.text.changes import change_text, divergence_lines
 from agdbg.text.document import highlight
+from agdbg.text.names import cut, input_label
 from agdbg.text.safe import styled
 from agdbg.text.usage import run_summary
 from agdbg.text.values import embedded_json, preview, preview_arguments
@@ -30,14 +35,20 @@ SEVERITY_MARKS = {"note": ("i", "blue"), "warning": ("!", "bold yellow"), "error
 _KIND_MARKS = {
     "enter": ("→", "blue"), "emit": ("•", "magenta"), "log": ("≡", "dim"), "snapshot": ("□", "blue"),
     "intervention": ("✎", "bold magenta"), "fault": ("!", "bold red"), "unknown": ("?", "dim"), "summary": ("∑", "dim"),
-    "divergence": ("≠", "bold red"), "refusal": ("⊘", "yellow"),
+    "divergence": ("≠", "bold red"), "refusal": ("⊘", "yellow"), "group": ("⊞", "blue"),
 }  # fmt: skip
+_ROOMY = 36
+_SHORTEST_NAME = 18
+_MOST_NAMES_COMPARED = 100
+_LONGEST_COMPARED = 2000
 _LOG_STYLES = {"WARNING": "yellow", "ERROR": "red", "CRITICAL": "bold red"}
 
 
 def mark(history: History, entry: Entry, status: str) -> Text:
     if entry in history.findings:
         return styled(SEVERITY_MARKS[history.findings[entry].severity])
+    if entry.kind == "run" and status == "ok" and entry.run is not None and entry.run.has_failed_test:
+        return styled(STATUS_MARKS["error"])
     if entry.is_replayed and status in STATUS_MARKS and status != "running":
         return styled(("↺", STATUS_MARKS[status][1]))
     if status == "running" and entry.kind == "idle":
@@ -53,20 +64,28 @@ def summary(history: History, entry: Entry, width: int = 80) -> Text:
     payload, name = Payload(history, entry), entry.name
     again = (f" ↻ retry of {entry.retry_of.seq}", "magenta") if entry.retry_of else ""
     match entry.kind:
-        case "run":
+        case "run" if entry.run is not None:
             run = entry.run
-            group = f"  {run.group[:40]}" if run and run.group else ""
-            head = styled((f"run {run.number if run else ''} ", "dim"), (name, "bold"), (group, "dim"))
-        case "step":
-            head = styled((name, "bold"), again)
+            group = f"  {cut(run.group, _groups_near(history, entry), 40)}" if run.group and not run.parent else ""
+            number = f"run {run.number} " * (run.parent is None or width >= _ROOMY)
+            verdict = verdict_of_test(run)
+            named = _named(history, entry, width - len(number) - verdict.cell_len)
+            head = styled((number, "dim"), named, verdict, (group, "dim"))
+        case "step" | "group":
+            head = styled(_named(history, entry, width), again)
         case "model":
             reply = _reply(payload, width)
             room = max(8, width - min(len(reply), width // 2) - 2)  # What it did says more than what it is called.
-            name = name if len(name) <= room else name[: room - 1] + "…"
+            others = set(_names_near(history, entry))
+            name = "model" if len(name) > room and others == {name} else cut(name, others, room)
             head = styled(
-                ("model " * (len(name) + 6 <= room), "dim"), (name, "cyan"), again, (f"  {reply}", "dim italic")
+                ("model " * (len(name) + 6 <= room and name == entry.name), "dim"),
+                (name, "cyan"),
+                again,
+                (f"  {reply}", "dim italic"),
             )
         case "tool" | "function":
+            name = tool_name(history, entry, max(min(width, _SHORTEST_NAME), width * 3 // 5))
             room = width - len(name) - styled(again).cell_len
             head = styled(name, "" if payload.error else _call_and_result(history, payload, room), again)
         case "idle":
@@ -84,16 +103,71 @@ def summary(history: History, entry: Entry, width: int = 80) -> Text:
     return styled(head, (f"  {entry.status}" * is_odd, "yellow"), (f"  {reason}" * bool(reason), "dim"))
 
 
+def _names_near(history: History, entry: Entry) -> Iterator[str]:
+    yield from (each.name for each in neighbours(history, entry))
+    yield from itertools.islice(entry.run.tools, _MOST_NAMES_COMPARED) if entry.run and entry.kind == "tool" else ()
+
+
+def _groups_near(history: History, entry: Entry) -> Iterator[str]:
+    return (each.run.group for each in neighbours(history, entry) if each.run and each.run.group)
+
+
+def _named(history: History, entry: Entry, width: int) -> Text:
+    """Its name, and for one of several agents what it was asked."""
+    name, others, outer = entry.name, _names_near(history, entry), entry.parent
+    if len(name) > width and outer is not None:  # A subgraph's nodes are named after the step that they are in.
+        step = outer.parent if outer.kind == "group" and outer.parent else outer
+        name = name.removeprefix(f"{step.name}.")
+    label = input_label(history, entry, max(width * 3 // 5, width - len(name) - 1))
+    name = cut(name, others, width - len(label) - bool(label))
+    return styled((name, "bold"), (f" {label}" * bool(label), "green"))
+
+
+def verdict_of_test(run: Run) -> Text:
+    """Of the test that an outermost run began in."""
+    if run.test_outcome is None or run.parent is not None:
+        return styled()
+    outcome = run.test_outcome.outcome
+    return styled((f"  test {outcome}", {"failed": "bold red", "passed": "green"}.get(outcome, "yellow")))
+
+
+def _briefly(args: dict[str, Json], width: int) -> str:
+    """A lone argument's name is the first to go."""
+    return preview(next(iter(args.values())), width) if len(args) == 1 else preview_arguments(args, width)
+
+
+def arguments_text(history: History, payload: Payload, width: int) -> str:
+    """Where they do not fit, with the part that differs from the calls of the same tool around it."""
+    if len(given := preview_arguments(payload.args, max(1, width) + 1)) <= width:
+        return given
+
+    def spelled(args: dict[str, Json]) -> str:
+        if width >= _ROOMY:
+            return _briefly(args, _LONGEST_COMPARED)
+        return ", ".join(preview(value, _LONGEST_COMPARED) for value in itertools.islice(args.values(), width))
+
+    others = (spelled(Payload(history, each).args) for each in namesakes(history, payload.entry))
+    return cut(spelled(payload.args), others, width)
+
+
+def tool_name(history: History, entry: Entry, width: int) -> str:
+    return cut(entry.name, _names_near(history, entry), width)
+
+
 def _call_and_result(history: History, payload: Payload, room: int) -> Text:
     if history.has_failed(payload.entry) and (error := error_in(payload.result)):
         return styled((f"  {error[: max(0, room)]}", "red"))
-    args, result = payload.args, payload.result
+    if room < 6:
+        return styled()
+    result = payload.result
     outcome = "" if result is ABSENT or result is None or result == "" else f" → {preview(result, max(12, room // 2))}"
-    given = preview_arguments(args, max(1, room))
-    if len(given) + len(outcome) + 2 > room and len(args) == 1:  # A lone argument's name is the first to go.
-        given = preview(next(iter(args.values())), max(1, room))
-    if len(given) + len(outcome) + 2 > room > 2 * len(outcome) + 2 and not outcome.endswith("…"):
-        given = given[: room - len(outcome) - 3] + "…"
+    keeps_outcome = room > 2 * len(outcome) + 2 and not outcome.endswith("…")
+    given = preview_arguments(payload.args, room)
+    if len(given) + len(outcome) + 2 > room:
+        given = _briefly(payload.args, room)
+    if len(given) + 2 > (fits := room - len(outcome) * keeps_outcome):
+        given = arguments_text(history, payload, fits - 2)
+    outcome = outcome if room - len(given) - 2 >= min(len(outcome), 8) else ""
     return styled((f"({given})", "dim"), (outcome, "dim italic"))
 
 
@@ -107,7 +181,11 @@ def _reply(payload: Payload, width: int) -> str:
         return text if len(text) < width // 2 else "…" + text[-(width // 2) :]
     parts = [part for message in read_reply(payload.result) for part in message.parts]
     if calls := [part.name for part in parts if part.kind == "call"]:
-        return "→ " + ", ".join(calls)
+        known = [*calls, *itertools.islice(run.tools if (run := payload.entry.run) else (), _MOST_NAMES_COMPARED)]
+        counted = Counter(calls) if len(", ".join(calls)) > width // 2 else {}
+        room = max(min(_SHORTEST_NAME, width - 9), width // 2 // max(1, len(counted)) - 2)
+        short = [cut(name, known, room) + f" \N{MULTIPLICATION SIGN}{n}" * (n > 1) for name, n in counted.items()]
+        return "→ " + ", ".join(short or calls)
     said = next((part.value for part in parts if part.kind == "text"), None)
     return preview(payload.result, width) if said is None else str(said[:width])
 

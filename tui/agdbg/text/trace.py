@@ -1,14 +1,18 @@
 """The indented enter/exit/fail trace that `agdbg log` prints."""
 
+import functools
 from collections.abc import Iterator
 
 from rich.text import Text
 
+from agdbg.model.agents import is_group, namesakes, overlap
+from agdbg.model.branches import in_one_conversation, last_change
 from agdbg.model.entries import Entry
 from agdbg.model.history import History
 from agdbg.model.payloads import Payload
 from agdbg.text import units
 from agdbg.text.changes import diff_lines
+from agdbg.text.names import input_label
 from agdbg.text.safe import styled
 from agdbg.text.summaries import hold_text, summary
 from agdbg.text.values import preview, preview_arguments
@@ -16,16 +20,37 @@ from agent_hook.protocol import events
 from agent_hook.protocol.values import ABSENT
 
 _WIDTH = 200
+_TAG_WIDTH = 24
+
+
+def _whose(history: History, entry: Entry) -> str:
+    """The lines of agents that run side by side are interleaved, so each says which one it belongs to."""
+    for each in entry.lineage():
+        others = namesakes(history, each) if each.parent is not None and is_group(each) else []
+        if beside := sum(overlap(other, each) for other in others):
+            return _tag(history, each, beside)
+    return ""
+
+
+@functools.lru_cache(maxsize=256)
+def _tag(history: History, group: Entry, beside: int) -> str:
+    return f" [{group.seq} {input_label(history, group, _TAG_WIDTH)}".rstrip() + "]"
 
 
 def trace_lines(history: History, event: events.Event, entry: Entry | None, *, diffs: bool) -> Iterator[Text]:
+    if isinstance(event, events.Tested):
+        said = f"  {event.message[:_WIDTH]}" * bool(event.message)
+        style = "red" if event.outcome == "failed" else ""
+        yield styled((f"{event.seq:>5} ", "dim"), ("test  ", "magenta"), (f"{event.test} {event.outcome}{said}", style))
     if entry is None:
         return
 
     def line(depth: int, *pieces: str | Text | tuple[str, str]) -> Text:
         return styled((f"{event.seq:>5} ", "dim"), "  " * depth, *pieces)
 
-    payload, name = Payload(history, entry), f"{entry.kind} {entry.name}"
+    payload, name = Payload(history, entry), styled(f"{entry.kind} {entry.name}")
+    if isinstance(event, events.Start | events.End):
+        name += styled((_whose(history, entry), "green"))
     match event:
         case events.Start():
             shown = f"({preview_arguments(payload.args, _WIDTH)})" if entry.kind in ("tool", "function") else ""
@@ -63,5 +88,6 @@ def trace_lines(history: History, event: events.Event, entry: Entry | None, *, d
             }.get(entry.kind, entry.kind)
             yield line(entry.depth, (f"{word:<5} ", "magenta"), summary(history, entry, _WIDTH))
     if diffs and isinstance(event, events.Snapshot) and entry.run is not None:
-        for change in diff_lines(history.state(entry.run, event.seq - 1), history.state(entry.run, event.seq)):
+        before, after = in_one_conversation(history, entry.run, *last_change(entry.run, event.seq))
+        for change in diff_lines(history.state(entry.run, before), history.state(entry.run, after)):
             yield line(entry.depth + 1, change.whole())

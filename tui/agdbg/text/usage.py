@@ -5,15 +5,18 @@ from collections.abc import Iterator
 
 from rich.cells import cell_len, set_cell_size
 
-from agdbg.model.entries import Run
+from agdbg.model.entries import Entry, Run
 from agdbg.model.history import History
-from agdbg.model.usage import ContextSize, context_sizes, stop_reason
+from agdbg.model.usage import MOST_CALLS_READ, ContextSize, context_sizes, spending_by_agent, stop_reason
 from agdbg.text import units
 from agdbg.text.document import Line, rule
+from agdbg.text.names import agent_name, cut
 from agdbg.text.safe import styled
-from agent_hook.control.spending import Spending
+from agent_hook.control.spending import ModelSpending, Spending
 from agent_hook.protocol.printable import printable
 
+_NARROWEST_NAME = 16
+_MOST_AGENTS_NAMED = 50
 _PLOT_ROWS = 5
 _PLOT_COLUMNS = 30
 
@@ -50,16 +53,61 @@ def run_summary(history: History, run: Run) -> str:
     return " · ".join(facts)
 
 
-def _table(rows: list[list[str]]) -> Iterator[Line]:
-    rows = [[printable(cell[:60]) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    for number, (name, *cells) in enumerate(rows):
-        text = "  ".join([set_cell_size(name, widths[0]), *map(str.rjust, cells, widths[1:])])
+def _table(rows: list[list[str]], width: int) -> Iterator[Line]:
+    figures = [max(map(len, column)) for column in list(zip(*rows, strict=True))[1:]]
+    room, names = max(_NARROWEST_NAME, width - sum(figures) - 2 * len(figures)), [row[0] for row in rows]
+    names = [printable(cut(name, names[max(0, at - 50) : at + 50], room)) for at, name in enumerate(names)]
+    widest = max(map(cell_len, names))
+    for number, (name, (_, *cells)) in enumerate(zip(names, rows, strict=True)):
+        text = "  ".join([set_cell_size(name, widest), *map(str.rjust, cells, figures)])
         yield Line(text, "" if number else "dim", hang=2)
 
 
-def usage_lines(history: History, run: Run) -> Iterator[Line]:
+def _spending_table(rows: list[tuple[str, list[ModelSpending], str]], has_cache: bool, width: int) -> Iterator[Line]:
+    """Each row has a name, the models whose counts it adds up, and its cost."""
+    columns = {"in": "input_tokens", "out": "output_tokens"}
+    columns |= {"cache read": "cache_read_tokens", "written": "cache_write_tokens"} if has_cache else {}
+    table = [["", "calls", *columns, "cost"]]
+    for name, models, cost in rows:
+        at_least = "≥" * any(model.calls_without_usage for model in models)
+        figures = [at_least + units.count(sum(getattr(model, each) for model in models)) for each in columns.values()]
+        is_unknown = at_least and not any(model.has_tokens for model in models)
+        calls = str(sum(model.calls for model in models))
+        table.append([name, calls, *(["unknown"] * (len(columns) + 1) if is_unknown else [*figures, cost])])
+    return _table(table, width)
+
+
+def agent_spendings(history: History, run: Run) -> list[tuple[Entry, str, Spending]]:
+    """With a name for each. Of very many, the later ones are not named by their input, which takes time to read."""
+    return [
+        (agent, step or (agent_name(history, agent, 200) if at < _MOST_AGENTS_NAMED else agent.name), spending)
+        for at, ((agent, step), spending) in enumerate(spending_by_agent(run).items())
+    ]
+
+
+def _spending_lines(history: History, run: Run, width: int) -> Iterator[Line]:
+    spending = run.spending()
+    has_cache = any(model.cache_read_tokens or model.cache_write_tokens for model in spending.models.values())
+    yield rule("models")
+    rows = []
+    for name, model in spending.models.items():
+        cost, sign = spending.cost_of(name), "≥" if model.calls_without_usage else "≈"
+        rows.append((name, [model], "unknown" if cost is None else sign + dollars(cost)))
+    yield from _spending_table(rows, has_cache, width)
+    if len(agents := agent_spendings(history, run)) > 1:
+        yield rule("agents" + f", in the last {MOST_CALLS_READ:,} calls" * (len(run.spenders) > MOST_CALLS_READ))
+        rows = [
+            (name, list(own.models.values()), cost_text(own, brief=True).removeprefix("cost "))
+            for _, name, own in agents
+        ]
+        yield from _spending_table(rows, has_cache, width)
+
+
+def usage_lines(history: History, run: Run, width: int = 100) -> Iterator[Line]:
     yield Line(run_summary(history, run))
+    if (tested := run.test_outcome) is not None:
+        said = f": {tested.message}" * bool(tested.message)
+        yield Line(f"{tested.test} {tested.outcome}{said}", "red" if tested.outcome == "failed" else "dim")
     if tools := run.tools:
         yield rule("tools")
         rows = [
@@ -71,21 +119,9 @@ def usage_lines(history: History, run: Run) -> Iterator[Line]:
             ]
             for name, use in sorted(tools.items(), key=lambda item: (-item[1].seconds, -item[1].calls))
         ]
-        yield from _table([["", "calls", "failed", "time"], *rows])
-    spending = run.spending()
-    if spending.models:
-        yield rule("models")
-        rows = []
-        for name, model in spending.models.items():
-            cost, at_least = spending.cost_of(name), "≥" * bool(model.calls_without_usage)
-            if at_least and not model.has_tokens:
-                rows.append([name, str(model.calls), *["unknown"] * 3])
-            else:
-                tokens = [at_least + units.count(each) for each in (model.input_tokens, model.output_tokens)]
-                rows.append(
-                    [name, str(model.calls), *tokens, "unknown" if cost is None else (at_least or "≈") + dollars(cost)]
-                )
-        yield from _table([["", "calls", "in", "out", "cost"], *rows])
+        yield from _table([["", "calls", "failed", "time"], *rows], width)
+    if run.spending().models:
+        yield from _spending_lines(history, run, width)
     if sizes := context_sizes(history, run):
         each = "each model call" if len(sizes) > len(run.model_calls) / 2 or len(sizes) < 1000 else "a sample of calls"
         yield rule(f"context at {each}" + (", estimated" if any(size.is_estimate for size in sizes) else ""))

@@ -8,6 +8,7 @@ from textual.dom import DOMNode
 
 from agdbg.console.breaks import toggle_line
 from agdbg.console.search import go_to_match
+from agdbg.model.agents import group_around
 from agdbg.text import units
 from agdbg.text.safe import styled
 from agdbg.text.usage import usage_lines
@@ -103,6 +104,27 @@ class Actions(DOMNode):
         self._arrangement.focus(self._arrangement.calls, as_tab=False)
         self._app.screen.set_focus(self._arrangement.calls.details)
 
+    def action_conversation(self) -> None:
+        entry = self._debugger.entry or self._debugger.require_run().entry
+        from agdbg.ui.conversation import ConversationDialog  # Markdown takes long to import.
+
+        self._app.push_screen(ConversationDialog(self._debugger.source.history, entry))
+
+    def action_follow(self) -> None:
+        outline, entry = self._debugger.source.outline, self._debugger.entry
+        group = group_around(entry) if entry and outline.followed is None else None
+        if group is None and outline.followed is None:
+            raise Refused("select a row of a sub-agent or a subgraph first")
+        outline.follow(group)
+        if group is not None:
+            self._debugger.selection.choose(None)
+            self._debugger.return_to_now()
+        self._arrangement.timeline.sync()
+
+    def action_all_rows(self) -> None:
+        self._arrangement.timeline.shows_plumbing ^= True
+        self._arrangement.timeline.sync()  # The next key may come before the next painting.
+
     def action_tree(self) -> None:
         self._arrangement.state.toggle_tree()
         self._arrangement.focus(self._arrangement.state)
@@ -154,9 +176,9 @@ class Actions(DOMNode):
         self._app.push_screen(dialog, settle)
 
     def action_usage(self) -> None:
-        self._app.push_screen(
-            PageDialog("Usage", usage_lines(self._debugger.source.history, self._debugger.require_run()))
-        )
+        width = min(100, self._app.size.width * 9 // 10) - 5
+        lines = usage_lines(self._debugger.source.history, self._debugger.require_run(), width)
+        self._app.push_screen(PageDialog("Usage", lines))
 
     def action_runs(self) -> None:
         dialog, choices = run_picker(self._debugger)

@@ -16,7 +16,7 @@ from agdbg.text import units
 from agdbg.text.details import details
 from agdbg.text.document import highlight
 from agdbg.text.safe import styled
-from agdbg.text.values import preview_arguments
+from agdbg.text.summaries import arguments_text, tool_name
 from agdbg.ui.document_view import DocumentView
 from agdbg.ui.line_list import LineList
 from agdbg.ui.pane import Pane
@@ -50,9 +50,11 @@ class CallList(LineList):
 
     def row(self, index: int) -> Text:
         call, source = self._calls[index], self._source
-        arguments = preview_arguments(Payload(source.history, call).args, max(10, self.width))
-        line = styled(status_mark(source, call), " ", (call.name, "bold"), highlight(f"({arguments})", "python"))
         took = styled((f" {units.duration(call.worked(source.now)):>5}" * source.history.is_timed, "dim"))
+        room = self.width - took.cell_len - 4
+        name = tool_name(source.history, call, max(min(20, room), room * 3 // 5))
+        arguments = arguments_text(source.history, Payload(source.history, call), room - len(name))
+        line = styled(status_mark(source, call), " ", (name, "bold"), highlight(f"({arguments})", "python"))
         line.truncate(max(1, self.width - took.cell_len), overflow="ellipsis", pad=True)
         return line + took
 
@@ -116,10 +118,11 @@ class CallsPane(Pane, Vertical):
             hold and id(hold),
             finding and finding.updated,
             source.history.has_all_findings,
+            entry.kind in ("run", "summary") and (self.size.width, entry.run and entry.run.test_outcome),
         )
         if version != self._shown:
             self._shown = version
-            self.details.show(details(source.history, entry, hold), entry)
+            self.details.show(details(source.history, entry, hold, self.size.width - 1), entry)
 
     def selected_value(self) -> Json:
         entry = self.debugger.entry

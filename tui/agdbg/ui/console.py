@@ -1,15 +1,18 @@
 """The console, and in its second tab the program's own output."""
 
 import collections
+import re
 from collections.abc import Iterable
 from typing import ClassVar
 
+from rich.style import Style
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 
 from agdbg.console.debugger import Debugger
+from agdbg.text.colours import coloured
 from agdbg.text.document import Line
 from agdbg.text.safe import styled
 from agdbg.ui.clicks import clickable
@@ -21,6 +24,13 @@ from agent_hook.protocol.values import Json
 
 _LINES_KEPT = 10_000
 _LONGEST_OUTPUT_LINE = 4000
+_PROGRESS = re.compile(r"(\S+\.py )?[.FEsxX]*\s*")
+
+
+def _clipped(line: str) -> str:
+    """A progress bar writes its line again and again."""
+    line = line.removesuffix("\r")
+    return line if len(line) <= _LONGEST_OUTPUT_LINE else line.rpartition("\r")[2][:_LONGEST_OUTPUT_LINE]
 
 
 class Transcript(LineList, can_focus=False):
@@ -103,6 +113,8 @@ class ConsolePane(Pane, Vertical):
         self._sign = Static(styled("> "), id="prompt-sign")
         self._completions = Static(id="completions")
         self._unfinished_line: str | None = None
+        self._style = Style.null()
+        """That in which the output's last line begins."""
         self._has_unseen_output = False
 
     def compose(self) -> ComposeResult:
@@ -147,10 +159,12 @@ class ConsolePane(Pane, Vertical):
         if not text:
             return
         *whole, unfinished = ((self._unfinished_line or "") + text).split("\n")
-        shown = [line.removesuffix("\r").rpartition("\r")[2][:_LONGEST_OUTPUT_LINE] for line in (*whole, unfinished)]
-        self.output.write(
-            map(Line, shown if unfinished else shown[:-1]), replace_last=self._unfinished_line is not None
-        )
+        shown = []
+        for line in whole[-_LINES_KEPT:]:
+            colours, self._style = coloured(_clipped(line), self._style)
+            shown.append(Line(colours))
+        shown += [Line(coloured(_clipped(unfinished), self._style)[0])] if unfinished else []
+        self.output.write(shown, replace_last=self._unfinished_line is not None)
         self._unfinished_line = unfinished[-_LONGEST_OUTPUT_LINE:] or None
         self._has_unseen_output = True
         self.debugger.revision += 1
@@ -158,7 +172,14 @@ class ConsolePane(Pane, Vertical):
     @property
     def program_prompt(self) -> str | None:
         """The output's unfinished last line, which is how `input("name? ")` looks from outside."""
-        return self._unfinished_line if self.debugger.progress.exit_code is None else None
+        source = self.debugger.current
+        if self._unfinished_line is None or self.debugger.progress.exit_code is not None:
+            return None
+        # A held program asks nothing, and pytest lets no test read its input.
+        is_held = source is not None and any(hold.kind == "hold" for hold in source.status.holds)
+        is_testing = source is not None and any(run.test for run in source.history.runs[-1:])
+        line = self.output.lines[-1].plain
+        return None if is_held or is_testing or "\r" in self._unfinished_line or _PROGRESS.fullmatch(line) else line
 
     def sync(self) -> None:
         is_typing = self.screen.focused is self.prompt

@@ -9,6 +9,7 @@ from textual.keys import Keys
 from agdbg.console.debugger import Debugger
 from agdbg.console.program import has_keeper
 from agdbg.console.registry import COMMANDS, is_live
+from agdbg.model.agents import group_around
 from agdbg.ui.editor import has_a_place
 from agent_hook.errors import Refused
 from agent_hook.protocol.paths import suggest
@@ -51,6 +52,18 @@ def _has_run(debugger: Debugger) -> object:
     return debugger.run
 
 
+def _has_model_calls(debugger: Debugger) -> object:
+    return debugger.run and any(run.model_calls for run in debugger.run.lineage())
+
+
+def _is_in_a_group(debugger: Debugger) -> object:
+    return debugger.entry and (debugger.source.outline.followed or group_around(debugger.entry))
+
+
+def _has_plumbing(debugger: Debugger) -> object:
+    return debugger.current and debugger.current.outline.plumbing_count
+
+
 def _has_matches(debugger: Debugger) -> object:
     return debugger.matches
 
@@ -72,12 +85,15 @@ KEYS = [
     Key("next-match", ("]",), "match(1)", "Go to the next match, or piece of evidence.", _has_matches),
     Key("previous-match", ("[",), "match(-1)", "Go to the match before.", _has_matches, in_footer=False),
     _command("findings"),
+    Key("conversation", ("m",), "conversation", "Read the run or the sub-agent as a conversation.", _has_model_calls),
+    Key("follow", ("=",), "follow", "Show only the selected sub-agent or subgraph, or all again.", _is_in_a_group),
     _command("export"),
     _command("fork"),
     Key("break", ("b",), "toggle_breakpoint", "Toggle a breakpoint on the selected node, call or line.", is_live),
     Key("console", (":",), "type('')", "Type a command."),
     Key("find", ("/",), "type('find ')", "Search the history.", _has_run),
     Key("output", ("o",), "output", "Show the program's output, and type into its input.", has_keeper),
+    Key("all-rows", ("*",), "all_rows", "Show or hide middleware, wrappers and HTTP log lines.", _has_plumbing),
     Key("zoom", ("z", "ctrl+f"), "zoom", "Fill the screen with the focused pane, or go back."),
     Key("usage", ("u",), "usage", "Show the run's calls, tokens and cost, and its context's size.", _has_run),
     Key("runs", ("r",), "runs", "Switch between runs and processes."),

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from rich.text import Text
 
 from agdbg.console.debugger import Debugger
-from agdbg.console.program import grouped_runs, process_facts, run_facts, run_status
+from agdbg.console.program import grouped_runs, process_facts, run_line
 from agdbg.text.safe import styled
-from agdbg.text.summaries import STATUS_MARKS
 from agdbg.ui.dialogs import ChoiceDialog
 from agent_hook.storage.discovery import Announcement, live_processes
 
@@ -27,8 +26,7 @@ def run_picker(debugger: Debugger) -> tuple[ChoiceDialog, list[Callable[[], obje
             for run in runs[-_MOST_RUNS_IN_A_GROUP:]:
                 start = len(rows) if run is debugger.run else start
                 indent = "  " * (len(list(run.lineage())) + bool(group))
-                mark, facts = STATUS_MARKS.get(run_status(source, run), "•"), (f"  {run_facts(source, run)}", "dim")
-                line = styled(indent, mark, f" {run.number} {run.name}", facts)
+                line = styled(indent, run_line(source, run))
                 rows.append((line, functools.partial(debugger.pin, source, run)))
 
     def attach(process: Announcement) -> None:

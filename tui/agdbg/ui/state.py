@@ -20,7 +20,7 @@ from agdbg.ui.document_view import DocumentView
 from agdbg.ui.line_list import LineList
 from agdbg.ui.pane import Pane
 from agent_hook.protocol.changes import changes
-from agent_hook.protocol.values import ABSENT, Json, Path, children, is_object, same
+from agent_hook.protocol.values import ABSENT, Json, Path, children, is_object
 
 _NO_STATE = "Changes appear here once the run has a state: state= of agent_hook.run, or a model's message list."
 
@@ -160,17 +160,12 @@ class StatePane(Pane, Vertical):
             self.diff_view.show([])
             self.tree_view.show(ABSENT, set())
             return
-        first, second = debugger.comparison or (
-            (run, seq) for seq in run.change_around(debugger.cursor, debugger.cursor_seq)
-        )
+        first, second = debugger.comparison or ((run, seq) for seq in debugger.change_in(run))
         version = first, second, self.tree_view.display, self.size
         if version == self._shown:
             return
         self._shown, history = version, debugger.source.history
         old, self._state = history.state(*first), history.state(*second)
-        if first[1] and not debugger.comparison and same(old, self._state):  # Only the order of its keys changed.
-            first = run, run.change_around(None, first[1])[0]
-            old = history.state(*first)
         if self.tree_view.display:
             self.detail = styled(f"at {second[1]}")
             self.tree_view.show(self._state, changed_paths(old, self._state))

@@ -1,12 +1,14 @@
 """The timeline: every run, step, call and event, nested and foldable."""
 
 import time
+from collections.abc import Sequence
 from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import Binding, BindingType
 
 from agdbg.console.debugger import Debugger
+from agdbg.model.agents import neighbours
 from agdbg.model.entries import CALL_KINDS, Entry
 from agdbg.model.payloads import Payload
 from agdbg.sources.source import Source
@@ -16,11 +18,14 @@ from agdbg.text.summaries import mark, summary
 from agdbg.ui.clicks import clickable
 from agdbg.ui.line_list import LineList
 from agdbg.ui.pane import Pane, set_titles
+from agent_hook.protocol.nesting import nearest
 from agent_hook.protocol.values import ABSENT, Json
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _BAR_STYLES = {"model": "cyan", "tool": "green"}
 _DEEPEST_INDENT = 12
+_ENTRIES_SEARCHED = 32
+_WIDTH_FOR_BARS = 40
 
 
 def status_mark(source: Source, entry: Entry) -> Text:
@@ -54,6 +59,7 @@ class TimelinePane(Pane, LineList):
         ("⊘ ■", "cancelled or refused, aborted"),
         ("! i ✎", "a finding, a note, your own change"),
         ("→ • ≡ □", "a transition, an event, a log record, a snapshot"),
+        ("⊞", "a subgraph that a step runs"),
         ("↺ ≠", "replayed, differs from the recording"),
     ]
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -69,7 +75,8 @@ class TimelinePane(Pane, LineList):
         self.debugger = debugger
         self._source = Source("")
         """The one that the rows came from. The debugger may move to another before the next sync."""
-        self._rows: list[Entry] = []
+        self._rows: Sequence[Entry] = []
+        self.shows_plumbing = False
         self._summaries: dict[Entry, tuple[object, Text]] = {}
         self._shown: object = None
         self._followed_to = 0
@@ -77,15 +84,22 @@ class TimelinePane(Pane, LineList):
     def sync(self) -> None:
         debugger, source = self.debugger, self.debugger.current
         self._source = source or self._source
-        self._rows = self._source.outline.rows
-        was_left_alone = self.scroll_offset.y in (self._followed_to, self.max_scroll_y)
-        self.set_row_count(len(self._rows))
+        outline, history = self._source.outline, self._source.history
+        outline.hides_plumbing = not self.shows_plumbing
         target = debugger.cursor or (debugger.entry if debugger.hold or debugger.pinned_run else None)
-        self.cursor_row = source.outline.index_of(target, self.cursor_row or -1) if source and target else None
-        moved, self._shown = (source, target) != self._shown, (source, target)
+        if target is not None and not outline.is_in_view(target):
+            outline.follow(None)
+        for call in list(history.open_calls.values()) if self._source.is_over else ():
+            history.surface(call)  # The process ended in it.
+        was_left_alone = self.scroll_offset.y in (self._followed_to, self.max_scroll_y)
+        self._rows = outline.rows
+        self.set_row_count(len(self._rows))
+        self.cursor_row = outline.index_of(target) if target else None
+        shown = source, target, self.shows_plumbing, outline.followed
+        moved, self._shown = shown != self._shown, shown
         if target is None and (moved or was_left_alone):
             # With several runs at once, the newest row need not be the last.
-            newest = source.outline.index_of(source.history.entries[-1]) if source and self._rows else None
+            newest = outline.index_of(self._newest()) if self._rows and outline.followed is None else None
             self.show_row(len(self._rows) - 1 if newest is None else newest)
         elif self.cursor_row is not None and (moved or (was_left_alone and debugger.cursor is None)):
             is_far = not self.scroll_offset.y - 1 <= self.cursor_row <= self.scroll_offset.y + self.size.height
@@ -96,8 +110,17 @@ class TimelinePane(Pane, LineList):
         if moved or was_left_alone:
             self._followed_to = self.scroll_offset.y
         below = len(self._rows) - self.scroll_offset.y - self.size.height
-        self.detail = styled((f"filter {debugger.filter}" if debugger.filter else "", "yellow"))
+        facts = [
+            f"filter {debugger.filter}" if debugger.filter else "",
+            f"following {outline.followed.seq} {outline.followed.name[:30]}" if outline.followed else "",
+            "all rows" * self.shows_plumbing,
+        ]
+        self.detail = styled((" · ".join(filter(None, facts)), "yellow"))
         set_titles(self, subtitle=styled(f"↓ {below} more" if below > 0 and self.size.height else ""))
+
+    def _newest(self) -> Entry:
+        latest = self._source.history.entries[-_ENTRIES_SEARCHED:]
+        return next((each for each in reversed(latest) if not self._source.outline.is_hidden(each)), latest[-1])
 
     def on_resize(self) -> None:
         self._shown = None
@@ -107,23 +130,24 @@ class TimelinePane(Pane, LineList):
         if index >= len(self._rows):
             return styled()
         entry, source, width = self._rows[index], self._source, self.width
-        fold = " " if not entry.children else "▸" if source.outline.is_folded(entry) else "▾"
+        outline = source.outline
+        fold = " " if not outline.can_fold(entry) else "▸" if outline.is_folded(entry) else "▾"
         digits = len(str(source.history.last_seq))
         line = styled(
             (f"{entry.seq:>{digits}} ", "bright_black"),
-            " " * min(entry.depth, _DEEPEST_INDENT),
-            clickable(styled((fold, "dim")), "fold") if entry.children else fold,
+            " " * min(outline.depth(entry), _DEEPEST_INDENT),
+            clickable(styled((fold, "dim")), "fold") if fold != " " else fold,
             status_mark(source, entry),
             " ",
         )
         if entry.kind not in CALL_KINDS:
-            return line + self._summary(entry, width)
+            return line + self._summary(entry, width - line.cell_len * (entry.kind == "group"))
         seconds, root = entry.worked(source.now), entry.root
         columns = styled((f" {units.count(entry.tokens)}" if entry.tokens and width >= 34 else "", "dim cyan"))
         has_time = source.history.is_timed and entry.status != "unfinished"
         if has_time:
             columns.append(f" {units.duration(seconds):>5}", "dim")
-        if has_time and width >= 34:
+        if has_time and width >= _WIDTH_FOR_BARS:
             bar = time_bar(entry.began, seconds, root.worked(source.now), max(3, min(24, (width - 20) // 5)))
             columns.append(
                 f" {bar}", "red" if source.status_of(entry) == "error" else _BAR_STYLES.get(entry.kind, "bright_black")
@@ -142,12 +166,15 @@ class TimelinePane(Pane, LineList):
             entry.end_seq,
             len(entry.chunks or ()),
             entry.changed_by_hand and len(entry.children),
+            entry.kind == "run" and entry.run and entry.run.test_outcome,
+            len(neighbours(self._source.history, entry)),
+            bool(entry.children),
             room,
         )
         if entry not in self._summaries or self._summaries[entry][0] != version:
             if len(self._summaries) > 2000:
                 self._summaries.clear()
-            self._summaries[entry] = version, summary(self._source.history, entry, max(20, room))
+            self._summaries[entry] = version, summary(self._source.history, entry, max(10, room))
         return self._summaries[entry][1]
 
     def choose(self, index: int) -> None:
@@ -167,16 +194,17 @@ class TimelinePane(Pane, LineList):
         return None if self.cursor_row is None else self._rows[self.cursor_row]
 
     def action_toggle_fold(self) -> None:
-        if (entry := self._entry()) and entry.children:
+        if (entry := self._entry()) and self._source.outline.can_fold(entry):
             self._source.outline.fold(entry, not self._source.outline.is_folded(entry))
             self.sync()
 
     def action_fold(self) -> None:
         entry = self._entry()
-        if entry and entry.children and not self._source.outline.is_folded(entry):
+        outline = self._source.outline
+        if entry and outline.can_fold(entry) and not outline.is_folded(entry):
             self.action_toggle_fold()
-        elif entry and entry.parent:
-            self.debugger.look_at(entry.parent)
+        elif entry and (outer := nearest(entry.parent, lambda each: not outline.is_hidden(each))):
+            self.debugger.look_at(outer)
             self.sync()
 
     def action_unfold(self) -> None:

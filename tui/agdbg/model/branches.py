@@ -1,0 +1,120 @@
+"""Which two states to compare. A subgraph has states of its own, which are never held against those beside it."""
+
+import bisect
+
+from agdbg.model.entries import CALL_KINDS, NOW, Entry, Run, StateRecords
+from agdbg.model.history import History
+from agdbg.model.plumbing import is_wrapper
+from agent_hook.protocol.conversation import read_message
+from agent_hook.protocol.values import Json, same
+
+_STATES_SEARCHED = 64
+_REPEATS_PASSED = 8
+
+
+def _branches_around(run: Run, entry: Entry | None) -> list[StateRecords]:
+    """The states of each subgraph that the entry is in, from the inside out, and then the run's own."""
+    if run.own_states is None:
+        return [run.states]
+    inner = [each.states for each in entry.lineage() if each.states and each.run is run] if entry else []
+    return [*inner, run.own_states]
+
+
+def _index(states: StateRecords, seq: int) -> int:
+    return bisect.bisect_right(states.seqs, seq) - 1
+
+
+def moment_seen(run: Run, entry: Entry | None, seq: int) -> int:
+    """A moment at which the run's latest state is the one that the entry saw at `seq`. Usually that is `seq`."""
+    if run.own_states is None or entry is None or run.has_state_at(seq):
+        return seq
+    for states in _branches_around(run, entry):
+        if (index := _index(states, seq)) >= 0:
+            return seq if states.seqs[index] == run.states.seqs[run.state_index(seq)] else states.seqs[index]
+    return seq
+
+
+def last_change(run: Run, seq: int, *, inherits: bool = False) -> tuple[int, int]:
+    """The latest state as of `seq`, after the one that it was made from.
+
+    A subgraph's first is made from nothing, or if it `inherits` from the state of the graph around it.
+    """
+    if (index := run.state_index(seq)) < 0:
+        return 0, seq
+    latest = run.states[index]
+    has_begun = False
+    for states in _branches_around(run, latest.writer):
+        index = _index(states, latest.seq)
+        is_own = index >= 0 and states.seqs[index] == latest.seq
+        has_begun |= is_own
+        if has_begun and index - is_own >= 0:
+            return states.seqs[index - is_own], latest.seq
+        if has_begun and not inherits:
+            break
+    return 0, latest.seq
+
+
+def in_one_conversation(history: History, run: Run, first: int, second: int) -> tuple[int, int]:
+    """Where the state is only the latest prompt, and several loops share the run: from the same loop's last state."""
+    opening = _opening(history.state(run, second)) if run.is_interleaved and first else None
+    if opening is None:
+        return first, second
+    earlier = run.states.seqs[max(0, run.state_index(first) - _STATES_SEARCHED) : run.state_index(first)]
+    alike = (seq for seq in [first, *reversed(earlier)] if _opening(history.state(run, seq)) in (opening, None))
+    return next(alike, 0), second
+
+
+def _opening(state: Json) -> list[str] | None:
+    """What is said up to the first thing that the user asks."""
+    if not isinstance(state, dict) or state.keys() != {"messages"} or not isinstance(state["messages"], list):
+        return None
+    texts = []
+    for message in map(read_message, state["messages"]):
+        texts.append(message.text)
+        if message.role == "user":
+            return texts
+    return None
+
+
+def shown_change(history: History, run: Run, entry: Entry | None, seq: int) -> tuple[int, int]:
+    """Like `change_around`, past a state that only repeats the one before it, or has its keys in another order."""
+    first, second = in_one_conversation(history, run, *change_around(run, entry, seq))
+    for _ in range(_REPEATS_PASSED):
+        if not first or not same(history.state(run, first), history.state(run, second)):
+            break
+        first = in_one_conversation(history, run, *last_change(run, first))[0]
+    return first, second
+
+
+def change_around(run: Run, entry: Entry | None, seq: int) -> tuple[int, int]:
+    """The two moments to compare for an entry: around the change that it made, or else the last one that it saw."""
+    if entry is not None and seq == entry.seq and (entry.kind in CALL_KINDS or entry.kind == "group"):
+        step = entry.parent
+        stands_for_step = step is not None and step.kind == "step" and is_wrapper(step.name)
+        if made := _change_by(run, entry) or (step and stands_for_step and _change_by(run, step)):
+            return made
+    return last_change(run, moment_seen(run, entry, seq))
+
+
+def _change_by(run: Run, entry: Entry) -> tuple[int, int] | None:
+    around, end = list(entry.lineage()), entry.end_seq or NOW
+    # A graph applies a step's update only once the step, and those beside it, have ended.
+    # What parallel steps add to one key is the work of the graph.
+    writers = around if entry.kind == "step" and is_wrapper(entry.name) else [entry]
+    states = _branches_around(run, entry.parent)[0]
+    after = _index(states, end) + 1
+    for late in range(after, min(after + _STATES_SEARCHED, len(states))):
+        if states[late].writer in writers:
+            return last_change(run, states.seqs[late])
+    if entry.states and entry.run is run:
+        first, last = entry.states.seqs[0], entry.states.seqs[-1]
+        return (first, last) if first < last else last_change(run, last)
+    indexes = range(after - 1, _index(states, entry.seq), -1)[:_STATES_SEARCHED]
+    meanwhile = [states[index] for index in indexes]
+    credited = [] if run.is_interleaved else around
+    own = [each for each in meanwhile if each.writer in credited or entry in each.writer.lineage()]
+    if not own:
+        return None
+    if len(own) < len(meanwhile):  # Calls beside it wrote to the same state.
+        return last_change(run, own[0].seq)
+    return moment_seen(run, entry, entry.seq), own[0].seq
