@@ -141,7 +141,8 @@ class NodeCall(Asker):
 
     def _note_update(self, update: Any) -> Any:
         self._update.returned = update
-        if self.invocation.keys and not self.is_subgraph and self._bound is None:
+        has_own_keys = self.is_subgraph or (self._function is None and self._task.subgraphs)  # Also if it was sent to.
+        if self.invocation.keys and not has_own_keys and self._bound is None:
             self._note_dropped_keys(update)
         if self.unseen_edits:
             self._note_lost_edits(self.unseen_edits, update)
