@@ -42,6 +42,7 @@ SHAPES = {
     "a tangle of states": (long_runs.wander, 100),
 }
 TOO_QUICK_TO_JUDGE = 0.01
+IN_CONSOLE = " (console)"
 
 
 def run_command(line, file, folder):
@@ -64,7 +65,7 @@ async def time_words(file):
             started = time.process_time()
             with contextlib.suppress(Refused):
                 await execute(debugger, line.replace("LAST", str(source.history.last_seq - 1)))
-            seconds[f"{line} (console)"] = time.process_time() - started
+            seconds[line + IN_CONSOLE] = time.process_time() - started
     return seconds
 
 
@@ -85,7 +86,8 @@ def rows():
         usual, large = in_child(times_of, *(str(recorded(program, each, *rest)) for each in (size, 10 * size)))
         expected = {line: 10 * max(seconds, TOO_QUICK_TO_JUDGE) for line, seconds in usual.items()}
         worst = max(large, key=lambda line: large[line] / expected[line])
-        what = f"Ten times {shape}, at worst: `{worst.replace(' FILE', '').partition(' --force -o')[0]}`"
+        typed = worst.removesuffix(IN_CONSOLE).replace(" FILE", "").partition(" --force -o")[0]
+        what = f"Ten times {shape}, at worst: `{typed}`{IN_CONSOLE if worst.endswith(IN_CONSOLE) else ''}"
         yield Row(what, large[worst], expected[worst], "ten times the usual", 2)
 
 
