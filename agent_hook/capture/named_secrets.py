@@ -29,6 +29,7 @@ _ASSIGNED = re.compile(
     | (?::\ {1,8}|\ {1,8}=\ {1,8})(?P<scheme>(?i:Basic|Bearer|Token|Bot|Api-?Key|Negotiate|NTLM)\ )?
       (?P<header>[^\s"']{6,}|\d{3,5}\b)
     | :\ ?[|>]?-?\r?\n(?P<block>(?:(?:[ \t]|-\ )[^\n]{0,400}+\n?){1,32})
+    | (?<=(?i:password)):(?P<tight>(?=[^\s"']{0,40}\d)[^\s"'\\:,;{<]{6,})
     | \ (?P<flag>[^\s-]\S*)
     """
 )

@@ -19,6 +19,7 @@ _SHAPES = [
     (("ghp_", "gho_", "ghs_", "ghu_", "github_pat_"), _START + r"(?P<secret>(?:gh[posu]|github_pat)_\w{20,})"),
     (("hf_", "gsk_", "lsv2_"), _START + r"(?P<secret>(?:hf_|gsk_|lsv2_\w\w_)[A-Za-z0-9]{30}\w*)"),
     *(((prefix,), rf"{_START}(?P<secret>{prefix}{_RANDOM_REST})") for prefix in _VENDORS),
+    (("mysql",), r"""mysql\w{0,8}(?: [^\s|;&]{1,200}+){0,12}? -p["']?(?P<secret>[^\s"'\\$]{1,256})"""),
     (("xox",), _START + r"(?P<secret>xox[abprs]-[\w-]{10,})"),
     (("AKIA", "ASIA"), _START + r"(?P<secret>A[KS]IA[A-Z0-9]{16})(?![A-Za-z0-9_])"),
     (("AIza",), _START + r"(?P<secret>AIza[\w-]{35})"),

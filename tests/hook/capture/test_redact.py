@@ -26,6 +26,8 @@ TEXTS = [
     ('{"auth": "abc123", "password": 24242424}', f'{{"auth": "{R}", "password": {R}}}'),
     ('{"extra_headers": {"X-Mine": "abc"}}', f'{{"extra_headers": {{{R}}}}}'),
     ('[{"name": "DB_PASSWORD", "value": "abc"}]', f'[{{"name": "DB_PASSWORD", "value": "{R}"}}]'),
+    ("mysql -u root -phunter2 -P3306 shop", f"mysql -u root -p{R} -P3306 shop"),
+    ("user:ann password:hunter22 role:password:reset", f"user:ann password:{R} role:password:reset"),
     ("curl -s -u ann:hunter2 localhost", f"curl -s -u ann:{R} localhost"),
     ("X-Api-Key: abcdefgh", f"X-Api-Key: {R}"),
     ('{"password": "two words", "user": "ann"}', f'{{"password": "{R}", "user": "ann"}}'),
