@@ -115,7 +115,7 @@ def _keep(call: Call, error: BaseException | None, args: Captures) -> Kept:
             kept |= {"types": types} if types else {}
         if call.stream is not None and spec.chunks is None and call.native is not None:
             kept["returned"] = keep(call.native)
-    if args and call.is_decorated and call.stream is None:
+    if args and call.is_decorated:
         kept |= _changes_to_arguments(call, args)
     if call.stream is not None:
         # The pieces of a reply would give away what its whole redacts.
@@ -135,7 +135,8 @@ def _changes_to_arguments(call: Call, args: Captures) -> Kept:
     operations = delta(before, after)
     if not operations:
         return {}
-    if not all(_can_be_redone(each, before) for each in operations):
+    # A generator made its changes somewhere between its chunks.
+    if call.stream is not None or not all(_can_be_redone(each, before) for each in operations):
         return {"arguments": {"places": [each[1] for each in operations[:_MOST_PLACES]]}}
     return {"arguments": {"changes": operations, "types": describe_types(live, after, before)}}
 

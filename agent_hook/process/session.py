@@ -76,7 +76,7 @@ class Session(Host):
         with contextlib.ExitStack() as undo:
             undo.callback(journal.discard)
             super().__init__(header.name, journal, Gate(journal, SharedPlan(Path(launch)) if launch else None))
-            self.gate.on_armed = fail_closed.stop_if_blind
+            self.gate.on_armed = self._on_armed
             self.gate.while_waiting = functools.partial(ctrl_c.ends, self.gate)
             self.replay: LaunchedReplay | None = None
             if launch and replay:
@@ -86,6 +86,7 @@ class Session(Host):
             if self._pruner is not None:
                 self._pruner.start()  # Even if it cannot listen: the disk may be full of old recordings.
                 self._listen(undo)
+            self._watch_children()
             undo.pop_all()
         self.gate.load_lines = self._load_lines
         self.gate.follow_lines()
@@ -115,6 +116,16 @@ class Session(Host):
         multiprocessing = sys.modules.get("multiprocessing.util")
         if multiprocessing is not None and sys.modules["multiprocessing"].parent_process() is not None:
             multiprocessing.Finalize(None, self.close, exitpriority=-100)  # Its workers leave without `atexit`.
+
+    def _on_armed(self) -> None:
+        fail_closed.stop_if_blind()
+        self._watch_children()
+
+    def _watch_children(self) -> None:
+        if self._launch and self.gate.control.is_armed_by_user:  # Only a launch shares its breakpoints with them.
+            from agent_hook.process import unhooked_children
+
+            unhooked_children.watch(self.gate.control)
 
     def _execute(self, command: Command, reply: Reply) -> None:
         from agent_hook.process import dispatch

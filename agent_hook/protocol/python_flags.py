@@ -1,6 +1,7 @@
-"""Reads the options of a Python command line."""
+"""Whether a Python that is about to start will have the hook of `agdbg run`."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping, Sequence
 
 
 def isolating_flag(arguments: Iterable[str]) -> str | None:
@@ -14,3 +15,13 @@ def isolating_flag(arguments: Iterable[str]) -> str | None:
         elif word[:2] not in ("-X", "-W") and set(word) & set("IES"):
             return word
     return None
+
+
+def is_python(executable: str) -> bool:
+    return re.split(r"[\\/]", executable)[-1].startswith("python")
+
+
+def finds_the_hook(command: Sequence[str], environment: Mapping[str, str]) -> bool:
+    """Whether that Python will find and run the launch's `sitecustomize`."""
+    is_on_path = re.search(r"agdbg.launch.bootstrap(?:[:;]|$)", str(environment.get("PYTHONPATH")))
+    return bool(is_on_path and {"AGDBG", "AGDBG_LAUNCH"} <= environment.keys() and not isolating_flag(command[1:]))

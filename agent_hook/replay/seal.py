@@ -18,7 +18,7 @@ from contextvars import ContextVar
 from types import FrameType
 from typing import Any, NamedTuple, Protocol
 
-from agent_hook.protocol.python_flags import isolating_flag
+from agent_hook.protocol.python_flags import finds_the_hook, is_python
 from agent_hook.replay.verdict import Notes
 from agent_hook.storage.replay_settings import split_address
 
@@ -26,7 +26,6 @@ _CONNECTING = frozenset({"socket.connect", "socket.sendto", "socket.sendmsg"})
 _LOOKING_UP = frozenset({"socket.getaddrinfo", "socket.gethostbyname"})
 _STARTING = frozenset({"subprocess.Popen", "os.posix_spawn", "os.exec"})
 _STARTS_COMMANDS = ("subprocess", "asyncio", "os")
-_BOOTSTRAP = os.path.join("agdbg", "launch", "bootstrap")
 UNWATCHED_LIBRARIES = ("uvloop", "grpc", "psycopg", "psycopg2", "pycurl", "curl_cffi", "zmq", "MySQLdb")
 """These connect from C, where there is no audit event."""
 
@@ -132,13 +131,7 @@ def _is_a_new_command(event: str, args: tuple[Any, ...]) -> bool:
 
 
 def _is_sealed_too(executable: str, argv: Sequence[object], given: Mapping[str, str] | None) -> bool:
-    """Whether it is a Python that will find and run the launch's `sitecustomize`."""
-    environment = os.environ if given is None else given
-    if not os.path.basename(executable).startswith("python") or not {"AGDBG", "AGDBG_LAUNCH"} <= environment.keys():
-        return False
-    folders = os.fsdecode(environment.get("PYTHONPATH", "")).split(os.pathsep)
-    is_found = any(each.endswith(_BOOTSTRAP) for each in folders)
-    return is_found and not isolating_flag(map(_text, argv[1:]))
+    return is_python(executable) and finds_the_hook(list(map(_text, argv)), os.environ if given is None else given)
 
 
 def _note_command(command: str) -> None:

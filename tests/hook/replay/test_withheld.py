@@ -52,3 +52,28 @@ def test_a_python_that_starts_without_the_hook_is_named_too(lab):
     """
     verdict = lab.verify([ACT, children], lab.record([ACT, children])[1]).stderr
     assert "whose connections a replay cannot see ×3" in verdict
+
+
+def test_such_a_python_is_named_at_once_under_a_breakpoint(lab):
+    children = """
+        import subprocess, sys
+        open("hooked.py", "w"), open("bare.py", "w")
+        subprocess.run([sys.executable, "hooked.py"]), subprocess.run([sys.executable, "bare.py"], env={})
+    """
+    program = lab.launch(children, "--break", "tool refund")
+    program.finish()
+    assert "no breakpoint can hold in bare.py" in program.stderr and "hooked.py" not in program.stderr
+
+
+def test_a_generators_change_to_its_argument_is_listed(lab):
+    source = """
+        import agent_hook
+
+        @agent_hook.tool
+        def refund(order):
+            order["status"] = "refunded"
+            yield "done"
+
+        list(refund({"status": "open"}))
+    """
+    assert "its change to args.order is not made again" in lab.verify(source, lab.record(source)[1]).stderr
