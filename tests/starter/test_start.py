@@ -36,14 +36,6 @@ def test_a_function_is_started_again_and_again_with_typed_arguments_and_replays(
     assert "a start's input was redacted" in lab.agdbg(*replay, code=2).stderr
 
 
-def test_a_fork_of_a_started_run_replays_too(lab):
-    _, client = imported(lab, "functions.py:refund")
-    client.do("start damaged", "wait")
-    assert client.at(f"fork {client.calls('tool')[0].entry.seq}") == "before tool pay"
-    assert client.do("set args.amount 5", "continue", "wait").endswith('returned "damaged: 5"')
-    assert "no divergence" in lab.agdbg("run", "--replay", client.source.file, "--verify", "functions.py:refund").stderr
-
-
 def test_exec_waits_for_the_import_and_a_run_starts_beside_a_held_one(lab):
     copy_program(lab, "functions")
     program = lab.spawn([*AGDBG, "run", "--no-ui", "--break", "state double if args.number == 1", "functions:double"])

@@ -9,8 +9,9 @@ from agent_hook.control import loaded_sources
 from agent_hook.control.loaded_sources import LoadedFile
 from agent_hook.engine.calls import Host
 from agent_hook.errors import Refused
-from agent_hook.process.reloading import functions, moved_lines, top_level, traces
+from agent_hook.process.reloading import functions, top_level, traces
 from agent_hook.process.reloading.edits import Edit
+from agent_hook.process.reloading.moved_lines import displaced
 from agent_hook.process.reloading.versions import Version
 from agent_hook.protocol.commands import Ack
 from agent_hook.protocol.events import Intervention
@@ -43,9 +44,9 @@ def reload(session: Host, hold: int | None = None) -> Ack:
             call = control.holds[hold].hold.call if hold in control.holds else None
             session.journal.write(Intervention(call=call, word="reload", subject=subject, after=outcome))
         breakpoints = list(control.breakpoints.values())
-    displaced = [safe_text(each) for edit in edits for each in moved_lines.displaced(breakpoints, edit)]
+    warnings = [safe_text(each) for edit in edits for each in (*edit.warnings, *displaced(breakpoints, edit))]
     constants = [safe_text(name) for edit in edits for name in edit.replaced_constants]
-    return Ack(data=outcome | {"breakpoints": displaced, "constants": list(dict.fromkeys(constants))})
+    return Ack(data=outcome | {"warnings": list(dict.fromkeys(warnings)), "constants": list(dict.fromkeys(constants))})
 
 
 def _read(file: LoadedFile, missing: set[str]) -> Edit:
@@ -79,4 +80,6 @@ def _apply(edits: list[Edit], missing: set[str], target: str) -> list[str]:
         functions.carry_out(swap)
     for edit in edits:
         traces.name_what_old_functions_made(edit, program, heap)
+        reloaded = [each.new.code.co_name for each in swaps if each.edit is edit and each.is_change]
+        traces.name_stale_caches(edit, program, heap, reloaded)
     return sorted(running)

@@ -30,6 +30,8 @@ class Edit:
     """Shared by the files of one reload: the names that could not be given their new form."""
     rebound: list[Rebound] = field(default_factory=list)
     replaced_constants: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """Said only by this reload."""
     done: dict[str, None] = field(default_factory=dict)
     left_out: dict[str, None] = field(default_factory=dict)
 

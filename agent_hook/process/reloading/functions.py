@@ -1,6 +1,7 @@
 """Gives each live function of a changed file its new code. Every reference to it then follows, whoever holds it."""
 
 import ast
+import functools
 import gc
 import sys
 import traceback
@@ -16,6 +17,7 @@ from agent_hook.process.reloading.versions import Definition, Function, default_
 
 Defaults: TypeAlias = tuple[tuple[Any, ...] | None, dict[str, Any] | None]
 _FRAMES = {GeneratorType: "gi_frame", CoroutineType: "cr_frame", AsyncGeneratorType: "ag_frame"}
+_CACHE = type(functools.cache(int))
 
 
 @dataclass
@@ -39,6 +41,8 @@ class Heap:
     """The code of each call that has begun and not ended."""
     wrapped: set[int]
     """The ids of the functions that another has been wrapped around, with or without an `@`."""
+    cached: list[FunctionType]
+    """Those of which `functools.cache` or `lru_cache` has results."""
 
 
 def look_through_heap(paths: set[str]) -> Heap:
@@ -48,17 +52,19 @@ def look_through_heap(paths: set[str]) -> Heap:
     if is_frozen:
         gc.freeze()
     # One pass that stays in C, since a heap may have many millions.
-    objects = list(compress(objects, map({FunctionType, *_FRAMES}.__contains__, map(type, objects))))
+    objects = list(compress(objects, map({FunctionType, _CACHE, *_FRAMES}.__contains__, map(type, objects))))
     frames = [getattr(each, _FRAMES[type(each)]) for each in objects if type(each) in _FRAMES]
     frames += [frame for top in sys._current_frames().values() for frame, _ in traceback.walk_stack(top)]
     every = [each for each in objects if type(each) is FunctionType]
     functions = [each for each in every if each.__code__.co_filename in paths]
     wrapped = {id(getattr(each, "__wrapped__", None)) for each in every}
+    caches = [each for each in objects if type(each) is _CACHE and each.cache_info().currsize]
     return Heap(
         # A stub has no code of its own. It gets that of its copy, which is here too, when it is taken away.
         [each for each in functions if not is_stub(each.__code__)],
         {frame.f_code for frame in frames if frame is not None and frame.f_code.co_filename in paths},
         wrapped | {id(each) for each in functions if is_copy(each)},
+        [inner for each in caches if type(inner := getattr(each, "__wrapped__", None)) is FunctionType],
     )
 
 

@@ -112,6 +112,16 @@ def name_what_old_functions_made(edit: Edit, program: Program, heap: Heap) -> No
             _name_what_was_made(edit, program, called, [called, *program.users(called, is_called=True)])
 
 
+def name_stale_caches(edit: Edit, program: Program, heap: Heap, reloaded: list[str]) -> None:
+    """Emptying one unasked could make a second of something that the program has only once."""
+    cached = [each for each in heap.cached if each.__code__.co_filename in loaded_sources.files]
+    stale = set(reloaded)
+    for name in [*reloaded, *edit.replaced_constants] if cached else ():
+        stale.update(program.users(name, is_called=name in reloaded))
+    for name in sorted({each.__qualname__ for each in cached if each.__code__.co_name in stale}):
+        edit.warnings.append(f"{name} still returns what it has cached; `py {name}.cache_clear()` forgets that")
+
+
 def _is_only_a_method(function: Function) -> bool:
     decorators = function.node.decorator_list if function.node else []
     return all(getattr(each, "id", None) in ("staticmethod", "classmethod", "property") for each in decorators)

@@ -30,5 +30,7 @@ def test_a_started_run_is_forked_and_more_can_then_be_started(lab):
     assert client.at(f"fork {client.calls('tool')[1].entry.seq}") == "before tool pay"
     assert client.do("set args.amount 5", "continue", "wait").endswith('returned "second: 5"')
     assert client.do("start fourth", "wait").endswith('returned "fourth: 8"')
+    replay = lab.agdbg("run", "--replay", client.debugger.source.file, "--verify", "functions.py:refund")
+    assert "3 answers, no divergence" in replay.stderr
     assert client.do("restart", "wait").endswith("waits for `start`")
     assert program.stdout == "PAID 8\n" * 3 + "PAID 5\nPAID 8\n"

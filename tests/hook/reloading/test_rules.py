@@ -185,10 +185,28 @@ def test_a_breakpoint_that_an_edit_has_displaced_is_named(project):
     assert "only after `reload`" in new_line.check(new_line.loaded_files())
     running_line = LinePlace("shop.py", 4)
     assert running_line.check(running_line.loaded_files()) is None
-    assert project.reload(*(f"line shop.py:{line}" for line in (2, 3, 4, 5))).breakpoints == [
+    assert project.reload(*(f"line shop.py:{line}" for line in (2, 3, 4, 5))).warnings == [
         "breakpoint 3 cannot hold in the new code: shop.py:4 has no code; line 5 has; what it was on is now line 5",
         "breakpoint 4 stays at shop.py:5, which has other code now; what it was on is now line 6",
     ]
+
+
+def test_a_cache_with_results_of_the_old_code_is_named(project):
+    shop = project.load("""
+        import functools
+        PROMPT = "old"
+        def rate(): return 1
+        @functools.cache
+        def price(): return rate()
+        @functools.cache
+        def agent(): return [PROMPT]
+    """)
+    shop.price()
+    for old, new, stale in [("1", "2", "price"), ('"old"', '"new"', None), ('"new"', '"newer"', "agent")]:
+        said = project.change(old, new).reload().warnings
+        assert [each.split()[0] for each in said] == ([stale] if stale else [])
+        if stale is None:
+            shop.agent()
 
 
 def test_new_imports_functions_and_methods_are_added_and_can_change_again(project):

@@ -29,7 +29,7 @@ async def reload(debugger: Debugger, text: str) -> Reply:
         for name in outcome["running"]
     ]
     lines += [styled((f"not reloaded: {each}", "yellow")) for each in outcome["left_out"]]
-    lines += [styled((each, "yellow")) for each in outcome["breakpoints"]]
+    lines += [styled((each, "yellow")) for each in outcome["warnings"]]
     if names := ", ".join(outcome["constants"]):
         lines.append(styled(f"an agent or a conversation that was already made with {names} keeps the old value"))
     if outcome["left_out"] or outcome["constants"]:
