@@ -97,7 +97,7 @@ def test_claude_code_sub_agents_run_inside_the_calls_that_started_them(lab, plac
 
 def test_a_sub_agent_whose_file_is_absent_is_said_to_be_left_out(lab):
     assert counts(opened(lab, lines(*delegating(by_id=True)))) == (2, 2, 210)
-    assert "not counted: agent-left.jsonl" in lab.agdbg("log", "trace").stdout
+    assert "not counted: agent-left.jsonl" in lab.agdbg("check", "trace").stderr
 
 
 def test_prompts_follow_a_rewind_and_a_compaction(lab):

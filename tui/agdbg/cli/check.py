@@ -84,6 +84,9 @@ async def _check(file: str, as_json: bool, skip: tuple[str, ...]) -> int:
             print_line(styled((f"{name}#{run.number}", "bold"), f" {run.name}: ", (run_summary(history, run), "dim")))
             for line in (line for finding in findings for line in finding_lines(finding)):
                 print_line(line)
+    for entry in history.entries if not pid else ():  # A reader logs what belongs to a run, but is in a missing file.
+        if entry.kind == "log" and (log := Payload(history, entry).first).logger == "agdbg":
+            print_error(f"{name}: {log.message}")
     faults = [entry for entry in history.top_level if entry.kind == "fault"]
     if faults and not target.source.pid:  # No process wrote a foreign trace, so these are its reader's.
         raise BadInput(f"{name}: {'; '.join(entry.name for entry in faults)}")

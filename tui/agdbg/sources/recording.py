@@ -8,7 +8,6 @@ from pathlib import Path
 
 from agdbg.errors import BadInput
 from agdbg.sources.damage import Mender
-from agdbg.sources.foreign.formats import read_foreign
 from agdbg.sources.source import Source, let_the_screen_catch_up
 from agent_hook.protocol.decoding import UNREADABLE, decode_line, known_lines
 from agent_hook.protocol.events import FORMAT_VERSION, Header
@@ -30,6 +29,8 @@ class FileSource(Source):
                 self._files = RecordingFiles(path).pin()
                 self._batches = Mender(path, self._files, self.history).batches()
             else:
+                from agdbg.sources.foreign.formats import read_foreign
+
                 self._batches = read_foreign(path, on_progress)
         except OSError as error:
             raise BadInput(f"cannot read {path}: {error.strerror}") from None
