@@ -132,12 +132,15 @@ class Runs:
             print_traceback(error)
         finally:
             gate = self._session.gate
-            if not gate.is_attached:
+            # A replay answers a question before the run that asked it is over, and the answer's run tells how it ended.
+            is_answered = bool(results) and thread.last_run is not done
+            if not (gate.is_attached or is_answered):
                 say(f"{self.name} {outcome}")
             with gate.lock:
                 thread.is_finished &= bool(results)
                 thread.runs_under_way -= 1
-                self._publish(outcome=safe_text(outcome), ended=self._status.ended + 1)
+                if not is_answered:
+                    self._publish(outcome=safe_text(outcome), ended=self._status.ended + 1)
                 self.count(-1)
             done.set_result(None)
 

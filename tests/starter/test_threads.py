@@ -70,6 +70,7 @@ def test_threads_in_memory_are_forked_with_their_store_and_replay(lab):
     assert statuses(client)["one"] == "waiting"
     done = lab.agdbg("run", "--replay", client.source.file, "--verify", "shop.py:in_memory")
     assert done.stdout == program.stdout == "PAID B8 no for None\nBEFORE False\n"
+    assert done.stderr.count("returned") == 1
 
     client.do("load one")
     client.do(f"fork {client.calls('step')[-1].entry.seq}", "wait", "continue", "wait", "send resume copy", "wait")
