@@ -11,13 +11,12 @@ from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import COMMANDS, GROUPS, Reply, command, lookup_command, whole_number
 from agdbg.model.entries import NOW, Entry, Run, tokens_between
 from agdbg.model.payloads import ENTRY_NAMES, Payload
-from agdbg.text import units
 from agdbg.text.changes import diff_lines
 from agdbg.text.details import details
 from agdbg.text.document import highlight
 from agdbg.text.safe import styled
 from agdbg.text.summaries import hold_lines, mark, summary, title
-from agdbg.text.values import as_plain_text, value_reply
+from agdbg.text.values import as_plain_text, sent_to_copy, value_reply
 from agent_hook.control.expressions import Expression
 from agent_hook.errors import Refused
 from agent_hook.protocol.changes import Change, changes
@@ -57,10 +56,10 @@ async def print_(debugger: Debugger, text: str) -> Reply:
 
 @command("look", "copy EXPR", complete=paths(ENTRY_NAMES), needs=_expression_needs)
 async def copy(debugger: Debugger, text: str) -> Reply:
-    """Put a value on the clipboard."""
+    """Ask the terminal to put a value on the clipboard."""
     copied = as_plain_text(await _evaluate(debugger, text))
     debugger.frontend.copy(copied)
-    return Reply.of(f"copied {text} ({units.plural(len(copied), 'character')})")
+    return Reply.of(sent_to_copy(copied))
 
 
 def _require_entry(debugger: Debugger) -> Entry:

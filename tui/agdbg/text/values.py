@@ -138,6 +138,11 @@ def value_reply(value: Json) -> list[Text]:
     return [styled(line) if isinstance(value, str) or len(lines) > 500 else highlight(line) for line in lines]
 
 
+def sent_to_copy(text: str) -> str:
+    """No terminal answers whether it has copied, and some, such as macOS's own, never do copy."""
+    return f"sent {units.plural(len(text), 'character')} to the terminal, which copies them if it has OSC 52"
+
+
 def as_plain_text(value: Json) -> str:
     """For the clipboard and the editor: a string as it is, anything else as JSON."""
     value = untyped(value)

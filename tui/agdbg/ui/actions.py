@@ -9,10 +9,9 @@ from textual.dom import DOMNode
 from agdbg.console.breaks import toggle_line
 from agdbg.console.search import go_to_match
 from agdbg.model.agents import group_around
-from agdbg.text import units
 from agdbg.text.safe import styled
 from agdbg.text.usage import usage_lines
-from agdbg.text.values import as_plain_text
+from agdbg.text.values import as_plain_text, sent_to_copy
 from agdbg.ui.dialogs import ChoiceDialog, PageDialog
 from agdbg.ui.editor import open_in_editor
 from agdbg.ui.help import help_lines
@@ -149,7 +148,7 @@ class Actions(DOMNode):
         if value is ABSENT:
             raise Refused("nothing is selected here; `copy EXPR` copies any value")
         self._app.frontend.copy(as_plain_text(value))
-        self._app.say(f"copied {units.plural(len(as_plain_text(value)), 'character')}")
+        self._app.say(sent_to_copy(as_plain_text(value)))
 
     def action_help(self) -> None:
         self._app.push_screen(PageDialog("Help", help_lines(self._pane, self._app.keymap, self._debugger)))

@@ -5,6 +5,7 @@ import time
 
 from rich.text import Text
 from textual import events
+from textual.binding import Binding
 from textual.widgets import Input
 
 from agdbg.console.debugger import Debugger
@@ -14,6 +15,7 @@ from agent_hook.capture.redact import is_secret_name, redact
 from agent_hook.protocol.printable import printable
 from agent_hook.storage.home import home, private_folder, write_private
 
+_ACTIONS = {binding.key: binding.action for binding in Binding.make_bindings(Input.BINDINGS)}
 _LINES_REMEMBERED = 500
 
 
@@ -35,7 +37,7 @@ class Prompt(Input):
         self._cycle: list[str] = []
         self._cycle_start = ""
         with contextlib.suppress(OSError):
-            self._history = (home() / "console" / "history").read_text(errors="replace").splitlines()
+            self._history = (home() / "console" / "history").read_text("utf-8", "replace").splitlines()
 
     def set_line(self, text: str) -> None:
         self.value, self.cursor_position = text, len(text)
@@ -68,8 +70,8 @@ class Prompt(Input):
         elif event.is_printable and event.character:
             self.take_text(event.character)
         else:
-            for binding in self._bindings.key_to_bindings.get(event.key, ())[:1]:
-                await self.run_action(binding.action)
+            if action := _ACTIONS.get(event.key):
+                await self.run_action(action)
 
     def _recall(self, older: int) -> None:
         if self._recalled == 0:
