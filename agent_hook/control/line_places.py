@@ -34,11 +34,12 @@ class LinePlace:
     def names(self, filename: str) -> bool:
         """FILE is a path, or the end of one. Without a folder it names no library's file, as there are too many."""
         is_standard = filename.startswith(_STANDARD_LIBRARY) and "-packages" + os.sep not in filename
-        if os.path.basename(filename) != os.path.basename(self.file) or is_standard or is_hook_file(filename):
+        given, actual = os.path.normcase(self.file), os.path.normcase(filename)
+        if os.path.basename(actual) != os.path.basename(given) or is_standard or is_hook_file(filename):
             return False
         if not (os.path.dirname(self.file) or is_program_file(filename)):
             return False
-        is_its_end = (os.sep + filename).endswith(os.sep + os.path.normpath(self.file))
+        is_its_end = (os.sep + actual).endswith(os.sep + os.path.normpath(given))
         return is_its_end or os.path.realpath(filename) == os.path.realpath(os.path.expanduser(self.file))
 
     def is_at(self, frame: FrameType) -> bool:

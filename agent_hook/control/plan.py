@@ -7,7 +7,7 @@ import msgspec
 from agent_hook import unguarded
 from agent_hook.control.machine import Control
 from agent_hook.shield import fails_open
-from agent_hook.storage.home import is_locked, write_private
+from agent_hook.storage.home import is_locked, read_private, write_private
 
 
 class Plan(msgspec.Struct):
@@ -43,7 +43,7 @@ class SharedPlan:
     @unguarded.off_the_loop()
     def read(self) -> Plan:
         stamp = self._stamp()
-        self._plan = msgspec.json.decode(Path(self._path).read_bytes(), type=Plan)
+        self._plan = msgspec.json.decode(read_private(Path(self._path)), type=Plan)
         self._seen = stamp
         return self._plan
 

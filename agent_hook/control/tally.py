@@ -8,6 +8,8 @@ import json
 import os
 from pathlib import Path
 
+from agent_hook.storage.system import system
+
 Fact = tuple[str | int, ...]
 SAW_A_CALL: Fact = ("saw a call",)
 SAW_JAVASCRIPT: Fact = ("saw JavaScript",)
@@ -27,8 +29,7 @@ def note(*facts: Fact) -> None:
 
 def add(launch: Path, *facts: Fact) -> None:
     with contextlib.suppress(OSError):
-        # O_NONBLOCK changes nothing for a file, but guards against blocking calls on an event loop accept it.
-        descriptor = os.open(launch / _FILE, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o600)
+        descriptor = system.open_to_append(launch / _FILE)
         try:
             os.write(descriptor, "".join(f"{json.dumps(fact)}\n" for fact in facts).encode())
         finally:

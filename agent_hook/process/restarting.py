@@ -28,6 +28,8 @@ _LOOK_SECONDS = 0.02
 
 
 def restart(session: Host, command: Restart, reply: Reply) -> None:
+    if sys.platform == "win32":
+        raise Refused("on Windows, `restart` and `fork` need a program that was started without --no-ui")
     environment, folder = hosting.first_start or ({}, "")
     launch = Path(environment.get("AGDBG_LAUNCH", ""))
     first = read_first_start(launch) if environment else None

@@ -43,7 +43,8 @@ _TICK_SECONDS = 0.5
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 # A child that is forked in the middle of an import would wait for ever to import the same module.
 _loading = threading.Lock()
-os.register_at_fork(before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release)
 
 
 class _RequestId(msgspec.Struct):

@@ -1,7 +1,6 @@
 """The recordings of a program's worker processes. Which worker gets which task is chance, so they are pooled."""
 
 import contextlib
-import fcntl
 import math
 import threading
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from agent_hook.replay.matching import is_optional
 from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.recording import Recording
 from agent_hook.storage.process_lineage import birth_of
+from agent_hook.storage.system import system
 from agent_hook.unguarded import off_the_loop
 
 _LONGEST_HEADER = 2**20
@@ -99,7 +99,7 @@ class Claims:
         self._depth += 1
         if self._depth == 1:
             self._file: IO[bytes] = self._path.open("a+b")
-            fcntl.flock(self._file, fcntl.LOCK_EX)
+            system.lock(self._file.fileno())
             self._file.seek(self._read)
             for number in map(int, self._file.read().split()):
                 self._tasks[number].is_met = self._tasks[number].is_done = True

@@ -97,7 +97,12 @@ def _install() -> None:
 
     socket.getaddrinfo = look_up_and_remember
     ThreadPoolExecutor.submit = submit_as_programs_work  # type: ignore[method-assign]
-    sys.addaudithook(_audit)
+    if sys.platform == "win32":
+        from agent_hook.replay import seal_windows
+
+        seal_windows.install(_audit)
+    else:
+        sys.addaudithook(_audit)
 
 
 def _as_programs_work(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -137,7 +142,7 @@ def _is_sealed_too(executable: str, argv: Sequence[object], given: Mapping[str, 
 def _note_command(command: str) -> None:
     """Only its name, since the rest may hold a secret. The standard library's own, such as `uname`, are left out."""
     frame: FrameType | None = sys._getframe(2)
-    while frame is not None and _package_of(frame) in _STARTS_COMMANDS:
+    while frame is not None and (_package_of(frame) in _STARTS_COMMANDS or _is_of_windows_seal(frame)):
         frame = frame.f_back
     if frame is None or _package_of(frame) not in sys.stdlib_module_names:
         name = os.path.basename(next((word for word in command.split() if "=" not in word), "sh"))
@@ -146,6 +151,10 @@ def _note_command(command: str) -> None:
 
 def _package_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def _is_of_windows_seal(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__") == f"{__name__}_windows"
 
 
 def _text(part: object) -> str:
@@ -184,6 +193,6 @@ def _judge(address: Address, *, is_look_up: bool) -> None:
 def _is_between_own_processes() -> bool:
     """`multiprocessing` talks to its fork server and its managers through sockets."""
     frame: FrameType | None = sys._getframe(3)
-    while frame is not None and frame.f_globals.get("__name__") == "socket":
+    while frame is not None and (frame.f_globals.get("__name__") == "socket" or _is_of_windows_seal(frame)):
         frame = frame.f_back
     return frame is not None and str(frame.f_globals.get("__name__")).startswith("multiprocessing.")

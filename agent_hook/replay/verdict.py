@@ -11,6 +11,7 @@ from typing import Literal
 from agent_hook import unguarded
 from agent_hook.protocol.printable import printable
 from agent_hook.storage.replay_settings import Settings
+from agent_hook.storage.system import system
 
 Topic = Literal["compared", "not compared", "ran", "refused"]
 
@@ -69,7 +70,7 @@ class LaunchNotes(Notes):
 
     def add(self, topic: Topic, text: str) -> None:
         super().add(topic, text)
-        descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        descriptor = system.open_to_append(self._path)
         try:
             unguarded.write(descriptor, f"{json.dumps([topic, text])}\n".encode())
         finally:

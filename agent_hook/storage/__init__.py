@@ -2,4 +2,5 @@
 
 `journal.py` appends a process's events to its recording, `recording_files.py` knows a recording's segments, and
 `retention.py` keeps them all under the disk cap. A live process announces itself with a locked file (`discovery.py`).
+What differs between systems is in `posix.py` and `windows.py`.
 """

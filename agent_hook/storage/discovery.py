@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from agent_hook.storage.home import home, is_locked, private_folder, write_locked, write_private
+from agent_hook.storage.home import home, is_locked, private_folder, read_private, write_locked, write_private
 
 
 class Announcement(msgspec.Struct, kw_only=True, frozen=True):
@@ -41,7 +41,7 @@ class DiscoveryFile:
 
 def announce(announcement: Announcement) -> DiscoveryFile:
     if announcement.launch is not None:  # This copy outlives the process, so a screen finds even one that was brief.
-        copy = Path(announcement.launch, f"process-{announcement.started}.json")
+        copy = Path(announcement.launch, f"process-{announcement.started}-{announcement.pid}.json")
         with contextlib.suppress(FileNotFoundError):  # The launch's folder may have been deleted.
             write_private(copy, msgspec.json.encode(announcement))
     return DiscoveryFile(announcement)
@@ -53,7 +53,7 @@ def live_processes() -> list[Announcement]:
     for path in (home() / "live").glob("[!.]*.json"):
         try:
             if is_locked(path):
-                found.append(msgspec.json.decode(path.read_bytes(), type=Announcement))
+                found.append(msgspec.json.decode(read_private(path), type=Announcement))
             else:
                 path.unlink(missing_ok=True)
         except (OSError, msgspec.DecodeError):

@@ -1,9 +1,9 @@
 """The per-user folder of discovery files, recordings and launches. Everything in it is private."""
 
-import fcntl
 import os
-import tempfile
 from pathlib import Path
+
+from agent_hook.storage.system import system
 
 
 def home() -> Path:
@@ -15,9 +15,9 @@ def home() -> Path:
 
 
 def private_folder(name: str) -> Path:
-    home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    system.make_private_folder(home())
     folder = home() / name
-    folder.mkdir(mode=0o700, exist_ok=True)
+    system.make_private_folder(folder)
     return folder
 
 
@@ -27,17 +27,23 @@ def write_all(descriptor: int, data: bytes) -> None:
         file.write(data)
 
 
+def read_private(path: Path) -> bytes:
+    """For a file that another process may be publishing, which `read_bytes` could fail at on Windows."""
+    with open(system.open_to_read(path), "rb") as file:
+        return file.read()
+
+
 def write_private(path: Path, data: bytes) -> None:
     os.close(write_locked(path, data))
 
 
 def write_locked(path: Path, data: bytes) -> int:
     """Publishes a whole file at once, locked for as long as the returned descriptor is open."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
+    draft = path.with_name(f".{os.urandom(8).hex()}")
+    descriptor = system.create_locked(draft)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
         write_all(descriptor, data)
-        os.replace(draft, path)
+        system.replace(draft, path)
     except OSError:
         os.close(descriptor)
         os.unlink(draft)
@@ -48,10 +54,6 @@ def write_locked(path: Path, data: bytes) -> int:
 def is_locked(path: Path) -> bool:
     """Whether the writer still lives. Unlike a pid, a lock is neither reused nor kept by a zombie."""
     try:
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
+        return system.is_locked(path)
     except FileNotFoundError:
-        pass
-    return False
+        return False

@@ -1,7 +1,6 @@
 """The append-only recording. The calling thread writes it, unbuffered, so `kill -9` loses nothing."""
 
 import contextlib
-import fcntl
 import math
 import os
 import threading
@@ -23,17 +22,10 @@ from agent_hook.protocol.values import Json, reference
 from agent_hook.storage.home import private_folder, write_all
 from agent_hook.storage.recording_files import Piece, RecordingFiles, SegmentFile, automatic_name, earlier_segment
 from agent_hook.storage.retention import Pruner
+from agent_hook.storage.system import system
 
 # Spaces after the header, where the count of lost events fits when the disk has no room for another byte.
 _ROOM_FOR_LOSSES = len(',"lost_events":999999999999')
-
-
-def _out_of_the_way(descriptor: int) -> int:
-    """A daemon closes every descriptor, and its next files get the lowest numbers. Ours must not be one of those."""
-    try:
-        return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, min(900, os.sysconf("SC_OPEN_MAX") * 3 // 4))
-    finally:
-        os.close(descriptor)
 
 
 class LineWriter:
@@ -146,7 +138,7 @@ class Journal(LineWriter):
                 self._bytes_written += written
             except OSError as error:
                 with contextlib.suppress(OSError):
-                    os.ftruncate(self._descriptor, os.fstat(self._descriptor).st_size - written)
+                    system.truncate(self._descriptor, os.fstat(self._descriptor).st_size - written)
                 self._give_up(error)
 
     def _give_up(self, error: OSError) -> None:
@@ -160,7 +152,7 @@ class Journal(LineWriter):
         if self._file is not None and self._file.header is not None:
             counted = self._encode(replace(self._file.header, lost_events=self.lost))
             with contextlib.suppress(OSError):
-                os.pwrite(self._file.descriptor, counted, 0)
+                system.write_at(self._file.descriptor, counted, 0)
 
     # Segments.
 
@@ -191,9 +183,10 @@ class Journal(LineWriter):
             continues = Continuation(
                 number=number + 1, offset=self._file.end, after_seq=after_seq, opening_bytes=len(opening)
             )
-            with contextlib.suppress(OSError):  # Then that segment is gone at once, and its gap is shown.
-                os.link(self.path, earlier_segment(Path(self.path), number))
-            self._publish(Path(self.path), replace(self.header, continues=continues), opening)
+            if system.set_aside(Path(self.path), earlier_segment(Path(self.path), number)):
+                self._publish(Path(self.path), replace(self.header, continues=continues), opening)
+            else:  # This segment goes on until the next look.
+                self._forget_values()
         except BaseException:  # Such as Ctrl-C. The values of the opening are in no file.
             self._forget_values()
             raise
@@ -206,10 +199,10 @@ class Journal(LineWriter):
     def _publish(self, path: Path, header: Header, opening: bytes) -> None:
         """The name passes to a segment that is already locked and readable, so a kill at any moment leaves one."""
         draft = path.with_name(f".{path.name}")
-        file = SegmentFile(_out_of_the_way(os.open(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)), header).pin()
+        file = SegmentFile(system.create_segment(draft), header).pin()
         try:
             write_all(file.descriptor, self._padded(header) + opening)
-            os.replace(draft, path)
+            system.replace(draft, path)
         except BaseException:
             draft.unlink(missing_ok=True)
             raise

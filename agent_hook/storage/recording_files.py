@@ -2,7 +2,6 @@
 
 import codecs
 import contextlib
-import fcntl
 import itertools
 import os
 import re
@@ -14,6 +13,7 @@ from typing import NamedTuple
 
 from agent_hook.protocol.events import Header
 from agent_hook.protocol.segments import leading_header, news_in
+from agent_hook.storage.system import system
 
 LONGEST_HEADER = 4 * 2**20
 AUTOMATIC_NAME = re.compile(
@@ -53,16 +53,15 @@ class SegmentFile:
 
     @classmethod
     def open(cls, path: Path) -> "SegmentFile":
-        return cls(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+        return cls(system.open_to_read(path))
 
     def pin(self) -> "SegmentFile":
-        with contextlib.suppress(OSError):  # Where files cannot be locked, the cap cannot lock one to remove it either.
-            fcntl.flock(self.descriptor, fcntl.LOCK_SH)
+        system.pin(self.descriptor)
         return self
 
     def _first_line(self) -> bytes:
-        start = os.pread(self.descriptor, 4096, 0)
-        start = start if b"\n" in start else os.pread(self.descriptor, LONGEST_HEADER, 0)
+        start = system.read_at(self.descriptor, 4096, 0)
+        start = start if b"\n" in start else system.read_at(self.descriptor, LONGEST_HEADER, 0)
         return start[: start.find(b"\n") + 1]
 
     @property
@@ -70,7 +69,7 @@ class SegmentFile:
         return self.offset + os.fstat(self.descriptor).st_size
 
     def read(self, offset: int, most: int) -> bytes:
-        return os.pread(self.descriptor, max(0, min(most, self.end - offset)), offset - self.offset)
+        return system.read_at(self.descriptor, max(0, min(most, self.end - offset)), offset - self.offset)
 
     def piece(self, offset: int, most: int) -> Piece:
         """At `offset`, or at this segment's start if that is later."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import time
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -10,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from agent_hook.errors import Refused
-from agent_hook.storage.home import write_private
+from agent_hook.storage.home import read_private, write_private
 
 SETTINGS_FILE = "replay.json"
 
@@ -35,12 +36,16 @@ class Settings(msgspec.Struct, kw_only=True):
         return [word for option, values in lists.items() for value in values for word in (option, value)]
 
 
+def _uptime() -> float:
+    return 0.0 if sys.platform == "win32" else time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", 0))
+
+
 class FirstStart(msgspec.Struct):
     """How a launch without the screen began, and so how `restart` begins it again."""
 
     paused: bool
     replay: Settings | None
-    uptime: float = msgspec.field(default_factory=lambda: time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", 0)))
+    uptime: float = msgspec.field(default_factory=_uptime)
 
 
 class Outcome(msgspec.Struct):
@@ -94,7 +99,7 @@ def split_run(name: str) -> tuple[str, str | None]:
 
 def read_settings(launch: Path) -> Settings | None:
     path = launch / SETTINGS_FILE
-    return msgspec.json.decode(path.read_bytes(), type=Settings) if path.exists() else None
+    return msgspec.json.decode(read_private(path), type=Settings) if path.exists() else None
 
 
 def write_settings(launch: Path, settings: Settings | None) -> None:
@@ -110,7 +115,7 @@ def write_first_start(launch: Path, first: FirstStart) -> None:
 
 def read_first_start(launch: Path) -> FirstStart | None:
     path = launch / "first-start.json"
-    return msgspec.json.decode(path.read_bytes(), type=FirstStart) if path.exists() else None
+    return msgspec.json.decode(read_private(path), type=FirstStart) if path.exists() else None
 
 
 def write_outcome(launch: Path, outcome: Outcome) -> None:
@@ -118,4 +123,4 @@ def write_outcome(launch: Path, outcome: Outcome) -> None:
 
 
 def read_outcomes(launch: Path) -> list[Outcome]:
-    return [msgspec.json.decode(path.read_bytes(), type=Outcome) for path in sorted(launch.glob("outcome-*.json"))]
+    return [msgspec.json.decode(read_private(path), type=Outcome) for path in sorted(launch.glob("outcome-*.json"))]

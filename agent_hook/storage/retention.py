@@ -1,7 +1,6 @@
 """The disk cap. It removes only what the hook and `agdbg run` wrote by themselves, oldest first."""
 
 import contextlib
-import fcntl
 import math
 import os
 import queue
@@ -21,6 +20,7 @@ from agent_hook.storage.discovery import live_processes
 from agent_hook.storage.home import home, is_locked
 from agent_hook.storage.recording_files import AUTOMATIC_NAME, SegmentFile
 from agent_hook.storage.replay_settings import read_settings
+from agent_hook.storage.system import system
 
 DEFAULT_CAP = 2 * 2**30
 MOST_FILES = 20_000
@@ -154,13 +154,9 @@ def _about_to_be_replayed(launches: list[Path], ended: list[Path]) -> Iterator[s
 
 
 def _remove(path: str) -> bool:
-    """Whether it is gone. Whoever writes or reads a recording holds a shared lock on it."""
+    """Whether it is gone. Whoever writes or reads a recording has pinned it."""
     try:
-        with open(path, "r+b") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if not os.path.samestat(os.fstat(file.fileno()), os.stat(path)):  # A new segment has taken the name.
-                return False
-            os.unlink(path)
+        system.remove_unpinned(path)
     except OSError as error:
         return isinstance(error, FileNotFoundError)
     return True

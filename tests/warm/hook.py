@@ -20,7 +20,7 @@ def forget(*packages):
 
 def import_all(package, but=()):
     for module in pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}."):
-        if module.name not in but:
+        if module.name not in but and not module.name.endswith("windows"):
             importlib.import_module(module.name)
             if module.ispkg:
                 import_all(module.name, but)
