@@ -4,11 +4,13 @@ import contextlib
 import os
 import signal
 import sys
+import time
 
 import click
 
 from agdbg.cli.output import print_error
 from agdbg.errors import unwritable_home
+from agdbg.launch.system import system
 
 
 @click.command()
@@ -25,7 +27,7 @@ def listen() -> None:
     from agdbg.xstate.listener import Listener
     from agdbg.xstate.recorder import Identity
 
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in system.ENDING_SIGNALS:
         signal.signal(number, signal.default_int_handler)
     address, identity = Address(), Identity(os.getpid(), "xstate", ["agdbg", "listen"])
     listener = Listener(address, identity, lambda recorder: print_error("an inspector has connected"))
@@ -38,7 +40,7 @@ def listen() -> None:
         print_error(f"start the program with that address in {VARIABLE}, and watch it with: agdbg attach {os.getpid()}")
         sys.stderr.flush()
         while True:
-            signal.pause()
+            time.sleep(1)
     listener.hang_up()
     listener.finish()
     if recording is not None:

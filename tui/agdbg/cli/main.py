@@ -1,9 +1,9 @@
 """The `agdbg` command."""
 
+import errno
 import gc
 import importlib
 import os
-import signal
 import sys
 from collections import UserDict
 from typing import Any
@@ -37,6 +37,11 @@ _SECTIONS = {
     },
 }
 _LISTED = {name: entry for section in _SECTIONS.values() for name, entry in section.items()}
+_CLOSED_PIPE_CODE = 141
+
+
+def _is_closed_pipe_of_windows(error: OSError) -> bool:
+    return sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None
 
 
 class _LazyCommands(UserDict[str, Any]):
@@ -62,9 +67,11 @@ class _Group(click.Group):
                 return super().invoke(ctx)
             finally:
                 sys.stdout.flush()
-        except BrokenPipeError:  # As after `| head`. click would exit with 1, which here means a finding.
+        except OSError as error:  # As after `| head`. click would exit with 1, which here means a finding.
+            if not (isinstance(error, BrokenPipeError) or _is_closed_pipe_of_windows(error)):
+                raise
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            sys.exit(128 + signal.SIGPIPE)
+            sys.exit(_CLOSED_PIPE_CODE)
 
 
 @click.group(
@@ -93,8 +100,11 @@ def tune_collector() -> None:
 
 def main() -> None:
     tune_collector()
+    if sys.platform == "win32":  # Python would use the code page for a pipe or a file.
+        for stream in filter(None, (sys.stdin, sys.stdout, sys.stderr)):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        cli(prog_name="agdbg")
+        cli(prog_name="agdbg", windows_expand_args=False)  # It would take the `*` of a breakpoint for files.
     except (BadInput, Refused) as error:
         from agdbg.cli.output import print_error
 

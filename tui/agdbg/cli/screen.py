@@ -9,7 +9,7 @@ import click
 
 from agdbg.cli import completion
 from agdbg.cli.names import file_named
-from agdbg.cli.output import print_line, require_terminal
+from agdbg.cli.output import print_line, print_plain, require_terminal
 from agdbg.errors import BadInput
 from agdbg.launch.environment import environment_for
 from agdbg.launch.folder import Launch
@@ -33,6 +33,8 @@ def show(target: Target | None = None, **options: Any) -> None:
     app = DebuggerApp(target, **options)
     for line in styled_lines(farewell) if (farewell := app.run()) else ():
         print_line(line, stderr=True)
+    if app.return_code == 1:
+        print_plain(f"{app.fault or 'agdbg failed'}. The agent is as you left it: attach again.", stderr=True)
     sys.exit(app.return_code)
 
 

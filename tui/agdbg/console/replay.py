@@ -1,6 +1,5 @@
 """At a replay's divergence: `take` and `live`. And `fork`, which starts one."""
 
-import shlex
 from pathlib import Path
 
 from agdbg.console.debugger import Debugger, Need
@@ -9,6 +8,7 @@ from agdbg.console.program import can_start_again, start_again
 from agdbg.console.registry import Reply, allows, command, whole_number
 from agdbg.console.threads import fork_saved_thread, saved_step
 from agdbg.launch.environment import runs_javascript
+from agdbg.launch.system import system
 from agdbg.text.safe import styled
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Header
@@ -82,4 +82,5 @@ def _shell_command(header: Header, settings: Settings) -> str:
         *settings.options(),
         *program,
     ]
-    return (f"cd {shlex.quote(header.cwd)} && " if header.cwd != str(Path.cwd()) else "") + shlex.join(words)
+    to_its_folder = f"cd {system.command_line([header.cwd])} && " if header.cwd != str(Path.cwd()) else ""
+    return to_its_folder + system.command_line(words)

@@ -39,7 +39,8 @@ def {name}():
         cwd=WORKING_FOLDER,
         stdin=subprocess.DEVNULL,
         capture_output=True,
-        text=True,
+        encoding="utf-8",
+        errors="replace",
         timeout=600,
     )
     assert replay.returncode == 0, replay.stderr

@@ -5,16 +5,17 @@ import importlib.metadata
 import json
 import os
 import re
-import shlex
 import shutil
 import sys
 import urllib.parse
 from pathlib import Path
 
 from agdbg.errors import BadInput
+from agdbg.launch.system import system
 from agent_hook.process.adapter_loading import adapters
 from agent_hook.protocol.python_flags import isolating_flag
 from agent_hook.protocol.starting import STARTER
+from agent_hook.storage.system import system as files
 
 _BOOTSTRAP = Path(__file__).parent / "bootstrap"
 _OBJECT = re.compile(r"((?P<file>.+\.py)|\w+(\.\w+)*):\w+(\.\w+)*(\(\))?")
@@ -30,8 +31,8 @@ def python_for(script: Path | None) -> str:
     starts = [*([script.absolute().parent] if script else []), Path.cwd()]
     projects = [folder / name for start in starts for folder in (start, *start.parents) for name in (".venv", "venv")]
     # Like git, trust only what this user or root owns: anyone can put a `.venv` in a shared parent such as /tmp.
-    projects = [each for each in projects if (each / "pyvenv.cfg").exists() and each.stat().st_uid in (0, os.getuid())]
-    pythons = (folder / "bin" / "python" for folder in [*active, *projects])
+    projects = [each for each in projects if (each / "pyvenv.cfg").exists() and files.is_owned_by_user_or_system(each)]
+    pythons = (folder / python for folder in [*active, *projects] for python in system.PYTHONS)
     return next((str(python) for python in pythons if python.exists()), sys.executable)
 
 
@@ -45,7 +46,7 @@ def command_for(form: str, words: list[str]) -> list[str]:
                 raise BadInput(f"there is no file {named['file']}")
             return [python_for(Path(named["file"]) if named["file"] else None), "-m", STARTER, *words]
         if not os.path.exists(words[0]):
-            hint = f"; to run a command: agdbg run -- {shlex.join(words)}" if shutil.which(words[0]) else ""
+            hint = f"; to run a command: agdbg run -- {system.command_line(words)}" if shutil.which(words[0]) else ""
             raise BadInput(f"there is no script {words[0]}{hint}")
         if words[0].endswith(JAVASCRIPT_SUFFIXES):
             return command_for("command", ["node", *words])
@@ -54,7 +55,9 @@ def command_for(form: str, words: list[str]) -> list[str]:
         raise BadInput(f"there is no command {words[0]}")
     if Path(words[0]).name.startswith("python") and (flag := isolating_flag(words[1:])):
         raise BadInput(f"python {flag} keeps the hook from loading; leave that flag out")
-    return words
+    if sys.platform == "win32" and runs_javascript(words):
+        raise BadInput("on Windows, `agdbg run` starts no JavaScript program; record it with `agdbg listen`")
+    return system.runnable(words)
 
 
 def _interpreters(command: list[str]) -> list[str]:
@@ -62,7 +65,8 @@ def _interpreters(command: list[str]) -> list[str]:
     first_line = b""
     with contextlib.suppress(OSError), open(shutil.which(command[0]) or command[0], "rb") as file:
         first_line = file.readline(512) if file.read(2) == b"#!" else b""
-    return [os.path.basename(word) for word in (command[0], *os.fsdecode(first_line).split())]
+    names = map(os.path.basename, (command[0], *first_line.decode(errors="replace").split()))
+    return [re.sub(r"\.(exe|cmd)$", "", os.path.normcase(name)) for name in names]
 
 
 def runs_python(command: list[str]) -> bool:
@@ -100,5 +104,5 @@ def _installed_from() -> str:
     origin = json.loads(importlib.metadata.distribution("agdbg").read_text("direct_url.json") or "{}")
     url = origin.get("url", "agdbg")
     if url.startswith("file://"):
-        return urllib.parse.unquote(url.removeprefix("file://"))
+        return urllib.parse.unquote(re.sub(r"^file://(/(?=[A-Za-z]:))?", "", url))
     return f"git+{url}" if "vcs_info" in origin else str(url)

@@ -16,10 +16,14 @@ from agent_hook.shield import say
 
 def exec_program(launch: Launch, command: list[str], environment: dict[str, str]) -> NoReturn:
     """That leaves the program's signals, terminal and exit code exactly as they would be."""
-    if not launch.has_keeper:
-        report_at_end(launch.folder)
     if is_this_python(command[0]):
         environment = environment | handed_over()
+    if sys.platform == "win32":
+        from agdbg.launch.windows import run_to_its_end
+
+        run_to_its_end(launch.folder, command, environment)
+    if not launch.has_keeper:
+        report_at_end(launch.folder)
     if not runs_python(command):
         from agdbg.xstate.beside import start_listener
 
@@ -34,7 +38,7 @@ def exec_program(launch: Launch, command: list[str], environment: dict[str, str]
 
 def kept_command(launch: Launch, command: list[str]) -> list[str]:
     """What the keeper starts, and starts again. `-E` keeps the hook out of this step."""
-    if runs_python(command):
+    if runs_python(command) or sys.platform == "win32":
         return command
     return [sys.executable, "-E", "-P", "-m", "agdbg.launch.exec_program", str(launch.folder), *command]
 

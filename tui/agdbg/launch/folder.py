@@ -12,12 +12,13 @@ from pathlib import Path
 import msgspec
 
 from agdbg.errors import BadInput, unwritable_home
+from agdbg.launch.system import system
 from agent_hook.control.machine import Control
 from agent_hook.control.plan import Plan, SharedPlan
 from agent_hook.errors import Refused
 from agent_hook.process import exit_report
 from agent_hook.storage.discovery import Announcement
-from agent_hook.storage.home import is_locked, private_folder, write_locked, write_private
+from agent_hook.storage.home import is_locked, private_folder, read_private, write_locked, write_private
 
 
 class Order(msgspec.Struct):
@@ -69,15 +70,14 @@ class Launch:
 
     def start_keeper(self, command: list[str], environment: dict[str, str], *, ends_with_debugger: bool) -> None:
         write_locked(self.plan.screen_lock, b"")
-        os.mkfifo(self.orders_pipe, 0o600)
-        # Its own session, so that neither Ctrl-C nor the terminal's closing reaches the program.
+        system.make_orders_pipe(self.orders_pipe)
         self._keeper = subprocess.Popen(
             [sys.executable, "-P", "-m", "agdbg.launch.keeper", str(self.folder)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             env=os.environ | {"AGDBG": "0"},
-            start_new_session=True,
+            **system.DETACHED,
         )
         assert self._keeper.stdin is not None
         # Through the pipe, because the environment holds credentials. The pipe's closing is also our death notice.
@@ -96,24 +96,19 @@ class Launch:
     def order(self, word: str, text: str = "") -> None:
         if not self.has_keeper:
             raise Refused("this program was started with --no-ui, so its own terminal has its input and restarts it")
-        try:
-            descriptor = os.open(self.orders_pipe, os.O_WRONLY | os.O_NONBLOCK)
-        except OSError:
-            raise Refused("the program has ended, and so has the `agdbg run` that started it") from None
-        os.set_blocking(descriptor, True)
-        with open(descriptor, "wb") as pipe:
-            pipe.write(msgspec.json.encode(Order(word, text)) + b"\n")
+        if not system.send_order(self.orders_pipe, msgspec.json.encode(Order(word, text)) + b"\n"):
+            raise Refused("the program has ended, and so has the `agdbg run` that started it")
 
     def progress(self) -> Progress:
         try:
-            return msgspec.json.decode(self.progress_file.read_bytes(), type=Progress)
+            return msgspec.json.decode(read_private(self.progress_file), type=Progress)
         except OSError:
             return Progress()
 
     def processes(self) -> list[Announcement]:
         """Every process that has listened, ended ones too, oldest first."""
-        files = sorted(self.folder.glob("process-*.json"), key=lambda path: float(path.stem.partition("-")[2]))
-        return [msgspec.json.decode(path.read_bytes(), type=Announcement) for path in files]
+        files = sorted(self.folder.glob("process-*.json"), key=lambda path: float(path.stem.split("-")[1]))
+        return [msgspec.json.decode(read_private(path), type=Announcement) for path in files]
 
     def exit_report(self) -> list[str]:
         """What there is to say about breakpoints that never fired, once the program has ended."""

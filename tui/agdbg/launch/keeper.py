@@ -8,10 +8,8 @@ import asyncio
 import codecs
 import contextlib
 import os
-import signal
 import sys
 from pathlib import Path
-from typing import IO
 
 import msgspec
 
@@ -23,6 +21,11 @@ from agent_hook.storage.home import write_locked, write_private
 from agent_hook.storage.replay_settings import Settings, read_settings, write_settings
 from agent_hook.storage.retention import Pruner
 
+if sys.platform == "win32":
+    from agdbg.launch import keeper_windows as system
+else:
+    from agdbg.launch import keeper_posix as system
+
 _GRACE_SECONDS = 3
 _QUIET_SECONDS = 0.25
 _MOST_OUTPUT_BYTES = 256 * 2**20
@@ -31,8 +34,9 @@ _MOST_OUTPUT_BYTES = 256 * 2**20
 class Keeper:
     def __init__(self, launch: Launch, command: list[bytes], environment: list[bytes]) -> None:
         self._launch = launch
-        self._command = command
-        self._environment = dict(entry.split(b"=", 1) for entry in environment) | {b"PYTHONUNBUFFERED": b"1"}
+        self._command = [os.fsdecode(word) for word in command]
+        given = dict(os.fsdecode(entry).split("=", 1) for entry in environment)
+        self._environment = system.ENVIRONMENT | given | {"PYTHONUNBUFFERED": "1"}
         self._starts_paused = launch.plan.read().paused
         self._first_replay = read_settings(launch.folder)
         self._output = launch.output_file.open("ab", buffering=0)
@@ -56,7 +60,7 @@ class Keeper:
                 stdout=write_end,
                 stderr=write_end,
                 env=self._environment,
-                process_group=0,
+                **system.GROUP,
             )
         except OSError as error:
             self._write(f"agdbg: cannot start the program: {error}\n")
@@ -66,7 +70,8 @@ class Keeper:
         finally:
             os.close(write_end)
         self._report(None)
-        self.finished = asyncio.ensure_future(self._watch(self._program, await _reader(os.fdopen(read_end, "rb"))))
+        output = await system.reader(os.fdopen(read_end, "rb"))
+        self.finished = asyncio.ensure_future(self._watch(self._program, output))
 
     async def _watch(self, program: asyncio.subprocess.Process, output: asyncio.StreamReader) -> None:
         copying = asyncio.ensure_future(self._copy_output(output))
@@ -105,14 +110,10 @@ class Keeper:
         with contextlib.suppress(OSError):
             write_private(self._launch.progress_file, msgspec.json.encode(Progress(self._starts, exit_code)))
 
-    def _signal(self, number: int) -> None:
-        if self._program is not None and not self.finished.done():
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._program.pid, number)
-
     async def stop(self) -> None:
-        for number in (signal.SIGTERM, signal.SIGKILL):
-            self._signal(number)
+        for by_force in (False, True):
+            if self._program is not None and not self.finished.done():
+                system.stop(self._program.pid, self._launch.folder, by_force=by_force)
             await asyncio.wait([self.finished], timeout=_GRACE_SECONDS)
 
     async def obey(self, order: Order) -> None:
@@ -122,8 +123,8 @@ class Keeper:
             stdin.write(order.text.encode() + b"\n")
         elif order.word == "eof" and stdin is not None:
             stdin.close()
-        elif order.word == "interrupt":
-            self._signal(signal.SIGINT)
+        elif order.word == "interrupt" and self._program is not None and not self.finished.done():
+            system.interrupt(self._program.pid)
         elif order.word == "stop":
             await self.stop()
         elif order.word == "restart":
@@ -138,17 +139,10 @@ class Keeper:
             await self.start()
 
 
-async def _reader(pipe: IO[bytes]) -> asyncio.StreamReader:
-    reader = asyncio.StreamReader(limit=2**26)
-    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), pipe)
-    return reader
-
-
 async def keep(launch: Launch) -> None:
     write_locked(launch.keeper_lock, b"")
-    debugger = await _reader(sys.stdin.buffer)
-    # Open for writing too, so that it never reads an end of file between two clients.
-    orders = await _reader(os.fdopen(os.open(launch.orders_pipe, os.O_RDWR), "rb"))
+    debugger = await system.reader(sys.stdin.buffer)
+    orders = await system.orders(launch.orders_pipe)
     request = msgspec.json.decode(await debugger.readline(), type=tuple[list[bytes], list[bytes], bool])
     keeper, busy = Keeper(launch, *request[:2]), asyncio.Lock()
     await keeper.start()

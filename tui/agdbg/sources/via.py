@@ -4,6 +4,7 @@ import contextlib
 import shlex
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import AsyncIterator
@@ -49,6 +50,8 @@ class Tunnel:
     """One run of the command. It blocks, so that the first one can ask for a password before the screen opens."""
 
     def __init__(self, via: str, *, may_prompt: bool) -> None:
+        if sys.platform == "win32":
+            raise BadInput("--via does not work on Windows; run `agdbg attach` on the agent's own machine")
         try:
             words = shlex.split(via)
         except ValueError as error:

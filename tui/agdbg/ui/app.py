@@ -4,16 +4,19 @@ import asyncio
 import functools
 import os
 import signal
+import sys
 import time
 
 from textual import events
 from textual.app import App, ComposeResult
+from textual.driver import Driver
 from textual.widgets import Static
 
 from agdbg.console.breaks import armed
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import Reply
 from agdbg.launch.folder import Launch
+from agdbg.launch.system import system
 from agdbg.model.alignment import Pair, Side
 from agdbg.sources.targets import Target
 from agdbg.text.safe import styled, styled_lines
@@ -57,6 +60,10 @@ class DebuggerApp(App[str | None]):
     ) -> None:
         settings, is_colourless = Settings(), bool(os.environ.get("NO_COLOR"))
         super().__init__(ansi_color=is_colourless or None)
+        self.error_console.quiet = True  # It would print a traceback with every local, an agent's data included.
+        self.fault: str | None = None
+        """What to say of an exception that has ended the app."""
+        self._terminal: Driver | None = None
         self.keymap = settings.keymap
         for theme in colours.THEMES:
             self.register_theme(theme)
@@ -82,6 +89,17 @@ class DebuggerApp(App[str | None]):
         if target is not None:
             self.debugger.add(target.source)
 
+    def get_driver_class(self) -> type[Driver]:
+        """The title and the bell must go through the driver, or they could land in the middle of a frame."""
+        app = self
+
+        class KnownDriver(super().get_driver_class()):  # type: ignore[misc]
+            def start_application_mode(self) -> None:
+                app._terminal = self
+                super().start_application_mode()
+
+        return KnownDriver
+
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return {"cursor-row": f"{self.current_theme.primary} 35%"}
 
@@ -98,7 +116,7 @@ class DebuggerApp(App[str | None]):
             why = " (so a framework's approvals wait here)" * ("interrupt" in specs)
             self.say(f"breaks on: {'; '.join(sorted(specs, key='interrupt'.__eq__))}{why}")
         self._write_to_terminal(SAVE_TITLE)
-        for number in () if self.is_headless else (signal.SIGTERM, signal.SIGHUP):
+        for number in () if self.is_headless else system.ENDING_SIGNALS:
             signal.signal(number, functools.partial(self._take_signal, asyncio.get_running_loop()))
         if self._comparison is not None:
             self.push_screen(SideBySide(*self._comparison), lambda _: self.exit())
@@ -120,8 +138,8 @@ class DebuggerApp(App[str | None]):
         self._write_to_terminal(RESTORE_TITLE)
 
     def _write_to_terminal(self, sequences: str) -> None:
-        if sequences and self._driver is not None and not self.is_headless:
-            self._driver.write(sequences)
+        if sequences and self._terminal is not None:
+            self._terminal.write(sequences)
 
     async def _follow_sources(self) -> None:
         debugger, target = self.debugger, self._target
@@ -160,11 +178,11 @@ class DebuggerApp(App[str | None]):
             self._painted_at = self._ticks
             self._paint()
 
-    def _fatal_error(self) -> None:
-        """Textual's own would print a traceback with every local, an agent's data included."""
-        message = faults.record(self._exception) if self._exception else "agdbg failed"
-        self._exit_renderables.append(styled(message, ". The agent is as you left it: attach again."))
-        self._close_messages_no_wait()
+    def bell(self) -> None:
+        """Textual rings when an exception ends the app. That is the only public place where it can still be seen."""
+        if self.return_code and (error := sys.exception()) is not None:
+            self.fault = self.fault or faults.record(error)
+        super().bell()
 
     def _look_for_agents(self) -> None:
         processes = live_processes()

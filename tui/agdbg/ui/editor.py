@@ -1,7 +1,6 @@
 """Opens the held code in the user's own editor."""
 
 import os
-import shlex
 import shutil
 import subprocess
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from textual.app import App, SuspendNotSupported
 
 from agdbg.console.debugger import Debugger
+from agdbg.launch.system import system
 from agdbg.sources.live import LiveProcess
 from agent_hook.errors import Refused
 
@@ -26,14 +26,14 @@ def open_in_editor(app: App[Any], debugger: Debugger, place: str | None = None) 
     if not has_a_place(debugger) or not os.path.isfile(file):
         raise Refused("this hold is at no file on this machine")
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
-    editor = editor or next(filter(shutil.which, ("nano", "vim", "vi")), None)
+    editor = editor or next(filter(shutil.which, system.EDITORS), None)
     if editor is None:
         raise Refused(f"set $EDITOR, or open {file} yourself")
     if os.path.basename(editor.split()[0]) in _TAKE_A_LINE:
         editor += f" +{int(line)}"
     try:
         with app.suspend():
-            code = subprocess.call(f"{editor} {shlex.quote(os.path.abspath(file))}", shell=True)
+            code = subprocess.call(f"{editor} {system.command_line([os.path.abspath(file)])}", shell=True)
     except SuspendNotSupported:
         raise Refused(f"this terminal cannot be lent to an editor; open {file} yourself") from None
     if code:

@@ -4,9 +4,9 @@ import os
 import shlex
 from pathlib import Path
 
+from agdbg.launch.beside_posix import run_beside
 from agdbg.launch.environment import JAVASCRIPT_SUFFIXES, runs_javascript
 from agdbg.launch.folder import Launch
-from agdbg.launch.last_word import run_beside
 from agdbg.xstate.address import VARIABLE, Address
 from agdbg.xstate.listener import Listener
 from agdbg.xstate.recorder import Identity, Recorder
@@ -24,10 +24,12 @@ _NEVER_CONNECTED = "no inspector connected, so nothing was recorded. The manual'
 
 def start_listener(launch: Launch, command: list[str], environment: dict[str, str]) -> dict[str, str]:
     """For a process that is about to become the program. Returns the environment that leads to the listener."""
-    address, identity = Address(), Identity(os.getpid(), _name(command), command, launch.folder)
+    address = Address()
     if runs_javascript(command):
         tally.add(launch.folder, tally.SAW_JAVASCRIPT)
-    run_beside(lambda program_has_ended: _listen(launch, address, identity, program_has_ended))
+    descriptor = address.socket.detach()
+    run_beside(_listen, str(launch.folder), descriptor, address.path, os.getpid(), command, shares=[descriptor])
+    os.close(descriptor)
     preload = '--require "{}"'.format(str(_PRELOAD).replace("\\", "\\\\").replace('"', '\\"'))
     return environment | {
         VARIABLE: address.url,
@@ -42,7 +44,10 @@ def _name(command: list[str]) -> str:
 
 
 @shielded
-def _listen(launch: Launch, address: Address, identity: Identity, program_has_ended: int) -> None:
+def _listen(program_has_ended: int, folder: str, descriptor: int, path: str, pid: int, command: list[str]) -> None:
+    launch, address = Launch(Path(folder)), Address(descriptor, path)
+    identity = Identity(pid, _name(command), command, launch.folder)
+
     def warn_of_holds(recorder: Recorder) -> None:
         tally.add(launch.folder, tally.SAW_JAVASCRIPT)
         plan = launch.plan.read()

@@ -42,7 +42,7 @@ def _is_armed(launch: str) -> bool:
     import json
 
     try:
-        with open(os.path.join(launch, "plan.json")) as plan:
+        with open(os.path.join(launch, "plan.json"), "rb") as plan:
             return bool(json.load(plan).get("is_armed")) or os.path.exists(os.path.join(launch, "replay.json"))
     except (OSError, ValueError):
         return "AGDBG_ARMED" in os.environ
@@ -68,7 +68,8 @@ def _hook() -> None:
     launch = os.environ.get("AGDBG_LAUNCH", "")
     argv = getattr(sys, "orig_argv", sys.argv)
     program = argv[2] if argv[1:2] == ["-m"] and len(argv) > 2 else sys.argv[0]
-    if not (os.path.isdir(launch) or "AGDBG_ARMED" in os.environ) or os.path.basename(program) in _RUNNERS:
+    is_runner = os.path.basename(program).replace(".exe", "") in _RUNNERS
+    if not (os.path.isdir(launch) or "AGDBG_ARMED" in os.environ) or is_runner:
         return
     # Only the first Python listens from its start. Its children appear once they run an agent.
     environment = dict(os.environ)

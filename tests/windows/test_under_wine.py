@@ -1,0 +1,123 @@
+"""The main job, in a Windows Python. Wine is not Windows, but it has the same rules for open files."""
+
+import json
+import shutil
+import socket
+import stat
+
+import pytest
+
+from tests.environments import needs
+from tests.harness import PATIENCE, eventually
+from tests.windows.wine import ROOT, on_windows
+
+pytestmark = needs("wine", (ROOT / "prefix").exists() and shutil.which("wine"))
+
+
+def test_a_program_that_listens_is_held_edited_and_read_back(windows):
+    program = windows.python("shop.py", "--listen")
+    pid = windows.announcement()["pid"]
+    assert json.loads(windows.agdbg("ps", "--json"))["pid"] == pid
+    kept = [windows.home, *windows.home.rglob("*")]
+    assert len(kept) == 5 and not any(each.stat().st_mode & stat.S_IRWXO for each in kept)
+    windows.exec("wait", "break tool refund", "continue", "wait", "set args.amount 90", "continue")
+    assert "{'refunded': 90}" in program.finish()
+    assert not any(windows.home.glob("live/*"))
+
+    (recording,) = windows.home.glob("recordings/*")
+    assert b"\r" not in recording.read_bytes()
+    assert "→ 返金" in windows.agdbg("log", on_windows(recording) + "#1")
+    windows.agdbg("check", "last")
+    windows.agdbg("export", "last", "-o", "kept.jsonl")
+    windows.agdbg("diff", "kept.jsonl", "last")
+
+
+def test_a_killed_program_is_not_listed(windows):
+    program = windows.python("shop.py", "--listen")
+    windows.announcement()
+    program.kill()
+    eventually(lambda: "No agent is listening" in windows.agdbg("ps"))
+    assert not any(windows.home.glob("live/*"))
+
+
+def test_run_holds_at_a_line_and_passes_the_report_and_the_exit_code_on(windows):
+    line = f"line {on_windows(windows.folder / 'Shop.py').lower()}:15"
+    program = windows.start("run", "--no-ui", "--break", line, "--break", "tool *.py", "shop.py", "--fail")
+    windows.announcement()
+    assert "900" in windows.exec("wait", "print locals.amount")
+    assert "on Windows, `restart` and `fork` need" in windows.exec("restart", code=1)
+    windows.exec("continue")
+    assert "never fired: no known tool matches *.py" in program.finish(3)
+
+
+def test_run_imports_an_object_from_a_path_with_a_drive(windows):
+    program = windows.start("run", "--no-ui", on_windows(windows.folder / "shop.py:main"))
+    windows.announcement()
+    windows.exec("wait", 'start {"amount": 7}')
+    program.says("{'refunded': 7}")
+
+
+def test_ctrl_c_ends_a_held_program(windows):
+    program = windows.start("run", "--no-ui", "--pause", "shop.py")
+    windows.announcement()
+    windows.exec("wait")
+    program.ctrl_c()
+    program.says("KeyboardInterrupt")
+    assert program.popen.wait(PATIENCE) != 0 and not any(windows.home.glob("live/*"))
+    assert not (windows.folder / "refunds.txt").exists()
+
+
+def test_a_replay_answers_the_calls_and_catches_a_change(windows):
+    windows.agdbg("run", "--no-ui", "--", on_windows(ROOT / "python/python.exe"), "shop.py")
+    assert "2 answers, no divergence" in windows.agdbg("run", "--replay", "last", "--verify", "shop.py")
+    assert "500" in windows.agdbg("run", "--replay", "last", "--verify", "shop.py", "--changed", code=1)
+    assert (windows.folder / "refunds.txt").read_text() == "900\n"
+
+
+def test_the_seal_sees_the_event_loops_connections_too(windows):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        windows.agdbg("run", "--no-ui", "connecting.py", "shell", port)
+        replay = ("run", "--replay", "last", "--verify", "connecting.py")
+        assert "the command echo" in windows.agdbg(*replay, "shell", port)
+        for how in ("loop", "socket"):
+            assert f"127.0.0.1:{port}" in windows.agdbg(*replay, how, port, code=1)
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+def test_workers_share_a_replay(windows):
+    windows.agdbg("run", "--no-ui", "workers.py")
+    for mark in windows.folder.glob("ran-*"):
+        mark.unlink()
+    assert "6 answers, no divergence" in windows.agdbg("run", "--replay", "last", "--verify", "workers.py")
+    assert not any(windows.folder.glob("ran-*"))
+
+
+@pytest.mark.parametrize("options", [[], ["--read"]])
+def test_the_disk_cap_rolls_and_removes_segments_unless_another_program_reads_them(windows, options):
+    assert windows.python("long_run.py", *options, env={"AGDBG_DISK_CAP": "64K"}).finish() == ""
+    sizes = [each.stat().st_size for each in windows.home.glob("recordings/*")]
+    assert (sum(sizes) > 2**17) == bool(options)
+    assert "299" in windows.agdbg("log", "last")
+
+
+def test_the_screen_holds_restarts_and_interrupts_a_program_and_passes_its_input_on(windows):
+    output = windows.python("on_screen.py").finish()
+    for text in ("{'refunded': 100}\n", "restarted", "{'refunded': 200}\n", "interrupted"):
+        assert text in output
+
+
+def test_listen_ends_at_ctrl_c(windows):
+    listener = windows.start("listen")
+    listener.says("watch it with")
+    listener.ctrl_c()
+    assert "the recording is" in listener.finish()
+
+
+def test_what_is_left_out_is_refused_in_one_line(windows):
+    (windows.folder / "node.cmd").touch()
+    for args in (["attach", "--via", "ssh host"], ["run", "--no-ui", "--", "node", "agent.js"]):
+        (line,) = windows.agdbg(*args, code=2).splitlines()
+        assert "on Windows" in line
