@@ -25,7 +25,7 @@ COUNTS = {
 }
 
 
-@pytest.mark.skipif(not FOLDER.is_dir(), reason="the samples of other formats are not beside this checkout")
+@pytest.mark.skipif(not FOLDER.is_dir(), reason="the real runs are not beside this checkout")
 @pytest.mark.parametrize("pattern", COUNTS)
 def test_a_real_file_opens_with_its_counts(lab, pattern):
     (path,) = FOLDER.glob(pattern)

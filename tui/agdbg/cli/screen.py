@@ -107,7 +107,7 @@ def demo(name: str) -> None:
 
     \b
     Examples:
-      agdbg demo              a support agent that asks you to approve a refund, and then has a bug to fix
+      agdbg demo              approve a refund, and then fix a bug
       agdbg demo langgraph    an unmodified LangGraph app; needs langgraph
     """
     require_terminal("run it in one")
