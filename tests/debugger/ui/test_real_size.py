@@ -167,9 +167,13 @@ def test_plumbing_shows_once_something_happens_in_it():
     model = made.start("model", "m", steps["asked"])
     for level, status in (("INFO", 200), ("INFO", 429), ("WARNING", 200)):
         made.add(events.Log(call=model, level=level, logger="httpx", message=f'POST / "HTTP/1.1 {status}"'))
+    for name, changes_state in (("tools", True), ("model", False)):
+        step = made.start("step", name, run)
+        made.add(events.Snapshot(call=step, state={"a": 2}) if changes_state else events.Chunk(call=step))
+        made.add(events.End(call=step))
     history.feed(made.data.removeprefix(before))
     names = [row.name.partition(".")[0] for row in outline.rows if row.kind != "finding"]
-    assert names == ["r", "held", "failed", "wrote", "asked", "m", "INFO", "WARNING"]
+    assert names == ["r", "held", "failed", "wrote", "asked", "m", "INFO", "WARNING", "tools"]
 
 
 @given(

@@ -27,7 +27,8 @@ def grouped_runs(source: Source) -> dict[str | None, list[Run]]:
     """By conversation thread or pytest test. A nested run stays with the run around it."""
     groups: dict[str | None, list[Run]] = {}
     for run in source.history.runs:
-        groups.setdefault(next((each.group for each in run.lineage() if each.group), None), []).append(run)
+        names = [each.group for each in run.lineage() if each.group]
+        groups.setdefault(names[-1] if names else None, []).append(run)
     return dict(sorted(groups.items(), key=lambda item: item[0] is not None))
 
 

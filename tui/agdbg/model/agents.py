@@ -31,9 +31,10 @@ def neighbours(history: History, entry: Entry) -> list[Entry]:
     if entry.kind == "run":
         near = history.runs[max(0, entry.run.number - 1 - _NEIGHBOURS) : entry.run.number + _NEIGHBOURS]
         return [run.entry for run in near if run is not entry.run and run.parent is entry.run.parent]
-    listed = {"tool": entry.run.tool_calls, "model": entry.run.model_calls}.get(entry.kind)
-    siblings = entry.parent.children if entry.parent else ()
-    return [each for each in around(listed or siblings, entry) if each.kind == entry.kind]
+    if entry.kind == "tool":  # Those of its own run, and those beside it in the list of all.
+        return list(dict.fromkeys([*around(entry.run.tool_calls, entry), *around(history.tool_calls, entry)]))
+    listed = entry.run.model_calls if entry.kind == "model" else entry.parent.children if entry.parent else ()
+    return [each for each in around(listed, entry) if each.kind == entry.kind]
 
 
 def last_seq_in(entry: Entry) -> int:

@@ -89,9 +89,10 @@ def shown_change(history: History, run: Run, entry: Entry | None, seq: int) -> t
 def change_around(run: Run, entry: Entry | None, seq: int) -> tuple[int, int]:
     """The two moments to compare for an entry: around the change that it made, or else the last one that it saw."""
     if entry is not None and seq == entry.seq and (entry.kind in CALL_KINDS or entry.kind == "group"):
-        step = entry.parent
-        stands_for_step = step is not None and step.kind == "step" and is_wrapper(step.name)
-        if made := _change_by(run, entry) or (step and stands_for_step and _change_by(run, step)):
+        step, writers = entry.parent, [entry]
+        if step is not None and step.kind == "step" and is_wrapper(step.name):  # It has no row of its own.
+            writers.insert(len(step.children) > 1, step)
+        if made := next(filter(None, (_change_by(run, writer) for writer in writers)), None):
             return made
     return last_change(run, moment_seen(run, entry, seq))
 
@@ -99,13 +100,11 @@ def change_around(run: Run, entry: Entry | None, seq: int) -> tuple[int, int]:
 def _change_by(run: Run, entry: Entry) -> tuple[int, int] | None:
     around, end = list(entry.lineage()), entry.end_seq or NOW
     # A graph applies a step's update only once the step, and those beside it, have ended.
-    # What parallel steps add to one key is the work of the graph.
-    writers = around if entry.kind == "step" and is_wrapper(entry.name) else [entry]
     states = _branches_around(run, entry.parent)[0]
     after = _index(states, end) + 1
-    for late in range(after, min(after + _STATES_SEARCHED, len(states))):
-        if states[late].writer in writers:
-            return last_change(run, states.seqs[late])
+    later = [states[index] for index in range(after, min(after + _STATES_SEARCHED, len(states)))]
+    if late := next((each for each in later if each.writer is entry), None):
+        return last_change(run, late.seq)
     if entry.states and entry.run is run:
         first, last = entry.states.seqs[0], entry.states.seqs[-1]
         return (first, last) if first < last else last_change(run, last)
@@ -113,8 +112,9 @@ def _change_by(run: Run, entry: Entry) -> tuple[int, int] | None:
     meanwhile = [states[index] for index in indexes]
     credited = [] if run.is_interleaved else around
     own = [each for each in meanwhile if each.writer in credited or entry in each.writer.lineage()]
-    if not own:
-        return None
+    if not own:  # What parallel steps add to one key is the work of the graph.
+        is_shared = entry.kind == "step" and is_wrapper(entry.name)
+        return next((last_change(run, each.seq) for each in later if is_shared and each.writer in around), None)
     if len(own) < len(meanwhile):  # Calls beside it wrote to the same state.
         return last_change(run, own[0].seq)
     return moment_seen(run, entry, entry.seq), own[0].seq

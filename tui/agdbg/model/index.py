@@ -18,6 +18,10 @@ from agent_hook.protocol.events import Event, Header, Hold, Usage
 _SIBLINGS_SEARCHED = 64
 
 
+def _has_calls(entry: Entry) -> bool:
+    return any(child.status for child in entry.children)
+
+
 def _is_carried_by(outer: Entry, kind: str) -> bool:
     """Middleware that calls a model says why that call was made, and a node with steps in it is a subgraph."""
     return outer.kind == "function" or kind == "function" or (kind != "step" and plumbing.is_wrapper(outer.name))
@@ -187,6 +191,9 @@ class Index:
             call.is_replayed = event.is_replayed
             if event.status != "ok":
                 self.surface(call)
+            elif call.is_plumbing and plumbing.is_wrapper(call.name) and call.run and not _has_calls(call):
+                if call.run.states and call.run.states.seqs[-1] > call.seq:
+                    self.surface(call)
             if call.kind == "model" and (event.usage or event.status == "ok"):
                 self._spend(call, event.seq, event.usage, is_call=True)
         return call
@@ -222,8 +229,8 @@ class Index:
         if (branch := run.own_states if group is None else group.states) is not None:
             branch.append(event.seq, offset, writer, is_edit)
         run.states.append(event.seq, offset, writer, is_edit)
-        # The calls in a wrapper stand for it, and show its change.
-        if call.is_plumbing and not (plumbing.is_wrapper(call.name) and any(each.status for each in call.children)):
+        # The calls in a wrapper show its change. Whether it has any is known only at its end.
+        if call.is_plumbing and not (plumbing.is_wrapper(call.name) and (call.status == "running" or _has_calls(call))):
             self.surface(call)
         return call if event.label is None else self._new_entry(event, "snapshot", event.label, offset)
 

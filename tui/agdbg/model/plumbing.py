@@ -7,7 +7,7 @@ from agent_hook.protocol.events import Log
 
 _MIDDLEWARE = re.compile(
     r"Middleware\b|_middleware\b|\.(before|after)_(agent|model)$|(^|\.)(pre|post)_model_hook$"
-    r"|^(Runnable[A-Z]|Channel(Write|Read)|__start__$)"
+    r"|^(Runnable[A-Z]|Channel(Write|Read)|__start__$|UserPromptNode$)"
 )
 _WRAPPER = re.compile(r"(^|\.)(model|tools|call_llm|call_model|model_request|call_tools|(ModelRequest|CallTools)Node)$")
 _HTTP_LOGGER = re.compile(r"(httpx|httpcore|urllib3|requests|aiohttp|hpack|botocore)\d*(\.|$)|.*\._base_client$")

@@ -57,7 +57,8 @@ def marked_change(change: Change, width: int = 200) -> Text:
 
 def change_text(change: Change, width: int = 200) -> Text:
     old, new = change.old, change.new
-    if change.kind == "added" and is_message_list([new]) and (line := _message_text(new, width)):
+    is_item = isinstance(new, dict) and str(new.get("type")).endswith(("_call", "_call_output"))  # Of Responses.
+    if change.kind == "added" and (is_item or is_message_list([new])) and (line := _message_text(new, width)):
         return line
     if change.kind != "changed":
         return highlight(preview(new if change.kind == "added" else old, width))

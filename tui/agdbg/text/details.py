@@ -51,7 +51,7 @@ def details(history: History, entry: Entry, hold: Hold | None = None, width: int
         if (error := failure or (history.has_failed(entry) and error_in(result))) and len(args) > 3:
             yield Line(error[:400], "red")  # In full below, but that may be out of view.
         run = entry.run if entry.kind == "run" else None
-        yield from usage_lines(history, run, width) if run else _arguments(history, entry, args)
+        yield from usage_lines(history, run, width, is_brief=True) if run else _arguments(history, entry, args)
         if result is not ABSENT and (result is not None or entry.kind == "tool"):
             yield rule("result", "bold green")
             yield from body_lines(result)
@@ -64,7 +64,7 @@ def details(history: History, entry: Entry, hold: Hold | None = None, width: int
     elif payload.finding is not None:
         yield from _finding(history, payload.finding)
     elif entry.kind == "summary" and entry.run is not None:
-        yield from usage_lines(history, entry.run, width)
+        yield from usage_lines(history, entry.run, width, is_brief=True)
     elif entry.kind == "divergence":
         at = "" if payload.first.entry is None else f" (entry {payload.first.entry} of the recording)"
         yield Line(payload.first.message + at, "red")

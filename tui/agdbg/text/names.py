@@ -25,7 +25,9 @@ def cut(text: str, others: Iterable[str], width: int) -> str:
     start = min(start, shared)
     if end < width or not shared:
         return text[: width - 1] + "…"
-    if end - start > width - 2:
+    if len(text) - start < width:
+        end = len(text)
+    elif end - start > width - 2:
         start = max(start, min(shared, end - width + 2), shared - width // 2)
     # What room is left goes to the words before it, and then to the start.
     spare = width - 1 - (end - start) - (end < len(text))

@@ -17,6 +17,7 @@ from agent_hook.protocol.printable import printable
 
 _NARROWEST_NAME = 16
 _MOST_AGENTS_NAMED = 50
+_MOST_CALLS_PRICED_UNASKED = 200
 _PLOT_ROWS = 5
 _PLOT_COLUMNS = 30
 
@@ -85,7 +86,7 @@ def agent_spendings(history: History, run: Run) -> list[tuple[Entry, str, Spendi
     ]
 
 
-def _spending_lines(history: History, run: Run, width: int) -> Iterator[Line]:
+def _spending_lines(history: History, run: Run, width: int, is_brief: bool) -> Iterator[Line]:
     spending = run.spending()
     has_cache = any(model.cache_read_tokens or model.cache_write_tokens for model in spending.models.values())
     yield rule("models")
@@ -94,7 +95,9 @@ def _spending_lines(history: History, run: Run, width: int) -> Iterator[Line]:
         cost, sign = spending.cost_of(name), "≥" if model.calls_without_usage else "≈"
         rows.append((name, [model], "unknown" if cost is None else sign + dollars(cost)))
     yield from _spending_table(rows, has_cache, width)
-    if len(agents := agent_spendings(history, run)) > 1:
+    if is_brief and len(run.spenders) > _MOST_CALLS_PRICED_UNASKED:
+        yield Line("`usage` also lists each agent.", "dim")
+    elif len(agents := agent_spendings(history, run)) > 1:
         yield rule("agents" + f", in the last {MOST_CALLS_READ:,} calls" * (len(run.spenders) > MOST_CALLS_READ))
         rows = [
             (name, list(own.models.values()), cost_text(own, brief=True).removeprefix("cost "))
@@ -103,7 +106,8 @@ def _spending_lines(history: History, run: Run, width: int) -> Iterator[Line]:
         yield from _spending_table(rows, has_cache, width)
 
 
-def usage_lines(history: History, run: Run, width: int = 100) -> Iterator[Line]:
+def usage_lines(history: History, run: Run, width: int = 100, *, is_brief: bool = False) -> Iterator[Line]:
+    """`is_brief` is for a pane that a moving cursor fills, and leaves out what is slow in a long run."""
     yield Line(run_summary(history, run))
     if (tested := run.test_outcome) is not None:
         said = f": {tested.message}" * bool(tested.message)
@@ -121,7 +125,7 @@ def usage_lines(history: History, run: Run, width: int = 100) -> Iterator[Line]:
         ]
         yield from _table([["", "calls", "failed", "time"], *rows], width)
     if run.spending().models:
-        yield from _spending_lines(history, run, width)
+        yield from _spending_lines(history, run, width, is_brief)
     if sizes := context_sizes(history, run):
         each = "each model call" if len(sizes) > len(run.model_calls) / 2 or len(sizes) < 1000 else "a sample of calls"
         yield rule(f"context at {each}" + (", estimated" if any(size.is_estimate for size in sizes) else ""))

@@ -8,8 +8,8 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 
 from agdbg.console.debugger import Debugger
-from agdbg.model.agents import neighbours
-from agdbg.model.entries import CALL_KINDS, Entry
+from agdbg.model.agents import last_seq_in, neighbours
+from agdbg.model.entries import CALL_KINDS, NOW, Entry
 from agdbg.model.payloads import Payload
 from agdbg.sources.source import Source
 from agdbg.text import units
@@ -88,7 +88,12 @@ class TimelinePane(Pane, LineList):
         outline.hides_plumbing = not self.shows_plumbing
         target = debugger.cursor or (debugger.entry if debugger.hold or debugger.pinned_run else None)
         if target is not None and not outline.is_in_view(target):
-            outline.follow(None)
+            # Between two steps of the followed agent, the selected hold is that of another. The top line shows it.
+            is_at_work = outline.followed is not None and last_seq_in(outline.followed) == NOW
+            if is_at_work and debugger.cursor is None and debugger.selection.chosen is None:
+                target = None
+            else:
+                outline.follow(None)
         for call in list(history.open_calls.values()) if self._source.is_over else ():
             history.surface(call)  # The process ended in it.
         was_left_alone = self.scroll_offset.y in (self._followed_to, self.max_scroll_y)
@@ -188,6 +193,7 @@ class TimelinePane(Pane, LineList):
     def action_last(self) -> None:
         self._shown = None
         self.debugger.return_to_now()
+        self.cursor_row = None
 
     def _entry(self) -> Entry | None:
         self.sync()
