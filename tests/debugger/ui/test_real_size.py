@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from rich.style import Style
 
 from agdbg.model import search
+from agdbg.model.agents import agent_at, group_around
 from agdbg.model.branches import shown_change
 from agdbg.model.history import History
 from agdbg.model.outline import Outline
@@ -199,6 +200,17 @@ def test_rows_are_the_tree_without_what_is_folded_hidden_or_not_followed(moves, 
     expected = list(shown(history.top_level))
     assert list(outline.rows) == expected
     assert list(map(outline.index_of, expected)) == list(range(len(expected)))
+
+
+def test_a_tool_that_asks_a_model_is_a_sub_agent_even_without_a_run():
+    made = Recording()
+    run = made.start("run", "r")
+    made.call("model", "m", run)
+    made.call("model", "m", made.start("tool", "expert", run))
+    history = made.history()
+    outer, inner = history.runs[0].model_calls
+    assert group_around(outer) is None and agent_at(outer).kind == "run"
+    assert group_around(inner).name == agent_at(inner).name == "expert"
 
 
 def test_loops_that_share_a_run_are_not_compared_with_each_other():

@@ -57,10 +57,14 @@ def is_group(entry: Entry) -> bool:
     return any(each.kind == entry.kind and overlap(each, entry) for each in around(entry.parent.children, entry))
 
 
+def _asks_a_model(entry: Entry) -> bool:
+    return entry.kind == "tool" and any(each.kind in ("model", "step") for each in entry.children[:_NEIGHBOURS])
+
+
 def group_around(entry: Entry) -> Entry | None:
     """The sub-agent or subgraph that the entry is or lies in. A tool call that runs one stands for it."""
     inner = [each for each in entry.children[:_NEIGHBOURS] if each.kind == "run"] if entry.kind == "tool" else []
-    found = inner[0] if len(inner) == 1 else nearest(entry, is_group)
+    found = inner[0] if len(inner) == 1 else nearest(entry, lambda each: is_group(each) or _asks_a_model(each))
     return found if found is not None and found.parent is not None else None
 
 
@@ -69,8 +73,8 @@ def agent_of(call: Entry) -> Entry:
 
 
 def model_calls_in(agent: Entry, start: int | None = None, direction: int = 1) -> Iterator[Entry]:
-    """Those of the agents in it too, from the moment `start` on, or back from just before it."""
-    calls, last = agent.run.model_calls if agent.run else [], last_seq_in(agent)
+    """From the moment `start` on, or back from just before it. Of a nested run, only the first."""
+    calls, last = agent.run.turns if agent.run else [], last_seq_in(agent)
     index = bisect.bisect_left(calls, agent.seq if start is None else min(start, last), key=seq_of)
     for at in range(index, len(calls)) if direction > 0 else range(index - 1, -1, -1):
         if not agent.seq <= calls[at].seq <= last:

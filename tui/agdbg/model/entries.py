@@ -209,6 +209,8 @@ class Run:
     steps: list[Entry] = field(default_factory=list)
     model_calls: list[Entry] = field(default_factory=list)
     tool_calls: list[Entry] = field(default_factory=list)
+    turns: list[Entry] = field(default_factory=list)
+    """Of `model_calls`, its own, and only the first of each run that is nested in it."""
     tokens: Tally = field(default_factory=Tally)
     steps_before_new_tool: Tally = field(default_factory=Tally)
     usages: Usages = field(default_factory=Usages)
@@ -260,8 +262,12 @@ class Run:
     def count(self, entry: Entry) -> None:
         """A step, a transition, or a model or tool call has begun in this run."""
         run: Run | None = self
+        is_turn = True
         while run is not None:
             if entry.kind == "model":
+                if is_turn:
+                    run.turns.append(entry)
+                is_turn = is_turn and not run.model_calls
                 run.model_calls.append(entry)
             elif entry.kind == "tool":
                 run.tool_calls.append(entry)

@@ -22,6 +22,12 @@ def _has_calls(entry: Entry) -> bool:
     return any(child.status for child in entry.children)
 
 
+def _changed_state_by_itself(step: Entry) -> bool:
+    """Of a wrapper that has just ended: no call in it can show the change."""
+    has_changed = step.run is not None and bool(step.run.states) and step.run.states.seqs[-1] > step.seq
+    return has_changed and plumbing.is_wrapper(step.name) and not _has_calls(step)
+
+
 def _is_carried_by(outer: Entry, kind: str) -> bool:
     """Middleware that calls a model says why that call was made, and a node with steps in it is a subgraph."""
     return outer.kind == "function" or kind == "function" or (kind != "step" and plumbing.is_wrapper(outer.name))
@@ -189,11 +195,8 @@ class Index:
         if call is not None:
             self._end(call, event, offset, intern(event.status))
             call.is_replayed = event.is_replayed
-            if event.status != "ok":
+            if call.is_plumbing and (event.status != "ok" or _changed_state_by_itself(call)):
                 self.surface(call)
-            elif call.is_plumbing and plumbing.is_wrapper(call.name) and call.run and not _has_calls(call):
-                if call.run.states and call.run.states.seqs[-1] > call.seq:
-                    self.surface(call)
             if call.kind == "model" and (event.usage or event.status == "ok"):
                 self._spend(call, event.seq, event.usage, is_call=True)
         return call

@@ -10,7 +10,9 @@ _MIDDLEWARE = re.compile(
     r"|^(Runnable[A-Z]|Channel(Write|Read)|__start__$|UserPromptNode$)"
 )
 _WRAPPER = re.compile(r"(^|\.)(model|tools|call_llm|call_model|model_request|call_tools|(ModelRequest|CallTools)Node)$")
-_HTTP_LOGGER = re.compile(r"(httpx|httpcore|urllib3|requests|aiohttp|hpack|botocore)\d*(\.|$)|.*\._base_client$")
+_HTTP_LOGGER = re.compile(
+    r"(httpx|httpcore|urllib3|requests|aiohttp|hpack|botocore|LiteLLM)\d*(\.|$)|.*\._base_client$"
+)
 _FAILED_REQUEST = re.compile(r'HTTP/[\d.]+"? [45]\d\d\b')
 
 

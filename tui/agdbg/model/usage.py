@@ -55,9 +55,10 @@ def spending_by_agent(run: Run) -> dict[tuple[Entry, str], Spending]:
         if key not in found:
             found[key] = Spending(run.entry.time)
         found[key].add(model, usage, is_call=is_call)
-    steps = Counter(agent for agent, _ in found)
+    own = Counter(agent for agent, _ in found)
+    steps = Counter(agent.run.entry if agent.kind == "step" and agent.run else agent for agent, _ in found)
     return {
-        (agent, step if steps[agent] > 1 else ""): spending
+        (agent, step if max(steps[agent], own[agent]) > 1 else ""): spending
         for (agent, step), spending in sorted(found.items(), key=lambda item: item[0][0].seq)
     }
 
