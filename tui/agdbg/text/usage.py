@@ -80,7 +80,7 @@ def _spending_table(rows: list[tuple[str, list[ModelSpending], str]], has_cache:
 
 def agent_spendings(history: History, run: Run) -> list[tuple[Entry, str, Spending]]:
     """With a name for each. Of very many, the later ones are not named by their input, which takes time to read."""
-    found = []
+    found: list[tuple[Entry, str, Spending]] = []
     for (agent, step), spending in spending_by_agent(run).items():
         name = agent_name(history, agent, 200) if len(found) < _MOST_AGENTS_NAMED else agent.name
         found.append((agent, step if step and agent is run.entry else f"{name} {step}".rstrip(), spending))
