@@ -23,9 +23,10 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from agent_hook.capture.scalars import safe_text
 from agent_hook.control.gate import Gate
 from agent_hook.control.waiting import Reply
-from agent_hook.protocol.commands import Ack, Command, Message, Request, Status
+from agent_hook.protocol.commands import Ack, Command, Message, Request, Status, Tell
 from agent_hook.shield import fails_open
 from agent_hook.storage.journal import Journal
 
@@ -143,6 +144,7 @@ class Server:
         offset = self._journal.size if query.get("offset") == "end" else int(query.get("offset", 0))
         is_screen = query.get("role") == "screen"
         client = _Client(connection, self._journal, self._gate, offset, self._changed_sources)
+        client.is_screen = is_screen
         self._clients.add(client)
         if is_screen:
             self._gate.count_screen(+1)
@@ -166,7 +168,16 @@ class Server:
                 request_id = msgspec.json.decode(frame, type=_RequestId).id
             client.expect_ack(request_id)(Ack(ok=False, message=f"the hook does not understand this command: {error}"))
         else:
-            self._execute(request.command, client.expect_ack(request.id))
+            if isinstance(request.command, Tell):
+                self._tell_screens(request.command, client.expect_ack(request.id))
+            else:
+                self._execute(request.command, client.expect_ack(request.id))
+
+    def _tell_screens(self, command: Tell, reply: Reply) -> None:
+        for client in list(self._clients):
+            if client.is_screen:
+                client.queue(Tell(safe_text(command.text)))
+        reply(Ack())
 
     def flush(self, deadline: float) -> None:
         """Lets each client have its last events and acknowledgements."""
@@ -196,6 +207,7 @@ class _Client:
         changed_sources: Callable[[], list[str] | None],
     ) -> None:
         self.connection = connection
+        self.is_screen = False
         self.wake = threading.Event()
         self.done = threading.Event()
         self._journal = journal
@@ -204,7 +216,7 @@ class _Client:
         self._changed_sources = changed_sources
         self._told_of: list[str] | None = None
         self._next_look = 0.0
-        self._acks: collections.deque[Ack] = collections.deque()
+        self._acks: collections.deque[Ack | Tell] = collections.deque()
         self._unanswered: set[int] = set()
         self._finish_by: float | None = None
 
@@ -218,6 +230,10 @@ class _Client:
             self.wake.set()
 
         return reply
+
+    def queue(self, message: Tell) -> None:
+        self._acks.append(message)
+        self.wake.set()
 
     def finish(self, by: float) -> None:
         self._finish_by = by

@@ -148,6 +148,12 @@ class Restart(Tagged):
     """The settings of the replay that it starts again as."""
 
 
+class Tell(Tagged):
+    """A client without a screen says what it is about to do. The server passes that on to the screens."""
+
+    text: str
+
+
 ImportedCommand: TypeAlias = DescribeInput | StartRun | ListThreads | LoadThread | ForkThread
 """These are for the object of `agdbg run FILE.py:OBJECT`."""
 
@@ -202,7 +208,7 @@ Command: TypeAlias = (
 
 class Request(Record):
     id: int
-    command: Command
+    command: Command | Tell
 
 
 class Ack(Tagged, kw_only=True):
@@ -256,4 +262,4 @@ class Status(Tagged, kw_only=True):
         return "held" if "hold" in kinds else "idle" if kinds else "pausing" if self.paused else "running"
 
 
-Message: TypeAlias = Ack | Status
+Message: TypeAlias = Ack | Status | Tell

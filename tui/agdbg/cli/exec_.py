@@ -1,5 +1,6 @@
 """`agdbg exec`: console commands without a screen."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Awaitable, Callable
@@ -12,15 +13,18 @@ from agdbg.cli import completion
 from agdbg.cli.names import target_named
 from agdbg.cli.output import print_error, print_json, print_line
 from agdbg.console.debugger import Debugger, Need
-from agdbg.console.registry import COMMANDS, execute, prepare
+from agdbg.console.registry import COMMANDS, Command, Reply, execute, is_free_of_secrets, prepare
 from agdbg.errors import BadInput
 from agdbg.own_editor import edit_in_own_editor
 from agdbg.sources.latest import LAST
 from agdbg.sources.targets import NoProcess, Target, resolve_target
 from agent_hook.errors import Refused
+from agent_hook.protocol.commands import Tell
 from agent_hook.storage.replay_settings import split_run
 
 _LOOK_AGAIN_SECONDS = 0.05
+_TELLING_SECONDS = 1
+_LONGEST_TOLD = 500
 _WAIT_FOR_A_PROCESS = (["wait"], ["start"], ["threads"], ["load"])
 
 
@@ -28,9 +32,10 @@ class Terminal:
     """What stands in for the screen's dialogs."""
 
     is_screen = False
+    how_to_agree = "Pass --yes to agree."
 
     def __init__(self, agrees: bool = False) -> None:
-        self._agrees = agrees
+        self.agrees = agrees
 
     async def edit_json(self, title: str, text: str, apply: Callable[[str], Awaitable[object]]) -> bool:
         await apply(await self._edited(text, ".json") or text)
@@ -52,8 +57,8 @@ class Terminal:
         raise Refused(f"name one of: {', '.join(f'{label} {detail}'.strip() for label, detail in options)}")
 
     async def confirm(self, question: str) -> bool:
-        if not self._agrees:
-            raise Refused(f"{question} Pass --yes to agree.")
+        if not self.agrees:
+            raise Refused(f"{question} {self.how_to_agree}")
         return True
 
     def show_side_by_side(self, left: object, right: object, pairs: object) -> None:
@@ -99,7 +104,7 @@ def exec_(target: str | None, commands: tuple[str, ...], timeout: float | None, 
     sys.exit(anyio.run(_run, target, commands, timeout, as_json, Debugger(Terminal(yes))))
 
 
-async def _find(target: str | None, *, patiently: bool) -> Target:
+async def find_target(target: str | None, *, patiently: bool) -> Target:
     while True:
         try:
             # A name means the live program: a script must not act on the recording of an earlier run.
@@ -126,6 +131,36 @@ def _check_is_readable(target: Target) -> None:
         raise BadInput(target.source.problem)
 
 
+async def run_line(debugger: Debugger, target: Target | None, line: str, client: str) -> Reply:
+    """Runs one line for a client without a screen. Whoever is on a screen sees each that may change something."""
+    command = await prepare(debugger, line)
+    if target is not None:
+        _check_is_readable(target)
+    if (source := debugger.current) and source.condition == "reconnecting":
+        raise Refused(f"{source.name} (pid {source.pid}) does not answer; is it suspended?")
+    if command.group == "look" or command.name in ("wait", "select"):
+        return await execute(debugger, line)
+    await _tell(debugger, f"{client}> {_fit_to_show(command, line)}")
+    try:
+        return await execute(debugger, line)
+    except Refused:
+        await _tell(debugger, f"{client}: {command.name} was refused")
+        raise
+
+
+def _fit_to_show(command: Command, line: str) -> str:
+    """What is typed into a program may be a password."""
+    if command.name == "input" or not is_free_of_secrets(line):
+        return f"{command.name} …"
+    return line[:_LONGEST_TOLD] + "…" * (len(line) > _LONGEST_TOLD)
+
+
+async def _tell(debugger: Debugger, text: str) -> None:
+    # Another hook may refuse this, and a process that has ended has no screen to tell.
+    with anyio.move_on_after(_TELLING_SECONDS), contextlib.suppress(Refused):
+        await debugger.source.request(Tell(text))
+
+
 async def _run(
     name: str | None, commands: tuple[str, ...], timeout: float | None, as_json: bool, debugger: Debugger
 ) -> int:
@@ -133,18 +168,14 @@ async def _run(
     try:
         with anyio.fail_after(timeout):
             # A script that has just started the program in the background waits for it to listen, too.
-            target = await _find(name, patiently=timeout is not None and line.split()[:1] in _WAIT_FOR_A_PROCESS)
+            patiently = timeout is not None and line.split()[:1] in _WAIT_FOR_A_PROCESS
+            target = await find_target(name, patiently=patiently)
             debugger.add(target.source)
             debugger.scan()
             async with debugger.running():
                 await load(debugger, target, Need.STATUS)
                 for line in commands:
-                    await prepare(debugger, line)
-                    _check_is_readable(target)
-                    if debugger.source.condition == "reconnecting":
-                        source = debugger.source
-                        raise Refused(f"{source.name} (pid {source.pid}) does not answer; is it suspended?")
-                    reply = await execute(debugger, line)
+                    reply = await run_line(debugger, target, line, "exec")
                     if as_json:
                         text = "\n".join(each.plain for each in reply.lines)
                         print_json({"command": line, "ok": True, "text": text, "data": reply.data})

@@ -33,6 +33,8 @@ _SECTIONS = {
         "export": ("export:export", "Keep a run as a file, a test or a diagram."),
     },
     "Set up": {
+        "mcp": ("mcp:mcp", "Serve the debugger to a coding agent, over MCP."),
+        "skill": ("skill:skill", "Print a SKILL.md for a coding agent that has only a shell."),
         "completion": ("completion:completion", "Print the completion script for bash, zsh or fish."),
     },
 }

@@ -25,8 +25,7 @@ def ps(with_recordings: bool, as_json: bool) -> None:
       agdbg ps
       agdbg ps --all --json
     """
-    processes = live_processes()
-    rows = [*(_live(processes) if processes else ()), *(_ended(processes) if with_recordings else ())]
+    rows = listed(with_recordings=with_recordings)
     if as_json:
         for row in rows:
             print_json(dict(zip(_KEYS, row, strict=True)))
@@ -37,6 +36,11 @@ def ps(with_recordings: bool, as_json: bool) -> None:
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         for cells in table:
             print_plain("  ".join(map(str.ljust, cells, widths)))
+
+
+def listed(*, with_recordings: bool) -> list[tuple[Json, ...]]:
+    processes = live_processes()
+    return [*(_live(processes) if processes else ()), *(_ended(processes) if with_recordings else ())]
 
 
 def _live(processes: list[Announcement]) -> Iterator[tuple[Json, ...]]:

@@ -1,6 +1,7 @@
 """What `agdbg run --replay` does before it starts the program."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from agent_hook.replay.recording import Recording
 from agent_hook.storage.replay_settings import Settings, split_run
 
 
-def plan_replay(name: str, how: dict[str, Any], *, asks: bool) -> tuple[Settings, Recording]:
+def plan_replay(name: str, how: dict[str, Any], confirm: Callable[[], object]) -> tuple[Settings, Recording]:
     """Checks the options against the recording, and says what will really run before anything does."""
     if how["live_from"] is not None and (how["verify"] or how["live_model"]):
         raise click.UsageError("--live-from goes with neither --verify nor --live-model")
@@ -31,8 +32,6 @@ def plan_replay(name: str, how: dict[str, Any], *, asks: bool) -> tuple[Settings
         raise BadInput(str(refusal)) from None
     for effect in effects:
         print_error(effect)
-    if (
-        asks and settings.live_from is not None and effects[-1].startswith("These")
-    ):  # The screen would hide the lines at once.
-        click.confirm("Start?", abort=True, err=True)
+    if settings.live_from is not None and effects[-1].startswith("These"):
+        confirm()
     return settings, recording

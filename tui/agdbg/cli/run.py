@@ -2,7 +2,8 @@
 
 import re
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.shell_completion import CompletionItem
@@ -17,7 +18,10 @@ from agdbg.launch.exec_program import exec_program, kept_command
 from agdbg.launch.folder import Launch
 from agent_hook.control.breakpoints import DEFAULT_SPEC
 from agent_hook.protocol.starting import imported_by
-from agent_hook.storage.replay_settings import FirstStart, write_first_start, write_settings
+from agent_hook.storage.replay_settings import FirstStart, Settings, write_first_start, write_settings
+
+if TYPE_CHECKING:
+    from agent_hook.replay.recording import Recording
 
 
 class _RunCommand(click.Command):
@@ -88,9 +92,7 @@ def _named_tools(given: tuple[str, ...], recorded: list[str]) -> str:
 @allow_option("With --replay: let the program connect here. Repeatable.")
 @ignore_option("With --replay: a path such as args.now that may differ.")
 @mask_option("With --replay: text that may differ wherever it lands, such as a date.")
-def run(
-    pause: bool, specs: tuple[str, ...], tools: tuple[str, ...], no_ui: bool, replay: str | None, **how: Any
-) -> None:
+def run(pause: bool, no_ui: bool, verify: bool, **others: Any) -> None:
     """Start a program under the debugger, or replay a recording against it.
 
     agdbg's options come first. Whatever follows the program is its own.
@@ -104,8 +106,39 @@ def run(
       agdbg run -- uv run uvicorn app:app --reload
       agdbg run -- node agent.js
     """
-    checkpoints = how.pop("checkpoints")
-    form, words = click.get_current_context().obj
+    context, has_screen = click.get_current_context(), not (no_ui or verify)
+
+    def confirm() -> None:
+        if has_screen and sys.stdin.isatty():  # The screen would hide at once what was said of the replay.
+            click.confirm("Start?", abort=True, err=True)
+
+    launch, command, environment, settings, recording = prepare_run(context, confirm, needs_terminal=has_screen)
+    if recording is not None and settings is not None and verify:
+        from agdbg.launch import replay
+
+        code, verdict = replay.verify(
+            launch, settings, recording, command, replay.placeholder_keys(settings) | environment
+        )
+        if verdict is not None:
+            print_error(verdict)
+        sys.exit(code)
+    if no_ui:
+        write_first_start(launch.folder, FirstStart(pause, settings))
+        exec_program(launch, command, environment)
+    launch.start_keeper(kept_command(launch, command), environment, ends_with_debugger=False)
+    from agdbg.cli.screen import show
+
+    show(launch=launch)
+
+
+def prepare_run(
+    context: click.Context, confirm: Callable[[], object], *, needs_terminal: bool
+) -> "tuple[Launch, list[str], dict[str, str], Settings | None, Recording | None]":
+    """All of `run` but the start. `confirm` raises unless the user agrees that tools run again."""
+    how = dict(context.params)
+    pause, specs, tools, replay, checkpoints = map(how.pop, ("pause", "specs", "tools", "replay", "checkpoints"))
+    no_ui = how.pop("no_ui") or how["verify"]
+    form, words = context.obj
     if not words:
         raise click.UsageError("name a script, `-m MODULE` or `-- COMMAND`")
     command, must_listen = command_for(form, words), pause or bool(specs) or replay is not None
@@ -121,13 +154,12 @@ def run(
     if replay is not None:
         from agdbg.cli.replay_plan import plan_replay
 
-        settings, recording = plan_replay(replay, how, asks=not (no_ui or how["verify"]) and sys.stdin.isatty())
+        settings, recording = plan_replay(replay, how, confirm)
     elif any(value not in (None, False, ()) for value in how.values()):
         raise click.UsageError(
             "--verify, --live, --live-model, --live-from, --allow, --ignore and --mask go with --replay FILE"
         )
-    no_ui |= how["verify"]
-    if not no_ui:
+    if needs_terminal:
         require_terminal("add --no-ui")
     launch = Launch.create(
         [*specs] if no_ui or replay or imported_by(command) else [*specs, DEFAULT_SPEC], paused=pause
@@ -137,17 +169,4 @@ def run(
     environment["AGDBG_TOOLS"] = _named_tools(
         tools, recording.header.named_tools if recording and recording.header else []
     )
-    if recording is not None and settings is not None and how["verify"]:
-        from agdbg.launch.replay import placeholder_keys, verify
-
-        code, verdict = verify(launch, settings, recording, command, placeholder_keys(settings) | environment)
-        if verdict is not None:
-            print_error(verdict)
-        sys.exit(code)
-    if no_ui:
-        write_first_start(launch.folder, FirstStart(pause, settings))
-        exec_program(launch, command, environment)
-    launch.start_keeper(kept_command(launch, command), environment, ends_with_debugger=False)
-    from agdbg.cli.screen import show
-
-    show(launch=launch)
+    return launch, command, environment, settings, recording

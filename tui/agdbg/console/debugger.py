@@ -202,7 +202,8 @@ class Debugger:
         """Attaches to the processes that belong with those already attached."""
         if self.launch is not None:
             progress = self.launch.progress()
-            for process in self.launch.processes() if self.frontend.is_screen else live_processes():
+            wants_ended = self.frontend.is_screen or self.launch.was_started_here
+            for process in self.launch.processes() if wants_ended else live_processes():
                 if process.launch == str(self.launch.folder):
                     self.attach(process)
             if progress != self.progress:

@@ -24,10 +24,11 @@ from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.values import ABSENT, Json
 
 
-def entry_line(debugger: Debugger, entry: Entry, seq: int | None = None) -> Text:
+def entry_line(debugger: Debugger, entry: Entry, seq: int | None = None, width: int = 80) -> Text:
     source = debugger.source
     number = (f"{seq or entry.seq:>5} ", "dim")
-    return styled(number, mark(source.history, entry, source.status_of(entry)), " ", summary(source.history, entry))
+    status = mark(source.history, entry, source.status_of(entry))
+    return styled(number, status, " ", summary(source.history, entry, width))
 
 
 def change_data(change: Change) -> Json:

@@ -147,7 +147,8 @@ async def wait(debugger: Debugger, text: str) -> Reply:
             is_parked = hold is not None and hold.allows == ["send"]  # No run that is under way waits there.
             held_runs = {each.run for each in debugger.source.status.holds if each.kind == "hold"} if hold else ()
             return (held and not is_parked) or (imported.is_ready and imported.under_way <= len(held_runs))
-        return held or (debugger.current is not None and not debugger.live_sources and not program_goes_on())
+        has_begun = debugger.current is not None or debugger.progress.starts > 0
+        return held or (has_begun and not debugger.live_sources and not program_goes_on())
 
     await debugger.until(is_done)
     if debugger.hold is not None:
@@ -156,7 +157,7 @@ async def wait(debugger: Debugger, text: str) -> Reply:
     if is_live(debugger) and (imported := debugger.source.status.imported):
         message = f"{imported.name} {imported.outcome or 'waits for `start`'}"
         return Reply.of(message, {"kind": "ready", "outcome": imported.outcome})
-    condition = debugger.source.condition
+    condition = debugger.current.condition if debugger.current else "exited"
     return Reply.of(
         "this is a recording" if condition == "recording" else f"the process {condition}", {"kind": condition}
     )

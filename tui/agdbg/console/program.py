@@ -12,7 +12,7 @@ from agdbg.sources.live import LiveSource
 from agdbg.sources.source import Source
 from agdbg.text import units
 from agdbg.text.names import agent_name
-from agdbg.text.safe import styled
+from agdbg.text.safe import styled, styled_lines
 from agdbg.text.summaries import STATUS_MARKS, verdict_of_test
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Restart
@@ -20,6 +20,7 @@ from agent_hook.storage.discovery import live_processes
 from agent_hook.storage.replay_settings import Settings
 
 _START_SECONDS = 60
+_OUTPUT_LINES = 40
 _LOOK_AGAIN_SECONDS = 0.05
 
 
@@ -167,3 +168,33 @@ async def input_(debugger: Debugger, text: str) -> Reply:
         raise Refused("the program has ended")
     launch.order("input", text)
     return Reply()
+
+
+def _kept_launch(debugger: Debugger) -> Launch:
+    if not has_keeper(debugger):
+        raise Refused("that is for a program that was started by `agdbg run` with the screen, or by `agdbg mcp`")
+    return _launch(debugger)
+
+
+@command("look", "output [LINES]", applies=lambda debugger: False, needs=Need.STATUS)
+async def output(debugger: Debugger, text: str) -> Reply:
+    """Show the last lines that the program printed."""
+    count = whole_number(text, "a count of lines") if text else _OUTPUT_LINES
+    lines = Launch(_kept_launch(debugger).folder).new_output().splitlines()
+    shown = lines[max(0, len(lines) - count) :]
+    earlier = f"… {units.plural(len(lines) - len(shown), 'earlier line')}: output {len(lines)}"
+    notes = [earlier] if len(shown) < len(lines) else [] if lines else ["the program has printed nothing"]
+    return Reply(styled_lines("\n".join([*notes, *shown])), shown)
+
+
+@command("move", "kill", applies=lambda debugger: False, needs=Need.STATUS)
+async def kill(debugger: Debugger, text: str) -> Reply:
+    """Stop the program, without running what is held."""
+    launch = _kept_launch(debugger)
+    own = [source for source in debugger.live_sources if source.launch == str(launch.folder)]
+    for source in own:
+        source.was_told_to_stop = True
+    launch.order("stop")
+    await debugger.until(lambda: not launch.is_running(debugger.progress) and all(each.is_over for each in own))
+    debugger.released(None)
+    return Reply.of("the program has been stopped")

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from agdbg.console.debugger import Debugger, Need
 from agdbg.text.safe import styled, styled_lines
+from agent_hook.capture.redact import is_secret_name, redact
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Ack
 from agent_hook.protocol.paths import suggest
@@ -130,6 +131,12 @@ async def execute(debugger: Debugger, line: str) -> Reply:
 def split_word(text: str) -> tuple[str, str]:
     word, *rest = text.split(maxsplit=1) or [""]
     return word, "".join(rest).strip()
+
+
+def is_free_of_secrets(line: str) -> bool:
+    words = line.split()
+    sets_secret = len(words) > 2 and words[0] == "set" and is_secret_name(words[1].rpartition(".")[2])
+    return not sets_secret and redact(line) == line
 
 
 def whole_number(word: str, what: str) -> int:

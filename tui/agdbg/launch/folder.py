@@ -69,7 +69,7 @@ class Launch:
         return launch
 
     def start_keeper(self, command: list[str], environment: dict[str, str], *, ends_with_debugger: bool) -> None:
-        write_locked(self.plan.screen_lock, b"")
+        self._screen_lock = write_locked(self.plan.screen_lock, b"")
         system.make_orders_pipe(self.orders_pipe)
         self._keeper = subprocess.Popen(
             [sys.executable, "-P", "-m", "agdbg.launch.keeper", str(self.folder)],
@@ -85,6 +85,16 @@ class Launch:
             msgspec.json.encode([_bytes(command), _bytes(environment), ends_with_debugger]) + b"\n"
         )
         self._keeper.stdin.flush()
+
+    @property
+    def was_started_here(self) -> bool:
+        return self._keeper is not None
+
+    def let_go(self) -> None:
+        """Does what the end of this process would do to the keeper."""
+        if self._keeper is not None and self._keeper.stdin is not None:
+            self._keeper.stdin.close()
+            os.close(self._screen_lock)
 
     @property
     def has_keeper(self) -> bool:

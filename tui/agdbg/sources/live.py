@@ -18,7 +18,7 @@ from agdbg.sources.backlog import Backlog
 from agdbg.sources.joiner import Joiner
 from agdbg.sources.source import Source, let_the_screen_catch_up
 from agent_hook.errors import Refused
-from agent_hook.protocol.commands import Ack, Command, Message, Request, Status
+from agent_hook.protocol.commands import Ack, Command, Message, Request, Status, Tell
 from agent_hook.protocol.segments import leading_header
 from agent_hook.storage.discovery import Announcement, live_processes
 from agent_hook.storage.recording_files import RecordingFiles, SegmentFile
@@ -174,11 +174,13 @@ class LiveSource(Source):
                     message.holds if any(each.spec.startswith("finding") for each in message.breakpoints) else ()
                 ):
                     self.history.foresee_end(hold)
+        elif isinstance(message, Tell):
+            self.told.append(message.text)
         elif message.id in self._ack_arrived:
             self._acks[message.id] = message
             self._ack_arrived[message.id].set()
 
-    async def request(self, command: Command) -> Ack:
+    async def request(self, command: Command | Tell) -> Ack:
         if self._connection is None:
             raise Refused("the process has ended" if self.is_over else "not connected to the process; trying again")
         request_id = next(self._request_ids)

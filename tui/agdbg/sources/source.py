@@ -10,7 +10,7 @@ from agdbg.model.entries import Entry
 from agdbg.model.history import History
 from agdbg.model.outline import Outline
 from agent_hook.errors import Refused
-from agent_hook.protocol.commands import Ack, Command, Status
+from agent_hook.protocol.commands import Ack, Command, Status, Tell
 from agent_hook.protocol.events import Hold
 
 _MOST_TURNS_GIVEN = 100
@@ -45,6 +45,8 @@ class Source:
         self.reached_by = ""
         """The options that `agdbg attach` needs for it."""
         self.problem: str | None = None
+        self.told: list[str] = []
+        """What clients without a screen have said that they do, until the screen has shown it."""
         self.on_change: Callable[[], None] = lambda: None
 
     @property
@@ -103,5 +105,5 @@ class Source:
         """Feeds the history until nothing more can come."""
         raise NotImplementedError
 
-    async def request(self, command: Command) -> Ack:
+    async def request(self, command: Command | Tell) -> Ack:
         raise Refused("this is a recording, so there is no agent to act on")

@@ -46,6 +46,8 @@ class Announcer:
     def news(self) -> Iterator[Text]:
         debugger = self._debugger
         for source in debugger.sources:
+            while source.told:
+                yield styled((source.told.pop(0), "bold magenta"))
             if self._conditions.get(source) != source.condition:
                 self._conditions[source] = source.condition
                 text, style = (source.problem, "red") if source.problem else _ENDINGS.get(source.condition, ("", ""))

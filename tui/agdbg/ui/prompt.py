@@ -9,9 +9,8 @@ from textual.binding import Binding
 from textual.widgets import Input
 
 from agdbg.console.debugger import Debugger
-from agdbg.console.registry import completions
+from agdbg.console.registry import completions, is_free_of_secrets
 from agdbg.text.safe import styled
-from agent_hook.capture.redact import is_secret_name, redact
 from agent_hook.protocol.printable import printable
 from agent_hook.storage.home import home, private_folder, write_private
 
@@ -48,7 +47,7 @@ class Prompt(Input):
         if remember and line.strip() and self._history[-1:] != [line]:
             self._history = [*self._history[1 - _LINES_REMEMBERED :], line]
             with contextlib.suppress(OSError):
-                kept = [each for each in self._history if _is_free_of_secrets(each)]
+                kept = [each for each in self._history if is_free_of_secrets(each)]
                 write_private(private_folder("console") / "history", "\n".join(kept).encode(errors="replace"))
         return line
 
@@ -101,9 +100,3 @@ class Prompt(Input):
         if self._cycle:
             return styled((self._cycle[0], "reverse"), ("  " + "  ".join(self._cycle[1:50]), "dim"))
         return styled(("  ".join(self._options()[:50]), "dim"))
-
-
-def _is_free_of_secrets(line: str) -> bool:
-    words = line.split()
-    sets_secret = len(words) > 2 and words[0] == "set" and is_secret_name(words[1].rpartition(".")[2])
-    return not sets_secret and redact(line) == line
