@@ -15,8 +15,7 @@ def mcp() -> None:
 
     \b
     Examples:
-      agdbg mcp
-      claude mcp add agdbg -- agdbg mcp
+      agdbg mcp    name this command in your MCP client's settings
     """
     try:
         version = importlib.metadata.version("mcp")

@@ -14,7 +14,6 @@ def skill() -> None:
 
     \b
     Examples:
-      agdbg skill
-      agdbg skill > .claude/skills/agdbg/SKILL.md
+      agdbg skill    save it as .claude/skills/agdbg/SKILL.md
     """
     print_plain(Path(__file__).with_name("skill.md").read_text(encoding="utf-8") + "\n" + primer())
