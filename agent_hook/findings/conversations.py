@@ -21,6 +21,10 @@ def says_the_same(left: Json, right: Json) -> bool:
     return _content(read_message(left)) == _content(read_message(right))
 
 
+def is_system(message: Json) -> bool:
+    return read_message(message).role in ("system", "developer")
+
+
 def _content(message: Message) -> tuple[str, list[Json]]:
     return message.role, [(part.kind, part.value) for part in message.parts if part.kind != "reasoning"]
 
@@ -34,6 +38,17 @@ def shared_start(old: list[Json], new: list[Json]) -> int:
     return min(len(old), len(new))
 
 
+def compared(old: CallView, prompt: list[Json]) -> Earlier:
+    after = shared_start(old.request.prompt, prompt) + 1
+    return Earlier(old, after - 1, after + shared_start(old.request.prompt[after:], prompt[after:]))
+
+
+def keeps_history(earlier: Earlier) -> bool:
+    """Every message is still in its place, though a system prompt may have changed."""
+    old = earlier.call.request.prompt
+    return earlier.is_kept_whole or (earlier.same_until == len(old) and is_system(old[earlier.shared]))
+
+
 class Conversations(Detector):
     """It reports nothing, and sets each model call's `earlier`."""
 
@@ -41,20 +56,34 @@ class Conversations(Detector):
         super().__init__(run)
         self._latest: list[CallView] = []
         """The last call of each conversation, the most recent first."""
+        self._of_all_runs: list[CallView] = run.memories.setdefault("conversations", [])
 
     def started(self, call: CallView) -> None:
-        if call.kind != "model" or not call.request.prompt:
+        if call.kind != "model" or not (prompt := call.request.prompt):
             return
-        if (earlier := self._continued(call.request.prompt)) is not None:
-            self._latest.remove(earlier.call)
+        earlier = self._continued(prompt) if self._latest else self._continued_from_another_run(prompt)
+        if earlier is not None:
             call.earlier, call.notes, earlier.call.earlier = earlier, earlier.call.notes, None
             earlier.is_handoff = not earlier.is_kept_whole and _is_handoff(earlier, call)
-        self._latest = [call, *self._latest[: _CONVERSATIONS_KEPT - 1]]
+        for latest in (self._latest, self._of_all_runs):
+            others = [each for each in latest if earlier is None or each is not earlier.call]
+            latest[:] = [call, *others[: _CONVERSATIONS_KEPT - 1]]
+
+    def _continued_from_another_run(self, prompt: list[Json]) -> Earlier | None:
+        """Only by a longer prompt that keeps its history."""
+        for call in self._of_all_runs:
+            old = call.request.prompt
+            if len(old) < len(prompt) and says_the_same(old[-1], prompt[len(old) - 1]):
+                earlier = compared(call, prompt)
+                if keeps_history(earlier):
+                    earlier.is_in_another_run = True
+                    return earlier
+        return None
 
     def _continued(self, prompt: list[Json]) -> Earlier | None:
         candidates = []
         for call in self._latest:
-            candidates.append(Earlier(call, shared_start(call.request.prompt, prompt)))
+            candidates.append(compared(call, prompt))
             if candidates[-1].is_kept_whole:
                 return candidates[-1]
         for candidate in candidates:
@@ -72,5 +101,5 @@ def _is_handoff(earlier: Earlier, call: CallView) -> bool:
     """The model asked for one, or another step has put its own instructions in front."""
     if any(_HANDS_OFF.search(part.name) for part in earlier.call.reply.of_kind("call")):
         return True
-    roles = {read_message(each.request.prompt[0]).role for each in (earlier.call, call)}
-    return earlier.shared == 0 and bool(roles & {"system", "developer"}) and earlier.call.steps != call.steps
+    has_instructions = any(is_system(each.request.prompt[0]) for each in (earlier.call, call))
+    return earlier.shared == 0 and has_instructions and earlier.call.steps != call.steps

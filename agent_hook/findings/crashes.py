@@ -1,6 +1,8 @@
 """`failed-run`: the error that ended a run, where no other finding has told of it."""
 
-from agent_hook.findings.observed import CallView, Detector, RunView, brief
+from agent_hook.findings.observed import CallView, Detector, Finding, Recent, RunView, brief, fingerprint
+from agent_hook.protocol.events import Exit, Failure, Log
+from agent_hook.protocol.nesting import outwards
 
 # Each of these, at the last reply, is reason enough for the program to raise.
 _OF_A_REPLY = (
@@ -9,6 +11,14 @@ _OF_A_REPLY = (
 )  # fmt: skip
 _ASKED_FOR = ("KeyboardInterrupt", "Aborted")
 _OF_A_WORKFLOW = ("failed-action", "failed-records")
+_INTERRUPTED = 130
+EXIT_CODE_IS_EXPLAINED = "a test, a failed run or the user explains the exit code"
+
+
+def crash_in(ending: Exit) -> str | None:
+    if ending.error:
+        return None if ending.error in _ASKED_FOR else f"ended in {ending.error}"
+    return f"exited with code {ending.code}" if ending.code not in (None, 0, _INTERRUPTED) else None
 
 
 class FailedRuns(Detector):
@@ -17,23 +27,67 @@ class FailedRuns(Detector):
     def __init__(self, run: RunView) -> None:
         super().__init__(run)
         self._last_call: CallView | None = None
+        self._told: Recent = run.memories.setdefault("errors of runs", Recent(16))
+
+    def logged(self, record: Log) -> None:
+        what = "task" if record.logger == "asyncio" and "never retrieved" in record.message else None
+        what = "thread" if record.logger == "threading" else what
+        if what and record.error and self._told.put((record.error.type, record.error.message)):
+            text = f"a {what} ended in {record.error.type}, which nothing caught: {brief(record.error.message, 240)}"
+            self.run.report("failed-run", "error", text.removesuffix(": "), record.seq)
 
     def ended(self, call: CallView) -> None:
-        if call.kind in ("model", "tool"):
+        if call.kind in ("model", "tool") and call.status != "unfinished":
             self._last_call = call
-        # Whatever called a nested run may deal with its error, and is judged by what it does.
-        if call.seq != self.run.seq or call.parent is not None or call.status != "error" or call.error is None:
+        if call.seq != self.run.seq:
             return
-        if not self._is_explained(call):
-            origin = call.way_of_error[0]
-            source = f", raised by {origin.title}" if origin is not call else ""
-            text = f"the run ended in {call.error.type}{source}: {brief(call.error.message, 240)}"
-            self.run.report("failed-run", "error", text.removesuffix(": "), origin.seq)
+        was_stopped = call.status == "aborted" or (call.error is not None and call.error.type in _ASKED_FOR)
+        if was_stopped or (call.status == "error" and not call.parent) or self.run.codes.intersection(_OF_A_WORKFLOW):
+            self.run.memories[EXIT_CODE_IS_EXPLAINED] = True
+        finding = self._report(call, call.error) if call.status == "error" and call.error else None
+        if call.error is not None:
+            self._told.put((call.error.type, call.error.message))
+        if call.parent is not None:
+            self._note_attempt(call, finding)
 
-    def exited(self, run: CallView, error: str) -> None:
-        """For the last run of a program that has ended in an exception."""
-        if run.status == "ok" and error not in _ASKED_FOR:
-            self.run.report("failed-run", "error", f"the run finished, but the program then ended in {error}", run.seq)
+    def _report(self, run: CallView, error: Failure) -> Finding | None:
+        # What called a nested run may yet deal with its error.
+        severity = "warning" if run.parent else "error"
+        told: list[Finding] = [each for call in run.way_of_error for each in self.run.findings_at.get(call.seq) or ()]
+        if inner := next((each for each in told if each.code == "failed-run"), None):
+            inner.severity = severity
+            self.run.extend(inner, inner.message, inner.seq)
+            return inner
+        if self._is_explained(run):
+            return None
+        origin = run.way_of_error[0]
+        source = f", raised by {origin.title}" if origin is not run else ""
+        # A client raises its own kind of exception for the response that was recorded.
+        if origin is run and self._last_call is not None and self._last_call.status == "error":
+            origin, source = self._last_call, f", after {self._last_call.title} failed"
+        text = f"the {run.title if run.parent else 'run'} ended in {error.type}{source}: {brief(error.message, 240)}"
+        return self.run.report("failed-run", severity, text.removesuffix(": "), origin.seq)
+
+    def _note_attempt(self, run: CallView, finding: Finding | None) -> None:
+        """A nested run that is tried again with the same input, and then succeeds, did no harm."""
+        *_, outermost = outwards(run)
+        attempts: Recent = outermost.notes.setdefault("failed attempts", Recent())
+        key = run.name, fingerprint(run.args)
+        failed = attempts.get(key) or []
+        if finding is not None:
+            attempts.put(key, [*failed, (run.ended, finding)])
+        elif run.status == "ok" and failed:
+            attempts.put(key, None)
+            for earlier in (each for ended, each in failed if ended <= run.time):
+                earlier.severity = "note"
+                self.run.extend(earlier, f"{earlier.message}; a later attempt succeeded", earlier.seq)
+
+    def exited(self, run: CallView, ending: Exit) -> None:
+        """For the last run of a program."""
+        is_explained = not ending.error and EXIT_CODE_IS_EXPLAINED in self.run.memories
+        if (crash := crash_in(ending)) and run.status not in ("error", "aborted") and not is_explained:
+            outcome = "finished, but" if run.status == "ok" else f"was {run.status}, and"
+            self.run.report("failed-run", "error", f"the run {outcome} the program then {crash}", run.seq)
 
     def died(self, calls: list[CallView]) -> None:
         """`calls` are those that are open, the run first. One that was waiting for a person has merely been stopped."""

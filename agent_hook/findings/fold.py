@@ -1,15 +1,17 @@
 """Feeds events to the detectors of their run."""
 
 from collections.abc import Callable
+from typing import Any
 
 from agent_hook.findings.billing import CacheMisses, TruncatedPrompts
 from agent_hook.findings.conversations import Conversations
-from agent_hook.findings.crashes import FailedRuns
+from agent_hook.findings.crashes import EXIT_CODE_IS_EXPLAINED, FailedRuns
+from agent_hook.findings.duplicates import DuplicatesInRequests, DuplicatesInState
 from agent_hook.findings.failures import DroppedKeys, Limits, MissingFields, SlowCalls
 from agent_hook.findings.held import HeldConversations
 from agent_hook.findings.machines import MachineFaults
 from agent_hook.findings.observed import CallView, Detector, Finding, Recent, RunView
-from agent_hook.findings.pairing import DuplicateMessages, UnpairedCalls
+from agent_hook.findings.pairing import UnpairedCalls
 from agent_hook.findings.prompts import Prompts
 from agent_hook.findings.records import FailedRecords
 from agent_hook.findings.repeats import RepeatedCalls, RepeatedStates
@@ -22,8 +24,8 @@ from agent_hook.protocol.values import ABSENT, Json
 
 DETECTORS: tuple[type[Detector], ...] = (
     Conversations, RepeatedCalls, RepeatedStates, ToolErrors, ToolRequests, InvalidReplies, ParseErrors, CallsInText,
-    Stalls, Prompts, UnpairedCalls, DuplicateMessages, CacheMisses, TruncatedPrompts, MissingFields, DroppedKeys,
-    SlowCalls, Limits, MachineFaults, FailedRecords,
+    Stalls, Prompts, UnpairedCalls, DuplicatesInState, DuplicatesInRequests, CacheMisses, TruncatedPrompts,
+    MissingFields, DroppedKeys, SlowCalls, Limits, MachineFaults, FailedRecords,
 )  # fmt: skip
 
 
@@ -41,7 +43,7 @@ class _Run:
 
 
 class _Lazy:
-    """A state, resolved only if a detector asks for it."""
+    """A value, resolved only if a detector asks for it."""
 
     def __init__(self, resolve: Callable[[Json], Json], recorded: Json) -> None:
         self._resolve: Callable[[Json], Json] | None = resolve
@@ -61,6 +63,7 @@ class Fold:
         self._blocked: dict[int, list[CallView]] = {}
         self._tool_schemas: dict[str, tuple[Json, Json]] = {}
         self._findings_at = Recent()
+        self._memories: dict[str, Any] = {}
         self._ended_steps = Recent(64)
         self._last_run: tuple[CallView, _Run] | None = None
         self._held = HeldConversations()
@@ -80,8 +83,10 @@ class Fold:
         elif isinstance(event, events.Snapshot) and (step := self._ended_steps.get(event.call)):
             step[1].view.now = event.seq
             self._inside(event, *step)
-        elif isinstance(event, events.Exit) and event.error and self._last_run:
-            self._last_run[1].failures.exited(self._last_run[0], event.error)
+        elif isinstance(event, events.Exit) and self._last_run:
+            self._last_run[1].failures.exited(self._last_run[0], event)
+        elif isinstance(event, events.Tested):
+            self._memories[EXIT_CODE_IS_EXPLAINED] = True
 
     def note_death(self) -> None:
         """The process has gone without a word."""
@@ -99,9 +104,9 @@ class Fold:
         if event.by_hand and parent is not None:  # Samples repeat a request on purpose.
             return
         if event.kind == "run":
-            run = _Run(
-                RunView(event.seq, self._on_finding, tool_schemas=self._tool_schemas, findings_at=self._findings_at)
-            )
+            view = RunView(event.seq, self._on_finding, tool_schemas=self._tool_schemas, findings_at=self._findings_at)
+            view.memories = self._memories
+            run = _Run(view)
         if run is None:
             return
         kind = "function" if event.is_embedding else event.kind
@@ -158,6 +163,7 @@ class Fold:
         if call.parent is None:
             self._last_run = call, run
         elif call.kind == "step":
+            call.returned = _Lazy(self._resolve, event.result)
             self._ended_steps.put(call.seq, (call, run))
         if call.parent is not None and event.error is not None:
             call.parent.last_failed_inside = call

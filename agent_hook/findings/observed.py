@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,8 +12,8 @@ from agent_hook.capture.walk import capture
 from agent_hook.protocol.conversation import Message, Request, read_reply, read_request
 from agent_hook.protocol.events import Failure, Graph, Log, Refusal, Usage
 from agent_hook.protocol.nesting import outwards
-from agent_hook.protocol.replies import message_list_key
-from agent_hook.protocol.values import ABSENT, PLACEHOLDER_TAGS, REDACTED, Json, is_placeholder, leaves
+from agent_hook.protocol.replies import is_message_list, message_list_key
+from agent_hook.protocol.values import ABSENT, PLACEHOLDER_TAGS, REDACTED, Json, is_object, is_placeholder, leaves
 
 _MOST_EVIDENCE = 50
 _encode = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
@@ -61,11 +61,22 @@ class Earlier:
     call: "CallView"
     shared: int
     """How many messages the two prompts have in common at their start."""
+    same_until: int
+    """After the one message that differs, they are the same again up to here. A system prompt may change each turn."""
     is_handoff: bool = False
+    is_in_another_run: bool = False
 
     @property
     def is_kept_whole(self) -> bool:
         return self.shared == len(self.call.request.prompt)
+
+    def differing(self, prompt: list[Json]) -> list[int]:
+        """The places in either prompt whose messages the other does not have there."""
+        return [self.shared, *range(self.same_until, len(prompt))] if self.shared < len(prompt) else []
+
+    def growth(self, prompt: list[Json], size_of: Callable[[list[Json]], int]) -> int:
+        old, new = ([each[at] for at in self.differing(each)] for each in (self.call.request.prompt, prompt))
+        return size_of(new) - size_of(old)
 
 
 @dataclass(eq=False)
@@ -87,6 +98,8 @@ class CallView:
     held_since: float = 0.0
     last_failed_inside: "CallView | None" = None
     state_before: Callable[[], Json] = lambda: ABSENT
+    returned: Callable[[], Json] = lambda: ABSENT
+    """A step's result, which few detectors need."""
     earlier: Earlier | None = None
     is_implicit: bool = False
 
@@ -94,6 +107,11 @@ class CallView:
     def notes(self) -> dict[str, Any]:
         """What detectors remember of a conversation. Each model call takes them over from its `earlier` one."""
         return {}
+
+    @property
+    def new_messages(self) -> Sequence[int]:
+        """Their places in its prompt."""
+        return self.earlier.differing(self.request.prompt) if self.earlier else range(len(self.request.prompt))
 
     @property
     def steps(self) -> tuple[str, ...]:
@@ -141,6 +159,8 @@ class RunView:
     """For the tools that the program declared: the schemas of their arguments and result."""
     findings_at: Recent = field(default_factory=Recent)
     """The findings that name each recent call as evidence. All runs share it, since an error passes through them."""
+    memories: dict[str, Any] = field(default_factory=dict)
+    """What detectors keep from one run to the next, since each turn of a chat may be a run."""
     codes: set[str] = field(default_factory=set)
     now: int = 0
 
@@ -233,6 +253,11 @@ def parsed(text: str) -> Json:
         return capture(json.loads(text))
     except (ValueError, RecursionError):
         return ABSENT
+
+
+def message_lists(state: Json) -> dict[str, list[Json]]:
+    found = state.items() if is_object(state) else ()
+    return {key: value for key, value in found if is_message_list(value) or (key == "messages" and type(value) is list)}
 
 
 def without_messages(state: Json) -> Json:

@@ -3,7 +3,7 @@
 import collections
 import re
 
-from agent_hook.findings.conversations import MESSAGES_SEARCHED, says_the_same
+from agent_hook.findings.conversations import MESSAGES_SEARCHED
 from agent_hook.findings.observed import CallView, Detector, Earlier, Recent, RunView, brief, encoded
 from agent_hook.findings.text_calls import acts_in_text
 from agent_hook.protocol.conversation import Message, estimate_tokens, read_message
@@ -51,9 +51,9 @@ class Prompts(Detector):
         if not prompt:
             return
         earlier = call.earlier
-        for index in range(earlier.shared if earlier else 0, len(prompt)):
+        for index in call.new_messages:
             self._check_template(call, index, read_message(prompt[index]))
-        if earlier is not None and not earlier.is_handoff:
+        if earlier is not None and not earlier.is_handoff and not earlier.is_in_another_run:
             self._check_growth(call, earlier)
             self._check_rewrite(call, earlier)
         self._largest_result = (0, 0)
@@ -71,10 +71,10 @@ class Prompts(Detector):
             self.run.report("unfilled-template", "warning", text, call.seq)
 
     def _check_growth(self, call: CallView, earlier: Earlier) -> None:
-        prompt, shared = call.request.prompt, earlier.shared
-        sizes = {index: estimate_tokens(prompt[index]) for index in range(shared, len(prompt))}
-        growth = sum(sizes.values()) - estimate_tokens(earlier.call.request.prompt[shared:])
+        prompt = call.request.prompt
+        growth = earlier.growth(prompt, estimate_tokens)
         if growth >= JUMP_TOKENS:
+            sizes = {index: estimate_tokens(prompt[index]) for index in call.new_messages}
             index = max(sizes, key=sizes.__getitem__)
             message = read_message(prompt[index])
             asked = [
@@ -99,9 +99,7 @@ class Prompts(Detector):
         if earlier.is_kept_whole:
             return
         role = read_message(old[shared]).role
-        next_is_in_place = shared + 1 < min(len(old), len(prompt)) and says_the_same(
-            old[shared + 1], prompt[shared + 1]
-        )
+        next_is_in_place = earlier.same_until > shared + 1
         what = "changed" if next_is_in_place or (shared == len(old) - 1 and len(prompt) >= len(old)) else "is gone"
         text = f"the {role} message [{shared}] of call {earlier.call.seq} {what} ({len(old)} → {len(prompt)} messages)"
         if finding is None:

@@ -10,7 +10,12 @@ _ARGUMENTS = r"""["'](?:arguments|parameters|args|input|action_input|tool_input)
 _SPELLINGS = [
     re.compile(pattern)
     for pattern in (
-        rf"""["'](?:name|tool|tool_name|function|action)["']\s*:\s*["']([\w.-]+)["']\s*,\s*{_ARGUMENTS}""",
+        rf"""["'](?:name|function|action)["']\s*:\s*["']([\w.-]+)["']\s*,[^{{}}]{{0,80}}?{_ARGUMENTS}""",
+        r"""(?:\{\s*["'](?:tool|tool_name)|<tool_call>\s*\{\s*["']name)["']\s*:\s*["']([\w.-]+)["']""",
+        r"(?m)^Action: *([\w.-]+)\s+Action Input:",
+        r"<([\w-]+)>\s*(?:<\w+>|\{)",
+        # Anywhere but at the reply's end, this is more likely an example.
+        r"(?:(?m:^)\[?|\|>\[?)([\w-]+)\((?:\w+=|[{\"')])[^\n]{0,2000}(?:\n```)?\s*\Z",
         rf"""(?s){_ARGUMENTS}\s*\{{.{{0,2000}}?\}}\s*,\s*["']name["']\s*:\s*["']([\w.-]+)["']""",
         r"""<(?:[\w:]*invoke|function|tool_call|tool_use)(?:\s+name)?\s*=\s*["']?([\w.-]+)""",
         r"(?:<tool_call>|<tool_name>|\[TOOL_CALLS\]|<｜tool▁sep｜>|<｜tool▁call▁begin｜>)\s*([\w.-]+)",
@@ -30,25 +35,27 @@ class CallsInText(Detector):
     def __init__(self, run: RunView) -> None:
         super().__init__(run)
         self._episode: Finding | None = None
-        self._tool = ""
+        self._tool = self._text = ""
 
     def started(self, call: CallView) -> None:
         finding = self._episode
         if finding is not None and call.kind == "tool" and call.name == self._tool and finding.severity != "note":
             finding.severity = "note"
-            self.run.extend(finding, f"{finding.message}; the program ran it from there", call.seq)
+            self.run.extend(finding, f"{self._text}; the program ran it from there", call.seq)
 
     def ended(self, call: CallView) -> None:
         if call.kind != "model" or call.status != "ok" or not call.request.tools or call.reply.of_kind("call"):
             return
         offered = {read_tool(each)[0] for each in call.request.tools}
         spelled = (found for spelling in _SPELLINGS for found in spelling.finditer(call.reply.text))
-        if (found := next((each for each in spelled if each[1] in offered), None)) is None:
+        if (found := next((each for each in spelled if each[1].removeprefix("functions.") in offered), None)) is None:
             return
-        self._tool = found[1]
-        if self._episode is not None:
-            self.run.extend(self._episode, self._episode.message, call.seq)
-        else:
+        self._tool = found[1].removeprefix("functions.")
+        if self._episode is None or self._episode.severity == "note":
             excerpt = brief(call.reply.text[max(0, found.start() - 16) :])
-            text = f"the reply's text holds a call to the offered tool {found[1]}: {excerpt}"
-            self._episode = self.run.report("tool-call-in-text", "warning", text, call.seq)
+            self._text = f"the reply's text holds a call to the offered tool {self._tool}: {excerpt}"
+        if self._episode is None:
+            self._episode = self.run.report("tool-call-in-text", "warning", self._text, call.seq)
+        else:
+            self._episode.severity = "warning"
+            self.run.extend(self._episode, self._text, call.seq)

@@ -1,7 +1,8 @@
-"""Records the program's `logging` records under the call that made them."""
+"""Records the program's `logging` records, and what ends its threads, under the call that made them."""
 
 import functools
 import logging
+import threading
 
 from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.scalars import safe_text
@@ -26,6 +27,21 @@ def install() -> None:
             _record(record)
 
     logging.Logger.callHandlers = call_handlers_and_record  # type: ignore[method-assign, assignment]
+    except_hook = threading.excepthook
+
+    @functools.wraps(except_hook)
+    def record_and_report(death: threading.ExceptHookArgs) -> None:
+        _record_death(death)
+        except_hook(death)
+
+    threading.excepthook = record_and_report
+
+
+@fails_open
+def _record_death(death: threading.ExceptHookArgs) -> None:
+    if isinstance(error := death.exc_value, Exception):
+        details = type(error), error, death.exc_traceback
+        _record(logging.LogRecord("threading", logging.ERROR, "", 0, "Exception in a thread", None, details))
 
 
 @fails_open

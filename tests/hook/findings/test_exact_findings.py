@@ -2,8 +2,9 @@
 
 import pytest
 
-from agent_hook.protocol import events
+from agent_hook.protocol import conversation, events
 from agent_hook.protocol.events import Usage
+from agent_hook.protocol.replies import first_text
 from agent_hook.protocol.values import REDACTED, placeholder
 from tests.hook.findings.script import TOOLS, assistant, user
 
@@ -59,11 +60,100 @@ def test_a_crash_is_explained_by_its_cause_but_not_by_an_earlier_loop(script):
     assert script.codes == ["loop", "failed-run", "invalid-output"]
 
 
-def test_a_nested_run_whose_error_is_handled_has_not_failed_the_program(script):
-    script.fail(script.add(events.Start(call=script.run, kind="run", name="inner")), "ValueError", "x")
+@pytest.mark.parametrize(("then", "severity"), [("swallows", "warning"), ("raises", "error"), ("retries", "note")])
+def test_a_nested_runs_error_is_one_finding_judged_by_what_follows(script, then, severity):
+    script.fail(script.add(events.Start(call=script.run, kind="run", name="inner", args={})), "ValueError", "x")
+    if then == "retries":
+        script.call("run", "inner", {})
+    script.fail(script.run, "ValueError", "x") if then == "raises" else script.add(events.End(call=script.run))
+    finding = script.only("failed-run")
+    assert finding.severity == severity and finding.message.startswith("the run inner ended in ValueError")
+
+
+@pytest.mark.parametrize(
+    ("status", "ending", "is_found"),
+    [
+        ("ok", {"code": 1}, True),
+        ("cancelled", {"error": "TimeoutError"}, True),
+        ("ok", {"code": 0}, False),
+        ("ok", {"code": 130}, False),
+        ("aborted", {"code": 1}, False),
+        ("cancelled", {"error": "KeyboardInterrupt"}, False),
+    ],
+)
+def test_how_the_program_ends_after_its_last_run(script, status, ending, is_found):
+    script.add(events.End(call=script.run, status=status))
+    script.add(events.Exit(**ending))
+    assert script.codes == ["failed-run"] * is_found
+
+
+@pytest.mark.parametrize(("logger", "count"), [("threading", 1), ("asyncio", 1), ("shop", 0)])
+def test_an_exception_that_ends_a_thread_or_a_task(script, logger, count):
+    error = events.Failure(type="OSError", message="full")
+    script.add(events.Log(call=script.run, level="ERROR", logger=logger, message="never retrieved", error=error))
+    assert script.codes == ["failed-run"] * count
+
+
+def next_run(script):
     script.add(events.End(call=script.run))
-    script.add(events.Exit(code=0))
-    assert script.codes == []
+    script.run = script.add(events.Start(kind="run", name="next"))
+
+
+@pytest.mark.parametrize(
+    ("messages", "said"),
+    [
+        (gemini_pair(1)[1:], "the tool result in message [1] (stock) has no call"),
+        ([*chat_pair(1), user("more"), chat_pair(1)[1]], "the tool result in message [4] (c1) has no call"),
+        ([chat_pair(1)[0], user("wait"), chat_pair(1)[1]], "message [1] (c1) has no result right after it"),
+        ([{"type": "item_reference", "id": "fc"}, responses_pair(1)[1]], None),
+        (chat_pair(1) * 2, None),
+    ],
+)
+def test_pairs_without_ids_with_reused_ids_and_out_of_place(script, messages, said):
+    script.model(messages=[user("go"), *messages], error=("BadRequestError", ""))
+    assert said in script.only("unpaired-tool-call").message if said else script.codes == []
+
+
+def test_a_call_that_the_provider_holds_still_needs_its_result(script):
+    (one, result), (two, _) = responses_pair(1), responses_pair(2)
+    script.call("model", "m", {"model": "m", "input": "go"}, {"id": "r1", "output": [one, two]})
+    script.call("model", "m", {"model": "m", "previous_response_id": "r1", "input": [result]}, "fine")
+    assert "(c2) has no result" in script.only("unpaired-tool-call").message
+
+
+def test_of_steps_side_by_side_the_one_that_repeats_is_named(script):
+    script.state({"messages": [["user", "go"]]})
+    script.call("step", "good", {}, {"messages": [["ai", "a"]]})
+    script.call("step", "bad", {}, {"messages": [["user", "go"], ["ai", "b"]]})
+    script.state({"messages": [["user", "go"], ["user", "go"], ["ai", "b"], ["ai", "a"]]})
+    assert script.only("duplicate-messages").message.startswith("step bad added")
+
+
+@pytest.mark.parametrize(("question", "times_given", "count"), [("q", 1, 1), ("q", 2, 0), ("an example", 1, 0)])
+def test_a_request_that_has_one_reply_twice(script, question, times_given, count):
+    for _ in range(times_given):
+        script.model("yes", [user("q")])
+        next_run(script)
+    script.model(messages=[user(question), assistant("yes"), user("q"), assistant("yes"), user("and?")])
+    assert script.codes == ["duplicate-messages"] * count
+
+
+def test_each_turn_of_a_chat_may_be_a_run(script):
+    for n in range(5):
+        prompt = stamped(n, [user(f"{each} {RULES[:8000]}") for each in range(n + 1)])
+        script.call("model", "gpt-4o", {"messages": prompt}, "fine", usage=Usage(input_tokens=4096 + 90 * (n % 2)))
+        next_run(script)
+    assert script.codes == ["cache-miss", "truncated-prompt"]
+
+
+def test_a_changing_system_prompt_does_not_make_the_history_be_read_again(script, monkeypatch):
+    history, sizes, reads = [user("go")], [], []
+    monkeypatch.setattr(conversation, "first_text", lambda *given: reads.append(1) or first_text(*given))
+    for n in range(40):
+        script.call("model", "gpt-4o", {"messages": stamped(n, history)}, chat_pair(n)[0], usage=plain(n))
+        history = [*history, *chat_pair(n)]
+        sizes.append(len(reads))
+    assert 0 < sizes[-1] - sizes[-2] == sizes[20] - sizes[19]
 
 
 @pytest.mark.parametrize("pair", [chat_pair, anthropic_pair, responses_pair, gemini_pair])
@@ -151,6 +241,11 @@ def test_a_time_at_the_start_of_the_prompt_misses_the_cache(script, prompt_of, u
     assert "in the system message [0], at “It is 10:01." in finding.message
 
 
+def test_long_tools_miss_the_cache_though_the_prompt_is_short(script):
+    tools = [{"name": name, "description": RULES} for name in ("refund", "stock")]
+    assert len(converse(script, lambda n, rest: rest, written, tools_of=lambda n: tools[:: (-1) ** n])) == 1
+
+
 def test_shuffled_tools_miss_the_cache(script):
     tools = [*TOOLS, {"name": "stock"}]
     (finding,) = converse(
@@ -192,6 +287,10 @@ def test_an_input_that_stops_growing_is_a_truncated_prompt(script, window, count
         '<invoke name="refund">',
         '[TOOL_CALLS]refund[ARGS]{"amount": 1}',
         "[refund(amount=1)]",
+        'Let me see.\nAction: refund\nAction Input: {"amount": 1}',
+        '{"name": "functions.refund", "id": "1", "arguments": {}}',
+        "<refund><amount>1</amount></refund>",
+        "Let me see.\n```python\nrefund(amount=1)\n```",
         "<|channel|>commentary to=functions.refund <|constrain|>json",
     ],
 )

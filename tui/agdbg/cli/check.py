@@ -92,4 +92,7 @@ async def _check(file: str, as_json: bool, skip: tuple[str, ...]) -> int:
         raise BadInput(f"{name}: {'; '.join(entry.name for entry in faults)}")
     if unread := [entry.name for entry in faults if entry.offset < 0 or Payload(history, entry).first.is_gap]:
         raise BadInput(f"{name}: {unread[0]}")
+    if history.crash and not history.runs and "failed-run" not in skip:
+        print_error(f"{name}: failed-run: the program {history.crash} before any run")
+        return 1
     return int(any(finding.severity != "note" for findings in results.values() for finding in findings))

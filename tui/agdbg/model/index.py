@@ -12,6 +12,7 @@ from agdbg.model import plumbing
 from agdbg.model.entries import Entry, Run, StateRecords, seq_of
 from agdbg.model.trails import BEGAN, ENDED, Answered, Began, Entered, Move
 from agent_hook.errors import Refused
+from agent_hook.findings.crashes import crash_in
 from agent_hook.protocol import events
 from agent_hook.protocol.events import Event, Header, Hold, Usage
 
@@ -51,6 +52,7 @@ class Index:
         self._runs_in_test: dict[str, list[Run]] = {}
         self.open_runs = 0
         self.exited = False
+        self.crash: str | None = None
         self.changed_source: str | None = None
         """The file for which a reloader stopped the process."""
         self.declared_tools: dict[str, events.Tool] = {}
@@ -134,6 +136,7 @@ class Index:
                 self.header.name = event.name
             case events.Exit():
                 self.exited, self.changed_source = True, event.changed
+                self.crash = crash_in(event)
         return call
 
     def _shared(self, graph: events.Graph) -> events.Graph:

@@ -20,7 +20,9 @@ def find_runs(spans: Iterable[Span]) -> list[Span]:
     runs, traces = [], link(spans)
     for roots, kept in zip(traces, calls_once(traces), strict=True):
         if kept:
-            failed = next((span.error for span in roots if span.error), None)
+            # A server's own span may well succeed around an agent that failed.
+            last = max(kept, key=lambda span: span.end)
+            failed = next((span.error for span in roots if span.error), None if last.kind == "tool" else last.error)
             start, end = min(span.start for span in (*roots, *kept)), max(span.end for span in (*roots, *kept))
             name = _name(kept[0]) if len(kept) == 1 else roots[0].name
             runs.append(Span("", "", "", name, start, end, kept[0].attributes, error=failed, children=kept, kind="run"))
