@@ -73,8 +73,9 @@ class CacheMisses(Detector):
         # Anthropic's models cache only what is marked, and then report what they wrote.
         if not usage.cache_write_tokens and (not wasted or "claude" in (usage.model or call.name)):
             return None
-        # The turns of a chat share a finding, but a run that misses by itself gets its own.
-        if misses and misses.finding and misses.finding.run < self.run.seq < before.seq:
+        # The turns of a chat share a finding. Another chat, or a run that misses by itself, gets its own.
+        is_apart = self.run.seq < before.seq or (call.earlier is None and before.earlier is not None)
+        if misses and misses.finding and misses.finding.run != self.run.seq and is_apart:
             misses = None
         misses = misses if misses and misses.at == at else _Misses([before.seq], where, at)
         misses.count, misses.wasted = misses.count + 1, misses.wasted + wasted

@@ -34,7 +34,8 @@ class FailedRuns(Detector):
         what = "thread" if record.logger == "threading" else what
         if what and record.error and self._told.put((record.error.type, record.error.message)):
             text = f"a {what} ended in {record.error.type}, which nothing caught: {brief(record.error.message, 240)}"
-            self.run.report("failed-run", "error", text.removesuffix(": "), record.seq)
+            evidence = [record.seq] if record.call else [record.seq, self.run.seq]
+            self.run.report("failed-run", "error", text.removesuffix(": "), *evidence)
 
     def ended(self, call: CallView) -> None:
         if call.kind in ("model", "tool") and call.status != "unfinished":

@@ -85,8 +85,15 @@ class Fold:
             self._inside(event, *step)
         elif isinstance(event, events.Exit) and self._last_run:
             self._last_run[1].failures.exited(self._last_run[0], event)
+        elif isinstance(event, events.Log) and (latest := self._latest_run()):
+            latest.view.now = event.seq
+            latest.failures.logged(event)
         elif isinstance(event, events.Tested):
             self._memories[EXIT_CODE_IS_EXPLAINED] = True
+
+    def _latest_run(self) -> _Run | None:
+        still_open = (run for call, run in reversed(self._open.values()) if call.parent is None)
+        return next(still_open, self._last_run[1] if self._last_run else None)
 
     def note_death(self) -> None:
         """The process has gone without a word."""

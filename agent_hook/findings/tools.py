@@ -17,8 +17,9 @@ _WRONG_CALL = re.compile(
     r"unexpected keyword argument|missing \d+ required|multiple values for argument|positional arguments? but"
 )
 _EXIT_CODE = re.compile(
-    r"(?im)(?:<returncode>|^\W*(?:(?:the )?(?:command|process) (?:\w+ ){0,2})?"
-    r"(?:(?:exit|return)[ _]?(?:code|status)|exited with (?:code|status))\W{1,3}?)(-?\d{1,3})\W*?(?:</|$)"
+    r"(?im)(?:<returncode>|\ACompletedProcess\(.*?returncode=|\A(?:exit|exit_code|returncode)="
+    r"|^\W*(?:(?:the )?(?:command|process) (?:\w+ ){0,2})?"
+    r"(?:(?:exit|return)[ _]?(?:code|status)|exited with (?:code|status))\W{1,3}?)(-?\d{1,3})\W*?(?:</|$|std\w+=)"
 )
 _EXIT_KEYS = ("exit_code", "exitCode", "returncode", "return_code", "exit_status")
 _EDGE_OF_OUTPUT = 200

@@ -38,7 +38,7 @@ class FindingsWatch:
             if has_ended:  # Its `end` is written only after this stop point, which is the moment to hold.
                 error = capture_failure(call.error) if call.error else None
                 end = End(call=call.id, status="error" if error else "ok", result=call.captured_result, error=error)
-                end.seq, end.time = self._journal.seq, time.time()
+                end.seq, end.time, end.usage = self._journal.seq, time.time(), call.usage
                 self._fold.feed(end)
             ends = self._recent_ends.get(run) or collections.deque()
             since = ends[0] if len(ends) == _CALLS_STILL_CURRENT else 0

@@ -47,8 +47,11 @@ def _record_death(death: threading.ExceptHookArgs) -> None:
 @fails_open
 def _record(record: logging.LogRecord) -> None:
     session = hosting.started
-    call = (recording.open_call(session) or recording.open_implicit_run(session)) if session else None
-    if call is None or record.levelno < least_levels.get(record.name.partition(".")[0], 0):
+    if session is None or record.levelno < least_levels.get(record.name.partition(".")[0], 0):
+        return
+    call = recording.open_call(session) or recording.open_implicit_run(session)
+    # Python reports the end of a thread or a task outside of the call that started it.
+    if call is None and not (record.name in ("threading", "asyncio") and record.exc_info):
         return
     try:
         message = getattr(record, "message", None) or record.getMessage()
@@ -58,10 +61,10 @@ def _record(record: logging.LogRecord) -> None:
     given = (record.msg, *record.args) if isinstance(record.args, tuple) else ()
     error = error or next((each for each in given if issubclass(type(each), Exception)), None)  # type: ignore[assignment]
     event = Log(
-        call=call.id,
+        call=call.id if call else None,
         level=safe_text(record.levelname),
         logger=safe_text(record.name),
         message=safe_text(message),
         error=None if error is None else capture_failure(error),
     )
-    call.session.journal.write(event)
+    session.journal.write(event)

@@ -358,6 +358,8 @@ def test_another_objects_attribute_is_no_missing_field(script, line):
         lambda code: {"exit_code": code, "stdout": ""},
         lambda code: f'{{"output": "", "metadata": {{"exit_code": {code}}}}}',
         lambda code: f"<returncode>{code}</returncode>\n<output></output>",
+        lambda code: f"CompletedProcess(args='ls', returncode={code}, stdout='')",
+        lambda code: f"exit={code}\nnothing",
         lambda code: f"Exit code: {code}\n{RULES}",
         lambda code: f"{RULES}\n[Command finished with exit code {code}]",
         lambda code: f"Wall time: 1 s\nProcess exited with code {code}\nOutput:",

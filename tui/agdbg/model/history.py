@@ -19,6 +19,7 @@ from agent_hook.findings.tools import error_in
 from agent_hook.protocol import events
 from agent_hook.protocol.decoding import UNREADABLE, decode_line, known_lines
 from agent_hook.protocol.events import FORMAT_VERSION, Event, Header, Hold, Line, Value
+from agent_hook.protocol.replies import read_usage
 from agent_hook.protocol.values import ABSENT, Json
 
 _RUNS_KEPT_WORKED_OUT = 200
@@ -171,7 +172,7 @@ class History(Index):
             end = events.End(
                 call=hold.call, status="error" if error else "ok", result=hold.values.get("result"), error=failure
             )
-            end.seq, end.time = self.last_seq, self.last_time
+            end.seq, end.time, end.usage = self.last_seq, self.last_time, read_usage(self.store.resolve(end.result))
             self._detect(end)
 
     def _detect(self, event: Event) -> None:
