@@ -59,6 +59,8 @@ class Account:
     def note_answered(self, call: Call, recorded: Recorded) -> None:
         if call.kind == "model" and call.is_decorated:
             self._notes.add_once("not compared", f"any prompt that {recorded.title} builds inside itself")
+        if call.kind == "tool":
+            self._notes.add("skipped", "tool")
         if lost := recorded.answer.get("lost"):
             self._notes.add_once("not compared", f"{recorded.title}: {lost}")
         self._note_unchanged_arguments(call, recorded)

@@ -9,6 +9,7 @@ import contextlib
 import functools
 import ipaddress
 import os
+import re
 import socket
 import sys
 import threading
@@ -18,6 +19,7 @@ from contextvars import ContextVar
 from types import FrameType
 from typing import Any, NamedTuple, Protocol
 
+from agent_hook.capture.scalars import safe_text
 from agent_hook.protocol.python_flags import finds_the_hook, is_python
 from agent_hook.replay.verdict import Notes
 from agent_hook.storage.replay_settings import split_address
@@ -26,6 +28,8 @@ _CONNECTING = frozenset({"socket.connect", "socket.sendto", "socket.sendmsg"})
 _LOOKING_UP = frozenset({"socket.getaddrinfo", "socket.gethostbyname"})
 _STARTING = frozenset({"subprocess.Popen", "os.posix_spawn", "os.exec"})
 _STARTS_COMMANDS = ("subprocess", "asyncio", "os")
+_SCRATCH_WRITERS = frozenset({"tempfile", "multiprocessing"})
+_NO_FILE = re.compile(r"\A(?:/dev/|nul\Z|\Z)|:memory:|__pycache__")
 UNWATCHED_LIBRARIES = ("uvloop", "grpc", "psycopg", "psycopg2", "pycurl", "curl_cffi", "zmq", "MySQLdb")
 """These connect from C, where there is no audit event."""
 
@@ -122,6 +126,8 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
     elif event in _LOOKING_UP and args[0] and not _needs_no_server(_text(args[0])):
         port = _text(args[1]) if args[1:] else ""
         _judge(Address(_text(args[0]), int(port) if port.isdecimal() else None), is_look_up=True)
+    elif event == "sqlite3.connect" or (event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR)):
+        _note_file(args[0])
     elif event == "os.system" and not _sealed[-1][0].runs_for_real():
         _note_command(_text(args[0]))
     elif event in _STARTING and _is_a_new_command(event, args) and not _sealed[-1][0].runs_for_real():
@@ -147,6 +153,21 @@ def _note_command(command: str) -> None:
     if frame is None or _package_of(frame) not in sys.stdlib_module_names:
         name = os.path.basename(next((word for word in command.split() if "=" not in word), "sh"))
         _sealed[-1][0].notes.add("ran", f"the command {name}, whose connections a replay cannot see")
+
+
+def _note_file(file: object) -> None:
+    """The program's own code runs for real, and so do its writes. The hook's, and scratch files, are left out."""
+    path = os.fsdecode(file) if isinstance(file, str | bytes | os.PathLike) else ""
+    frame: FrameType | None = sys._getframe(2)
+    while (
+        frame is not None
+        and _package_of(frame) in sys.stdlib_module_names
+        and _package_of(frame) not in _SCRATCH_WRITERS
+    ):
+        frame = frame.f_back
+    is_programs = frame is not None and _package_of(frame) not in (*_SCRATCH_WRITERS, "agent_hook")
+    if is_programs and not _NO_FILE.search(path) and not _sealed[-1][0].runs_for_real():
+        _sealed[-1][0].notes.add_once("wrote", safe_text(path))
 
 
 def _package_of(frame: FrameType) -> str:

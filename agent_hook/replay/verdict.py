@@ -13,7 +13,7 @@ from agent_hook.protocol.printable import printable
 from agent_hook.storage.replay_settings import Settings
 from agent_hook.storage.system import system
 
-Topic = Literal["compared", "not compared", "ran", "refused"]
+Topic = Literal["compared", "not compared", "skipped", "ran", "wrote", "refused"]
 
 _FILE = "verdict-notes"
 _MOST_LISTED = 12
@@ -39,7 +39,10 @@ class Notes:
             *self._about("not compared"),
         ]
         yield from _listed("not compared", left_out)
+        if skipped := self.counts["skipped", "tool"]:
+            yield f"  skipped: {_counted('{} tool call', skipped)}, with any effect on globals, files or other objects"
         yield from _listed("really ran", self._about("ran") or ["no model, tool or connection"])
+        yield from _listed("opened to write", self._about("wrote"))
         yield from _listed("refused", self._about("refused"))
 
     def _about(self, wanted: Topic) -> list[str]:

@@ -77,3 +77,17 @@ def test_a_generators_change_to_its_argument_is_listed(lab):
         list(refund({"status": "open"}))
     """
     assert "its change to args.order is not made again" in lab.verify(source, lab.record(source)[1]).stderr
+
+
+def test_the_verdict_names_the_files_that_the_program_writes_and_what_a_skipped_tool_leaves_undone(lab):
+    writes = """
+        import os, pathlib, sqlite3, tempfile
+        act(), open(__file__), open(os.devnull, "w"), tempfile.TemporaryFile(), sqlite3.connect(":memory:")
+        pathlib.Path("report.txt").write_text("done"), sqlite3.connect("shop.db")
+    """
+    verdict = lab.verify([ACT, writes], lab.record([ACT, writes])[1]).stderr
+    assert [line.split()[-1] for line in verdict.partition("opened to write:\n")[2].splitlines()] == [
+        "report.txt",
+        "shop.db",
+    ]
+    assert "skipped: 1 tool call, with any effect on globals" in verdict
