@@ -5,10 +5,8 @@ It becomes itself again, so that its pid, its terminal and whoever waits for it 
 
 import contextlib
 import os
-import signal
 import sys
 import threading
-import time
 from pathlib import Path
 
 import msgspec
@@ -18,13 +16,10 @@ from agent_hook.control.waiting import Reply
 from agent_hook.engine import hosting
 from agent_hook.engine.calls import Host
 from agent_hook.errors import Refused
+from agent_hook.process.children_posix import stop_children
 from agent_hook.protocol.commands import Ack, Restart
 from agent_hook.shield import say
-from agent_hook.storage.discovery import live_processes
 from agent_hook.storage.replay_settings import Settings, read_first_start, write_settings
-
-_GRACE_SECONDS = 3
-_LOOK_SECONDS = 0.02
 
 
 def restart(session: Host, command: Restart, reply: Reply) -> None:
@@ -40,7 +35,7 @@ def restart(session: Host, command: Restart, reply: Reply) -> None:
     fork = msgspec.convert(command.fork, Settings | None)
 
     def start_again() -> None:
-        _stop_children(launch, first.uptime)
+        stop_children(launch, first.uptime)
         session.close()
         plan = SharedPlan(launch)
         plan.write(msgspec.structs.replace(plan.read(), paused=first.paused and not fork))
@@ -55,41 +50,3 @@ def restart(session: Host, command: Restart, reply: Reply) -> None:
     reply(Ack(message="restarting"))
     # It is no daemon, or a program that ends as its children do would end before it has started again.
     threading.Thread(target=start_again, name="agdbg-restart", daemon=False).start()
-
-
-def _stop_children(launch: Path, since: float) -> None:
-    """A worker or a server that was left would go on working, and keep its port."""
-    hooked = [each.pid for each in live_processes() if each.launch == str(launch) and each.parent_pid == os.getpid()]
-    left = {*_descendants(since), *hooked}
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        for pid in left:
-            with contextlib.suppress(OSError):
-                os.kill(pid, number)
-        deadline = time.monotonic() + _GRACE_SECONDS
-        while (left := set(filter(_is_running, left))) and time.monotonic() < deadline:
-            time.sleep(_LOOK_SECONDS)
-
-
-def _descendants(since: float) -> list[int]:
-    """On Linux, those in this process group. A shell may have left us older children, such as a `tee` of the output."""
-    children: dict[int, list[int]] = {}
-    for file in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            fields = file.read_bytes().rpartition(b")")[2].split()
-            parent, group, born = int(fields[1]), int(fields[2]), int(fields[19]) / os.sysconf("SC_CLK_TCK")
-            if group == os.getpgrp() and born >= since:
-                children.setdefault(parent, []).append(int(file.parent.name))
-    found = list(children.get(os.getpid(), ()))
-    for each in found:
-        found += children.get(each, ())
-    return found
-
-
-def _is_running(pid: int) -> bool:
-    with contextlib.suppress(ChildProcessError):
-        os.waitpid(pid, os.WNOHANG)
-    try:
-        os.kill(pid, 0)
-    except OSError:
-        return False
-    return True

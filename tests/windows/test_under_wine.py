@@ -9,6 +9,7 @@ import pytest
 
 from tests.environments import needs
 from tests.harness import PATIENCE, eventually
+from tests.provider import Provider, calls, says
 from tests.windows.wine import ROOT, on_windows
 
 pytestmark = needs("wine", (ROOT / "prefix").exists() and shutil.which("wine"))
@@ -71,6 +72,17 @@ def test_a_replay_answers_the_calls_and_catches_a_change(windows):
     windows.agdbg("run", "--no-ui", "--", on_windows(ROOT / "python/python.exe"), "shop.py")
     assert "2 answers, no divergence" in windows.agdbg("run", "--replay", "last", "--verify", "shop.py")
     assert "500" in windows.agdbg("run", "--replay", "last", "--verify", "shop.py", "--changed", code=1)
+    assert (windows.folder / "refunds.txt").read_text() == "900\n"
+
+
+def test_an_unmarked_loop_is_recorded_and_kept_as_a_test(windows):
+    with Provider([calls(("refund", {"amount": 900})), says("Done.")]) as provider:
+        windows.env |= provider.env
+        windows.agdbg("run", "--no-ui", "http_loop.py")
+    windows.agdbg("export", "last", "--pytest")
+    assert "COMMAND = [sys.executable, " in (windows.folder / "test_http_loop.py").read_text()
+    verdict = windows.python("-c", "from test_http_loop import *; test_http_loop()").finish()
+    assert "3 answers, no divergence" in verdict
     assert (windows.folder / "refunds.txt").read_text() == "900\n"
 
 

@@ -56,17 +56,22 @@ def _literal(text: str) -> str:
     return json.dumps(text) if text.isascii() else ascii(text)
 
 
+def _way_to(folder: Path, start: Path) -> str:
+    """No relative path leads to another drive."""
+    return Path(os.path.relpath(folder, start) if folder.drive == start.drive else folder).as_posix()
+
+
 def test_source(
     test: Path, fixture: Path, command: Sequence[str], folder: Path, settings: Settings, really_runs: Sequence[str]
 ) -> str:
     words = list(map(_literal, command))
     if command[0].endswith(".py"):
         words.insert(0, "sys.executable")
-    elif re.fullmatch(r"python[\d.]*", Path(command[0]).name):  # The Python that runs the tests, wherever that is.
-        words[0] = "sys.executable"
+    elif re.fullmatch(r"python[\d.]*(?i:exe)?", Path(command[0]).name):
+        words[0] = "sys.executable"  # The Python that runs the tests, wherever that is.
     return _TEMPLATE.format(
         fixture=_literal(fixture.name),
-        folder=_literal(os.path.relpath(folder.resolve(), test.parent.resolve())),
+        folder=_literal(_way_to(folder.resolve(), test.parent.resolve())),
         command=", ".join(words),
         ignore=", ".join(map(_literal, settings.ignore)),
         mask=", ".join(map(_literal, settings.mask)),
