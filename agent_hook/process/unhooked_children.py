@@ -7,7 +7,7 @@ from typing import Any
 
 from agent_hook import shield
 from agent_hook.control.machine import Control
-from agent_hook.protocol.python_flags import finds_the_hook, is_python
+from agent_hook.protocol.python_flags import finds_the_hook, is_python, words_of
 
 
 @functools.cache
@@ -23,7 +23,7 @@ def watch(control: Control) -> None:
 
 @shield.fails_open
 def _check(command: Any, environment: Any) -> None:
-    words = command.split() if isinstance(command, str) else list(map(os.fsdecode, command))
+    words = words_of(command) if isinstance(command, str) else list(map(os.fsdecode, command))
     if is_python(words[0]) and not finds_the_hook(words, os.environ if environment is None else environment):
         script = next((os.path.basename(word) for word in words[1:] if word.endswith(".py")), "a child Python")
         line = f"no breakpoint can hold in {script}: its flags or its `env=` leave agdbg out. Pass it os.environ."

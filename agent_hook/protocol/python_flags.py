@@ -17,6 +17,11 @@ def isolating_flag(arguments: Iterable[str]) -> str | None:
     return None
 
 
+def words_of(line: str) -> list[str]:
+    """Windows starts a program with one line, in which a path with spaces is quoted."""
+    return [word.strip('"') for word in re.findall(r'"[^"]*"|\S+', line)] or [""]
+
+
 def is_python(executable: str) -> bool:
     return re.split(r"[\\/]", executable)[-1].startswith("python")
 

@@ -5,11 +5,12 @@ import sys
 assert sys.platform == "win32"
 
 import functools
-import re
 import socket
 from asyncio.windows_events import IocpProactor
 from collections.abc import Callable
 from typing import Any
+
+from agent_hook.protocol.python_flags import words_of
 
 Audit = Callable[[str, tuple[Any, ...]], None]
 
@@ -31,7 +32,7 @@ def install(audit: Audit) -> None:
 
     def translate(event: str, args: tuple[Any, ...]) -> None:
         if event == "subprocess.Popen":  # It has one line for all arguments, and seldom an executable.
-            words = [word.strip('"') for word in re.findall(r'"[^"]*"|\S+', args[1])] or [""]
+            words = words_of(args[1])
             is_shell = words[1:2] == ["/c"] and len(words) > 2
             audit(event, (words[2] if is_shell else args[0] or words[0], words, *args[2:]))
         # Every event loop makes a pair of sockets, and here one of the two connects to the other.
