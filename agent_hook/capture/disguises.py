@@ -14,14 +14,20 @@ _DISGUISE = (
     + "|".join(_SPELLED)
 )
 _PLAIN = {"colour": "", "space": " ", "escape": "\\"}
-_ANYWHERE = re.compile(_DISGUISE, re.IGNORECASE)
+_ANYWHERE = re.compile(rf"(?=[\x1b\\\t\r\n%&])(?i:{_DISGUISE})")
 _AFTER_A_NAME = re.compile(rb"""[\w?-]{0,64}+[\\"' :=]{0,8}?(?:%b)""" % _DISGUISE.encode())
 _MOST = 200_000
+_BEFORE = 256
+_AFTER = 2048
 
 
-def is_disguised(lower: bytes, places: list[int]) -> bool:
-    """Whether one follows the name at any of these places."""
-    return any(_AFTER_A_NAME.match(lower, place) for place in places)
+def disguised_parts(lower: bytes, places: list[int]) -> list[tuple[int, int]]:
+    """The stretches around those names at these places that a disguise follows. Taking them off elsewhere is slow."""
+    parts: list[tuple[int, int]] = []
+    for place in sorted(each for each in places if _AFTER_A_NAME.match(lower, each)):
+        start = parts.pop()[0] if parts and place - _BEFORE <= parts[-1][1] else max(0, place - _BEFORE)
+        parts.append((start, place + _AFTER))
+    return parts
 
 
 class Undisguised:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence, Set
 
 from agent_hook.capture import secret_shapes
 from agent_hook.capture.cues import CueFinder, folded
-from agent_hook.capture.disguises import Undisguised, is_disguised
+from agent_hook.capture.disguises import Undisguised, disguised_parts
 from agent_hook.capture.named_secrets import REJECTED_CUE, Span, before_values, named_secrets, rejected_secrets
 from agent_hook.capture.secret_names import (
     add_names,
@@ -31,6 +31,7 @@ LONGEST_LABEL = 64
 """Of a member that names the one beside it, as a flag does."""
 _REST_OF_A_KEY = "a1B2" * 10
 _LONGEST_SHAPE = 4096
+_LONGEST_DISGUISE = 64
 _SHORT_TEXT = 2048
 """Most of these hold no cue, and one call can tell."""
 
@@ -72,10 +73,18 @@ def _secrets_in(text: str, lower: bytes, *, may_be_disguised: bool = True) -> li
             spans += named_secrets(text, lower, cue, valued)
         if cue == REJECTED_CUE:
             spans += rejected_secrets(text)
-    if names and may_be_disguised and is_disguised(lower, names):
-        plain = Undisguised(text)
-        spans += itertools.starmap(plain.original, _secrets_in(plain.text, folded(plain.text), may_be_disguised=False))
+    for start, end in disguised_parts(lower, names) if names and may_be_disguised else ():
+        behind = _behind_disguises(text, start, end)
+        if end < len(text) and any(last >= end - _LONGEST_DISGUISE for _, last in behind):  # That value may go on.
+            return spans + _behind_disguises(text, start, len(text))
+        spans += behind
     return spans
+
+
+def _behind_disguises(text: str, start: int, end: int) -> list[Span]:
+    plain = Undisguised(text[start:end])
+    found = itertools.starmap(plain.original, _secrets_in(plain.text, folded(plain.text), may_be_disguised=False))
+    return [(start + first, start + last) for first, last in found]
 
 
 def secret_names_among(keys: Set[str], members: Sequence[str] = ()) -> Collection[str] | None:

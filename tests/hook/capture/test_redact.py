@@ -128,3 +128,10 @@ def test_a_key_is_not_seen_deep_inside_base64_but_is_at_its_end():
     image = base64.urlsafe_b64encode(random.Random(0).randbytes(1500)).decode()
     whole = f"{image}-{KEY}-{image}"
     assert (redact(whole), redact(f"{image}-{KEY}")) == (whole, f"{image}-{REDACTED}")
+
+
+@pytest.mark.parametrize("length", [20, 2030, 9000])
+def test_a_disguised_secret_of_any_length_is_found_anywhere_in_a_long_text(length):
+    filler, line = "\tsome words\n" * 900, '\x1b[1mpassword\x1b[0m="{}"\n'
+    text = filler + line + filler + line
+    assert redact(text.format("a1" * (length // 2), "hunter22")) == text.format(R, R)
