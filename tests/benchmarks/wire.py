@@ -73,7 +73,7 @@ def chunk_row():
         env = os.environ | {"NO_PROXY": "127.0.0.1"}
         seconds = [in_child(seconds_for_a_chunk, server.server_port, is_on, env=env) for is_on in (True, False) * 2]
         server.shutdown()
-    return Row("a streamed chunk through `openai`", min(seconds[::2]), min(seconds[1::2]), "the hook off", 2)
+    return Row("A streamed chunk through `openai`", min(seconds[::2]), min(seconds[1::2]), "the hook off", 2)
 
 
 def find_order(order: int) -> str:
@@ -120,7 +120,7 @@ def conversation_rows(turns=TURNS):
     for verb in ("record", "replay"):
         way = verb if verb == "record" else str(next(home.rglob("*.jsonl")))
         whole, encoding = in_child(converse, way, turns, env=env)
-        what = f"what it adds to {verb} a conversation of {turns:,} turns over HTTP"
+        what = f"What it adds to {verb} a conversation of {turns:,} turns over HTTP"
         yield Row(what, whole - encoding - rest, encoding, "`json.dumps` of every prompt", 1)
 
 
