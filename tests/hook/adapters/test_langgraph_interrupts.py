@@ -166,10 +166,10 @@ def test_an_idle_thread_is_resumed_from_a_late_attach_after_a_confirmation(lab):
     assert "will not see the result" in client.debugger.hold.confirm
     assert f"Resume thread {client.debugger.run.thread_id} " in client.debugger.hold.confirm
     assert "already has this interrupt" in client.refusal("continue")
-    client.debugger.frontend._agrees = False
+    client.debugger.frontend.agrees = False
     with pytest.raises(Exception, match="will not see the result"):
         client.do("send approve")
-    client.debugger.frontend._agrees = True
+    client.debugger.frontend.agrees = True
     answer(client, {'"B"': "send reject", '"A"': "send approve"})
     client.until(lambda: client.history.runs[0].entry.status == "ok")
     program.type()
