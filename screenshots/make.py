@@ -1,7 +1,7 @@
 """Makes the screenshots and the README's GIF from the real app: `python screenshots/make.py`.
 
-It needs the `screenshots` extra, Chromium on PATH, and the fonts Fira Code and Symbola. Other SVG renderers misplace
-the cells.
+It needs the `screenshots` and `frameworks` extras, Chromium on PATH, and the fonts Fira Code and Symbola. Other SVG
+renderers misplace the cells.
 """
 
 import asyncio
@@ -116,6 +116,11 @@ async def fix_the_bug(camera, ui):
     await camera.take(ui, "retry of", "21.6", seconds=3.5)
 
 
+async def on_langgraph(camera):
+    async with screen(size=SIZE, launch=start_demo("langgraph")) as ui:
+        await camera.take(ui, "IDLE", "ask_manager", name="langgraph")
+
+
 def record_travel_agent(*args):
     subprocess.run([sys.executable, HERE / "travel_agent.py", *args], check=True)
     return recordings()[-1].rename(f"{args[0]}.jsonl")
@@ -147,5 +152,6 @@ if __name__ == "__main__":
         os.environ["AGDBG_DEMO_PACE"] = "2"  # The camera must not miss a call on a busy machine.
         camera = Camera(Path(folder))
         asyncio.run(the_demo(camera))
+        asyncio.run(on_langgraph(camera))
         asyncio.run(the_travel_agent(camera))
         camera.develop()
