@@ -84,6 +84,12 @@ def test_export_never_replaces_its_source_and_needs_a_python_file_for_a_test(lab
     assert not (lab.folder / "both.py").exists() and not (lab.folder / "c.jsonl").exists()
 
 
+def test_a_command_keeps_its_first_word_when_no_file_is_named(lab):
+    lab.record(CALLS)
+    lab.agdbg("export", "--pytest", "-o", "test_it.py", "--", "shop", "serve", "--", "--once")
+    assert 'COMMAND = ["shop", "serve", "--", "--once"]' in (lab.folder / "test_it.py").read_text()
+
+
 def test_a_file_that_an_export_replaces_stays_private(lab):
     recording = lab.record(CALLS)[1].source.file
     (kept := lab.folder / "kept.jsonl").touch(0o600)

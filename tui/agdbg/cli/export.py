@@ -19,7 +19,19 @@ from agdbg.text.safe import styled
 from agent_hook.storage.replay_settings import split_run
 
 
-@click.command()
+class _ExportCommand(click.Command):
+    """With no FILE before `--`, click would take the command's first word for it."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if "--" not in args or ctx.resilient_parsing:
+            return super().parse_args(ctx, args)
+        end = args.index("--")
+        left_over = super().parse_args(ctx, args[:end])
+        ctx.params["command"] += tuple(args[end + 1 :])
+        return left_over
+
+
+@click.command(cls=_ExportCommand)
 @click.argument("file", default=LAST, shell_complete=completion.files)
 @click.argument("command", nargs=-1, type=click.Path(readable=False))
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The file to write.")
