@@ -62,7 +62,10 @@ class Export:
         except Refused as refusal:
             raise BadInput(str(refusal)) from None
         if not command and (reason := _why_command_fails(recording)):
-            raise BadInput(f"{reason}; name one that makes this run again: agdbg export FILE --pytest -- COMMAND")
+            raise BadInput(
+                f"{reason}; name one that makes this run again, such as a script that calls your agent once: "
+                "agdbg export FILE --pytest -- COMMAND"
+            )
         folder = Path.cwd() if command else Path(header.cwd)
         if not folder.is_dir():
             raise BadInput(f"it was recorded in {folder}, which is not here; name the command to run, after --")
@@ -97,7 +100,7 @@ class Export:
 def _why_command_fails(recording: Recording) -> str | None:
     words = recording.header.argv if recording.header else []
     if "--multiprocessing-fork" in words or any("multiprocessing.forkserver" in word for word in words):
-        return "this is a worker process, whose own command cannot be run"
+        return "this is a worker process of a server or a pool, whose own command cannot be run"
     if words[1:] in ([], ["-"]) or "ipykernel_launcher" in words:
         return "this program was typed in, so there is no command for it"
     if imported_by(words):  # Its replay ends after the last recorded start.
