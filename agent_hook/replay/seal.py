@@ -13,7 +13,7 @@ import re
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from types import FrameType
@@ -29,6 +29,8 @@ _LOOKING_UP = frozenset({"socket.getaddrinfo", "socket.gethostbyname"})
 _STARTING = frozenset({"subprocess.Popen", "os.posix_spawn", "os.exec"})
 _STARTS_COMMANDS = ("subprocess", "asyncio", "os")
 _SCRATCH_WRITERS = frozenset({"tempfile", "multiprocessing"})
+_OPENS_FILES = sys.stdlib_module_names - _SCRATCH_WRITERS
+_OWN_MODULES = (__name__, f"{__name__}_windows")
 _NO_FILE = re.compile(r"\A(?:/dev/|nul\Z|\Z)|:memory:|__pycache__")
 UNWATCHED_LIBRARIES = ("uvloop", "grpc", "psycopg", "psycopg2", "pycurl", "curl_cffi", "zmq", "MySQLdb")
 """These connect from C, where there is no audit event."""
@@ -147,10 +149,8 @@ def _is_sealed_too(executable: str, argv: Sequence[object], given: Mapping[str, 
 
 def _note_command(command: str) -> None:
     """Only its name, since the rest may hold a secret. The standard library's own, such as `uname`, are left out."""
-    frame: FrameType | None = sys._getframe(2)
-    while frame is not None and (_package_of(frame) in _STARTS_COMMANDS or _is_of_windows_seal(frame)):
-        frame = frame.f_back
-    if frame is None or _package_of(frame) not in sys.stdlib_module_names:
+    caller = _caller_beyond(_STARTS_COMMANDS)
+    if caller not in sys.stdlib_module_names:
         name = os.path.basename(next((word for word in command.split() if "=" not in word), "sh"))
         _sealed[-1][0].notes.add("ran", f"the command {name}, whose connections a replay cannot see")
 
@@ -158,14 +158,7 @@ def _note_command(command: str) -> None:
 def _note_file(file: object) -> None:
     """The program's own code runs for real, and so do its writes. The hook's, and scratch files, are left out."""
     path = os.fsdecode(file) if isinstance(file, str | bytes | os.PathLike) else ""
-    frame: FrameType | None = sys._getframe(2)
-    while (
-        frame is not None
-        and _package_of(frame) in sys.stdlib_module_names
-        and _package_of(frame) not in _SCRATCH_WRITERS
-    ):
-        frame = frame.f_back
-    is_programs = frame is not None and _package_of(frame) not in (*_SCRATCH_WRITERS, "agent_hook")
+    is_programs = _caller_beyond(_OPENS_FILES) not in (None, *_SCRATCH_WRITERS, "agent_hook")
     if is_programs and not _NO_FILE.search(path) and not _sealed[-1][0].runs_for_real():
         _sealed[-1][0].notes.add_once("wrote", safe_text(path))
 
@@ -174,8 +167,12 @@ def _package_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
-def _is_of_windows_seal(frame: FrameType) -> bool:
-    return frame.f_globals.get("__name__") == f"{__name__}_windows"
+def _caller_beyond(packages: Container[str]) -> str | None:
+    """The package whose code caused the event that is being judged, past the seal's own frames and these packages."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and (frame.f_globals.get("__name__") in _OWN_MODULES or _package_of(frame) in packages):
+        frame = frame.f_back
+    return _package_of(frame) if frame else None
 
 
 def _text(part: object) -> str:
@@ -213,7 +210,4 @@ def _judge(address: Address, *, is_look_up: bool) -> None:
 
 def _is_between_own_processes() -> bool:
     """`multiprocessing` talks to its fork server and its managers through sockets."""
-    frame: FrameType | None = sys._getframe(3)
-    while frame is not None and (frame.f_globals.get("__name__") == "socket" or _is_of_windows_seal(frame)):
-        frame = frame.f_back
-    return frame is not None and str(frame.f_globals.get("__name__")).startswith("multiprocessing.")
+    return _caller_beyond(("socket",)) == "multiprocessing"

@@ -99,6 +99,13 @@ def test_the_seal_sees_the_event_loops_connections_too(windows):
             server.accept()
 
 
+def test_the_verdict_names_a_file_that_the_program_writes(windows):
+    source = "import agent_hook\nagent_hook.tool(len)([])\nopen('report.txt', 'w').close()\n"
+    (windows.folder / "writing.py").write_text(source)
+    windows.agdbg("run", "--no-ui", "writing.py")
+    assert "opened to write: report.txt" in windows.agdbg("run", "--replay", "last", "--verify", "writing.py")
+
+
 def test_workers_share_a_replay(windows):
     windows.agdbg("run", "--no-ui", "workers.py")
     for mark in windows.folder.glob("ran-*"):
