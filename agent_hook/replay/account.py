@@ -28,6 +28,10 @@ class Account:
         """Runs whose latest reply asked for a live tool that is no call of its own, until their next request."""
 
     def note_met(self, call: Call, recorded: Recorded) -> None:
+        for _, event in recorded.interventions:
+            if event.word == "py" or (event.word == "set" and event.subject.startswith("locals")):
+                word = "py" if event.word == "py" else "set locals"
+                self._notes.add_once("not compared", f"{recorded.title}: your `{word}` in it is not done again")
         if not call.is_observed:
             self._notes.add("compared", f"the input of {{}} {call.kind}{' call' * (call.kind != 'step')}")
             self._note_hidden(

@@ -91,3 +91,21 @@ def test_the_verdict_names_the_files_that_the_program_writes_and_what_a_skipped_
         "shop.db",
     ]
     assert "skipped: 1 tool call, with any effect on globals" in verdict
+
+
+def test_a_change_by_hand_at_a_line_is_listed(lab):
+    source = """
+        import agent_hook
+
+        @agent_hook.tool
+        def refund(amount):
+            return amount
+
+        refund(900)
+    """
+    program, client = lab.debug(source, "tool refund")
+    client.at("into")
+    client.do("set locals.amount 90", "py amount + 1", "continue")
+    program.finish()
+    verdict = lab.verify(source, client).stderr
+    assert all(f"tool refund: your `{word}` in it is not done again" in verdict for word in ("py", "set locals"))
