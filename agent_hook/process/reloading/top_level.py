@@ -52,10 +52,12 @@ def _differences(edit: Edit) -> Iterator[tuple[list[Statement], list[Statement]]
 
 
 def add_functions_and_constants(edit: Edit) -> None:
+    constants = set()
     for statement in edit.new.statements:
         # Not only those that differ from what was loaded: a constant may be going back to its first value.
         if (value := _constant_of(statement)) is not ABSENT:
             _set_constant(edit, statement, value)
+            constants.add((statement.owner, statement.binds[0]))
     for gone, added in _differences(edit):
         for statement in added:
             if _is_plain_function(statement):
@@ -64,8 +66,7 @@ def add_functions_and_constants(edit: Edit) -> None:
                 _leave_out(edit, statement, f"has a decorator, which {_AT_LOAD}")
             elif not _is_import(statement) and _constant_of(statement) is ABSENT:
                 _leave_out(edit, statement)
-        rebound = {(each.owner, name) for each in added for name in each.binds}
-        rebound |= {(each.owner, each.binds[0]) for each in edit.new.statements if _constant_of(each) is not ABSENT}
+        rebound = constants | {(each.owner, name) for each in added for name in each.binds}
         has_replacement = any(not (_is_import(each) or each.binds) for each in added)
         for statement in gone:
             names = {(statement.owner, name) for name in statement.binds}
