@@ -2,6 +2,9 @@
 
 A conversation is captured at every stop point, and nearly all of it is as it was. So the dicts and lists inside its
 members are kept in one flat list, and all that they hold is compared by identity in a few passes of C.
+
+Python has no comparison by identity in bulk, so the items' addresses are read as bytes with `ctypes`. Without it,
+`map(is_not, …)` serves, and takes three times as long.
 """
 
 import bisect

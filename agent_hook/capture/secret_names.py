@@ -1,4 +1,8 @@
-"""Which names announce a credential, and which values pass for one under a name that may mean something else."""
+"""Which names announce a credential, and which values pass for one under a name that may mean something else.
+
+Under an ambiguous name such as `token`, the value decides, because a redacted ticker or logprob makes a recording
+useless for replay.
+"""
 
 import contextlib
 import enum

@@ -1,4 +1,7 @@
-"""What a walk remembers of a live value, so that the next walk can skip the parts that have not changed."""
+"""What a walk remembers of a live value, so that the next walk can skip the parts that have not changed.
+
+Members are compared by identity, because `==` misses a change from 1 to True, and raises on arrays.
+"""
 
 from collections.abc import Iterable, Sequence
 from operator import is_

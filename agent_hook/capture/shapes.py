@@ -1,4 +1,7 @@
-"""Reads the members of live objects without running their code: no property, `repr` or iterator."""
+"""Reads the members of live objects without running their code: no property, `repr` or iterator.
+
+A `repr` can run a query or leak a key, so an unknown object becomes a placeholder.
+"""
 
 import collections
 import dataclasses

@@ -1,4 +1,8 @@
-"""Recognises the two halves of a bound function: the stub that has taken its place, and the copy that has its code."""
+"""Recognises the two halves of a bound function: the stub that has taken its place, and the copy that has its code.
+
+A bound function's `__code__` is swapped for the stub only while the model's request for it is open. Every reference
+that a framework already has then follows. `sys.monitoring` would not do, since it cannot return a result.
+"""
 
 from types import CodeType, FunctionType
 

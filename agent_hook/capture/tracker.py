@@ -1,4 +1,8 @@
-"""Records a value that is captured again and again, such as the state or a prompt, as deltas."""
+"""Records a value that is captured again and again, such as the state or a prompt, as deltas.
+
+A message appears in a result, the state and every later prompt, so long strings are written once. A whole value is
+written now and then, spaced by the bytes written, so that seeking is bounded and the file stays linear.
+"""
 
 from itertools import islice, repeat, starmap
 from operator import eq, is_

@@ -1,4 +1,8 @@
-"""The operators and functions of expressions that Python alone would let take any time or memory."""
+"""The operators and functions of expressions that Python alone would let take any time or memory.
+
+`matches` uses `regex`, because `re` cannot be stopped. It first checks the pattern's unrolled size, because `regex`
+compiles nested repeats before its clock starts.
+"""
 
 import operator
 from typing import Any

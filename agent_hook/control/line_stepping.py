@@ -1,4 +1,7 @@
-"""`into`, and `step`, `next` and `finish` from a line: each ends at a line, or else at a stop point of its call."""
+"""`into`, and `step`, `next` and `finish` from a line: each ends at a line, or else at a stop point of its call.
+
+A move by lines is a `finish` of the call that a line can end sooner, so both kinds of step share one mechanism.
+"""
 
 import gc
 from types import CodeType, FrameType

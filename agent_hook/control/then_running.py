@@ -1,4 +1,7 @@
-"""Runs a breakpoint's commands at a hold that no client sees, by the same way that a client's commands take."""
+"""Runs a breakpoint's commands at a hold that no client sees, by the same way that a client's commands take.
+
+Refusals, recording and replay of those commands then exist once.
+"""
 
 import json
 from collections.abc import Callable, Sequence

@@ -1,4 +1,9 @@
-"""Where the running code is: in which call, run and branch. Carried into the threads and pools it starts."""
+"""Where the running code is: in which call, run and branch. Carried into the threads and pools it starts.
+
+Threads do not inherit context variables, so `Thread.start` and `ThreadPoolExecutor.submit` are wrapped. A server may
+resume a generator in a fresh context, so a run that was opened in one is found again through that generator's frame.
+The stack is read only while such a run is open.
+"""
 
 import functools
 import inspect

@@ -1,4 +1,8 @@
-"""One sample: a held model call's request, sent once more and recorded, in which no tool may run."""
+"""One sample: a held model call's request, sent once more and recorded, in which no tool may run.
+
+An adapter only says how to send the request, because the framework's own attempt feeds its callbacks and streams, and
+cannot run beside itself.
+"""
 
 import inspect
 import re

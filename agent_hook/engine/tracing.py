@@ -1,4 +1,8 @@
-"""Reports lines with `sys.monitoring`, which reaches every thread and frame, and works beside other tools."""
+"""Reports lines with `sys.monitoring`, which reaches every thread and frame, and works beside other tools.
+
+Only line events are used. `bdb` would not do: it follows one thread's stack, and so loses its way between tasks and
+worker threads.
+"""
 
 import sys
 from collections.abc import Callable, Container

@@ -1,4 +1,11 @@
-"""`loop` and `oscillation`."""
+"""`loop` and `oscillation`.
+
+Two calls are nearly the same when their arguments share 60% of their words. Calls that one reply asks for, or that a
+workflow makes for its records, are not compared that way. A short result that only reports success, such as `sent`, is
+a loop only when the identical call repeats with nothing new between. A person's new message starts the count again,
+unless calls were failing. A redacted or opaque argument counts as unchanged beside a known one, unless the result only
+reports success.
+"""
 
 import collections
 import re

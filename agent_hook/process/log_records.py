@@ -1,4 +1,7 @@
-"""Records the program's `logging` records, and what ends its threads, under the call that made them."""
+"""Records the program's `logging` records, and what ends its threads, under the call that made them.
+
+It wraps `Logger.callHandlers`, because a handler of ours would disable `basicConfig`.
+"""
 
 import functools
 import logging

@@ -1,6 +1,9 @@
 """The websocket server: streams the journal and control's status out, and takes commands in.
 
 Most processes never get a client, so the library's server is loaded for the first one.
+
+It uses threads and polls the journal, so the agent never signals it, events batch into frames, and no event loop enters
+the program.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""The append-only recording. The calling thread writes it, unbuffered, so `kill -9` loses nothing."""
+"""The append-only recording. The calling thread writes it, unbuffered, so `kill -9` loses nothing.
+
+It is not mapped into memory, because a full disk would then kill the agent.
+"""
 
 import contextlib
 import math

@@ -1,4 +1,7 @@
-"""Files on Linux and macOS: modes keep them private, and `flock` says who has one."""
+"""Files on Linux and macOS: modes keep them private, and `flock` says who has one.
+
+It calls `flock` itself, because that is part of the protocol, and importing a library would slow every start.
+"""
 
 import contextlib
 import fcntl

@@ -1,4 +1,7 @@
-"""The files of one recording. `NAME.jsonl` is always its latest segment, and `NAME.jsonl.1` its first."""
+"""The files of one recording. `NAME.jsonl` is always its latest segment, and `NAME.jsonl.1` its first.
+
+So a path that was announced stays valid. Each segment repeats what is still open, so any earlier one can go.
+"""
 
 import codecs
 import contextlib

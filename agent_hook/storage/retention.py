@@ -1,4 +1,8 @@
-"""The disk cap. It removes only what the hook and `agdbg run` wrote by themselves, oldest first."""
+"""The disk cap. It removes only what the hook and `agdbg run` wrote by themselves, oldest first.
+
+Whoever writes or reads a recording holds a shared lock on it, and only what can be locked is removed. So a killed
+holder leaves no stale claim.
+"""
 
 import contextlib
 import math

@@ -1,4 +1,11 @@
-"""A conversation of 2,000 turns, against one `json.dumps` of each prompt, which any client spends to send them."""
+"""A conversation of 2,000 turns, against one `json.dumps` of each prompt, which any client spends to send them.
+
+A turn is a model call with the whole history, and a tool call that returns a tau-retail result as text. With
+decorators, the whole run counts. On LangGraph, the run with the hook off is taken off, and the reducer is
+`operator.add`; most of the rest is three checks of the history a turn, at about eight objects a message. A replay
+records as it goes, and compares each prompt and state on top of that. The peer is measured on every 40th prompt, in
+OpenAI's shape. Each figure is from one run.
+"""
 
 import contextlib
 import functools

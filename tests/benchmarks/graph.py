@@ -1,4 +1,10 @@
-"""A LangGraph agent that goes between its model and its tool for 200 steps, with a debugger attached."""
+"""A LangGraph agent that goes between its model and its tool for 200 steps, with a debugger attached.
+
+It has a model node and a `ToolNode` over `MessagesState`, and the debugger is `agdbg log --follow`. The figure is the
+agent's CPU time, the best of 9 runs after a first one. Each new message is captured with its types, and the whole
+history is checked for changes in place after each step and at each prompt. The bare run has no checkpointer and a model
+that answers at once, so this is the worst ratio.
+"""
 
 import subprocess
 import sys

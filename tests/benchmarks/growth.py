@@ -1,6 +1,8 @@
 """Every command and console word that reads a history, at a usual size and at ten times that.
 
 `python -m tests.benchmarks.growth FILE...` prints the CPU time of each on any recordings or traces.
+
+The benchmark has six kinds of recording, and leaves start-up out. A usual time under 10 ms counts as 10.
 """
 
 import contextlib

@@ -1,4 +1,7 @@
-"""The agent's own memory over a million calls, each with a result never seen before."""
+"""The agent's own memory over a million calls, each with a result never seen before.
+
+A result has 1 KB, and the figure is the peak resident size.
+"""
 
 from tests.benchmarks.agents import memory_after
 from tests.benchmarks.measuring import Row, in_child

@@ -2,6 +2,8 @@
 
 They are read from the agent runs that the tests use, or from the folder `BENCHMARK_RUNS`. Without those, similar ones
 are made up.
+
+The logs, rows, models and search results are always made up.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""The debugger's commands on long recordings and behind long histories, in CPU time."""
+"""The debugger's commands on long recordings and behind long histories, in CPU time.
+
+Start-up is included, and a time behind a hold is the best of 3. The two conversations differ by one message in the
+middle, and are also the state. The graph is too tangled to read, so its neighbourhood is drawn.
+"""
 
 import contextlib
 import json

@@ -1,4 +1,9 @@
-"""How soon `agdbg run` and `agdbg ps` get to work, against release 0.1.0 from this repository's history."""
+"""How soon `agdbg run` and `agdbg ps` get to work, against release 0.1.0 from this repository's history.
+
+A figure is the best of 9, run in turns with the release's. `run` has `--no-ui`, and starts two interpreters, one after
+the other. The first loads click and finds the adapters. The second loads the whole hook, so that it listens from the
+program's first line.
+"""
 
 import compileall
 import os

@@ -1,4 +1,11 @@
-"""Large states: a conversation that grows to 2,000 messages of 1 KB, and two that do not change."""
+"""Large states: a conversation that grows to 2,000 messages of 1 KB, and two that do not change.
+
+Beside an unchanged state, a tool returns a small dict; the figure is the best of 9 batches. The state is checked before
+and after each call, so that a change is credited to the right one, and a check costs about one and a half encodings.
+
+Before each snapshot, one message is added and an old one is edited in place, and the recording must hold every edit.
+That figure is the median of 50. The recorded run makes 1,000 model calls, each with the whole history as its prompt.
+"""
 
 import copy
 import itertools

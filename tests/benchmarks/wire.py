@@ -1,6 +1,9 @@
 """Model calls through an HTTP client: a streamed chunk, and a long conversation recorded and replayed.
 
 The provider's time does not count: a stream comes from another process, and a bare conversation's cost is taken off.
+
+The reply has 1,000 chunks and is read through `openai`; the figure is the best of 20. The conversation has 2,000 tool
+calls, and goes through httpx2 with a mock transport.
 """
 
 import contextlib

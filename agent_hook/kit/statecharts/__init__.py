@@ -15,6 +15,10 @@ The user's `send` becomes an `Injection`, which `lock.py` keeps apart from the p
 `repeating.py` sends again in a replay.
 
 A watched machine has three layers: `view.py` reads it, `recorded.py` keeps its run, and `watched.py` follows its work.
+
+In the subclass, `read_traits` gives the run's name, the state's attribute and whether the machine is async.
+`read_chart` gives its states and transitions, `choices` the callbacks that an event could reach, and `trigger` sends an
+event.
 """
 
 from agent_hook.kit.statecharts.chart import Chart

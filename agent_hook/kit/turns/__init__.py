@@ -4,6 +4,12 @@ The adapter describes each request as a `kit.Model`, and says in a `Messages` wh
 their results. `prepare_turn` then gives a `Turn`, and this package does the rest: it sorts requests into conversations
 (`conversations.py`), pairs tool calls with their results (`ledger.py`), and finds the program's function behind each
 offered tool (`binding.py`, `expectations.py`).
+
+Your `Messages` subclass finds the `ToolRequest`s in a reply, and those and the `ToolResult`s in a request.
+`turn.take(attempt)` passes the stop points: your `attempt` sends the request, and then calls `receive`, `fail` or
+`open_stream`. `turn.start_tools()` starts the tool calls that the reply asks for, after which `changed_reply()` has the
+user's edits. For a model call that you cannot read, `note_unseen` holds an armed program and stops a replay.
+`stop_a_replay` is for a request that you never record.
 """
 
 from agent_hook.kit.turns.messages import Messages, ReportedError, ToolRequest, ToolResult, as_text, offered_tools

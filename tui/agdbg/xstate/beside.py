@@ -1,4 +1,9 @@
-"""The listener of `agdbg run`: a process beside the program, which lives exactly as long."""
+"""The listener of `agdbg run`: a process beside the program, which lives exactly as long.
+
+It is forked just before `agdbg run` becomes the program, which so keeps its pid and terminal. Except on Linux, that
+fork starts a new Python. It announces itself at the first connection, so a command that never uses the inspector shows
+no extra process. A pipe that the program inherits tells it of the program's end.
+"""
 
 import os
 import shlex

@@ -1,4 +1,10 @@
-"""A framework, its client and an agent around both may each report the same request. It counts once."""
+"""A framework, its client and an agent around both may each report the same request. It counts once.
+
+A model span directly inside another is the same request. So is one from another instrumentation that lies inside it in
+time, with the same response id or token counts. Where one has neither, it must name the same model and cover nine
+tenths of the time. Tools are matched by call id, or by name and time. The tokens on an agent's span count only if no
+span inside it has any.
+"""
 
 import bisect
 import itertools

@@ -1,4 +1,8 @@
-"""Harbor's Agent Trajectory Interchange Format, with the sub-agents and continuations that a file refers to."""
+"""Harbor's Agent Trajectory Interchange Format, with the sub-agents and continuations that a file refers to.
+
+Those are read if they are embedded, or in the file's folder, and copied context is not counted. An observation with no
+tool call is a message.
+"""
 
 from pathlib import Path
 from typing import Any, Literal

@@ -1,4 +1,9 @@
-"""Claude Code's sessions, and what `claude -p --output-format stream-json` prints, each with its sub-agents."""
+"""Claude Code's sessions, and what `claude -p --output-format stream-json` prints, each with its sub-agents.
+
+Sub-agents are found in the session itself, in `SESSION/subagents/`, and in `agent-ID.jsonl` beside it. Prompts follow
+compactions and rewinds. Claude Code's own notices are not model calls, and a session that ends in an API error has
+failed.
+"""
 
 from pathlib import Path
 

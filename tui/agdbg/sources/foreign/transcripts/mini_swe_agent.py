@@ -1,4 +1,8 @@
-"""mini-swe-agent's trajectories. Its commands are in a reply's text, or from version 2 on may be tool calls."""
+"""mini-swe-agent's trajectories. Its commands are in a reply's text, or from version 2 on may be tool calls.
+
+A bash block is a tool call, with the next message as its result. A reply with several blocks, of which the agent runs
+none, is one failed call. An `exit_status` other than `Submitted` fails the run.
+"""
 
 import re
 from pathlib import Path

@@ -1,4 +1,8 @@
-"""SWE-agent's `.traj` files. They count tokens only for the run as a whole."""
+"""SWE-agent's `.traj` files. They count tokens only for the run as a whole.
+
+Without tool calls, an `action` is one, named by its first word. Demonstrations are not counted. Each attempt is a run,
+which fails if a limit or an error ended it.
+"""
 
 from pathlib import Path
 

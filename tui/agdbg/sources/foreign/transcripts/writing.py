@@ -1,4 +1,10 @@
-"""Transcripts as runs. Each reply is a model call whose prompt is the messages before it."""
+"""Transcripts as runs. Each reply is a model call whose prompt is the messages before it.
+
+A reply that is split into items, blocks or lines counts once. A result belongs to the oldest unanswered call with its
+id, so reused ids pair correctly, and a call with no result before the next reply is unfinished. Arguments that are not
+a JSON object show under `arguments`, and a custom tool's text under `input`. Tokens that only the file's total has are
+added to the run.
+"""
 
 import heapq
 import itertools
