@@ -1,6 +1,5 @@
 """The differences between two captured values, as a person would list them."""
 
-import difflib
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,10 +8,9 @@ import msgspec
 
 from agent_hook.protocol.conversation import estimate_tokens
 from agent_hook.protocol.deltas import common_ends, keys_not_identical
+from agent_hook.protocol.lining_up import stretches
 from agent_hook.protocol.replies import is_message_list, message_list_key
 from agent_hook.protocol.values import ABSENT, Json, Path, is_object, same
-
-_MOST_ITEMS_ALIGNED = 3000
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,9 +42,11 @@ def _list_changes(old: list[Json], new: list[Json], path: Path) -> Iterator[Chan
     head, tail = common_ends(old, new)
     left, right = old[head : len(old) - tail], new[head : len(new) - tail]
     blocks = [(0, len(left), 0, len(right))]
-    if left and right and len(left) + len(right) <= _MOST_ITEMS_ALIGNED:
-        matcher = difflib.SequenceMatcher(None, _fingerprints(left), _fingerprints(right), autojunk=len(right) > 500)
-        blocks = [(a, b, c, d) for verb, a, b, c, d in matcher.get_opcodes() if verb != "equal"]
+    if left and right:
+        lined_up = stretches(_fingerprints(left), _fingerprints(right))
+        blocks = [
+            (here.start, here.stop, there.start, there.stop) for is_alike, here, there in lined_up if not is_alike
+        ]
     for left_start, left_end, right_start, right_end in blocks:
         paired = min(left_end - left_start, right_end - right_start)
         for step in range(paired):

@@ -36,7 +36,7 @@ asyncio.run(main())
 POLLS = """
 import agent_hook
 poll = agent_hook.tool(lambda job: "pending", name="poll")
-for jobs in ([1, 2] * 1050, [1, 2] * 10 + [3] + [1, 2] * 1040):
+for jobs in ([1, 2] * 1050, [1, 2] * 10 + [3] + [1, 2] * 1030 + [4] + [1, 2] * 10):
     with agent_hook.run("polls"):
         for job in jobs: poll(job)
 """
@@ -67,9 +67,9 @@ def test_diff_finds_an_old_message_that_was_edited_later_and_names_it_once(lab):
     assert "after 12 matching calls" in printed and printed.count("args.messages[3].content") == 1
 
 
-def test_diff_finds_one_added_call_among_thousands_that_repeat(lab):
+def test_diff_finds_two_added_calls_far_apart_among_thousands_that_repeat(lab):
     file = lab.record(POLLS)[1].source.file
-    assert "1 added, 0 removed, 0 changed" in lab.agdbg("diff", f"{file}#1", f"{file}#2", code=1).stdout
+    assert "2 added, 0 removed, 0 changed" in lab.agdbg("diff", f"{file}#1", f"{file}#2", code=1).stdout
 
 
 def test_a_prompt_reads_the_same_whichever_was_shown_before_it(lab):

@@ -1,6 +1,5 @@
 """Lines two runs up, call by call."""
 
-import difflib
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -11,7 +10,7 @@ from agent_hook.control.spending import Spending
 from agent_hook.findings.observed import fingerprint
 from agent_hook.protocol.changes import Change
 from agent_hook.protocol.conversation import read_message, read_reply, read_request
-from agent_hook.protocol.deltas import common_ends
+from agent_hook.protocol.lining_up import stretches
 from agent_hook.protocol.records import RECORD_ID
 from agent_hook.protocol.values import ABSENT, Json
 from agent_hook.replay.comparison import Comparison, is_in_a_message, never_recorded
@@ -175,7 +174,7 @@ def _said(reply: Json) -> Json:
     return [part.value if part.kind == "text" else {part.name or part.kind: part.value} for part in parts]
 
 
-def _key(side: Side, entry: Entry, by_content: bool) -> object:
+def _key(side: Side, entry: Entry, by_content: bool) -> Hashable:
     if not by_content or entry.kind not in ("model", "tool"):
         return entry.kind, entry.name
     payload = Payload(side.history, entry)
@@ -186,18 +185,11 @@ def _key(side: Side, entry: Entry, by_content: bool) -> object:
 def _paired(left: Side, old: list[Entry], right: Side, new: list[Entry], *, by_content: bool) -> Iterator[Pair]:
     """First the calls that are alike in content; then, between those, the ones that are alike in name."""
     keys = [_key(left, each, by_content) for each in old], [_key(right, each, by_content) for each in new]
-    # The matcher is quadratic in calls that repeat, and in a long run it overlooks them.
-    head, tail = common_ends(*keys)
-    yield from map(Pair, old[:head], new[:head])
-    ends = old[len(old) - tail :], new[len(new) - tail :]
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    old_keys, new_keys = (each[head : len(each) - tail] for each in keys)
-    for verb, a, b, c, d in difflib.SequenceMatcher(None, old_keys, new_keys, autojunk=len(new) > 2000).get_opcodes():
-        if verb == "equal":
-            yield from map(Pair, old[a:b], new[c:d])
-        elif by_content:
-            yield from _paired(left, old[a:b], right, new[c:d], by_content=False)
+    for is_alike, here, there in stretches(*keys):
+        if is_alike:
+            yield from map(Pair, old[here], new[there])
+        elif by_content and old[here] and new[there]:
+            yield from _paired(left, old[here], right, new[there], by_content=False)
         else:
-            yield from (Pair(each, None) for each in old[a:b])
-            yield from (Pair(None, each) for each in new[c:d])
-    yield from map(Pair, *ends)
+            yield from (Pair(each, None) for each in old[here])
+            yield from (Pair(None, each) for each in new[there])
