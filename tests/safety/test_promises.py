@@ -7,20 +7,17 @@ from tests.screen import screen
 
 ROOT = Path(__file__).parents[2]
 
-
-def test_each_promise_and_hard_case_in_the_manual_names_tests_that_exist():
-    page = (ROOT / "docs" / "safety.md").read_text()
+def test_each_promise_and_hard_case_names_tests_that_exist():
+    page = Path(__file__).with_name("README.md").read_text()
     sources = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
     named = re.findall(r"`(\w+)`", " ".join(row.split("|")[-2] for row in rows_with_tests(page)))
     assert [name for name in named if f"def test_{name}" not in sources] == []
     assert all("`" in row.split("|")[-2] for row in rows_with_tests(page))
     assert len(list(rows_with_tests(page.partition("## Hard cases")[2]))) == 17
 
-
 def rows_with_tests(page):
     for table in re.findall(r"^\|.*\| Tests \|\n\|[-|]+\n((?:\|.*\n)+)", page, re.MULTILINE):
         yield from table.splitlines()
-
 
 @pytest.mark.anyio
 async def test_moving_the_cursor_never_lays_300_nodes_out_again(lab):
