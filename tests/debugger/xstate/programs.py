@@ -106,7 +106,7 @@ def manual_blocks():
 def write(lab, *pieces, name="agent.mjs"):
     if not (lab.folder / "node_modules").exists():
         (lab.folder / "node_modules").symlink_to(PACKAGES)
-        lab.write(manual_blocks()[1], "agdbg.mjs")
+        lab.write((ROOT / "docs/frameworks/agdbg.mjs").read_text(), "agdbg.mjs")
     return lab.write([PRELUDE, *pieces], name)
 
 

@@ -4,7 +4,7 @@ from tests.debugger.xstate import programs as js
 
 pytestmark = js.needs_packages
 
-USAGE = js.manual_blocks()[2] + "process.stdin.destroy();"
+USAGE = js.manual_blocks()[1] + "process.stdin.destroy();"
 SHOW_THE_END = (
     'actor.subscribe({ complete: () => console.log("ended with", JSON.stringify(actor.getSnapshot().output)) });'
 )
