@@ -2,6 +2,8 @@
 
 The walk leaves a shadow: the raw members it saw, compared by identity the next time, so that only
 what changed is walked again and unchanged parts of the JSON are the very same objects.
+
+In a list of floats, four count as one member towards the limit.
 """
 
 import math

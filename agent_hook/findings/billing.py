@@ -1,4 +1,11 @@
-"""`cache-miss` and `truncated-prompt`: what the provider's own counts say of a prompt."""
+"""`cache-miss` and `truncated-prompt`: what the provider's own counts say of a prompt.
+
+`cache-miss`: twice in a row, an early change in the prompt or the tools kept 1,024 or more unchanged tokens out of the
+cache. The calls may be in different runs of one process.
+
+`truncated-prompt`: the reported input, of 1,000 tokens or more, stays flat for two calls while the prompt grows by
+1,000 and by a quarter of it. Not where the request asks for `context_management`.
+"""
 
 import bisect
 import collections

@@ -1,4 +1,9 @@
-"""`failed-run`: the error that ended a run, where no other finding has told of it."""
+"""`failed-run`: the error that ended a run, where no other finding has told of it.
+
+`failed-run`: a run, a thread, a task or the program ended in an error that no other finding explains, or the program
+exited with a code other than 0. `check` also reports a run whose process died. For a nested run whose error was caught
+it is a warning, and a note if a retry succeeds.
+"""
 
 from agent_hook.findings.observed import CallView, Detector, Finding, Recent, RunView, brief, fingerprint
 from agent_hook.protocol.events import Exit, Failure, Log

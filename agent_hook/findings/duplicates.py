@@ -1,4 +1,8 @@
-"""`duplicate-messages`: a history that its own program has added to itself, in a state or in a request."""
+"""`duplicate-messages`: a history that its own program has added to itself, in a state or in a request.
+
+`duplicate-messages`: a step added the whole message list to itself, its system message again, or a message whose `id`
+and content the list already had. Or a request has twice a reply that the model gave once.
+"""
 
 import collections
 

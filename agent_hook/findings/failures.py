@@ -1,4 +1,8 @@
-"""`missing-field`, `dropped-key`, `pending`, `rate-limit`, `context-overflow` and `budget-exhausted`."""
+"""`missing-field`, `dropped-key`, `pending`, `rate-limit`, `context-overflow` and `budget-exhausted`.
+
+`pending`: a call has been silent for 60 s, and three times as long as any earlier one of its name. Time held or idle
+does not count. A note if it then succeeds, or if a tool answers with an error of its own.
+"""
 
 import re
 

@@ -1,4 +1,8 @@
-"""`unpaired-tool-call`: a tool's call or result that a request has without the other."""
+"""`unpaired-tool-call`: a tool's call or result that a request has without the other.
+
+`unpaired-tool-call`: a request has a tool's result without its call, or a call without its result, or was refused with
+a message between the two. It is a warning if the provider lets it pass.
+"""
 
 import collections
 import re

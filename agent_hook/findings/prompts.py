@@ -1,4 +1,11 @@
-"""`unfilled-template`, `context-jump` and `history-rewrite`. Each looks only at what is new in a prompt."""
+"""`unfilled-template`, `context-jump` and `history-rewrite`. Each looks only at what is new in a prompt.
+
+`context-jump`: a prompt grew by 8,000 tokens in one step: estimated from its messages, or as reported where those are
+missing. A note if no one message is that long.
+
+`history-rewrite`: a message that the model had seen changed or vanished, or `instructions` were not sent again with
+`previous_response_id`. A handoff is no rewrite.
+"""
 
 import collections
 import re

@@ -5,6 +5,10 @@ workflow makes for its records, are not compared that way. A short result that o
 a loop only when the identical call repeats with nothing new between. A person's new message starts the count again,
 unless calls were failing. A redacted or opaque argument counts as unchanged beside a known one, unless the result only
 reports success.
+
+`oscillation`: two to eight tool calls, with their results, start a third round. Or states finish a third round with no
+tool call, new reply, event or answer, and a state that only gained messages. Handoffs count as tool calls. A library's
+state machine gets one such finding at most.
 """
 
 import collections

@@ -1,4 +1,11 @@
-"""`invalid-output`, `parse-error` and `stall`."""
+"""`invalid-output`, `parse-error` and `stall`.
+
+`invalid-output`: a reply is empty, cut off, the schema itself, or misses the requested format; the attempts to repair
+it are one finding. Or a tool's result misses its annotation. A stream that ends with no finish reason is a note.
+
+`stall`: three replies in a row with no tool call, new input or change of state. The same nudge sent again is not new
+input; the output of a new command is. Four, if the request is the very same.
+"""
 
 import re
 

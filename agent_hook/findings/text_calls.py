@@ -1,4 +1,8 @@
-"""`tool-call-in-text`, and replies that act through their text."""
+"""`tool-call-in-text`, and replies that act through their text.
+
+`tool-call-in-text`: a reply has no tool call, but its text spells one to an offered tool. A note if the program then
+runs that tool.
+"""
 
 import re
 

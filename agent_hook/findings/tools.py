@@ -1,4 +1,8 @@
-"""`tool-error`, `invalid-arguments` and `unknown-tool`, and `invalid-output` for a tool's result."""
+"""`tool-error`, `invalid-arguments` and `unknown-tool`, and `invalid-output` for a tool's result.
+
+`tool-error`: a tool raised, or returned an exit code other than 0, text that starts like an error, or an object that
+flags one. A warning when that error recurs within 10 tool calls; for an exit code, from the same command.
+"""
 
 import re
 

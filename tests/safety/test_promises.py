@@ -7,6 +7,7 @@ from tests.screen import screen
 
 ROOT = Path(__file__).parents[2]
 
+
 def test_each_promise_and_hard_case_names_tests_that_exist():
     page = Path(__file__).with_name("README.md").read_text()
     sources = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
@@ -15,9 +16,11 @@ def test_each_promise_and_hard_case_names_tests_that_exist():
     assert all("`" in row.split("|")[-2] for row in rows_with_tests(page))
     assert len(list(rows_with_tests(page.partition("## Hard cases")[2]))) == 17
 
+
 def rows_with_tests(page):
     for table in re.findall(r"^\|.*\| Tests \|\n\|[-|]+\n((?:\|.*\n)+)", page, re.MULTILINE):
         yield from table.splitlines()
+
 
 @pytest.mark.anyio
 async def test_moving_the_cursor_never_lays_300_nodes_out_again(lab):
