@@ -54,6 +54,10 @@ def test_a_layer_does_not_import_what_is_above_it(pattern, forbidden):
             "import agent_hook; agent_hook.listen(); agent_hook.tool(len)([])",
             {f"agent_hook.{name}" for name in ("process.dispatch", "engine.interventions", "control.estimates")},
         ),
+        (
+            "import agent_hook, logging; agent_hook.listen(); logging.warning('before any call')",
+            {"agent_hook.engine.recording", "agent_hook.engine.specs", "importlib.metadata", "websockets"},
+        ),
         ("import agdbg.cli.main", {"agdbg.xstate", "textual"}),
     ],
 )

@@ -5,7 +5,6 @@ import base64
 import datetime
 import enum
 import functools
-import hashlib
 import math
 import threading
 import types
@@ -157,6 +156,8 @@ def capture_opaque(value: Any) -> Json:
 
 def _digest(data: bytes) -> dict[str, str]:
     """An array's contents are not recorded, but a replay can still tell whether they are the same."""
+    import hashlib
+
     return {"digest": hashlib.sha256(data).hexdigest()[:16]}
 
 

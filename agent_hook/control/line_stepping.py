@@ -7,8 +7,9 @@ import gc
 from types import CodeType, FrameType
 
 from agent_hook.capture.locations import is_own_code, is_program_file
+from agent_hook.control.branch import Branch
 from agent_hook.control.stepping import Stepper
-from agent_hook.control.stops import Branch, Stop
+from agent_hook.control.stops import Stop
 
 _NEVER_ENTERED = "into: the call ran none of the program's own code"
 

@@ -1,6 +1,7 @@
 """`step`, `next` and `finish`: which stop points belong to the stepped branch, and which one ends the move."""
 
-from agent_hook.control.stops import Branch, Frame, Stop
+from agent_hook.control.branch import Branch
+from agent_hook.control.stops import Frame, Stop
 
 
 class Stepper:

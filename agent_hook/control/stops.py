@@ -1,11 +1,11 @@
 """Where a branch of the agent is when it reaches a stop point."""
 
-import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Literal
 
+from agent_hook.control.branch import Branch
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import ABSENT, Json
 
@@ -16,19 +16,6 @@ Kind = Literal["run", "step", "model", "tool", "function"]
 Phase = Literal["before", "after", "error", "at"]
 Mode = Literal["blocking", "awaiting", "elsewhere"]
 """How a branch waits at a hold. `elsewhere` is for one that does not wait on that hold alone."""
-
-
-@dataclass(eq=False, slots=True)
-class Branch:
-    """A thread or a task. Times here and in `Frame` are the journal's `seq`."""
-
-    born: int
-    parent: "Branch | None" = None
-    is_alive: Callable[[], bool] = lambda: True
-    """False when it has ended, and also when that cannot be told."""
-    owner: int = 0
-    id: int = field(default_factory=itertools.count(1).__next__)
-    has_met_abort: bool = False
 
 
 @dataclass(eq=False, slots=True)

@@ -1,5 +1,7 @@
 """The engine's data: a call, a run, and the process that they are in. The other modules act on these."""
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
@@ -8,15 +10,12 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 from agent_hook.capture.shadows import Shadow
 from agent_hook.capture.single_pass import SinglePass
 from agent_hook.capture.tracker import Tracker
+from agent_hook.control.branch import Branch
 from agent_hook.control.gate import Gate
-from agent_hook.control.stops import Branch, Frame, Kind, Mode, Phase, Stop
+from agent_hook.control.stops import Frame, Kind, Mode, Phase, Stop
 from agent_hook.control.totals import Totals
 from agent_hook.control.waiting import Verdict
-from agent_hook.engine import specs
-from agent_hook.engine.flow import Flow
 from agent_hook.engine.questions import Question
-from agent_hook.engine.specs import Answer, Spec
-from agent_hook.engine.streams import StreamRecord
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Graph, Usage
 from agent_hook.protocol.nesting import outwards
@@ -24,6 +23,10 @@ from agent_hook.protocol.values import ABSENT, Json
 from agent_hook.storage.journal import Journal
 
 if TYPE_CHECKING:
+    from agent_hook.engine import specs
+    from agent_hook.engine.flow import Flow
+    from agent_hook.engine.specs import Answer, Spec
+    from agent_hook.engine.streams import StreamRecord
     from agent_hook.findings.observed import Finding
 
 
@@ -72,14 +75,14 @@ class Call:
     """The hook sees it but cannot skip it."""
     is_entered = False
     """A replay answers the calls inside it, rather than the call itself."""
-    side_effects: "SideEffects | None" = None
+    side_effects: SideEffects | None = None
 
     refusals: Mapping[str, str] = {}
     """Beside those of its spec, such as once a chunk is delivered."""
     warning: str | None = None
     is_claimed = False
     """A decorated function inside has already been taken for this very call."""
-    carries_out: "Call | None" = None
+    carries_out: Call | None = None
     """The observed tool call, known from a model's reply, that this call is the body of."""
     is_decorated = False
     is_from_adapter = False
@@ -93,7 +96,7 @@ class Call:
     """By its id, each sample's reply, and what it changed in copies."""
     errors_inside: tuple[tuple[int, int], ...] = ()
 
-    def __init__(self, session: "Host", spec: Spec, parent: "Call | None", branch: Branch) -> None:
+    def __init__(self, session: Host, spec: Spec, parent: Call | None, branch: Branch) -> None:
         self.session = session
         self.spec = spec
         self.kind: Kind = spec.kind
@@ -132,7 +135,7 @@ class ActiveRun(Call):
     state_at_last_stop: Json = ABSENT
     is_state_unreadable = False
     state_is_copy = False
-    copied_from: "Call | None" = None
+    copied_from: Call | None = None
     """The model call whose own copy of the messages is the recorded state. Only an edit of its arguments changes it."""
     last_live_state = 0
     last_group: int | None = None
@@ -141,7 +144,7 @@ class ActiveRun(Call):
     """Of its state, only while calls are at work: it keeps the program's objects alive."""
 
     def __init__(
-        self, session: "Host", spec: specs.Run, parent: Call | None, branch: Branch, *, apart: bool = False
+        self, session: Host, spec: specs.Run, parent: Call | None, branch: Branch, *, apart: bool = False
     ) -> None:
         """A run that is `apart` has no stop points."""
         super().__init__(session, spec, parent, branch)
@@ -173,7 +176,7 @@ class ActiveRun(Call):
         is_walked = self.state is not None and self.is_changed_in_place and self.spec.credit is None
         return is_walked and not self.is_state_unreadable
 
-    def with_enclosing_runs(self) -> tuple["ActiveRun", ...]:
+    def with_enclosing_runs(self) -> tuple[ActiveRun, ...]:
         return self, *self.outer_runs
 
 
@@ -279,7 +282,7 @@ class Host:
     def run_begins(self, run: ActiveRun) -> None:
         pass
 
-    def current_findings(self, call: Call, *, has_ended: bool) -> "Sequence[Finding] | None":
+    def current_findings(self, call: Call, *, has_ended: bool) -> Sequence[Finding] | None:
         """None when they cannot be known."""
         return None
 

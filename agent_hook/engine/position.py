@@ -15,8 +15,8 @@ from contextvars import ContextVar
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Protocol
 
+from agent_hook.control.branch import Branch
 from agent_hook.control.mailbox import current_task
-from agent_hook.control.stops import Branch
 
 if TYPE_CHECKING:
     from agent_hook.engine.calls import ActiveRun, Call

@@ -6,7 +6,6 @@ the adapter in, and its value is the adapter's module, which wraps the framework
 
 import functools
 import importlib
-import json
 import operator
 import os
 import re
@@ -19,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from agent_hook import shield
 from agent_hook.engine import hosting
+from agent_hook.storage.installed import entry_points
 from agent_hook.unguarded import off_the_loop
 
 if TYPE_CHECKING:
@@ -36,7 +36,6 @@ class Loading:
     """Each takes back one of its changes to the framework."""
 
 
-_FOUND_ADAPTERS = "AGDBG_FOUND_ADAPTERS"
 _COMPARISONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt, "==": operator.eq}
 loading: list[Loading] = []
 _loaded: set[str] = set()
@@ -55,16 +54,7 @@ class _GivesWay(BaseException):
 @off_the_loop()
 def adapters() -> dict[str, str]:
     """The module of each adapter, by the module whose import brings it in."""
-    if found := os.environ.pop(_FOUND_ADAPTERS, None):
-        return dict(json.loads(found))
-    from importlib import metadata
-
-    return {each.name: each.value for each in metadata.entry_points(group="agent_hook.adapters")}
-
-
-def handed_over() -> dict[str, str]:
-    """The environment that spares this same Python another search of the installed packages, after an `exec`."""
-    return {_FOUND_ADAPTERS: json.dumps(adapters())}
+    return entry_points("agent_hook.adapters")
 
 
 @functools.cache

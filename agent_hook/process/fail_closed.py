@@ -11,11 +11,8 @@ import threading
 from agent_hook import shield
 from agent_hook.control.breakpoints import parse_breakpoint
 from agent_hook.control.stops import Stop
-from agent_hook.engine import faults, hosting, recording
-from agent_hook.engine.calls import Answers, Host
-from agent_hook.engine.flow import follow
-from agent_hook.engine.scopes import moment_in
-from agent_hook.engine.stop_points import stop_for_lack
+from agent_hook.engine import faults, hosting
+from agent_hook.engine.calls import Answers, Call, Host
 from agent_hook.errors import Aborted, Refused
 from agent_hook.process import fallbacks
 
@@ -55,8 +52,19 @@ def _unserved(session: Host) -> str | None:
 
 def _stop(session: Host, problem: str) -> None:
     if session.answers is not None and "AGDBG_LAUNCH" not in os.environ:  # A test fails; its runner goes on.
-        follow(stop_for_lack(recording.enclosing_call(session), problem, "blocking"))
+        _tell_the_answers(session, problem)
     faults.stop_program(problem)
+
+
+def _tell_the_answers(session: Host, problem: str) -> Call:
+    """Returns the call in which the problem arose."""
+    from agent_hook.engine.flow import follow
+    from agent_hook.engine.recording import enclosing_call
+    from agent_hook.engine.stop_points import stop_for_lack
+
+    call = enclosing_call(session)
+    follow(stop_for_lack(call, problem, "blocking"))
+    return call
 
 
 def reason_not_to_replay(answers: Answers) -> str | None:
@@ -95,8 +103,9 @@ def after_fault(doing: str, error: BaseException) -> None:
         try:
             if session.gate.is_locked_by_this_thread:  # No command could release the hold.
                 raise RuntimeError("it happened while a hold was being changed")
-            call = recording.enclosing_call(session)
-            follow(stop_for_lack(call, f"the hook failed ({fault})", "blocking"))
+            from agent_hook.engine.scopes import moment_in
+
+            call = _tell_the_answers(session, f"the hook failed ({fault})")
             if not _is_controlled(session):
                 return
             stop = Stop(moment_in(call), call.run_record.id, "fault", call.name, "at")

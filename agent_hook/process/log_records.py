@@ -7,9 +7,9 @@ import functools
 import logging
 import threading
 
-from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.scalars import safe_text
-from agent_hook.engine import hosting, recording
+from agent_hook.engine import hosting
+from agent_hook.engine.position import current_call
 from agent_hook.protocol.events import Log
 from agent_hook.shield import fails_open
 
@@ -52,9 +52,15 @@ def _record(record: logging.LogRecord) -> None:
     session = hosting.started
     if session is None or record.levelno < least_levels.get(record.name.partition(".")[0], 0):
         return
-    call = recording.open_call(session) or recording.open_implicit_run(session)
     # Python reports the end of a thread or a task outside of the call that started it.
-    if call is None and not (record.name in ("threading", "asyncio") and record.exc_info):
+    is_an_ending = record.name in ("threading", "asyncio") and record.exc_info
+    if not (is_an_ending or session.open_runs or current_call.get()):
+        return
+    from agent_hook.capture.failures import capture_failure
+    from agent_hook.engine import recording
+
+    call = recording.open_call(session) or recording.open_implicit_run(session)
+    if call is None and not is_an_ending:
         return
     try:
         message = getattr(record, "message", None) or record.getMessage()

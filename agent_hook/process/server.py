@@ -10,12 +10,9 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import hmac
-import http
 import logging
 import os
 import re
-import secrets
 import selectors
 import socket
 import threading
@@ -71,7 +68,7 @@ class Server:
         """Has its port at once, and answers there after `start`. `on_tick` is called about twice a second."""
         self._on_tick = on_tick
         self._changed_sources = changed_sources
-        self.token = secrets.token_urlsafe(32)
+        self.token = os.urandom(32).hex()
         self._journal = journal
         self._gate = gate
         self._execute = execute
@@ -127,6 +124,9 @@ class Server:
             self._on_tick()
 
     def _authorize(self, connection: ServerConnection, handshake: Handshake) -> Response | None:
+        import hmac
+        import http
+
         if "Origin" in handshake.headers:
             return connection.respond(http.HTTPStatus.FORBIDDEN, "Web pages may not connect.\n")
         offered = "".join(handshake.headers.get_all("Authorization")).encode(errors="replace")

@@ -1,4 +1,7 @@
-"""Everything that exists once in a process whose hook is on."""
+"""Everything that exists once in a process whose hook is on.
+
+The program's first line waits for what this module imports. What carries out a call comes with the first call.
+"""
 
 import atexit
 import contextlib
@@ -20,7 +23,6 @@ from agent_hook.control import loaded_sources
 from agent_hook.control.gate import Gate, Lines
 from agent_hook.control.plan import SharedPlan
 from agent_hook.control.waiting import Reply
-from agent_hook.engine import recording
 from agent_hook.engine.calls import ActiveRun, Call, Host
 from agent_hook.process import ctrl_c, endings, exit_code, exit_report, fail_closed, fallbacks
 from agent_hook.process.server import Server
@@ -199,7 +201,13 @@ class Session(Host):
             shell.events.register("post_run_cell", self._after_cell)
 
     def _after_cell(self, result: object) -> None:
-        recording.end_implicit_runs(self, getattr(result, "error_in_exec", None))
+        self._end_implicit_runs(getattr(result, "error_in_exec", None))
+
+    def _end_implicit_runs(self, error: BaseException | None) -> None:
+        if self.implicit_runs:
+            from agent_hook.engine import recording
+
+            recording.end_implicit_runs(self, error)
 
     @fails_open
     @off_the_loop()
@@ -209,7 +217,7 @@ class Session(Host):
         self.is_closed = True
         self.gate.withdraw_parked()
         self.gate.follow_lines()
-        recording.end_implicit_runs(self, getattr(sys, "last_value", None))
+        self._end_implicit_runs(getattr(sys, "last_value", None))
         exit_report.tell(self.gate.control, self.journal, self._launch)
         error = getattr(sys, "last_value", None)
         if self.replay is not None:

@@ -7,7 +7,7 @@ Several may fit, as when two users open with the same words. Then the reply deci
 import collections
 from typing import Any
 
-from agent_hook.control.stops import Branch
+from agent_hook.control.branch import Branch
 from agent_hook.engine import recording
 from agent_hook.engine.calls import ActiveRun, Call, Host
 from agent_hook.engine.position import current_branch, current_implicit_run

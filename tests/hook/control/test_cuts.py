@@ -3,9 +3,10 @@ import itertools
 import pytest
 
 from agent_hook.capture.walk import MAX_MEMBERS, capture
+from agent_hook.control.branch import Branch
 from agent_hook.control.expressions import Expression
 from agent_hook.control.machine import Control
-from agent_hook.control.stops import Branch, Frame, Stop
+from agent_hook.control.stops import Frame, Stop
 from agent_hook.control.undecidable import Undecidable
 
 

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent_hook.control.branch import Branch
 from agent_hook.control.machine import Control
-from agent_hook.control.stops import Branch, Frame, Stop
+from agent_hook.control.stops import Frame, Stop
 from agent_hook.errors import Refused
 from agent_hook.protocol.events import Hold
 

@@ -1,7 +1,6 @@
 """The command and the environment that start a program with the hook on."""
 
 import contextlib
-import importlib.metadata
 import json
 import os
 import re
@@ -15,6 +14,7 @@ from agdbg.launch.system import system
 from agent_hook.process.adapter_loading import adapters
 from agent_hook.protocol.python_flags import isolating_flag
 from agent_hook.protocol.starting import STARTER
+from agent_hook.storage.installed import metadata_files
 from agent_hook.storage.system import system as files
 
 _BOOTSTRAP = Path(__file__).parent / "bootstrap"
@@ -74,12 +74,6 @@ def runs_python(command: list[str]) -> bool:
     return any(name.startswith(("python", "pypy")) or name in ("uv", "uvx") for name in _interpreters(command))
 
 
-def is_this_python(program: str) -> bool:
-    """Under any of its names. A link to it from another folder is another environment, with other packages."""
-    path = shutil.which(program)
-    return bool(path and Path(path).parent == Path(sys.executable).parent and os.path.samefile(path, sys.executable))
-
-
 def runs_javascript(command: list[str]) -> bool:
     return any(name in _JAVASCRIPT_COMMANDS for name in _interpreters(command))
 
@@ -101,7 +95,7 @@ def environment_for(launch: Path, *, must_listen: bool) -> dict[str, str]:
 
 def _installed_from() -> str:
     """What to give pip to get this same agdbg into another environment."""
-    origin = json.loads(importlib.metadata.distribution("agdbg").read_text("direct_url.json") or "{}")
+    origin = json.loads(metadata_files("direct_url.json").get("agdbg") or "{}")
     url = origin.get("url", "agdbg")
     if url.startswith("file://"):
         return urllib.parse.unquote(re.sub(r"^file://(/(?=[A-Za-z]:))?", "", url))

@@ -7,17 +7,14 @@ from pathlib import Path
 from typing import NoReturn
 
 from agdbg.errors import BadInput
-from agdbg.launch.environment import is_this_python, runs_python
+from agdbg.launch.environment import runs_python
 from agdbg.launch.folder import Launch
 from agdbg.launch.last_word import report_at_end
-from agent_hook.process.adapter_loading import handed_over
 from agent_hook.shield import say
 
 
 def exec_program(launch: Launch, command: list[str], environment: dict[str, str]) -> NoReturn:
     """That leaves the program's signals, terminal and exit code exactly as they would be."""
-    if is_this_python(command[0]):
-        environment = environment | handed_over()
     if sys.platform == "win32":
         from agdbg.launch.windows import run_to_its_end
 

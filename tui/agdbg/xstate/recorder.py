@@ -12,9 +12,10 @@ from msgspec.structs import replace
 
 from agent_hook.capture.redact import redact_command_line
 from agent_hook.capture.scalars import safe_text
+from agent_hook.control.branch import Branch
 from agent_hook.control.gate import Gate
 from agent_hook.control.machine import WORDS, Decision
-from agent_hook.control.stops import Branch, Frame, Stop
+from agent_hook.control.stops import Frame, Stop
 from agent_hook.control.waiting import How, Reply, Verdict, Waiting, failed_ack
 from agent_hook.errors import Refused
 from agent_hook.process.server import Server
