@@ -45,6 +45,13 @@ class Frame:
         return None if self.parent is None or self.branch is self.parent.branch else self.branch.id
 
     @property
+    def outer_side_branch(self) -> int | None:
+        """The id of the branch that started its own, when its parent is on neither."""
+        if self.parent is None or (outer := self.branch.parent) is None or self.parent.branch in (self.branch, outer):
+            return None
+        return outer.id
+
+    @property
     def aborted_run(self) -> "Frame | None":
         frame: Frame | None = self
         while frame is not None and not frame.aborted:

@@ -167,6 +167,8 @@ def begin(call: Call) -> None:
         is_entered=call.is_entered,
         is_embedding=isinstance(spec, specs.Model) and spec.is_embedding,
     )
+    if start.branch is not None:
+        start.branch_of = call.frame.outer_side_branch
     call.id = call.frame.started = call.session.journal.write(start)
 
 
@@ -210,6 +212,8 @@ def _begin_run(run: ActiveRun) -> None:
         is_implicit=run.is_implicit,
         by_hand=run.apart or run.spec.is_from_storage,
         branch=run.frame.side_branch,
+        branch_of=run.frame.outer_side_branch,
+        state_is="implied" if run.state_is_implied else "shared" if run.is_changed_in_place else "published",
     )
     if start.test is not None:
         _tests_with_runs.add(start.test)

@@ -1,7 +1,7 @@
 """Follows a run's state: records each change with the call that made it, and makes edits."""
 
 import threading
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 from agent_hook import shield
 from agent_hook.capture.edits import Fields, edit
@@ -14,6 +14,7 @@ from agent_hook.protocol.events import Snapshot
 from agent_hook.protocol.replies import message_list_key
 from agent_hook.protocol.values import ABSENT, Json, Path, placeholder, same
 
+Writers: TypeAlias = dict[str, list[int]]
 _UNREADABLE = placeholder("opaque", "unreadable state")
 _reading = threading.local()
 _describe_new_types = shield.fails_open(describe_types)
@@ -57,18 +58,20 @@ def snapshot(run: ActiveRun, writer: Call, label: str | None = None) -> None:
     record_state(run, writer, label)
 
 
-def record_state(run: ActiveRun, writer: Call, label: str | None = None, group: int | None = None) -> None:
+def record_state(
+    run: ActiveRun, writer: Call, label: str | None = None, group: int | None = None, writers: Writers | None = None
+) -> None:
     if getattr(_reading, "busy", False):  # The program's state function may itself call something traced.
         return
     try:
-        _record(run, writer, label, group)
+        _record(run, writer, label, group, writers)
         run.is_state_unreadable = False
     except Exception as error:  # Often the program's own state function. Only what asks for the state must hold.
         shield.report("reading the state", error)
         run.is_state_unreadable = True
 
 
-def _record(run: ActiveRun, writer: Call, label: str | None, group: int | None) -> None:
+def _record(run: ActiveRun, writer: Call, label: str | None, group: int | None, writers: Writers | None) -> None:
     everything = list(run.at_work.values())
     at_work = everything if run.is_changed_in_place and not run.state_is_implied else []
     finished = [each.call for each in everything if each.has_ended and not each.threads]
@@ -85,6 +88,8 @@ def _record(run: ActiveRun, writer: Call, label: str | None, group: int | None) 
             run.last_group = group
             before, run.captured_state = run.captured_state, run.state_tracker.json
             event = Snapshot(call=writer.id, state=run.state_tracker.recorded, label=label, group=group)
+            if writers:
+                event.writers = writers
             if _credit(event, run, writer, at_work) and before is not ABSENT:
                 event.types = _describe_new_types(live, run.captured_state, before)
             run.session.journal.write(event)

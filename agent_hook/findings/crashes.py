@@ -45,7 +45,7 @@ class FailedRuns(Detector):
     def ended(self, call: CallView) -> None:
         if call.kind in ("model", "tool") and call.status != "unfinished":
             self._last_call = call
-        if call.seq != self.run.seq:
+        if call.seq != self.run.seq and call.kind != "subgraph":
             return
         was_stopped = call.status == "aborted" or (call.error is not None and call.error.type in _ASKED_FOR)
         if was_stopped or (call.status == "error" and not call.parent) or self.run.codes.intersection(_OF_A_WORKFLOW):
@@ -57,7 +57,7 @@ class FailedRuns(Detector):
             self._note_attempt(call, finding)
 
     def _report(self, run: CallView, error: Failure) -> Finding | None:
-        # What called a nested run may yet deal with its error.
+        # What called a nested run or a subgraph may yet deal with its error.
         severity = "warning" if run.parent else "error"
         told: list[Finding] = [each for call in run.way_of_error for each in self.run.findings_at.get(call.seq) or ()]
         if inner := next((each for each in told if each.code == "failed-run"), None):
@@ -75,7 +75,7 @@ class FailedRuns(Detector):
         return self.run.report("failed-run", severity, text.removesuffix(": "), origin.seq)
 
     def _note_attempt(self, run: CallView, finding: Finding | None) -> None:
-        """A nested run that is tried again with the same input, and then succeeds, did no harm."""
+        """A nested run or a subgraph that is tried again with the same input, and then succeeds, did no harm."""
         *_, outermost = outwards(run)
         attempts: Recent = outermost.notes.setdefault("failed attempts", Recent())
         key = run.name, fingerprint(run.args)

@@ -28,8 +28,10 @@ class DuplicatesInState(Detector):
             self._ended.append(call)
 
     def changed_state(self, writer: CallView) -> None:
-        steps = [writer] if writer.kind == "step" else [each for each in self._ended if each.parent is writer]
-        self._ended.clear()
+        subgraph = self.run.subgraph
+        is_one_step = writer.kind == "step" and writer is not subgraph
+        steps = [writer] if is_one_step else [each for each in self._ended if each.parent is writer]
+        self._ended = collections.deque((each for each in self._ended if each.subgraph is not subgraph), _LATEST)
         if not steps:
             return
         before = message_lists(steps[0].state_before())
@@ -38,7 +40,7 @@ class DuplicatesInState(Detector):
             has_grown = 0 < len(held) < len(now) and now[: len(held)] == held
             if has_grown and (again := _added_again(held, now[len(held) :])):
                 returners = (each for each in steps if again[0] in message_lists(each.returned()).get(key, ()))
-                if step := writer if writer.kind == "step" else next(returners, None):
+                if step := writer if is_one_step else next(returners, None):
                     self._report(step, key, again)
 
     def _report(self, step: CallView, key: str, again: list[Json]) -> None:

@@ -25,7 +25,8 @@ _TIMES_THE_USUAL = 3
 class MissingFields(Detector):
     def ended(self, call: CallView) -> None:
         error = call.error
-        if call.kind not in ("step", "run") or error is None or error.type not in _MISSING or not call.raised_it:
+        has_state = call.kind in ("step", "subgraph", "run")
+        if not has_state or error is None or error.type not in _MISSING or not call.raised_it:
             return
         missing = _MISSING[error.type].search(error.message)
         if missing is None:

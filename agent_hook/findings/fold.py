@@ -9,6 +9,7 @@ from agent_hook.findings.crashes import EXIT_CODE_IS_EXPLAINED, FailedRuns
 from agent_hook.findings.duplicates import DuplicatesInRequests, DuplicatesInState
 from agent_hook.findings.failures import DroppedKeys, Limits, MissingFields, SlowCalls
 from agent_hook.findings.held import HeldConversations
+from agent_hook.findings.lanes import Lane
 from agent_hook.findings.machines import MachineFaults
 from agent_hook.findings.observed import CallView, Detector, Finding, Recent, RunView
 from agent_hook.findings.pairing import UnpairedCalls
@@ -27,6 +28,7 @@ DETECTORS: tuple[type[Detector], ...] = (
     Stalls, Prompts, UnpairedCalls, DuplicatesInState, DuplicatesInRequests, CacheMisses, TruncatedPrompts,
     MissingFields, DroppedKeys, SlowCalls, Limits, MachineFaults, FailedRecords,
 )  # fmt: skip
+_IN_EACH_LANE = (RepeatedCalls, RepeatedStates, Stalls)
 
 
 class _Run:
@@ -34,12 +36,19 @@ class _Run:
         self.view = view
         self.open_calls: dict[int, CallView] = {}
         self.failures = FailedRuns(view)
+        self.own_state = view.state
         self.detectors = [*(cls(view) for cls in DETECTORS), self.failures]
-        self.on_start = [each.started for each in self.detectors if type(each).started is not Detector.started]
-        self.on_end = [each.ended for each in self.detectors if type(each).ended is not Detector.ended]
-        self.on_change = [
-            each.changed_state for each in self.detectors if type(each).changed_state is not Detector.changed_state
-        ]
+        self.lane = Lane(self.detectors, self._detectors_of_new_lane)
+
+    def _detectors_of_new_lane(self) -> list[Detector]:
+        return [type(each)(self.view) if isinstance(each, _IN_EACH_LANE) else each for each in self.detectors]
+
+    def look_from(self, subgraph: CallView | None) -> None:
+        """Shows the detectors the state of that subgraph. Until it has one, that is the state around it."""
+        self.view.subgraph = subgraph
+        while subgraph is not None and subgraph.own_state is None:
+            subgraph = subgraph.subgraph
+        self.view.state = (subgraph and subgraph.own_state) or self.own_state
 
 
 class _Lazy:
@@ -59,7 +68,7 @@ class Fold:
     def __init__(self, resolve: Callable[[Json], Json], on_finding: Callable[[Finding, bool], None]) -> None:
         self._resolve = resolve
         self._on_finding = on_finding
-        self._open: dict[int | None, tuple[CallView, _Run]] = {}
+        self._open: dict[int | None, tuple[CallView, _Run, Lane]] = {}
         self._blocked: dict[int, list[CallView]] = {}
         self._tool_schemas: dict[str, tuple[Json, Json]] = {}
         self._findings_at = Recent()
@@ -69,20 +78,21 @@ class Fold:
         self._held = HeldConversations()
 
     def feed(self, event: events.Event) -> None:
-        call, run = self._open.get(event.call, (None, None))
+        around = event.call
+        if isinstance(event, (events.Start, events.GroupEnd)) and event.group in self._open:
+            around = event.group
+        call, run, lane = self._open.get(around, (None, None, None))
         if isinstance(event, events.Tool):
             schema = self._resolve(event.schema) or {}
             checked = {name: part for name, part in schema.get("properties", {}).items() if name in event.checked}
             arguments = {"properties": checked, "$defs": schema.get("$defs", {})}
             self._tool_schemas[event.name] = arguments, self._resolve(event.result_schema)
         elif isinstance(event, events.Start):
-            self._start(event, call, run)
-        elif call is not None and run is not None:
-            run.view.now = event.seq
-            self._inside(event, call, run)
+            self._start(event, call, run, lane)
+        elif call is not None and run is not None and lane is not None:
+            self._inside(event, call, run, lane)
         elif isinstance(event, events.Snapshot) and (step := self._ended_steps.get(event.call)):
-            step[1].view.now = event.seq
-            self._inside(event, *step)
+            self._change_state(event, *step)
         elif isinstance(event, events.Exit) and self._last_run:
             self._last_run[1].failures.exited(self._last_run[0], event)
         elif isinstance(event, events.Log) and (latest := self._latest_run()):
@@ -92,51 +102,81 @@ class Fold:
             self._memories[EXIT_CODE_IS_EXPLAINED] = True
 
     def _latest_run(self) -> _Run | None:
-        still_open = (run for call, run in reversed(self._open.values()) if call.parent is None)
+        still_open = (run for call, run, _ in reversed(self._open.values()) if call.parent is None)
         return next(still_open, self._last_run[1] if self._last_run else None)
 
     def note_death(self) -> None:
         """The process has gone without a word."""
-        for call, run in self._open.values():
+        for call, run, _ in self._open.values():
             if call.parent is None:
-                run.failures.died([each for each, _ in self._open.values() if call in outwards(each)])
+                run.failures.died([each for each, _, _ in self._open.values() if call in outwards(each)])
 
     def tick(self, now: float, seq: int) -> None:
-        for run in {run for _, run in self._open.values()}:
+        for run in {run for _, run, _ in self._open.values()}:
             run.view.now = seq
             for detector in run.detectors:
                 detector.tick(now)
 
-    def _start(self, event: events.Start, parent: CallView | None, run: _Run | None) -> None:
+    def _start(self, event: events.Start, parent: CallView | None, run: _Run | None, lane: Lane | None) -> None:
         if event.by_hand and parent is not None:  # Samples repeat a request on purpose.
             return
         if event.kind == "run":
             view = RunView(event.seq, self._on_finding, tool_schemas=self._tool_schemas, findings_at=self._findings_at)
             view.memories = self._memories
             run = _Run(view)
-        if run is None:
+            lane = run.lane
+        if run is None or lane is None:
             return
         kind = "function" if event.is_embedding else event.kind
         args = None if kind == "function" else self._resolve(event.args)
         call = CallView(event.seq, kind, event.name, event.time, parent, args, last_sign_of_life=event.time)
-        self._open[event.seq], run.view.now = (call, run), event.seq
+        if parent is not None and kind != "run":
+            is_in_subgraph = event.group == parent.seq
+            call.subgraph = parent if is_in_subgraph else parent.subgraph
+            lane = lane.of_subgraph(parent) if is_in_subgraph else lane.of_call(call, parent, event)
+        self._open[event.seq], run.view.now = (call, run, lane), event.seq
+        run.look_from(call.subgraph)
         run.open_calls[event.seq], call.state_before, call.is_implicit = call, run.view.state, event.is_implicit
         if call.kind == "model":
             self._held.make_whole(call, run.view)
-        for started in run.on_start:
+        for started in lane.on_start:
             started(call)
 
-    def _inside(self, event: events.Event, call: CallView, run: _Run) -> None:
+    def _change_state(self, event: events.Snapshot, writer: CallView, run: _Run) -> None:
+        state, run.view.now = _Lazy(self._resolve, event.state), event.seq
+        subgraph, _, lane = self._open.get(event.group, (None, None, None))
+        if subgraph is not None and lane is not None:
+            lane.of_subgraph(subgraph)
+            if subgraph.kind == "subgraph" and subgraph.own_state is None:
+                subgraph.args = state()  # Its input, by which a later attempt is known.
+            subgraph.own_state, writer = state, subgraph if writer is subgraph.parent else writer
+        elif event.group is None:
+            run.own_state = state
+        else:
+            return
+        run.look_from(subgraph)
+        for changed_state in run.lane.on_change:
+            changed_state(writer)
+
+    def _inside(self, event: events.Event, call: CallView, run: _Run, lane: Lane) -> None:
+        run.view.now = event.seq
+        run.look_from(call if call.kind == "subgraph" else call.subgraph)
         match event:
             case events.End():
-                self._end(event, call, run)
+                self._end(event, call, run, lane)
                 return
+            case events.Group():
+                group = CallView(event.seq, "subgraph", event.name, event.time, call, subgraph=call.subgraph)
+                self._open[event.seq], run.open_calls[event.seq] = (group, run, lane), group
+                lane.of_subgraph(group)
+            case events.GroupEnd() if call.kind == "subgraph":
+                status = "error" if event.error else "ok"
+                self._end(events.End(time=event.time, status=status, error=event.error), call, run, lane)
             case events.Chunk():
                 call.last_sign_of_life = event.time
             case events.Snapshot():
-                run.view.state = _Lazy(self._resolve, event.state)
-                for changed_state in run.on_change:
-                    changed_state(call)
+                self._change_state(event, call, run)
+                return
             case events.Intervention() if event.args is not None:
                 call.args = self._resolve(event.args)
                 vars(call).pop("request", None)
@@ -144,7 +184,7 @@ class Fold:
                     self._held.make_whole(call)
             case events.Held() | events.Released():
                 self._count_wait(run, event)
-        for detector in run.detectors:
+        for detector in run.lane.all_detectors() if isinstance(event, events.Released) else lane.detectors:
             if isinstance(event, events.Enter):
                 detector.entered(event.seq, " + ".join(event.active or [event.state]), event.event)
             elif isinstance(event, events.Graph):
@@ -161,7 +201,7 @@ class Fold:
             else:
                 break
 
-    def _end(self, event: events.End, call: CallView, run: _Run) -> None:
+    def _end(self, event: events.End, call: CallView, run: _Run, lane: Lane) -> None:
         del self._open[call.seq], run.open_calls[call.seq]
         call.status, call.error, call.usage, call.ended = event.status, event.error, event.usage, event.time
         # An SDK may raise for a reply that did arrive, such as one that was cut off.
@@ -176,7 +216,7 @@ class Fold:
             call.parent.last_failed_inside = call
         if call.kind == "model":
             self._held.remember(call)
-        for ended in run.on_end:
+        for ended in lane.on_end:
             ended(call)
 
     def _count_wait(self, run: _Run, event: events.Held | events.Released) -> None:

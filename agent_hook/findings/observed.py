@@ -102,6 +102,10 @@ class CallView:
     """A step's result, which few detectors need."""
     earlier: Earlier | None = None
     is_implicit: bool = False
+    subgraph: "CallView | None" = None
+    """The one whose state it sees. That is a step, or has the kind `subgraph`."""
+    own_state: Callable[[], Json] | None = None
+    """Of a subgraph."""
 
     @functools.cached_property
     def notes(self) -> dict[str, Any]:
@@ -155,6 +159,8 @@ class RunView:
     on_finding: Callable[[Finding, bool], None]
     """Hears of each finding with True, and of each addition to it with False."""
     state: Callable[[], Json] = lambda: ABSENT
+    """As the call at hand sees it, which is that of `subgraph` if it is in one."""
+    subgraph: CallView | None = None
     tool_schemas: dict[str, tuple[Json, Json]] = field(default_factory=dict)
     """For the tools that the program declared: the schemas of their arguments and result."""
     findings_at: Recent = field(default_factory=Recent)

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Generic, TypeVar, cast
 
 from agent_hook import shield
+from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.scalars import safe_text
 from agent_hook.control import catalog
 from agent_hook.control.stops import Kind, Mode, Phase
@@ -21,7 +22,7 @@ from agent_hook.engine.specs import Answer, CallView, Spec
 from agent_hook.engine.stop_points import last_phase, stop_for_lack, stop_point
 from agent_hook.kit.tools import ToolInfo, list_tool
 from agent_hook.process import switch
-from agent_hook.protocol.events import Fault, Graph, Group
+from agent_hook.protocol.events import Fault, Graph, Group, GroupEnd
 from agent_hook.protocol.values import Json
 
 T = TypeVar("T")
@@ -309,6 +310,13 @@ class Handle:
             return self._call.id
         return self._call.session.journal.write(Group(call=self._call.id, name=safe_text(name)))
 
+    def end_group(self, group: int, error: BaseException | None = None) -> None:
+        """An unnamed group ends with its step."""
+        if group != self._call.id:
+            is_failure = isinstance(error, Exception) and not self._call.is_interrupt(error)
+            failure = capture_failure(error) if error is not None and is_failure else None
+            self._call.session.journal.write(GroupEnd(call=self._call.id, group=group, error=failure))
+
     def report_usage(self, input_tokens: int | None, output_tokens: int | None, model: str | None = None) -> None:
         Moment(self._call).usage(input_tokens, output_tokens, model)
 
@@ -350,15 +358,18 @@ class RunHandle(Handle):
         run.state, run.state_is_implied = state, False
         run.replays_state = run.replays_state if replays is None else replays
 
-    def publish_state(self, state: Any, by: Handle, group: int | None = None) -> Json:
+    def publish_state(
+        self, state: Any, by: Handle, group: int | None = None, writers: dict[str, list[Handle]] | None = None
+    ) -> Json:
         """For a run with `state_at`. Records the state as the work of that call, and returns it as recorded.
 
-        A state that only a subgraph sees names its `group`.
+        A state that only a subgraph sees names its `group`. `writers` has the steps of each key that several wrote.
         """
         run = self._call
         with run.lock:
             is_first, run.state = not run.state, state
-            states.record_state(run, by._call, group=group)
+            ids = {safe_text(key): [each._call.id for each in steps] for key, steps in (writers or {}).items()}
+            states.record_state(run, by._call, group=group, writers=ids)
             if is_first and state:
                 run.state_at_last_stop = run.captured_state
             return run.captured_state

@@ -13,7 +13,7 @@ _decoder = msgspec.json.Decoder(
     events.Header | events.Value | events.Start | events.End | events.Chunk | events.Spent | events.Snapshot
     | events.Graph | events.Tool | events.Enter | events.Refusal | events.Emit | events.Log | events.Held
     | events.Released | events.Intervention | events.Divergence | events.Found | events.Fault
-    | events.Group | events.Tested | events.Renamed | events.Exit
+    | events.Group | events.GroupEnd | events.Tested | events.Renamed | events.Exit
 )  # fmt: skip
 
 

@@ -195,6 +195,10 @@ class Start(Event, kw_only=True):
     """A `function` that is a decorated tool, carrying out the observed call that it is in."""
     branch: Number | None = None
     """Names its thread or task, when that is not its parent's."""
+    branch_of: Number | None = None
+    """The thread or task that started `branch`, when that is not its parent's either."""
+    state_is: str = ""
+    """For a run: `shared` by all its code, `published` by a framework, or `implied` by its latest prompt."""
     sources: list[str] | None = None
     """The nodes that led to this step, where a framework knows; otherwise they are learned from the order."""
     group: int | None = None
@@ -205,6 +209,11 @@ class Group(Event, kw_only=True):
     """A subgraph that a step's code runs. It is no call, and only gathers the steps and snapshots that name it."""
 
     name: str
+
+
+class GroupEnd(Event, kw_only=True):
+    group: int
+    error: Failure | None = None
 
 
 class End(Event, kw_only=True):
@@ -245,6 +254,8 @@ class Snapshot(Event, kw_only=True):
     """The tools that were at work meanwhile, when no model or tool call takes the credit."""
     group: int | None = None
     """The subgraph that sees this state: the `seq` of its `Group`, or of the step that it is."""
+    writers: dict[str, list[int]] = {}
+    """For each key that several parallel steps wrote at once, those steps."""
 
 
 class Graph(Event, kw_only=True):

@@ -99,11 +99,11 @@ class Invocation:
     def has_state(self) -> bool:
         return any(each.keys for each in self.lineage())
 
-    def publish(self, writer: kit.Handle) -> None:
+    def publish(self, writer: kit.Handle, writers: dict[str, list[kit.Handle]] | None = None) -> None:
         """Records the state as this graph sees it. It changes between two steps, and not around every call."""
         if self.has_state:
             with self.lock:
-                self.captured = self.run.publish_state(self.state(), writer, self.group)
+                self.captured = self.run.publish_state(self.state(), writer, self.group, writers)
 
     def write(self, changed: dict[str, Any]) -> None:
         for step in list(self.steps.values()):
@@ -147,11 +147,12 @@ class Invocation:
         route.started_tasks.clear()
 
     def _publish_updates(self, tasks: list[PregelExecutableTask]) -> None:
-        """Credits each key to the step that wrote it, or to the graph where parallel steps share the key."""
+        """Credits each key to the step that wrote it, and names them all where parallel steps share the key."""
         now = channels.read(self.loop, self.keys)
         # A subgraph's state is recorded again after its neighbour's. A step that wrote nothing did not cause that.
         is_idle = self.outer is not None and not any(key in now for task in tasks for key, _ in task.writes)
         only = self.steps.get(tasks[0].id) if len(tasks) == 1 and not is_idle else None
+        shared: dict[str, list[kit.Handle]] = {}
         if len(tasks) > 1:
             written = {task.id: {key for key, _ in task.writes if key in now} for task in tasks}
             writers = Counter(key for keys in written.values() for key in keys)
@@ -159,8 +160,10 @@ class Invocation:
                 if own := {key: now[key] for key in written.get(task_id, ()) if writers[key] == 1}:
                     self.values |= own
                     self.publish(step.handle)
+                for key in written.get(task_id, set()) - own.keys():
+                    shared.setdefault(key, []).append(step.handle)
         self.values, self.is_edited = now, False
-        self.publish(only.handle if only else self.parent)
+        self.publish(only.handle if only else self.parent, shared)
 
     @property
     def is_checkpointed(self) -> bool:

@@ -235,6 +235,8 @@ def _end(invocation: Invocation, error: BaseException | None) -> None:
         thread.finish(error, was_interrupted=was_interrupted)
     elif invocation.outer is None:
         invocation.run.end(error)
+    elif invocation.group is not None:
+        invocation.parent.end_group(invocation.group, error)
 
 
 if adapter.require("langgraph.pregel.main", "ensure_config", without=_WITHOUT_GRAPHS):

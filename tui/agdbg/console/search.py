@@ -29,12 +29,14 @@ from agdbg.text.values import preview
 from agent_hook.control.expressions import Expression
 from agent_hook.control.undecidable import TooCostly, Undecidable
 from agent_hook.errors import Refused
+from agent_hook.protocol.changes import Change
 from agent_hook.protocol.paths import format_path, parse_path
 from agent_hook.protocol.values import ABSENT, untyped
 
 T = TypeVar("T")
 _BATCHES_PER_TURN = 200
 _ID_AS_SHOWN = 8
+_MOST_NAMED = 6
 
 
 async def _gather(batches: Iterator[list[T]]) -> list[T]:
@@ -156,6 +158,14 @@ def _writer(history: History, record: StateRecord) -> str:
     return title(record.writer) if visit is None else visit.name if visit.kind == "enter" else f"after {visit.name}"
 
 
+def _candidates(history: History, record: StateRecord, change: Change) -> tuple[list[Entry], str]:
+    """Where a change is not one call's for certain: the calls in question, and the word that joins them."""
+    if steps := search.joint_writers(history, record, change):
+        return steps, "or" if len(change.path) > 1 else "and"
+    others = search.other_suspects(history, record.writer.run, record) if record.writer.run else []
+    return ([record.writer, *others], "or") if others else ([], "")
+
+
 @command("look", "blame PATH", complete=paths(["state"]), needs=Need.HISTORY)
 async def blame(debugger: Debugger, text: str) -> Reply:
     """List the steps that wrote a path of this run's state."""
@@ -164,13 +174,20 @@ async def blame(debugger: Debugger, text: str) -> Reply:
     writes = await _gather(search.blame(debugger.source.history, run, path)) if run else []
     if not writes:
         raise Refused(f"{format_path(('state', *path))} never had a value in this run")
-    lines, data = [], []
+    lines, data, is_certain = [], [], True
     for record, change in writes:
-        writer = _writer(debugger.source.history, record)
+        candidates, word = _candidates(debugger.source.history, record, change)
+        names = [f"{title(each)} ({each.seq})" for each in candidates[:_MOST_NAMED]]
+        names += ["others"] * (len(candidates) > _MOST_NAMED)
+        writer = f" {word} ".join(names) or _writer(debugger.source.history, record)
+        is_certain &= word != "or"
         nested = isinstance(change.new, dict | list) and change.old is not ABSENT
         shown = next(diff_lines(change.old, change.new, width=80)).whole() if nested else marked_change(change, 100)
         lines.append(styled((f"{record.seq:>5} ", "dim"), (writer, "bold"), "  ", shown))
-        data.append({"seq": record.seq, "writer": writer, "call": record.writer.seq, **change_data(change)})
+        who = {"call": None, "calls": [each.seq for each in candidates]} if candidates else {"call": record.writer.seq}
+        data.append({"seq": record.seq, "writer": writer, **who, **change_data(change)})
+    if not is_certain:
+        lines.append(styled(("or: they ran side by side, and agdbg cannot tell which of them made that change", "dim")))
     debugger.matches = [(record.writer, record.seq) for record, _ in writes]
     return Reply(lines, data)
 

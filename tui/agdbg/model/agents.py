@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from agdbg.model.entries import NOW, Entry, seq_of
 from agdbg.model.history import History
+from agdbg.model.loops import is_loop
 from agdbg.model.payloads import Payload
 from agdbg.model.plumbing import is_wrapper
 from agent_hook.protocol.conversation import read_message, read_request
@@ -38,8 +39,8 @@ def neighbours(history: History, entry: Entry) -> list[Entry]:
 
 
 def last_seq_in(entry: Entry) -> int:
-    """A group has no end of its own."""
-    return (entry.parent.end_seq if entry.kind == "group" and entry.parent else entry.end_seq) or NOW
+    """A loop has no end of its own."""
+    return (entry.parent.end_seq if is_loop(entry) and entry.parent else entry.end_seq) or NOW
 
 
 def overlap(one: Entry, other: Entry) -> bool:

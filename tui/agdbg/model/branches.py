@@ -2,10 +2,12 @@
 
 import bisect
 
-from agdbg.model.entries import CALL_KINDS, NOW, Entry, Run, StateRecords
+from agdbg.model.entries import CALL_KINDS, NOW, Entry, Run, StateRecords, seq_of
 from agdbg.model.history import History
+from agdbg.model.loops import is_loop
 from agdbg.model.plumbing import is_wrapper
-from agent_hook.protocol.conversation import read_message
+from agent_hook.findings.conversations import shared_start
+from agent_hook.protocol.nesting import nearest
 from agent_hook.protocol.values import Json, same
 
 _STATES_SEARCHED = 64
@@ -26,6 +28,8 @@ def _index(states: StateRecords, seq: int) -> int:
 
 def moment_seen(run: Run, entry: Entry | None, seq: int) -> int:
     """A moment at which the run's latest state is the one that the entry saw at `seq`. Usually that is `seq`."""
+    if (asked := _own_prompt(run, entry, seq)) and not run.has_state_at(seq):
+        return asked
     if run.own_states is None or entry is None or run.has_state_at(seq):
         return seq
     for states in _branches_around(run, entry):
@@ -55,25 +59,30 @@ def last_change(run: Run, seq: int, *, inherits: bool = False) -> tuple[int, int
 
 
 def in_one_conversation(history: History, run: Run, first: int, second: int) -> tuple[int, int]:
-    """Where the state is only the latest prompt, and several loops share the run: from the same loop's last state."""
-    opening = _opening(history.state(run, second)) if run.is_interleaved and first else None
-    if opening is None:
+    """Where the state is only the latest prompt, and several loops share the run: from a state that it goes on from."""
+    now = prompt_at(history, run, second) if run.is_interleaved and first else None
+    if now is None:
         return first, second
     earlier = run.states.seqs[max(0, run.state_index(first) - _STATES_SEARCHED) : run.state_index(first)]
-    alike = (seq for seq in [first, *reversed(earlier)] if _opening(history.state(run, seq)) in (opening, None))
-    return next(alike, 0), second
+    prompts = {seq: prompt_at(history, run, seq) or [] for seq in [first, *reversed(earlier)]}
+    starts = (seq for seq, prompt in prompts.items() if prompt and shared_start(prompt, now) == len(prompt) < len(now))
+    return max(starts, key=lambda seq: len(prompts[seq]), default=0), second
 
 
-def _opening(state: Json) -> list[str] | None:
-    """What is said up to the first thing that the user asks."""
-    if not isinstance(state, dict) or state.keys() != {"messages"} or not isinstance(state["messages"], list):
+def prompt_at(history: History, run: Run, seq: int) -> list[Json] | None:
+    """The state's messages, if the run has no state of its own."""
+    state = None if run.state_is in ("shared", "published") else history.state(run, seq)
+    is_prompt = isinstance(state, dict) and state.keys() == {"messages"} and isinstance(state["messages"], list)
+    return list(state["messages"]) if state and is_prompt else None
+
+
+def _own_prompt(run: Run, entry: Entry | None, seq: int) -> int | None:
+    """In a loop, the latest state may be the prompt of another. Returns the moment of its own."""
+    loop = nearest(entry, is_loop) if run.is_interleaved and run.state_is == "implied" else None
+    if loop is None or loop.run is not run:
         return None
-    texts = []
-    for message in map(read_message, state["messages"]):
-        texts.append(message.text)
-        if message.role == "user":
-            return texts
-    return None
+    begun = reversed(range(bisect.bisect_right(loop.children, seq, key=seq_of)))
+    return next((loop.children[at].seq for at in begun if loop.children[at].kind == "model"), None)
 
 
 def shown_change(history: History, run: Run, entry: Entry | None, seq: int) -> tuple[int, int]:
@@ -88,7 +97,8 @@ def shown_change(history: History, run: Run, entry: Entry | None, seq: int) -> t
 
 def change_around(run: Run, entry: Entry | None, seq: int) -> tuple[int, int]:
     """The two moments to compare for an entry: around the change that it made, or else the last one that it saw."""
-    if entry is not None and seq == entry.seq and (entry.kind in CALL_KINDS or entry.kind == "group"):
+    has_work = entry is not None and (entry.kind in CALL_KINDS or entry.kind == "group")
+    if entry is not None and has_work and seq == entry.seq and not _own_prompt(run, entry, seq):
         step, writers = entry.parent, [entry]
         if step is not None and step.kind == "step" and is_wrapper(step.name):  # It has no row of its own.
             writers.insert(len(step.children) > 1, step)

@@ -203,6 +203,11 @@ class Run:
     """Once a subgraph has had a state: those that are no subgraph's."""
     is_interleaved: bool = False
     """Its model calls may belong to several conversations: two were under way at once, or a tool made one."""
+    state_is: str = ""
+    at_work: dict[Entry, None] | None = None
+    """Its open calls, once some have run side by side on a state that any of them can change."""
+    at_work_during: dict[int, tuple[Entry, ...]] | None = None
+    """What `at_work` was at each state."""
     test_outcome: Tested | None = None
     tools: dict[str, ToolUse] = field(default_factory=dict)
     """Like the lists and tallies below, it takes in the runs nested in this one."""

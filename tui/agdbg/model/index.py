@@ -1,6 +1,7 @@
 """Folds one process's events into entries and runs."""
 
 import bisect
+import itertools
 from array import array
 from collections.abc import Callable
 from sys import intern
@@ -10,6 +11,7 @@ import msgspec
 
 from agdbg.model import plumbing
 from agdbg.model.entries import Entry, Run, StateRecords, seq_of
+from agdbg.model.loops import Loops
 from agdbg.model.trails import BEGAN, ENDED, Answered, Began, Entered, Move
 from agent_hook.errors import Refused
 from agent_hook.findings.crashes import crash_in
@@ -17,6 +19,7 @@ from agent_hook.protocol import events
 from agent_hook.protocol.events import Event, Header, Hold, Usage
 
 _SIBLINGS_SEARCHED = 64
+_MOST_AT_WORK = 32
 
 
 def _has_calls(entry: Entry) -> bool:
@@ -49,6 +52,9 @@ class Index:
         self.how_holds_ended: dict[int, str] = {}
         self.surfaced: list[Entry] = []
         """Those that were taken for plumbing, until something happened in them."""
+        self.regrouped: list[Entry] = []
+        """The groups that were made around calls which had been there already."""
+        self._loops: dict[Entry, Loops] = {}
         self._runs_in_test: dict[str, list[Run]] = {}
         self.open_runs = 0
         self.exited = False
@@ -121,6 +127,8 @@ class Index:
                 return log
             case events.Group():
                 return self._new_entry(event, "group", event.name, offset)
+            case events.GroupEnd() if (group := self.entry(event.group)) is not None:
+                group.end("error" if event.error else "", event.seq, event.time, offset)
             case events.Tested():
                 for run in self._runs_in_test.pop(event.test, ()):
                     run.test_outcome = event
@@ -170,12 +178,14 @@ class Index:
         if (outer := entry.parent) is not None and outer.is_plumbing and not _is_carried_by(outer, kind):
             self.surface(outer)
         if run is not None:
+            if event.branch is not None or run.at_work is not None or kind == "tool":
+                self._note_company(entry, event, run)
             run.trails.note(entry, BEGAN if event.sources is None else self._once(Began(tuple(event.sources))))
             if kind in ("step", "model", "tool"):
                 run.count(entry)
         if kind == "run":
             entry.run = entry_run = Run(len(self.runs) + 1, entry, run, event.thread_id, event.test, event.by_hand)
-            entry_run.latest_call = entry
+            entry_run.latest_call, entry_run.state_is = entry, intern(event.state_is)
             self.runs.append(entry_run)
             self.open_runs += 1
             if event.test is not None:
@@ -189,6 +199,26 @@ class Index:
         if kind == "tool":
             self.tool_calls.append(entry)
         return entry
+
+    def _note_company(self, call: Entry, event: events.Start, run: Run) -> None:
+        outer, latest = call.parent, run.latest_call
+        is_beside_tool = latest is not None and latest.status == "running" and latest.kind == call.kind == "tool"
+        if run.at_work is not None:
+            run.at_work[call] = None
+        elif (event.branch is not None or (is_beside_tool and latest is not outer)) and self._is_shared(run):
+            inside = (each for each in self.open_calls.values() if each.parent and each.parent.run is run)
+            run.at_work, run.at_work_during = dict.fromkeys(inside), {}
+        if outer is None or event.branch is None or outer.status != "running":
+            return
+        if call.kind == "model" and outer not in self._loops:
+            self._loops[outer] = Loops(outer)
+        if outer in self._loops and (groups := self._loops[outer].place(call, event.branch_of)):
+            self.regrouped += groups
+            run.is_interleaved = True
+
+    def _is_shared(self, run: Run) -> bool:
+        """Format 1 does not say."""
+        return run.state_is in ("shared", "implied") or (self.header is not None and self.header.version == 1)
 
     def _once(self, move: Move) -> Move:
         return self._moves.setdefault(move, move)
@@ -209,7 +239,11 @@ class Index:
         if entry.kind == "run":
             self.open_runs -= 1
         run = entry.parent.run if entry.parent else None
+        if self._loops:
+            self._loops.pop(entry, None)
         if run is not None:
+            if run.at_work:
+                run.at_work.pop(entry, None)
             run.trails.note(entry, ENDED)
             while run is not None and entry.kind == "tool":
                 run.tools[entry.name].seconds += seconds
@@ -235,6 +269,8 @@ class Index:
         if (branch := run.own_states if group is None else group.states) is not None:
             branch.append(event.seq, offset, writer, is_edit)
         run.states.append(event.seq, offset, writer, is_edit)
+        if run.at_work and run.at_work_during is not None:
+            run.at_work_during[event.seq] = tuple(itertools.islice(reversed(run.at_work), _MOST_AT_WORK))
         # The calls in a wrapper show its change. Whether it has any is known only at its end.
         if call.is_plumbing and not (plumbing.is_wrapper(call.name) and (call.status == "running" or _has_calls(call))):
             self.surface(call)

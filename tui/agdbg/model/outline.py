@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import overload
 
-from agdbg.model.entries import NOW, Entry
+from agdbg.model.entries import NOW, Entry, seq_of
 from agdbg.model.history import History
 from agent_hook.protocol.events import End, Event, Released
 
@@ -41,6 +41,15 @@ def _splice(rows: list[Entry], added: list[Entry]) -> None:
         place = _place(added[0])
         index = len(rows) if not rows or _place(rows[-1]) <= place else bisect.bisect_right(rows, place, key=_place)
         rows[index:index] = added
+
+
+def _rewrite_from(rows: list[Entry], group: Entry, keep: Callable[[Entry], bool]) -> None:
+    """Calls have moved into the group. The rows before it, and those after its parent's, are still in order."""
+    assert group.parent is not None
+    siblings = group.parent.children
+    later = _in_order(siblings[bisect.bisect_left(siblings, group.seq, key=seq_of) :])
+    start = bisect.bisect_left(rows, [*_place(group.parent), 2 * group.seq], key=_place)
+    rows[start : _inside(rows, group.parent).stop] = filter(keep, later)
 
 
 def _in_order(entries: Sequence[Entry]) -> list[Entry]:
@@ -92,7 +101,7 @@ class Outline:
         self._keep: Callable[[Entry], bool] | None = None
         self._kept: set[Entry] = set()
         self._filtered: list[Entry] = []
-        self._entries_taken = self._surfaced_taken = self._reorderings = 0
+        self._entries_taken = self._surfaced_taken = self._regrouped_taken = self._reorderings = 0
         self._view: tuple[object, Rows] | None = None
 
     @property
@@ -100,7 +109,7 @@ class Outline:
         """They hold until the history grows."""
         self._catch_up()
         entries = self._entries
-        version = id(entries), len(entries), self.followed, self._reorderings
+        version = id(entries), len(entries), self.followed, self._reorderings, self._regrouped_taken
         if self._view is None or self._view[0] != version:
             self._view = version, Rows(entries, list(self._ranges(entries)))
         return self._view[1]
@@ -137,6 +146,7 @@ class Outline:
         else:
             new = history.entries[self._entries_taken :]
             are_new = set(new)
+            regrouped = history.regrouped[self._regrouped_taken :]
             for entry in history.surfaced[self._surfaced_taken :]:
                 _splice(self._plain, [] if entry in are_new else [entry])
             added_to: dict[Entry | None, list[Entry]] = {}
@@ -146,6 +156,12 @@ class Outline:
             for added in map(_in_order, added_to.values()):
                 _splice(self._all, added)
                 _splice(self._plain, [entry for entry in added if not entry.is_plumbing])
+            for first in {group.parent: group for group in sorted(regrouped, key=seq_of, reverse=True)}.values():
+                _rewrite_from(self._all, first, lambda entry: True)
+                _rewrite_from(self._plain, first, lambda entry: not entry.is_plumbing)
+        if self._keep is not None and self._regrouped_taken < len(history.regrouped):
+            self._keep_around(list(self._kept))
+        self._regrouped_taken = len(history.regrouped)
         self._entries_taken, self._surfaced_taken = len(history.entries), len(history.surfaced)
 
     def is_hidden(self, entry: Entry) -> bool:
@@ -192,12 +208,15 @@ class Outline:
     def set_filter(self, keep: Callable[[Entry], bool] | None) -> list[Entry]:
         """Shows only the entries that `keep` accepts, inside the calls around them. Returns those entries."""
         matching = [entry for entry in self._history.entries if keep(entry)] if keep else []
-        self._keep, self._view = keep, None
-        self._kept = {outer for entry in matching for outer in entry.lineage()}
-        self._filtered = [entry for entry in _in_order(self._history.top_level) if entry in self._kept] if keep else []
+        self._keep = keep
+        self._keep_around(matching)
         if keep and self._on_event not in self._history.listeners:
             self._history.listeners.append(self._on_event)
         return matching
+
+    def _keep_around(self, entries: list[Entry]) -> None:
+        self._kept, self._view = {outer for entry in entries for outer in entry.lineage()}, None
+        self._filtered = [each for each in _in_order(self._history.top_level) if each in self._kept] if entries else []
 
     def _on_event(self, event: Event, entry: Entry | None) -> None:
         if self._keep is None or entry is None or (entry.kind == "intervention" and entry.parent is None):

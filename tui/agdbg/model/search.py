@@ -5,12 +5,14 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from agdbg.model.branches import last_change
-from agdbg.model.entries import NOW, Entry, Run, StateRecord
+from agdbg.model.branches import in_one_conversation, last_change, prompt_at
+from agdbg.model.entries import NOW, Entry, Run, StateRecord, seq_of
 from agdbg.model.history import History
+from agdbg.model.loops import is_loop
 from agdbg.model.payloads import Payload
 from agent_hook.protocol.changes import Change, changes
 from agent_hook.protocol.deltas import common_ends, keys_not_identical
+from agent_hook.protocol.nesting import nearest
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import ABSENT, Json, Path, children, is_object, leaves, same, tag_of
 
@@ -120,7 +122,7 @@ def _thinned(earlier: Json, value: Json) -> Json:
 def _successive_states(history: History, run: Run) -> Iterator[tuple[StateRecord, Json, Json]]:
     latest, new = 0, ABSENT
     for record in map(run.states.__getitem__, range(len(run.states))):
-        before = last_change(run, record.seq, inherits=True)[0]
+        before = in_one_conversation(history, run, *last_change(run, record.seq, inherits=True))[0]
         old = new if before == latest else history.state(run, before)
         latest, new = record.seq, history.state(run, record.seq)
         yield record, old, new
@@ -131,3 +133,24 @@ def blame(history: History, run: Run, path: Path) -> Iterator[list[tuple[StateRe
     for record, old, new in _successive_states(history, run):
         before, after = lookup(old, path), lookup(new, path)
         yield [] if same(before, after) else [(record, Change(path, before, after))]
+
+
+def joint_writers(history: History, record: StateRecord, change: Change) -> list[Entry]:
+    """The parallel steps whose updates a graph merged into that key."""
+    writers = history.store.event(record.offset).writers
+    seqs = {seq for key, steps in writers.items() if change.path[:1] in ((), (key,)) for seq in steps}
+    return [step for seq in sorted(seqs) if (step := history.entry(seq)) is not None]
+
+
+def other_suspects(history: History, run: Run, record: StateRecord) -> list[Entry]:
+    """A shared state is read when a call begins or ends. Whatever else was at work then may have changed it."""
+    at_work = (run.at_work_during or {}).get(record.seq, ())
+    if record.by_hand or not at_work or prompt_at(history, run, record.seq) is not None:
+        return []
+    # The state was read as a model call began, and the code that waits for it has not run since.
+    suspects = {each for each in at_work if each.kind != "model"}
+    if (own := nearest(record.writer, is_loop)) and own.parent:  # Between its calls, a loop runs code of its own.
+        loops = (each for each in own.parent.children if is_loop(each) and each.seq < record.seq)
+        suspects |= {each for each in loops if (each.children[-1].end_seq or NOW) > own.seq}
+    waiting = {outer for each in at_work for outer in list(each.lineage())[1:]}
+    return sorted(suspects - waiting - set(record.writer.lineage()), key=seq_of)

@@ -56,7 +56,9 @@ def details(history: History, entry: Entry, hold: Hold | None = None, width: int
             yield rule("result", "bold green")
             yield from body_lines(result)
     elif entry.kind == "group":
-        if entry.states and entry.run is not None:
+        if entry.offset < 0:
+            yield Line("The calls of one thread or task, which asked a model beside others.", "dim")
+        elif entry.states and entry.run is not None:
             yield Line("A subgraph. It began with this state:", "dim")
             yield from body_lines(history.state(entry.run, entry.states.seqs[0]))
     elif entry.kind == "idle":

@@ -10,11 +10,14 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
 from agdbg.console.debugger import Debugger
-from agdbg.model.entries import tokens_between
+from agdbg.model.entries import Run, tokens_between
+from agdbg.model.history import History
+from agdbg.model.search import other_suspects
 from agdbg.text import units
 from agdbg.text.changes import diff_lines
 from agdbg.text.document import Line, highlight
 from agdbg.text.safe import styled
+from agdbg.text.summaries import title
 from agdbg.text.values import preview
 from agdbg.ui.document_view import DocumentView
 from agdbg.ui.line_list import LineList
@@ -28,6 +31,12 @@ _NO_STATE = "Changes appear here once the run has a state: state= of agent_hook.
 def changed_paths(old: Json, new: Json) -> set[Path]:
     """With those that lead to them."""
     return {change.path[:length] for change in changes(old, new) for length in range(1, len(change.path) + 1)}
+
+
+def _doubt(history: History, run: Run, seq: int) -> list[Line]:
+    others = other_suspects(history, run, run.states[run.state_index(seq)])
+    names = ", ".join(f"{title(each)} ({each.seq})" for each in others[:3]) + ", …" * (len(others) > 3)
+    return [Line(f"may be the work of {names}", "yellow")] if others else []
 
 
 class StateTree(LineList):
@@ -174,7 +183,9 @@ class StatePane(Pane, Vertical):
         # The changes share the pane's rows, and each gets at least two.
         rows = max(2, (self.size.height - 2) // max(1, sum(1 for _ in itertools.islice(changes(old, self._state), 9))))
         lines = diff_lines(old, self._state, tokens_between(first, second), max(40, rows * (self.size.width - 8) - 14))
-        self.diff_view.show(list(lines) or [Line("no change", "dim")], (first, second))
+        shown = list(lines)
+        doubt = [] if debugger.comparison or not shown else _doubt(history, *second)
+        self.diff_view.show(doubt + shown or [Line("no change", "dim")], (first, second))
 
     def selected_value(self) -> Json:
         return self.tree_view.selected[1] if self.tree_view.display else self._state

@@ -59,7 +59,7 @@ class TimelinePane(Pane, LineList):
         ("⊘ ■", "cancelled or refused, aborted"),
         ("! i ✎", "a finding, a note, your own change"),
         ("→ • ≡ □", "a transition, an event, a log record, a snapshot"),
-        ("⊞", "a subgraph that a step runs"),
+        ("⊞", "a subgraph, or one of several loops"),
         ("↺ ≠", "replayed, differs from the recording"),
     ]
     BINDINGS: ClassVar[list[BindingType]] = [
