@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from agdbg.model.entries import Entry, Run
 from agdbg.model.history import History
+from agdbg.model.loops import is_loop
 from agdbg.model.payloads import Payload
 from agent_hook.control.spending import Spending
 from agent_hook.findings.observed import fingerprint
@@ -44,7 +45,8 @@ class Side:
                 together = []
             if child is not None:
                 together.append(child)
-                until = max(until, child.end_seq or child.seq) if is_apart else child.seq
+                last = child.children[-1] if is_loop(child) else child
+                until = max(until, last.end_seq or last.seq) if is_apart else child.seq
         return ordered
 
     def _identity(self, entry: Entry) -> str:
