@@ -2,49 +2,36 @@
 
 import contextlib
 import os
-import signal
-import time
+import sys
 from pathlib import Path
+
+import psutil
 
 from agent_hook.storage.discovery import live_processes
 
 _GRACE_SECONDS = 3
-_LOOK_SECONDS = 0.02
 
 
 def stop_children(launch: Path, since: float) -> None:
     """A worker or a server that was left would go on working, and keep its port."""
-    hooked = [each.pid for each in live_processes() if each.launch == str(launch) and each.parent_pid == os.getpid()]
-    left = {*_descendants(since), *hooked}
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        for pid in left:
-            with contextlib.suppress(OSError):
-                os.kill(pid, number)
-        deadline = time.monotonic() + _GRACE_SECONDS
-        while (left := set(filter(_is_running, left))) and time.monotonic() < deadline:
-            time.sleep(_LOOK_SECONDS)
+    left = set(_descendants(psutil.Process(), since))
+    for each in live_processes():
+        if each.launch == str(launch) and each.parent_pid == os.getpid():
+            with contextlib.suppress(psutil.Error):
+                left.add(psutil.Process(each.pid))
+    for end in (psutil.Process.terminate, psutil.Process.kill):
+        for process in left:
+            with contextlib.suppress(psutil.Error):
+                end(process)
+        left = set(psutil.wait_procs(left, _GRACE_SECONDS)[1])
 
 
-def _descendants(since: float) -> list[int]:
-    """On Linux, those in this process group. A shell may have left us older children, such as a `tee` of the output."""
-    children: dict[int, list[int]] = {}
-    for file in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            fields = file.read_bytes().rpartition(b")")[2].split()
-            parent, group, born = int(fields[1]), int(fields[2]), int(fields[19]) / os.sysconf("SC_CLK_TCK")
-            if group == os.getpgrp() and born >= since:
-                children.setdefault(parent, []).append(int(file.parent.name))
-    found = list(children.get(os.getpid(), ()))
-    for each in found:
-        found += children.get(each, ())
+def _descendants(parent: psutil.Process, since: float) -> list[psutil.Process]:
+    """Those in this process group. A shell may have left us older children, such as a `tee` of the output."""
+    boot = psutil.boot_time() if sys.platform == "linux" else 0.0  # See `FirstStart.time`.
+    found = []
+    for child in parent.children():
+        with contextlib.suppress(psutil.Error, OSError):
+            if os.getpgid(child.pid) == os.getpgrp() and child.create_time() - boot >= since:
+                found += [child, *_descendants(child, since)]
     return found
-
-
-def _is_running(pid: int) -> bool:
-    with contextlib.suppress(ChildProcessError):
-        os.waitpid(pid, os.WNOHANG)
-    try:
-        os.kill(pid, 0)
-    except OSError:
-        return False
-    return True

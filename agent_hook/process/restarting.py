@@ -35,7 +35,7 @@ def restart(session: Host, command: Restart, reply: Reply) -> None:
     fork = msgspec.convert(command.fork, Settings | None)
 
     def start_again() -> None:
-        stop_children(launch, first.uptime)
+        stop_children(launch, first.time)
         session.close()
         plan = SharedPlan(launch)
         plan.write(msgspec.structs.replace(plan.read(), paused=first.paused and not fork))

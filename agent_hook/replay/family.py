@@ -15,10 +15,10 @@ from agent_hook.replay.matching import is_optional
 from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.recording import Recording
 from agent_hook.storage.process_lineage import birth_of
-from agent_hook.storage.system import system
 from agent_hook.unguarded import off_the_loop
 
 _LONGEST_HEADER = 2**20
+_LOOK_SECONDS = 0.002
 
 
 def relatives(file: Path, lineage: list[str]) -> Iterator[tuple[Path, list[str]]]:
@@ -95,11 +95,13 @@ class Claims:
 
     @off_the_loop()
     def __enter__(self) -> None:
+        import filelock
+
         self._lock.acquire()
         self._depth += 1
         if self._depth == 1:
             self._file: IO[bytes] = self._path.open("a+b")
-            system.lock(self._file.fileno())
+            filelock.lock_descriptor(self._file.fileno(), poll_interval=_LOOK_SECONDS)  # Closing the file frees it.
             self._file.seek(self._read)
             for number in map(int, self._file.read().split()):
                 self._tasks[number].is_met = self._tasks[number].is_done = True

@@ -31,7 +31,7 @@ def open_to_append(path: Path) -> int:
 def create_locked(path: Path) -> int:
     descriptor = _create(path)
     try:
-        lock(descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
     except OSError:
         os.close(descriptor)
         os.unlink(path)
@@ -50,11 +50,6 @@ def create_segment(path: Path) -> int:
 
 def _create(path: Path) -> int:
     return os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
-
-
-def lock(descriptor: int) -> None:
-    """Waits for its turn, which lasts until the file is closed."""
-    fcntl.flock(descriptor, fcntl.LOCK_EX)
 
 
 def is_locked(path: Path) -> bool:

@@ -36,8 +36,8 @@ class Settings(msgspec.Struct, kw_only=True):
         return [word for option, values in lists.items() for value in values for word in (option, value)]
 
 
-def _uptime() -> float:
-    return 0.0 if sys.platform == "win32" else time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", 0))
+def _now() -> float:
+    return time.clock_gettime(time.CLOCK_BOOTTIME) if sys.platform == "linux" else time.time()
 
 
 class FirstStart(msgspec.Struct):
@@ -45,7 +45,8 @@ class FirstStart(msgspec.Struct):
 
     paused: bool
     replay: Settings | None
-    uptime: float = msgspec.field(default_factory=_uptime)
+    time: float = msgspec.field(default_factory=_now)
+    """On the clock by which the system dates a process. Linux counts from its boot, which it dates only to a second."""
 
 
 class Outcome(msgspec.Struct):

@@ -157,13 +157,6 @@ def replace(draft: Path, path: Path) -> None:
     return os.replace(draft, path)
 
 
-def lock(descriptor: int) -> None:
-    """Waits for its turn, which lasts until the file is closed."""
-    import filelock
-
-    filelock.lock_descriptor(descriptor, poll_interval=_LOOK_SECONDS)
-
-
 def is_locked(path: Path) -> bool:
     try:
         os.close(_open(path, _WRITE))

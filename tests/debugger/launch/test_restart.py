@@ -1,6 +1,6 @@
 """`restart` and `fork` without the screen."""
 
-from pathlib import Path
+import psutil
 
 from tests.harness import AGDBG
 from tests.starter.imported import copy_program, imported
@@ -8,13 +8,15 @@ from tests.starter.imported import copy_program, imported
 
 def test_the_program_starts_itself_again_as_it_first_was_and_leaves_no_child(lab):
     copy_program(lab, "worker")
-    program = lab.spawn([*AGDBG, "run", "--no-ui", "--break", "tool pay if args.amount == 3", "worker.py"])
+    shell = ["sh", "-c", 'sleep 600 >/dev/null 2>&1 & echo $! >older; exec "$@"', "sh"]
+    program = lab.spawn([*shell, *AGDBG, "run", "--no-ui", "--break", "tool pay if args.amount == 3", "worker.py"])
     client = lab.attach(program)
     assert client.at() == "before tool pay"
     child = client.data("print state.child")
     client.close()
     assert "pay(amount=3)" in lab.agdbg("exec", "-c", "restart", "-c", "wait").stdout
-    assert not Path(f"/proc/{child}").exists()
+    assert not psutil.pid_exists(child)
+    psutil.Process(int((lab.folder / "older").read_text())).kill()  # What the shell started is not the program's.
 
     client = lab.attach(program)
     fork = f"fork {client.calls('tool')[1].entry.seq}"
