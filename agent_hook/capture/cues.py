@@ -1,15 +1,13 @@
 """Finds, in one pass over a text, every place where a credential or its name could begin."""
 
-import collections
-import itertools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
 Places = dict[bytes, list[int]]
 """For each cue that occurs, where it does, in order."""
-_Overlaps = tuple[Callable[[bytes, int], object], list[tuple[int, bytes]]]
+_Test = Callable[[bytes, int], re.Match[bytes] | None]
 
 _CHUNK = 2**18
 """The search makes a tuple for each find, so a long text is searched in parts."""
@@ -22,36 +20,44 @@ def folded(text: str) -> bytes:
 
 
 class CueFinder:
-    def __init__(self, cues: Iterable[bytes]) -> None:
-        self._cues = sorted(set(cues))
+    def __init__(self, sequels: Mapping[bytes, bytes]) -> None:
+        """For each cue, a pattern for what must follow it. `cred` in `credit` then costs one match, and no more."""
+        self._sequels, self._cues = sequels, sorted(sequels)
         # Only a leftmost search of at most 64 patterns uses SIMD. It skips a cue that begins inside the one it found.
         self.search = BytesAhoCorasick(
             self._cues, matchkind=MatchKind.LeftmostLongest, implementation=Implementation.DFA
         ).find_matches_as_indexes
         self._longest = max(map(len, self._cues))
-        self._overlaps: dict[int, _Overlaps] = {}
+        self._tests: list[_Test | None] = [None] * len(self._cues)
+        self._inner: dict[int, list[tuple[int, bytes]]] = {}
+
+    def finds_any(self, lower: bytes) -> bool:
+        if len(lower) > _CHUNK:
+            return self.places(lower) != ({}, len(lower))
+        tests = self._tests
+        for index, start, _ in self.search(lower):  # noqa: SIM110 (a generator would cost more than the search)
+            if (tests[index] or self._test_for(index))(lower, start):
+                return True
+        return False
 
     def places(self, lower: bytes) -> tuple[Places, int]:
         """Also returns how far it has looked, which is short of the end only in a text that is full of cues."""
         places: Places = {}
+        tests, seen = self._tests, 0
         for offset in range(0, len(lower), _CHUNK):
-            if offset and sum(map(len, places.values())) > _MOST_PLACES:
+            if seen > _MOST_PLACES:
                 return _in_order(places), offset
-            part = lower[offset : offset + _CHUNK + self._longest]
-            starts: dict[int, list[int]] = collections.defaultdict(list)
-            for index, start, _ in self.search(part):
-                starts[index].append(start)
-            for index, found in starts.items():
-                spelled, inner = self._overlaps.get(index) or self._overlaps_of(index)
-                _note(places, self._cues[index], found, offset)
-                for start in itertools.compress(found, map(spelled, itertools.repeat(part), found)):
-                    for shift, cue in inner:
-                        if part.startswith(cue, start + shift):
-                            _note(places, cue, [start + shift], offset)
+            finds = self.search(lower[offset : offset + _CHUNK + self._longest])
+            seen += len(finds)
+            for index, start, _ in finds:
+                if found := (tests[index] or self._test_for(index))(lower, offset + start):
+                    for shift, cue in self._inner[index] if found.lastindex else ((0, self._cues[index]),):
+                        if start + shift < _CHUNK and lower.startswith(cue, offset + start + shift):
+                            places.setdefault(cue, []).append(offset + start + shift)
         return _in_order(places), len(lower)
 
-    def _overlaps_of(self, index: int) -> _Overlaps:
-        """The other cues that can begin inside this one: a test for any such pair, and how far in the other begins."""
+    def _test_for(self, index: int) -> _Test:
+        """It passes if another cue begins inside this one, which its one group then shows, or if the sequel follows."""
         cue = self._cues[index]
         inner = [
             (shift, other)
@@ -59,16 +65,10 @@ class CueFinder:
             for other in self._cues
             if (shift or other != cue) and (other.startswith(cue[shift:]) or cue.startswith(other, shift))
         ]
-        spellings = b"|".join(re.escape(cue[:shift] + other) for shift, other in inner)
-        self._overlaps[index] = re.compile(spellings or b"(?!)").match, inner
-        return self._overlaps[index]
-
-
-def _note(places: Places, cue: bytes, starts: list[int], offset: int) -> None:
-    if offset or starts[-1] >= _CHUNK:
-        starts = [offset + start for start in starts if start < _CHUNK]
-    if starts:
-        places.setdefault(cue, []).extend(starts)
+        spellings = b"|".join(re.escape(cue[:shift] + other) for shift, other in inner) or b"(?!)"
+        self._inner[index] = [(0, cue), *inner]
+        self._tests[index] = test = re.compile(b"(%b)|%b(?:%b)" % (spellings, re.escape(cue), self._sequels[cue])).match
+        return test
 
 
 def _in_order(places: Places) -> Places:

@@ -4,7 +4,7 @@ import itertools
 import os
 from collections.abc import Collection, Iterable, Sequence, Set
 
-from agent_hook.capture import secret_shapes
+from agent_hook.capture import secret_names, secret_shapes
 from agent_hook.capture.cues import CueFinder, folded
 from agent_hook.capture.disguises import Undisguised, disguised_parts
 from agent_hook.capture.named_secrets import REJECTED_CUE, Span, before_values, named_secrets, rejected_secrets
@@ -14,6 +14,7 @@ from agent_hook.capture.secret_names import (
     holds_own_name,
     is_credential,
     is_secret_name,
+    may_hold_own_name,
     on_new_names,
     own_names,
     secrecy_of,
@@ -21,8 +22,8 @@ from agent_hook.capture.secret_names import (
 from agent_hook.protocol.values import REDACTED
 
 __all__ = [
-    "LONGEST_LABEL", "SHORTEST_SECRET_TEXT", "StreamRedactor", "add_names", "is_secret_name", "may_end_in_a_secret",
-    "redact", "redact_command_line", "secret_names_among",
+    "LONGEST_LABEL", "SHORTEST_SECRET_TEXT", "StreamRedactor", "add_names", "has_no_cue", "is_secret_name",
+    "may_end_in_a_secret", "redact", "redact_command_line", "secret_names_among",
 ]  # fmt: skip
 
 SHORTEST_SECRET_TEXT = 7
@@ -38,7 +39,10 @@ _SHORT_TEXT = 2048
 
 def _learn_cues() -> None:
     global _finder
-    _finder = CueFinder([*secret_shapes.RULES, *cues, REJECTED_CUE])
+    sequels = {cue: [secret_shapes.sequel_of(cue)] for cue in secret_shapes.RULES} | {REJECTED_CUE: [b""]}
+    for cue in cues:
+        sequels.setdefault(cue, []).append(secret_names.sequel_of(cue))
+    _finder = CueFinder({cue: b"|".join(patterns) for cue, patterns in sequels.items()})
 
 
 _finder: CueFinder
@@ -51,7 +55,7 @@ def redact(text: str) -> str:
     if len(text) < SHORTEST_SECRET_TEXT:
         return text
     lower = folded(text)
-    if (len(lower) < _SHORT_TEXT and not _finder.search(lower)) or not (spans := _secrets_in(text, lower)):
+    if (len(lower) < _SHORT_TEXT and not _finder.finds_any(lower)) or not (spans := _secrets_in(text, lower)):
         return text
     pieces, position = [], 0
     for start, end in sorted(spans):
@@ -87,6 +91,11 @@ def _behind_disguises(text: str, start: int, end: int) -> list[Span]:
     return [(start + first, start + last) for first, last in found]
 
 
+def has_no_cue(encoded: bytes) -> bool:
+    """Whether it is certain that no key or string in this JSON holds a credential, or names one."""
+    return not (_finder.finds_any(encoded.lower()) or (own_names and may_hold_own_name(encoded)))
+
+
 def secret_names_among(keys: Set[str], members: Sequence[str] = ()) -> Collection[str] | None:
     """The keys and the short members that name a secret, by one search of them all.
 
@@ -97,7 +106,7 @@ def secret_names_among(keys: Set[str], members: Sequence[str] = ()) -> Collectio
         joined.encode()
     lower = folded(joined)
     has_own_name = bool(own_names) and holds_own_name(joined)
-    if not has_own_name and len(lower) < _SHORT_TEXT and not _finder.search(lower):
+    if not has_own_name and len(lower) < _SHORT_TEXT and not _finder.finds_any(lower):
         return ()
     places, searched = _finder.places(lower)
     names: list[int] = []

@@ -68,6 +68,23 @@ cues = [b"key", b"token", b"cookie", b"secret", b"cred", b"pass", b"pwd", b"auth
 on_new_names: list[Callable[[], object]] = []
 """What must forget which names it took for harmless."""
 
+_RESTS = {
+    word.rpartition(cue)[2]
+    for word in (*_CERTAIN_NAMES, *_CERTAIN_ENDINGS)
+    for cue in map(bytes.decode, cues)
+    if cue in word
+}
+_GOES_ON = "|".join([*sorted(_RESTS - {""}), f"s?(?:{'|'.join(sorted(_QUALIFIERS))})", "s(?![a-z])"]).encode()
+
+
+def sequel_of(cue: bytes) -> bytes:
+    """What follows the cue in a secret name: not the rest of a word such as `credit`, nor the next word of prose."""
+    return b"(?!(?:(?<= %b) )?+(?=[a-z])(?!%b))" % (re.escape(cue), _GOES_ON)
+
+
+def _has_cue(lower: bytes) -> bool:
+    return any(re.search(re.escape(cue) + sequel_of(cue), lower) for cue in cues if cue in lower)
+
 
 def _normal(name: str) -> str:
     return name.lower().replace("-", "_").strip("_").removeprefix("x_")
@@ -77,7 +94,7 @@ def _normal(name: str) -> str:
 def secrecy_of(name: str) -> Secrecy:
     if _normal(name).replace("_", "") in own_names:
         return Secrecy.CERTAIN
-    if not any(map(folded(name[-128:]).__contains__, cues)):
+    if not _has_cue(folded(name[-128:])):
         return Secrecy.NONE
     words = [word.lower() for word in _NAME_WORD.findall(name[-128:])]
     if words[:1] == ["x"]:
@@ -132,6 +149,11 @@ def own_name_ending(text: str) -> str | None:
 def holds_own_name(text: str) -> bool:
     """Whether one of the user's own names occurs in it, however that is divided into words."""
     return any(map(text.lower().replace("-", "").replace("_", "").__contains__, own_names))
+
+
+def may_hold_own_name(encoded: bytes) -> bool:
+    """JSON may spell one that is no ASCII word in yet another way."""
+    return bool(_odd_names) or holds_own_name(encoded.decode())
 
 
 _WAYS_TO_SIGN_IN = re.compile(

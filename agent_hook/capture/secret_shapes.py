@@ -62,13 +62,23 @@ def _by_cue() -> dict[bytes, list[tuple[int, bytes, str]]]:
 
 RULES = _by_cue()
 """For each cue: how far before it a word begins, that word, and its pattern, which is compiled when first needed."""
+_AMONG_WORDS = (b"mysql", b"cookie: ", b"-----begin")
+"""After any other word comes a credential of eight characters or more, with no space in it."""
+
+
+def sequel_of(cue: bytes) -> bytes:
+    """What follows the cue wherever a shape matches, in a text and in its JSON alike."""
+    if cue == b"://":
+        return b"[^ /@]*+@"
+    return b"|".join(
+        re.escape(word[lead + len(cue) :]) + (b"" if word in _AMONG_WORDS else b"[^ ]{8}")
+        for lead, word, _ in RULES[cue]
+    )
 
 
 def shaped_secrets(text: str, lower: bytes, cue: bytes, places: list[int]) -> Iterator[tuple[int, int]]:
     if cue == _CURL:
         yield from (each.span("secret") for each in _compiled(_CURL_USER).finditer(text))
-    if cue == b"://" and "@" not in text:  # Most texts with many URLs end here.
-        return
     for lead, word, pattern in RULES[cue]:
         covered = lead
         for place in places:

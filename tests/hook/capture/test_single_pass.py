@@ -5,12 +5,13 @@ import dataclasses
 import datetime
 import decimal
 import enum
+import json
 import random
 
 import pydantic
 import pytest
 
-from agent_hook.capture import cues
+from agent_hook.capture import cues, redact, secret_names
 from agent_hook.capture.named_secrets import before_values, named_secrets
 from agent_hook.capture.walk import capture, single_pass, walk
 from agent_hook.codec.describing import describe_types
@@ -20,7 +21,7 @@ from agent_hook.protocol.values import REDACTED, is_whole
 from tests.hook.capture.test_list_changes import change, some_member
 from tests.hook.capture.test_redact import KEY, TEXTS
 
-NAME_CUES = cues.CueFinder([b"key", b"token", b"pass"])
+NAME_CUES = cues.CueFinder(dict.fromkeys([b"key", b"token", b"pass"], b""))
 RANDOM = "Zq8vN2" + "kLm4Xp7RtY9wBc3DfG5hJs6KaE"
 
 
@@ -106,7 +107,7 @@ def test_every_cue_is_found_even_inside_another_or_across_two_parts(monkeypatch)
         words = {"".join(chance.choices("abc", k=chance.randint(1, 4))).encode() for _ in range(5)}
         text = "".join(chance.choices("abc ", k=50)).encode()
         expected = {word: [at for at in range(50) if text.startswith(word, at)] for word in words if word in text}
-        assert cues.CueFinder(words).places(text) == (expected, 50)
+        assert cues.CueFinder(dict.fromkeys(words, b"")).places(text) == (expected, 50)
 
 
 def test_no_place_that_is_passed_over_has_a_named_secret():
@@ -139,6 +140,32 @@ def test_no_place_that_is_passed_over_has_a_named_secret():
             assert list(named_secrets(text, lower, cue, kept)) == spans
             counts.update(found=len(spans), passed_over=len(places) - len(kept))
     assert counts["found"] > 50 and counts["passed_over"] > 1000
+
+
+def test_no_cue_that_is_passed_over_for_what_follows_it_begins_a_secret(monkeypatch):
+    chance = random.Random(0)
+    words = [cue.decode() for cue in secret_names.cues] + ["api", "Api", "db", "default", "name", "value", "Value"]
+    words += ["s", "it", "or", "board", "word", "Word", "ential", "orization", "phrase", "Json", "is", "2", "é"]
+    marks = ["", "", "", "", "_", "-", " ", " ", " --", "=", ": ", '": "', '", "', "\n", "\t", "<", ">", "%3D"]
+    texts = [text for text, _ in TEXTS]
+    for _ in range(4000):
+        name = "".join(chance.choice(marks[:9]) + chance.choice(words) for _ in range(chance.randint(1, 3)))
+        texts += [name, f"{name}{chance.choice(marks)}{chance.choice([RANDOM, KEY])}{chance.choice(marks)}"]
+
+    def verdicts():
+        secret_names.secrecy_of.cache_clear()
+        return [(redact.redact(text), redact.is_secret_name(text)) for text in texts]
+
+    quick, clean = verdicts(), {text for text in texts if redact.has_no_cue(json.dumps([text]).encode())}
+    with monkeypatch.context() as patch:
+        patch.setattr(redact, "_finder", cues.CueFinder(dict.fromkeys(redact._finder._cues, b"")))
+        patch.setattr(secret_names, "sequel_of", lambda cue: b"")
+        thorough = verdicts()
+    secret_names.secrecy_of.cache_clear()
+    assert quick == thorough
+    harmless = {text for text, verdict in zip(texts, thorough, strict=True) if verdict == (text, False)}
+    assert clean <= harmless and len(texts) - len(harmless) > 1000
+    assert sum(bool(redact._finder.search(cues.folded(text))) for text in clean) > 100
 
 
 def test_long_sequences_differ_where_their_items_do():
