@@ -2,6 +2,7 @@
 
 It gives exactly what `walk.py` would, or gives up: at anything opaque, a cycle, a credential among the short strings,
 or a size anywhere near the walk's limits. It leaves no shadows, so it suits a value that is seen once.
+One that is JSON already is not even copied: see `plain.py`.
 """
 
 import functools
@@ -10,9 +11,12 @@ import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import msgspec
+
 from agent_hook.capture import withheld
 from agent_hook.capture.clock import Clock
 from agent_hook.capture.labels import could_be_secret, key_names, read_keys
+from agent_hook.capture.plain import decoded, encode, encode_plain
 from agent_hook.capture.redact import LONGEST_LABEL, is_secret_name, secret_names_among
 from agent_hook.capture.scalars import LONG_TEXT, capture_set, capture_text, scalar_capturer
 from agent_hook.capture.shapes import IMMUTABLE_TYPES, Reader, is_plain_data, public_attributes, reader_for
@@ -41,7 +45,9 @@ def _way_for(cls: Any) -> tuple[Callable[[Any], Json] | None, Reader | None, boo
 
 
 class SinglePass(Clock):
-    json: Json
+    recorded: Json
+    """What an event should hold for the value: its JSON, which may be encoded already."""
+    encoded: bytes | None = None
     size = 1
     characters = 0
     """Of its long strings."""
@@ -56,6 +62,11 @@ class SinglePass(Clock):
     plain_inside: set[int]
     """The identities of the captured records and tuples whose members have no types to describe."""
 
+    @functools.cached_property
+    def json(self) -> Json:
+        """Most calls meet no condition and no replay, and then nothing asks for it."""
+        return decoded(self.recorded)
+
     @property
     def is_plain(self) -> bool:
         """Whether the JSON alone can stand for the value, so that there are no types to describe."""
@@ -63,22 +74,32 @@ class SinglePass(Clock):
 
     def capture(self, value: Any, most_seconds: float) -> bool:
         """Returns False if the value needs a walk."""
-        self.most_seconds, self.parts, self.plain_inside = most_seconds, [], set()
-        self._texts: list[str] = []
-        self._dicts: list[dict[Any, Json]] = []
+        self.most_seconds = most_seconds
         try:
-            cls = type(value)
-            self.json = self._filled(value, value.copy(), 1) if cls is dict or cls is list else self._other(value, 0)
+            is_container = type(value) is dict or type(value) is list
+            if is_container and (plain := encode_plain(value, _MOST_MEMBERS, self)):
+                self.encoded, self.parts, self._held = plain
+                self.recorded, self.size = msgspec.Raw(plain[0]), 1 + len(plain[2])
+            elif not self._copy(value, is_container):
+                return False
             if self.size > _MOST_REVISITS:
                 self._check_revisits()
-            self._name_odd_keys(self._dicts)
-            keys = set().union(*self._dicts)
-            if TAG in keys or (self.size > 8 and keys and max(map(len, keys)) >= LONG_TEXT):
-                return False
-            names = secret_names_among(keys, self._texts)
-            return names is not None and not (names and any(map(self._marks_a_secret, names)))
         except Exception:  # The walk knows what to make of a value that misbehaves.
             return False
+        return True
+
+    def _copy(self, value: Any, is_container: bool) -> bool:
+        self.parts, self.plain_inside = [], set()
+        self._texts: list[str] = []
+        self._dicts: list[dict[Any, Json]] = []
+        self.json = self._filled(value, value.copy(), 1) if is_container else self._other(value, 0)
+        self.recorded = self.json
+        self._name_odd_keys(self._dicts)
+        keys = set().union(*self._dicts)
+        if TAG in keys or (self.size > 8 and keys and max(map(len, keys)) >= LONG_TEXT):
+            return False
+        names = secret_names_among(keys, self._texts)
+        return names is not None and not (names and any(map(self._marks_a_secret, names)))
 
     def _filled(self, source: Any, root: Any, depth: int) -> Json:
         """Replaces the members of a shallow copy with their captured forms, a level at a time."""
@@ -192,7 +213,7 @@ class SinglePass(Clock):
 
     def watch(self) -> None:
         """Notes what the parts hold now. Only a plain value can be watched."""
-        if self.is_plain:
+        if self.is_plain and self.encoded is None:
             self._held, self._outline = gc.get_referents(*self.parts), self._outline_now()
 
     def _outline_now(self) -> tuple[list[int], list[str]]:
@@ -204,7 +225,7 @@ class SinglePass(Clock):
         """False if it is not watched."""
         if self._held is None or not are_identical(gc.get_referents(*self.parts), self._held):
             return False
-        return self._outline_now() == self._outline
+        return self._outline_now() == self._outline if self.encoded is None else encode(self.parts[0]) == self.encoded
 
     def has_any_of(self, identities: set[int]) -> bool:
         return not identities.isdisjoint(map(id, self.parts))

@@ -4,6 +4,7 @@ A message appears in a result, the state and every later prompt, so long strings
 written now and then, spaced by the bytes written, so that seeking is bounded and the file stays linear.
 """
 
+from collections.abc import Sequence
 from itertools import islice, repeat, starmap
 from operator import eq, is_
 from typing import Any, Protocol
@@ -17,6 +18,7 @@ from agent_hook.protocol.values import ABSENT, Json
 INLINE_MEMBERS = 17
 _MOST_LOOKED_AT = 32
 _SMALL = 64
+_EXCERPT = 96
 _LEAST_BYTES_BETWEEN_WHOLE_VALUES = 64 * 1024
 
 
@@ -40,6 +42,7 @@ class Tracker:
     is_following = False
     """The same objects have come twice, so that a walk, which skips what it has seen, beats a single pass."""
     _sample: object = None
+    _excerpts: Sequence[bytes] = ()
 
     def __init__(self, writer: ValueWriter, recent: dict[int, Shadow] | None = None) -> None:
         self._recent = recent
@@ -78,6 +81,12 @@ class Tracker:
 
     def record(self, shadow: Shadow) -> bool:
         return self.record_json(shadow.json, self._keep(shadow).size)
+
+    def is_new(self, encoded: bytes) -> bool:
+        """Whether it has none of a few excerpts of the last one, so that a delta would gain little."""
+        earlier, quarter = self._excerpts, len(encoded) // 4
+        self._excerpts = [encoded[start : start + _EXCERPT] for start in (quarter, 2 * quarter, 3 * quarter)]
+        return not any(map(encoded.__contains__, earlier))
 
     def record_pass(self, captured: SinglePass) -> None:
         if self._continues_with(captured.json):

@@ -126,6 +126,8 @@ def _keep(call: Call, error: BaseException | None, args: Captures) -> Kept:
 
 def _changes_to_arguments(call: Call, args: Captures) -> Kept:
     """Where they changed, for the verdict, and how, if a replay can do the same."""
+    if args == call.mutable_args:  # The very same captures.
+        return {}
     before, state = call.captured_args, call.run_record.state
     names = [name for name in args if before.get(name, args[name].json) is not args[name].json]
     live = {name: call.args[name] for name in names if call.args[name] is not state and before[name] != args[name].json}

@@ -34,7 +34,7 @@ def capture_args(call: Call, *, is_state_fresh: bool = False) -> Json:
             captured[key] = scalar
         else:
             mutable[name], captured[key], apart[key] = _capture_mutable(call, name, value, is_state_fresh)
-    call.captured_args, call.mutable_args = captured, mutable
+    call.args_as_captured, call.mutable_args = captured, mutable
     return captured | apart if apart else captured
 
 
@@ -58,8 +58,10 @@ def _capture_mutable(
         if call.kind == "tool":
             once.watch()
         if once.size <= (_INLINE_IN_A_TOOL if is_tool else INLINE_MEMBERS):
-            return once, once.json, once.json
+            return once, once.recorded, once.recorded
         tracker = _tracker_for(run, slot)
+        if is_tool and once.encoded is not None and tracker.is_new(once.encoded):
+            return once, once.recorded, once.recorded
         tracker.record_pass(once)
         return once, once.json, tracker.recorded
 

@@ -7,6 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
+import msgspec
+
+from agent_hook.capture.plain import decoded
 from agent_hook.capture.shadows import Shadow
 from agent_hook.capture.single_pass import SinglePass
 from agent_hook.capture.tracker import Tracker
@@ -43,13 +46,14 @@ class Call:
     pending = True
     """Whether the function is still to be called: false once it is skipped or done, and true again on `retry`."""
     args_edited = False
-    captured_args: Json = None
+    args_as_captured: Json = None
+    """Its members may be encoded already, as `result_as_captured` may. Read `captured_args` and `captured_result`."""
     mutable_args: Mapping[str, SinglePass | Tracker] = {}
     """How each argument that can change was captured."""
     native: Any = None
     """The result as the program gets it. `result` is the same as the user sees it."""
     result: Any = None
-    captured_result: Json = None
+    result_as_captured: Json = None
     recorded_result: Json = None
     result_seen: SinglePass | Shadow | None = None
     """How the result was captured, until the call ends."""
@@ -106,6 +110,18 @@ class Call:
         self.frame: Frame = Frame(parent.frame if parent else None, branch)
         if parent is not None:
             self.run_record: ActiveRun = parent.run_record
+
+    @property
+    def captured_args(self) -> Json:
+        if (captured := self.args_as_captured) and msgspec.Raw in map(type, captured.values()):
+            self.args_as_captured = captured = {name: decoded(each) for name, each in captured.items()}
+        return captured
+
+    @property
+    def captured_result(self) -> Json:
+        if type(captured := self.result_as_captured) is msgspec.Raw:
+            self.result_as_captured = captured = decoded(captured)
+        return captured
 
     @property
     def owner(self) -> Any:

@@ -245,7 +245,7 @@ def begin_again(call: Call) -> None:
     call.pending = True
     call.is_replayed = call.is_made_up = call.is_usage_counted = call.is_claimed = False
     call.error = call.usage = call.usage_inside = call.stream = call.frame.ended = None
-    call.native = call.result = call.captured_result = call.recorded_result = None
+    call.native = call.result = call.result_as_captured = call.recorded_result = None
     begin(call)
 
 
@@ -293,17 +293,21 @@ def set_result(call: Call, native: Any) -> None:
     call.result = result = native if call.spec.result is None else answers.shown(call, native)
     call.result_seen = None
     if type(result) is not dict and (scalar := capture_scalar(result)) is not ABSENT:
-        call.captured_result = call.recorded_result = scalar
+        call.result_as_captured = call.recorded_result = scalar
     elif call.kind != "step":
         is_seen_again = run.recent is not None and type(result) is not dict and type(result) is not list
-        call.result_seen = seen = (None if is_seen_again else single_pass(result)) or walk(result, recent=run.recent)
-        call.captured_result = call.recorded_result = seen.json
+        if not is_seen_again and (once := single_pass(result)):
+            call.result_seen, call.recorded_result = once, once.recorded
+        else:
+            call.result_seen = walked = walk(result, recent=run.recent)
+            call.recorded_result = walked.json
+        call.result_as_captured = call.recorded_result
     else:
         if result is run.state:  # It is recorded as the state, which must be as the step left it.
             states.snapshot(run, call)
         with run.lock:
             tracker = arguments.track(run, ("step", "→"), result)
-            call.captured_result, call.recorded_result = tracker.json, tracker.recorded
+            call.result_as_captured, call.recorded_result = tracker.json, tracker.recorded
 
 
 @shielded

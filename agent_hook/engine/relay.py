@@ -163,7 +163,7 @@ class Relay:
         call, stream = self._call, recording.stream_of(self._call)
         if self._described is None:  # The chunks are the result that is shown, beside what the generator returned.
             call.pending, call.refusals, call.native = False, AFTER_CHUNKS, last.value
-            call.captured_result = call.recorded_result = stream.whole()
+            call.result_as_captured = call.recorded_result = stream.whole()
             if call.kind == "model":
                 recording.count_usage(call)
             return "after"

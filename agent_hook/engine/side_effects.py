@@ -10,6 +10,8 @@ A place is a path whose first part is `result`, `args`, or how many runs outward
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from msgspec import Raw
+
 from agent_hook.capture.shadows import Shadow
 from agent_hook.capture.shapes import IMMUTABLE_TYPES
 from agent_hook.capture.single_pass import SinglePass
@@ -95,7 +97,7 @@ def _describe(effects: SideEffects, args: Captures) -> Json:
 def _shared(
     call: Call, given: Captures, before: Shadow, after: Shadow, *, has_changed: bool
 ) -> list[tuple[Path, Path]]:
-    has_result = isinstance(call.captured_result, dict | list) and (has_changed or call.kind == "tool")
+    has_result = isinstance(call.result_as_captured, dict | list | Raw) and (has_changed or call.kind == "tool")
     if not (has_changed or has_result) or not (call.kind == "tool" or after.nested):
         return []
     is_untouched = not has_changed and (not given or _has_same_objects(before, after))

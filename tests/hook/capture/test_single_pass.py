@@ -11,7 +11,7 @@ import random
 import pydantic
 import pytest
 
-from agent_hook.capture import cues, redact, secret_names
+from agent_hook.capture import cues, plain, redact, secret_names
 from agent_hook.capture.named_secrets import before_values, named_secrets
 from agent_hook.capture.walk import capture, single_pass, walk
 from agent_hook.codec.describing import describe_types
@@ -85,8 +85,40 @@ def test_a_single_pass_gives_what_a_walk_does_or_gives_up():
         if once is not None:
             assert (repr(once.json), once.size) == (repr(walked.json), walked.size)
             assert describe_types([value], once.json, once=once) == describe_types([value], walked.json)
+            seen["encoded"] += once.encoded is not None
         seen[once is not None, is_whole(walked.json)] += 1
     assert seen[True, True] > 2000 and seen[False, False] > 300 and seen[True, False] > 10
+    assert seen["encoded"] > 500
+
+
+def test_what_another_thread_adds_just_before_a_value_is_encoded_is_still_captured(monkeypatch):
+    value, encode = {"note": "a"}, plain.encode
+
+    def late(given):
+        value["note"] = KEY.encode()  # Which msgspec would spell in base64.
+        return encode(given)
+
+    monkeypatch.setattr(plain, "encode", late)
+    assert capture(value)["note"]["value"] == REDACTED
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda value: value["rows"].append(1),
+        lambda value: value["rows"].__setitem__(0, True),
+        lambda value: value.update(renamed=value.pop("last")),
+        lambda value: value["last"].insert(0, value["rows"].pop()),
+    ],
+)
+@pytest.mark.parametrize("text", ["short", "long " * 60])
+def test_a_watched_value_shows_each_change(change, text):
+    value = {"text": text, "rows": [1, 2], "last": [3]}
+    once = single_pass(value)
+    once.watch()
+    assert once.has_same_members()
+    change(value)
+    assert not once.has_same_members() and once.json == {"text": text, "rows": [1, 2], "last": [3]}
 
 
 def test_a_name_of_the_users_own_is_found_however_its_words_are_divided(lab):
