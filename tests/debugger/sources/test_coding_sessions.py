@@ -229,3 +229,57 @@ def test_gemini_cli_opens_as_a_document_and_as_lines(lab):
 def test_what_could_be_a_call_and_is_not_understood_refuses_the_file(lab, records, cause):
     with pytest.raises(BadInput, match=cause):
         opened(lab, lines(*records))
+
+
+def test_claude_codes_notes_of_its_requests_are_no_calls(lab):
+    blob = {"type": "api-request-blob", "hash": "h", "message": {"role": "user", "content": [text("Look.")]}}
+    assert counts(opened(lab, lines(user(0, "Look."), blob, reply(1, "m1", text("Done."))))) == (1, 0, 105)
+
+
+@pytest.mark.parametrize("key", ["modelUsage", "model_usage_since_last_result"])
+def test_claude_codes_printed_stream_counts_a_sub_agents_last_reply_and_all_tokens(lab, key):
+    report = {"content": [text("Found.")], "usage": {"input_tokens": 100, "output_tokens": 7}}
+    used = {"claude-haiku-4-5": {"inputTokens": 120, "cacheReadInputTokens": 180, "outputTokens": 40}}
+    records = [
+        reply(0, "m1", use("a", "Agent"), written=1),
+        reply(1, "i", use("b"), written=1, parent_tool_use_id="a"),
+        user(2, result("b"), parent_tool_use_id="a"),
+        user(3, result("a"), tool_use_result=report),
+        {"type": "result", "subtype": "success", "usage": {"input_tokens": 100, "output_tokens": 20}, key: used},
+    ]
+    assert counts(opened(lab, lines(*records))) == (3, 2, 340)
+
+
+def test_joined_sessions_are_separate_runs_and_a_resumed_one_is_not(lab):
+    def session(key, parent=None):
+        asked = user(0, key, sessionId=key, uuid=f"{key}1", parentUuid=parent)
+        return [asked, reply(1, key, text("Done."), sessionId=key, uuid=f"{key}2", parentUuid=f"{key}1")]
+
+    client = opened(lab, lines(*session("a"), *session("b"), *session("c", parent="b2")))
+    assert [len(run.model_calls) for run in client.history.runs] == [1, 2]
+    rollouts = [[line("session_meta", id=key), *OPENING[1:], ANSWER, FIRST] for key in "ab"]
+    client = opened(lab, lines(*rollouts[0], *rollouts[1]), "rollouts")
+    assert [run.entry.tokens for run in client.history.runs] == [110, 110]
+
+
+def test_codex_usage_that_is_written_twice_counts_once_also_if_the_file_ends_between(lab):
+    recorded = line("token_usage_record", usage=FIRST["payload"]["info"]["last_token_usage"])
+    assert counts(opened(lab, lines(*OPENING, SHELL, recorded))) == (1, 1, 110)
+    assert counts(opened(lab, lines(*OPENING, SHELL, recorded, LISTED, FIRST, ANSWER, SECOND))) == (2, 1, 330)
+
+
+def test_a_codex_turn_that_failed_fails_the_run_unless_it_went_on(lab):
+    failed = line("event_msg", type="task_complete", error={"message": "stream disconnected"})
+    assert warnings(opened(lab, lines(*OPENING, failed))) == ["failed-run"]
+    assert not warnings(opened(lab, lines(*OPENING, failed, ANSWER, FIRST)))
+
+
+def test_a_codex_loop_is_seen_though_each_output_has_its_own_id_and_time(lab):
+    outputs = [f"Chunk ID: a{n}\nWall time: 0.{n} seconds\nProcess exited with code 0\nOutput:\nx.py" for n in range(3)]
+    rounds = [each for said in outputs for each in (SHELL, item("function_call_output", call_id="a", output=said))]
+    assert warnings(opened(lab, lines(*OPENING, *rounds))) == ["loop"]
+
+
+def test_a_codex_sub_agent_is_said_to_be_left_out(lab):
+    path = saved(lab, lines(*OPENING, item("function_call", name="spawn_agent", call_id="a", arguments="{}")), "r")
+    assert "the calls of a sub-agent are not counted" in lab.agdbg("check", path).stderr

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agdbg.sources.foreign.documents import read_neighbour
 from agdbg.sources.foreign.transcripts.claude_code_agent import Agent
-from agdbg.sources.foreign.transcripts.turns import Missing, Reply, Transcript, Turn
+from agdbg.sources.foreign.transcripts.turns import Missing, Reply, Transcript, Turn, seconds
 from agent_hook.protocol.replies import first_text
 from agent_hook.protocol.values import Json
 
@@ -23,11 +23,32 @@ def recognises(record: Json) -> bool:
 
 
 def read(records: list[Json], path: Path) -> list[Transcript]:
+    sessions = _sessions_in(records)
+    return [each for session in sessions for each in _read(session, path, path.stem if len(sessions) == 1 else None)]
+
+
+def _sessions_in(records: list[Json]) -> list[list[Json]]:
+    """Files may have been joined. A session that goes on from another's records is that one, resumed."""
+    origins: dict[str, str] = {}
+    by_uuid: dict[str | None, str] = {}
+    for record in records:
+        if (key := first_text(record, _SESSION_ID)) and (uuid := record.get("uuid")):
+            origin = by_uuid.get(uuid) or by_uuid.get(record.get("parentUuid")) or key
+            by_uuid[uuid] = origins.setdefault(key, origin)
+    sessions: dict[str, list[Json]] = {}
+    latest = next(iter(origins), "")
+    for record in records:
+        latest = origins.get(first_text(record, _SESSION_ID) or "", latest)
+        sessions.setdefault(latest, []).append(record)
+    return [session for session in sessions.values() if any(map(recognises, session))]
+
+
+def _read(records: list[Json], path: Path, folder_name: str | None) -> list[Transcript]:
     session = _Session()
     session.add(records, NAME)
     session_id = next(filter(None, (first_text(record, _SESSION_ID) for record in reversed(records))), None)
     is_whole = bool(session.main.calls or session.main.replies)
-    folders = {path.parent / name / "subagents" for name in (path.stem, session_id) if name and is_whole}
+    folders = {path.parent / name / "subagents" for name in (folder_name, session_id) if name and is_whole}
     for file in sorted(file for folder in folders for file in folder.glob("**/agent-*.jsonl")):
         session.add_file(file, path.parent)
     # Older versions keep every session's sub-agents beside it. The list grows by those that these have started.
@@ -84,6 +105,8 @@ class _Session:
         if agent_id and call_id and agent_id not in self._callers:
             self._callers[agent_id] = call_id
             self.named.append(agent_id)
+        if call_id in self._agents and isinstance(report := record.get("tool_use_result"), dict):
+            self._agents[call_id].add_last_reply(report, seconds(record.get("timestamp")))
 
     def nested(self) -> list[Transcript]:
         """The outermost runs, with each sub-agent after the reply that called it."""

@@ -4,13 +4,16 @@ from agdbg.sources.foreign.transcripts.calls import calls_in, checked, could_be_
 from agdbg.sources.foreign.transcripts.counts import usage_in
 from agdbg.sources.foreign.transcripts.turns import Context, Cut, Note, Reply, Said, Transcript, seconds
 from agent_hook.protocol.conversation import read_message
-from agent_hook.protocol.events import Failure
+from agent_hook.protocol.events import Failure, Usage
 from agent_hook.protocol.replies import first_text
 from agent_hook.protocol.usage import add_usage
 from agent_hook.protocol.values import Json
 
 # These look like calls, but only tell of those that other records hold.
-_ECHOES = ("progress", "tool_progress", "tool_use_summary", "stream_event", "attachment", "system")
+_ECHOES = (
+    "progress", "tool_progress", "tool_use_summary", "stream_event", "attachment", "system", "api-request",
+    "api-request-blob",
+)  # fmt: skip
 
 
 class Agent:
@@ -87,10 +90,30 @@ class Agent:
         reply.usage, reply.time = usage_in(message) or reply.usage, time
         self.calls |= {call.call_id: (reply, call.value) for call in calls_in(message) if call.call_id}
 
+    def add_last_reply(self, report: Json, time: float) -> None:
+        """The printed stream has a sub-agent's last reply only in the report that its caller gets."""
+        if self._turns and isinstance(self._turns[-1], Said) and report.get("content") and usage_in(report):
+            message = {"role": "assistant", "content": report["content"]}
+            model = next((reply.model for reply in self.replies.values()), first_text(report, (("resolvedModel",),)))
+            self._turns.append(Reply([message], model, usage_in(report), max(time, self._turns[-1].time)))
+
     def _finished(self, record: Json) -> None:
-        if (usage := usage_in(record)) is not None:
-            self.transcript.total = add_usage(self.transcript.total, usage)
+        """Its `usage` leaves out the sub-agents. `modelUsage` has them, and also all earlier results."""
+        recent, so_far = (_of_all_models(record.get(key)) for key in ("model_usage_since_last_result", "modelUsage"))
+        if (usage := recent or so_far or usage_in(record)) is not None:
+            self.transcript.total = usage if usage is so_far else add_usage(self.transcript.total, usage)
             self.transcript.model = next((reply.model for reply in self.replies.values()), None)
         if record.get("is_error") or str(record.get("subtype")).startswith("error"):
             kind = str(record.get("subtype")).replace("success", "APIError")
             self.transcript.error = Failure(type=kind, message=first_text(record, (("result",), ("errors", 0))) or "")
+
+
+def _of_all_models(by_model: Json) -> Usage | None:
+    names = {
+        "input_tokens": "inputTokens", "output_tokens": "outputTokens",
+        "cache_read_input_tokens": "cacheReadInputTokens", "cache_creation_input_tokens": "cacheCreationInputTokens",
+    }  # fmt: skip
+    if not by_model:
+        return None
+    counts = {name: sum(int(each.get(key) or 0) for each in by_model.values()) for name, key in names.items()}
+    return usage_in({"usage": counts})

@@ -1,5 +1,6 @@
 """Codex's rollouts. They hold the items of the Responses API, and apart from those each request's usage."""
 
+import re
 from pathlib import Path
 
 from agdbg.errors import BadInput
@@ -11,9 +12,19 @@ from agdbg.sources.foreign.transcripts.calls import (
     unknown,
     with_named_input,
 )
-from agdbg.sources.foreign.transcripts.turns import Context, Cut, Note, Reply, Result, Said, Transcript, seconds
+from agdbg.sources.foreign.transcripts.turns import (
+    Context,
+    Cut,
+    Missing,
+    Note,
+    Reply,
+    Result,
+    Said,
+    Transcript,
+    seconds,
+)
 from agent_hook.protocol.conversation import Part, read_message
-from agent_hook.protocol.events import Usage
+from agent_hook.protocol.events import Failure, Usage
 from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.replies import first_text
 from agent_hook.protocol.values import Json
@@ -23,6 +34,8 @@ _COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_
 _NOTED_EVENTS = ("error", "turn_aborted", "thread_rolled_back")
 _CONTEXT_ITEMS = ("compaction", "compaction_summary", "context_compaction", "agent_message")
 _OTHER_RECORDS = ("world_state", "inter_agent_communication", "inter_agent_communication_metadata")
+# These lines before a command's output differ each time, and would hide that the output does not.
+_BOOKKEEPING = re.compile(r"\A(?:Chunk ID: \w+\n|(Exit code: -?\d+\n))?Wall time: [\d.]+ seconds\n")
 
 
 def recognises(record: Json) -> bool:
@@ -34,16 +47,19 @@ def recognises(record: Json) -> bool:
 
 
 def read(records: list[Json], path: Path) -> list[Transcript]:
-    rollout = _Rollout()
+    rollouts = [_Rollout()]
     for number, record in enumerate(records, 1):
         if record.get("type") == "thread.started":
             raise BadInput(
                 "it is the output of `codex exec --json`, which leaves out the model calls. "
                 "Open the same session's rollout, in ~/.codex/sessions"
             )
-        rollout.add(record, f"record {number} of {NAME}")
-    rollout.settle_usage()
-    return [rollout.transcript]
+        if rollouts[-1].is_over_at(record):
+            rollouts.append(_Rollout())
+        rollouts[-1].add(record, f"record {number} of {NAME}")
+    for rollout in rollouts:
+        rollout.settle_usage()
+    return [rollout.transcript for rollout in rollouts]
 
 
 class _Rollout:
@@ -61,6 +77,15 @@ class _Rollout:
         self._own_from = 0
         """A sub-agent's rollout begins with a copy of its parent's, up to this ordinal."""
         self._is_copy = False
+        self._recorded_usage: Usage | None = None
+        """Newer versions write it at once, and again as a count when the tools have answered."""
+        self._threads: set[str | None] = set()
+
+    def is_over_at(self, record: Json) -> bool:
+        """Files may have been joined. A fork also repeats the first line of its parent, but before anything is said."""
+        if record.get("type") != "session_meta" or not self._turns:
+            return False
+        return bool(record["ordinal"] == 0 if "ordinal" in record else record["payload"].get("id") not in self._threads)
 
     def add(self, record: Json, where: str) -> None:
         self._time = seconds(record.get("timestamp"))
@@ -72,7 +97,11 @@ class _Rollout:
             self._item(payload, where)
         elif kind == "event_msg":
             self._event(payload)
+        elif kind == "token_usage_record":
+            self._recorded_usage = _usage(_counts(payload.get("usage")))
+            self._count(self._recorded_usage)
         elif kind == "session_meta":
+            self._threads.add(payload.get("id"))
             self._session(payload)
         elif kind == "turn_context":
             self.transcript.model = first_text(payload, (("model",),)) or self.transcript.model
@@ -94,8 +123,10 @@ class _Rollout:
         if self._is_copy or kind in _CONTEXT_ITEMS:
             self._turns.append(Context(item, self._time))
             self._takes_items = False
-        elif results_in(item):
-            self._turns.append(Said(item, self._time))
+        elif results := results_in(item):
+            for part in results:
+                value = _BOOKKEEPING.sub(r"\1", part.value) if isinstance(part.value, str) else part.value
+                self._turns.append(Result(part._replace(value=value), item, self._time))
             self._takes_items &= self._was_counted_early
         elif "role" in item and item["role"] != "assistant":
             self._turns.append(Said(checked(item, where), self._time))
@@ -113,7 +144,9 @@ class _Rollout:
             self._turns.append(self._reply)
             self._takes_items, self._was_counted_early, self._early_usage = True, bool(self._early_usage), None
         self._reply.items.append(with_named_input(item))
-        self._reply.time = self._time
+        self._reply.time, self.transcript.error = self._time, None
+        if item.get("name") == "spawn_agent":
+            self._turns.append(Missing("the calls of a sub-agent are not counted: it has its own rollout", self._time))
         if (kind := item.get("type", "")).endswith("_call") and not calls_in(item):  # A search, which the provider ran.
             call_id = f"{kind} {len(self._turns)}"
             self._reply.commands.append(Part("call", item.get("action"), kind.removesuffix("_call"), call_id))
@@ -122,9 +155,18 @@ class _Rollout:
 
     def _event(self, event: Json) -> None:
         """The others repeat what the items say."""
-        if event.get("type") in _NOTED_EVENTS and not self._is_copy:
+        kind = event.get("type")
+        if kind in _NOTED_EVENTS and not self._is_copy:
             self._turns.append(Note(event["type"], event, self._time))
-        elif event.get("type") == "token_count" and (usage := self._new_usage(event)) and not self._is_copy:
+        elif kind == "token_count" and (usage := self._new_usage(event)):
+            recorded, self._recorded_usage = self._recorded_usage, None
+            self._count(None if usage == recorded else usage)
+        error = event if kind == "error" else event.get("error") if kind == "task_complete" else None
+        if error and not self._is_copy:
+            self.transcript.error = Failure(type="TurnError", message=first_text(error, (("message",),)) or "")
+
+    def _count(self, usage: Usage | None) -> None:
+        if usage is not None and not self._is_copy:
             self._takes_items = False
             if self._reply is not None and self._reply.usage is None:
                 self._reply.usage = usage
@@ -140,14 +182,7 @@ class _Rollout:
         if total is not None:
             last = last or [max(0, now - before) for now, before in zip(total, self._totals, strict=True)]
             self._totals = total
-        read, written, cached, stored = last or _counts(event) or [0] * len(_COUNTS)
-        usage = Usage(
-            input_tokens=read,
-            output_tokens=written,
-            cache_read_tokens=cached or None,
-            cache_write_tokens=stored or None,
-        )
-        return usage if usage.tokens else None
+        return _usage(last or _counts(event))
 
     def settle_usage(self) -> None:
         """Usage that no items followed is of a request whose reply is not kept, as for a compaction."""
@@ -160,6 +195,14 @@ class _Rollout:
         self._reply, summary = None, payload.get("message")
         history = payload.get("replacement_history") or [{"role": "user", "content": summary}]
         self._turns += [Note("compaction", summary, self._time), Cut(), *map(Context, history)]
+
+
+def _usage(counts: list[int] | None) -> Usage | None:
+    read, written, cached, stored = counts or [0] * len(_COUNTS)
+    usage = Usage(
+        input_tokens=read, output_tokens=written, cache_read_tokens=cached or None, cache_write_tokens=stored or None
+    )
+    return usage if usage.tokens else None
 
 
 def _counts(block: Json) -> list[int] | None:
