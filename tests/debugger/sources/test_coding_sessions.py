@@ -114,6 +114,7 @@ def test_prompts_follow_a_rewind_and_a_compaction(lab):
     )
     prompts = [call.args["messages"] for call in opened(lab, session).calls("model")]
     assert [(len(each), each[-1]["content"]) for each in prompts[2:]] == [(3, "No, three."), (1, "Summary.")]
+    assert "a compaction are not counted" in lab.agdbg("check", lab.folder / "trace").stderr
 
 
 def test_a_session_that_ends_in_an_api_error_has_failed(lab):
@@ -283,3 +284,9 @@ def test_a_codex_loop_is_seen_though_each_output_has_its_own_id_and_time(lab):
 def test_a_codex_sub_agent_is_said_to_be_left_out(lab):
     path = saved(lab, lines(*OPENING, item("function_call", name="spawn_agent", call_id="a", arguments="{}")), "r")
     assert "the calls of a sub-agent are not counted" in lab.agdbg("check", path).stderr
+
+
+@pytest.mark.parametrize("other", [OPENING[0], {"messages": [{"role": "assistant", "content": "Hi."}]}])
+def test_a_session_joined_to_another_format_is_refused(lab, other):
+    with pytest.raises(BadInput, match=r"record 2 is of a (Codex rollout|message list)"):
+        opened(lab, lines(user(0, "Look."), other))

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import ModuleType
 
 import msgspec
 
@@ -82,9 +83,18 @@ def _read(path: Path, documents: list[Json]) -> Iterator[tuple[bytes, float]] | 
                     raise ValueError(f"it holds {preview(odd)} in place of an object")
                 if kind in _SPAN_FORMATS:
                     return write_traces(name, find_runs(kind.read(objects)))
+                _refuse_other_formats(objects, kind)
                 return write_transcripts(name, kind.read(objects, path))
     transcripts = _read_runs(path, documents)
     return write_transcripts(name, transcripts) if transcripts else None
+
+
+def _refuse_other_formats(records: list[Json], kind: ModuleType) -> None:
+    """A session's reader passes over the records that it does not know, and so over a file that was joined to it."""
+    for number, record in enumerate(records, 1):
+        others = () if kind.recognises(record) else (*_SESSION_FORMATS, *(() if "type" in record else _RUN_FORMATS))
+        if other := next((each for each in others if each.recognises(record)), None):
+            raise BadInput(f"it is {kind.NAME}, but record {number} is of {other.NAME}: keep them in separate files")
 
 
 def _read_runs(path: Path, documents: list[Json]) -> list[Transcript]:

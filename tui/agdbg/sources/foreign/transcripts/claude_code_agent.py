@@ -2,7 +2,7 @@
 
 from agdbg.sources.foreign.transcripts.calls import calls_in, checked, could_be_a_call, results_in, unknown
 from agdbg.sources.foreign.transcripts.counts import usage_in
-from agdbg.sources.foreign.transcripts.turns import Context, Cut, Note, Reply, Said, Transcript, seconds
+from agdbg.sources.foreign.transcripts.turns import Context, Cut, Missing, Note, Reply, Said, Transcript, seconds
 from agent_hook.protocol.conversation import read_message
 from agent_hook.protocol.events import Failure, Usage
 from agent_hook.protocol.replies import first_text
@@ -39,7 +39,8 @@ class Agent:
             self.transcript.time = self.transcript.time or time
             (self._said if kind == "user" else self._replied)(record, message, time)
         elif kind == "system" and record.get("subtype") == "compact_boundary":
-            self._turns += [Note("compaction", record.get("compactMetadata")), Cut()]
+            unseen = Missing("the model calls of a compaction are not counted: Claude Code does not save them")
+            self._turns += [Note("compaction", record.get("compactMetadata")), unseen, Cut()]
             self._length, self._asked_after = 0, {}
         elif kind == "result":
             self._finished(record)
