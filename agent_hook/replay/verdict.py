@@ -17,6 +17,7 @@ Topic = Literal["compared", "not compared", "skipped", "ran", "wrote", "refused"
 
 _FILE = "verdict-notes"
 _MOST_LISTED = 12
+_AS_JSON = "as JSON, not by Python type"
 
 
 class Notes:
@@ -32,7 +33,7 @@ class Notes:
 
     def lines(self, settings: Settings) -> Iterator[str]:
         compared = [_counted(text, count) for (topic, text), count in self.counts.items() if topic == "compared"]
-        yield f"  compared: {', '.join(compared) or 'nothing'}"
+        yield f"  compared: {', '.join(compared)}; {_AS_JSON}" if compared else "  compared: nothing"
         left_out = [
             *(f"{path} (--ignore)" for path in settings.ignore),
             *(f"text that matches {pattern} (--mask)" for pattern in settings.mask),
