@@ -230,6 +230,8 @@ class Step(Spec):
     """The nodes that led here, where the framework says so."""
     group: int | None = None
     """From `Handle.begin_group`."""
+    is_alone: bool = False
+    """Its caller does nothing else meanwhile, so it is recorded in that one's line even on a task of its own."""
     is_counted: bool = True
     """Whether it counts among a condition's `steps`."""
     is_observed: bool = False

@@ -67,6 +67,7 @@ class NodeCall(Asker):
             function=self._function,
             sources=self._sources,
             group=graph.group,
+            is_alone=len(graph.loop.tasks) == 1,
             check=self._check_arguments,
             result=None if is_task or graph.keys in ([], ["__root__"]) else self._update.codec(),
             compares_result=not graph.keys and not is_task,  # That is an entrypoint, whose result is its run's.

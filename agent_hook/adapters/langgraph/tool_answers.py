@@ -1,4 +1,4 @@
-"""A tool's output in a recording, and what it changed in the run's context."""
+"""A tool's output in a recording, and what it changed in place in the run's context or state."""
 
 import contextlib
 import dataclasses
@@ -66,15 +66,15 @@ def with_ids(recorded: Json, new_ids: dict[str, str]) -> Json:
     return new_ids.get(recorded, recorded) if isinstance(recorded, str) else recorded
 
 
-class WatchedContext:
-    """The `context=` of a graph's call, which tools reach through their runtime."""
+class WatchedMembers:
+    """The `context=` of a graph's call, or the values of its state, which a tool may be given and change in place."""
 
-    def __init__(self, context: Any) -> None:
-        self._context = context
+    def __init__(self, name: str, holder: Any) -> None:
+        self._name, self._holder = name, holder
         self._before = {key: capture(part) for key, part in self._members().items()}
 
     def _members(self) -> dict[Any, Any]:
-        members = members_of(self._context)
+        members = members_of(self._holder)
         return dict(members) if isinstance(members, dict) else {}
 
     def keep_changes(self) -> Json:
@@ -86,19 +86,19 @@ class WatchedContext:
     def apply(self, kept: Json) -> None:
         """In place, since the program may hold the lists and dicts inside. Raises `Refused`."""
         members = self._members()
-        stored = self._context if isinstance(self._context, dict) else getattr(self._context, "__dict__", {})
-        for key, new in restore(kept, "context").items():
+        stored = self._holder if isinstance(self._holder, dict) else getattr(self._holder, "__dict__", {})
+        for key, new in restore(kept, self._name).items():
             old: Any = members.get(key)
             if isinstance(old, list | dict | set) and isinstance(new, type(old)):
                 old.clear()
                 getattr(old, "extend" if isinstance(old, list) else "update")(new)
-            elif isinstance(self._context, dict):
+            elif isinstance(self._holder, dict):
                 stored[key] = new
             else:
                 try:
-                    setattr(self._context, key, new)
+                    setattr(self._holder, key, new)
                 except (AttributeError, TypeError, ValueError):
-                    raise kit.Refused(f"it changed context.{key}, and that cannot be done again") from None
+                    raise kit.Refused(f"it changed {self._name}.{key}, and that cannot be done again") from None
         for key in kept["removed"]:
             stored.pop(key, None)
 

@@ -15,6 +15,7 @@ from langgraph.types import Interrupt
 
 from agent_hook import kit
 from agent_hook.adapters.langgraph import tool_answers
+from agent_hook.adapters.langgraph.channels import holds_messages
 from agent_hook.adapters.langgraph.in_place import (
     Asker,
     askers_around,
@@ -66,7 +67,8 @@ class ToolCall(Asker):
         self._key = self._place_in_task(caller)
         self._was_answered = False
         runtime = self._task_config[CONFIGURABLE].get(RUNTIME)
-        self._context = tool_answers.WatchedContext(getattr(runtime, "context", None))
+        self._context = tool_answers.WatchedMembers("context", getattr(runtime, "context", None))
+        self._state = tool_answers.WatchedMembers("state", self._state_in_reach())
         self._stream_writer = getattr(runtime, "stream_writer", None)
         self._written: list[Json] = []
         self._channel_writes: list[Json] = []
@@ -87,6 +89,13 @@ class ToolCall(Asker):
             effects=kit.Effects(self._save_effects, self._restore_effects),
             control_flow=(GraphBubbleUp,),
         )
+
+    def _state_in_reach(self) -> dict[str, Any]:
+        """Messages are left out, since reading the whole history twice more for each call would be slow."""
+        if self.invocation is None or not isinstance(self._input, dict) or not self._injected():
+            return {}
+        values = self.invocation.values.items()
+        return {key: part for key, part in values if isinstance(part, list | dict | set) and not holds_messages(part)}
 
     def _place_in_task(self, caller: kit.Handle | None) -> tuple[Any, ...] | None:
         """A key for this call that is the same when LangGraph runs the task again."""
@@ -176,6 +185,7 @@ class ToolCall(Asker):
         extras = {
             "handoff": tool_answers.keep_handoff(output),
             "context": self._context.keep_changes(),
+            "state": self._state.keep_changes(),
             "written": tool_answers.unless_secret(self._written),
             "channel_writes": self._channel_writes,
             "store_writes": self._store_writes,
@@ -208,6 +218,8 @@ class ToolCall(Asker):
                 self._store.batch([PutOp(*restore(write, "store"))])
         if "context" in kept:
             self._context.apply(kept["context"])
+        if "state" in kept:
+            self._state.apply(kept["state"])
         self._was_answered = kept.get("was_answered", False)
 
     def performer(self, answer: kit.Answer | None) -> tuple[BaseTool, Any, Any]:

@@ -204,3 +204,26 @@ def test_a_live_tools_own_agent_is_answered_and_compared(lab):
     assert lab.verify([BASICS, SHOP, body], client, "--live", "delegate", env=env).stdout == 'I heard: {"paid": 2}\n'
     changed = [BASICS, SHOP, body.replace("Inner.", "Changed.")]
     assert "Changed." in lab.verify(changed, client, "--live", "delegate", code=1, env=env).stderr
+
+
+IN_PLACE = """
+from langchain_core.messages import AIMessage
+class Cart(MessagesState):
+    items: list
+@tool
+def put(item: str, runtime: ToolRuntime) -> str:
+    "Puts an item into the cart."
+    out("REAL put")
+    runtime.state["items"].append(item)
+    return "ok"
+wish = {"messages": [AIMessage("", tool_calls=[{"name": "put", "args": {"item": "lamp"}, "id": "1"}])], "items": []}
+graph = chain(Cart, ("tools", ToolNode([put])), ("count", lambda _: {"items": ["a"]}), ("end", lambda _: {"items": []}))
+asyncio.run(graph.ainvoke(wish))
+"""
+
+
+def test_an_async_graph_has_its_state_compared_at_each_node_with_what_a_tool_changed_in_place(lab):
+    _, client, env = record(lab, IN_PLACE)
+    assert "not compared" not in lab.verify([BASICS, SHOP, IN_PLACE], client, env=env).stderr
+    changed = lab.verify([BASICS, SHOP, IN_PLACE.replace('["a"]', '["b"]')], client, code=1, env=env)
+    assert "the state differs before step end" in changed.stderr
