@@ -14,5 +14,7 @@ class Branch:
     is_alive: Callable[[], bool] = lambda: True
     """False when it has ended, and also when that cannot be told."""
     owner: int = 0
+    place: int = 0
+    """Which of its starter's threads or pool tasks it is, from 1. Unlike its timing, that is the same in a replay."""
     id: int = field(default_factory=itertools.count(1).__next__)
     has_met_abort: bool = False

@@ -71,12 +71,13 @@ class Mailbox(Generic[T]):
                 raise sys.modules["asyncio"].CancelledError
         return self.take()
 
-    async def get_async(self, deadline: float = math.inf) -> T | None:
+    async def get_async(self, deadline: float = math.inf, nap: float = _SIGNAL_CHECK_SECONDS) -> T | None:
+        """Naps are short: a notebook's interrupt only queues a callback, which a sleeping loop would not run."""
         if current_task() is None:  # The coroutine is driven by hand, or by a loop that cannot be woken from here.
             return self.get(deadline)
         while not self._letters and (left := deadline - time.monotonic()) > 0:
             under_trio = type(current_task()).__module__.startswith("trio")
-            await (self._sleep_in_trio(left) if under_trio else self._sleep_in_asyncio(left))
+            await (self._sleep_in_trio(left) if under_trio else self._sleep_in_asyncio(min(left, nap)))
         return self.take()
 
     async def _sleep_in_asyncio(self, seconds: float) -> None:
@@ -84,8 +85,7 @@ class Mailbox(Generic[T]):
 
         arrived, loop = asyncio.Event(), asyncio.get_running_loop()
         self._wake, self.is_abandoned = lambda: loop.call_soon_threadsafe(arrived.set), loop.is_closed
-        # Never for long: a notebook's interrupt only queues a callback, which a sleeping loop would not run.
-        timer = loop.call_later(min(seconds, _SIGNAL_CHECK_SECONDS), arrived.set)
+        timer = loop.call_later(seconds, arrived.set)
         try:
             if not self._letters:
                 await arrived.wait()

@@ -38,6 +38,13 @@ class Delay:
         return await self._mailbox.get_async(deadline_after(self._seconds)) or Verdict("timeout")
 
 
+class Turn(Delay):
+    """A wait behind another call. Thousands may wait at once, so it leaves the watch for signals to the first."""
+
+    async def wait_async(self) -> Verdict:
+        return await self._mailbox.get_async(deadline_after(self._seconds), nap=self._seconds) or Verdict("timeout")
+
+
 class Outcome:
     """A value or an error. The program's errors travel as data, because a generator would alter a `StopIteration`."""
 

@@ -7,10 +7,11 @@ The stack is read only while such a run is open.
 
 import functools
 import inspect
+import itertools
 import sys
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Protocol
@@ -43,6 +44,9 @@ _current_branch: ContextVar[Branch | None] = ContextVar("agdbg_branch", default=
 
 generator_runs: "dict[FrameType, list[tuple[OpenRun, Call | None]]]" = {}
 """The open runs whose `with` is in a generator, which a server may resume in another context each time."""
+_started: "weakref.WeakKeyDictionary[object, dict[str, Iterator[int]]]" = weakref.WeakKeyDictionary()
+"""By call, or by thread outside any: the counts of the threads and of the pool tasks that it has started."""
+_thread_places: "weakref.WeakKeyDictionary[threading.Thread, int]" = weakref.WeakKeyDictionary()
 _ENTERING = frozenset({"__enter__", "__aenter__", "enter_context", "enter_async_context"})
 _YIELDS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 _AWAITS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -105,7 +109,8 @@ def current_branch(now: int) -> Branch:
             is_alive = functools.partial(_task_is_alive, weakref.ref(task))
         else:  # A context copied into a thread is a library's worker pool, whose threads outlive their work.
             is_alive = functools.partial(bool, branch is None)
-        branch = Branch(now, branch, is_alive, owner)
+        place = _thread_places.get(threading.current_thread(), 0) if branch is None else 0
+        branch = Branch(now, branch, is_alive, owner, place)
         _current_branch.set(branch)
     return branch
 
@@ -117,13 +122,19 @@ def _task_is_alive(reference: Callable[[], Any]) -> bool:
     return not task.done() if hasattr(task, "done") else getattr(task.coro, "cr_frame", None) is not None
 
 
-def _carried(function: Callable[..., Any], now: Callable[[], int]) -> Callable[..., Any]:
+def _next_place(kind: str) -> int:
+    """Pool tasks are counted apart, since how many threads a pool starts depends on timing."""
+    counts = _started.setdefault(current_call.get() or threading.current_thread(), {})
+    return next(counts.setdefault(kind, itertools.count(1)))
+
+
+def _carried(function: Callable[..., Any], now: Callable[[], int], kind: str) -> Callable[..., Any]:
     rejoin_generators_run()
     call, run, parent, born = current_call.get(), current_run.get(), _current_branch.get(), now()
-    implicit_run = current_implicit_run.get()
+    implicit_run, place = current_implicit_run.get(), _next_place(kind)
 
     def work(*args: Any, **kwargs: Any) -> Any:
-        branch = Branch(born, parent, owner=threading.get_ident())
+        branch = Branch(born, parent, owner=threading.get_ident(), place=place)
         tokens: list[Any] = [current_call.set(call), current_run.set(run), _current_branch.set(branch)]
         tokens.append(current_implicit_run.set(implicit_run))
         try:
@@ -147,8 +158,12 @@ def follow_into_threads(now: Callable[[], int]) -> None:
     @functools.wraps(start)
     def start_in_run(thread: Any) -> None:
         rejoin_generators_run()
-        if current_call.get() is not None and not thread.name.startswith("agdbg-"):
-            earlier, carried = vars(thread).get("run"), _carried(thread.run, now)
+        if thread.name.startswith("agdbg-"):
+            pass
+        elif current_call.get() is None:
+            _thread_places[thread] = _next_place("thread")
+        else:
+            earlier, carried = vars(thread).get("run"), _carried(thread.run, now, "thread")
 
             def run() -> None:
                 del thread.run
@@ -162,7 +177,7 @@ def follow_into_threads(now: Callable[[], int]) -> None:
     @functools.wraps(submit)
     def submit_in_run(pool: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         in_this_interpreter = not type(pool).__name__.startswith("Interpreter")
-        work = submit(pool, _carried(function, now) if in_this_interpreter else function, *args, **kwargs)
+        work = submit(pool, _carried(function, now, "task") if in_this_interpreter else function, *args, **kwargs)
         if (call := current_call.get()) and (effects := call.run_record.at_work.get(call)):
             effects.note_thread(work)
         return work

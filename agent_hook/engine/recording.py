@@ -160,7 +160,8 @@ def begin(call: Call) -> None:
         args=arguments.capture_args(call, is_state_fresh=run.state is not None and run.has_fresh_snapshots),
         where=call.where,
         retry_of=call.id or None,
-        branch=call.frame.side_branch,
+        branch=None if isinstance(spec, specs.Step) and spec.is_alone else call.frame.side_branch,
+        place=call.frame.branch.place,
         sources=spec.sources if isinstance(spec, specs.Step) else None,
         group=spec.group if isinstance(spec, specs.Step) else None,
         is_observed=call.is_observed and not getattr(spec, "is_rejected", False),
@@ -214,6 +215,7 @@ def _begin_run(run: ActiveRun) -> None:
         branch=run.frame.side_branch,
         branch_of=run.frame.outer_side_branch,
         state_is="implied" if run.state_is_implied else "shared" if run.is_changed_in_place else "published",
+        place=run.frame.branch.place,
     )
     if start.test is not None:
         _tests_with_runs.add(start.test)

@@ -199,6 +199,8 @@ class Start(Event, kw_only=True):
     """The thread or task that started `branch`, when that is not its parent's either."""
     state_is: str = ""
     """For a run: `shared` by all its code, `published` by a framework, or `implied` by its latest prompt."""
+    place: int = 0
+    """Which of its starter's threads or pool tasks it is on, from 1. A replay tells equal calls apart by it."""
     sources: list[str] | None = None
     """The nodes that led to this step, where a framework knows; otherwise they are learned from the order."""
     group: int | None = None

@@ -57,15 +57,26 @@ class Matcher:
         """What may come next: a call's own calls in their recorded order, those of its threads and tasks in any."""
         for each in self.unmet(parent):
             yield each
-            if not (each.is_on_side_branch or each.overlaps or is_optional(each) or parent.may_lack_main_branch):
+            if not (each.is_on_side_branch or each.crowd or is_optional(each) or parent.may_lack_main_branch):
                 return
 
-    def take(self, parent: Recorded, wanted: Wanted, branch: int) -> Match:
+    def take(self, parent: Recorded, wanted: Wanted, branch: int, place: int = 0) -> Match:
         last = self._last_taken.get((parent, branch))
-        match = (last and self._going_back(last, *wanted)) or self.match(parent, *wanted)
+        match = (last and self._going_back(last, *wanted)) or self._own(parent, wanted, place)
+        match = match or self.match(parent, *wanted)
         if match.recorded is not None and match.divergence is None and _is_in_line(match.recorded):
             self._last_taken[parent, branch] = match.recorded
         return match
+
+    def _own(self, parent: Recorded, wanted: Wanted, place: int) -> Match | None:
+        """Of equal calls on several threads, each thread gets the one that it made."""
+        kind, name, args = wanted
+        waiting = parent.placed.get(place, [])
+        while waiting and waiting[0].is_met:
+            del waiting[0]
+        own = waiting[0] if waiting and (waiting[0].kind, waiting[0].name) == (kind, name) else None
+        is_due = own is not None and any(each is own for each in self._due(parent))
+        return Match(own) if own is not None and is_due and not self.input_differences(own, args) else None
 
     def _going_back(self, last: Recorded, kind: str, name: str, args: Json) -> Match | None:
         """A worker may take over another's next task, but never turns to a call that it has passed over."""
@@ -93,7 +104,7 @@ class Matcher:
                 found = self.input_differences(candidate, args)
                 if not found:
                     return Match(candidate)
-                if kind == "step" and candidate.overlaps:  # What it is given beside others may depend on timing.
+                if kind == "step" and candidate.crowd:  # What it is given beside others may depend on timing.
                     alike = alike or candidate
                 if nearest is None or len(found) < nearest[0]:
                     nearest = len(found), candidate, found
@@ -131,6 +142,8 @@ class Matcher:
         alike = [each for each in runs if not self.input_differences(each, live.captured_args)] or runs
         alike = [each for each in alike if each.start and each.start.thread_id == live.thread_id] or alike
         rivals = [each for each in alike if each.children and (each.is_pooled or each.seq < alike[0].end_seq)]
+        if place := live.frame.branch.place:
+            rivals = [*(each for each in alike if each.place == place and each.children), *rivals]
 
         def begins_alike(run: Recorded) -> bool:
             return first is None or self.match(run, *first).divergence is None

@@ -1,16 +1,55 @@
 """Notes on each recorded call, as a recording is read, what was under way beside it."""
 
 import itertools
+import math
+from collections.abc import Hashable
 
 from agent_hook.protocol import events
-from agent_hook.replay.recorded import Recorded
+from agent_hook.replay.recorded import Crowd, Recorded
 
 _AT_ONCE_SECONDS = 1.0
 
 
+class _UnderWay:
+    """The open calls of one outermost run."""
+
+    def __init__(self) -> None:
+        self.alone: dict[Recorded, None] = {}
+        self.crowded: dict[Recorded, None] = {}
+        self.steps: dict[Hashable, dict[Recorded, None]] = {}
+        """By name and parent."""
+
+    def meet(self, node: Recorded) -> None:
+        around = set(node.lineage())
+        joining = [each for each in self.alone if each not in around]
+        if joining or any(each not in around for each in self.crowded):
+            crowd = next((each.crowd for each in self.crowded), None) or Crowd()
+            for each in (*joining, node):
+                each.crowd = crowd
+                crowd.members.append(each)
+            for each in joining:
+                self.crowded[each] = self.alone.pop(each)
+
+    def add(self, node: Recorded) -> None:
+        node.open_until = math.inf
+        (self.crowded if node.crowd else self.alone)[node] = None
+        if node.kind == "step":
+            peers = self.steps.setdefault(node.role, {})
+            for peer in itertools.islice(peers, 1):  # Any others are marked.
+                peer.has_peers = node.has_peers = True
+            peers[node] = None
+
+    def remove(self, node: Recorded, end: events.End) -> None:
+        node.open_until = end.seq
+        del (self.crowded if node.crowd else self.alone)[node]
+        self.steps.get(node.role, {}).pop(node, None)
+        if node.crowd and end.status == "cancelled":
+            node.crowd.cancelled.append(node)
+
+
 class Overlaps:
     def __init__(self) -> None:
-        self._open: dict[Recorded, list[Recorded]] = {}
+        self._open: dict[Recorded, _UnderWay] = {}
         """By outermost run."""
         self._open_runs: dict[Recorded, None] = {}
         self._last_run: Recorded | None = None
@@ -27,13 +66,11 @@ class Overlaps:
             self._begin_outermost(node)
         if node.branch is not None and parent and parent.is_implicit:
             parent.may_lack_main_branch = True
-        around = set(node.lineage())
-        for other in (each for each in self._open.get(outermost, ()) if each not in around):
-            node.overlaps.append(other)
-            other.overlaps.append(node)
+        if outermost in self._open:
+            self._open[outermost].meet(node)
         if node.kind == "run" or node.is_observed:
             return
-        self._open.setdefault(outermost, []).append(node)
+        self._open.setdefault(outermost, _UnderWay()).add(node)
         for run in itertools.islice(self._open, 2) if len(self._open) > 1 else ():  # The rest are marked.
             run.has_neighbours = outermost.has_neighbours = True
         if node.kind in ("model", "tool") and not node.is_by_hand:
@@ -44,10 +81,10 @@ class Overlaps:
         self._idle_since[node.parent, node.branch] = end.time
         if node is outermost:
             self._end_outermost(node)
-        if node not in self._open.get(outermost, ()):
+        if node.open_until != math.inf:
             return
-        self._open[outermost].remove(node)
-        if not self._open[outermost]:
+        (under_way := self._open[outermost]).remove(node, end)
+        if not (under_way.alone or under_way.crowded):
             del self._open[outermost]
         if node.kind in ("model", "tool"):
             outermost.ended_calls.append(node)

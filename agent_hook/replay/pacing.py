@@ -4,7 +4,7 @@ import bisect
 import time
 from collections.abc import Callable
 
-from agent_hook.engine.flow import Delay, Flow
+from agent_hook.engine.flow import Delay, Flow, Turn
 from agent_hook.protocol.events import Exit
 from agent_hook.replay.matching import is_optional
 from agent_hook.replay.recorded import Recorded
@@ -13,6 +13,7 @@ _POLL_SECONDS = 0.002
 _SETTLE_SECONDS = 0.01
 _HANDOVER_SECONDS = 0.001
 """Far shorter, since all the calls of all the runs pay it one after another."""
+_MOST_THAT_SETTLE = 100
 _MOST_WAITS_IN_VAIN = 3
 """Then the runs are not side by side as they were: a server's requests may now come one at a time."""
 # How long an answer waits for the calls that ended before it in the recording, and for the program's own `send`.
@@ -27,6 +28,8 @@ class Pacing:
         self._last_progress = 0.0
         self._waiting_for: dict[Recorded, list[Delay]] = {}
         self._waits_in_vain = 0
+        self._in_turn: set[Recorded] = set()
+        """The calls that are answered, and so end only after those that ended beside them."""
 
     def ended(self, recorded: Recorded) -> None:
         recorded.is_done, self._last_progress = True, time.monotonic()
@@ -49,13 +52,27 @@ class Pacing:
         """Calls end in their recorded order: the next prompt often depends on it, and an end may cancel others."""
         is_call = recorded.kind in ("model", "tool")
         last = _last_to_end_before(recorded, recorded.outermost.ended_calls)
-        earlier = [each for each in _ended_beside(recorded) if is_call and each.kind != "step"]
+        earlier = self._still_to_end(recorded) if is_call else []
         if last is not None and not last.is_done and (recorded.is_concurrent or not is_call):
             earlier.append(last)
         to_begin = [each for each in _cancelled_after(recorded) if not each.is_met]
         yield from self._wait_for(earlier, to_begin, patience=_patience(recorded))
         if is_call and (parent := recorded.parent) is not None and parent.end_seq < recorded.end_seq:
             yield from self._last_as_recorded(recorded, began, until=lambda: parent.is_done)
+
+    def _still_to_end(self, recorded: Recorded) -> list[Recorded]:
+        """The calls that ended beside it, latest first, up to one that waits for all the rest itself."""
+        calls, found = recorded.outermost.ended_calls, []
+        for at in reversed(range(_count_ended_before(recorded, calls) if recorded.crowd else 0)):
+            other = calls[at]
+            if other.end_seq < recorded.seq:
+                break
+            if other.is_beside(recorded):
+                found.append(other)
+                if other in self._in_turn and other.seq < recorded.seq:
+                    break
+        self._in_turn.add(recorded)
+        return found
 
     def wait_for_other_runs(self, recorded: Recorded, is_held: Callable[[], bool]) -> Flow[None]:
         """So do the calls of runs that overlap, and those runs. Each waits for the one before it."""
@@ -90,18 +107,28 @@ class Pacing:
         patience: float = PATIENCE_SECONDS,
     ) -> Flow[None]:
         began = time.monotonic()
-        while not (all(each.is_done for each in to_end) and all(each.is_met for each in to_begin)):
-            began = time.monotonic() if is_held() else began
-            if time.monotonic() > max(began + patience, self._last_progress + PATIENCE_SECONDS):
-                return
-            yield Delay(_POLL_SECONDS)
-        if to_end or to_begin:
-            yield Delay(_SETTLE_SECONDS)  # For the earlier one's caller to go on first.
+        for awaited, is_end in (*((each, True) for each in to_end), *((each, False) for each in to_begin)):
+            while not (awaited.is_done if is_end else awaited.is_met):
+                now = time.monotonic()
+                began = now if is_held() else began
+                if (left := max(began + patience, self._last_progress + PATIENCE_SECONDS) - now) < 0:
+                    return
+                delay = Delay(left if is_end else _POLL_SECONDS)
+                if is_end:
+                    if awaited in self._in_turn:  # It gives up by itself, so this one need seldom look.
+                        delay = Turn(max(left, now - began))
+                    self._waiting_for.setdefault(awaited, []).append(delay)
+                    if awaited.is_done:
+                        break
+                yield delay
+        if others := to_end or to_begin:  # For the earlier one's caller to go on first.
+            is_throng = others[0].crowd is not None and len(others[0].crowd.members) > _MOST_THAT_SETTLE
+            yield Delay(_HANDOVER_SECONDS if is_throng else _SETTLE_SECONDS)
 
     def _last_as_recorded(self, recorded: Recorded, began: float, until: Callable[[], bool]) -> Flow[None]:
         took = _duration(recorded)
         # While it was held, the calls beside it went on.
-        seconds = min(took if recorded.overlaps else took - recorded.held_seconds, _LONGEST_CALL_SECONDS)
+        seconds = min(took if recorded.crowd else took - recorded.held_seconds, _LONGEST_CALL_SECONDS)
         while not until() and time.monotonic() - began < seconds:
             self._last_progress = time.monotonic()
             yield Delay(_SETTLE_SECONDS)
@@ -121,15 +148,20 @@ def _ended_beside(recorded: Recorded) -> list[Recorded]:
     return [each for each in recorded.overlaps if each.end_seq < recorded.end_seq]
 
 
+def _count_ended_before(recorded: Recorded, calls: list[Recorded]) -> int:
+    return bisect.bisect_left(calls, recorded.end_seq, key=lambda each: each.end_seq) if recorded.end else 0
+
+
 def _last_to_end_before(recorded: Recorded, calls: list[Recorded]) -> Recorded | None:
     """Of those outside it."""
-    count = bisect.bisect_left(calls, recorded.end_seq, key=lambda each: each.end_seq) if recorded.end else 0
+    count = _count_ended_before(recorded, calls)
     return next((calls[at] for at in reversed(range(count)) if recorded not in calls[at].lineage()), None)
 
 
 def _cancelled_after(recorded: Recorded) -> list[Recorded]:
     """Calls that were under way at its end, and changed the state before they were cancelled."""
-    return [each for each in recorded.overlaps if each.was_cancelled and each.changes]
+    cancelled = recorded.crowd.cancelled if recorded.crowd else ()
+    return [each for each in cancelled if each.changes and each.is_beside(recorded)]
 
 
 def outlast_polling(last_poll: Recorded) -> Delay:

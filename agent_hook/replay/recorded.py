@@ -11,6 +11,14 @@ from agent_hook.replay.format_1 import upgraded
 
 
 @dataclass(eq=False)
+class Crowd:
+    """Calls that overlap, or are linked by others that do. A list for each call would grow with their square."""
+
+    members: list["Recorded"] = field(default_factory=list)
+    cancelled: list["Recorded"] = field(default_factory=list)
+
+
+@dataclass(eq=False)
 class Recorded:
     """A run, step, model call, tool call, `enter` or idle wait."""
 
@@ -43,8 +51,13 @@ class Recorded:
     """The seconds that the program took to get to it from the call before, such as for a backoff."""
     begun_before_end: list["Recorded"] = field(default_factory=list)
     """For a model or tool call: those of any run that had begun by its end, less what earlier calls list."""
-    overlaps: list["Recorded"] = field(default_factory=list)
-    """The calls of its outermost run that were under way beside it."""
+    crowd: "Crowd | None" = None
+    """None if no other call of its outermost run was under way beside it."""
+    open_until: float = 0
+    """The `seq` up to which a call that begins is beside it."""
+    has_peers: bool = False
+    placed: dict[int, list["Recorded"]] = field(default_factory=dict)
+    """Its children, by the place of their thread."""
     ended_calls: list["Recorded"] = field(default_factory=list)
     """For an outermost run: the model and tool calls in it, as they ended."""
     ended_among_neighbours: list["Recorded"] = field(default_factory=list)
@@ -87,8 +100,21 @@ class Recorded:
         return ((self.end and self.resolve(self.end.answer)) or {}).get("arguments", {})
 
     @property
+    def place(self) -> int:
+        return self.start.place if self.start else 0
+
+    def is_beside(self, other: "Recorded") -> bool:
+        earlier, later = (self, other) if self.seq < other.seq else (other, self)
+        is_in_crowd = self.crowd is not None and self.crowd is other.crowd
+        return is_in_crowd and later.seq < earlier.open_until and earlier not in later.lineage()
+
+    @property
+    def overlaps(self) -> list["Recorded"]:
+        return list(filter(self.is_beside, self.crowd.members if self.crowd else ()))
+
+    @property
     def has_calls_beside(self) -> bool:
-        return any(each.overlaps for each in self.lineage())
+        return any(each.crowd for each in self.lineage())
 
     @property
     def was_cancelled(self) -> bool:
@@ -126,15 +152,16 @@ class Recorded:
     @property
     def is_concurrent(self) -> bool:
         """Whether other threads or tasks of its run may have been at work beside it."""
-        return any(each.overlaps or (each.is_on_side_branch and each.kind != "run") for each in self.lineage())
+        return any(each.crowd or (each.is_on_side_branch and each.kind != "run") for each in self.lineage())
 
     @property
     def peers(self) -> list["Recorded"]:
         """For a step: those of its name that worked beside it. They may have taken their work from one queue."""
-        alike = (
-            each for each in self.overlaps if (each.kind, each.name, each.parent) == ("step", self.name, self.parent)
-        )
-        return list(alike) if self.kind == "step" else []
+        return [each for each in self.overlaps if each.role == self.role] if self.has_peers else []
+
+    @property
+    def role(self) -> tuple[str, "Recorded | None"]:
+        return self.title, self.parent
 
     @property
     def outermost(self) -> "Recorded":

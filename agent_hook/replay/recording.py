@@ -183,6 +183,8 @@ class Recording:
             node.branch = self._branch_of(event)
             node.is_on_side_branch = node.branch is not None or parent is None
             self._overlaps.began(node)
+            if parent is not None and event.place:
+                parent.placed.setdefault(event.place, []).append(node)
 
     def _branch_of(self, event: events.Start | events.Enter) -> int | None:
         return self._functions.get(event.call) if event.branch is None else event.branch

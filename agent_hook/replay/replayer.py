@@ -205,7 +205,7 @@ class Replayer:
             elif parent is None:
                 match = Match(None, diverges("dry", f"the recording has nothing for {kind} {name}: it has no such run"))
             else:
-                match = self._matcher.take(parent, (kind, name, args), point.frame.branch.id)
+                match = self._matcher.take(parent, (kind, name, args), point.frame.branch.id, point.frame.branch.place)
             if point.call.is_observed and match.divergence is not None:
                 return None  # It was read from messages: what differs in them shows at a model call.
             recorded = match.recorded
@@ -359,7 +359,7 @@ class Replayer:
         self._overdue += self._graphs.divergences(call)
         found, self._overdue = self._overdue, []
         if recorded.end is not None and call.kind in ("step", "run"):
-            left_over = None if recorded.peers else self._matcher.left_over(recorded)  # A peer may yet make them.
+            left_over = None if recorded.has_peers else self._matcher.left_over(recorded)  # A peer may yet make them.
             found += filter(None, [error_divergence(recorded, call.error), left_over])
             if call.spec.compares_result and not found:
                 self._account.note_result(recorded)

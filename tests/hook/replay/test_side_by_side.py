@@ -3,6 +3,7 @@
 import pytest
 
 from tests.hook.replay.test_replay import AGENT, replays_alike
+from tests.programs import source_of
 
 JOBS = """
 import asyncio, agent_hook
@@ -241,3 +242,34 @@ def test_a_deadline_that_fell_between_two_polls_strikes_again(lab):
     asyncio.run(main())
     """
     assert replays_alike(lab, source).stdout == "timed out\n"
+
+
+@pytest.mark.parametrize("way", ["threads", "a pool in a run"])
+def test_threads_that_make_the_same_call_each_get_their_own_answer(lab, way):
+    source = source_of("hook/replay/programs/equal_calls.py")
+    _, client = lab.record(source, env={"WAY": way, "ORDER": "012"})
+    assert lab.verify(source, client, env={"WAY": way, "ORDER": "102"}).stdout == "[(0, 0), (1, 1), (2, 2)]\n"
+
+
+THRONG = """
+import asyncio, random, agent_hook
+order = random.Random(1).sample(range(150), 150)
+turns = [asyncio.Event() for _ in range(151)]
+
+@agent_hook.tool
+async def fetch(number):
+    print("REAL")
+    await turns[order.index(number)].wait()
+    turns[order.index(number) + 1].set()
+    return number
+
+async def main():
+    with agent_hook.run("crawl"):
+        asyncio.get_running_loop().call_later(0.05, turns[0].set)
+        print([await each for each in asyncio.as_completed([asyncio.create_task(fetch(n)) for n in range(150)])])
+asyncio.run(main())
+"""
+
+
+def test_a_throng_of_calls_ends_in_its_recorded_order(lab):
+    replays_alike(lab, THRONG)
