@@ -15,7 +15,7 @@ from agent_hook.replay.family import Claims, Pool, children_of, siblings_of
 from agent_hook.replay.matching import diverges
 from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.replayer import Replayer
-from agent_hook.replay.seal import UNWATCHED_LIBRARIES
+from agent_hook.replay.seal import UNWATCHED_LIBRARIES, note_unseen_connections
 from agent_hook.replay.verdict import LaunchNotes, take_notes
 from agent_hook.shield import say
 from agent_hook.storage.home import write_private
@@ -144,6 +144,7 @@ class LaunchedReplay(Replayer):
         elif error is None:
             left = self._other_exit(left, code)
         write_outcome(self._launch, Outcome(self.answered, report(left) if left else None))
+        note_unseen_connections()
         for library in filter(sys.modules.__contains__, UNWATCHED_LIBRARIES if self._has_begun else ()):
             self.notes.add_once("ran", f"perhaps connections by {library}, which a replay cannot see")
         if left is not None and self.answered:

@@ -131,6 +131,8 @@ class Replayer:
         self._graphs.declare(run, graph)
 
     def ended(self, call: Call) -> None:
+        if call.kind != "function" and not self.is_live:
+            seal.note_unseen_connections()
         if recorded := self._counterparts.met.get(call):
             self._pacing.ended(recorded)
         if recorded := self._unsettled.pop(call, None):  # It was left early, and so met no stop point.

@@ -83,8 +83,8 @@ def check_addresses(addresses: Iterable[str]) -> None:
 
 
 def split_address(address: str) -> tuple[str, int | None]:
-    """The host and the port, or the path of a Unix socket. Raises `Refused`."""
-    if address.startswith("/") or (address.count(":") > 1 and not re.search(r"[\[/]", address)):
+    """The host and the port, or the path of a Unix socket or a named pipe. Raises `Refused`."""
+    if address.startswith(("/", "\\\\")) or (address.count(":") > 1 and not re.search(r"[\[/]", address)):
         return address, None
     parts = re.fullmatch(r"(?:\[([^\]]+)\]|([\w.-]+))(?::(\d{1,5}))?", address)
     if parts is None:

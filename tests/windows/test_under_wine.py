@@ -94,9 +94,21 @@ def test_the_seal_sees_the_event_loops_connections_too(windows):
         assert "the command echo" in windows.agdbg(*replay, "shell", port)
         for how in ("loop", "socket"):
             assert f"127.0.0.1:{port}" in windows.agdbg(*replay, how, port, code=1)
+        for how in ("pipe", "handle"):
+            assert rf"--allow \\.\pipe\shop-{port}" in windows.agdbg(*replay, how, port, code=1)
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+def test_the_event_loop_cannot_use_what_a_live_tool_left_open(windows):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        windows.agdbg("run", "--no-ui", "keeping.py", port)
+        replay = ("run", "--replay", "last", "--verify", "--live", "connect", "keeping.py", port)
+        assert "cannot watch" not in windows.agdbg(*replay)
+        assert f"--allow 127.0.0.1:{port}" in windows.agdbg(*replay, "send", code=1)
+        assert f"127.0.0.1:{port}, which a replay cannot watch" in windows.agdbg(*replay, "unseen")
 
 
 def test_the_verdict_names_a_file_that_the_program_writes(windows):

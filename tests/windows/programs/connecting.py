@@ -1,5 +1,6 @@
 """connecting.py HOW PORT: an async agent that also connects outside any tool."""
 
+import _winapi
 import asyncio
 import socket
 import subprocess
@@ -21,6 +22,10 @@ async def main(how, port):
             writer.close()
         elif how == "socket":
             socket.create_connection(("127.0.0.1", port)).close()
+        elif how == "pipe":
+            open(rf"\\.\pipe\shop-{port}", "r+b").close()
+        elif how == "handle":
+            _winapi.CreateFile(rf"\\.\pipe\shop-{port}", _winapi.GENERIC_READ, 0, 0, _winapi.OPEN_EXISTING, 0, 0)
         else:
             subprocess.run("echo hello", shell=True, check=True)
 
