@@ -24,6 +24,10 @@ class Address(NamedTuple):
         return f"{host}:{self.port}" if self.port else host
 
 
+own_pairs: set[Address] = set()
+"""Where the halves of a `socketpair` lead on Windows, whose listing may lack one of them."""
+
+
 def as_text(part: object) -> str:
     return part.decode(errors="replace") if isinstance(part, bytes) else str(part)
 
@@ -63,7 +67,7 @@ def open_connections() -> set[Address]:
     """Where they lead, whatever code made them. Those that the process accepted, and pairs of its own, are left out."""
     ends = list(_ends_of_streams())
     listening = {own.port for own, peer in ends if peer is None and own.port}
-    paired = {own for own, _ in ends if own.port and own.port not in listening}
+    paired = own_pairs | {own for own, _ in ends if own.port and own.port not in listening}
     return {peer for own, peer in ends if peer and own.port not in listening and peer not in paired}
 
 

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from agent_hook.protocol.python_flags import words_of
-from agent_hook.replay.seal_sockets import as_text
+from agent_hook.replay.seal_sockets import address_from, as_text, own_pairs
 
 Audit = Callable[[str, tuple[Any, ...]], None]
 
@@ -63,7 +63,9 @@ def install(audit: Audit, before_send: Callable[[Any], None]) -> None:
             is_shell = words[1:2] == ["/c"] and len(words) > 2
             audit(event, (words[2] if is_shell else args[0] or words[0], words, *args[2:]))
         # Every event loop makes a pair of sockets, and here one of the two connects to the other.
-        elif event != "socket.connect" or sys._getframe(1).f_code is not pair_code:
+        elif event == "socket.connect" and sys._getframe(1).f_code is pair_code:
+            own_pairs.add(address_from(args[1]))
+        else:
             audit(event, args)
 
     pair_code = getattr(socket, "_fallback_socketpair", socket.socketpair).__code__
