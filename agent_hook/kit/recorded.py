@@ -20,6 +20,7 @@ from agent_hook.engine import hosting, recording
 from agent_hook.engine.approvals import Interrupt
 from agent_hook.engine.calls import Host
 from agent_hook.engine.questions import Event, Question
+from agent_hook.kit import unseen
 from agent_hook.kit.handles import RunHandle
 from agent_hook.kit.values import revive
 from agent_hook.process import switch
@@ -27,12 +28,14 @@ from agent_hook.protocol.events import Found
 from agent_hook.protocol.values import Json, same
 from agent_hook.shield import shielded
 from agent_hook.storage.replay_settings import SETTINGS_FILE
+from agent_hook.unguarded import off_the_loop
 
 if TYPE_CHECKING:
     from agent_hook.replay.recording import Recording
     from agent_hook.replay.replayer import Replayer
+    from agent_hook.replay.verdict import Topic
 
-__all__ = ["Beginning", "Found", "beginning", "late_answers", "note"]
+__all__ = ["Beginning", "Found", "beginning", "late_answers", "note", "off_the_loop", "tell"]
 
 _MOST_KEPT = 10_000
 _noted: set[tuple[int, int | None, str]] = set()
@@ -94,6 +97,14 @@ def beginning() -> Beginning | None:
         if replayer not in _beginnings:
             _beginnings[replayer] = Beginning(replayer.recording)
         return _beginnings[replayer]
+
+
+def tell(topic: "Topic", text: str) -> None:
+    """Adds to the verdict, once. A fork has no verdict, so there it is said at once."""
+    if (replayer := _replayer_of(hosting.started)) is not None:
+        replayer.notes.add_once(topic, text)
+        if replayer.is_live or replayer.settings.live_from is not None:
+            unseen.tell(f"{topic}: {text}")
 
 
 @functools.cache

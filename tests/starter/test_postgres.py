@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from agdbg.sources.recording import recordings
 from tests.environments import ENVS, needs
 from tests.starter.imported import copy_program, imported, statuses
 from tests.starter.saved import check_saved_threads
@@ -88,3 +89,21 @@ def test_a_wrong_or_malformed_password_is_never_shown(lab, url):
     program = lab.spawn([PYTHON, "-m", "agdbg", "run", "--no-ui", "--checkpoints", malformed, "shop.py:builder"])
     program.finish(2)
     assert "not a valid Postgres URL" in program.stderr and leaks(lab, "battery") == []
+
+
+def test_a_replay_keeps_two_databases_apart_and_sets_up_neither(lab, url, port):
+    program = lab.write((Path(__file__).parents[1] / "hook/adapters/langgraph_own_sql_program.py").read_text())
+    urls = [f"{url}_{number}" for number in range(4)]
+    for each in urls:
+        postgres("createdb", "-h", "127.0.0.1", "-p", str(port), "-U", "ann", each.rpartition("/")[2])
+
+    def run(urls, *options):
+        running = lab.spawn([PYTHON, "-m", "agdbg", "run", *options, "--", PYTHON, program], {"URLS": " ".join(urls)})
+        assert running.finish() == "{'said': [None]}\n{'said': ['Ann']}\n"
+        return running.stderr
+
+    run(urls[:2], "--no-ui")
+    [recording], before = recordings(), list(map(dump, urls))
+    for pair in (urls[:2], urls[2:]):
+        assert f"a connection to 127.0.0.1:{port}" in run(pair, "--replay", recording, "--verify")
+    assert list(map(dump, urls)) == before

@@ -84,6 +84,29 @@ def test_a_replay_in_a_test_leaves_the_databases_alone(lab, capsys):
     assert saved(lab) == before
 
 
+OWN_SQL = PROGRAM.with_name("langgraph_own_sql_program.py").read_text()
+
+
+def test_two_databases_are_kept_apart_and_the_programs_own_sql_changes_no_checkpoint(lab):
+    lab.record(OWN_SQL, env={"SKIP": "1"})
+    program, client = lab.record(OWN_SQL)
+    before, replay = saved(lab), lab.verify(OWN_SQL, client, env={"CLEAN": "1"})
+    assert replay.stdout == program.stdout == "{'said': [None]}\n{'said': ['Ann', 'Ann']}\n"
+    assert saved(lab) == before
+    for named in ("Forgetful.forget_writes, on the real", "AsyncSqliteSaver.conn", "own DELETE on checkpoints"):
+        assert named in replay.stderr
+
+
+def test_after_a_tests_replay_the_connection_writes_again(lab):
+    from langgraph.checkpoint.sqlite import SqliteSaver
+
+    _, client = lab.record(OWN_SQL)
+    with SqliteSaver.from_conn_string(str(lab.folder / "first.db")) as saver:
+        with pytest.raises(AssertionError, match="left-over"), testing.replay(client.source.file):
+            assert saver.conn.execute("DELETE FROM checkpoints").rowcount == 0
+        assert saver.conn.execute("DELETE FROM checkpoints").rowcount == 3
+
+
 SENDING = piece("writing_channels")
 
 

@@ -17,7 +17,8 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from agent_hook import kit
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE
 from agent_hook.adapters.langgraph.storage.checkpoints import SaverCopy
-from agent_hook.adapters.langgraph.storage.copies import directly, place_of
+from agent_hook.adapters.langgraph.storage.copies import directly
+from agent_hook.adapters.langgraph.storage.databases import place_of
 from agent_hook.kit.recorded import Beginning
 
 _PATIENCE_SECONDS = 30

@@ -6,6 +6,7 @@ While the hook only records, the same lookup notes what each read found, so that
 """
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -14,8 +15,9 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.store.base import BaseStore
 
 from agent_hook import kit
-from agent_hook.adapters.langgraph.storage import caches, checkpoints, stores
+from agent_hook.adapters.langgraph.storage import beside_copies, caches, checkpoints, stores
 from agent_hook.adapters.langgraph.storage.copies import Copy, copy_of, is_direct
+from agent_hook.adapters.langgraph.storage.databases import CONNECTIONS, connection_of
 from agent_hook.kit import recorded
 
 _Note: TypeAlias = Callable[[Any, Any, Any, Any], object]
@@ -31,20 +33,32 @@ def _note_write(real: Any, args: Any, kwargs: Any, result: Any) -> None:
 
 
 def _divert(base: Any, kind: type[Copy], **notes: _Note) -> None:
-    look_up = base.__getattribute__
+    look_up, store = base.__getattribute__, base.__setattr__
     sync_names = {prefix + name: name for name in kind.methods for prefix in ("", "a")}
+    harmless = set(dir(base)) - sync_names.keys()
 
     def get_attribute(real: Any, name: str) -> Any:
-        method = look_up(real, name)
-        if name not in sync_names or is_direct.get() or isinstance(real, Copy) or not kit.is_on():
-            return method
+        found = look_up(real, name)
+        if name in harmless or not (name in sync_names or beside_copies.may_reach_the_database(name, found)):
+            return found
+        if is_direct.get() or isinstance(real, Copy) or not kit.is_on():
+            return found
         if beginning := recorded.beginning():
-            method = copy_of(real, kind, beginning).method(real, name)
-        if note := notes.get(sync_names[name]):
-            return (_noting if name == sync_names[name] else _noting_async)(method, real, note)
-        return method
+            beside_copies.keep_rows(connection_of(real), beginning)
+            if name in sync_names:
+                found = copy_of(real, kind, beginning).method(real, name)
+            elif str(sys._getframe(1).f_globals.get("__name__")).partition(".")[0] not in ("langgraph", "agent_hook"):
+                found = beside_copies.used_by_program(real, name, found)
+        if note := notes.get(sync_names.get(name, "")):
+            return (_noting if name == sync_names[name] else _noting_async)(found, real, note)
+        return found
 
-    base.__getattribute__ = get_attribute
+    def set_attribute(real: Any, name: str, value: Any) -> None:
+        store(real, name, value)
+        if name in CONNECTIONS and kit.is_on() and (beginning := recorded.beginning()):
+            beside_copies.keep_rows(value, beginning)  # The program may use the connection before the object.
+
+    base.__getattribute__, base.__setattr__ = get_attribute, set_attribute
 
 
 def _noting(method: Any, real: Any, note: _Note) -> Any:

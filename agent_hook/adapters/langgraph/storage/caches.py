@@ -34,12 +34,12 @@ class CacheCopy(Copy):
         return call_async if name.startswith("a") else lambda *args, **kwargs: follow(real, work(real, *args, **kwargs))
 
     def _get(self, real: Any, keys: Any) -> Reading:
-        wanted = [key for key in keys if self._may_be_read(real, key)]
+        wanted = [key for key in keys if self._may_be_read(key)]
         found = (yield "get", {"keys": wanted}) if wanted else {}
         return {**found, **self._written.get(keys)}
 
-    def _may_be_read(self, real: Any, key: Any) -> bool:
-        notes = self.beginning.notes.get(key_of(real, key))
+    def _may_be_read(self, key: Any) -> bool:
+        notes = self.notes_on(key)
         is_cleared = any(namespaces is None or key[0] in namespaces for namespaces in self._cleared)
         return not is_cleared and (not notes or notes[0].data)
 

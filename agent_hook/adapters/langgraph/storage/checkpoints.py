@@ -10,7 +10,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from agent_hook import kit
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE, INTERRUPT, NAMESPACE, RESUME
-from agent_hook.adapters.langgraph.storage.copies import Copy, Reading, follow, follow_async, is_in_memory, key_of
+from agent_hook.adapters.langgraph.storage.copies import Copy, Reading, follow, follow_async, key_of
+from agent_hook.adapters.langgraph.storage.databases import is_in_memory
 from agent_hook.kit.recorded import Beginning, Found, note
 from agent_hook.kit.values import Json, keep, restore
 
@@ -93,7 +94,7 @@ class SaverCopy(InMemorySaver, Copy):
                 yield from self._load_thread(real, thread)
 
     def _load_thread(self, real: Any, thread: Any) -> Reading:
-        notes = self.beginning.notes.get(key_of(real, str(thread)), [])
+        notes = self.notes_on(str(thread))
         was_empty = notes and notes[0].data["checkpoint"] is None
         history = [] if was_empty else (yield "list", {"config": {CONFIGURABLE: {"thread_id": thread}}})
         history = sorted(history, key=lambda saved: saved.checkpoint["id"])

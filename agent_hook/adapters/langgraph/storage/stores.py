@@ -11,21 +11,15 @@ from langgraph.store.memory import InMemoryStore
 
 from agent_hook import kit
 from agent_hook.adapters.langgraph.invocation import innermost_call, parts_around
-from agent_hook.adapters.langgraph.storage.copies import (
-    Copy,
-    Reading,
-    directly,
-    follow,
-    follow_async,
-    is_in_memory,
-    key_of,
-)
+from agent_hook.adapters.langgraph.storage.copies import Copy, Reading, directly, follow, follow_async, key_of
+from agent_hook.adapters.langgraph.storage.databases import is_in_memory
 from agent_hook.adapters.langgraph.tool_call import ToolCall
 from agent_hook.kit.recorded import Beginning, note
 from agent_hook.kit.values import keep, restore
 
 _Place: TypeAlias = tuple[tuple[str, ...], str]
 _EVERYTHING = 1_000_000
+_LISTING = "namespaces of "
 
 
 def note_read(real: Any, operations: Any, results: Any) -> None:
@@ -37,7 +31,7 @@ def note_read(real: Any, operations: Any, results: Any) -> None:
         elif isinstance(operation, GetOp | PutOp):
             _note_item(real, operation, result.value if result else None)
         else:
-            note(_listing_key(real, operation), functools.partial(keep, [list(each) for each in result]))
+            note(_LISTING + key_of(real, operation), functools.partial(keep, [list(each) for each in result]))
 
 
 @kit.fails_open
@@ -50,10 +44,6 @@ def note_write(real: Any, namespace: Any, key: Any, value: Any = None, *_: Any, 
 
 def _note_item(real: Any, item: Any, value: Any) -> None:
     note(key_of(real, *_place(item)), lambda: None if value is None else keep([list(item.namespace), item.key, value]))
-
-
-def _listing_key(real: Any, operation: ListNamespacesOp) -> str:
-    return f"namespaces of {key_of(real, operation)}"
 
 
 def _place(item: Any) -> _Place:
@@ -71,7 +61,7 @@ class StoreCopy(Copy):
         """Writes are embedded only once a search needs that, since embedding may be a request."""
         self._written_places: set[_Place] = set()
         for key, (first, *_) in beginning.notes.items():
-            if key.startswith(f"{type(real).__name__}:") and first.data is not None:
+            if key.startswith(f"{self.label}:") and first.data is not None:
                 with contextlib.suppress(kit.Refused):  # It was not recorded whole, so the real item is used.
                     namespace, name, value = restore(first.data, "store")
                     self._ask(self._recorded, PutOp(tuple(namespace), name, value))
@@ -116,7 +106,7 @@ class StoreCopy(Copy):
 
     def _was_there(self, real: Any, item: Any, listed: list[list[str]] | None = None) -> bool:
         """`listed` are the namespaces that the recording found, when the same listing is being made again."""
-        if notes := self.beginning.notes.get(key_of(real, *_place(item))):
+        if notes := self.notes_on(*_place(item)):
             return notes[0].data is not None
         if is_in_memory(real) or not self.beginning.notes:
             return True
@@ -153,7 +143,7 @@ class StoreCopy(Copy):
     def _list_namespaces(self, real: Any, operation: ListNamespacesOp) -> Reading:
         """A namespace is listed only while it has an item, which takes a look at the items themselves."""
         visible, listed = InMemoryStore(), None
-        if not operation.offset and (notes := self.beginning.notes.get(_listing_key(real, operation))):
+        if not operation.offset and (notes := self.notes_on(operation, prefix=_LISTING)):
             with contextlib.suppress(kit.Refused):  # The listing was not recorded whole, so the items' times decide.
                 listed = restore(notes[0].data, "store")
         for item in (yield from self._search(real, SearchOp((), limit=_EVERYTHING), listed)):
