@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from agent_hook.control import cuts, tally
 from agent_hook.control.sought_paths import SoughtPaths
-from agent_hook.control.stops import Stop
+from agent_hook.control.stops import Frame, Stop
 from agent_hook.control.then import Then, refuse_credentials, split_then
 from agent_hook.control.undecidable import Undecidable, Unknown
 from agent_hook.errors import Refused
@@ -49,6 +49,8 @@ class Breakpoint:
     commands: tuple[Then, ...] = ()
     id: int = 0
     hits: int = 0
+    run: Frame | None = None
+    """The only run that it applies in. Other processes do not share such a breakpoint."""
     fired_runs: set[int] = field(default_factory=set)
 
     fired_findings: dict[int, set[object]] = field(default_factory=dict)
@@ -77,6 +79,8 @@ class Breakpoint:
 
     def fires(self, stop: Stop) -> bool:
         """Raises `Undecidable` when that cannot be told."""
+        if self.run is not None and self.run is not stop.frame.root:
+            return False
         if self.kind == "watch":
             return self._watched_changed(stop)
         if self.kind == "finding":

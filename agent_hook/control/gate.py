@@ -42,6 +42,9 @@ class Lines(Protocol):
     def take_lapse(self) -> str | None:
         """Says once why lines can be missed on the calling thread."""
 
+    def untraced_threads(self) -> str | None:
+        """A warning that names the threads in which no line breakpoint can hold."""
+
 
 class Gate:
     def __init__(self, journal: Journal, plan: SharedPlan | None) -> None:

@@ -188,9 +188,9 @@ class Control:
         self.steppers.clear()
         self.paused = False
 
-    def add_breakpoint(self, spec: str) -> Breakpoint:
-        added = parse_new_breakpoint(spec)
-        for existing in self.breakpoints.values():
+    def add_breakpoint(self, spec: str, run: Frame | None = None) -> Breakpoint:
+        added = replace(parse_new_breakpoint(spec), run=run)
+        for existing in (each for each in self.breakpoints.values() if each.run is run):
             if existing.is_default and added.spec == "interrupt":
                 existing.spec = added.spec
             if existing.spec == added.spec or (added.is_default and existing.spec == "interrupt"):
@@ -208,11 +208,12 @@ class Control:
             raise Refused(f"there is no breakpoint {breakpoint_id} (armed: {known})")
 
     def adopt_breakpoints(self, specs: Mapping[int, str], next_id: int) -> None:
-        """Makes the breakpoints exactly `specs`, keeping the counts of those that stay."""
+        """Makes the shared breakpoints exactly `specs`, keeping the counts of those that stay."""
         kept = self.breakpoints
-        self.breakpoints = {key: kept.get(key) or parse_breakpoint(spec) for key, spec in specs.items()}
-        for key, armed in self.breakpoints.items():
+        shared = {key: kept.get(key) or parse_breakpoint(spec) for key, spec in specs.items()}
+        for key, armed in shared.items():
             armed.id, armed.spec = key, specs[key]
+        self.breakpoints = dict(sorted(({key: each for key, each in kept.items() if each.run} | shared).items()))
         self.next_breakpoint_id = next_id
 
     def forget_run(self, run: int) -> None:
@@ -222,6 +223,9 @@ class Control:
     def status(self) -> Status:
         return Status(
             holds=[held.hold for held in self.holds.values() if not held.is_hidden],
-            breakpoints=[BreakpointStatus(each.id, each.spec, each.hits) for each in self.breakpoints.values()],
+            breakpoints=[
+                BreakpointStatus(each.id, each.spec, each.hits, each.run.started if each.run else None)
+                for each in self.breakpoints.values()
+            ],
             paused=self.paused,
         )

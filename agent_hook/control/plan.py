@@ -54,8 +54,9 @@ class SharedPlan:
 
     @fails_open
     def publish(self, control: Control, *, ends_pause: bool = False) -> None:
-        specs = {key: armed.spec for key, armed in control.breakpoints.items()}
+        specs = {key: armed.spec for key, armed in control.breakpoints.items() if armed.run is None}
         paused = self._plan.paused and not ends_pause
-        plan = Plan(specs, control.next_breakpoint_id, paused, is_armed=paused or bool(control.user_breakpoints))
+        is_armed = paused or any(each.id in specs for each in control.user_breakpoints)
+        plan = Plan(specs, control.next_breakpoint_id, paused, is_armed)
         if plan != self._plan:
             self.write(plan)

@@ -10,6 +10,7 @@ from types import FrameType
 
 from agent_hook import shield
 from agent_hook.capture.locations import HOOK_FOLDER, is_comprehension
+from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.stubs import is_stub
 from agent_hook.control import tally
 from agent_hook.control.breakpoints import parse_breakpoint
@@ -25,6 +26,7 @@ from agent_hook.engine.scopes import moment_in, stop_in
 from agent_hook.engine.stop_points import arrive, obey, site_at
 from agent_hook.errors import Refused
 from agent_hook.protocol.nesting import past_functions
+from agent_hook.storage import line_reach
 
 if sys.version_info >= (3, 12):
     from agent_hook.engine.tracing import Tracer
@@ -32,6 +34,7 @@ else:
     from agent_hook.engine.tracing_3_11 import Tracer
 
 _EVERY_LINE = range(sys.maxsize)
+_ONLY_THREADING = "Python 3.11 traces only threads that `threading` starts, and 3.12 or later traces all"
 _CALLS_THE_PROGRAM = tuple(
     HOOK_FOLDER + part.replace("/", os.sep)
     for part in ("capture/", "codec/", "control/", "engine/states.py", "process/dispatch.py")
@@ -83,13 +86,23 @@ class LineWatch:
         if wanted == self._wanted:
             return
         self._look_for_lapse()
-        for key, place in wanted.places.items() - self._wanted.places.items():
+        added = dict(wanted.places.items() - self._wanted.places.items())
+        for key, place in added.items():
             tally.note(*(("loaded", key, file) for file in place.loaded_files()))
         self._wanted = wanted
         try:
             self._tracer.start() if wanted.places or wanted.steppers else self._tracer.stop()
         except Refused as refusal:
             self._note_lapse(str(refusal))
+        line_reach.mark_reached(added)
+
+    def untraced_threads(self) -> str | None:
+        threads = self._tracer.untraced_threads() if self._wanted.places else []
+        if not threads:
+            return None
+        warning = safe_text(f"{LAPSE_REASON} in {', '.join(threads)}: {_ONLY_THREADING}")
+        tally.note(*(("lapse", key, warning) for key in self._wanted.places))
+        return warning
 
     def take_lapse(self) -> str | None:
         self._look_for_lapse()
@@ -160,6 +173,7 @@ def look_out(specs: Mapping[str, str], start: Callable[[], Host | None]) -> None
         tracer.start()
     except Refused as refusal:
         tally.note(*(("lapse", key, f"{LAPSE_REASON}: {refusal}") for key in places))
+    line_reach.mark_reached(places)
 
 
 def _end_lookout() -> None:

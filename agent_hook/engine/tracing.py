@@ -49,6 +49,9 @@ class Tracer:
         """Nothing ends this tracing behind the hook's back."""
         return None
 
+    def untraced_threads(self) -> list[str]:
+        return []
+
     def _hear(self, code: CodeType, line: int) -> object:
         if line not in self._lines_in(code.co_filename):
             return _monitoring.DISABLE

@@ -5,6 +5,7 @@ A pool's threads already run when a user asks for a line. They are reached throu
 
 import ctypes
 import itertools
+import os
 import sys
 import threading
 import traceback
@@ -28,6 +29,12 @@ class _ThreadState(ctypes.Structure):
     )  # fmt: skip
 
 
+class _InterpreterState(ctypes.Structure):
+    """The start of `PyInterpreterState`. Threads are numbered as they enter Python, however briefly they stay."""
+
+    _fields_ = (("next", _POINTER), ("last_thread_number", ctypes.c_uint64))
+
+
 def _interpreters(name: str, result: Any, *parameters: Any) -> Any:
     return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
 
@@ -36,6 +43,11 @@ _own_state = _interpreters("PyThreadState_Get", _POINTER)
 _interpreter = _interpreters("PyInterpreterState_Get", _POINTER)
 _first_state = _interpreters("PyInterpreterState_ThreadHead", _POINTER, _POINTER)
 _next_state = _interpreters("PyThreadState_Next", _POINTER, _POINTER)
+_number_of = _interpreters("PyThreadState_GetID", ctypes.c_uint64, _POINTER)
+
+
+def _last_thread_number() -> int:
+    return int(_InterpreterState.from_address(_interpreter()).last_thread_number)
 
 
 def _set_trace(state: _ThreadState, trampoline: int | None, tracer: int | None) -> None:
@@ -61,6 +73,10 @@ class Tracer:
         self._on_line = on_line
         self._is_on = False
         self._tracer = self._hear_call  # A method is a new object each time that it is looked up.
+        self._starter = self._hear_new_thread
+        self._counted_to = 0
+        self._started_by_threading: set[int] = set()
+        """The numbers of such threads, as far as they are above that."""
 
     def require(self) -> None:
         if _ThreadState.from_address(_own_state()).ident != threading.get_ident():
@@ -72,8 +88,10 @@ class Tracer:
     def start(self) -> None:
         """Also after each change of the lines that are wanted."""
         self.require()
+        threading.settrace(self._starter)
+        if not self._is_on:
+            self._counted_to = _last_thread_number()
         self._is_on = True
-        threading.settrace(self._tracer)
         sys.settrace(self._tracer)
         trampoline = _ThreadState.from_address(_own_state()).trampoline
         for state in _thread_states():
@@ -84,7 +102,7 @@ class Tracer:
 
     def stop(self) -> None:
         self._is_on = False
-        if threading.gettrace() is self._tracer:
+        if threading.gettrace() is self._starter:
             threading.settrace(None)
         for state in _thread_states():
             if state.tracer == id(self._tracer):
@@ -104,6 +122,24 @@ class Tracer:
         for frame, _ in traceback.walk_stack(sys._getframe()):
             frame.f_trace = self._hear_call(frame, "call", None)
         return f"the thread {threading.current_thread().name} was not traced for a while"
+
+    def untraced_threads(self) -> list[str]:
+        """Those that `threading` did not start. One that has left Python since the last look has no name."""
+        with threading._active_limbo_lock:  # type: ignore[attr-defined]
+            states = list(_thread_states())
+            traced = {each.ident for each in (*states, _ThreadState.from_address(_own_state()))}
+            named = {_name_of(frame) for ident, frame in sys._current_frames().items() if ident not in traced} - {""}
+            if threading._limbo or threading.gettrace() is not self._starter:  # type: ignore[attr-defined]
+                return sorted(named)
+            known = self._started_by_threading | {_number_of(ctypes.addressof(each)) for each in states}
+            fresh = range(self._counted_to + 1, _last_thread_number() + 1)
+            self._counted_to, self._started_by_threading = fresh.stop - 1, set()
+        return sorted(named) or ([] if known.issuperset(fresh) else ["a thread that ran briefly"])
+
+    def _hear_new_thread(self, frame: FrameType, event: str, argument: object) -> Any:
+        self._started_by_threading.add(_number_of(_own_state()))
+        sys.settrace(self._tracer)
+        return self._hear_call(frame, event, argument)
 
     def _hear_call(self, frame: FrameType, event: str, argument: object) -> Any:
         if not self._is_on:
@@ -138,6 +174,13 @@ class _WhenDropped:
 
 def _running_frames() -> Iterator[FrameType]:
     return (frame for top in sys._current_frames().values() for frame, _ in traceback.walk_stack(top))
+
+
+def _name_of(innermost: FrameType) -> str:
+    """Empty for a thread of `threading` that is just beginning or ending."""
+    code = [frame.f_code for frame, _ in traceback.walk_stack(innermost)][-1]
+    is_own = code.co_filename == threading.__file__
+    return "" if is_own else f"the thread that runs {code.co_qualname} ({os.path.basename(code.co_filename)})"
 
 
 def _is_anothers(tracer: object) -> bool:

@@ -1,11 +1,13 @@
 """Carries out a client's commands: at once under control's lock, or by handing them to a held branch."""
 
 import functools
+import os
+from pathlib import Path
 from typing import cast
 
 from agent_hook.capture.scalars import safe_text
 from agent_hook.control import catalog, loaded_sources
-from agent_hook.control.breakpoints import Breakpoint, parse_new_breakpoint
+from agent_hook.control.breakpoints import Breakpoint, parse_breakpoint, parse_new_breakpoint
 from agent_hook.control.waiting import How, Job, Reply, Verdict, failed_ack, finish_on_thread
 from agent_hook.engine import by_hand
 from agent_hook.engine.calls import Host
@@ -34,6 +36,7 @@ from agent_hook.protocol.commands import (
 )
 from agent_hook.protocol.events import Intervention
 from agent_hook.protocol.paths import suggest
+from agent_hook.storage import line_reach
 
 
 def execute(session: Host, command: Command, reply: Reply) -> None:
@@ -45,6 +48,8 @@ def execute(session: Host, command: Command, reply: Reply) -> None:
                 session.gate.follow_plan()
                 with session.gate.changing():
                     ack = _steer(session, command)
+                if isinstance(command, Break) and parse_breakpoint(command.spec).place is not None:
+                    _add_where_it_cannot_hold(session, ack)
                 reply(ack)
             case Reload():
                 from agent_hook.process.reloading.command import reload
@@ -135,7 +140,7 @@ def _steer(session: Host, command: Pause | Unpause | Resume | Abort | Detach | B
             if (place := parse_new_breakpoint(spec).place) is not None:
                 unfound = place.check(place.loaded_files())
                 gate.require_lines()
-            added = control.add_breakpoint(spec)
+            added = control.add_breakpoint(spec) if command.run_of is None else _add_for_a_run(session, command)
             record("break", added.spec)
             gate.publish_plan()
             warning = unfound or fallbacks.caveat(added) or unmatched(added)
@@ -145,6 +150,29 @@ def _steer(session: Host, command: Pause | Unpause | Resume | Abort | Detach | B
             record("delete", str(breakpoint_id or "all"))
             gate.publish_plan()
             return Ack(message=f"deleted breakpoint {breakpoint_id}" if breakpoint_id else "deleted every breakpoint")
+
+
+def _add_for_a_run(session: Host, command: Break) -> Breakpoint:
+    gate = session.gate
+    root = gate.control.require(command.run_of or 0).stop.frame.root
+    if (run := session.open_runs.get(root.started)) is None:
+        raise Refused("that run has ended")
+    added = gate.control.add_breakpoint(command.spec, root)
+
+    def delete() -> None:
+        with gate.changing() as control:
+            control.breakpoints.pop(added.id, None)
+
+    run.on_end.append(delete)
+    return added
+
+
+def _add_where_it_cannot_hold(session: Host, ack: Ack) -> None:
+    gate, launch = session.gate, os.environ.get("AGDBG_LAUNCH")
+    with gate.lock:
+        threads = gate.lines.untraced_threads() if gate.lines else None
+    children = line_reach.await_reach(Path(launch), ack.data["id"]) if launch else None
+    ack.warning = "; ".join(filter(None, [ack.warning, children, threads])) or None
 
 
 def unmatched(armed: Breakpoint) -> str | None:

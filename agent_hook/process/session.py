@@ -150,6 +150,15 @@ class Session(Host):
     def _tick(self) -> None:
         self._stay_listed()
         fails_open(loaded_sources.note_new_files)()
+        fails_open(self.gate.follow_plan)()  # No stop point need come before a line.
+        self._tell_of_untraced_threads()
+
+    @fails_open
+    def _tell_of_untraced_threads(self) -> None:
+        with self.gate.lock:
+            warning = self.gate.lines.untraced_threads() if self.gate.lines else None
+        if warning and shield.record(warning):
+            shield.say(warning)
 
     def _stay_listed(self) -> None:
         """A cleaner of temporary files may delete the home folder, through which a debugger finds this process."""
@@ -216,6 +225,7 @@ class Session(Host):
             return
         self.is_closed = True
         self.gate.withdraw_parked()
+        self._tell_of_untraced_threads()
         self.gate.follow_lines()
         self._end_implicit_runs(getattr(sys, "last_value", None))
         exit_report.tell(self.gate.control, self.journal, self._launch)

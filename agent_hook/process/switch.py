@@ -102,6 +102,12 @@ def _is_armed(launch: str) -> bool:
 
 @fails_open
 def _look_out_for_lines(launch: str) -> None:
+    from pathlib import Path
+
+    from agent_hook.storage.line_reach import mark_process
+
+    if not "".join(sys.orig_argv[-1:]).startswith("from multiprocessing.resource_tracker"):
+        mark_process(Path(launch), _program_name())  # Before the plan is read, so that no breakpoint falls between.
     specs = (_read_plan(launch) or {}).get("breakpoints", {})
     if at_lines := {key: spec for key, spec in specs.items() if spec.split()[0] == "line"}:
         from agent_hook.engine.line_holds import look_out

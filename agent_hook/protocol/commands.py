@@ -35,6 +35,8 @@ class Detach(Tagged):
 class Break(Tagged):
     spec: str
     """The words after `break`, or `watch PATH`."""
+    run_of: int | None = None
+    """A hold. The breakpoint then applies only in the outermost run around that, and ends with it."""
 
 
 class Delete(Tagged):
@@ -223,6 +225,8 @@ class BreakpointStatus(Record):
     id: int
     spec: str
     hits: int = 0
+    run: int | None = None
+    """The run that it ends with."""
 
 
 class Imported(Record, kw_only=True):

@@ -11,9 +11,9 @@ from tests.programs import ONE_RUN, SHOP
 from tests.provider import Provider, calls, says
 from tests.terminal import Terminal
 
-CHAT, LOOPING, STATEFUL, STREAMING = (
+CHAT, LOOPING, STATEFUL, STREAMING, TWO_RUNS = (
     (Path(__file__).with_name("sampled") / f"{name}.py").read_text()
-    for name in ("chat", "looping", "stateful", "streaming")
+    for name in ("chat", "looping", "stateful", "streaming", "two_runs")
 )
 TIMES = "\N{MULTIPLICATION SIGN}"
 
@@ -133,6 +133,17 @@ def test_a_request_is_edited_through_exec_and_kept_while_the_conversation_grows(
     assert sent(program) == [*turns, [0, "You judge.", "Was it good?"]]
     assert "args.messages[0].content does not have what it replaces" in program.stderr
     lab.verify(CHAT, client)
+
+
+@pytest.mark.parametrize(("words", "later_run"), [(["keep"], 1), (["keep", "keep always"], 0)])
+def test_an_edit_is_kept_for_the_rest_of_its_run_unless_always(lab, words, later_run):
+    program, client = lab.debug(TWO_RUNS, "model", "tool")
+    client.do("set args.temperature 0", *words, "delete 1")
+    assert ("until run" in client.do("breaks")) == bool(later_run)
+    assert client.at("continue") == "before tool pause"
+    assert len(client.data("breaks")) == 2 - later_run
+    client.do("continue")
+    assert sent(program) == [["first", 0], ["beside", later_run], ["inside", 0], ["first", 0], ["second", later_run]]
 
 
 def test_an_edit_of_a_long_prompt_with_a_credential_is_kept(lab):

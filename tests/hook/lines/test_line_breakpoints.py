@@ -24,7 +24,7 @@ def start_counter(lab):
 def test_it_reaches_threads_and_frames_that_already_run_and_holds_only_its_own_thread(lab):
     program, client = start_counter(lab)
     client.do(f"break line {SERVE} if locals.job != 'job1'")
-    program.type("job1\njob2\nping")
+    program.type("proper\njob1\njob2\nping")
     assert go(client) == "serve" and client.data("print locals.job") == "job2"
     program.printed("read ping")
     assert "AGDBG_PYTHON" in client.refusal("py 1")
@@ -38,7 +38,7 @@ def test_it_reaches_threads_and_frames_that_already_run_and_holds_only_its_own_t
     assert go(client) == "read"
     client.do("detach")
     program.type("quit")
-    assert "served job2" not in program.finish()
+    assert "served job2" not in program.finish() and "missed" not in program.stderr
 
 
 def test_another_tracer_keeps_working(lab):
@@ -67,6 +67,32 @@ def test_it_holds_in_a_child_process(lab, way):
     assert go(client) == "square"
     client.do("set locals.number 5", "continue")
     assert program.finish() == "25\n"
+
+
+def test_a_child_that_already_runs_is_named_until_it_listens_and_then_holds_at_once(lab):
+    spec = f"line {line('square', 'early_worker.py')}"
+    program = lab.spawn([*AGDBG, "run", "--no-ui", shutil.copy(PROGRAMS / "early_worker.py", lab.folder)])
+    program.printed("ready")
+    client = lab.attach(program)
+    said = client.do(f"break {spec}")
+    program.type("ping")
+    program.printed("pinged")
+    [child] = [each for each in live_processes() if each.pid != program.pid]
+    assert f"does not hold yet in early_worker.py (pid {child.pid}):" in said
+    assert client.do("delete 1", f"break {spec} then set locals.number 5; continue").count("\n") == 0
+    program.type("3\n")
+    assert program.finish().endswith("got 25\n")
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="later Pythons trace every thread")
+def test_threads_that_cannot_be_traced_are_named(lab):
+    program, client = start_counter(lab)
+    assert "missed" not in client.do(f"break line {SERVE}")
+    program.type("brief")
+    program.printed("lines can be missed in a thread that ran briefly")
+    program.type("stray")
+    program.printed("lines can be missed in the thread that runs serve (counter.py)")
+    assert "the thread that runs serve" in client.do(f"break line {READ}")
 
 
 def test_one_that_never_fired_is_named_with_its_reason(lab):

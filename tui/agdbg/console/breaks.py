@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Iterable
 
+import anyio.to_thread
 from msgspec import to_builtins
 
 from agdbg.console.completers import known_names, paths
@@ -16,6 +17,7 @@ from agent_hook.control.breakpoints import KINDS, Breakpoint, parse_breakpoint, 
 from agent_hook.control.expressions import NAMES
 from agent_hook.findings.codes import ADVICE
 from agent_hook.protocol.commands import Ack, Break, BreakpointStatus, Delete
+from agent_hook.storage.line_reach import await_reach
 
 
 def armed(debugger: Debugger) -> list[BreakpointStatus]:
@@ -57,7 +59,8 @@ async def _change(debugger: Debugger, request: Break | Delete) -> Ack:
             control.delete_breakpoint(request.breakpoint)
             return Ack(message="deleted")
         added = control.add_breakpoint(request.spec)
-        return Ack(message=f"breakpoint {added.id}: {added.spec}", data={"id": added.id})
+    warning = await anyio.to_thread.run_sync(await_reach, debugger.launch.folder, added.id) if added.place else None
+    return Ack(message=f"breakpoint {added.id}: {added.spec}", warning=warning, data={"id": added.id})
 
 
 def _complete_break(debugger: Debugger, words: list[str], typing: str) -> Iterable[str]:
@@ -91,14 +94,15 @@ async def watch(debugger: Debugger, text: str) -> Reply:
     return Reply.of_ack(await _change(debugger, Break(f"watch {text}")))
 
 
+def _notes_on(listed: BreakpointStatus) -> str:
+    return units.plural(listed.hits, "hit") + (f", until run {listed.run} ends" if listed.run else "")
+
+
 @command("break", "breaks", needs=Need.STATUS)
 async def breaks(debugger: Debugger, text: str) -> Reply:
     """List the breakpoints."""
     listed = armed(debugger)
-    lines = [
-        styled((f"{each.id:>3}  ", "bold"), each.spec, (f"  {units.plural(each.hits, 'hit')}", "dim"))
-        for each in listed
-    ]
+    lines = [styled((f"{each.id:>3}  ", "bold"), each.spec, (f"  {_notes_on(each)}", "dim")) for each in listed]
     return Reply(lines or [styled("no breakpoints")], [{"hits": 0} | each for each in to_builtins(listed)])
 
 

@@ -13,7 +13,7 @@ from agdbg.model.payloads import Payload
 from agdbg.model.samples import attempts
 from agdbg.text.safe import styled
 from agent_hook.errors import Refused
-from agent_hook.protocol.commands import Break
+from agent_hook.protocol.commands import Break, Delete
 from agent_hook.protocol.conversation import read_message
 from agent_hook.protocol.paths import format_path, parse_path, replace_at
 from agent_hook.protocol.replacing import identity, replacements
@@ -98,16 +98,25 @@ def _replace_commands(before: Json, after: Json, path: Path) -> Iterator[str]:
         yield f"replace {format_path(path)} {json.dumps(old, ensure_ascii=False)} {json.dumps(new, ensure_ascii=False)}"
 
 
-@command("change", "keep", key="K", applies=_can_keep, needs=Need.HISTORY)
+@command("change", "keep [always]", key="K", applies=_can_keep, complete=lambda *_: ["always"], needs=Need.HISTORY)
 async def keep(debugger: Debugger, text: str) -> Reply:
-    """Keep your edits of the held request for this model's later requests. It is a breakpoint, so `delete` ends it."""
+    """Keep your edits of the held request for the rest of this run, or `always`, until you `delete` the breakpoint."""
+    if text not in ("", "always"):
+        raise Refused("usage: keep [always]")
     hold, entry = held_model_call(debugger, "`keep`")
     before = after = untyped(hold.values.get("args"))
     for edit in reversed(_edits_to_keep(debugger, entry)):
         before = replace_at(before, parse_path(edit.first.subject)[1:], untyped(edit.field("before")), ("args",))
-    if not (commands := list(commands_for(before, after, ("args",)))):
+    start, commands = f"model {quoted_name(hold.name)} then ", list(commands_for(before, after, ("args",)))
+    replaced = [each for each in armed(debugger) if text and each.run and each.spec.startswith(start)]
+    specs = [each.spec for each in replaced] + [f"{start}{'; '.join(commands)}; continue"] * bool(commands)
+    if not specs:
         raise Refused("this request has no edit that is not kept already; `edit` opens it")
-    ack = await debugger.source.request(Break(f"model {quoted_name(hold.name)} then {'; '.join(commands)}; continue"))
-    head = styled(f"kept as breakpoint {ack.data['id']}, for each later request to {hold.name}:")
+    acks = [await debugger.source.request(Break(spec, run_of=None if text else hold.id)) for spec in specs]
+    for each in replaced:
+        await debugger.source.request(Delete(each.id))
+    ids = ", ".join(str(ack.data["id"]) for ack in acks)
+    lasts = "until you `delete` it" if text else "until this run ends (`keep always` lasts)"
+    head = styled(f"kept as breakpoint {ids}, for each request to {hold.name} {lasts}")
     cut = (each if len(each) <= _LONGEST_ECHO else f"{each[:_LONGEST_ECHO]}…" for each in commands)
-    return Reply([head, *(styled((f"  {each}", "dim")) for each in cut)], ack.data)
+    return Reply([head, *(styled((f"  {each}", "dim")) for each in cut)], acks[-1].data)

@@ -1,5 +1,6 @@
 """A server of sorts: its threads already run, inside their loops, when a debugger comes. Each input line is a job."""
 
+import _thread
 import contextlib
 import queue
 import sys
@@ -38,11 +39,18 @@ print("ready")
 while (word := input()) != "quit":
     if word == "trace":
         sys.settrace(other_tracer)
+    elif word == "stray":
+        _thread.start_new_thread(serve, ())
+    elif word == "brief":
+        _thread.start_new_thread(print, ("printed briefly",))
+    elif word == "proper":
+        threading.Thread(target=print, args=("printed properly",)).start()
     elif word == "ping":
         ping()
     elif word.startswith("job"):
         jobs.put(word)
     print("read", word)  # read
+jobs.put(None)
 jobs.put(None)
 worker.join()
 print("other tracer kept", sys.gettrace() is other_tracer)
