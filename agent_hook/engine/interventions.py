@@ -26,6 +26,7 @@ from agent_hook.protocol.commands import (
     BranchCommand,
     CallTool,
     CodeCommand,
+    Py,
     Raise,
     Retry,
     Return,
@@ -131,13 +132,17 @@ class CallSite:
                 return self._look_into_code(command, waiting)
         raise Refused("that does not apply to this hold")
 
-    def _look_into_code(self, command: CodeCommand, waiting: Waiting) -> Ack:
-        try:
-            return self._code.carry_out(command, lambda code: self.record("py", code, None, None))
-        finally:  # Python may have changed anything, also if it then failed.
-            if not isinstance(command, ShowSource):
-                states.snapshot(self.call.run_record, self.call)
-                self._show_values(waiting)
+    def _look_into_code(self, command: CodeCommand, waiting: Waiting) -> Ack | Coroutine[Any, Any, Ack]:
+        def show() -> None:
+            states.snapshot(self.call.run_record, self.call)
+            self._show_values(waiting)
+
+        if isinstance(command, Py):
+            return self._code.run_python(command, waiting, lambda: self.record("py", command.code, None, None), show)
+        ack = self._code.look(command)
+        if not isinstance(command, ShowSource):
+            show()
+        return ack
 
     def _show_values(self, waiting: Waiting) -> None:
         values = self._values()

@@ -2,23 +2,27 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from types import CodeType
 from typing import Any
 
 from msgspec import to_builtins
 
 from agent_hook.capture.locations import is_program_file
+from agent_hook.control.mailbox import current_task
 from agent_hook.control.stops import Stop
+from agent_hook.control.waiting import Waiting, failed_ack
 from agent_hook.engine.calls import Call
+from agent_hook.engine.flow import Flow, follow, follow_async
 from agent_hook.engine.frames import Stack
 from agent_hook.engine.listing import listing_of
 from agent_hook.errors import Refused
-from agent_hook.protocol.commands import Ack, CodeCommand, Locals, Py, ShowSource
+from agent_hook.protocol.commands import Ack, Locals, Py, ShowSource
 from agent_hook.protocol.events import Hold
 from agent_hook.protocol.values import Json
 
 _INSTEAD = "`break line FILE:LINE` holds at any line"
+_WHERE_TO_AWAIT = "it works before and after an async call, where `finish` leads, and `next` runs a line that awaits"
 
 
 class HeldCode:
@@ -61,7 +65,7 @@ class HeldCode:
             stop.body = body
         return {}
 
-    def carry_out(self, command: CodeCommand, record: Callable[[str], object]) -> Ack:
+    def look(self, command: Locals | ShowSource) -> Ack:
         match command:
             case Locals():
                 self.stack.move(command.up)
@@ -69,13 +73,36 @@ class HeldCode:
                 return Ack(message=_text_of_line(self.stack) or "")
             case ShowSource():
                 return Ack(data=to_builtins(listing_of(self.stack.frame.f_code)))
-            case Py():
-                from agent_hook.engine.python_code import Python
 
-                self._call.session.require_python("py")
-                python, frame = Python(command.code), self.stack.frame
-                record(command.code)
-                return python.run(self._call.session, frame, self._scratch)
+    def run_python(
+        self, command: Py, waiting: Waiting, record: Callable[[], object], show: Callable[[], object]
+    ) -> Ack | Coroutine[Any, Any, Ack]:
+        """Code that awaits is run by the held task, while its loop goes on."""
+        from agent_hook.engine.python_code import Python
+
+        self._call.session.require_python("py")
+        python, frame = Python(command.code), self.stack.frame
+        if python.awaits and waiting.blocks_loop:
+            raise Refused(f"this hold keeps its event loop waiting, so `await` would never end; {_WHERE_TO_AWAIT}")
+        if python.awaits and current_task() is None:
+            raise Refused('no event loop runs at this hold; `py __import__("asyncio").run(…)` starts one')
+        record()
+
+        def run() -> Flow[Ack]:
+            try:
+                return (yield from python.run(self._call.session, frame, self._scratch))
+            finally:  # Python may have changed anything, also if it then failed.
+                show()
+
+        return _answered(run()) if python.awaits else follow(run())
+
+
+async def _answered(flow: Flow[Ack]) -> Ack:
+    """Nothing that the command raises may reach the held task."""
+    try:
+        return await follow_async(flow)
+    except Exception as error:
+        return failed_ack(error)
 
 
 def _text_of_line(stack: Stack) -> str:

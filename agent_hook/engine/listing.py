@@ -10,6 +10,7 @@ from types import CodeType
 from agent_hook.capture.scalars import safe_text
 from agent_hook.control import loaded_sources
 from agent_hook.control.line_places import compiled
+from agent_hook.engine.known_secrets import redacted_parts
 from agent_hook.errors import Refused
 from agent_hook.protocol.commands import Listing
 from agent_hook.protocol.values import REDACTED
@@ -22,7 +23,7 @@ def listing_of(code: CodeType) -> Listing:
     path, saved, is_as_loaded = code.co_filename, None, False
     with contextlib.suppress(OSError), open(path, "rb") as file:
         saved = _decoded(file.read())
-        is_as_loaded = os.fstat(file.fileno()).st_ctime < birth_of(lineage()[-1])
+        is_as_loaded = os.fstat(file.fileno()).st_ctime < birth_of(lineage()[0])  # A fork inherits code.
     loaded_sources.note_new_files()
     loaded = loaded_sources.files.get(path)
     texts = [text for text in (saved, *map(_decoded, reversed(loaded.versions if loaded else []))) if text]
@@ -59,9 +60,5 @@ def _redacted_lines(text: str) -> list[str]:
     """A private key spans many lines, and those after it must keep their numbers."""
     text = text.encode(errors="backslashreplace").decode()
     first, *rest = safe_text(text).split(REDACTED)
-    pieces, position = [first], len(first)
-    for number, piece in enumerate(rest, 1):
-        start = len(text) - len(piece) if number == len(rest) else max(position, text.find(piece, position))
-        pieces.append("\n" * text.count("\n", position, start) + piece)
-        position = start + len(piece)
-    return REDACTED.join(pieces).removesuffix("\n").split("\n")
+    pieces = ("\n" * hidden.count("\n") + piece for hidden, piece in zip(redacted_parts(text), rest, strict=True))
+    return REDACTED.join([first, *pieces]).removesuffix("\n").split("\n")

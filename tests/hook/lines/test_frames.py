@@ -4,12 +4,15 @@ import os
 import signal
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from agdbg.sources.via import RelayedProcess
+from agent_hook.engine.flow import follow
 from agent_hook.engine.frames import Stack, capture_locals
 from agent_hook.engine.listing import listing_of
+from agent_hook.engine.python_code import Python
 from agent_hook.errors import Refused
 from agent_hook.protocol.values import REDACTED
 from tests.hook.lines.places import debug_till, go, launch_till, line
@@ -22,14 +25,53 @@ def test_an_error_shows_the_innermost_frame_as_it_was_and_no_credential(lab):
     assert "share has already ended" in client.refusal("set locals.people 2")
     client.do("up")
     assert client.data("locals")["api_key"] == client.data("py api_key") == REDACTED
+    assert client.data("py [api_key[3:].upper(), len(api_key)]") == [REDACTED, 28]
     assert f'api_key = "{REDACTED}"' in client.do("list")
     assert "ZeroDivisionError" in client.refusal("py share(1, 0)")
+    assert "no event loop runs" in client.refusal("py await share(1, 0)")
     assert "not Python" in client.refusal("py 1 +")
     assert client.do("py n = 3") == "n is kept for `py` at this hold"
     assert client.data("py [n * each for each in prices]") == [180, 120]
     client.do("return 5")
     assert program.finish() == "due 5\ntraced False\n"
     assert "0123456789abcdefghij" not in client.source.file.read_text()
+
+
+@pytest.mark.parametrize(
+    ("code", "shown"),
+    [
+        ("password.strip()", REDACTED),
+        ("f'{user}:{password.strip()}'", f"ann:{REDACTED}"),
+        ("{password.strip(): 1}", {REDACTED: 1}),
+        ("password.strip().encode().decode().upper()", REDACTED),
+        ("headers['Authorization'].split()[1]", REDACTED),
+        ("url.split(':')[2]", f"{REDACTED}@db/shop"),
+        ("shop.secret + '!'", f"{REDACTED}!"),
+        ("passcode + 0", REDACTED),
+        ("[user, 'open', len(password), shop.rate]", ["ann", "open", 13, 2]),
+        ("int(password)", None),
+    ],
+)
+def test_py_shows_no_value_that_locals_hides(code, shown):
+    def login(user, password, passcode, headers, url, shop):
+        return follow(Python(code).run(SimpleNamespace(journal=SimpleNamespace(seq=0)), sys._getframe(), {}))
+
+    shop = Shop()
+    shop.secret = "swordfish"
+    ack = login("ann", " open sesame\n", 4711, {"Authorization": "Bearer abcd1234"}, "pg://ann:tr0ub4dor@db/shop", shop)
+    assert ack.data == {"result": shown} if shown else "ValueError" in ack.message and "sesame" not in ack.message
+
+
+def test_py_awaits_where_the_loop_is_free(lab):
+    program, client = debug_till(lab, "awaited", "tool awaited")
+    assert client.data("py n = await asyncio.sleep(0.01, 4); await awaited([n * 25])") == 90
+    assert "ZeroDivisionError" in client.refusal("py await asyncio.sleep(0) or 1 / 0")
+    assert "was cancelled" in client.refusal("py gone = asyncio.Future(); gone.cancel(); await gone")
+    assert go(client, "into") == "awaited"
+    assert "`finish`" in client.refusal("py await asyncio.sleep(0)")
+    assert go(client, "finish") == "after tool awaited"
+    client.do("py DISCOUNT = await asyncio.sleep(0, 50)", "retry", "wait", "detach")
+    assert program.finish().startswith("due 50")
 
 
 def test_exec_goes_in_and_shows_the_running_code_of_a_changed_file(lab):
