@@ -4,10 +4,9 @@ import contextlib
 import functools
 import os
 import signal
-import sys
 from collections.abc import Callable
 
-from agent_hook.capture.locations import is_program_file
+from agent_hook.control.loaded_sources import program_modules
 
 _ENDING = (signal.SIGTERM, signal.SIGINT)
 
@@ -27,9 +26,8 @@ def before_ending_by_signal(close: Callable[[str], object]) -> None:
 
 def changed_source(since: float) -> str | None:
     """A file of the program that it has loaded, and that was saved after that time."""
-    for module in list(sys.modules.values()):
-        file = vars(module).get("__file__") if type(module) is type(sys) else None
+    for file, _ in program_modules():
         with contextlib.suppress(OSError):
-            if isinstance(file, str) and is_program_file(file) and os.stat(file).st_mtime > since:
+            if os.stat(file).st_mtime > since:
                 return file
     return None

@@ -94,6 +94,10 @@ def test_where_shows_the_source_line(lab):
     assert [frame["name"] for frame in frames] == ["run support", "act", "tool refund"]
     assert frames[1]["source_line"] == "act(state)"
     assert frames[2]["source_line"].startswith('state["receipt"] = refund(')
+    file = lab.folder / "agent.py"
+    file.write_text(f"# Every line has moved.\n{file.read_text()}")
+    assert [frame["source_line"] for frame in client.data("where")] == [None] * 3
+    assert client.do("where").count("saved since the program began") == 3
 
 
 def test_a_model_call_reads_as_a_conversation(lab):

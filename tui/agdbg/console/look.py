@@ -11,17 +11,20 @@ from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import COMMANDS, GROUPS, Reply, command, lookup_command, whole_number
 from agdbg.model.entries import NOW, Entry, Run, tokens_between
 from agdbg.model.payloads import ENTRY_NAMES, Payload
+from agdbg.sources.source import Source
 from agdbg.text.changes import diff_lines
 from agdbg.text.details import details
 from agdbg.text.document import highlight
 from agdbg.text.safe import styled
 from agdbg.text.summaries import hold_lines, mark, summary, title
 from agdbg.text.values import as_plain_text, sent_to_copy, value_reply
+from agent_hook.capture.scalars import safe_text
 from agent_hook.control.expressions import Expression
 from agent_hook.errors import Refused
 from agent_hook.protocol.changes import Change, changes
 from agent_hook.protocol.paths import format_path
 from agent_hook.protocol.values import ABSENT, Json
+from agent_hook.storage.process_lineage import birth_of
 
 
 def entry_line(debugger: Debugger, entry: Entry, seq: int | None = None, width: int = 80) -> Text:
@@ -90,8 +93,11 @@ async def where(debugger: Debugger, text: str) -> Reply:
     lines, data = hold_lines(hold) if hold else [], []
     for depth, (seq, name, place, code) in enumerate(frames):
         file, _, number = (place or "").rpartition(":")
-        if code is None and number.isdecimal() and file.endswith(".py") and os.path.isfile(file):
-            code = linecache.getline(file, int(number)).strip()
+        if code is None and number.isdecimal() and file.endswith(".py") and _is_here(source, file):
+            code = safe_text(linecache.getline(file, int(number)).strip())
+        is_exact = hold is not None and depth == len(frames) - 1 and (hold.subject == "line" or hold.phase == "error")
+        has_changed = not is_exact and _may_have_changed(source, file)
+        code = None if has_changed else code
         shown = place.removeprefix(os.getcwd() + os.sep) if place else ""
         lines.append(
             styled(
@@ -99,11 +105,23 @@ async def where(debugger: Debugger, text: str) -> Reply:
                 "  " * depth,
                 (name, "bold"),
                 (f"  {shown}  ", "dim"),
-                highlight(code or "", "python"),
+                ("saved since the program began", "yellow") if has_changed else highlight(code or "", "python"),
             )
         )
-        data.append({"seq": seq, "name": name, "where": place, "source_line": code})
+        data.append({"seq": seq, "name": name, "where": place, "source_line": code, "has_changed": has_changed})
     return Reply(lines, data)
+
+
+def _is_here(source: Source, file: str) -> bool:
+    return not source.reached_by and os.path.isfile(file)
+
+
+def _may_have_changed(source: Source, file: str) -> bool:
+    """A forked child runs the code that the first of its line loaded."""
+    header = source.history.header
+    if header is None or not _is_here(source, file):
+        return file in (source.status.changed_sources or ())
+    return os.stat(file).st_ctime > (birth_of(header.lineage[0]) if header.lineage else header.time)
 
 
 def _moment(debugger: Debugger, word: str) -> tuple[Entry, int]:
