@@ -103,3 +103,15 @@ async def test_the_screen_starts_it_from_a_form(lab):
         await shown.shows('"reason": ""', '"order": null', '"fee": 2')
         await shown.press("ctrl+s")
         await shown.shows('returned ": 8"')
+
+
+@pytest.mark.anyio
+async def test_typing_in_a_graphs_form_fills_its_first_message(lab):
+    pytest.importorskip("langgraph")
+    program, _ = imported(lab, "shop.py:counting")
+    async with screen(program, (80, 24)) as shown:
+        await shown.shows("S start")
+        await shown.press("S")
+        await shown.shows('"content": ""')
+        await shown.press("h", "i")
+        await shown.shows('"content": "hi"')

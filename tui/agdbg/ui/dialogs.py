@@ -177,8 +177,10 @@ class EditorDialog(Dialog[bool]):
             yield self.problem
 
     def on_mount(self) -> None:
-        row = min(1, self.area.document.line_count - 1)
-        line = self.area.document[row].removesuffix(",")
+        """The cursor begins at the first value, or where that is a list or an object, in the first empty text."""
+        lines = [each.removesuffix(",") for each in self.area.document.lines]
+        blanks = (at for at, each in enumerate(lines) if each.endswith(' ""') and at and lines[1].endswith(("[", "{")))
+        line = lines[row := next(blanks, min(1, len(lines) - 1))]
         self.area.cursor_blink = False
         self.area.move_cursor((row, len(line) - line.endswith('"')) if self._is_json else (0, 0))
 
