@@ -1,5 +1,6 @@
 """What must hold for a thread that an earlier process has saved, in any database."""
 
+from agdbg.text.timing import has_duration
 from tests.starter.imported import statuses
 
 
@@ -22,6 +23,7 @@ def check_saved_threads(program, client, contents):
     client.do("wait")
     assert statuses(client) == {"A7-fork1": "finished", "broken": "failed", "B8": "waiting", "A7": "waiting"}
     assert contents() == before
+    assert [has_duration(client.history, each.entry) for each in client.calls("step")[:3]] == [False, False, True]
 
     client.do("send resume yes", "wait")
     assert program.stdout == "PAID Z1 copy for ann\nPAID A7 yes for ann\n"

@@ -15,6 +15,7 @@ from agdbg.text.changes import diff_lines
 from agdbg.text.names import input_label
 from agdbg.text.safe import styled
 from agdbg.text.summaries import hold_text, summary
+from agdbg.text.timing import has_duration
 from agdbg.text.values import preview, preview_arguments
 from agent_hook.protocol import events
 from agent_hook.protocol.values import ABSENT
@@ -57,7 +58,7 @@ def trace_lines(history: History, event: events.Event, entry: Entry | None, *, d
             group = f"  {entry.run.group}" if entry.kind == "run" and entry.run and entry.run.group else ""
             yield line(entry.depth, ("enter ", "blue"), name, shown, (group, "dim"))
         case events.End():
-            facts = f"  {units.duration(entry.seconds)}" * (history.is_timed and entry.status != "unfinished") + (
+            facts = f"  {units.duration(entry.seconds)}" * has_duration(history, entry) + (
                 f"  {entry.tokens} tok" if entry.tokens else ""
             )
             if event.status == "unfinished":

@@ -15,6 +15,7 @@ from agdbg.sources.source import Source
 from agdbg.text import units
 from agdbg.text.safe import styled
 from agdbg.text.summaries import mark, summary
+from agdbg.text.timing import has_duration
 from agdbg.ui.clicks import clickable
 from agdbg.ui.line_list import LineList
 from agdbg.ui.pane import Pane, set_titles
@@ -149,7 +150,7 @@ class TimelinePane(Pane, LineList):
             return line + self._summary(entry, width - line.cell_len * (entry.kind == "group"))
         seconds, root = entry.worked(source.now), entry.root
         columns = styled((f" {units.count(entry.tokens)}" if entry.tokens and width >= 34 else "", "dim cyan"))
-        has_time = source.history.is_timed and entry.status != "unfinished"
+        has_time = has_duration(source.history, entry)
         if has_time:
             columns.append(f" {units.duration(seconds):>5}", "dim")
         if has_time and width >= _WIDTH_FOR_BARS:
