@@ -52,6 +52,8 @@ def _watch_after_tick(original: Any) -> Any:
 def _watch_stream(original: Any) -> Any:
     def stream(graph: Any, input: Any, config: Any = None, *args: Any, **options: Any) -> Generator[Any, None, None]:
         invocation = _begin(graph, input, config, options, is_async=False)
+        if isinstance(invocation, kit.Refused):
+            raise invocation
         if invocation is None:
             yield from original(graph, input, config, *args, **options)
             return
@@ -87,6 +89,8 @@ def _watch_astream(original: Any) -> Any:
         graph: Any, input: Any, config: Any = None, *args: Any, **options: Any
     ) -> AsyncGenerator[Any, None]:
         invocation = _begin(graph, input, config, options, is_async=True)
+        if isinstance(invocation, kit.Refused):
+            raise invocation
         chunks = original(graph, input, config, *args, **options)
         if invocation is None:
             try:
@@ -134,7 +138,9 @@ def _first_step(chunks: AsyncGenerator[Any, None]) -> Awaitable[Any]:
 
 
 @kit.shielded
-def _begin(graph: Any, given: Any, config: Any, options: dict[str, Any], *, is_async: bool) -> Invocation | None:
+def _begin(
+    graph: Any, given: Any, config: Any, options: dict[str, Any], *, is_async: bool
+) -> Invocation | kit.Refused | None:
     if not kit.is_on():
         return None
     config, step = internal("main").ensure_config(graph.config, config), kit.current()
@@ -142,11 +148,11 @@ def _begin(graph: Any, given: Any, config: Any, options: dict[str, Any], *, is_a
     if around is not None and step is not None and isinstance(step.owner, NodeCall):
         subgraph = Invocation(graph, step, around, around.thread)
         subgraph.group = step.owner.begin_group(graph, config.get("run_name") or graph.get_name())
-        invocation: Invocation | None = subgraph
+        invocation: Invocation | kit.Refused | None = subgraph
     else:  # An agent that a tool asks gets a run too, since its state and its graph are its own.
         invocation = _begin_run(graph, given, config, options, around, is_async=is_async)
-    if invocation is None:
-        return None
+    if not isinstance(invocation, Invocation):
+        return invocation
     if graph.step_timeout:
         invocation.parent.spec.timeout = f"the graph's step_timeout of {graph.step_timeout:g} s"
     asking.divert_if_controlled(invocation.run)
@@ -157,9 +163,11 @@ def _begin(graph: Any, given: Any, config: Any, options: dict[str, Any], *, is_a
 
 def _begin_run(
     graph: Any, given: Any, config: Any, options: dict[str, Any], around: Invocation | None, *, is_async: bool
-) -> Invocation | None:
+) -> Invocation | kit.Refused | None:
     """A call that resumes an idle thread joins that thread's run."""
     earlier = None if around else threads.resumed_by(graph, given, config)
+    if isinstance(earlier, kit.Refused):
+        return earlier  # Raised here, it would count as a fault of the hook.
     run: GraphRun = earlier.run.owner if earlier else GraphRun()
     if earlier is None:
         name = config.get("run_name") or graph.get_name()

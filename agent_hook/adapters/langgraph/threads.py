@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import ContextVar
 from typing import Any, cast
 
 from langgraph import errors
@@ -25,8 +26,20 @@ _RESUMING_THREAD = "agdbg-resume"
 _OPTIONS_KEPT = ("context", "durability", "interrupt_before", "interrupt_after")
 _CONFIRM = (
     "The program already got this interrupt and will not see the result of a resume from here. "
-    "Its own answer would then come too late. Resume thread {} anyway?"
+    "Its own answer would then come too late, and may raise an error. Resume thread {} anyway?"
 )
+_STILL_RUNS = "the program's call on thread {} was refused: the debugger has resumed that thread, which still runs"
+_ASKS_ANOTHER = (
+    "the program's resume of thread {} was refused: the debugger has answered that interrupt, and the thread now "
+    "waits at another. A further resume will answer the new one"
+)
+
+_Key = tuple[str | None, frozenset[str]]
+_turns = threading.RLock()
+"""Decides between a late `send` and the program's own resume, which together would run a node twice."""
+_sent: dict[_Key, "InterruptedThread"] = {}
+"""The threads that run on after a late `send`."""
+_resuming: ContextVar[_Key | None] = ContextVar("agdbg_resuming", default=None)
 
 
 class InterruptedThread:
@@ -43,7 +56,9 @@ class InterruptedThread:
         kept = {name: options[name] for name in _OPTIONS_KEPT if name in options}
         self._call: Callable[[], tuple[Any, Any, Any]] = lambda: (graph, config, kept)
         """Gives the graph, config and options of a further call. After `let_go` it may raise `Refused`."""
-        self.node_names = frozenset(graph.nodes)
+        self.key: _Key = self.id, frozenset(graph.nodes)
+        self.is_unseen = _resuming.get() == self.key
+        """The call is the debugger's, so the program does not know what it asks."""
         self._checkpointer = weakly(checkpointer_of(graph, config), "the checkpointer")
         self.can_resume = bool(checkpointer_of(graph, config)) and self.id is not None
         self.offered: list[InterruptRequest] = []
@@ -107,6 +122,8 @@ class InterruptedThread:
     @kit.shielded
     def finish(self, error: BaseException | None, *, was_interrupted: bool) -> None:
         """The program's call is over. A program may well stop reading the stream at the interrupt."""
+        if self.is_unseen and not self.is_taken_over:
+            _sent.pop(self.key, None)
         self._returned.set()
         if self.is_taken_over:
             return
@@ -115,7 +132,7 @@ class InterruptedThread:
             self.run.note(f"the answer was not accepted: {' '.join(str(error).split())}")
             for request in self._resumed:
                 self.park(request)
-            is_clean = True
+            is_clean, self.is_unseen = True, False
         if not (is_clean and self._parked and self.is_idle):
             self._close()
             self.run.end(GraphInterrupt() if is_clean and was_interrupted else error)
@@ -170,6 +187,14 @@ class InterruptedThread:
                     self._parking.settle(entry, kit.Event("resume", resume[request.id] if is_by_id else resume))
         return self._close()
 
+    def is_named_in(self, given: object) -> bool:
+        resume = given.resume if isinstance(given, Command) else None
+        return isinstance(resume, dict) and any(not each.is_static and each.id in resume for each in self._parked)
+
+    def refuse(self, why: str) -> kit.Refused:
+        self.run.note(message := why.format(self.run.spec.thread_id))
+        return kit.Refused(f"agdbg: {message}")
+
     def abandon(self) -> None:
         if self._close():
             self._give_up(GraphInterrupt())
@@ -203,10 +228,22 @@ class InterruptedThread:
             left = sum(each.answer is None for request in self._parked for each in request.entries)
         if left:  # A partial resume would run the unanswered nodes again for nothing.
             return f"sent {event.type}; the thread resumes once everything is answered ({left} to go)"
-        self._resume()
         if self.by_hand is not None:
+            self._resume()
             return f"sent {event.type}; thread {self.run.spec.thread_id} runs on"
+        with _turns:
+            if not self.is_idle:
+                raise kit.Refused(f"{event.type} did not reach the thread: the program has just gone on with it")
+            resumed = self._resume()  # Its call waits for this lock before it begins.
+            _sent[self.key] = self
+        resumed.add_done_callback(self._give_turn_back)
         return f"sent {event.type}; the thread runs on, unseen by the program"
+
+    def _give_turn_back(self, resumed: object) -> None:
+        """For a call that failed before it began. Any other has done this at its `finish`."""
+        with _turns:
+            if _sent.get(self.key) is self:
+                del _sent[self.key]
 
     def repeat_late_answers(self) -> kit.Flow[None]:
         """A replay gives them before the program goes on, which would not pause for as long as it did for the user."""
@@ -235,6 +272,7 @@ class InterruptedThread:
         loop = self._event_loop() if self._event_loop else None
 
         def work() -> Any:
+            _resuming.set(self.key)
             if loop is not None and loop.is_running():
                 there = asyncio.run_coroutine_threadsafe(method(*args, **kwargs), loop)
                 while not there.done() and loop.is_running():
@@ -267,15 +305,27 @@ def continuing(config: Any) -> dict[str, Any]:
     return {key: value for key, value in config.items() if key != "run_id"} | {CONFIGURABLE: configurable}
 
 
-def resumed_by(graph: Any, given: Any, config: Any) -> InterruptedThread | None:
-    """The idle thread that this call takes over. A call with new input ends the idle run of its thread."""
-    thread_id = thread_id_in(config)
-    idle = [parked.key for parked in kit.parked(InterruptedThread)] if thread_id is not None else []
-    alike = [each for each in idle if each.id == thread_id and each.node_names == graph.nodes.keys()]
-    same = [each for each in alike if each.has_checkpointer(checkpointer_of(graph, config))]
-    if given is None or isinstance(given, Command):
+def resumed_by(graph: Any, given: Any, config: Any) -> InterruptedThread | kit.Refused | None:
+    """The idle thread that this call takes over, or what it must raise. New input ends the idle run of its thread."""
+    key = thread_id_in(config), frozenset(graph.nodes)
+    if key[0] is None:
+        return None
+    with _turns:
+        is_programs = _resuming.get() != key
+        if is_programs and (running := _sent.get(key)):
+            return running.refuse(_STILL_RUNS)
+        idle: list[InterruptedThread] = [parked.key for parked in kit.parked(InterruptedThread)]
+        alike = [each for each in idle if each.key == key]
+        same = [each for each in alike if each.has_checkpointer(checkpointer_of(graph, config))]
+        if given is not None and not isinstance(given, Command):
+            for each in same:
+                each.abandon()
+            return None
         # A server may compile its graph, and open its database, anew for each request.
-        return next((each for each in same or alike if each.hand_over(given)), None)
-    for each in same:
-        each.abandon()
+        for each in same or alike:
+            if is_programs and each.is_unseen and not each.is_named_in(given):
+                each.is_unseen = False
+                return each.refuse(_ASKS_ANOTHER)
+            if each.hand_over(given):
+                return each
     return None

@@ -155,6 +155,29 @@ def test_continue_and_detach_hand_the_interrupt_over_and_the_programs_resume_joi
     assert "error" not in {entry.status for entry in recording.history.entries}
 
 
+@pytest.mark.parametrize("way", ["sync", pytest.param("async", marks=pytest.mark.stacks)])
+def test_the_programs_own_answer_neither_joins_a_late_send_nor_answers_the_next_question(lab, way):
+    program = lab.start([BASICS, RUN[way], piece("late_race")])
+    program.printed("ready 0")
+    client = lab.attach(program)
+    client.do("break state large")
+    answer(client, {"pay 5?": "send resume debugger"})
+    client.until(lambda: any(hold.kind == "hold" for hold in client.source.status.holds))
+    program.type()
+    program.printed("ready 1")
+    client.do("delete 1", "continue")
+    asked(client, "pay 900?")
+    program.type()
+    program.printed("ready 2")
+    client.until(lambda: len(client.calls("fault")) == 2)
+    program.type()
+
+    program.finish()
+    running, moved_on = lines(program, "refused")
+    assert "still runs" in running and "now waits at another" in moved_on
+    assert lines(program, "paid") == ['["small", "debugger"]', '["large", "program 2"]']
+
+
 LATE = piece("late_attach")
 
 
