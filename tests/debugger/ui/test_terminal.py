@@ -81,12 +81,16 @@ def test_the_program_survives_the_debuggers_death(lab):
 
 
 def test_quitting_can_stop_the_program(lab):
-    terminal = lab.enter_context(Terminal(lab, "run", "--pause", lab.write([SHOP, ONE_RUN])))
+    script = lab.write([SHOP, ONE_RUN])
+    terminal = lab.enter_context(Terminal(lab, "run", "--pause", script))
     terminal.shows("HELD")
+    (process,) = live_processes()
     terminal.type("q")
     terminal.shows("Stop the program")
     terminal.type("s")
     assert terminal.finish() == 0
+    for hint in (process.recording, f"agdbg open {process.pid}", f"agdbg run --replay {process.pid} {script}"):
+        assert hint.encode() in terminal.raw
     assert live_processes() == []
 
 

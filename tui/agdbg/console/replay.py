@@ -56,7 +56,7 @@ async def fork(debugger: Debugger, text: str) -> Reply:
     settings.live_tools = sorted({tool.name for tool in preflight.unskippable_tools(settings, recording)})
     effects = list(preflight.what_really_runs(settings, recording))
     if not can_start_again(debugger) or debugger.launch is None or source.launch != str(debugger.launch.folder):
-        line = _shell_command(header, settings)
+        line = shell_command(header, settings)
         return Reply([*map(styled, effects), styled("To fork there, run:"), styled((line, "bold"))], {"command": line})
     if not await debugger.frontend.confirm(" ".join([f"The program starts again and replays up to {seq}.", *effects])):
         return Reply.of("nothing was forked")
@@ -64,7 +64,7 @@ async def fork(debugger: Debugger, text: str) -> Reply:
     return Reply([*map(styled, effects), styled(f"forking at {seq}")])
 
 
-def _shell_command(header: Header, settings: Settings) -> str:
+def shell_command(header: Header, settings: Settings) -> str:
     python, *arguments = header.argv or ["python", "PROGRAM"]
     program = (
         ["--", python, *arguments]
@@ -72,15 +72,7 @@ def _shell_command(header: Header, settings: Settings) -> str:
         else arguments
     )
     program = arguments[2:] if imported_by(header.argv) else program
-    words = [
-        "agdbg",
-        "run",
-        "--replay",
-        settings.file,
-        "--live-from",
-        str(settings.live_from),
-        *settings.options(),
-        *program,
-    ]
+    live_from = [] if settings.live_from is None else ["--live-from", str(settings.live_from)]
+    words = ["agdbg", "run", "--replay", settings.file, *live_from, *settings.options(), *program]
     to_its_folder = f"cd {system.command_line([header.cwd])} && " if header.cwd != str(Path.cwd()) else ""
     return to_its_folder + system.command_line(words)

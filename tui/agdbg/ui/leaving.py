@@ -6,8 +6,12 @@ from dataclasses import dataclass
 
 from agdbg.console.debugger import Debugger
 from agdbg.console.registry import execute
+from agdbg.console.replay import shell_command
+from agdbg.launch.environment import runs_javascript
+from agdbg.launch.system import system
 from agdbg.text import units
 from agent_hook.errors import Refused
+from agent_hook.storage.replay_settings import Settings
 
 _LAST_LINES = 10
 
@@ -31,8 +35,16 @@ def last_words(debugger: Debugger, output: Sequence[str]) -> str | None:
         or not source.history.runs
     ):
         return None
-    ways = f"To look again: agdbg open {source.pid}   To keep it as a test: agdbg export {source.pid} --pytest"
-    return "\n".join([*output[-_LAST_LINES:], ways])
+    header, name = source.history.header, str(source.pid)
+    lines = [*output[-_LAST_LINES:], f"The recording is {source.file}"]
+    if header is not None and header.replay_of is not None:  # A pid finds no replay.
+        name = system.command_line([str(source.file)])
+    lines.append(f"To look again: agdbg open {name}")
+    if header is not None and header.replay_of is None and not (header.argv and runs_javascript(header.argv)):
+        if len(header.lineage) <= 1:  # A worker's own command line does not start the program.
+            lines.append(f"To replay it: {shell_command(header, Settings(file=name))}")
+        lines.append(f"To keep it as a test: agdbg export {name} --pytest")
+    return "\n".join(lines)
 
 
 def _how_to_come_back(debugger: Debugger) -> str:
@@ -61,10 +73,10 @@ def ways_to_leave(debugger: Debugger, *, started_it: bool) -> tuple[str, list[Wa
     async def leave() -> str:
         return f"Left as it is. {come_back}"
 
-    async def stop() -> None:
-        if launch is not None:
-            launch.order("stop")
-            await debugger.until(lambda: not launch.is_running(debugger.progress))
+    async def stop() -> str | None:
+        with contextlib.suppress(Refused):
+            await execute(debugger, "kill")
+        return last_words(debugger, ["The program has been stopped."])
 
     ways = []
     if holds or armed or paused or runs_program:
