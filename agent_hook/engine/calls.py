@@ -35,60 +35,29 @@ if TYPE_CHECKING:
 
 Captures: TypeAlias = Mapping[str, SinglePass | Shadow]
 """A call's arguments that can change, by name."""
+NOTHING: Mapping[str, Any] = {}
 
 
 class Call:
     """One run, step, model call, tool call or traced function."""
 
-    # Defaults on the class cost a call nothing.
-    id = 0
-    where: str | None = None
-    pending = True
-    """Whether the function is still to be called: false once it is skipped or done, and true again on `retry`."""
-    args_edited = False
-    args_as_captured: Json = None
-    """Its members may be encoded already, as `result_as_captured` may. Read `captured_args` and `captured_result`."""
-    mutable_args: Mapping[str, SinglePass | Tracker] = {}
-    """How each argument that can change was captured."""
-    native: Any = None
-    """The result as the program gets it. `result` is the same as the user sees it."""
-    result: Any = None
-    result_as_captured: Json = None
-    recorded_result: Json = None
-    result_seen: SinglePass | Shadow | None = None
-    """How the result was captured, until the call ends."""
-    error: BaseException | None = None
-    raises: BaseException | None = None
-    """The error once more, from the call's end until its driver raises it."""
-    phase: Phase | None = None
-    """The stop point that follows its latest attempt."""
-    is_streamed = False
-    stream: StreamRecord | None = None
+    # What every call uses has a slot, which is several times as quick to reach as a default on the class.
+    __slots__ = (
+        "__dict__", "__weakref__", "answer", "args", "args_as_captured", "args_edited", "carries_out", "error", "frame",
+        "id", "is_decorated", "is_entered", "is_observed", "is_replayed", "kind", "mutable_args", "name", "native",
+        "parent", "pending", "phase", "raises", "recorded_result", "refusals", "result", "result_as_captured",
+        "result_seen", "run_record", "session", "side_effects", "spec", "stream", "usage", "where",
+    )  # fmt: skip
 
-    usage: Usage | None = None
+    is_streamed = False
     usage_inside: Usage | None = None
     """What the requests made inside a model call used, in case it has no usage of its own."""
     is_usage_counted = False
-
-    answer: Answer | None = None
-    """What a replay has given in place of the next attempt."""
-    is_replayed = False
     is_made_up = False
     """Its result came from `return`."""
-    is_observed = False
-    """The hook sees it but cannot skip it."""
-    is_entered = False
-    """A replay answers the calls inside it, rather than the call itself."""
-    side_effects: SideEffects | None = None
-
-    refusals: Mapping[str, str] = {}
-    """Beside those of its spec, such as once a chunk is delivered."""
     warning: str | None = None
     is_claimed = False
     """A decorated function inside has already been taken for this very call."""
-    carries_out: Call | None = None
-    """The observed tool call, known from a model's reply, that this call is the body of."""
-    is_decorated = False
     is_from_adapter = False
     owes_stop = False
     """Its adapter has asked for a stop point, and has not yet waited there."""
@@ -105,11 +74,50 @@ class Call:
         self.spec = spec
         self.kind: Kind = spec.kind
         self.name = spec.name
-        self.args = spec.args
         self.parent = parent
         self.frame: Frame = Frame(parent.frame if parent else None, branch)
         if parent is not None:
             self.run_record: ActiveRun = parent.run_record
+        self.id = 0
+        self.where: str | None = None
+        self.pending = True
+        """Whether the function is still to be called: false once it is skipped or done, and true again on `retry`."""
+        self.is_decorated = False
+        self.refusals: Mapping[str, str] = NOTHING
+        """Beside those of its spec, such as once a chunk is delivered."""
+        self.carries_out: Call | None = None
+        """The observed tool call, known from a model's reply, that this call is the body of."""
+
+        self.args = spec.args
+        self.args_edited = False
+        self.args_as_captured: Json = None
+        """Its members may be encoded, as `result_as_captured` may. Read `captured_args` and `captured_result`."""
+        self.mutable_args: Mapping[str, SinglePass | Tracker] = NOTHING
+        """How each argument that can change was captured."""
+
+        self.native: Any = None
+        """The result as the program gets it. `result` is the same as the user sees it."""
+        self.result: Any = None
+        self.result_as_captured: Json = None
+        self.recorded_result: Json = None
+        self.result_seen: SinglePass | Shadow | None = None
+        """How the result was captured, until the call ends."""
+        self.error: BaseException | None = None
+        self.raises: BaseException | None = None
+        """The error once more, from the call's end until its driver raises it."""
+        self.phase: Phase | None = None
+        """The stop point that follows its latest attempt."""
+        self.stream: StreamRecord | None = None
+        self.usage: Usage | None = None
+
+        self.answer: Answer | None = None
+        """What a replay has given in place of the next attempt."""
+        self.is_replayed = False
+        self.is_observed = False
+        """The hook sees it but cannot skip it."""
+        self.is_entered = False
+        """A replay answers the calls inside it, rather than the call itself."""
+        self.side_effects: SideEffects | None = None
 
     @property
     def captured_args(self) -> Json:
