@@ -14,7 +14,6 @@ from agent_hook.capture.secret_names import (
     holds_own_name,
     is_credential,
     is_secret_name,
-    may_hold_own_name,
     on_new_names,
     own_names,
     secrecy_of,
@@ -22,8 +21,8 @@ from agent_hook.capture.secret_names import (
 from agent_hook.protocol.values import REDACTED
 
 __all__ = [
-    "LONGEST_LABEL", "SHORTEST_SECRET_TEXT", "StreamRedactor", "add_names", "has_no_cue", "is_secret_name",
-    "may_end_in_a_secret", "redact", "redact_command_line", "secret_names_among",
+    "LONGEST_LABEL", "SHORTEST_SECRET_TEXT", "StreamRedactor", "add_names", "is_secret_name", "may_end_in_a_secret",
+    "redact", "redact_command_line", "secret_names_among",
 ]  # fmt: skip
 
 SHORTEST_SECRET_TEXT = 7
@@ -89,11 +88,6 @@ def _behind_disguises(text: str, start: int, end: int) -> list[Span]:
     plain = Undisguised(text[start:end])
     found = itertools.starmap(plain.original, _secrets_in(plain.text, folded(plain.text), may_be_disguised=False))
     return [(start + first, start + last) for first, last in found]
-
-
-def has_no_cue(encoded: bytes) -> bool:
-    """Whether it is certain that no key or string in this JSON holds a credential, or names one."""
-    return not (_finder.finds_any(encoded.lower()) or (own_names and may_hold_own_name(encoded)))
 
 
 def secret_names_among(keys: Set[str], members: Sequence[str] = ()) -> Collection[str] | None:

@@ -151,11 +151,6 @@ def holds_own_name(text: str) -> bool:
     return any(map(text.lower().replace("-", "").replace("_", "").__contains__, own_names))
 
 
-def may_hold_own_name(encoded: bytes) -> bool:
-    """JSON may spell one that is no ASCII word in yet another way."""
-    return bool(_odd_names) or holds_own_name(encoded.decode())
-
-
 _WAYS_TO_SIGN_IN = re.compile(
     r"(?i)oauth[\d.]*|password|api[-_ ]?key|(?:bearer|access)[-_ ]token|client_credentials|basic[-_ ]auth|no[-_]auth"
 )

@@ -67,7 +67,7 @@ _AMONG_WORDS = (b"mysql", b"cookie: ", b"-----begin")
 
 
 def sequel_of(cue: bytes) -> bytes:
-    """What follows the cue wherever a shape matches, in a text and in its JSON alike."""
+    """What follows the cue wherever a shape matches."""
     if cue == b"://":
         return b"[^ /@]*+@"
     return b"|".join(

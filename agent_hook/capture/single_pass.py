@@ -16,7 +16,7 @@ import msgspec
 from agent_hook.capture import withheld
 from agent_hook.capture.clock import Clock
 from agent_hook.capture.labels import could_be_secret, key_names, read_keys
-from agent_hook.capture.plain import decoded, encode, encode_plain
+from agent_hook.capture.plain import decoded, encode, plain_contents
 from agent_hook.capture.redact import LONGEST_LABEL, is_secret_name, secret_names_among
 from agent_hook.capture.scalars import LONG_TEXT, capture_set, capture_text, scalar_capturer
 from agent_hook.capture.shapes import IMMUTABLE_TYPES, Reader, is_plain_data, public_attributes, reader_for
@@ -30,6 +30,7 @@ _MOST_REVISITS = 4000
 _LARGE = 1024
 _USUAL_DEPTH = 8
 _ONLY_TEXT = frozenset({str})
+_is_dict = dict.__instancecheck__
 
 
 class _Unusual(Exception):
@@ -51,6 +52,8 @@ class SinglePass(Clock):
     size = 1
     characters = 0
     """Of its long strings."""
+    _texts: list[str]
+    _dicts: list[dict[Any, Json]]
     _oddities = 0
     _held: list[Any] | None = None
     _outline: tuple[list[int], list[str]] | None = None
@@ -77,29 +80,32 @@ class SinglePass(Clock):
         self.most_seconds = most_seconds
         try:
             is_container = type(value) is dict or type(value) is list
-            if is_container and (plain := encode_plain(value, _MOST_MEMBERS, self)):
-                self.encoded, self.parts, self._held = plain
-                self.recorded, self.size = msgspec.Raw(plain[0]), 1 + len(plain[2])
-            elif not self._copy(value, is_container):
-                return False
-            if self.size > _MOST_REVISITS:
-                self._check_revisits()
+            if is_container and (plain := plain_contents(value, _MOST_MEMBERS, self)):
+                self.parts, self._held, self._texts = plain
+                self._dicts, self.size = [*filter(_is_dict, self.parts)], 1 + len(plain[1])
+                return self._is_fit_to_record() and self._encode(value)
+            self.parts, self.plain_inside, self._texts, self._dicts = [], set(), [], []
+            self.json = self._filled(value, value.copy(), 1) if is_container else self._other(value, 0)
+            self.recorded = self.json
+            self._name_odd_keys(self._dicts)
+            return self._is_fit_to_record()
         except Exception:  # The walk knows what to make of a value that misbehaves.
             return False
-        return True
 
-    def _copy(self, value: Any, is_container: bool) -> bool:
-        self.parts, self.plain_inside = [], set()
-        self._texts: list[str] = []
-        self._dicts: list[dict[Any, Json]] = []
-        self.json = self._filled(value, value.copy(), 1) if is_container else self._other(value, 0)
-        self.recorded = self.json
-        self._name_odd_keys(self._dicts)
+    def _is_fit_to_record(self) -> bool:
+        if self.size > _MOST_REVISITS:
+            self._check_revisits()
         keys = set().union(*self._dicts)
         if TAG in keys or (self.size > 8 and keys and max(map(len, keys)) >= LONG_TEXT):
             return False
         names = secret_names_among(keys, self._texts)
         return names is not None and not (names and any(map(self._marks_a_secret, names)))
+
+    def _encode(self, value: Any) -> bool:
+        """False if another thread has meanwhile put in something that was not searched."""
+        self.encoded = encoded = encode(value)
+        self.recorded = msgspec.Raw(encoded)
+        return gc.get_referents(*self.parts) == self._held
 
     def _filled(self, source: Any, root: Any, depth: int) -> Json:
         """Replaces the members of a shallow copy with their captured forms, a level at a time."""

@@ -5,13 +5,13 @@ import dataclasses
 import datetime
 import decimal
 import enum
-import json
 import random
 
+import msgspec
 import pydantic
 import pytest
 
-from agent_hook.capture import cues, plain, redact, secret_names
+from agent_hook.capture import cues, redact, secret_names
 from agent_hook.capture.named_secrets import before_values, named_secrets
 from agent_hook.capture.walk import capture, single_pass, walk
 from agent_hook.codec.describing import describe_types
@@ -92,13 +92,13 @@ def test_a_single_pass_gives_what_a_walk_does_or_gives_up():
 
 
 def test_what_another_thread_adds_just_before_a_value_is_encoded_is_still_captured(monkeypatch):
-    value, encode = {"note": "a"}, plain.encode
+    value = {"note": "a"}
 
     def late(given):
         value["note"] = KEY.encode()  # Which msgspec would spell in base64.
-        return encode(given)
+        return msgspec.json.encode(given)
 
-    monkeypatch.setattr(plain, "encode", late)
+    monkeypatch.setattr("agent_hook.capture.single_pass.encode", late)
     assert capture(value)["note"]["value"] == REDACTED
 
 
@@ -188,7 +188,7 @@ def test_no_cue_that_is_passed_over_for_what_follows_it_begins_a_secret(monkeypa
         secret_names.secrecy_of.cache_clear()
         return [(redact.redact(text), redact.is_secret_name(text)) for text in texts]
 
-    quick, clean = verdicts(), {text for text in texts if redact.has_no_cue(json.dumps([text]).encode())}
+    quick, clean = verdicts(), {text for text in texts if redact.secret_names_among(set(), [text]) == ()}
     with monkeypatch.context() as patch:
         patch.setattr(redact, "_finder", cues.CueFinder(dict.fromkeys(redact._finder._cues, b"")))
         patch.setattr(secret_names, "sequel_of", lambda cue: b"")
