@@ -107,8 +107,8 @@ class Function:
         return asking(self.target, functools.partial(self.arrange, len(given)), given[: self.is_method], args, model)
 
     def new_call(self, session: Host, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "FunctionCall | None":
-        parent = recording.enclosing_call(session)
-        if recording.stands_for(parent, self.kind, self.name, self.target):
+        parent = recording.open_call(session) or recording.enclosing_call(session)
+        if parent.kind == self.kind and recording.stands_for(parent, self.kind, self.name, self.target):
             return None
         if self.kind == "tool" and self._declared_in is not session.journal:
             self._declared_in = session.journal

@@ -10,12 +10,12 @@ _SPELLED = {
     "&quot;": '"', "&#34;": '"', "&#39;": "'", "&#x27;": "'",
 }  # fmt: skip
 _DISGUISE = (
-    rf"""(?P<colour>{_COLOUR})|(?P<space>\t|(?<=":)\r?\n\s{{0,80}}+(?="))|(?P<escape>\\{{2,16}}+(?=["']))|"""
+    rf"""(?P<colour>{_COLOUR})|(?P<space>(?<=":)\r?\n\s{{0,80}}+(?="))|(?P<escape>\\{{2,16}}+(?=["']))|"""
     + "|".join(_SPELLED)
 )
 _PLAIN = {"colour": "", "space": " ", "escape": "\\"}
-_ANYWHERE = re.compile(rf"(?=[\x1b\\\t\r\n%&])(?i:{_DISGUISE})")
-_AFTER_A_NAME = re.compile(rb"""[\w?-]{0,64}+[\\"' :=]{0,8}?(?:%b)""" % _DISGUISE.encode())
+_ANYWHERE = re.compile(rf"(?=[\x1b\\\r\n%&])(?i:{_DISGUISE})")
+_AFTER_A_NAME = re.compile(rb"""[\w?-]{0,64}+[\\"' :=]{0,8}?(?:\t|%b)""" % _DISGUISE.encode())
 _MOST = 200_000
 _BEFORE = 256
 _AFTER = 2048
@@ -33,7 +33,7 @@ def disguised_parts(lower: bytes, places: list[int]) -> list[tuple[int, int]]:
 class Undisguised:
     def __init__(self, text: str) -> None:
         self._places, self._shifts = [-1], [0]
-        self.text = _ANYWHERE.sub(self._plain, text, count=_MOST)
+        self.text = _ANYWHERE.sub(self._plain, text.replace("\t", " "), count=_MOST)
 
     def _plain(self, found: re.Match[str]) -> str:
         plain = _PLAIN[found.lastgroup] if found.lastgroup else _SPELLED[found[0].lower()]

@@ -54,6 +54,8 @@ class Control:
         self.next_breakpoint_id = 1
         self.paused = False
         self.steppers: list[Stepper] = []
+        self.has_aborted = False
+        """Until it has, a call need not look for an aborted run around it."""
         self._hold_ids = itertools.count(1)
         self._gone: dict[int, str] = {}
 
@@ -175,7 +177,7 @@ class Control:
 
     def abort(self, frame: Frame) -> list[int]:
         """Marks a run, and returns the holds in it, which the caller ends."""
-        frame.aborted = True
+        self.has_aborted = frame.aborted = True
         inside = {
             hold_id: held.stop.frame for hold_id, held in self.holds.items() if frame in held.stop.frame.lineage()
         }

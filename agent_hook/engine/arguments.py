@@ -1,9 +1,11 @@
 """Captures a call's arguments, each in the way that suits it, and looks at them again when the call ends."""
 
+import functools
 from typing import Any
 
 from agent_hook.capture.redact import is_secret_name
 from agent_hook.capture.scalars import capture_scalar, capture_text, safe_text
+from agent_hook.capture.secret_names import on_new_names
 from agent_hook.capture.shadows import Shadow
 from agent_hook.capture.single_pass import SinglePass
 from agent_hook.capture.tracker import INLINE_MEMBERS, Tracker
@@ -25,8 +27,8 @@ def capture_args(call: Call, *, is_state_fresh: bool = False) -> Json:
     apart: dict[str, Json] = {}
     mutable: dict[str, SinglePass | Tracker] = {}
     for name, value in call.args.items():
-        key = name if name.isidentifier() else safe_text(name)
-        if is_secret_name(name):
+        key, is_secret = _read_name(name)
+        if is_secret:
             captured[key] = capture_named(name, value)
         elif type(value) is str:
             captured[key] = capture_text(value)
@@ -36,6 +38,15 @@ def capture_args(call: Call, *, is_state_fresh: bool = False) -> Json:
             mutable[name], captured[key], apart[key] = _capture_mutable(call, name, value, is_state_fresh)
     call.args_as_captured, call.mutable_args = captured, mutable
     return captured | apart if apart else captured
+
+
+@functools.lru_cache(maxsize=4096)
+def _read_name(name: str) -> tuple[str, bool]:
+    """As it is recorded, and whether it marks a secret."""
+    return name if name.isidentifier() else safe_text(name), is_secret_name(name)
+
+
+on_new_names.append(_read_name.cache_clear)
 
 
 def _capture_mutable(

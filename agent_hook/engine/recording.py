@@ -3,7 +3,7 @@
 import functools
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,7 +16,7 @@ from agent_hook.capture.walk import capture, single_pass, walk
 from agent_hook.control import catalog
 from agent_hook.control.stops import Phase
 from agent_hook.engine import answers, arguments, side_effects, specs, states
-from agent_hook.engine.calls import ActiveRun, Call, Host
+from agent_hook.engine.calls import NOTHING, ActiveRun, Call, Host
 from agent_hook.engine.position import (
     current_branch,
     current_call,
@@ -34,7 +34,6 @@ from agent_hook.protocol.usage import with_provider_facts
 from agent_hook.protocol.values import ABSENT
 from agent_hook.shield import fails_open, shielded
 
-_NO_ARGUMENTS: Mapping[str, Any] = {}
 _tests_with_runs: set[str] = set()
 _look_again = fails_open(arguments.look_again)
 
@@ -138,38 +137,39 @@ def stands_for(call: Call, kind: str, name: str, function: Callable[..., Any]) -
 
 @shielded
 def begin(call: Call) -> None:
-    run, spec, parent = call.run_record, call.spec, call.parent
+    run, spec, parent, kind = call.run_record, call.spec, call.parent, call.kind
     call.where = call.where or calling_line() or spec.where or (parent.run_record.where if parent else None)
-    if call is run:
+    if parent is None or call is run:
         _begin_run(run)
         return
-    if run.stop_tool is not None and call.kind == "tool":
+    if run.stop_tool is not None and kind == "tool":
         run.stop_tool(call)
-    if run.find_request is not None and call.kind == "tool" and not call.id:
+    if run.find_request is not None and kind == "tool" and not call.id:
         call.carries_out = run.find_request(call)
     if call.carries_out is None:
         _note_start(call, run)
     else:
-        states.snapshot(run, parent or call)
-    around = call.carries_out or parent
+        states.snapshot(run, parent)
     start = Start(
-        call=around.id if around else None,
-        kind="function" if call.carries_out else call.kind,
-        is_tool=call.carries_out is not None,
-        name=recorded_name(call.kind, call.name),
+        call=parent.id,
+        kind=kind,
+        name=recorded_name(kind, call.name),
         args=arguments.capture_args(call, is_state_fresh=run.state is not None and run.has_fresh_snapshots),
         where=call.where,
         retry_of=call.id or None,
-        branch=None if isinstance(spec, specs.Step) and spec.is_alone else call.frame.side_branch,
         place=call.frame.branch.place,
-        sources=spec.sources if isinstance(spec, specs.Step) else None,
-        group=spec.group if isinstance(spec, specs.Step) else None,
-        is_observed=call.is_observed and not getattr(spec, "is_rejected", False),
-        is_entered=call.is_entered,
-        is_embedding=isinstance(spec, specs.Model) and spec.is_embedding,
     )
-    if start.branch is not None:
-        start.branch_of = call.frame.outer_side_branch
+    if call.carries_out is not None:
+        start.call, start.kind, start.is_tool = call.carries_out.id, "function", True
+    if call.frame.branch is not parent.frame.branch and not (type(spec) is specs.Step and spec.is_alone):
+        start.branch, start.branch_of = call.frame.side_branch, call.frame.outer_side_branch
+    if call.is_observed or call.is_entered:
+        start.is_observed = call.is_observed and not getattr(spec, "is_rejected", False)
+        start.is_entered = call.is_entered
+    if type(spec) is specs.Step:
+        start.sources, start.group = spec.sources, spec.group
+    elif type(spec) is specs.Model:
+        start.is_embedding = spec.is_embedding
     call.id = call.frame.started = call.session.journal.write(start)
 
 
@@ -180,21 +180,22 @@ def recorded_name(kind: str, name: str) -> str:
 
 
 def _note_start(call: Call, run: ActiveRun) -> None:
-    spec = call.spec
-    if call.session.named_tools and call.kind == "model":
-        catalog.bind_named(call.session.named_tools)
-    if run.state_is_implied and isinstance(spec, specs.Model):
-        run.state_is_copy, run.copied_from = spec.args_are_copies, None
-        run.replays_state &= not run.state_is_copy  # It is a copy of the prompt, which a replay compares as `args`.
-        states.imply_state(run, call.args)
-    if call.kind in ("model", "tool") and side_effects.are_possible(call):
+    spec, kind = call.spec, call.kind
+    if kind == "model":
+        if call.session.named_tools:
+            catalog.bind_named(call.session.named_tools)
+        if run.state_is_implied and isinstance(spec, specs.Model):
+            run.state_is_copy, run.copied_from = spec.args_are_copies, None
+            run.replays_state &= not run.state_is_copy  # A replay compares a copy of the prompt as `args`.
+            states.imply_state(run, call.args)
+    if kind in ("tool", "model") and side_effects.are_possible(call):
         side_effects.watch(call)
     elif run.state is not None:
         states.snapshot(run, call.parent or run)
-    if run.state_is_copy and call.kind == "model":
+    if kind == "model" and run.state_is_copy:
         run.copied_from = call
-    if call.kind != "step" or getattr(spec, "is_counted", True):
-        count(run, call.kind, call.name)
+    if kind != "step" or getattr(spec, "is_counted", True):
+        count(run, kind, call.name)
     for each in (run, *run.outer_runs):
         if each.spec.on_start is not None:
             each.spec.on_start(call)
@@ -237,7 +238,8 @@ def declare(run: ActiveRun, graph: Graph) -> None:
 
 
 def count(run: ActiveRun, kind: str, name: str) -> None:
-    for each in (run, *run.outer_runs):
+    run.totals.count(kind, name)
+    for each in run.outer_runs:
         each.totals.count(kind, name)
 
 
@@ -352,25 +354,20 @@ def end(call: Call, error: BaseException | None = None) -> None:
         count_usage(call)
     if run.state is not None:
         states.snapshot(run, call)
-    status = "ok" if error is None and not call.is_observed else _status(call, error)
-    effects = call.side_effects
-    args = (_look_again(call) or {}) if call.mutable_args and call.kind == "tool" else _NO_ARGUMENTS
-    is_answerable = call.kind in ("model", "tool") and not call.is_observed
-    event = End(
-        call=call.id,
-        status=status,
-        result=call.recorded_result,
-        error=capture_failure(error) if error is not None and status != "ok" else None,
-        usage=call.usage,
-        answer=answers.keep_answer(call, error, args) if is_answerable else None,
-        footprint=effects and side_effects.describe(effects, args, is_cancelled=status == "cancelled"),
-        is_replayed=call.is_replayed,
-    )
+    event = End(call=call.id, result=call.recorded_result, usage=call.usage, is_replayed=call.is_replayed)
+    if error is not None or call.is_observed:
+        event.status = _status(call, error)
+        event.error = capture_failure(error) if error is not None and event.status != "ok" else None
+    args = (_look_again(call) or {}) if call.mutable_args and call.kind == "tool" else NOTHING
+    if call.kind in ("tool", "model") and not call.is_observed:
+        event.answer = answers.keep_answer(call, error, args)
+    if call.side_effects is not None:
+        event.footprint = side_effects.describe(call.side_effects, args, is_cancelled=event.status == "cancelled")
     if call is run:
         event.withheld = list(map(safe_text, list(withheld.names)))
     call.frame.ended = call.session.journal.write(event)
     call.error = None  # Its traceback holds this call, and that cycle would delay the program's finalizers.
-    call.result_seen, call.mutable_args = None, _NO_ARGUMENTS
+    call.result_seen, call.mutable_args = None, NOTHING
     if call.session.answers is not None:
         call.session.answers.ended(call)
     if call is run:

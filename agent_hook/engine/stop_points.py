@@ -22,7 +22,7 @@ def lets_pass(call: Call) -> bool:
         gate = call.session.gate
         if gate.is_armed and gate.control.may_stop_at(call.kind, names_of(call)):
             return False
-        return not call.frame.aborted_run
+        return not (gate.control.has_aborted and call.frame.aborted_run)
     except Exception:  # The way through the stop point meets it again, behind the shield.
         return False
 

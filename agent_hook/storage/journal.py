@@ -43,24 +43,25 @@ class LineWriter:
         self._identity = object()
         # Re-entrant: a signal handler or a finalizer may record while its thread is already writing.
         self._lock = threading.RLock()
-        self._encode = msgspec.json.Encoder(enc_hook=self._refer).encode
+        encoder = msgspec.json.Encoder(enc_hook=self._refer)
+        self._encode, self._encode_lines = encoder.encode, encoder.encode_lines
 
     def append(self, line: bytes) -> None:
         raise NotImplementedError
 
     def write_header(self, header: Header) -> None:
-        self.append(self._encode(header) + b"\n")
+        self.append(self._encode_lines((header,)))
 
     def write(self, event: Event, when: float = 0.0) -> int:
         event.seq = self.seq = self.seq + 1
         event.time = when
-        self.append(self._encode(event) + b"\n")
+        self.append(self._encode_lines((event,)))
         return event.seq
 
     def write_value(self, value: Value) -> int:
         with self._lock:
             value.id = self._values = self._values + 1
-            line = self._encode(value) + b"\n"
+            line = self._encode_lines((value,))
             self.append(line)
         return len(line)
 
@@ -122,7 +123,7 @@ class Journal(LineWriter):
                 self._keep_to_cap()
             event.seq = self.seq = self.seq + 1
             event.time = when or time.time_ns() // 1000 / 1e6
-            self.append(self._encode(event) + b"\n")
+            self.append(self._encode_lines((event,)))
             if self._descriptor < 0:
                 self._count_loss()
             else:
@@ -181,7 +182,7 @@ class Journal(LineWriter):
         try:
             self._forget_values()
             for event in (*self._ongoing.again(), *gap_marks(1, after_seq, time.time(), self._ongoing.runs)):
-                lines.append(self._encode(event) + b"\n")
+                lines.append(self._encode_lines((event,)))
             opening = b"".join(lines)
             continues = Continuation(
                 number=number + 1, offset=self._file.end, after_seq=after_seq, opening_bytes=len(opening)
