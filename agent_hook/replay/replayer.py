@@ -1,50 +1,41 @@
-"""Answers each model call, tool call and wait from a recording, and stops where the program goes another way."""
+"""Meets each call and wait with its recorded counterpart, and stops where the program goes another way."""
 
 import functools
-import time
-import weakref
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn, cast
+from typing import NoReturn
 
 from agent_hook.capture.walk import capture
 from agent_hook.control.machine import Decision
-from agent_hook.control.mailbox import current_task
 from agent_hook.control.stops import Frame, Mode, Phase
-from agent_hook.control.waiting import How, Verdict
-from agent_hook.engine import answers, hosting
+from agent_hook.control.waiting import Verdict
+from agent_hook.engine import hosting
 from agent_hook.engine.calls import ActiveRun, Call, Wait
 from agent_hook.engine.flow import Delay, Flow, follow
 from agent_hook.engine.interventions import CallSite
 from agent_hook.engine.position import current_call
 from agent_hook.engine.recording import enclosing_call
-from agent_hook.engine.specs import Answer
 from agent_hook.engine.stop_points import obey
 from agent_hook.errors import Aborted, Refused
 from agent_hook.protocol.events import Divergence, Graph
-from agent_hook.protocol.paths import format_path
-from agent_hook.protocol.values import Json, is_placeholder, leaves, untyped
+from agent_hook.protocol.values import Json
 from agent_hook.replay import seal
 from agent_hook.replay.account import Account
+from agent_hook.replay.answering import NO_ANSWER, Answering
 from agent_hook.replay.comparison import Comparison, never_recorded
 from agent_hook.replay.counterparts import Counterparts
 from agent_hook.replay.format_1 import without_later_attributes
 from agent_hook.replay.graphs import Graphs
 from agent_hook.replay.halting import Halts, Point, Stopped
 from agent_hook.replay.idle_machine_events import IdleMachineEvents
-from agent_hook.replay.interventions import repeat_interventions
 from agent_hook.replay.matching import Match, Matcher, diverges, error_divergence, is_optional
-from agent_hook.replay.pacing import PATIENCE_SECONDS, Pacing, outlast, outlast_polling
+from agent_hook.replay.pacing import PATIENCE_SECONDS, outlast, outlast_polling
 from agent_hook.replay.recorded import Recorded
 from agent_hook.replay.recorded_tools import RecordedTools
 from agent_hook.replay.recording import Recording
 from agent_hook.replay.shared_states import SharedStates
-from agent_hook.replay.state_changes import StateChanges
-from agent_hook.replay.tools_in_replies import stop_before_each
 from agent_hook.replay.verdict import Notes
 from agent_hook.storage.replay_settings import Settings
-
-_NO_ANSWER = "the recording has no answer for it"
 
 
 class Replayer:
@@ -54,7 +45,6 @@ class Replayer:
         self.notes = notes
         self.recording = Recording(Path(settings.file), settings.run)
         self.is_live = False
-        self.answered = 0
         self._halts = Halts(settings, fail)
         comparison = Comparison(settings.ignore, settings.mask)
         self._account = Account(settings, notes, comparison)
@@ -62,13 +52,14 @@ class Replayer:
         self._counterparts = Counterparts(self.recording.top, self._matcher)
         self.rests = IdleMachineEvents(self.recording, self._counterparts, self._matcher, settings.live_from)
         self._graphs = Graphs(comparison, self._counterparts)
-        self._changes = StateChanges(comparison, follows_recording=not settings.live_model)
         self._overdue: list[Divergence] = []
         """Found where there is no stop point, and raised at the next."""
-        self._pacing = Pacing()
         self._shared = SharedStates(self.recording)
-        self._unsettled: weakref.WeakKeyDictionary[Call, Recorded] = weakref.WeakKeyDictionary()
-        """Streams, and calls that wait to be cancelled, whose changes to the state are still to be made."""
+        self._answering = Answering(settings, self.recording, comparison, self._halts, self._account)
+
+    @property
+    def answered(self) -> int:
+        return self._answering.count
 
     # What the hook tells it.
 
@@ -79,7 +70,7 @@ class Replayer:
         def meet(point: Point) -> Flow[Verdict | None]:
             wanted = "enter", state, {"event": event}
             recorded = yield from self._meet(point, self._counterparts.find(call, wanted), *wanted)
-            return self._repeat(recorded, point) if recorded else None
+            return self._answering.repeat(recorded, point) if recorded else None
 
         return self._guarded(call, frame, "at", "blocking", meet)
 
@@ -93,7 +84,7 @@ class Replayer:
                 yield outlast(recorded, self.recording.exit)
             if call.is_replayed or self._follows_recording:
                 divergence = diverges("dry", problem, recorded)
-                yield from self._halts.diverge(point, divergence, cannot_take=_NO_ANSWER)
+                yield from self._halts.diverge(point, divergence, cannot_take=NO_ANSWER)
             return None
 
         return self._guarded(call, Frame(call.frame, call.frame.branch, call.session.journal.seq), "at", mode, stop)
@@ -118,7 +109,7 @@ class Replayer:
         )
 
         def stop(point: Point) -> Flow[None]:
-            return self._halts.diverge(point, diverges("outside", problem), cannot_take=_NO_ANSWER)
+            return self._halts.diverge(point, diverges("outside", problem), cannot_take=NO_ANSWER)
 
         session = hosting.started
         assert session is not None
@@ -134,12 +125,12 @@ class Replayer:
         if call.kind != "function" and not self.is_live:
             seal.note_unseen_connections()
         if recorded := self._counterparts.met.get(call):
-            self._pacing.ended(recorded)
-        if recorded := self._unsettled.pop(call, None):  # It was left early, and so met no stop point.
-            try:
-                self._changes.make(recorded, call)
-            except Refused as refusal:
-                self._overdue.append(diverges("unusable", f"{recorded.title} cannot be replayed: {refusal}", recorded))
+            self._answering.pacing.ended(recorded)
+        try:
+            self._answering.settle(call)  # It may have been left early, and so have met no stop point.
+        except Refused as refusal:
+            title = f"{call.kind} {call.name}"
+            self._overdue.append(diverges("unusable", f"{title} cannot be replayed: {refusal}", recorded))
 
     def parked_in(self, run: ActiveRun) -> list[Recorded]:
         recorded = self._counterparts.find(run) if self._follows_recording else None
@@ -226,10 +217,10 @@ class Replayer:
             elif _was_cut_short(parent):
                 yield Delay(PATIENCE_SECONDS)  # For that to happen again, before this call that it had forestalled.
         if recorded is not None and not self.settings.live_model:
-            self._changes.catch_up(point.call.parent or point.call, recorded.seq)
+            self._answering.changes.catch_up(point.call.parent or point.call, recorded.seq)
         if match.divergence is not None:
             is_answerable = kind in ("model", "tool", "idle")
-            cannot_take = _NO_ANSWER if recorded is None and is_answerable else None
+            cannot_take = NO_ANSWER if recorded is None and is_answerable else None
             yield from self._halts.diverge(point, match.divergence, cannot_take)
         elif recorded is not None and not self.settings.live_model and point.call.run_record.replays_state:
             divergence = self._state_divergence(point.call, recorded, recorded.seq, f"before {kind} {name}")
@@ -263,7 +254,7 @@ class Replayer:
                 f"tool {call.name} would really run: its function was found when this was recorded, but is not now. "
                 f"Name it with --tool {call.name}=MODULE:FUNCTION, or let it run with --live {call.name}"
             )
-            yield from self._halts.diverge(point, diverges("unusable", problem), cannot_take=_NO_ANSWER)
+            yield from self._halts.diverge(point, diverges("unusable", problem), cannot_take=NO_ANSWER)
         if self.settings.live_model and (is_wanted_live or call.is_entered or call.is_observed):
             return None
         wanted = call.kind, call.name, call.captured_args
@@ -286,8 +277,8 @@ class Replayer:
         if not is_answered or not call.pending:
             for inner in () if call.pending else recorded.descendants():
                 inner.is_met = True
-            return self._repeat(recorded, point) if call.pending else None
-        return (yield from self._answer(point, recorded))
+            return self._answering.repeat(recorded, point) if call.pending else None
+        return (yield from self._answering.answer(point, recorded))
 
     def _fork_here(self, point: Point) -> Flow[Verdict]:
         stop, call = point.stop(), point.call
@@ -296,68 +287,18 @@ class Replayer:
         self.go_live()
         return verdict
 
-    def _answer(self, point: Point, recorded: Recorded) -> Flow[Verdict]:
-        call, end, began = point.call, recorded.end, time.monotonic()
-        if recorded.is_observed:
-            raise Refused(
-                "the recording has only what the model was told of it; record again, now that it is decorated"
-            )
-        for inner in recorded.descendants():
-            inner.is_met = inner.is_done = True
-        self._repeat(recorded, point, is_answered=True)
-        if end is not None and end.status == "aborted":
-            return Verdict("abort")
-        self._changes.owe(recorded, call)
-        if end is not None and end.status == "cancelled" and not end.answer:
-            yield from self._make_changes(recorded, call, began)
-            yield outlast(recorded, self.recording.exit)
-        if end is None or (end.status in ("cancelled", "unfinished") and not end.answer):
-            divergence = diverges("dry", f"the recording has run dry: {recorded.title} never finished in it", recorded)
-            yield from self._halts.diverge(point, divergence, cannot_take=_NO_ANSWER)
-            raise Stopped(None)
-        answer = answers.revive_answer(call, recorded.resolve(end.result), recorded.answer, end.error)
-        answer.usage = end.usage
-        if not self.settings.live_model:
-            if _lets_others_run(point):
-                yield from self._pacing.wait_for_starts(recorded, lambda: _is_anything_held(call))
-            yield from self._pacing.wait_for_turn(recorded, began)
-            yield from self._wait_for_other_runs(point, recorded)
-        yield from self._make_changes(recorded, call, began, answer)
-        self.answered += 1
-        self._account.note_answered(call, recorded)
-        return (yield from stop_before_each(call, recorded, point.mode)) or Verdict("answer", answer)
-
-    def _wait_for_other_runs(self, point: Point, recorded: Recorded) -> Flow[None]:
-        if _lets_others_run(point):
-            yield from self._pacing.wait_for_other_runs(recorded, lambda: _is_anything_held(point.call))
-
-    def _make_changes(self, recorded: Recorded, call: Call, began: float, answer: Answer | None = None) -> Flow[None]:
-        self._unsettled[call] = recorded
-        if recorded.is_streamed:
-            return
-        # Beside a nested run on a task of its own, the program may be changing the outer state.
-        is_apart = any(each.is_on_side_branch and each.parent for each in recorded.lineage())
-        if recorded.is_concurrent or recorded.was_cancelled or is_apart:
-            is_lacking = functools.partial(self._changes.are_lacking, recorded, call)
-            yield from self._pacing.wait_for_program(recorded, began, is_lacking, lambda: _is_anything_held(call))
-        del self._unsettled[call]
-        self._changes.make(recorded, call, answer)
-
     def _after(self, point: Point) -> Flow[Verdict | None]:
         call = point.call
-        if streamed := self._unsettled.pop(call, None):
-            self._changes.make(streamed, call)
+        self._answering.settle(call)
         recorded = self._counterparts.find(call) if self._follows_recording else None
         if recorded is None or isinstance(call.error, Aborted):
             return None
         if call.is_replayed:
-            return self._repeat(recorded, point, is_answered=True)
-        if verdict := self._repeat(recorded, point):
+            return self._answering.repeat(recorded, point, is_answered=True)
+        if verdict := self._answering.repeat(recorded, point):
             return verdict
         if call.kind in ("step", "run"):
-            yield from self._pacing.wait_for_turn(recorded)
-            yield from self._wait_for_other_runs(point, recorded)
-            self._changes.catch_up(call, recorded.end_seq, ending=recorded)
+            yield from self._answering.let_end(point, recorded)
         self._overdue += self._graphs.divergences(call)
         found, self._overdue = self._overdue, []
         if recorded.end is not None and call.kind in ("step", "run"):
@@ -394,41 +335,12 @@ class Replayer:
         if live_from is not None and recorded.end_seq >= live_from:
             self.go_live()
             return None
-        self._repeat(recorded, point)
+        self._answering.repeat(recorded, point)
         if site.is_optional and (released is None or released.how not in ("send", "replay")):
             site.call.run_record.answers_its_interrupt = released is not None and released.how == "program"
             return None  # The program got this interrupt, and gets it again.
-        if released is None or released.how == "withdrawn":
-            if released is not None:
-                yield outlast(recorded, self.recording.exit)
-            divergence = diverges("dry", f"the recording has run dry: nobody answered the wait for {name}", recorded)
-            yield from self._halts.diverge(point, divergence, cannot_take=_NO_ANSWER)
-            return None
-        if released.event is None:
-            return Verdict(cast(How, released.how))
-        data = recorded.resolve(released.data)
-        for path, leaf in leaves(data, (released.event,)):
-            if is_placeholder(leaf):
-                raise Refused(f"{format_path(path)} was redacted or not recorded whole")
-        self.answered += 1
-        event = question.read(released.event, untyped(data))
-        return Verdict("replay", (event, PATIENCE_SECONDS if released.how == "program" else 0.0))
-
-    def _repeat(self, recorded: Recorded, point: Point, *, is_answered: bool = False) -> Verdict | None:
-        if not recorded.interventions or self.settings.live_model:
-            return None
-        site = CallSite(point.call, point.stop())
-        return repeat_interventions(recorded, point.phase, site, is_answered=is_answered)
-
-
-def _lets_others_run(point: Point) -> bool:
-    """False where a wait would block the loop that they run on."""
-    return point.mode == "awaiting" or current_task() is None
+        return (yield from self._answering.answer_wait(point, recorded, question))
 
 
 def _was_cut_short(recorded: Recorded) -> bool:
     return any(each.end is not None and each.end.status in ("cancelled", "error") for each in recorded.lineage())
-
-
-def _is_anything_held(call: Call) -> bool:
-    return any(each.hold.kind == "hold" for each in list(call.session.gate.control.holds.values()))
