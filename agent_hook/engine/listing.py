@@ -22,18 +22,18 @@ from agent_hook.unguarded import off_the_loop
 def listing_of(code: CodeType) -> Listing:
     path, saved, is_as_loaded = code.co_filename, None, False
     with contextlib.suppress(OSError), open(path, "rb") as file:
-        saved = _decoded(file.read())
+        saved = decoded(file.read())
         is_as_loaded = os.fstat(file.fileno()).st_ctime < birth_of(lineage()[0])  # A fork inherits code.
     loaded_sources.note_new_files()
     loaded = loaded_sources.files.get(path)
-    texts = [text for text in (saved, *map(_decoded, reversed(loaded.versions if loaded else []))) if text]
+    texts = [text for text in (saved, *map(decoded, reversed(loaded.versions if loaded else []))) if text]
     if not texts:  # A notebook's cell has no file.
         saved, is_as_loaded = "".join(linecache.getlines(path)), True
         if not saved:
             raise Refused(f"the source of {safe_text(path)} cannot be read")
     # An import hook, such as pytest's, may compile a file in its own way, so one that is untouched is not compared.
     running = saved if is_as_loaded else next((text for text in texts if code in _codes(text, path)), None)
-    lines = _redacted_lines(running or texts[0])
+    lines = redacted_lines(running or texts[0])
     return Listing(
         file=safe_text(path),
         lines=lines,
@@ -42,7 +42,7 @@ def listing_of(code: CodeType) -> Listing:
     )
 
 
-def _decoded(source: bytes) -> str | None:
+def decoded(source: bytes) -> str | None:
     try:
         return importlib.util.decode_source(source)
     except (SyntaxError, UnicodeError):
@@ -56,7 +56,7 @@ def _codes(text: str, path: str) -> list[CodeType]:
 
 
 @functools.lru_cache(maxsize=16)
-def _redacted_lines(text: str) -> list[str]:
+def redacted_lines(text: str) -> list[str]:
     """A private key spans many lines, and those after it must keep their numbers."""
     text = text.encode(errors="backslashreplace").decode()
     first, *rest = safe_text(text).split(REDACTED)

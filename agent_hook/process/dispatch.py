@@ -21,6 +21,7 @@ from agent_hook.protocol.commands import (
     Command,
     Delete,
     Detach,
+    FindSource,
     ImportedCommand,
     ListChangedSources,
     ListTools,
@@ -57,6 +58,10 @@ def execute(session: Host, command: Command, reply: Reply) -> None:
                 finish_on_thread(lambda: reload(session, command.hold), reply)
             case ListChangedSources():
                 reply(Ack(data=loaded_sources.changed_paths()))
+            case FindSource(name=name):
+                from agent_hook.engine.named_sources import find_source
+
+                finish_on_thread(lambda: find_source(name), reply)
             case Restart():
                 from agent_hook.process import restarting
 

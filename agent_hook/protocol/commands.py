@@ -174,6 +174,12 @@ class ShowSource(Tagged):
     hold: int
 
 
+class FindSource(Tagged):
+    """Answered with a `Listing` for one of the program's own files, or for the one that defines that function."""
+
+    name: str
+
+
 class Py(Tagged):
     hold: int
     code: str
@@ -186,6 +192,9 @@ class Listing(Record, kw_only=True):
     """The file on disk is no longer the one that the running code came from."""
     is_other_code: bool = False
     """Neither are these lines, because that text is gone."""
+    is_partly_reloaded: bool = False
+    span: tuple[int, int] | None = None
+    """The first and last line of the function that was asked for."""
 
 
 CodeCommand: TypeAlias = Locals | ShowSource | Py
@@ -202,6 +211,7 @@ Command: TypeAlias = (
     | ListTools
     | Reload
     | ListChangedSources
+    | FindSource
     | BranchCommand
     | Restart
     | ImportedCommand

@@ -6,15 +6,13 @@ from agdbg.console.debugger import Debugger, Need
 from agdbg.console.move import resume
 from agdbg.console.registry import Reply, allows, command, whole_number
 from agdbg.sources.source import Source
-from agdbg.text.code import frame_line, listing_notice, numbered_line
+from agdbg.text.code import frame_line
 from agdbg.text.document import highlight
 from agdbg.text.safe import styled
 from agdbg.text.values import preview, value_reply
 from agent_hook.protocol.commands import Ack, Listing, Locals, Py, ShowSource
 from agent_hook.protocol.events import Hold
 from agent_hook.protocol.values import children
-
-_LINES_AROUND = 6
 
 
 def is_in_code(debugger: Debugger) -> bool:
@@ -65,22 +63,6 @@ async def up(debugger: Debugger, text: str) -> Reply:
 async def down(debugger: Debugger, text: str) -> Reply:
     """Select the frame that this one called."""
     return await _move(debugger, text, -1)
-
-
-@command("look", "list [LINE]", applies=is_in_code, needs=Need.STATUS)
-async def list_(debugger: Debugger, text: str) -> Reply:
-    """Show the stack, and the source around the selected frame's line or another."""
-    hold, _ = await read_frame(debugger)
-    stack, selected = hold.values["stack"], hold.values["frame"]
-    listing, current = await read_listing(debugger.source, hold), stack[selected]["line"]
-    middle = min(whole_number(text, "a line") if text else current, len(listing.lines))
-    shown = list(enumerate(listing.lines, 1))[max(0, middle - 1 - _LINES_AROUND) : middle + _LINES_AROUND]
-    lines = [styled("* " if at == selected else "  ", frame_line(frame)) for at, frame in enumerate(stack)]
-    lines += [styled((notice, "yellow"))] if (notice := listing_notice(listing)) else []
-    width = len(str(len(listing.lines)))
-    lines += [numbered_line(at, width, highlight(line, "python"), is_current=at == current) for at, line in shown]
-    data = {"stack": stack, "frame": selected, "lines": {str(at): line for at, line in shown}, "notice": notice}
-    return Reply(lines, data)
 
 
 @command("change", "py CODE", applies=is_in_code, needs=Need.STATUS)

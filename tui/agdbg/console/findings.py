@@ -70,7 +70,7 @@ def _agent_data(agent: Entry, name: str, spending: Spending) -> Json:
 
 @command("look", "usage")
 async def usage(debugger: Debugger, text: str) -> Reply:
-    """Show calls, failures and time for each tool, tokens and cost for each model and agent, and the context's size."""
+    """Show one run's calls, failures and time by tool, tokens and cost by model and agent, and context size."""
     history, run = debugger.source.history, debugger.require_run()
     spending = run.spending()
     models = {
@@ -92,4 +92,6 @@ async def usage(debugger: Debugger, text: str) -> Reply:
         "agents": [_agent_data(*each) for each in agent_spendings(history, run)],
         "context": list(map(asdict, context_sizes(history, run))),
     }
-    return Reply([line.whole() for line in usage_lines(history, run)], data)
+    scope = f"only run {run.number} {run.name}, of {len(history.runs)} runs; `switch RUN` picks another"
+    lines = [styled((scope, "dim"))] if any(run not in each.lineage() for each in history.runs) else []
+    return Reply([*lines, *(line.whole() for line in usage_lines(history, run))], data)

@@ -103,7 +103,7 @@ async def where(debugger: Debugger, text: str) -> Reply:
             styled(
                 (f"{seq:>5} ", "dim"),
                 "  " * depth,
-                (name, "bold"),
+                (_numbered(source.history.entry(seq), name), "bold"),
                 (f"  {shown}  ", "dim"),
                 ("saved since the program began", "yellow") if has_changed else highlight(code or "", "python"),
             )
@@ -122,6 +122,12 @@ def _may_have_changed(source: Source, file: str) -> bool:
     if header is None or not _is_here(source, file):
         return file in (source.status.changed_sources or ())
     return os.stat(file).st_ctime > (birth_of(header.lineage[0]) if header.lineage else header.time)
+
+
+def _numbered(entry: Entry | None, name: str) -> str:
+    """A run is shown with the number that `switch` takes."""
+    is_run = entry is not None and entry.kind == "run" and name == title(entry)
+    return f"run {entry.run.number} {entry.name}" if is_run and entry and entry.run else name
 
 
 def _moment(debugger: Debugger, word: str) -> tuple[Entry, int]:
@@ -145,14 +151,14 @@ async def goto(debugger: Debugger, text: str) -> Reply:
     return Reply([entry_line(debugger, entry, seq)], {"seq": entry.seq, "kind": entry.kind, "name": entry.name})
 
 
-@command("look", "show [SEQ]", needs=Need.HISTORY)
+@command("look", "show [SEQ] [all]", complete=lambda *_: ["all"], needs=Need.HISTORY)
 async def show(debugger: Debugger, text: str) -> Reply:
-    """Print a call in full; a model call as a conversation."""
-    source = debugger.source
-    entry = _moment(debugger, text)[0] if text else _require_entry(debugger)
+    """Print a call in full; a model call as a conversation, to which `all` adds schemas and the raw response."""
+    source, seq = debugger.source, text.removesuffix("all").strip()
+    entry = _moment(debugger, seq)[0] if seq else _require_entry(debugger)
     if entry.kind in ("run", "summary"):  # Their details tell of findings.
         await debugger.wait_for(Need.FINDINGS)
-    lines = [line.whole() for line in details(source.history, entry, source.hold_at(entry))]
+    lines = [line.whole() for line in details(source.history, entry, source.hold_at(entry), is_brief=seq == text)]
     return Reply(lines, Payload(source.history, entry).contents())
 
 

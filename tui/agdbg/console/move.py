@@ -153,7 +153,9 @@ async def wait(debugger: Debugger, text: str) -> Reply:
     await debugger.until(is_done)
     if debugger.hold is not None:
         debugger.selection.decided_at = time.monotonic()
-        return Reply(hold_lines(debugger.hold), to_builtins(debugger.hold))
+        has_code = "into" in debugger.hold.allows and debugger.hold.subject == "tool"
+        hint = [styled(("  `into` enters its code, which `step` passes over", "dim"))] * has_code
+        return Reply([*hold_lines(debugger.hold), *hint], to_builtins(debugger.hold))
     if is_live(debugger) and (imported := debugger.source.status.imported):
         message = f"{imported.name} {imported.outcome or 'waits for `start`'}"
         return Reply.of(message, {"kind": "ready", "outcome": imported.outcome})

@@ -26,6 +26,7 @@ _ODD_ROWS = 6
 _MOST_FINDINGS = 4
 _MOST_TOOLS = 8
 _DEEPEST = 6
+_LONGEST_CYCLE = 6
 _BYTES_FOR_ROWS = 3200
 _BYTES_FOR_A_LINE = 280
 
@@ -73,6 +74,7 @@ def _facts(debugger: Debugger, run: Run) -> Iterator[Text]:
     used = [f"{name} {use.calls}" + f" ({use.failures} failed)" * bool(use.failures) for name, use in tools]
     if used:
         yield styled(("tools (more in `usage`): ", "dim"), ", ".join(used[:_MOST_TOOLS]))
+        yield styled(('`filter name == "TOOL"` lists the arguments and results of one, in every run', "dim"))
     findings = [each for entry, each in history.findings.items() if run.entry in entry.lineage()]
     findings.sort(key=lambda each: ("error", "warning", "note").index(each.severity))
     more = ", the first of which follow; `findings` has all" if len(findings) > _MOST_FINDINGS else ""
@@ -117,6 +119,28 @@ def _left_out(count: int, first: Entry) -> Text:
     return styled((f"      … {units.plural(count, 'row')}: overview {first.seq}", "dim"))
 
 
+def _folded(entries: list[Entry], rows: list[Text]) -> Iterator[Text]:
+    """Rows that only repeat the few before them, as in a loop, are counted."""
+    texts = [row.plain.lstrip().removeprefix(str(entry.seq)) for entry, row in zip(entries, rows, strict=True)]
+
+    def repeated(start: int, period: int) -> int:
+        same = itertools.takewhile(lambda at: texts[at] == texts[at - period], range(start, len(texts)))
+        return len(list(same)) // period * period
+
+    at = folded_up_to = 0
+    while at < len(rows):
+        periods = range(1, min(at - folded_up_to, _LONGEST_CYCLE) + 1)
+        count, period = max(((repeated(at, each), each) for each in periods), key=lambda pair: pair[0], default=(0, 1))
+        if count > 1:
+            above = f"the {period} rows above" if period > 1 else "the row above"
+            times = units.plural(count // period, "more time")
+            yield styled((f"      … {above}, {times}: overview {entries[at].seq}", "dim"))
+            folded_up_to = at + count
+        else:
+            yield rows[at]
+        at += max(1, count)
+
+
 def _outline(debugger: Debugger, run: Run) -> Iterator[Text]:
     rows, source = _rows_of(debugger, run), debugger.source
     shown = set(range(len(rows)))
@@ -129,7 +153,7 @@ def _outline(debugger: Debugger, run: Run) -> Iterator[Text]:
     for is_shown, group in itertools.groupby(range(len(rows)), shown.__contains__):
         entries = [rows[at] for at in group]
         if is_shown:
-            yield from (_row(debugger, entry, len(shown)) for entry in entries)
+            yield from _folded(entries, [_row(debugger, entry, len(shown)) for entry in entries])
         else:
             yield _left_out(len(entries), entries[0])
 

@@ -4,7 +4,7 @@ from agdbg.console.registry import COMMANDS, GROUPS
 from agdbg.model.payloads import ENTRY_NAMES
 
 _NEED_A_PERSON = ("edit", "copy")
-_EXPLAINED = ("break", "wait", "print", "show", "lineage", "reload")
+_EXPLAINED = ("break", "into", "list", "print", "lineage", "reload")
 
 
 def primer() -> str:

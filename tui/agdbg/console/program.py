@@ -7,11 +7,12 @@ from rich.text import Text
 from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import Reply, command, split_word, whole_number
 from agdbg.launch.folder import Launch
+from agdbg.model.agents import task_of
 from agdbg.model.entries import Run
 from agdbg.sources.live import LiveSource
 from agdbg.sources.source import Source
 from agdbg.text import units
-from agdbg.text.names import agent_name
+from agdbg.text.names import agent_name, cut, is_named_by_input
 from agdbg.text.safe import styled, styled_lines
 from agdbg.text.summaries import STATUS_MARKS, verdict_of_test
 from agent_hook.errors import Refused
@@ -21,6 +22,7 @@ from agent_hook.storage.replay_settings import Settings
 
 _START_SECONDS = 60
 _OUTPUT_LINES = 40
+_LONGEST_TASK = 70
 _LOOK_AGAIN_SECONDS = 0.05
 
 
@@ -42,7 +44,9 @@ def run_line(source: Source, run: Run) -> Text:
     status = run_status(source, run)
     mark = STATUS_MARKS.get("error" if status == "ok" and run.has_failed_test else status, "•")
     name, facts = agent_name(source.history, run.entry, 50), (f"  {run_facts(source, run)}", "dim")
-    return styled(mark, f" {run.number} {name}", verdict_of_test(run), facts)
+    task = "" if is_named_by_input(source.history, run.entry) else task_of(source.history, run.entry)
+    asked = f"  “{cut(task, (), _LONGEST_TASK)}”" if task else ""
+    return styled(mark, f" {run.number} {name}", verdict_of_test(run), facts, (asked, "green"))
 
 
 def run_facts(source: Source, run: Run) -> str:

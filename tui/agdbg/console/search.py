@@ -220,6 +220,6 @@ async def filter_(debugger: Debugger, text: str) -> Reply:
     debugger.filter = text or None
     if not text:
         return Reply.of("showing everything")
-    lines = [] if debugger.frontend.is_screen else [entry_line(debugger, entry) for entry in matching]
+    lines = [] if debugger.frontend.is_screen else [entry_line(debugger, entry, width=160) for entry in matching]
     count = styled((f"{units.plural(len(matching), 'row')} matched", "dim"))
     return Reply([*lines, count], [{"seq": entry.seq, "kind": entry.kind, "name": entry.name} for entry in matching])

@@ -121,6 +121,11 @@ def _inputs(history: History, entry: Entry) -> dict[Path, str]:
     return given
 
 
+def task_of(history: History, entry: Entry) -> str:
+    """What it was asked, and then its other inputs."""
+    return ", ".join(_inputs(history, entry).values())
+
+
 def namesakes(history: History, entry: Entry) -> list[Entry]:
     return [each for each in neighbours(history, entry) if each.name == entry.name]
 

@@ -23,4 +23,6 @@ def listing_notice(listing: Listing) -> str | None:
     name = os.path.basename(listing.file)
     if listing.is_other_code:
         return f"{name} has changed since it was loaded: these lines are NOT the code that is running"
+    if listing.is_partly_reloaded:
+        return f"`reload` left out some changes to {name}, so not all of these lines are the code that is running"
     return f"{name} has changed on disk: this is the code that is running" if listing.has_changed else None

@@ -14,6 +14,7 @@ from agdbg.model.samples import Samples
 from agdbg.text import units
 from agdbg.text.changes import divergence_lines
 from agdbg.text.document import Line, rule
+from agdbg.text.names import cut
 from agdbg.text.safe import styled
 from agdbg.text.schemas import signature
 from agdbg.text.summaries import SEVERITY_MARKS, place, summary, title
@@ -34,8 +35,13 @@ _OF_A_PROMPT = ("context-jump", "history-rewrite", "unfilled-template")
 ROLE_STYLES = {"system": "bold magenta", "user": "bold green", "assistant": "bold cyan", "tool": "bold yellow"}
 
 
-def details(history: History, entry: Entry, hold: Hold | None = None, width: int = 100) -> Iterator[Line]:
-    """`hold` supplies what the recording does not have yet: the outcome of a call that is held after it ran."""
+def details(
+    history: History, entry: Entry, hold: Hold | None = None, width: int = 100, *, is_brief: bool = False
+) -> Iterator[Line]:
+    """`hold` supplies what the recording does not have yet: the outcome of a call that is held after it ran.
+
+    `is_brief` is for printing, where no pane scrolls to a model call's conversation: that comes first.
+    """
     payload, live = Payload(history, entry), hold.values if hold else {}
     args, result = live.get("args", payload.args), live.get("result", payload.result)
     yield rule(styled((title(entry), "bold"), (f"  {place(payload.where)}" if payload.where else "", "dim")))
@@ -45,7 +51,7 @@ def details(history: History, entry: Entry, hold: Hold | None = None, width: int
         if hold is not None and not live["divergence"]:  # Another call, or none, has no values to compare.
             yield from text_lines(hold.reason.removeprefix("diverged: "), 0)
     elif entry.kind == "model":
-        yield from _model_call(history, payload, args, result)
+        yield from _model_call(history, payload, args, result, is_brief)
     elif entry.kind in CALL_KINDS:
         failure = payload.error and entry.status == "error" and f"{payload.error.type}: {payload.error.message}"
         if (error := failure or (history.has_failed(entry) and error_in(result))) and len(args) > 3:
@@ -143,18 +149,14 @@ def _idle(history: History, payload: Payload) -> Iterator[Line]:
         yield from value_lines(payload.last.event or payload.last.how, payload.result)
 
 
-def _model_call(history: History, payload: Payload, args: dict[str, Json], result: Json) -> Iterator[Line]:
+def _model_call(history: History, payload: Payload, args: dict[str, Json], result: Json, is_brief: bool) -> Iterator[Line]:
     entry = payload.entry
     whole = whole_request(history, entry, args)
     request = read_request(whole.args)
     previous = whole.previous or continued_call(history, entry, request.prompt)
-    yield from member_lines(request.parameters)
-    if request.tools:
-        yield rule(f"{units.plural(len(request.tools), 'tool')} offered")
-    for name, description, schema in map(read_tool, request.tools):
-        yield Line(styled((name, "bold"), (f"  {signature(schema)}" if schema else "", "dim")))
-        yield from text_lines(description, 2) if description else ()
-        yield from value_lines("schema", schema, 2) if schema else ()
+    if not is_brief:
+        yield from member_lines(request.parameters)
+        yield from _offered(request.tools, is_brief=False)
 
     earlier = prompt_of(history, previous) if previous else []
     seen = shared_start(earlier, request.prompt)
@@ -188,9 +190,26 @@ def _model_call(history: History, payload: Payload, args: dict[str, Json], resul
         yield rule(styled(("reply", "bold cyan"), (_reply_facts(payload, result), "dim")), is_anchor=not request.prompt)
         for message in read_reply(result):
             yield from _message(message, tool_names)
-        if not isinstance(result, str):
+        if not (isinstance(result, str) or is_brief):
             yield rule("raw response")
             yield from body_lines(without_nulls(result))
+    if is_brief:
+        yield from _offered(request.tools, is_brief=True)
+        yield from (rule("parameters"), *member_lines(request.parameters)) if request.parameters else ()
+        yield Line(f"`show {entry.seq} all` adds the tools' schemas and the raw response", "dim")
+
+
+def _offered(tools: list[Json], *, is_brief: bool) -> Iterator[Line]:
+    if tools:
+        yield rule(f"{units.plural(len(tools), 'tool')} offered")
+    for name, description, schema in map(read_tool, tools):
+        head = styled((name, "bold"), (f"  {signature(schema)}" if schema else "", "dim"))
+        if is_brief:
+            yield Line(styled(head, f"  {cut(' '.join(description.split()), (), 100)}" if description else ""))
+        else:
+            yield Line(head)
+            yield from text_lines(description, 2) if description else ()
+            yield from value_lines("schema", schema, 2) if schema else ()
 
 
 def _first_after_system(prompt: list[Json]) -> int:

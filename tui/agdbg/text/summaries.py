@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich.text import Text
 
@@ -179,15 +179,19 @@ def _reply(payload: Payload, width: int) -> str:
     if payload.result is ABSENT:
         text = payload.streamed(last=40)[0]
         return text if len(text) < width // 2 else "…" + text[-(width // 2) :]
-    parts = [part for message in read_reply(payload.result) for part in message.parts]
+    return _reply_text(payload.result, run.tools if (run := payload.entry.run) else (), width)
+
+
+def _reply_text(result: Json, tools: Iterable[str], width: int) -> str:
+    parts = [part for message in read_reply(result) for part in message.parts]
     if calls := [part.name for part in parts if part.kind == "call"]:
-        known = [*calls, *itertools.islice(run.tools if (run := payload.entry.run) else (), _MOST_NAMES_COMPARED)]
+        known = [*calls, *itertools.islice(tools, _MOST_NAMES_COMPARED)]
         counted = Counter(calls) if len(", ".join(calls)) > width // 2 else {}
         room = max(min(_SHORTEST_NAME, width - 9), width // 2 // max(1, len(counted)) - 2)
         short = [cut(name, known, room) + f" \N{MULTIPLICATION SIGN}{n}" * (n > 1) for name, n in counted.items()]
         return "→ " + ", ".join(short or calls)
     said = next((part.value for part in parts if part.kind == "text"), None)
-    return preview(payload.result, width) if said is None else str(said[:width])
+    return preview(result, width) if said is None else str(said[:width])
 
 
 def _idle(payload: Payload, width: int) -> Text:
@@ -291,15 +295,24 @@ def hold_text(hold: Hold) -> str:
     return f"{'on an error in' if hold.phase == 'error' else hold.phase} {hold.subject} {hold.name}"
 
 
+def _outcome(hold: Hold) -> str:
+    """What a call that has run gave. An error has a line of its own."""
+    result = hold.values.get("result", ABSENT)
+    if hold.phase != "after" or hold.values.get("error") or result is ABSENT:
+        return ""
+    if hold.subject == "model":
+        return " → " + _reply_text(result, (), 80).removeprefix("→ ")
+    return "" if result is None and hold.subject != "tool" else f" → {preview(result, 80)}"
+
+
 def hold_lines(hold: Hold) -> list[Text]:
     style = "cyan" if hold.kind == "idle" else "yellow"
     at = f" at {place(hold.where)}" if hold.where else ""
     reason = f" ({hold.reason})" if hold.reason else ""
     args = hold.values.get("args") if hold.subject == "tool" else None
     given = f"({preview_arguments(args, 60)})" if isinstance(args, dict) else ""
-    lines = [
-        styled((f"{hold.kind} {hold.id}: ", f"bold {style}"), (hold_text(hold), style), given, at, (reason, "dim"))
-    ]
+    number = (f"{hold.kind} {hold.id}: ", f"bold {style}")
+    lines = [styled(number, (hold_text(hold), style), given, _outcome(hold), at, (reason, "dim"))]
     if hold.subject == "line" and hold.source_line:
         lines.append(styled("  ", highlight(hold.source_line[:400], "python")))
     if error := hold.values.get("error"):
