@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from agdbg.console.registry import COMMANDS, completions
@@ -117,7 +119,11 @@ def test_a_model_call_reads_as_a_conversation(lab):
         ask(messages, TOOLS, 0.2)
         """
     )
-    shown = client.do("show")
+    brief = client.do("show")
+    expected = ["old question", "line two", "add  {a?: integer}  Adds.", "temperature  0.2", " all` adds"]
+    assert sorted(expected, key=brief.index) == expected and "properties" not in brief and "choices" not in brief
+    shown = client.do("show all")
+    assert shown == client.do(re.search(r"`(show \d+ all)`", brief)[1])
     expected = ["temperature  0.2", "add  {a?: integer}", "Adds.", "old question", "new since call", "new question",
                 "reply · stop · 7 in · 3 out", "thinking hard", "  line one\n  line two", "raw response"]  # fmt: skip
     positions = [shown.index(text) for text in expected]
@@ -132,6 +138,7 @@ def test_runs_are_grouped_by_thread_and_can_be_switched_to(lab):
             with agent_hook.run("chat", thread_id=thread, state={"who": thread}): pass
         """
     )
+    assert client.do("usage").startswith("only run 3 chat, of 3 runs")
     assert [(each["group"], each["run"]) for each in client.data("runs")] == [
         ("thread ann", 1),
         ("thread ann", 3),

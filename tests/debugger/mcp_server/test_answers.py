@@ -6,11 +6,13 @@ import re
 import pytest
 from click.testing import CliRunner
 
+from agdbg.cli.exec_ import exec_
 from agdbg.cli.mcp import mcp
 from agdbg.cli.skill import skill
 from agdbg.console.registry import COMMANDS
 from agdbg.errors import BadInput
-from agdbg.mcp_server.answers import DATA_NOTICE, MOST_BYTES, Answers, Part
+from agdbg.mcp_server.answers import Answers, Part
+from agdbg.text.marked import DATA_NOTICE, MOST_BYTES
 from agent_hook.errors import Refused
 from tests.manual.test_examples import typed_lines
 
@@ -29,6 +31,21 @@ with agent_hook.run("research"):
     for number in range(500):
         ask([{"role": "user", "content": "Find the refund policy. " * 100}])
         search(f"{number} " + "refund policy " * 30)
+"""
+
+LOOPS = """
+import agent_hook
+
+ask = agent_hook.model(lambda messages: "Still waiting.", name="ask")
+poll = agent_hook.tool(lambda job: "pending", name="poll")
+report = agent_hook.tool(lambda: [f"row {number} of the report" for number in range(600)], name="report")
+
+for who in ("Ann", "Bob"):
+    with agent_hook.run("waiter"):
+        for job in (7, 7, 7, 7, 7, 8):
+            ask([{"role": "user", "content": f"Wait for {who}."}])
+            poll(job)
+        report()
 """
 
 
@@ -66,6 +83,35 @@ def test_the_overview_of_a_thousand_calls_is_one_page_that_leads_to_the_rest(lab
     assert client.do(gaps[0][1]).split()[0] == gaps[0][2]
     assert "no run has a moment 99999" in client.refusal("overview 99999")
     assert "agdbg mcp" in client.refusal("output")
+
+
+def test_the_overview_counts_a_loop_and_runs_are_told_apart_by_their_task(lab):
+    _, client = lab.record(LOOPS)
+    page = client.do("overview")
+    assert page.count('poll(job=7) → "pending"') == 1 and 'poll(job=8) → "pending"' in page
+    rest = re.search(r"the 2 rows above, 4 more times: (overview \d+)", page)[1]
+    assert client.do(rest).count("poll(job=7)") == 4
+    assert re.search(r"`(filter .*)`", page)[1] == 'filter name == "TOOL"'
+    assert client.do('filter name == "poll"').count('→ "pending"') == 12
+    assert re.findall("“(.*)”", client.do("runs")) == ["Wait for Ann.", "Wait for Bob."]
+    assert " run 2 waiter " in client.do("where")
+
+
+def test_exec_bounds_and_marks_its_output_for_a_coding_agent(lab):
+    _, client = lab.record(LOOPS)
+
+    def run(*words):
+        return CliRunner().invoke(exec_, [str(client.source.file), "--as-data", *words])
+
+    rows = client.do("print result").splitlines()
+    first = run("-c", "print result", "-c", "runs", "-c", "print result.nothing")
+    assert first.exit_code == 1 and re.fullmatch(r"agdbg: stopped at `print result.nothing`:\n\| .*\n", first.stderr)
+    assert len(first.stdout.encode()) < MOST_BYTES + 300 and "Wait for Bob" in first.stdout
+    pages = [first.stdout.partition("> runs")[0]]
+    while cut := re.search(r"^Cut: .* --from-line (\d+)", pages[-1], re.MULTILINE):
+        pages.append(run("-c", "print result", "--from-line", cut[1]).stdout)
+    assert len(pages) > 2 and re.findall(r"^\| (.*)", "".join(pages), re.MULTILINE) == rows
+    assert isinstance(run("-c", "runs", "--json").exception, BadInput)
 
 
 def test_the_skill_is_short_has_the_registrys_words_and_its_examples_parse():

@@ -71,7 +71,7 @@ async def test_hold_edit_and_replay_while_a_person_watches(lab):
     lab.write([SHOP, ONE_RUN], "shop/agent.py")
     async with served(lab) as agent:
         said = await agent.launch("--break", "tool refund", "agent.py", cwd="shop")
-        assert "before tool refund" in said and said.endswith("Target launch-1: held at hold 1.")
+        assert said.count("before tool refund") == 1 and said.endswith("Target launch-1: held at hold 1.")
         assert "no editor" in await agent.do("edit", fails=True) and not (lab.folder / "edited").exists()
         said = await agent.do("set args.amount lots", "continue", fails=True)
         assert "Not run: continue" in said and said.endswith("held at hold 1.")
@@ -85,6 +85,8 @@ async def test_hold_edit_and_replay_while_a_person_watches(lab):
             await person.shows("HELD")
             await agent.do("break tool other", "input hunter2", target=str(process.pid))
             await person.shows("coding agent> break tool other", "coding agent> input …")
+            await agent.do("export recording kept.jsonl")
+            await person.shows("coding agent> export recording kept.jsonl")
             await agent.do("set args.amount 90")
             await person.shows("coding agent> set args.amount 90")
             said = await agent.do("continue", "wait")

@@ -74,6 +74,30 @@ def test_py_awaits_where_the_loop_is_free(lab):
     assert program.finish().startswith("due 50")
 
 
+def test_list_shows_the_tool_that_is_about_to_run_and_only_what_the_program_has_loaded(lab):
+    (lab.folder / "unused.py").write_text("def lonely(): pass\n")
+    program, client = debug_till(lab, "plain", "tool plain")
+    assert "`into` enters its code" in client.do("wait")
+    here = client.do("list")
+    assert "about to run" in here and "# plain end" in here and "# awaited" not in here
+    assert client.data("list discounted")["lines"]["11"] == "def discounted(price):"
+    assert client.do("list till.discounted") == client.do("list till.py:11-13")
+    assert list(client.data("list 3-4")["lines"]) == ["3", "4"]
+    assert "# cut" in client.do(f"list {line('cut')}")
+    assert f'api_key = "{REDACTED}"' in client.do("list broken")
+    assert "# main" in client.do("list till.py")
+    for name in ("unused.py", str(lab.folder / "unused.py"), "lonely", os.__file__, "asyncio/tasks.py"):
+        assert "has loaded no file or function" in client.refusal(f"list {name}")
+    assert "no range" in client.refusal("list 9-2")
+    client.do("up")
+    assert "▶ print(" in client.do("list")
+    (lab.folder / "till.py").write_text("def discounted(): pass\n")
+    assert "has changed on disk" in client.do("list discounted") and "# cut" in client.do("list discounted")
+    assert "after tool plain(prices=[60, 40]) → 90 at" in client.do("finish", "wait")
+    client.do("detach")
+    program.finish()
+
+
 def test_exec_goes_in_and_shows_the_running_code_of_a_changed_file(lab):
     program, client = debug_till(lab, "plain", "tool plain")
     assert client.data("print locals.kind") == "plain"

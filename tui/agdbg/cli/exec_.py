@@ -11,7 +11,7 @@ import click
 
 from agdbg.cli import completion
 from agdbg.cli.names import target_named
-from agdbg.cli.output import print_error, print_json, print_line
+from agdbg.cli.reply_forms import AsData, AsJson, AsText
 from agdbg.console.debugger import Debugger, Need
 from agdbg.console.registry import COMMANDS, Command, Reply, execute, is_free_of_secrets, prepare
 from agdbg.errors import BadInput
@@ -89,7 +89,17 @@ def _command_names(context: click.Context, parameter: click.Parameter, start: st
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each command.")
 @click.option("--yes", is_flag=True, help="Agree to what the screen would ask to confirm.")
-def exec_(target: str | None, commands: tuple[str, ...], timeout: float | None, as_json: bool, yes: bool) -> None:
+@click.option("--as-data", is_flag=True, help="For a coding agent: bound the output, and mark the program's text.")
+@click.option("--from-line", type=click.IntRange(min=1), metavar="N", help="With --as-data: read on from this line.")
+def exec_(
+    target: str | None,
+    commands: tuple[str, ...],
+    timeout: float | None,
+    as_json: bool,
+    yes: bool,
+    as_data: bool,
+    from_line: int | None,
+) -> None:
     """Run console commands in order, stopping at the first refusal.
 
     TARGET is a pid, a live program's name, a ws:// address, a file or `last`; by default the one live process. Holds
@@ -101,7 +111,12 @@ def exec_(target: str | None, commands: tuple[str, ...], timeout: float | None, 
       agdbg exec 4121 -c 'break tool refund' -c wait -c 'print args'
       agdbg exec last -c help                  list the console commands
     """
-    sys.exit(anyio.run(_run, target, commands, timeout, as_json, Debugger(Terminal(yes))))
+    if as_data and as_json:
+        raise BadInput("--as-data does not go with --json")
+    if from_line and not as_data:
+        raise BadInput("--from-line goes with --as-data")
+    form = AsData(len(commands), from_line or 1) if as_data else AsJson() if as_json else AsText()
+    sys.exit(anyio.run(_run, target, commands, timeout, form, Debugger(Terminal(yes))))
 
 
 async def find_target(target: str | None, *, patiently: bool) -> Target:
@@ -131,6 +146,11 @@ def _check_is_readable(target: Target) -> None:
         raise BadInput(target.source.problem)
 
 
+def changes_nothing(command: Command) -> bool:
+    """`export` leaves the program alone, but writes files."""
+    return (command.group == "look" and command.name != "export") or command.name in ("wait", "select")
+
+
 async def run_line(debugger: Debugger, target: Target | None, line: str, client: str) -> Reply:
     """Runs one line for a client without a screen. Whoever is on a screen sees each that may change something."""
     command = await prepare(debugger, line)
@@ -138,7 +158,7 @@ async def run_line(debugger: Debugger, target: Target | None, line: str, client:
         _check_is_readable(target)
     if (source := debugger.current) and source.condition == "reconnecting":
         raise Refused(f"{source.name} (pid {source.pid}) does not answer; is it suspended?")
-    if command.group == "look" or command.name in ("wait", "select"):
+    if changes_nothing(command):
         return await execute(debugger, line)
     await _tell(debugger, f"{client}> {_fit_to_show(command, line)}")
     try:
@@ -162,7 +182,7 @@ async def _tell(debugger: Debugger, text: str) -> None:
 
 
 async def _run(
-    name: str | None, commands: tuple[str, ...], timeout: float | None, as_json: bool, debugger: Debugger
+    name: str | None, commands: tuple[str, ...], timeout: float | None, form: AsText, debugger: Debugger
 ) -> int:
     line = commands[0]
     try:
@@ -175,17 +195,12 @@ async def _run(
             async with debugger.running():
                 await load(debugger, target, Need.STATUS)
                 for line in commands:
-                    reply = await run_line(debugger, target, line, "exec")
-                    if as_json:
-                        text = "\n".join(each.plain for each in reply.lines)
-                        print_json({"command": line, "ok": True, "text": text, "data": reply.data})
-                    for each in () if as_json else reply.lines:
-                        print_line(each)
+                    form.reply(line, await run_line(debugger, target, line, "exec"))
                     sys.stdout.flush()
     except (Refused, TimeoutError) as error:
-        problem = str(error) if isinstance(error, Refused) else f"timed out after {timeout:g} s, at `{line}`"
-        if as_json:
-            print_json({"command": line, "ok": False, "text": problem, "data": None})
-        print_error(problem)
+        form.refusal(line, str(error) if isinstance(error, Refused) else f"timed out after {timeout:g} s, at `{line}`")
         return 1
+    except BadInput as error:
+        form.error(str(error))
+        return 2
     return 0

@@ -16,9 +16,10 @@ from agdbg.cli.ps import listed
 from agdbg.console.primer import primer
 from agdbg.console.registry import COMMANDS
 from agdbg.errors import BadInput
-from agdbg.mcp_server.answers import DATA_NOTICE, Answers, Part
+from agdbg.mcp_server.answers import Answers, Part
 from agdbg.mcp_server.launching import launch_program, run_options
 from agdbg.mcp_server.sessions import Session, Sessions
+from agdbg.text.marked import DATA_NOTICE
 from agdbg.ui import faults
 from agent_hook.errors import Refused
 
@@ -76,7 +77,10 @@ class Tools:
         launch, said, verifies = launch_program(arguments, cwd, agrees=yes)
         session = await self._sessions.add(launch)
         usual = ["wait"] if verifies else ["wait", "overview"]
-        return await self._run(session, commands or usual, timeout, yes, [Part("Launched.", said)])
+        parts, is_fine = await session.run(commands or usual, timeout, agrees=yes)
+        if commands is None and len(parts) == 2:  # Both name the hold.
+            parts[1].data = [line for line in parts[1].data if line not in parts[0].data]
+        return self._answer(session, [Part("Launched.", said), *parts], is_fine)
 
     async def overview(
         self,
@@ -91,17 +95,15 @@ class Tools:
     ) -> CallToolResult:
         """Run console commands in order, up to the first refusal. Moving does not wait for the next hold, so follow
         it with `wait`: ["set args.amount 90", "continue", "wait"]."""
-        return await self._run(await self._sessions.find(target), commands, timeout, yes, [])
+        async with self._sessions.using(target) as session:
+            return self._answer(session, *await session.run(commands, timeout, agrees=yes))
 
     async def more(self, part: int, line: int) -> CallToolResult:
         """Read on in an answer that was cut, from any line of it. Nothing runs again."""
         return _result(self._answers.more(part, line))
 
-    async def _run(
-        self, session: Session, commands: list[str], timeout: float, yes: bool, before: list[Part]
-    ) -> CallToolResult:
-        parts, is_fine = await session.run(commands, timeout, agrees=yes)
-        return _result(self._answers.text([*before, *parts, *session.news()]), is_fine=is_fine)
+    def _answer(self, session: Session, parts: list[Part], is_fine: bool) -> CallToolResult:
+        return _result(self._answers.text([*parts, *session.news()]), is_fine=is_fine)
 
     def guarded(self, tool: Callable[..., Awaitable[CallToolResult]]) -> Callable[..., Awaitable[CallToolResult]]:
         """An error may quote the program too, so it is bounded and marked like any answer."""

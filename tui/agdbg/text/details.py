@@ -149,7 +149,9 @@ def _idle(history: History, payload: Payload) -> Iterator[Line]:
         yield from value_lines(payload.last.event or payload.last.how, payload.result)
 
 
-def _model_call(history: History, payload: Payload, args: dict[str, Json], result: Json, is_brief: bool) -> Iterator[Line]:
+def _model_call(
+    history: History, payload: Payload, args: dict[str, Json], result: Json, is_brief: bool
+) -> Iterator[Line]:
     entry = payload.entry
     whole = whole_request(history, entry, args)
     request = read_request(whole.args)
