@@ -71,6 +71,12 @@ class HeldCode:
                 self.stack.move(command.up)
                 self._stop.stack = self._frames[self.stack.selected :]  # A move by lines starts from this frame.
                 return Ack(message=_text_of_line(self.stack) or "")
+            case ShowSource(of_call=True):
+                if (body := self._stop.body) is None or not is_program_file(body.co_filename):
+                    raise Refused("no function of the program's own is about to run")
+                listing = listing_of(body)
+                listing.span = body.co_firstlineno, max(last or 0 for _, last, _, _ in body.co_positions())
+                return Ack(data=to_builtins(listing))
             case ShowSource():
                 return Ack(data=to_builtins(listing_of(self.stack.frame.f_code)))
 

@@ -20,7 +20,6 @@ _MOST_NAMED = 8
 
 
 def find_source(name: str) -> Ack:
-    """`FILE:LINE` names the function whose definition begins at that line."""
     loaded_sources.changed()
     with loaded_sources.lock:
         files = list(loaded_sources.files.values())
@@ -49,13 +48,10 @@ def _some(names: list[str]) -> str:
 
 
 def _matches(files: list[LoadedFile], name: str) -> Iterator[tuple[LoadedFile, tuple[int, int] | None]]:
-    path, _, line = name.rpartition(":")
     word = name.rpartition(".")[2].encode()
     for file in files:
         if LinePlace(name, 1).names(file.path):
             yield file, None
-        elif file.path == path:
-            yield from ((file, span) for _, span in _defined_in(file) if str(span[0]) == line)
         elif word in file.versions[-1]:
             yield from ((file, span) for dotted, span in _defined_in(file) if dotted.endswith(f".{name}"))
 

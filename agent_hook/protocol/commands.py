@@ -172,6 +172,8 @@ class ShowSource(Tagged):
     """Answered with a `Listing` for the selected frame."""
 
     hold: int
+    of_call: bool = False
+    """For the function that `into` would enter instead, if that is the program's own."""
 
 
 class FindSource(Tagged):

@@ -114,7 +114,7 @@ async def test_a_program_has_its_own_streams_and_waiting_ends(lab):
     async with served(lab) as agent:
         said = await agent.launch("agent.py", timeout=0.2, fails=True)
         assert "Timed out after 0.2 s" in said and "Not run: overview" in said and said.endswith("running.")
-        said = await agent.do("input hello", "wait")
+        said += await agent.do("input hello", "wait")  # Either may bring the long output.
         assert "| got hello" in said and "`output LINES` has more" in said
         said = await agent.do("output 9999")
         assert '| {"jsonrpc"' in said and len(said) < 8500

@@ -14,7 +14,7 @@ from agdbg.text.code import frame_line, listing_notice, numbered_line
 from agdbg.text.document import highlight
 from agdbg.text.safe import styled
 from agent_hook.errors import Refused
-from agent_hook.protocol.commands import FindSource, Listing
+from agent_hook.protocol.commands import FindSource, Listing, ShowSource
 from agent_hook.protocol.events import Hold
 from agent_hook.protocol.values import Json
 
@@ -31,7 +31,7 @@ async def list_(debugger: Debugger, text: str) -> Reply:
     stack: list[Json] = []
     selected = current = None
     if name:
-        listing = await _find(debugger, name)
+        listing = await _ask(debugger, FindSource(name))
         heading = [styled((listing.file, "bold"))]
     else:
         hold = debugger.require_hold()
@@ -43,8 +43,8 @@ async def list_(debugger: Debugger, text: str) -> Reply:
             if called is None:  # A framework may call a tool on a thread that has none of the program's frames.
                 raise
         heading = [styled("* " if at == selected else "  ", frame_line(frame)) for at, frame in enumerate(stack)]
-        if called is not None and not selected:
-            listing, frame = called
+        if called is not None and called.span and not selected:
+            listing, frame = called, {"function": hold.name, "file": called.file, "line": called.span[0]}
             heading.insert(0, styled("→ ", frame_line(frame), ("  about to run, and listed below", "dim")))
         else:
             listing, current = await read_listing(debugger.source, hold), stack[selected or 0]["line"]
@@ -57,17 +57,14 @@ async def list_(debugger: Debugger, text: str) -> Reply:
     return Reply([*lines, *more], data | {"lines": {str(at): line for at, line in shown}})
 
 
-async def _find(debugger: Debugger, name: str) -> Listing:
-    return convert((await debugger.source.request(FindSource(name))).data, Listing)
+async def _ask(debugger: Debugger, request: FindSource | ShowSource) -> Listing:
+    return convert((await debugger.source.request(request)).data, Listing)
 
 
-async def _about_to_run(debugger: Debugger, hold: Hold) -> tuple[Listing, Json] | None:
-    """Before a tool or a step of the program's own, whose place is where it is defined: its file, and its frame."""
-    file, _, line = (hold.where or "").rpartition(":")
-    if "into" in hold.allows and hold.subject != "model" and line.isdecimal():
+async def _about_to_run(debugger: Debugger, hold: Hold) -> Listing | None:
+    if "into" in hold.allows:
         with contextlib.suppress(Refused):
-            listing = await _find(debugger, f"{file}:{line}")
-            return listing, {"function": hold.name, "file": file, "line": int(line)}
+            return await _ask(debugger, ShowSource(hold.id, of_call=True))
     return None
 
 
