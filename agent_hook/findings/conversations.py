@@ -61,7 +61,7 @@ class Conversations(Detector):
     def started(self, call: CallView) -> None:
         if call.kind != "model" or not (prompt := call.request.prompt):
             return
-        earlier = self._continued(prompt) if self._latest else self._continued_from_another_run(prompt)
+        earlier = self._continued(prompt, call.lane) if self._latest else self._continued_from_another_run(prompt)
         if earlier is not None:
             call.earlier, call.notes, earlier.call.earlier = earlier, earlier.call.notes, None
             earlier.is_handoff = not earlier.is_kept_whole and _is_handoff(earlier, call)
@@ -80,13 +80,13 @@ class Conversations(Detector):
                     return earlier
         return None
 
-    def _continued(self, prompt: list[Json]) -> Earlier | None:
+    def _continued(self, prompt: list[Json], lane: object) -> Earlier | None:
         candidates = []
         for call in self._latest:
             candidates.append(compared(call, prompt))
             if candidates[-1].is_kept_whole:
                 return candidates[-1]
-        for candidate in candidates:
+        for candidate in (each for each in candidates if each.call.lane is lane):
             old, shared = candidate.call.request.prompt, candidate.shared
             # One-off prompts share a system message or examples, and differ only in their last message.
             if len(old) < 3 or (shared == len(old) - 1 and len(prompt) == len(old)):

@@ -135,6 +135,7 @@ class Fold:
             call.subgraph = parent if is_in_subgraph else parent.subgraph
             lane = lane.of_subgraph(parent) if is_in_subgraph else lane.of_call(call, parent, event)
         self._open[event.seq], run.view.now = (call, run, lane), event.seq
+        call.lane = lane.detectors
         run.look_from(call.subgraph)
         run.open_calls[event.seq], call.state_before, call.is_implicit = call, run.view.state, event.is_implicit
         if call.kind == "model":
@@ -207,6 +208,7 @@ class Fold:
         # An SDK may raise for a reply that did arrive, such as one that was cut off.
         has_result = call.kind in ("model", "tool") and (event.status == "ok" or event.result is not None)
         call.result = self._resolve(event.result) if has_result else ABSENT
+        vars(call).pop("reply", None)  # A call beside it may have looked before there was one.
         if call.parent is None:
             self._last_run = call, run
         elif call.kind == "step":

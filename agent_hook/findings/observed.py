@@ -104,6 +104,8 @@ class CallView:
     is_implicit: bool = False
     subgraph: "CallView | None" = None
     """The one whose state it sees. That is a step, or has the kind `subgraph`."""
+    lane: object = None
+    """The same for calls that follow each other, and not for those of agents that work side by side."""
     own_state: Callable[[], Json] | None = None
     """Of a subgraph."""
 

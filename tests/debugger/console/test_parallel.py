@@ -27,6 +27,9 @@ def test_each_loop_is_a_group_with_its_own_state_and_findings(lab):
         for call in loop.children:
             states = [history.state(run, seq) for seq in shown_change(history, run, call, call.seq) if seq]
             assert {state["messages"][1]["content"] for state in states} == {topic}
+    writers = {each["after"]["content"]: each["writer"] for each in client.data("blame state.messages[4]")}
+    assert writers == {f"all about {topic}": f"loop “{topic}”" for topic in TOPICS}
+    assert {each["writer"] for each in client.data("blame state.messages[3]")} == set(writers.values())
 
     for lines_at_once in (1, 7):
         growing, lines = History(), recordings()[-1].read_bytes().splitlines(keepends=True)

@@ -1,6 +1,7 @@
 """Looking through the whole history: `find`, `filter`, `lineage` and `blame`."""
 
 import contextlib
+import dataclasses
 import itertools
 import json
 import operator
@@ -23,6 +24,7 @@ from agdbg.model.payloads import ENTRY_NAMES, Scope
 from agdbg.sources.source import Source
 from agdbg.text import units
 from agdbg.text.changes import diff_lines, marked_change
+from agdbg.text.names import agent_name
 from agdbg.text.safe import styled
 from agdbg.text.summaries import title
 from agdbg.text.values import preview
@@ -152,6 +154,8 @@ def _writer(history: History, record: StateRecord) -> str:
     run = record.writer.run
     if record.by_hand or run is None or record == run.states[0]:
         return "set by hand" if record.by_hand else "at the start"
+    if record.writer.kind == "group":
+        return agent_name(history, record.writer, 60)
     # The run's own code wrote it: in a state that it had entered, or with what a step returned.
     node = run.state_trail.node_at(record.seq) if record.writer.kind == "run" else None
     visit = history.entry(run.state_trail.last_visit(node, record.seq)) if node else None
@@ -175,7 +179,10 @@ async def blame(debugger: Debugger, text: str) -> Reply:
     if not writes:
         raise Refused(f"{format_path(('state', *path))} never had a value in this run")
     lines, data, is_certain = [], [], True
-    for record, change in writes:
+    for index, (record, change) in enumerate(writes):
+        if run and (agent := search.prompting_agent(debugger.source.history, run, record)):
+            record = dataclasses.replace(record, writer=agent)
+            writes[index] = record, change
         candidates, word = _candidates(debugger.source.history, record, change)
         names = [f"{title(each)} ({each.seq})" for each in candidates[:_MOST_NAMED]]
         names += ["others"] * (len(candidates) > _MOST_NAMED)

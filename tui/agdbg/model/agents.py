@@ -95,7 +95,7 @@ def agent_at(entry: Entry) -> Entry | None:
 
 
 def _texts(value: Json) -> dict[Path, str]:
-    """What was last asked in a list of messages, and then the other values."""
+    """What was last asked in a list of messages, and then what was first asked and the other values."""
     found: dict[Path, str] = {}
     rest: dict[Path, str] = {}
     pending: list[tuple[Path, Json]] = [((), value)]
@@ -103,6 +103,8 @@ def _texts(value: Json) -> dict[Path, str]:
         if isinstance(part, list) and (is_message_list(part) or path[-1:] == ("messages",)):
             asked = (each.text for each in map(read_message, reversed(part)) if each.role == "user" and each.text)
             found[path] = next(asked, "")
+            opening = (each.text for each in map(read_message, part[:_NEIGHBOURS]) if each.role == "user")
+            rest[*path, 0] = next(opening, "")
         elif isinstance(part, list) or is_object(part):
             pending += [((*path, key), child) for key, child in itertools.islice(children(part), _LEAVES_READ)]
         else:

@@ -1,15 +1,18 @@
 """`find`, `lineage` and `blame`: questions about the whole history."""
 
+import bisect
 import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from agdbg.model.agents import agent_of
 from agdbg.model.branches import in_one_conversation, last_change, prompt_at
 from agdbg.model.entries import NOW, Entry, Run, StateRecord, seq_of
 from agdbg.model.history import History
 from agdbg.model.loops import is_loop
 from agdbg.model.payloads import Payload
+from agdbg.model.prompts import prompt_of, shared_start
 from agent_hook.protocol.changes import Change, changes
 from agent_hook.protocol.deltas import common_ends, keys_not_identical
 from agent_hook.protocol.nesting import nearest
@@ -133,6 +136,17 @@ def blame(history: History, run: Run, path: Path) -> Iterator[list[tuple[StateRe
     for record, old, new in _successive_states(history, run):
         before, after = lookup(old, path), lookup(new, path)
         yield [] if same(before, after) else [(record, Change(path, before, after))]
+
+
+def prompting_agent(history: History, run: Run, record: StateRecord) -> Entry | None:
+    """Where the state is the latest prompt of several loops, any of their calls may be the first to see it grow."""
+    now = prompt_at(history, run, record.seq) if run.is_interleaved and not record.by_hand else None
+    if now is None:
+        return None
+    after = bisect.bisect_right(run.model_calls, record.seq, key=seq_of)
+    prompts = {call: prompt_of(history, call) for call in run.model_calls[max(0, after - 1) : after + 1]}
+    fitting = [call for call, prompt in prompts.items() if prompt and shared_start(prompt, now) == len(prompt)]
+    return agent_of(max(fitting, key=lambda call: len(prompts[call]))) if fitting else run.entry
 
 
 def joint_writers(history: History, record: StateRecord, change: Change) -> list[Entry]:

@@ -22,6 +22,7 @@ async def look_up(topic):
 
 async def loop(topic):
     messages = [{"role": "user", "content": "Research."}, {"role": "user", "content": topic}]
+    messages.append({"role": "system", "content": "Be brief."})
     for topics in ([topic, "prices"], [f"{topic} again"]):
         messages.append({"role": "assistant", "content": await ask(messages)})
         messages += [{"role": "user", "content": each} for each in await asyncio.gather(*map(look_up, topics))]
