@@ -28,6 +28,10 @@ class OutOfSight(Exception):
     """Not a bug, but a call that the hook knows it cannot see into. Its message is a whole sentence."""
 
 
+class PastBreakpoints(OutOfSight):
+    """It concerns breakpoints only. A replay has its own way to stop it, or to list it."""
+
+
 def say(message: str) -> None:
     """One line on the real stderr, which neither the program's redirections nor pytest's `sys.stderr` swallow."""
     with contextlib.suppress(Exception):
@@ -61,6 +65,12 @@ def record(message: str) -> bool:
     return True
 
 
+def tell(problem: str) -> None:
+    """Once, in the timeline and on stderr."""
+    if record(problem):
+        say(f"{problem}.")
+
+
 def report(doing: str, error: BaseException) -> str:
     """For a fault after which the program goes on."""
     try:
@@ -84,6 +94,15 @@ def fails_open(function: Callable[P, R]) -> Callable[P, R | None]:
 def shielded(function: Callable[P, R]) -> Callable[P, R | None]:
     """Like `fails_open` while nothing is armed. Otherwise the program first waits at the fault, or is stopped."""
     return _catching(function, fails_closed=True)
+
+
+def stop_for(unseen: OutOfSight) -> None:
+    """Holds an armed program until the user has decided. Otherwise it costs a line."""
+    shielded(_raise)(unseen)
+
+
+def _raise(error: Exception) -> None:
+    raise error
 
 
 @contextlib.contextmanager

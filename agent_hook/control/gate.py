@@ -23,7 +23,8 @@ from agent_hook.shield import fails_open, say
 from agent_hook.storage.journal import Journal
 from agent_hook.unguarded import off_the_loop
 
-FAULT_REASON = "the hook failed, so a breakpoint could be missed here"
+UNSEEN_REASON = "a breakpoint could be missed here"
+FAULT_REASON = f"the hook failed, so {UNSEEN_REASON}"
 LAPSE_REASON = "lines can be missed"
 _MOST_NAMES_SENT = 500
 _BLOCKS_LOOP = "this is a sync call on an event loop's thread, so the loop's other tasks wait too"
@@ -228,7 +229,7 @@ class Gate:
             doing = f"held {hold.phase} {hold.subject} {hold.name}" if hold.kind == "hold" else "idle"
             doing = f"held at {hold.where}" if hold.subject == "line" else doing
             waits = f", waiting for {', '.join(hold.accepts)}" if hold.accepts else ""
-            if hold.reason.startswith((FAULT_REASON, LAPSE_REASON)):
+            if hold.reason.startswith((FAULT_REASON, LAPSE_REASON, UNSEEN_REASON)):
                 doing = f"held, because {hold.reason}"
             say(f"{doing}{waits}. To attach: agdbg attach {os.getpid()}")
 

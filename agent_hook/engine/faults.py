@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NoReturn
 
 from agent_hook import shield
-from agent_hook.control.gate import FAULT_REASON
+from agent_hook.control.gate import FAULT_REASON, UNSEEN_REASON
 from agent_hook.control.machine import WORDS, Decision
 from agent_hook.control.stops import Mode, Stop
 from agent_hook.control.waiting import Waiting
@@ -18,12 +18,12 @@ from agent_hook.protocol.commands import Ack, BranchCommand
 from agent_hook.protocol.events import Hold
 
 _WAYS_ON = ("continue", "step", "next", "finish", "abort")
-_REFUSAL = "the hook failed here; `continue` lets the program go on unheld, and `abort` ends the run"
+_REFUSAL = "no call is held here; `continue` lets the program go on unheld, and `abort` ends the run"
 
 
 def hold_at_fault(call: Call, stop: Stop, fault: str, mode: Mode) -> Waiting:
     """A hold that needs nothing of the program's values, since reading those may be what failed."""
-    gate, reason = call.session.gate, f"{FAULT_REASON}: {fault}"
+    gate, reason = call.session.gate, f"{UNSEEN_REASON if stop.subject == 'unseen' else FAULT_REASON}: {fault}"
     shield.record(fault)
     try:
         with gate.lock:

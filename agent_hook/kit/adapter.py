@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import os
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -45,7 +44,7 @@ class Adapter:
         self._said: set[str] = set()
         if adapter_loading.loading:
             adapter_loading.loading[-1] = adapter_loading.Loading(distribution, tested, falls_back)
-            if distribution in os.environ.get("AGDBG_WITHOUT", "").split(","):
+            if adapter_loading.is_left_out(distribution):
                 self.decline()
             adapter_loading.check_version()
 

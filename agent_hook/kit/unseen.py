@@ -3,12 +3,14 @@
 from agent_hook import shield
 from agent_hook.engine import hosting, recording
 from agent_hook.kit.calls import current
+from agent_hook.process import fail_closed
+from agent_hook.process.adapter_loading import session_for_notices
+from agent_hook.shield import tell as tell
 
 
-def tell(problem: str) -> None:
-    """Once, in the timeline and on stderr."""
-    if shield.record(problem):
-        shield.say(f"{problem}.")
+def note_risk(kind: str, what: str) -> None:
+    """For what may or may not be such a call. It is told as soon as a breakpoint of that kind is set."""
+    fail_closed.note_risk(session_for_notices(), kind, what)
 
 
 @shield.fails_open
@@ -31,6 +33,8 @@ class ModelTurn:
         if self._run is None or self._run.totals.model_calls > self._calls_before:
             return
         what = f"the model of {agent}, which sent no HTTP request that agdbg reads"
-        tell_unheld("model", what)
+        problem = f"`break model` cannot hold {what}"
+        if (call := current()) is not None and call.run.may_hold("model") and shield.record(problem):
+            shield.stop_for(shield.PastBreakpoints(f"{problem}. It has answered once, and `continue` lets it go on so"))
         if (answers := self._run.session.answers) is not None:
             answers.really_ran(what)

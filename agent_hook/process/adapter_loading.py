@@ -36,6 +36,7 @@ class Loading:
     """Each takes back one of its changes to the framework."""
 
 
+_WHEN_ARMED = "agent_hook.armed"
 _COMPARISONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt, "==": operator.eq}
 loading: list[Loading] = []
 _loaded: set[str] = set()
@@ -70,6 +71,17 @@ def watch_imports(start_session: "Callable[[], Host | None]") -> None:
     for trigger in triggers:
         if trigger in sys.modules:
             _load(trigger)
+
+
+def is_left_out(name: str) -> bool:
+    return name in os.environ.get("AGDBG_WITHOUT", "").split(",")
+
+
+@shield.fails_open
+def load_for_breakpoints() -> None:
+    """The adapter that costs too much for a program which is only watched."""
+    if _WHEN_ARMED in adapters() and not is_left_out("socket"):
+        importlib.import_module(adapters()[_WHEN_ARMED])
 
 
 def _load(trigger: str) -> None:
@@ -136,16 +148,18 @@ def _fall_back(adapter: Loading, cause: str) -> None:
     while adapter.undo:
         adapter.undo.pop()()
     name = adapter.distribution
-    fail_closed.note_fallback(_session(), fallbacks.Fallback(name, _installed(name), adapter.versions, cause))
+    fail_closed.note_fallback(
+        session_for_notices(), fallbacks.Fallback(name, _installed(name), adapter.versions, cause)
+    )
 
 
 def _note_problem(problem: str) -> None:
     from agent_hook.process import fail_closed
 
-    fail_closed.note_blind_spot(_session(), problem)
+    fail_closed.note_blind_spot(session_for_notices(), problem)
 
 
-def _session() -> "Host | None":
+def session_for_notices() -> "Host | None":
     return _start_session() if "AGDBG_LAUNCH" in os.environ else hosting.started
 
 

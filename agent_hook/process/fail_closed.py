@@ -18,6 +18,8 @@ from agent_hook.process import fallbacks
 
 blind_spots: list[str] = []
 """Each is a sentence that names a framework, the cause, and what the user can do."""
+_risks: dict[tuple[str, str], None] = {}
+"""Each is a kind of breakpoint, and something that it would miss."""
 
 
 def _is_controlled(session: Host) -> bool:
@@ -44,6 +46,20 @@ def note_fallback(session: Host | None, fallback: fallbacks.Fallback) -> None:
     shield.say(fallback.notice)
     if session is not None:
         fallbacks.guard_armed_tools(session.gate.control, fallback)
+        fallbacks.ask_about_models(session.gate.control, fallback)
+
+
+def note_risk(session: Host | None, kind: str, what: str) -> None:
+    _risks[kind, what] = None
+    if session is not None:
+        _tell_risks(session)
+
+
+def _tell_risks(session: Host) -> None:
+    kinds = {each.kind for each in session.gate.control.user_breakpoints}
+    for kind, what in list(_risks):
+        if kind in kinds:
+            shield.tell(f"`break {kind}` cannot hold {what}")
 
 
 def _unserved(session: Host) -> str | None:
@@ -84,7 +100,9 @@ def stop_if_blind() -> None:
     """The program itself, or another process of its launch, has armed something."""
     if blind_spots:
         faults.stop_program(blind_spots[0])
-    if fallbacks.in_force and (session := hosting.started) is not None:
+    if (session := hosting.started) is not None:
+        _tell_risks(session)
+    if fallbacks.in_force and session is not None:
         if problem := _unserved(session):
             faults.stop_program(problem)
         fallbacks.guard_armed_tools(session.gate.control, fallbacks.in_force[0])
@@ -103,12 +121,17 @@ def after_fault(doing: str, error: BaseException) -> None:
         try:
             if session.gate.is_locked_by_this_thread:  # No command could release the hold.
                 raise RuntimeError("it happened while a hold was being changed")
+            from agent_hook.engine.recording import enclosing_call
             from agent_hook.engine.scopes import moment_in
 
-            call = _tell_the_answers(session, f"the hook failed ({fault})")
+            is_unseen = isinstance(error, shield.OutOfSight)
+            if isinstance(error, shield.PastBreakpoints):
+                call = enclosing_call(session)
+            else:
+                call = _tell_the_answers(session, fault if is_unseen else f"the hook failed ({fault})")
             if not _is_controlled(session):
                 return
-            stop = Stop(moment_in(call), call.run_record.id, "fault", call.name, "at")
+            stop = Stop(moment_in(call), call.run_record.id, "unseen" if is_unseen else "fault", call.name, "at")
             waiting = faults.hold_at_fault(call, stop, fault, "blocking")
         except Exception as second:
             faults.give_up(fault, second)

@@ -85,9 +85,19 @@ def caveat(armed: Breakpoint) -> str | None:
 def guard_armed_tools(control: Control, fallback: Fallback) -> None:
     """Tells the user what each breakpoint can miss, however it was set, and catches what it can of that."""
     for line in filter(None, map(caveat, control.user_breakpoints)):
-        if shield.record(line):
-            shield.say(f"{line}.")
+        shield.tell(line)
     _stop_at_unknown_tools(control, fallback)
+
+
+def ask_about_models(control: Control, fallback: Fallback) -> None:
+    """Nothing would show a model that sends no HTTP request, so the user says beforehand that there is none."""
+    if any(each.kind == "model" for each in control.user_breakpoints):
+        shield.stop_for(
+            shield.PastBreakpoints(
+                f"on {fallback.installed}, `break model` holds only at a model that is asked over HTTP. If yours is, "
+                f"`continue` or set AGDBG_WITHOUT={fallback.distribution}"
+            )
+        )
 
 
 def _is_callback(frame: FrameType) -> bool:

@@ -24,7 +24,7 @@ from agent_hook.control.gate import Gate, Lines
 from agent_hook.control.plan import SharedPlan
 from agent_hook.control.waiting import Reply
 from agent_hook.engine.calls import ActiveRun, Call, Host
-from agent_hook.process import ctrl_c, endings, exit_code, exit_report, fail_closed, fallbacks
+from agent_hook.process import adapter_loading, ctrl_c, endings, exit_code, exit_report, fail_closed, fallbacks
 from agent_hook.process.server import Server
 from agent_hook.protocol.commands import Command
 from agent_hook.protocol.events import FORMAT_VERSION, Exit, Fault, Header, Renamed
@@ -88,7 +88,7 @@ class Session(Host):
             if self._pruner is not None:
                 self._pruner.start()  # Even if it cannot listen: the disk may be full of old recordings.
                 self._listen(undo)
-            self._watch_children()
+            self._watch_ways_out()
             undo.pop_all()
         self.gate.load_lines = self._load_lines
         self.gate.follow_lines()
@@ -121,10 +121,13 @@ class Session(Host):
 
     def _on_armed(self) -> None:
         fail_closed.stop_if_blind()
-        self._watch_children()
+        self._watch_ways_out()
 
-    def _watch_children(self) -> None:
-        if self._launch and self.gate.control.is_armed_by_user:  # Only a launch shares its breakpoints with them.
+    def _watch_ways_out(self) -> None:
+        if not self.gate.control.is_armed_by_user:
+            return
+        adapter_loading.load_for_breakpoints()
+        if self._launch:  # Only a launch shares its breakpoints with them.
             from agent_hook.process import unhooked_children
 
             unhooked_children.watch(self.gate.control)

@@ -252,7 +252,7 @@ def _watch_for_reuse(peer: Address, named: Address) -> None:
         watch_sends(kind, _judge_send)
 
 
-def _judge_send(connection: object) -> None:
+def _judge_send(connection: object, _data: object = None) -> None:
     if not (_sealed and _sealed[-1].reusable) or (peer := peer_of(connection)) is None:
         return
     judge, reusable = _sealed[-1].judge, _sealed[-1].reusable

@@ -46,13 +46,13 @@ def peer_of(connection: Any) -> Address | None:
 
 
 @functools.cache
-def watch_sends(kind: type, before: Callable[[Any], None]) -> None:
-    """`before` gets the socket that is about to send."""
+def watch_sends(kind: type, before: Callable[[Any, Any], None]) -> None:
+    """`before` gets the socket that is about to send, and the data."""
 
     def watched(send: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(send)
         def watched_send(connection: Any, /, *args: Any, **kwargs: Any) -> Any:
-            before(connection)
+            before(connection, args[0] if args else None)
             return send(connection, *args, **kwargs)
 
         return watched_send

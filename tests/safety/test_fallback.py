@@ -76,6 +76,14 @@ def test_a_breakpoint_that_needs_the_adapter_stops_the_program(lab, install, spe
     assert f"`{spec}` cannot work on loom 3.0" in program.stderr
 
 
+def test_a_model_breakpoint_holds_before_the_framework_can_ask_a_model_in_another_way(lab, install):
+    program, client = lab.debug(PROGRAM, "model", env=install())
+    assert "on loom 3.0, `break model` holds only" in client.debugger.hold.reason
+    assert client.at("continue") == "before model m"
+    client.do("continue")
+    assert program.finish().startswith("REFUNDED 900")
+
+
 def test_an_armed_tool_that_no_layer_knows_stops_the_program(lab, install):
     program = lab.launch([TOOL, "refund(900)"], "--break", "tool refund", env=install())
     assert program.finish(2) == ""

@@ -17,7 +17,9 @@ class Stack:
     def __init__(self, lab, name, *arguments, script=(LOOK_UP, REFUND, DONE), env=None):
         self.lab = lab
         self.provider = lab.enter_context(Provider(list(script)))
-        self._python = ENVS / ("stacks-crews" if name in ("crewai", "strands") else "stacks-general") / "bin" / "python"
+        self._python = (
+            ENVS / ("stacks-crews" if name in ("crewai", "strands", "grpc") else "stacks-general") / "bin" / "python"
+        )
         assert self._python.exists(), "run .ci/envs/stacks.sh first"
         shutil.copy(PROGRAMS / "shop.py", lab.folder)
         self._program = [shutil.copy(PROGRAMS / f"{name}_agent.py", lab.folder), *arguments]

@@ -60,9 +60,10 @@ def test_an_edit_of_the_state_is_saved_and_a_replayed_tools_writes_are_there(sta
 @each_framework
 def test_a_model_that_the_wire_cannot_see_is_named_and_so_is_what_a_replayed_tool_leaves_out(stack, name):
     agent = stack(name, "local")
-    agent.start("--break", "model")
+    client = agent.debug("model")
+    assert "`break model` cannot hold the model of clerk" in client.debugger.hold.reason
+    client.do("continue")
     assert "All done." in agent.finish()[0]
-    assert "`break model` cannot hold the model of clerk" in agent.program.stderr
     agent.replay()
     assert "really ran: the model of clerk" in agent.program.stderr
     lost = {"adk": "not saved again: receipt.txt", "strands": "leaves out its progress"}

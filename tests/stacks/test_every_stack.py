@@ -59,7 +59,22 @@ def test_a_hold_outlasts_the_time_limit_of_a_code_agents_snippet(stack):
     assert "paid back 900" in agent.last_request and "execution time" not in agent.last_request
 
 
-def test_agdbg_says_that_it_saw_nothing_of_dspy(stack):
+def test_dspys_own_sockets_hold_an_armed_program(stack):
     agent = stack("dspy", script=[DONE])
-    assert "All done." in agent.start("--break", "model").finish()
+    client = agent.debug("model")
+    assert "straight to a socket" in client.debugger.hold.reason and not agent.provider.requests
+    client.do("continue")
+    assert "All done." in agent.program.finish()
     assert "no model call, tool call or step was seen" in agent.program.stderr
+
+
+def test_a_grpc_channel_is_named_once_there_is_a_model_breakpoint(stack):
+    agent = stack("grpc")
+    agent.start().printed("opened")
+    assert "gRPC" not in agent.program.stderr
+    client = agent.lab.attach(agent.program)
+    client.do("break model")
+    agent.program.printed("a call over gRPC, and the program has opened a channel to unix:first")
+    agent.program.type()
+    agent.program.printed("a channel to unix:second")
+    client.until(lambda: any("unix:second" in each.entry.name for each in client.calls("fault")))

@@ -28,6 +28,10 @@ def note_library(library: str, dialect: Dialect, content: object) -> None:
         note_unseen(f"agdbg cannot read a request to a model that is sent with {library} alone; {_WAY_OUT}")
 
 
+def note_raw_socket() -> None:
+    note_unseen(f"agdbg cannot read a request to a model that is written straight to a socket; {_WAY_OUT}")
+
+
 def note_compressed_reply() -> None:
     note_unseen("agdbg cannot read a model's reply that the program takes still compressed")
 

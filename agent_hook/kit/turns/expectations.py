@@ -20,7 +20,7 @@ from agent_hook.kit.turns.messages import offered_tools
 from agent_hook.kit.turns.model_call import ModelCall
 from agent_hook.kit.turns.tool_call import UNPARSED, ToolCall, values_in
 from agent_hook.protocol.nesting import nearest, outwards
-from agent_hook.shield import say, shielded
+from agent_hook.shield import PastBreakpoints, say, shielded
 
 
 @dataclass(eq=False)
@@ -146,10 +146,9 @@ class Expectations:
         if not expectation.is_met and not tool.mark_rejected_if_invalid():
             expectation.binding.is_doubted = True
             if Handle(tool.call).may_hold("tool"):
-                _tell(
-                    tool,
-                    "was not held: the program answered the model without calling the code that it is bound to. "
-                    "Its next call is held in the model's reply",
+                raise PastBreakpoints(
+                    f"tool {tool.call.name} was not held: the program answered the model without calling the code "
+                    "that it is bound to, and may have run other code. Its next call is held in the model's reply"
                 )
         elif expectation.body and expectation.body.frame.ended is None and Handle(tool.call).may_hold():
             _tell(

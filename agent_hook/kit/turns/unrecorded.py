@@ -5,7 +5,7 @@ from agent_hook.engine.flow import Flow
 from agent_hook.engine.recording import enclosing_call, enclosing_model_call, open_call
 from agent_hook.kit.handles import Handle
 from agent_hook.process import switch
-from agent_hook.shield import OutOfSight, fails_open, shielded
+from agent_hook.shield import OutOfSight, report, stop_for
 
 
 def stop_a_replay(request: str) -> Flow[None]:
@@ -25,11 +25,10 @@ def note_unseen(problem: str) -> None:
     session = switch.session()
     around = session and open_call(session)
     if session is not None and not (around and enclosing_model_call(around)):
-        (fails_open if is_inside_live_call() else shielded)(_raise)(OutOfSight(problem))
-
-
-def _raise(error: Exception) -> None:
-    raise error
+        if is_inside_live_call():
+            report("a request", OutOfSight(problem))
+        else:
+            stop_for(OutOfSight(problem))
 
 
 def replays_only_sdk_calls() -> bool:

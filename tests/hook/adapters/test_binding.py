@@ -120,7 +120,9 @@ def test_writes_to_a_context_are_replayed_and_what_is_lost_is_said(lab, env):
 
 
 def test_outside_the_request_the_function_is_untouched_and_it_always_pickles_and_shows_its_source(lab, env):
-    program, client = lab.debug((PROGRAMS / "untouched.py").read_text(), "tool", env=env)
+    program, client = lab.debug(
+        (PROGRAMS / "untouched.py").read_text(), "tool", env=env | {"AGDBG_WITHOUT": "children"}
+    )
     client.do('return "skipped"')
     assert program.finish().splitlines() == ["paid=4", "skipped"]
     assert tools_of(client) == [("refund", 900, "skipped")]
@@ -148,10 +150,11 @@ def test_a_perfect_namesake_that_is_never_called_is_reported_and_not_trusted_by_
     source = [RENAMED, "def refund(order, amount): return 0", "converse(pay_back)", "converse(pay_back)"]
     program, client = lab.debug(source, "tool refund", env=env)
     assert program.stderr.index("held only if the program calls that") < program.stderr.index("was not held")
+    assert "tool refund was not held" in client.debugger.hold.reason and program.stdout == "RAN 900\n"
+    assert client.at("continue") == "before tool refund"
     assert "cannot be skipped" in client.refusal("return 1")
     client.do("continue")
     program.finish()
-    assert "tool refund was not held" in program.stderr
     assert tools_of(client) == [("refund", 900, "paid=900")] * 2
     assert "would really run them: refund ×2" in lab.verify(source, client, code=2, env=env).stderr
     lab.verify(source, client, "--live", "refund", env=env)

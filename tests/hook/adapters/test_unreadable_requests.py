@@ -18,6 +18,7 @@ UNSEEN = {
     "packed": ("packed", False),
     "bare_http_client": ("http.client alone", False),
     "bare_urllib3": ("urllib3 alone", False),
+    "raw_socket": ("straight to a socket", False),
     "another_format": ("v1/completions", False),
     "websocket": ("WebSocket", False),
     "background": ("in the background", True),

@@ -8,6 +8,7 @@ import io
 import json
 import lzma
 import os
+import socket
 import urllib.request
 
 import aiohttp
@@ -72,6 +73,13 @@ def bare_urllib3():
     urllib3.request("POST", CHAT, json=ASKED)
 
 
+def raw_socket():
+    host, port = URL.removeprefix("http://").split(":")
+    with socket.create_connection((host, int(port))) as connection:
+        connection.sendall(b"POST /v1/chat/completions HTTP/1.0\r\nContent-Length: %d\r\n\r\n%b" % (len(BODY), BODY))
+        connection.makefile("rb").read()
+
+
 def another_format():
     send(f"{URL}/v1/completions", {"model": "m", "prompt": "Hi"})
 
@@ -101,6 +109,7 @@ def gzipped():
 @agent_hook.model
 def decorated():
     bare_urllib3()
+    raw_socket()
     another_format()
 
 

@@ -54,15 +54,30 @@ def test_a_python_that_starts_without_the_hook_is_named_too(lab):
     assert "whose connections a replay cannot see ×3" in verdict
 
 
-def test_such_a_python_is_named_at_once_under_a_breakpoint(lab):
-    children = """
-        import subprocess, sys
-        open("hooked.py", "w"), open("bare.py", "w")
-        subprocess.run([sys.executable, "hooked.py"]), subprocess.run([sys.executable, "bare.py"], env={})
-    """
-    program = lab.launch(children, "--break", "tool refund")
-    program.finish()
-    assert "no breakpoint can hold in bare.py" in program.stderr and "hooked.py" not in program.stderr
+CHILDREN = """
+    import subprocess, sys
+    for name in ("hooked", "bare", "later", "shell"):
+        open(f"{name}.py", "w").write(f"print('{name}')")
+    subprocess.run([sys.executable, "hooked.py"])
+    for script in ("bare.py", "later.py"):
+        subprocess.run([sys.executable, script], env={})
+    subprocess.run(f"X=1 {sys.executable} -I shell.py", shell=True)
+"""
+
+
+def test_under_a_breakpoint_each_line_holds_once_before_it_starts_such_a_python(lab):
+    program, client = lab.debug(CHILDREN, "tool refund")
+    assert "no breakpoint can hold in bare.py" in client.debugger.hold.reason and program.stdout == "hooked\n"
+    client.at("continue")
+    assert "shell.py" in client.debugger.hold.reason and "no breakpoint can hold in later.py" in program.stderr
+    client.do("abort")
+    program.process.wait()
+    assert program.stdout.split() == ["hooked", "bare", "later"]
+
+
+def test_the_user_can_let_such_pythons_start(lab):
+    program = lab.launch(CHILDREN, "--break", "tool refund", env={"AGDBG_WITHOUT": "children"})
+    assert "shell" in program.finish() and "no breakpoint can hold in bare.py" in program.stderr
 
 
 def test_a_generators_change_to_its_argument_is_listed(lab):

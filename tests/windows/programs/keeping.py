@@ -23,6 +23,7 @@ async def main():
         kept.append(socket.socket())
         address = struct.pack("=H", socket.AF_INET) + struct.pack("!H4s8x", PORT, socket.inet_aton("127.0.0.1"))
         assert ctypes.windll.ws2_32.connect(kept[0].fileno(), address, len(address)) == 0
+        assert ctypes.windll.ws2_32.send(kept[0].fileno(), b"pay", 3, 0) == 3  # Wine lists it only once it is used.
     await connect()
     if HOW == ["send"]:
         kept[1].write(b"pay")

@@ -290,6 +290,8 @@ def hold_text(hold: Hold) -> str:
         return f"in {hold.name}"
     if hold.subject == "fault":
         return f"at a fault of the hook in {hold.name}"
+    if hold.subject == "unseen":
+        return f"at a blind spot in {hold.name}"
     if hold.subject == "state":
         return f"{'leaving' if hold.phase == 'after' else 'entering'} state {hold.name}"
     return f"{'on an error in' if hold.phase == 'error' else hold.phase} {hold.subject} {hold.name}"

@@ -24,11 +24,11 @@ def adapter_for(package: str) -> kit.Adapter:
 @kit.shielded
 def round_trip_for(method: str | None, url: object, describe: Callable[[], Exchange]) -> "RoundTrip | None":
     """None for a request that is no model call, which the caller then sends untouched."""
-    if not _is_new_post(method):
+    if not is_new_post(method):
         return None
     from agent_hook.adapters.wire.dialects.routes import dialect_for, is_of_another_format
 
-    path = _without_query(url)
+    path = without_query(url)
     dialect, may_be_another = dialect_for(path), is_of_another_format(path)
     if dialect is None and not may_be_another:
         return None
@@ -59,10 +59,10 @@ def note_bare_requests(adapter: kit.Adapter, connection: type) -> None:
 
 @kit.shielded
 def _note_bare_request(library: str, method: str, url: str, body: object) -> None:
-    if _is_new_post(method):
+    if is_new_post(method):
         from agent_hook.adapters.wire.dialects.routes import dialect_for
 
-        if dialect := dialect_for(_without_query(url)):
+        if dialect := dialect_for(without_query(url)):
             from agent_hook.adapters.wire import unseen
 
             unseen.note_library(library, dialect, body)
@@ -73,15 +73,15 @@ def note_websocket(url: object) -> None:
     if kit.is_on():
         from agent_hook.adapters.wire.dialects.routes import is_of_a_session
 
-        if is_of_a_session(_without_query(url)):
+        if is_of_a_session(without_query(url)):
             from agent_hook.kit.turns import note_unseen
 
             note_unseen("a WebSocket to a model opens, and agdbg cannot read the calls in it")
 
 
-def _is_new_post(method: str | None) -> bool:
+def is_new_post(method: str | None) -> bool:
     return kit.is_on() and str(method).upper() == "POST" and not is_sending.get()
 
 
-def _without_query(url: object) -> str:
+def without_query(url: object) -> str:
     return str(url).partition("?")[0].partition("#")[0]
