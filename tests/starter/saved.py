@@ -30,3 +30,5 @@ def check_saved_threads(program, client, contents):
     assert statuses(client)["A7"] == "finished" and contents() != before
     assert client.data("start --thread A7 C9") == {"thread": "A7", "is_new": False}
     assert '["looked up", "paid yes", "looked up", "paid no"]' in client.do("wait", "send resume no", "wait")
+    client.do("load broken")
+    assert client.calls("step")[-1].last.error.type == "KeyError"

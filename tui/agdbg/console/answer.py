@@ -70,7 +70,8 @@ async def send(debugger: Debugger, text: str) -> Reply:
     if not event and hold.accepts:
         options = [(name, "" if schema is None else signature(schema)) for name, schema in hold.accepts.items()]
         is_settled = hold.confirm is not None and len(options) == 1
-        chosen = 0 if is_settled else await debugger.frontend.choose("Answer", question, options)
+        shown = f"{question}\nwarning: {hold.warning}" if hold.warning else question
+        chosen = 0 if is_settled else await debugger.frontend.choose("Answer", shown, options)
         if chosen is None:
             return Reply.of("nothing was sent")
         event, schema = list(hold.accepts.items())[chosen]

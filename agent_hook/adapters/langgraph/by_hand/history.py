@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
@@ -59,6 +60,16 @@ def lineage(latest: Any, history: list[Any]) -> list[Any]:
     while parent := by_id.pop(checkpoint_id(chain[-1].parent_config), None):
         chain.append(parent)
     return chain[::-1]
+
+
+def _as_error(saved: object) -> BaseException:
+    """A database keeps only an error's `repr`, so its class is a stand-in of the same name."""
+    if isinstance(saved, BaseException):
+        return saved
+    found = re.fullmatch(r"(\w+)\((.*)\)", str(saved), re.DOTALL)
+    name, message = found.groups() if found else ("Exception", saved)
+    error: BaseException = type(name, (Exception,), {})(message)
+    return error
 
 
 class History:
@@ -119,8 +130,7 @@ class History:
                 step.record_result(task.result)
                 step.end()
             elif step:
-                error = task.error if isinstance(task.error, BaseException) else RuntimeError(task.error)
-                step.end(GraphInterrupt() if task.interrupts else error)
+                step.end(GraphInterrupt() if task.interrupts else _as_error(task.error))
         return steps
 
     def _begin_step(self, task: Any, before: Any, saved: Any) -> kit.Handle:
