@@ -97,12 +97,7 @@ class LineWatch:
         line_reach.mark_reached(added)
 
     def untraced_threads(self) -> str | None:
-        threads = self._tracer.untraced_threads() if self._wanted.places else []
-        if not threads:
-            return None
-        warning = safe_text(f"{LAPSE_REASON} in {', '.join(threads)}: {_ONLY_THREADING}")
-        tally.note(*(("lapse", key, warning) for key in self._wanted.places))
-        return warning
+        return _note_untraced_threads(self._tracer, self._wanted.places)
 
     def take_lapse(self) -> str | None:
         self._look_for_lapse()
@@ -153,6 +148,14 @@ class LineWatch:
         return (call, arrival) if arrival else None
 
 
+def _note_untraced_threads(tracer: Tracer, places: Mapping[int, LinePlace]) -> str | None:
+    if not (threads := tracer.untraced_threads() if places else []):
+        return None
+    warning = safe_text(f"{LAPSE_REASON} in {', '.join(threads)}: {_ONLY_THREADING}")
+    tally.note(*(("lapse", key, warning) for key in places))
+    return warning
+
+
 _lookouts: list[Tracer] = []
 
 
@@ -169,6 +172,7 @@ def look_out(specs: Mapping[str, str], start: Callable[[], Host | None]) -> None
     places = {int(key): place for key, spec in specs.items() if (place := parse_breakpoint(spec).place)}
     _lookouts.append(tracer := Tracer(_Wanted(places).lines_in, on_line))
     atexit.register(_end_lookout)
+    atexit.register(shield.fails_open(lambda: tracer in _lookouts and _note_untraced_threads(tracer, places)))
     try:
         tracer.start()
     except Refused as refusal:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import cast
 
 from agent_hook.capture.scalars import safe_text
-from agent_hook.control import catalog, loaded_sources
+from agent_hook.control import catalog, loaded_sources, tally
 from agent_hook.control.breakpoints import Breakpoint, parse_breakpoint, parse_new_breakpoint
+from agent_hook.control.gate import LAPSE_REASON
 from agent_hook.control.waiting import How, Job, Reply, Verdict, failed_ack, finish_on_thread
 from agent_hook.engine import by_hand
 from agent_hook.engine.calls import Host
@@ -177,6 +178,8 @@ def _add_where_it_cannot_hold(session: Host, ack: Ack) -> None:
     with gate.lock:
         threads = gate.lines.untraced_threads() if gate.lines else None
     children = line_reach.await_reach(Path(launch), ack.data["id"]) if launch else None
+    if children:
+        tally.note(("lapse", ack.data["id"], f"{LAPSE_REASON} in children that were running when it was set"))
     ack.warning = "; ".join(filter(None, [ack.warning, children, threads])) or None
 
 

@@ -16,13 +16,18 @@ _LONGEST_WAIT_SECONDS = 3
 _LOOK_SECONDS = 0.02
 _PIDS_BETWEEN_SWEEPS = 67
 _MOST_NAMED = 4
+_marks: list[tuple[int, os.stat_result]] = []
 
 
 @off_the_loop()
 def mark_process(launch: Path, name: str) -> None:
-    """The lock is never let go, since by then its descriptor's number could be one of the program's."""
+    with contextlib.suppress(IndexError, OSError):  # A fork must not keep its parent looking alive.
+        inherited, file = _marks.pop()
+        if os.path.samestat(os.fstat(inherited), file):  # A daemon closes it, and uses its number again.
+            os.close(inherited)
     with contextlib.suppress(OSError):
-        write_locked(launch / f"python-{os.getpid()}", name.encode(errors="replace"))
+        lock = write_locked(launch / f"python-{os.getpid()}", name.encode(errors="replace"))
+        _marks.append((lock, os.fstat(lock)))
         if os.getpid() % _PIDS_BETWEEN_SWEEPS == 0:
             _living(launch)
 

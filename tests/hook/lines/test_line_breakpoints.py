@@ -75,13 +75,15 @@ def test_a_child_that_already_runs_is_named_until_it_listens_and_then_holds_at_o
     program.printed("ready")
     client = lab.attach(program)
     said = client.do(f"break {spec}")
+    client.do(f"break {spec} if locals.number < 0")
     program.type("ping")
     program.printed("pinged")
     [child] = [each for each in live_processes() if each.pid != program.pid]
     assert f"does not hold yet in early_worker.py (pid {child.pid}):" in said
-    assert client.do("delete 1", f"break {spec} then set locals.number 5; continue").count("\n") == 0
+    assert "not hold yet" not in client.do("delete 1", f"break {spec} then set locals.number 5; continue")
     program.type("3\n")
     assert program.finish().endswith("got 25\n")
+    assert "< 0): lines can be missed in children that were running" in program.stderr
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="later Pythons trace every thread")
