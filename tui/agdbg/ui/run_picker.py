@@ -39,4 +39,5 @@ def run_picker(debugger: Debugger) -> tuple[ChoiceDialog, list[Callable[[], obje
             rows.append((line, functools.partial(attach, process)))
     headings = [index for index, (_, choose) in enumerate(rows) if choose is None]
     dialog = ChoiceDialog("Processes and runs", [line for line, _ in rows], headings=headings, start=start)
+    dialog.add_class("one-line-rows")
     return dialog, [choose for _, choose in rows]
