@@ -1,5 +1,6 @@
 """What a container calls its members: their keys as JSON, and the labels that mark a member as a secret."""
 
+import collections
 import enum
 import functools
 import itertools
@@ -12,6 +13,7 @@ from agent_hook.capture.redact import LONGEST_LABEL, redact, secret_names_among
 from agent_hook.capture.scalars import key_text
 from agent_hook.capture.secret_names import Secrecy, is_credential, is_secret_name, on_new_names, secrecy_of
 from agent_hook.capture.shapes import reader_for
+from agent_hook.protocol.identity import are_identical
 from agent_hook.protocol.values import ABSENT, REDACTED, TAG, Json
 
 _FEW_KEYS = 32
@@ -39,13 +41,20 @@ def key_names(keys: Iterable[Any]) -> list[str]:
 
 _short_key_text = functools.lru_cache(maxsize=4096)(key_text)
 _known_keys: dict[tuple[Any, ...], tuple[tuple[str, ...], frozenset[str]]] = {}
-on_new_names.append(_known_keys.clear)
+_many_keys: collections.deque[tuple[tuple[str, ...], frozenset[str]]] = collections.deque(maxlen=8)
+"""Those of the last few large dicts. They are found again by identity, which is quicker than hashing them."""
+on_new_names.extend([_known_keys.clear, _many_keys.clear])
 
 
 def read_keys(keys: tuple[Any, ...]) -> tuple[tuple[str, ...], frozenset[str]]:
     """The JSON keys, and those that name a secret. Most dicts have the same few keys as the one before."""
+    if len(keys) > _FEW_KEYS:
+        for known in tuple(_many_keys):
+            if are_identical(known[0], keys):
+                return known
     are_texts = _ONLY_TEXT.issuperset(map(type, keys))
     if are_texts and len(keys) > _FEW_KEYS and (found := _read_many_keys(keys)):
+        _many_keys.append(found)
         return found
     is_usual = are_texts and len(keys) <= _FEW_KEYS
     found = _known_keys.get(keys) if is_usual else None
@@ -62,7 +71,6 @@ def read_keys(keys: tuple[Any, ...]) -> tuple[tuple[str, ...], frozenset[str]]:
     return found
 
 
-@functools.lru_cache(maxsize=8)
 def _read_many_keys(keys: tuple[str, ...]) -> tuple[tuple[str, ...], frozenset[str]] | None:
     """None if one of them cannot be recorded as it is."""
     try:
@@ -70,9 +78,6 @@ def _read_many_keys(keys: tuple[str, ...]) -> tuple[tuple[str, ...], frozenset[s
     except UnicodeError:
         return None
     return None if hidden is None or TAG in keys or "token" in hidden else (keys, frozenset(hidden))
-
-
-on_new_names.append(_read_many_keys.cache_clear)
 
 
 def holds_secret(name: str, value: Any) -> bool:

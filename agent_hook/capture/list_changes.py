@@ -80,6 +80,8 @@ class _Block:
     def __init__(self) -> None:
         self._members: list[Any] = []
         self._unwatched: set[int] = set()
+        self._identities: set[int] = set()
+        """Of the holders. It is filled when first needed, and emptied when any of them goes."""
         self._kinds = self._holders, self._held, self._sized, self._sizes, self._dicts, self._keys = [
             _Parts() for _ in range(6)
         ]
@@ -115,14 +117,20 @@ class _Block:
         parts: list[list[Any]] = [holders, held, sized, sizes, dicts, keys]
         if position < len(self) and not all(map(_Parts.fits, self._kinds, [position] * len(parts), parts)):
             self._cut(position)
-        if position <= len(self):
+        if position <= (length := len(self)):
             self._members[position : position + 1] = [member]
             (self._unwatched.add if member is _NOT_WATCHED else self._unwatched.discard)(position)
             for kind, each in zip(self._kinds, parts, strict=True):
                 kind.put(position, each)
+            if position < length:
+                self._identities.clear()
+            elif self._identities:
+                self._identities.update(map(id, holders))
 
     def has_any_of(self, identities: set[int]) -> bool:
-        return not identities.isdisjoint(map(id, self._holders.flat))
+        if not self._identities:
+            self._identities.update(map(id, self._holders.flat))
+        return not identities.isdisjoint(self._identities)
 
     def unwatched(self, length: int) -> list[int]:
         return [*self._unwatched, *range(len(self), length)]
@@ -133,6 +141,7 @@ class _Block:
             del self._members[length:]
             for kind in self._kinds:
                 kind.cut(length)
+            self._identities.clear()
 
 
 def _gather(shadow: Shadow, holders: list[Any]) -> bool:
