@@ -32,12 +32,14 @@ LONGEST_LABEL = 64
 _REST_OF_A_KEY = "a1B2" * 10
 _LONGEST_SHAPE = 4096
 _LONGEST_DISGUISE = 64
+_MOST_HARMLESS_KEYS = 1024
 _SHORT_TEXT = 2048
 """Most of these hold no cue, and one call can tell."""
 
 
 def _learn_cues() -> None:
     global _finder
+    _harmless_keys.clear()
     sequels = {cue: [secret_shapes.sequel_of(cue)] for cue in secret_shapes.RULES} | {REJECTED_CUE: [b""]}
     for cue in cues:
         sequels.setdefault(cue, []).append(secret_names.sequel_of(cue))
@@ -45,6 +47,8 @@ def _learn_cues() -> None:
 
 
 _finder: CueFinder
+_harmless_keys: set[str] = set()
+"""Those that hold a cue, as `input_tokens` does, and have had their closer look."""
 _learn_cues()
 on_new_names.append(_learn_cues)
 
@@ -95,6 +99,8 @@ def secret_names_among(keys: Set[str], members: Sequence[str] = ()) -> Collectio
 
     None if any of them may hold a credential. Raises for a lone surrogate.
     """
+    if not _harmless_keys.isdisjoint(keys):
+        keys = keys - _harmless_keys
     joined = "\0".join([*keys, *members])
     if not joined.isascii():
         joined.encode()
@@ -119,7 +125,12 @@ def secret_names_among(keys: Set[str], members: Sequence[str] = ()) -> Collectio
         labels, suspects = _texts_at(joined, names), _texts_at(joined, values)
     if any(redact(each) is not each for each in suspects):
         return None
-    return [each for each in labels if (len(each) < LONGEST_LABEL or each in keys) and is_secret_name(each)]
+    secret = [each for each in labels if (len(each) < LONGEST_LABEL or each in keys) and is_secret_name(each)]
+    if len(_harmless_keys) + len(labels) < _MOST_HARMLESS_KEYS:
+        _harmless_keys.update(
+            each for each in labels if len(each) < LONGEST_LABEL and each in keys and each not in secret
+        )
+    return secret
 
 
 def _texts_at(joined: str, places: list[int]) -> set[str]:

@@ -10,6 +10,7 @@ import decimal
 import enum
 import fractions
 import functools
+import inspect
 import pathlib
 import sys
 import types
@@ -77,7 +78,11 @@ def reader_for(cls: type) -> Reader | None:
     if cls is types.SimpleNamespace:
         return public_attributes
     names = field_names(cls)
-    return None if names is None else functools.partial(_attributes, names)
+    if names is None:
+        return None
+    declared = (vars(base).get(name) for base in cls.__mro__ for name in names)
+    is_in_dict = cls.__dictoffset__ and not any(map(inspect.isdatadescriptor, declared))
+    return functools.partial(_dict_fields if is_in_dict else _attributes, names)
 
 
 def field_names(cls: type) -> tuple[str, ...] | None:
@@ -113,6 +118,11 @@ def _attributes(names: tuple[str, ...], value: Any) -> dict[str, Any]:
         except AttributeError:
             continue
     return found
+
+
+def _dict_fields(names: tuple[str, ...], value: Any) -> dict[str, Any]:
+    stored: dict[str, Any] = object.__getattribute__(value, "__dict__").copy()
+    return stored if tuple(stored) == names else _attributes(names, value)
 
 
 def stored_attributes(value: Any) -> dict[str, Any]:

@@ -188,7 +188,7 @@ class SinglePass(Clock):
             scalar = capture_as(value)
             self._has_subclassed_scalar |= type(scalar) is not dict
             text = scalar.get("value") if type(scalar) is dict else scalar
-            if isinstance(text, str):
+            if isinstance(text, str) and len(text) >= LONG_TEXT:
                 self._charge(len(text))
             return scalar
         if read is None and not is_plain_data(value):
