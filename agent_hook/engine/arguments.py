@@ -96,7 +96,8 @@ def _tracker_for(run: ActiveRun, slot: tuple[str, str]) -> Tracker:
 
 def look_again(call: Call) -> dict[str, SinglePass | Shadow]:
     """The arguments that can change, as they are now. It follows the call's last snapshot."""
-    run, now = call.run_record, dict[str, SinglePass | Shadow]()
+    run = call.run_record
+    now: dict[str, SinglePass | Shadow] = {}
     for name, earlier in call.mutable_args.items():
         value = call.args.get(name)
         if isinstance(earlier, SinglePass):

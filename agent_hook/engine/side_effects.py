@@ -23,12 +23,17 @@ from agent_hook.protocol.paths import lookup
 from agent_hook.protocol.values import Json, Path, same, tag_of
 from agent_hook.shield import fails_open
 
+_NO_STATES = Shadow({})
+
 
 def are_possible(call: Call) -> bool:
     """Whether there is a state, or an argument, that the call could change or hand back."""
     run = call.run_record
-    if run.state is not None or not IMMUTABLE_TYPES.issuperset(map(type, call.args.values())):
+    if run.state is not None:
         return True
+    for value in call.args.values():
+        if type(value) not in IMMUTABLE_TYPES:
+            return True
     return bool(run.outer_runs) and any(outer.state is not None for outer in run.outer_runs)
 
 
@@ -62,6 +67,8 @@ def _snapshot(effects: SideEffects, writer: Call, runs: Iterable[ActiveRun]) -> 
 
 def _now(effects: SideEffects) -> Shadow:
     """The states at their last snapshots, as the members of one value."""
+    if not effects.runs[0].outer_runs and effects.runs[0].shadow is None:
+        return _NO_STATES
     now = Shadow({})
     now.nested = {depth: shadow for depth, run in enumerate(effects.runs) if (shadow := run.shadow)}
     return now
@@ -73,7 +80,7 @@ def swapped_secrets(effects: SideEffects) -> list[Path]:
 
 def _describe(effects: SideEffects, args: Captures) -> Json:
     before, after = effects.before, _now(effects)
-    if before is None:
+    if before is None or (after is _NO_STATES and effects.call.result_seen is None and effects.call.stream is None):
         return None
     changed = [
         (depth, *operation[1])
@@ -97,7 +104,7 @@ def _describe(effects: SideEffects, args: Captures) -> Json:
 def _shared(
     call: Call, given: Captures, before: Shadow, after: Shadow, *, has_changed: bool
 ) -> list[tuple[Path, Path]]:
-    has_result = isinstance(call.result_as_captured, dict | list | Raw) and (has_changed or call.kind == "tool")
+    has_result = type(call.result_as_captured) in (dict, list, Raw) and (has_changed or call.kind == "tool")
     if not (has_changed or has_result) or not (call.kind == "tool" or after.nested):
         return []
     is_untouched = not has_changed and (not given or _has_same_objects(before, after))
