@@ -74,7 +74,9 @@ _RESTS = {
     for cue in map(bytes.decode, cues)
     if cue in word
 }
+"""Such as `word` after `pass`."""
 _GOES_ON = "|".join([*sorted(_RESTS - {""}), f"s?(?:{'|'.join(sorted(_QUALIFIERS))})", "s(?![a-z])"]).encode()
+"""All the letters that can follow a cue in a secret name."""
 
 
 def sequel_of(cue: bytes) -> bytes:

@@ -2,7 +2,7 @@
 
 It gives exactly what `walk.py` would, or gives up: at anything opaque, a cycle, a credential among the short strings,
 or a size anywhere near the walk's limits. It leaves no shadows, so it suits a value that is seen once.
-One that is JSON already is not even copied: see `plain.py`.
+One that is JSON already (`plain.py`) is not copied but encoded, and the bytes go into its event as they are.
 """
 
 import functools
@@ -65,10 +65,11 @@ class SinglePass(Clock):
     plain_inside: set[int]
     """The identities of the captured records and tuples whose members have no types to describe."""
 
-    @functools.cached_property
+    @property
     def json(self) -> Json:
         """Most calls meet no condition and no replay, and then nothing asks for it."""
-        return decoded(self.recorded)
+        self.recorded = json = decoded(self.recorded)
+        return json
 
     @property
     def is_plain(self) -> bool:
@@ -85,8 +86,7 @@ class SinglePass(Clock):
                 self._dicts, self.size = [*filter(_is_dict, self.parts)], 1 + len(plain[1])
                 return self._is_fit_to_record() and self._encode(value)
             self.parts, self.plain_inside, self._texts, self._dicts = [], set(), [], []
-            self.json = self._filled(value, value.copy(), 1) if is_container else self._other(value, 0)
-            self.recorded = self.json
+            self.recorded = self._filled(value, value.copy(), 1) if is_container else self._other(value, 0)
             self._name_odd_keys(self._dicts)
             return self._is_fit_to_record()
         except Exception:  # The walk knows what to make of a value that misbehaves.

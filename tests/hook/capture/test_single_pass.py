@@ -121,6 +121,17 @@ def test_a_watched_value_shows_each_change(change, text):
     assert not once.has_same_members() and once.json == {"text": text, "rows": [1, 2], "last": [3]}
 
 
+def test_a_key_that_was_found_harmless_is_redacted_once_the_user_names_it(lab):
+    source = """
+        import agent_hook
+        from agent_hook.capture.walk import capture
+        print(capture({"sort_key": "a"}), capture({"sort_key": "a"}))
+        agent_hook.listen(redact=["sort_key"])
+        print(capture({"sort_key": "a"}))
+    """
+    assert lab.start([source]).finish() == f"{{'sort_key': 'a'}} {{'sort_key': 'a'}}\n{{'sort_key': '{REDACTED}'}}\n"
+
+
 def test_a_name_of_the_users_own_is_found_however_its_words_are_divided(lab):
     source = """
         import agent_hook
@@ -224,5 +235,7 @@ def test_a_long_dict_and_a_set_are_captured_as_a_fresh_walk_would_whatever_chang
         before, shadow = shadow, walk(state, shadow)
         assert repr(shadow.json) == repr(capture(state)) == repr(apply(before.json, delta(before.json, shadow.json)))
         assert shadow.size == walk(state).size
+        rows = [each.source for each in shadow.nested["rows"].nested.values() if type(each.source) in (dict, list)]
+        assert all(shadow.has_any_of({id(row)}) for row in rows[-3:] + rows[:3]) and not shadow.has_any_of({id(rows)})
         watched += shadow.nested["rows"].changes is not None
     assert watched > 25
