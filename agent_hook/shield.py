@@ -35,7 +35,7 @@ class PastBreakpoints(OutOfSight):
 def say(message: str) -> None:
     """One line on the real stderr, which neither the program's redirections nor pytest's `sys.stderr` swallow."""
     with contextlib.suppress(Exception):
-        unguarded.write(2, f"agdbg: {printable(message)}\n".encode(errors="replace"))
+        unguarded.write_error(f"agdbg: {printable(message)}\n".encode(errors="replace"))
 
 
 def say_once(error: BaseException, message: str) -> None:

@@ -14,6 +14,14 @@ write: Callable[[int, bytes], int] = sys.modules[os.name].write
 stat: Callable[[str], os.stat_result] = sys.modules[os.name].stat
 
 
+def write_error(text: bytes) -> None:
+    if sys.platform == "win32":  # A console takes plain bytes to be in its code page, and `open` knows a console.
+        with open(2, "wb", buffering=0, closefd=False) as stream:
+            stream.write(text)
+    else:
+        write(2, text)
+
+
 @contextlib.contextmanager
 def off_the_loop() -> Iterator[None]:
     """For all other I/O. No event loop seems to run meanwhile, so nothing inside may await or ask for its task."""

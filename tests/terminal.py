@@ -16,7 +16,7 @@ from tests.harness import AGDBG, PATIENCE, eventually
 class Terminal:
     """A context manager: `lab.enter_context(Terminal(lab, "demo"))`."""
 
-    def __init__(self, lab, *args, size=(130, 40), env=None):
+    def __init__(self, lab, *args, size=(130, 40), env=None, command=AGDBG):
         self._master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))
         self._screen = pyte.Screen(*size)
@@ -24,7 +24,7 @@ class Terminal:
         self._stream = pyte.ByteStream(self._screen)
         inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")}
         self.process = subprocess.Popen(
-            [*AGDBG, *map(str, args)],
+            [*command, *map(str, args)],
             stdin=slave,
             stdout=slave,
             stderr=slave,

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 from agent_hook.shield import fails_open
 
+_KEPT_BITS = 0xFFFFFFFF if sys.platform == "win32" else 0xFF
 _code: int | None = None
 
 
@@ -32,7 +33,7 @@ def watch() -> None:
         global _code
         status = stored.__get__(error)
         if sys._getframe().f_back is None:
-            _code = status & 0xFF if isinstance(status, int) else int(status is not None)
+            _code = status & _KEPT_BITS if isinstance(status, int) else int(status is not None)
         return status
 
     # A built-in type takes no `setattr`, so this changes the dict behind its read-only view.

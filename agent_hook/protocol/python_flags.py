@@ -23,7 +23,7 @@ def words_of(line: str) -> list[str]:
 
 
 def is_python(executable: str) -> bool:
-    return re.split(r"[\\/]", executable)[-1].startswith("python")
+    return re.split(r"[\\/]", executable)[-1].lower().startswith("python")
 
 
 def finds_the_hook(command: Sequence[str], environment: Mapping[str, str]) -> bool:

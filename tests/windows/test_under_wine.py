@@ -10,7 +10,7 @@ import pytest
 from tests.environments import needs
 from tests.harness import PATIENCE, eventually
 from tests.provider import Provider, calls, says
-from tests.windows.wine import ROOT, on_windows
+from tests.windows.wine import ROOT, Console, on_windows
 
 pytestmark = needs("wine", (ROOT / "prefix").exists() and shutil.which("wine"))
 
@@ -31,6 +31,52 @@ def test_a_program_that_listens_is_held_edited_and_read_back(windows):
     windows.agdbg("check", "last")
     windows.agdbg("export", "last", "-o", "kept.jsonl")
     windows.agdbg("diff", "kept.jsonl", "last")
+
+
+def test_attach_shows_the_hold_and_takes_its_keys_from_the_console(windows):
+    program = windows.start("run", "--no-ui", "--break", "tool refund", "shop.py")
+    windows.announcement()
+    console = windows.enter_context(Console(windows, "attach"))
+    console.shows("HELD", "refund", "900")
+    eventually(lambda: console.type("c") or "{'refunded': 900}" in program.output)  # A key can come too soon.
+    program.finish()
+    console.shows("ENDED")
+    console.type("q")
+    assert console.finish() == 0
+    assert "To look again: agdbg open" in console.text()
+
+
+def test_the_hooks_messages_reach_a_console_with_their_letters(windows):
+    console = windows.enter_context(Console(windows, "run", "--no-ui", "--break", "tool zürück", "shop.py"))
+    assert console.finish() == 0
+    assert "zürück" in console.text()
+
+
+def test_nul_is_no_terminal_and_a_shell_gets_each_word_whole(windows):
+    source = """if True:
+        import subprocess, sys
+        from agdbg.launch.windows import command_line
+        nowhere = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        print("code", subprocess.call([sys.executable, "-m", "agdbg", "attach"], **nowhere), flush=True)
+        words = [sys.executable, "-c", "import sys; print(sys.argv[1:])", "R&D\\\\", "a|b", "c d"]
+        subprocess.call(command_line(words), shell=True)
+    """
+    assert windows.python("-c", source).finish() == "code 2\n" + str(["R&D\\", "a|b", "c d"]) + "\n"
+
+
+def test_an_exit_code_above_255_is_recorded_whole(windows):
+    (windows.folder / "failing.py").write_text("import shop\nshop.main(1)\nraise SystemExit(256)\n")
+    windows.agdbg("run", "--no-ui", "failing.py", code=1)  # Wine's stand-in for a code that Linux has no room for.
+    assert "exited with code 256" in windows.agdbg("log", "last")
+
+
+def test_mcp_holds_edits_and_replays_and_ends_what_it_launched(windows):
+    client = windows.python("serving_mcp.py")
+    for text in ("before tool refund", "{'refunded': 90}", "2 answers, no divergence", "launch-3: held"):
+        client.says(text)
+    client.finish()
+    eventually(lambda: "No agent is listening" in windows.agdbg("ps"))
+    assert (windows.folder / "refunds.txt").read_text() == "90\n"
 
 
 def test_a_killed_program_is_not_listed(windows):

@@ -6,8 +6,11 @@ import os
 import signal
 import subprocess
 
+import pyte
+
 from tests.environments import ENVS
 from tests.harness import PATIENCE, eventually
+from tests.terminal import Terminal
 
 ROOT = ENVS / "wine"
 PYTHON = ["wine", str(ROOT / "python/python.exe")]
@@ -62,6 +65,21 @@ class Process:
         self.popen.wait(PATIENCE)
         self.popen.stdout.close()
         self.popen.stdin.close()
+
+
+class Console(Terminal):
+    """Wine's console on a terminal. What the screen draws is read from a file; see `drawing_to_a_file.py`."""
+
+    def __init__(self, windows, *args):
+        self._drawn = windows.folder / "drawn"
+        self._drawn.touch()
+        env = windows.env | {"TEXTUAL_DRIVER": "drawing_to_a_file:Driver", "VIRTUAL_ENV": "", "CONDA_PREFIX": ""}
+        super().__init__(windows, *args, env=env, command=[*PYTHON, "-m", "agdbg"])
+
+    def text(self):
+        screen = pyte.Screen(130, 40)
+        pyte.ByteStream(screen).feed(self._drawn.read_bytes())
+        return "\n".join([super().text(), *screen.display])
 
 
 class Windows(contextlib.ExitStack):

@@ -46,7 +46,9 @@ class Terminal:
         return True
 
     async def _edited(self, text: str, extension: str) -> str:
-        if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+        from agdbg.launch.system import system
+
+        if not (system.is_terminal(0) or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
             raise Refused("edit needs a terminal or $EDITOR; `set PATH JSON` needs neither")
         return await anyio.to_thread.run_sync(edit_in_own_editor, text, extension)
 

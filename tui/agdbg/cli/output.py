@@ -53,5 +53,7 @@ def print_error(message: object) -> None:
 
 
 def require_terminal(instead: str) -> None:
-    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+    from agdbg.launch.system import system
+
+    if not (system.is_terminal(0) and system.is_terminal(system.SCREEN)):
         raise BadInput(f"the screen needs a terminal; {instead}")

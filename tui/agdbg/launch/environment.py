@@ -12,7 +12,7 @@ from pathlib import Path
 from agdbg.errors import BadInput
 from agdbg.launch.system import system
 from agent_hook.process.adapter_loading import adapters
-from agent_hook.protocol.python_flags import isolating_flag
+from agent_hook.protocol.python_flags import is_python, isolating_flag
 from agent_hook.protocol.starting import STARTER
 from agent_hook.storage.installed import metadata_files
 from agent_hook.storage.system import system as files
@@ -53,7 +53,7 @@ def command_for(form: str, words: list[str]) -> list[str]:
         return [python_for(Path(words[0])), *words]
     if shutil.which(words[0]) is None:
         raise BadInput(f"there is no command {words[0]}")
-    if Path(words[0]).name.startswith("python") and (flag := isolating_flag(words[1:])):
+    if is_python(words[0]) and (flag := isolating_flag(words[1:])):
         raise BadInput(f"python {flag} keeps the hook from loading; leave that flag out")
     if sys.platform == "win32" and runs_javascript(words):
         raise BadInput("on Windows, `agdbg run` starts no JavaScript program; record it with `agdbg listen`")

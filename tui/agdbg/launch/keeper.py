@@ -113,7 +113,7 @@ class Keeper:
     async def stop(self) -> None:
         for by_force in (False, True):
             if self._program is not None and not self.finished.done():
-                system.stop(self._program.pid, self._launch.folder, by_force=by_force)
+                system.stop(self._program, self._launch.folder, by_force=by_force)
             await asyncio.wait([self.finished], timeout=_GRACE_SECONDS)
 
     async def obey(self, order: Order) -> None:

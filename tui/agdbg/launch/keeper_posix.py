@@ -27,8 +27,8 @@ def interrupt(pid: int) -> None:
     _signal(pid, signal.SIGINT)
 
 
-def stop(pid: int, launch: Path, *, by_force: bool) -> None:
-    _signal(pid, signal.SIGKILL if by_force else signal.SIGTERM)
+def stop(program: asyncio.subprocess.Process, launch: Path, *, by_force: bool) -> None:
+    _signal(program.pid, signal.SIGKILL if by_force else signal.SIGTERM)
 
 
 def _signal(pid: int, number: int) -> None:

@@ -68,9 +68,10 @@ def interrupt(pid: int) -> None:
     ctypes.windll.kernel32.GenerateConsoleCtrlEvent(signal.CTRL_C_EVENT, 0)
 
 
-def stop(pid: int, launch: Path, *, by_force: bool) -> None:
+def stop(program: asyncio.subprocess.Process, launch: Path, *, by_force: bool) -> None:
     """Always by force, as Windows has no signal that asks. A worker may have outlived its parent."""
-    for each in (pid, *(process.pid for process in live_processes() if process.launch == str(launch))):
+    own = [program.pid] if program.returncode is None else []  # Windows soon gives an ended one's pid to another.
+    for each in (*own, *(process.pid for process in live_processes() if process.launch == str(launch))):
         with contextlib.suppress(psutil.Error):
             parent = psutil.Process(each)
             for process in (parent, *parent.children(recursive=True)):

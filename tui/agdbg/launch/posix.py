@@ -12,8 +12,10 @@ DETACHED: dict[str, Any] = {"start_new_session": True}
 """For `Popen`, so that neither Ctrl-C nor the terminal's closing reaches a process."""
 ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 EDITORS = ("nano", "vim", "vi")
+SCREEN = 2
+"""The descriptor that Textual draws on."""
 
-command_line = shlex.join
+command_line, is_terminal = shlex.join, os.isatty
 
 
 def runnable(command: list[str]) -> list[str]:

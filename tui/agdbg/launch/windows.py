@@ -4,7 +4,11 @@ import sys
 
 assert sys.platform == "win32"
 
+import contextlib
+import ctypes
+import msvcrt
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -22,8 +26,28 @@ DETACHED: dict[str, Any] = {"creationflags": subprocess.CREATE_NO_WINDOW}
 """For `Popen`: a hidden console of its own, so that neither Ctrl-C nor the terminal's closing reaches a process."""
 ENDING_SIGNALS = (signal.SIGTERM, signal.SIGBREAK)
 EDITORS = ("notepad",)
+SCREEN = 1
+"""The descriptor that Textual draws on."""
 
-command_line = subprocess.list2cmdline
+
+def command_line(words: list[str]) -> str:
+    """For a shell, which also reads `&` and the like unless they are quoted. `list2cmdline` quotes only for a space."""
+
+    def quoted(word: str) -> str:
+        plain = subprocess.list2cmdline([word])
+        if plain.startswith('"') or not re.search(r"[&|<>^();,]", word):
+            return plain
+        return '"' + subprocess.list2cmdline([" " + word])[2:]
+
+    return " ".join(map(quoted, words))
+
+
+def is_terminal(descriptor: int) -> bool:
+    """`isatty` says yes to NUL too."""
+    with contextlib.suppress(OSError):
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(descriptor))
+        return bool(ctypes.WinDLL("kernel32").GetConsoleMode(handle, ctypes.byref(ctypes.c_ulong())))
+    return False
 
 
 def runnable(command: list[str]) -> list[str]:
@@ -55,7 +79,8 @@ def send_order(path: Path, line: bytes) -> bool:
 
 def run_to_its_end(launch: Path, command: list[str], environment: dict[str, str]) -> NoReturn:
     """No process can become another here, so this one waits, gives the report, and passes the exit code on."""
-    signal.signal(signal.SIGINT, lambda number, frame: None)  # The console gives Ctrl-C to the program too.
+    for number in (signal.SIGINT, signal.SIGBREAK):  # The console gives Ctrl-C and Ctrl-Break to the program too.
+        signal.signal(number, lambda number, frame: None)
     try:
         code = subprocess.call(command, env=environment)
     except OSError as error:

@@ -26,8 +26,10 @@ def _run_the_shadowed_sitecustomize() -> None:
 
 def _explain_missing(error: Exception) -> str:
     import shlex
+    import subprocess
 
-    python, source = shlex.quote(sys.executable), shlex.quote(os.environ.get("AGDBG_SOURCE", "agdbg"))
+    quote = (lambda word: subprocess.list2cmdline([word])) if os.name == "nt" else shlex.quote
+    python, source = quote(sys.executable), quote(os.environ.get("AGDBG_SOURCE", "agdbg"))
     if sys.version_info < (3, 11):  # noqa: UP036
         return "agdbg: " + python + " is Python " + sys.version.split()[0] + ", and agdbg needs 3.11 or later.\n"
     lines = [
@@ -36,6 +38,15 @@ def _explain_missing(error: Exception) -> str:
         "or: uv pip install --python " + python + " " + source,
     ]
     return "\n".join(lines) + "\n"
+
+
+def _stop(why: str) -> None:
+    try:
+        # With `os.write`, a console of Windows would garble a path.
+        with open(2, "wb", buffering=0, closefd=False) as stream:
+            stream.write(why.encode(errors="replace"))
+    finally:
+        os._exit(2)
 
 
 def _is_armed(launch: str) -> bool:
@@ -60,8 +71,7 @@ class _AgentStopper:
             stopped = (
                 "agdbg: breakpoints and replays cannot be honoured in " + name + ", so this process was stopped.\n"
             )
-            os.write(2, (self.explanation + stopped).encode())
-            os._exit(2)
+            _stop(self.explanation + stopped)
 
 
 def _hook() -> None:
@@ -82,12 +92,11 @@ def _hook() -> None:
             __import__("agent_hook.process.session")
     except (ImportError, SyntaxError) as error:
         if first:
-            os.write(2, _explain_missing(error).encode())
-            os._exit(2)
+            _stop(_explain_missing(error))
         sys.meta_path.insert(0, _AgentStopper(launch, _explain_missing(error)))
         if os.path.isdir(launch):  # A child's stderr may be a tool's result, which the hook must not change.
-            with open(os.path.join(launch, "output.log"), "a") as output:
-                output.write(_explain_missing(error))
+            with open(os.path.join(launch, "output.log"), "ab") as output:
+                output.write(_explain_missing(error).encode(errors="replace"))
         return
     if first:
         hosting.first_start = environment, os.getcwd()
