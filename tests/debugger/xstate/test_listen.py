@@ -26,10 +26,19 @@ def faults(client):
 
 
 @js.needs_packages
+@pytest.mark.parametrize(("url", "printed"), [("", "started\n"), ("ws://127.0.0.1:1/", "dialled\n")])
+def test_the_manuals_example_dials_only_when_it_is_given_an_address(lab, url, printed):
+    no_network = 'globalThis.WebSocket = function () { console.log("dialled"); process.exit(); };'
+    example = js.manual_blocks()[0].replace("const url =", "//")  # The prelude has that line.
+    script = js.write(lab, no_network, js.V5, example, 'console.log("started"); process.exit();')
+    assert lab.spawn(["node", script], {"STATELY_INSPECT_URL": url} if url else {}).finish() == printed
+
+
+@js.needs_packages
 def test_programs_started_elsewhere_share_one_recording(lab):
     listener, url = js.listen(lab)
     client = lab.attach(listener)
-    first_block = js.manual_blocks()[0].replace("createInspector({", "createInspector({ autoOpen: false,")
+    first_block = js.manual_blocks()[0].replace("const url =", "//")  # The prelude has that line.
     programs = [
         lab.spawn(["node", js.write(lab, *pieces, name=f"{name}.mjs")], {"STATELY_INSPECT_URL": url})
         for name, pieces in {"a": (js.ADDRESSED_INSPECT, js.V5, js.RUN), "b": (js.V5, first_block)}.items()
