@@ -106,12 +106,11 @@ async def test_the_screen_starts_it_from_a_form(lab):
 
 
 @pytest.mark.anyio
-async def test_typing_in_a_graphs_form_fills_its_first_message(lab):
-    pytest.importorskip("langgraph")
-    program, _ = imported(lab, "shop.py:counting")
+async def test_typing_in_a_nested_form_fills_its_first_text(lab):
+    program, _ = imported(lab, "functions.py:ship")
     async with screen(program, (80, 24)) as shown:
         await shown.shows("S start")
         await shown.press("S")
-        await shown.shows('"content": ""')
+        await shown.shows('"name": ""')
         await shown.press("h", "i")
-        await shown.shows('"content": "hi"')
+        await shown.shows('"name": "hi"')

@@ -26,6 +26,10 @@ def refund(reason: str, order: Order | None = None, fee: int = 2):
     return f"{reason}: {pay((order.amount if order else 10) - fee)}"
 
 
+def ship(order: Order):
+    return order.name
+
+
 async def double(number: int):
     await asyncio.sleep(0)
     return number * 2
