@@ -21,18 +21,18 @@ NOW = 2**62
 """A moment later than any event."""
 seq_of = operator.attrgetter("seq")
 
-_BEGINNING = struct.Struct("dqqd")
-"""The time, the offset, the branch, and how long the outermost run had waited until then."""
-_ENDING = struct.Struct("qqd")
-"""The seq, the offset, and the seconds worked."""
+_BEGINNING = struct.Struct("=?dq")
+"""Whether it is plumbing, the time, and the offset."""
+_APART = struct.Struct("=qd")
+"""Only where there is either: the branch, and how long the outermost run had waited until then."""
+_ENDING = struct.Struct("=qqd?")
+"""The seq, the offset, the seconds worked, and whether it was replayed."""
 _NO_BRANCH = -(2**63)
 
 
 class Entry:
-    __slots__ = (
-        "_numbers", "children", "is_plumbing", "is_replayed", "kind", "name", "parent", "rare", "run",
-        "seq", "status", "tokens",
-    )  # fmt: skip
+    # With one more slot, or seven more bytes of numbers, each entry would take 16 bytes more.
+    __slots__ = ("_numbers", "children", "kind", "name", "parent", "rare", "run", "seq", "status", "tokens")
 
     waited = Rare(0.0)
     waiting_since = Rare(0.0)
@@ -57,51 +57,71 @@ class Entry:
         self.status = ""
         """`running` until it ends, then its end's status. Empty for what takes no time."""
         self.tokens: int | None = None
-        self.is_replayed = False
-        self.is_plumbing = False
-        """It only carries the work of others, and nothing has happened in it that the user should see."""
         self.rare: dict[str, Any] | None = None
         root = self
         while root.parent is not None:
             root = root.parent
         is_plain = root is self or (root.rare is None and root.status == "running")
         waited = 0.0 if is_plain else time - root.time - root.worked(time)
-        self._numbers = _BEGINNING.pack(time, offset, _NO_BRANCH if branch is None else branch, waited)
+        self._numbers = _BEGINNING.pack(False, time, offset)
+        if branch is not None or waited:
+            self._numbers += _APART.pack(_NO_BRANCH if branch is None else branch, waited)
 
-    def end(self, status: str, seq: int, time: float, offset: int) -> float:
+    def end(self, status: str, seq: int, time: float, offset: int, is_replayed: bool = False) -> float:
         """Returns the seconds that it worked."""
-        beginning = self._numbers[: _BEGINNING.size]
         if self.rare is None and self.status == "running":
-            began = _BEGINNING.unpack(beginning)[0]
+            beginning, began = self._numbers, _BEGINNING.unpack_from(self._numbers)[1]
             seconds: float = time - began if time > began else 0.0
         else:
-            seconds = self.worked(time)
-        self.status, self._numbers = status, beginning + _ENDING.pack(seq, offset, seconds)
+            beginning, seconds = self._without_ending(), self.worked(time)
+        self.status, self._numbers = status, beginning + _ENDING.pack(seq, offset, seconds, is_replayed)
         if self.children:
             self.children = tuple(self.children)  # A tuple is half the size of a list.
         return seconds
 
+    def _has_ending(self) -> bool:
+        return len(self._numbers) > _BEGINNING.size + _APART.size
+
+    def _without_ending(self) -> bytes:
+        return self._numbers[: -_ENDING.size] if self._has_ending() else self._numbers
+
     def _ending(self) -> tuple[Any, ...]:
-        has_ended = len(self._numbers) > _BEGINNING.size
-        return _ENDING.unpack_from(self._numbers, _BEGINNING.size) if has_ended else (None, None, 0.0)
+        return _ENDING.unpack_from(self._numbers, -_ENDING.size) if self._has_ending() else (None, None, 0.0, False)
+
+    def _apart(self) -> tuple[Any, ...]:
+        packed = self._without_ending()[_BEGINNING.size :]
+        return _APART.unpack(packed) if packed else (_NO_BRANCH, 0.0)
+
+    @property
+    def is_plumbing(self) -> bool:
+        """It only carries the work of others, and nothing has happened in it that the user should see."""
+        return self._numbers[0] == 1
+
+    @is_plumbing.setter
+    def is_plumbing(self, value: bool) -> None:
+        self._numbers = bytes([value]) + self._numbers[1:]
+
+    @property
+    def is_replayed(self) -> bool:
+        return bool(self._ending()[3])
 
     @property
     def time(self) -> float:
-        return float(_BEGINNING.unpack_from(self._numbers)[0])
+        return float(_BEGINNING.unpack_from(self._numbers)[1])
 
     @property
     def offset(self) -> int:
-        return int(_BEGINNING.unpack_from(self._numbers)[1])
+        return int(_BEGINNING.unpack_from(self._numbers)[2])
 
     @property
     def branch(self) -> int | None:
-        branch = _BEGINNING.unpack_from(self._numbers)[2]
+        branch = self._apart()[0]
         return None if branch == _NO_BRANCH else branch
 
     @property
     def began(self) -> float:
         """Working seconds between its outermost run's start and its own."""
-        return max(0.0, self.time - self.root.time - float(_BEGINNING.unpack_from(self._numbers)[3]))
+        return max(0.0, self.time - self.root.time - float(self._apart()[1]))
 
     @property
     def end_seq(self) -> int | None:

@@ -173,8 +173,8 @@ class Index:
         entry.status, run = "running", entry.run
         if event.retry_of is not None:
             entry.retry_of = self.entry(event.retry_of)
-        elif kind in ("step", "function"):
-            entry.is_plumbing = plumbing.is_plumbing(entry.name)
+        elif kind in ("step", "function") and plumbing.is_plumbing(entry.name):
+            entry.is_plumbing = True
         if (outer := entry.parent) is not None and outer.is_plumbing and not _is_carried_by(outer, kind):
             self.surface(outer)
         if run is not None:
@@ -226,16 +226,15 @@ class Index:
     def _end_call(self, event: events.End, offset: int) -> Entry | None:
         call = self.open_calls.pop(event.call, None) or self.entry(event.call)
         if call is not None:
-            self._end(call, event, offset, intern(event.status))
-            call.is_replayed = event.is_replayed
+            self._end(call, event, offset, intern(event.status), event.is_replayed)
             if call.is_plumbing and (event.status != "ok" or _changed_state_by_itself(call)):
                 self.surface(call)
             if call.kind == "model" and (event.usage or event.status == "ok"):
                 self._spend(call, event.seq, event.usage, is_call=True)
         return call
 
-    def _end(self, entry: Entry, event: Event, offset: int, status: str) -> None:
-        seconds = entry.end(status, event.seq, event.time, offset)
+    def _end(self, entry: Entry, event: Event, offset: int, status: str, is_replayed: bool = False) -> None:
+        seconds = entry.end(status, event.seq, event.time, offset, is_replayed)
         if entry.kind == "run":
             self.open_runs -= 1
         run = entry.parent.run if entry.parent else None

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from agdbg.model.entries import Entry
 
 _MOVES_IN_A_TURN = 1000
+_OTHER = 2
 
 
 class Began(NamedTuple):
@@ -32,39 +33,46 @@ Move: TypeAlias = Began | Entered | Answered | Graph | None
 class Trails:
     """The index notes each move of the run here. Following them gives its way through its states, and its calls."""
 
-    __slots__ = ("_followed", "_trails", "declares_states", "entries", "moves")
+    __slots__ = ("_entries", "_followed", "_kinds", "_other_moves", "_others_followed", "_trails", "declares_states")
 
     def __init__(self) -> None:
-        self.entries: list[Entry] = []
-        self.moves: list[Move] = []
-        """What happened to the entry in the same place."""
+        self._entries: list[Entry] = []
+        self._kinds = bytearray()
+        """What happened to the entry in the same place: it ended, it began, or else the next of the other moves."""
+        self._other_moves: list[Move] = []
         self.declares_states = False
-        self._followed = 0
+        self._followed = self._others_followed = 0
         self._trails: tuple[Trail, Trail] | None = None
 
     def note(self, entry: "Entry", move: Move) -> None:
-        self.entries.append(entry)
-        self.moves.append(move)
+        self._entries.append(entry)
+        if move is ENDED or move is BEGAN:
+            self._kinds.append(move is BEGAN)
+        else:
+            self._kinds.append(_OTHER)
+            self._other_moves.append(move)
 
     @property
     def is_far_behind(self) -> bool:
         """Whether asking now would take long enough to stall a screen."""
-        return len(self.moves) - self._followed > 10 * _MOVES_IN_A_TURN
+        return len(self._kinds) - self._followed > 10 * _MOVES_IN_A_TURN
 
     def follow_some(self) -> None:
-        self._follow(min(len(self.moves), self._followed + _MOVES_IN_A_TURN))
+        self._follow(min(len(self._kinds), self._followed + _MOVES_IN_A_TURN))
 
     def followed(self) -> tuple[Trail, Trail]:
-        return self._follow(len(self.moves))
+        return self._follow(len(self._kinds))
 
     def forget(self) -> None:
         """Frees the trails, which can be worked out again. A server makes runs by the thousand."""
-        self._followed, self._trails = 0, None
+        self._followed, self._others_followed, self._trails = 0, 0, None
 
     def _follow(self, until: int) -> tuple[Trail, Trail]:
         states, calls = self._trails = self._trails or (Trail(), Trail())
         start, self._followed = self._followed, until
-        for entry, move in zip(self.entries[start:until], self.moves[start:until], strict=True):
+        for entry, kind in zip(self._entries[start:until], self._kinds[start:until], strict=True):
+            move = self._other_moves[self._others_followed] if kind == _OTHER else BEGAN if kind else ENDED
+            self._others_followed += kind == _OTHER
             if move is ENDED:
                 states.end(entry.end_seq or 0, entry.seq)
                 calls.end(entry.end_seq or 0, entry.seq)
