@@ -2,6 +2,7 @@
 
 import bisect
 from array import array
+from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -45,15 +46,16 @@ class _Order:
 class Trail(RunGraph):
     __slots__ = (
         "_answer",
+        "_at_work",
         "_entered",
         "_followed",
         "_follower",
         "_last_declared",
+        "_last_entered",
         "_open",
         "_orders",
         "_positions",
         "_regions",
-        "_superseded",
         "_visits",
         "calls_made_in",
     )  # fmt: skip
@@ -65,7 +67,9 @@ class Trail(RunGraph):
         self._positions: Series[tuple[Active, tuple[Edge, ...]]] = Series()
         self._open: dict[int, tuple[str, int | None, int | None]] = {}
         self._orders: dict[int | None, _Order] = {}
-        self._superseded: set[int] = set()
+        self._at_work: dict[str, OrderedDict[int, None]] = {}
+        """Each node's open visits, oldest first, without those that an `enter` has superseded."""
+        self._last_entered: str | None = None
         self._entered: str | None = None
         self._regions: Active | None = None
         """Where a declared machine with parallel states is, in each region."""
@@ -112,10 +116,11 @@ class Trail(RunGraph):
         is_exact = kind == "state" and sources is not None and name in self.nodes  # A framework names it by id.
         node = name if is_exact else self._node_for(kind, name, inside, None)
         outer = self._open[inside][0] if inside in self._open else None
-        order = self._orders.setdefault(inside, _Order([outer] if outer else []))
+        order = self._orders[inside] = self._order_in(inside)
         learned = order.next_sources(branch)
         order.open_visits += 1
         self._open[seq] = node, inside, branch
+        self._at_work.setdefault(node, OrderedDict())[seq] = None
         if node == self._entered:  # `enter("review")` and then the step `review` are one visit.
             self._entered = None
             self._mark(seq)
@@ -133,11 +138,13 @@ class Trail(RunGraph):
             return
         node, inside, branch = self._open.pop(call)
         self._orders.pop(call, None)
-        order = self._orders.get(inside)
-        if order is not None and call not in self._superseded:
-            order.open_visits -= 1
-            order.finished.setdefault(branch, []).append(node)
-        self._superseded.discard(call)
+        if call in self._at_work.get(node, ()):
+            del self._at_work[node][call]
+            if not self._at_work[node]:
+                del self._at_work[node]
+            if (order := self._orders.get(inside)) is not None:
+                order.open_visits -= 1
+                order.finished.setdefault(branch, []).append(node)
         self._mark(seq, resting=node)
 
     def enter(self, seq: int, name: str, event: str | None, inside: int | None) -> None:
@@ -151,12 +158,18 @@ class Trail(RunGraph):
         outer = self._open[inside][0] if inside in self._open else None
         if node == outer and self._entered is None:
             return
-        order = self._orders.get(inside) or _Order([outer] if outer else [])
-        sources = order.next_sources(None) or self._leave_initial_state(seq, node)
-        self._superseded |= self._open.keys()
-        self._orders = {call: _Order([node]) for call in (None, *self._open)}
-        self._entered = node
+        sources = self._order_in(inside).next_sources(None) or self._leave_initial_state(seq, node)
+        self._at_work, self._orders = {}, {}
+        self._entered = self._last_entered = node
         self._visit(seq, node, sources, event)
+
+    def _order_in(self, inside: int | None) -> _Order:
+        """In what was open at the last `enter`, the next visit follows that state."""
+        if inside in self._orders:
+            return self._orders[inside]
+        outer = self._open[inside][0] if inside in self._open else None
+        source = outer if outer and inside in self._at_work.get(outer, ()) else self._last_entered
+        return _Order([source] if source else [])
 
     def configure(self, seq: int, active: Active, event: str | None) -> None:
         """A library says which states its machine is in now."""
@@ -291,7 +304,7 @@ class Trail(RunGraph):
         return [self._add_edge(Edge(source=source, target=target, event=event or self._answer))]
 
     def _mark(self, seq: int, arrived_by: tuple[Edge, ...] | None = None, resting: str | None = None) -> None:
-        active = [node for call, (node, _, _) in self._open.items() if call not in self._superseded]
+        active = sorted(self._at_work, key=lambda node: next(iter(self._at_work[node])))
         active = [*([self._entered] if self._entered else []), *active] or ([resting] if resting else [])
         active = [*(state for state in self._regions or () if state not in active), *active]
         if arrived_by is None:
