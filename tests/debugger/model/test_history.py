@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from agdbg.model.history import History
 from agdbg.model.outline import Outline
 from agdbg.model.payloads import Payload
+from agdbg.model.search import accepted
 from agent_hook.protocol import events
 from agent_hook.protocol.changes import Change, changes
 from agent_hook.protocol.values import ABSENT, reference, same, tag_of
@@ -28,6 +29,18 @@ def test_time_spent_held_is_not_work():
         )
     )
     assert [entry.worked(now=74) for entry in history.entries] == [4, 2]
+
+
+def test_a_search_in_turns_takes_in_what_ends_and_begins_meanwhile():
+    history = History()
+    history.feed(
+        lines(events.Start(seq=1, kind="run", name="r"), events.Start(seq=2, call=1, kind="tool", name="slow"))
+    )
+    turns = accepted(history, lambda entry: entry.status == "ok")
+    assert [next(turns), next(turns)] == [[], []]
+    late = events.Start(seq=4, call=1, kind="tool", name="late")
+    history.feed(lines(events.End(seq=3, call=2), late, events.End(seq=5, call=4)))
+    assert sorted(entry.name for found in turns for entry in found) == ["late", "slow"]
 
 
 def test_a_damaged_line_is_reported_and_what_needed_it_is_lost_rather_than_wrong():

@@ -74,6 +74,8 @@ class Debugger:
         self.cursor_seq = NOW
         self.pinned_run: Run | None = None
         self.filter: str | None = None
+        self.coming_filter: str | None = None
+        """One that is still being tried on the history."""
         self.matches: list[tuple[Entry, int]] = []
         """Where the last `find`, `lineage` or `blame` points."""
         self.comparison: tuple[tuple[Run, int], tuple[Run, int]] | None = None
@@ -124,7 +126,7 @@ class Debugger:
             if self.current is not None:
                 self.current.outline.set_filter(None)
             self.current, self.pinned_run, self.filter, self.matches = source, None, None, []
-            self.selection.chosen = None
+            self.selection.chosen = self.coming_filter = None
             self.look_at(None)
 
     def pin(self, source: Source, run: Run | None) -> None:

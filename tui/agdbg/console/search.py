@@ -6,10 +6,10 @@ import itertools
 import json
 import operator
 import re
+import time
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-import anyio.lowlevel
 from rich.text import Text
 
 from agdbg.console.completers import paths
@@ -18,10 +18,10 @@ from agdbg.console.look import change_data, entry_line
 from agdbg.console.records import follow_record, passages_in, record_named
 from agdbg.console.registry import Reply, command
 from agdbg.model import search
-from agdbg.model.entries import Entry, StateRecord
+from agdbg.model.entries import Entry, StateRecord, seq_of
 from agdbg.model.history import History
 from agdbg.model.payloads import ENTRY_NAMES, Scope
-from agdbg.sources.source import Source
+from agdbg.sources.source import Source, let_the_screen_catch_up
 from agdbg.text import units
 from agdbg.text.changes import diff_lines, marked_change
 from agdbg.text.names import agent_name
@@ -36,7 +36,7 @@ from agent_hook.protocol.paths import format_path, parse_path
 from agent_hook.protocol.values import ABSENT, untyped
 
 T = TypeVar("T")
-_BATCHES_PER_TURN = 200
+_SECONDS_IN_A_TURN = 0.02
 _ID_AS_SHOWN = 8
 _MOST_NAMED = 6
 
@@ -44,10 +44,12 @@ _MOST_NAMED = 6
 async def _gather(batches: Iterator[list[T]]) -> list[T]:
     """Collects a search's results, and lets the screen repaint on the way."""
     found: list[T] = []
-    for number, batch in enumerate(batches):
+    turn_began = time.perf_counter()
+    for batch in batches:
         found += batch
-        if number % _BATCHES_PER_TURN == 0:
-            await anyio.lowlevel.checkpoint()
+        if time.perf_counter() - turn_began > _SECONDS_IN_A_TURN:
+            await let_the_screen_catch_up()
+            turn_began = time.perf_counter()
     return found
 
 
@@ -218,15 +220,29 @@ def entry_test(source: Source, text: str, overruns: set[str]) -> Callable[[Entry
 @command("look", "filter [EXPR]", complete=paths(ENTRY_NAMES))
 async def filter_(debugger: Debugger, text: str) -> Reply:
     """Show only the entries for which EXPR is true, such as `status == "error"`. Alone, show all again."""
-    overruns: set[str] = set()
-    matching = debugger.source.outline.set_filter(entry_test(debugger.source, text, overruns) if text else None)
-    if overruns:
-        debugger.source.outline.set_filter(None)
-        debugger.filter = None
-        raise Refused(overruns.pop())
-    debugger.filter = text or None
+    source, overruns = debugger.source, set[str]()
     if not text:
+        source.outline.set_filter(None)
+        debugger.filter = debugger.coming_filter = None
         return Reply.of("showing everything")
+    keep = entry_test(source, text, overruns)
+    debugger.coming_filter = text
+    debugger.notify()
+    batches = search.accepted(source.history, keep)
+    try:
+        matching = await _gather(
+            itertools.takewhile(lambda _: debugger.coming_filter == text and not overruns, batches)
+        )
+    finally:
+        if is_wanted := debugger.coming_filter == text:
+            debugger.coming_filter = None
+    if not is_wanted:
+        return Reply.of(f"gave up the filter {text}")
+    source.outline.set_filter(None if overruns else keep, () if overruns else matching)
+    debugger.filter = None if overruns else text
+    if overruns:
+        raise Refused(overruns.pop())
+    matching.sort(key=seq_of)
     lines = [] if debugger.frontend.is_screen else [entry_line(debugger, entry, width=160) for entry in matching]
     count = styled((f"{units.plural(len(matching), 'row')} matched", "dim"))
     return Reply([*lines, count], [{"seq": entry.seq, "kind": entry.kind, "name": entry.name} for entry in matching])

@@ -1,12 +1,12 @@
 """The rows of the timeline: the entry tree, folded and filtered, kept up to date as events arrive.
 
-Lists hold the whole tree in order, with and without its plumbing. Folding and following only cut ranges out of one of
-them, and rows are found by bisection, so no key costs more in a long history.
+A list holds the whole tree in order, with or without its plumbing, and is kept once it has been shown. Folding and
+following only cut ranges out of it, and rows are found by bisection, so no key costs more in a long history.
 """
 
 import bisect
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import overload
 
 from agdbg.model.entries import NOW, Entry, seq_of
@@ -52,13 +52,19 @@ def _rewrite_from(rows: list[Entry], group: Entry, keep: Callable[[Entry], bool]
     rows[start : _inside(rows, group.parent).stop] = filter(keep, later)
 
 
-def _in_order(entries: Sequence[Entry]) -> list[Entry]:
+def _in_order(entries: Sequence[Entry], among: set[Entry] | None = None) -> list[Entry]:
     found, pending = [], list(reversed(entries))
     while pending:
-        found.append(entry := pending.pop())
-        if entry.children:
-            pending += reversed(entry.children)
+        entry = pending.pop()
+        if among is None or entry in among:
+            found.append(entry)
+            if entry.children:
+                pending += reversed(entry.children)
     return found
+
+
+def _shown(entries: list[Entry], hides_plumbing: bool) -> list[Entry]:
+    return [entry for entry in entries if not entry.is_plumbing] if hides_plumbing else entries
 
 
 class Rows(Sequence[Entry]):
@@ -96,8 +102,10 @@ class Outline:
         self.followed: Entry | None = None
         """Only it is shown, with what is in it and the calls around it."""
         self._folded: set[Entry] = set()
-        self._all: list[Entry] = []
-        self._plain: list[Entry] = []
+        self._ordered: dict[bool, list[Entry]] = {}
+        """By whether the plumbing is left out."""
+        self.plumbing_count = 0
+        """As of the last rows."""
         self._keep: Callable[[Entry], bool] | None = None
         self._kept: set[Entry] = set()
         self._filtered: list[Entry] = []
@@ -115,13 +123,12 @@ class Outline:
         return self._view[1]
 
     @property
-    def plumbing_count(self) -> int:
-        """As of the last rows."""
-        return len(self._all) - len(self._plain)
-
-    @property
     def _entries(self) -> list[Entry]:
-        return self._filtered if self._keep else self._plain if self.hides_plumbing else self._all
+        if self._keep:
+            return self._filtered
+        if self.hides_plumbing not in self._ordered:
+            self._ordered[self.hides_plumbing] = _shown(_in_order(self._history.top_level), self.hides_plumbing)
+        return self._ordered[self.hides_plumbing]
 
     def _ranges(self, entries: list[Entry]) -> Iterator[range]:
         shown = range(len(entries))
@@ -140,28 +147,22 @@ class Outline:
     def _catch_up(self) -> None:
         history = self._history
         if not self._entries_taken or self._reorderings != history.reorderings:
-            self._all = _in_order(history.top_level)
-            self._plain = [entry for entry in self._all if not entry.is_plumbing]
-            self._reorderings = history.reorderings
+            self._ordered, self._view, self._reorderings = {}, None, history.reorderings
+            self.plumbing_count = sum(entry.is_plumbing for entry in history.entries)
         else:
             new = history.entries[self._entries_taken :]
             are_new = set(new)
-            regrouped = history.regrouped[self._regrouped_taken :]
-            for entry in history.surfaced[self._surfaced_taken :]:
-                _splice(self._plain, [] if entry in are_new else [entry])
+            surfaced = [entry for entry in history.surfaced[self._surfaced_taken :] if entry not in are_new]
+            self.plumbing_count += sum(entry.is_plumbing for entry in new) - len(surfaced)
+            for entry in surfaced if True in self._ordered else ():
+                _splice(self._ordered[True], [entry])
             added_to: dict[Entry | None, list[Entry]] = {}
             for entry in new:
                 if entry.parent not in are_new and (entry.parent is not None or entry.kind != "intervention"):
                     added_to.setdefault(entry.parent, []).append(entry)
             for added in map(_in_order, added_to.values()):
-                _splice(self._all, added)
-                _splice(self._plain, [entry for entry in added if not entry.is_plumbing])
-            for first in {group.parent: group for group in sorted(regrouped, key=seq_of, reverse=True)}.values():
-                _rewrite_from(self._all, first, lambda entry: True)
-                _rewrite_from(self._plain, first, lambda entry: not entry.is_plumbing)
-        if self._keep is not None and self._regrouped_taken < len(history.regrouped):
-            self._keep_around(list(self._kept))
-        self._regrouped_taken = len(history.regrouped)
+                for hides_plumbing, rows in self._ordered.items():
+                    _splice(rows, _shown(added, hides_plumbing))
         self._entries_taken, self._surfaced_taken = len(history.entries), len(history.surfaced)
 
     def is_hidden(self, entry: Entry) -> bool:
@@ -205,18 +206,17 @@ class Outline:
         for outer in list(entry.lineage())[1:]:
             self.fold(outer, False)
 
-    def set_filter(self, keep: Callable[[Entry], bool] | None) -> list[Entry]:
-        """Shows only the entries that `keep` accepts, inside the calls around them. Returns those entries."""
-        matching = [entry for entry in self._history.entries if keep(entry)] if keep else []
-        self._keep = keep
-        self._keep_around(matching)
+    def set_filter(self, keep: Callable[[Entry], bool] | None, matching: Iterable[Entry] = ()) -> None:
+        """Shows only `matching`, and the entries that `keep` accepts from now on, inside the calls around them."""
+        self._keep, self._view, self._kept = keep, None, set()
+        entry: Entry | None
+        for entry in matching:
+            while entry is not None and entry not in self._kept:
+                self._kept.add(entry)
+                entry = entry.parent
+        self._filtered = _in_order(self._history.top_level, self._kept)
         if keep and self._on_event not in self._history.listeners:
             self._history.listeners.append(self._on_event)
-        return matching
-
-    def _keep_around(self, entries: list[Entry]) -> None:
-        self._kept, self._view = {outer for entry in entries for outer in entry.lineage()}, None
-        self._filtered = [each for each in _in_order(self._history.top_level) if each in self._kept] if entries else []
 
     def _on_event(self, event: Event, entry: Entry | None) -> None:
         if self._keep is None or entry is None or (entry.kind == "intervention" and entry.parent is None):

@@ -80,6 +80,21 @@ def _sightings(history: History, matches: Callable[[str], bool], *, in_names: bo
             ]
 
 
+def accepted(history: History, keep: Callable[[Entry], bool]) -> Iterator[list[Entry]]:
+    """The history may grow between two lists, and its calls may end. All of that is taken in."""
+    tested, unfinished = 0, list[Entry]()
+    while True:
+        due, tested = history.entries[tested:], len(history.entries)
+        due += [entry for entry in unfinished if entry.status != "running"]
+        unfinished = [entry for entry in unfinished if entry.status == "running"]
+        if not due:
+            return
+        for entry in due:
+            is_kept = keep(entry)
+            unfinished += [entry] * (not is_kept and entry.status == "running")
+            yield [entry] * is_kept
+
+
 def without_echoes(sightings: list[Sighting]) -> list[Sighting]:
     """A reply or a result is seen again as a message of the state, and once more in the next prompt."""
     kept, seen = [], set()

@@ -117,6 +117,7 @@ class TimelinePane(Pane, LineList):
             self._followed_to = self.scroll_offset.y
         below = len(self._rows) - self.scroll_offset.y - self.size.height
         facts = [
+            "filtering…" if debugger.coming_filter else "",
             f"filter {debugger.filter}" if debugger.filter else "",
             f"following {outline.followed.seq} {outline.followed.name[:30]}" if outline.followed else "",
             "all rows" * self.shows_plumbing,
