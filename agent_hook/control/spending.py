@@ -44,9 +44,14 @@ class ModelSpending:
                 self._packs.append(zlib.compress(pickle.dumps(self._waiting), 1))
                 self._waiting = []
 
-    def cost(self, model: str, when: datetime.datetime | None) -> float | None:
+    @property
+    def calls_to_price(self) -> int:
+        return 0 if self._cost is None else len(self._waiting) + _CALLS_PER_PACK * len(self._packs)
+
+    def cost(self, model: str, when: datetime.datetime | None, leaving: int = 0) -> float | None:
+        """That many calls are left for later."""
         with self._lock:
-            while self._cost is not None and (self._waiting or self._packs):
+            while self.calls_to_price > leaving and self._cost is not None:
                 self._waiting = self._waiting or pickle.loads(zlib.decompress(self._packs.pop()))
                 price = price_of(self._waiting[-1], model, when)
                 self._cost = None if price is None else self._cost + price
@@ -89,6 +94,15 @@ class Spending:
     def cost_of(self, name: str) -> float | None:
         """In US dollars, for the calls that reported usage. None when the model has no known price."""
         return self.models[name].cost(name, self._day)
+
+    @property
+    def calls_to_price(self) -> int:
+        return sum(model.calls_to_price for model in list(self.models.values()))
+
+    def price_some(self, calls: int) -> None:
+        """Of each model, for whoever cannot wait for all at once."""
+        for name, model in list(self.models.items()):
+            model.cost(name, self._day, max(0, model.calls_to_price - calls))
 
     @property
     def known_cost(self) -> float:

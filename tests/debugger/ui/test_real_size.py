@@ -147,6 +147,24 @@ def test_usage_has_each_agent_and_the_cache(team):
     assert {tuple(row.split()[-6:-1]) for row in rows} == {("2", "2.0k", "20", "1.4k", "400")}
 
 
+@pytest.mark.anyio
+async def test_a_long_run_is_priced_in_turns_and_shows_no_cost_until_that_is_whole(tmp_path):
+    made = Recording()
+    run = made.start("run", "r")
+    for _ in range(400):
+        usage = events.Usage(model="gpt-4o", input_tokens=100_000, output_tokens=0)
+        made.add(events.End(call=made.start("model", "ask", run), usage=usage))
+    history = made.history()
+    history.prices.come_in_turns = True
+    lines = [line.plain for line in usage_lines(history, history.runs[0])]
+    assert "pricing…" in lines[0] and "$" not in "".join(lines)
+    (tmp_path / "long.jsonl").write_bytes(made.data)
+    async with screen(target=open_file(str(tmp_path / "long.jsonl"))) as ui:
+        await ui.shows("RECORDING")
+        await ui.press("u")
+        await ui.shows("gpt-4o", "≈$100.00")
+
+
 def test_a_value_is_first_seen_in_the_innermost_call_that_made_it(team):
     found = [each for batch in search.lineage(team.history(), "6242") for each in batch]
     assert min(found, key=lambda each: each.made_at).entry.name == "price"

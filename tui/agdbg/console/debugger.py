@@ -15,6 +15,7 @@ from agdbg.launch.folder import Launch, Progress
 from agdbg.model.alignment import Pair, Side
 from agdbg.model.branches import shown_change
 from agdbg.model.entries import NOW, Entry, Run
+from agdbg.model.history import History
 from agdbg.model.payloads import Scope
 from agdbg.progress import clear_progress, show_progress
 from agdbg.sources.live import LiveProcess
@@ -108,6 +109,7 @@ class Debugger:
     def add(self, source: Source, *, detects_at_once: bool = False) -> Source:
         source.on_change = self.notify
         source.history.may_put_off_findings = not detects_at_once
+        source.history.prices.come_in_turns = self.frontend.is_screen
         self.sources.append(source)
         self.current = self.current or source
         if self.launch is None and source.launch:
@@ -178,20 +180,28 @@ class Debugger:
                 self.notify()
         clear_progress()
 
+    async def wait_for_prices(self, history: History, run: Run) -> None:
+        while not history.prices.are_ready(run):
+            history.prices.work_on(run)
+            await let_the_screen_catch_up()
+
     async def _work_ahead_forever(self) -> None:
-        """A screen shows the diagram and the findings unasked. They come in turns, once the history is read."""
+        """A screen shows the diagram, the cost and the findings unasked. They come in turns, once all is read."""
         while True:
             cursor = self.cursor
             await anyio.sleep(_RESTING_SECONDS)
             # The work waits while the user moves about, so that it slows no key.
             while self.cursor is cursor and (source := self.current) is not None and source.condition != "loading":
+                prices, priced = source.history.prices, source.history.prices.version
                 if behind := self.runs_far_behind:
                     behind[0].trails.follow_some()
+                elif prices.wanted:
+                    prices.work_on(prices.wanted[-1])
                 elif not source.history.has_all_findings:
                     source.history.detect_some(source.now)
                 else:
                     break
-                if source.history.has_all_findings or (behind and not self.runs_far_behind):
+                if source.history.has_all_findings or (behind and not self.runs_far_behind) or prices.version > priced:
                     self.notify()
                 await let_the_screen_catch_up()
 

@@ -72,6 +72,7 @@ def _agent_data(agent: Entry, name: str, spending: Spending) -> Json:
 async def usage(debugger: Debugger, text: str) -> Reply:
     """Show one run's calls, failures and time by tool, tokens and cost by model and agent, and context size."""
     history, run = debugger.source.history, debugger.require_run()
+    await debugger.wait_for_prices(history, run)
     spending = run.spending()
     models = {
         name: {

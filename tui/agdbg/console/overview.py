@@ -44,6 +44,7 @@ async def overview(debugger: Debugger, text: str) -> Reply:
         run = debugger.pinned_run or _outermost(debugger.run)
         if run.by_hand and debugger.pinned_run is None:
             run = next((each for each in reversed(source.history.runs) if not (each.by_hand or each.parent)), run)
+        await debugger.wait_for_prices(source.history, run)
         lines = [*(_cut(line, _BYTES_FOR_A_LINE) for line in _facts(debugger, run)), *_outline(debugger, run)]
     return Reply(lines)
 

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from agdbg.errors import BadInput
 from agdbg.model.entries import NOW, Entry, Run, seq_of
 from agdbg.model.index import Index
+from agdbg.model.prices import Prices
 from agdbg.model.store import Store
 from agent_hook.findings.fold import Fold
 from agent_hook.findings.observed import Finding
@@ -35,6 +36,7 @@ class History(Index):
     def __init__(self) -> None:
         super().__init__()
         self.store = Store()
+        self.prices = Prices()
         self.latest_run: Run | None = None
         """The run of the latest event."""
         self.last_seq = 0

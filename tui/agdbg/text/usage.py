@@ -15,6 +15,7 @@ from agdbg.text.safe import styled
 from agent_hook.control.spending import ModelSpending, Spending
 from agent_hook.protocol.printable import printable
 
+PRICING = "pricing…"
 _NARROWEST_NAME = 16
 _MOST_AGENTS_NAMED = 50
 _MOST_CALLS_PRICED_UNASKED = 200
@@ -48,7 +49,7 @@ def run_summary(history: History, run: Run) -> str:
         *(units.plural(run.total(name), noun) for name, noun in counted if run.total(name)),
     ]
     if run.spending().models:
-        facts += [tokens_text(run.spending()), cost_text(run.spending())]
+        facts += [tokens_text(run.spending()), cost_text(run.spending()) if history.prices.are_ready(run) else PRICING]
     if run.entry.end_seq is not None:
         facts.append(units.duration(run.entry.seconds) if history.is_timed else "time unknown")
     return " · ".join(facts)
@@ -125,7 +126,7 @@ def usage_lines(history: History, run: Run, width: int = 100, *, is_brief: bool 
             for name, use in sorted(tools.items(), key=lambda item: (-item[1].seconds, -item[1].calls))
         ]
         yield from _table([["", "calls", "failed", "time"], *rows], width)
-    if run.spending().models:
+    if run.spending().models and history.prices.are_ready(run):
         yield from _spending_lines(history, run, width, is_brief)
     if sizes := context_sizes(history, run):
         each = "each model call" if len(sizes) > len(run.model_calls) / 2 or len(sizes) < 1000 else "a sample of calls"

@@ -176,8 +176,16 @@ class Actions(DOMNode):
 
     def action_usage(self) -> None:
         width = min(100, self._app.size.width * 9 // 10) - 5
-        lines = usage_lines(self._debugger.source.history, self._debugger.require_run(), width)
-        self._app.push_screen(PageDialog("Usage", lines))
+        history, run = self._debugger.source.history, self._debugger.require_run()
+        dialog = PageDialog("Usage", list(usage_lines(history, run, width)))
+        self._app.push_screen(dialog)
+
+        async def add_prices() -> None:
+            await self._debugger.wait_for_prices(history, run)
+            dialog.replace(usage_lines(history, run, width))
+
+        if not history.prices.are_ready(run):
+            self._app.run_worker(add_prices())
 
     def action_runs(self) -> None:
         dialog, choices = run_picker(self._debugger)

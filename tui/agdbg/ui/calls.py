@@ -118,6 +118,7 @@ class CallsPane(Pane, Vertical):
             hold and id(hold),
             finding and finding.updated,
             source.history.has_all_findings,
+            source.history.prices.version,
             entry.kind in ("run", "summary") and (self.size.width, entry.run and entry.run.test_outcome),
         )
         if version != self._shown:

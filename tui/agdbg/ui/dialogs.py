@@ -240,5 +240,10 @@ class PageDialog(Dialog[None]):
     def on_mount(self) -> None:
         self.query_one(DocumentView).show(self._lines)
 
+    def replace(self, lines: Iterable[Line]) -> None:
+        self._lines = list(lines)
+        for view in self.query(DocumentView):  # There is none before the dialog opens, or once it is closed.
+            view.show(self._lines)
+
     def action_page(self) -> None:
         self.query_one(DocumentView).action_page(1)

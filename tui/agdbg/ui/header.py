@@ -11,7 +11,7 @@ from agdbg.model.entries import CALL_KINDS
 from agdbg.text import units
 from agdbg.text.safe import styled
 from agdbg.text.summaries import hold_text, title
-from agdbg.text.usage import cost_text
+from agdbg.text.usage import PRICING, cost_text
 from agdbg.ui.clicks import clickable
 from agent_hook.control.breakpoints import DEFAULT_SPEC
 
@@ -92,7 +92,10 @@ def header_line(debugger: Debugger, width: int) -> Text:
     if run is not None:
         facts.append(f"run {run.number}/{len(source.history.runs)}")
         totals = [f"{units.count(run.entry.tokens)} tok"] if run.entry.tokens else []
-        totals += [cost_text(run.spending(), brief=True)] if run.entry.tokens and run.spending().known_cost else []
+        if run.entry.tokens and not source.history.prices.are_ready(run):
+            totals.append(PRICING)
+        elif run.entry.tokens and run.spending().known_cost:
+            totals.append(cost_text(run.spending(), brief=True))
         totals += [units.duration(run.entry.worked(source.now))] if source.history.is_timed else []
         if warnings := sum(finding.severity != "note" for finding in run.findings):
             right += clickable(styled((f"! {warnings}  ", "bold yellow")), "command('findings')")

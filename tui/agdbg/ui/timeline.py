@@ -170,6 +170,7 @@ class TimelinePane(Pane, LineList):
         version = (
             finding and finding.updated,
             self._source.history.has_all_findings,
+            self._source.history.prices.version,
             entry.end_seq,
             len(entry.chunks or ()),
             entry.changed_by_hand and len(entry.children),
