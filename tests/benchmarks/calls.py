@@ -3,15 +3,16 @@
 The tool is decorated, and has two small arguments. Each call gets new objects, made before the clock starts, and each
 long text is new. A figure is the best of 9 batches, run in turns with the peer's.
 
-A call costs about one span before its result is looked at. It passes some sixty Python functions, none of them a tenth
-of the whole, and makes two unbuffered writes, so that SIGKILL loses nothing. Half a span would take a second lifecycle,
-for calls that nothing can hold.
+A call costs most of a span before its result is looked at. It passes some fifty Python functions, none of them a tenth
+of the whole, and makes two unbuffered writes, a seventh of it, so that SIGKILL loses nothing. Half a span would take a
+second lifecycle, for calls that nothing can hold.
 
-Each member of a result is then checked and copied in Python, where the span's `json.dumps` and pydantic's serializer
-are compiled. A word such as `credit_card`, `passenger` or `author` holds a cue for a credential, and gets a closer
-look. An object's class and set fields are noted for a replay. A long text is hashed, folded to lower case, searched and
-written, and each of those costs from half to three times its encoding. An argument is looked at again when the call
-ends, since a replay must repeat what the tool added to it. Most of `import agent_hook` is `inspect` and `typing`.
+A result that is JSON already is checked member by member in Python, and then encoded once. Any other is copied too, and
+the class and set fields of each object are noted for a replay, where the span calls pydantic's compiled serializer.
+Each cue for a credential, such as `auth` in `author`, costs one match of a pattern. A long text is hashed, folded to
+lower case, searched and written, and each of those costs from half to three times its encoding; at 12 KB, the call
+itself is already past the target. An argument is looked at again when the call ends, since a replay must repeat what
+the tool added to it. Most of `import agent_hook` is `inspect` and `typing`.
 """
 
 import asyncio
