@@ -6,7 +6,7 @@ import platform
 import sys
 import tempfile
 
-GROUPS = ("calls", "state", "graph", "conversation", "wire", "screen", "reading", "startup", "growth", "memory")
+GROUPS = ("calls", "state", "graph", "conversation", "wire", "screen", "reading", "startup", "growth", "live", "memory")
 
 
 def amount(value, unit):
