@@ -1,9 +1,7 @@
 """The real `agdbg` in a pseudo-terminal, timed from a key or the start to the bytes that show its effect.
 
 The terminal is 140 by 40, and a key's time is the median of 60. A turn of the agent is 7 events: a step with a model
-call, a tool call and a change of state. Memory is the peak resident size. It includes two ordered lists of all entries,
-with and without the plumbing, which the timeline keeps so that no key has to rebuild one. Without a screen, the figure
-is CPU time.
+call, a tool call and a change of state. Memory is the peak resident size. Without a screen, the figure is CPU time.
 """
 
 import contextlib

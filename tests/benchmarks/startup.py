@@ -1,8 +1,8 @@
 """How soon `agdbg run` and `agdbg ps` get to work, against release 0.1.0 from this repository's history.
 
 A figure is the best of 9, run in turns with the release's. `run` has `--no-ui`, and starts two interpreters, one after
-the other. The first loads click and finds the adapters. The second loads the whole hook, so that it listens from the
-program's first line.
+the other. The first loads click and finds the adapters. The second loads what it takes to listen, record and
+keep breakpoints from the program's first line. Each takes about half, spread over some 200 modules.
 """
 
 import compileall
