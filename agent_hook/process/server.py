@@ -15,6 +15,7 @@ import os
 import re
 import selectors
 import socket
+import sys
 import threading
 import time
 import urllib.parse
@@ -27,7 +28,7 @@ from agent_hook.capture.scalars import safe_text
 from agent_hook.control.gate import Gate
 from agent_hook.control.waiting import Reply
 from agent_hook.protocol.commands import Ack, Command, Message, Request, Status, Tell
-from agent_hook.shield import fails_open
+from agent_hook.shield import fails_open, tell
 from agent_hook.storage.journal import Journal
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ _FRAME_BYTES = 64 * 1024
 # The agent's threads never signal new lines: a timer costs them nothing and batches the frames.
 _POLL_SECONDS = 0.03
 _TICK_SECONDS = 0.5
+_PATCHING_SECONDS = 3.0
 
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 # A child that is forked in the middle of an import would wait for ever to import the same module.
@@ -54,6 +56,17 @@ class _RequestId(msgspec.Struct):
 
 def _query(handshake: Handshake) -> dict[str, str]:
     return dict(urllib.parse.parse_qsl(handshake.path.partition("?")[2]))
+
+
+def _wait_for_gevent() -> None:
+    """It patches threads first and queues last. A client that was served in between would block the server for ever."""
+    deadline = time.monotonic() + _PATCHING_SECONDS
+    while (saved := getattr(sys.modules.get("gevent.monkey"), "saved", ())) and "queue" not in saved:
+        if time.monotonic() > deadline:
+            if "threading" in saved:
+                tell("this process cannot be reached, because gevent has patched its threads but not its queues")
+            return
+        time.sleep(_POLL_SECONDS)
 
 
 class Server:
@@ -108,7 +121,10 @@ class Server:
     @fails_open
     def _greet(self, connection: socket.socket, address: object) -> None:
         with connection:
-            self._loaded_handler()(connection, address)
+            handle = self._loaded_handler()
+            _wait_for_gevent()
+            with socket.socket(fileno=connection.detach()) as patched_meanwhile:
+                handle(patched_meanwhile, address)
 
     @fails_open
     def _accept_forever(self) -> None:

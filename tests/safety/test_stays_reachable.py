@@ -87,6 +87,26 @@ def test_a_process_under_gevent_is_answered(lab, order):
     assert program.finish() == "ready\nGO\n"
 
 
+def test_a_client_that_comes_while_gevent_patches_is_answered(lab):
+    source = """
+        import threading, time, agent_hook
+        from gevent import monkey
+
+        agent_hook.listen()
+        monkey.patch_all(queue=False)
+        print("ready")
+        while not any(each.name == "agdbg-client" for each in threading.enumerate()):
+            time.sleep(0.01)
+        time.sleep(0.1)  # The length of the gap is what is tested.
+        monkey.patch_queue()
+        print(agent_hook.wait_for_event(["GO"]).type)
+    """
+    program = lab.start(source)
+    program.printed("ready")
+    lab.attach(program).do("wait", "send GO")
+    assert program.finish() == "ready\nGO\n"
+
+
 def test_a_guard_against_blocking_calls_spares_the_hook_and_still_guards_the_program(lab):
     worker = """
         import asyncio, time
