@@ -33,8 +33,8 @@ class ModelTurn:
         if self._run is None or self._run.totals.model_calls > self._calls_before:
             return
         what = f"the model of {agent}, which sent no HTTP request that agdbg reads"
-        problem = f"`break model` cannot hold {what}"
+        problem = f"`break model` cannot hold {what}. It has answered once, and `continue` lets it go on so"
         if (call := current()) is not None and call.run.may_hold("model") and shield.record(problem):
-            shield.stop_for(shield.PastBreakpoints(f"{problem}. It has answered once, and `continue` lets it go on so"))
+            shield.stop_for(shield.PastBreakpoints(problem))
         if (answers := self._run.session.answers) is not None:
             answers.really_ran(what)

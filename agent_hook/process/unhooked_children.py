@@ -46,7 +46,6 @@ def _check(command: Any, environment: Any) -> None:
         shield.tell(problem)
     else:
         _answered_lines.add(line)
-        shield.record(problem)
         raise shield.PastBreakpoints(
             f"{problem}. Pass it os.environ, or if it runs no agent, `continue` or set AGDBG_WITHOUT=children"
         )

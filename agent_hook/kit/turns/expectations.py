@@ -20,7 +20,7 @@ from agent_hook.kit.turns.messages import offered_tools
 from agent_hook.kit.turns.model_call import ModelCall
 from agent_hook.kit.turns.tool_call import UNPARSED, ToolCall, values_in
 from agent_hook.protocol.nesting import nearest, outwards
-from agent_hook.shield import PastBreakpoints, say, shielded
+from agent_hook.shield import PastBreakpoints, fails_open, say, shielded
 
 
 @dataclass(eq=False)
@@ -157,6 +157,13 @@ class Expectations:
                 "If it is held before its work, `continue` still does that work, and `return` skips it",
             )
         return expectation.is_met
+
+    @fails_open
+    def tell_unproven(self, tool: ToolCall) -> None:
+        """Its run ends with no result sent, so there is nothing left to hold."""
+        expectation = self._of.get(tool)
+        if expectation and not expectation.binding.is_confirmed and Handle(tool.call).may_hold("tool"):
+            _tell(tool, "was not held: its run ended with no call of the code that it is bound to")
 
     @shielded
     def move_on(self, model: ModelCall) -> None:

@@ -99,6 +99,7 @@ class Ledger:
             elif self._expected.was_met(tool) or run.frame.aborted:
                 self._expected.stop_catching(tool)  # It stays open, so that a later result is not taken for a new call.
             else:  # The program may have run it in some other way, or may yet call its function outside the run.
+                self._expected.tell_unproven(tool)
                 recording.begin(tool.call)
                 recording.end(tool.call)
 

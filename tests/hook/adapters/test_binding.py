@@ -160,6 +160,12 @@ def test_a_perfect_namesake_that_is_never_called_is_reported_and_not_trusted_by_
     lab.verify(source, client, "--live", "refund", env=env)
 
 
+def test_so_is_one_whose_result_is_never_sent(lab, env):
+    source = [RENAMED, "def refund(order, amount): return 0", "converse(lambda **args: exit(pay_back(**args) and 0))"]
+    program = lab.launch(source, "--break", "tool refund", env=env)
+    assert program.finish() == "RAN 900\n" and "tool refund was not held: its run ended" in program.stderr
+
+
 def test_a_replay_stops_at_a_tool_that_is_no_longer_bound(lab, env):
     _, client = lab.record([PLAIN[0], "import gc; gc.freeze()  # As a forking server does.", PLAIN[1]], env=env)
     renamed = [RENAMED, "converse(pay_back)"]
