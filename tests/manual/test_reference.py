@@ -83,6 +83,7 @@ def test_the_clients_table_gives_the_version_of_each_http_client_that_ci_runs():
     sources = "".join(path.read_text() for path in ROOT.glob("agent_hook/adapters/wire/transports/*.py"))
     clients = set(re.findall(r'adapter_for\("(.+?)"', sources)) - {"urllib", "http.client"}
     versions = dict(pin.split("==") for pin in pinned(".ci/constraints.txt") if pin.count("==") == 1)
+    [versions["grpc"]] = [pin.partition("==")[2] for pin in pinned(".ci/envs/stacks-crews.txt") if "grpcio==" in pin]
     rows = re.findall(r"^\| (.+?) \| .+ \| (.+?) \|$", page("docs/frameworks/clients.md"), re.MULTILINE)
     said = {pair for names, tested in rows for pair in zip(names.split(", "), tested.split(", "), strict=False)}
     assert clients and {(name, versions[name]) for name in clients} <= said
