@@ -89,14 +89,17 @@ class Beginning:
 
 def beginning() -> Beginning | None:
     """One object throughout a replay or a fork, and otherwise None."""
-    # A program may use its storage before its first run, which is what otherwise starts the session.
-    replayer = _replayer_of(hosting.started or (switch.session() if _is_launched_to_replay() else None))
-    if replayer is None:
+    if (replay := replayer()) is None:
         return None
     with _lock:
-        if replayer not in _beginnings:
-            _beginnings[replayer] = Beginning(replayer.recording)
-        return _beginnings[replayer]
+        if replay not in _beginnings:
+            _beginnings[replay] = Beginning(replay.recording)
+        return _beginnings[replay]
+
+
+def replayer() -> "Replayer | None":
+    """A program may use its storage before its first run, which is what otherwise starts the session."""
+    return _replayer_of(hosting.started or (switch.session() if _is_launched_to_replay() else None))
 
 
 def tell(topic: "Topic", text: str) -> None:

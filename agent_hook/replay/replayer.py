@@ -103,11 +103,12 @@ class Replayer:
         return self.is_live or self._account.is_in_live_call(current_call.get())
 
     def outside(self, address: seal.Address) -> None:
-        problem = (
+        self.stop_outside(
             f"the program connects to {address}, and a replay touches nothing real. Let it with --allow {address} "
             f'(in a test, allow="{address}"), or make that connection inside an @agent_hook.tool and record again'
         )
 
+    def stop_outside(self, problem: str) -> None:
         def stop(point: Point) -> Flow[None]:
             return self._halts.diverge(point, diverges("outside", problem), cannot_take=NO_ANSWER)
 

@@ -1,5 +1,7 @@
 """What the adapters for Google ADK, CrewAI and Strands add to the wire and the tool layers."""
 
+import contextlib
+import sqlite3
 import time
 
 import pytest
@@ -209,3 +211,43 @@ def test_a_version_beyond_the_adapters_falls_back_to_the_two_layers(stack, lab, 
     assert f"without the adapter for {distribution}" in agent.program.stderr
     assert agent.ran == ["find_order A7", "refund 90"]
     assert "All done." in agent.replay()
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and not path.name.endswith("-shm")}
+
+
+@pytest.mark.parametrize(
+    ("case", "storage"),
+    [
+        ("adk stored", "SqliteSessionService"),
+        ("strands stored", "FileSessionManager"),
+        ("crewai stored", "SQLiteFlowPersistence"),
+        ("crewai memory", "Memory"),
+    ],
+)
+def test_a_replay_stops_before_it_writes_to_what_the_program_has_stored(stack, lab, case, storage):
+    agent = stack(*case.split())
+    agent.start()
+    agent.finish()
+    before = contents(lab.folder / "stored")
+    agent.start("--replay", agent.recording, "--verify").finish(1)
+    assert "(outside)" in agent.program.stderr and f"--allow {storage}" in agent.program.stderr
+    assert contents(lab.folder / "stored") == before
+    agent.replay("--allow", storage)
+    assert f"writes to the program's {storage}" in agent.program.stderr
+    assert contents(lab.folder / "stored") != before
+
+
+def test_a_replay_keeps_crewais_log_of_the_latest_kickoff(stack, lab):
+    agent = stack("crewai", "plain", env={"CREWAI_STORAGE_DIR": lab.folder / "stored"})
+    agent.start()
+    agent.finish()
+
+    def logged():
+        with contextlib.closing(sqlite3.connect(next(lab.folder.glob("stored/latest_kickoff*.db")))) as database:
+            return database.execute("SELECT * FROM latest_kickoff_task_outputs").fetchall()
+
+    [before] = logged()
+    agent.replay()
+    assert logged() == [before]

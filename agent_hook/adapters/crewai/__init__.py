@@ -4,6 +4,6 @@ It wraps methods and registers none of CrewAI's hooks, because those swallow a h
 cannot run a tool again, and are cleared by programs. Model calls are left to the wire.
 """
 
-from agent_hook.adapters.crewai import adapter, crews, flows, starting, tools
+from agent_hook.adapters.crewai import adapter, crews, flows, starting, storage, tools
 
-__all__ = ["adapter", "crews", "flows", "starting", "tools"]
+__all__ = ["adapter", "crews", "flows", "starting", "storage", "tools"]

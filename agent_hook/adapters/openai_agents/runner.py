@@ -11,7 +11,7 @@ from agents.result import RunResult, RunResultStreaming
 from agents.run_state import RunState
 
 from agent_hook import kit
-from agent_hook.adapters.openai_agents import parked
+from agent_hook.adapters.openai_agents import parked, sessions
 from agent_hook.adapters.openai_agents.adapter import adapter
 from agent_hook.adapters.openai_agents.run import AgentsRun, AwaitingApproval
 from agent_hook.adapters.openai_agents.tools import ToolCall
@@ -65,6 +65,7 @@ def _wrap_streaming(original: Callable[..., Awaitable[None]]) -> Callable[..., A
 def _open(
     agent: Agent[Any], given: object, resumed: RunState[Any] | None, options: Mapping[str, Any]
 ) -> AgentsRun | None:
+    sessions.watch(options.get("session"))
     if resumed is not None and (joined := parked.join(resumed)):
         return joined
     config = options.get("run_config")
@@ -72,7 +73,7 @@ def _open(
         getattr(agent, "name", "run"),
         {"input": given} if resumed is None else {},  # By this, a replay tells apart runs that began side by side.
         where=_called_at.get() or _line_that_runs_the_loop(),
-        thread_id=getattr(options.get("session"), "session_id", None)
+        thread_id=sessions.id_of(options.get("session"))
         or options.get("conversation_id")
         or (config.get("group_id") if isinstance(config, dict) else getattr(config, "group_id", None)),
         replays_state=False,  # Until there is a context, the state is the model's input, which is compared anyway.

@@ -1,6 +1,8 @@
 """Replay of the Agents SDK. The provider is stopped first, and each tool notes in `ran` that it really ran."""
 
+import contextlib
 import json
+import sqlite3
 import threading
 
 import pytest
@@ -211,3 +213,19 @@ def test_runs_of_one_agent_may_begin_in_another_order(lab, mode):
     _, client = lab.record([SHOP, source.replace("QUESTIONS", "'ab'")])
     replayed = printed(lab.verify([SHOP, source.replace("QUESTIONS", "'ba'")], client))
     assert [each["final"] for each in replayed] == ["B", "A"]
+
+
+def test_a_replay_works_on_copies_of_the_sessions_as_the_recording_found_them(lab):
+    source, files = [SHOP, program_text("sessions")], [lab.folder / "chat.db", lab.folder / "own.json"]
+
+    def stored():
+        with contextlib.closing(sqlite3.connect(files[0])) as database:
+            return database.execute("SELECT * FROM agent_messages").fetchall(), files[1].read_text()
+
+    lab.record(source)
+    program, client = lab.record(source)
+    assert reports(program)[0]["items"] == ["seed", "first", "second", "seed", "first", "second", "two"]
+    files[1].write_text("[]")
+    before = stored()
+    assert printed(lab.verify(source, client)) == reports(program)
+    assert stored() == before

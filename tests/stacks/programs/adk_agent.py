@@ -1,4 +1,4 @@
-"""Modes: plain, state, confirm, timeout, team, local."""
+"""Modes: plain, state, confirm, timeout, team, local, stored."""
 
 import asyncio
 import os
@@ -10,6 +10,7 @@ from google.adk.models.base_llm import BaseLlm
 from google.adk.models.google_llm import Gemini
 from google.adk.models.llm_response import LlmResponse
 from google.adk.runners import InMemoryRunner
+from google.adk.sessions.sqlite_session_service import SqliteSessionService
 from google.adk.tools import FunctionTool, ToolContext
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.workflow import Workflow
@@ -53,6 +54,9 @@ def build():
 
 async def main():
     runner = InMemoryRunner(agent=build(), app_name="shop")
+    if MODE == "stored":
+        os.makedirs("stored", exist_ok=True)
+        runner.session_service = SqliteSessionService("stored/sessions.db")
     session = await runner.session_service.create_session(app_name="shop", user_id="ann", state={"tier": "basic"})
     ask = types.Content(role="user", parts=[types.Part(text="Refund A7.")])
     async for event in runner.run_async(user_id="ann", session_id=session.id, new_message=ask):

@@ -1,12 +1,13 @@
-"""Modes: plain, state, confirm, timeout, async-timeout, text, alone, local, feedback, cache."""
+"""Modes: plain, state, confirm, timeout, async-timeout, text, alone, local, feedback, cache, stored, memory."""
 
 import asyncio
 import sys
 
 import shop
-from crewai import LLM, Agent, BaseLLM, Crew, Task
+from crewai import LLM, Agent, BaseLLM, Crew, Memory, Task
 from crewai.flow.flow import Flow, listen, start
 from crewai.flow.human_feedback import human_feedback
+from crewai.flow.persistence import SQLiteFlowPersistence, persist
 from crewai.tools import tool
 
 MODE = sys.argv[1]
@@ -58,6 +59,12 @@ if MODE == "state":
     flow = Refunds(suppress_flow_events=True)
     print(flow.kickoff())
     print("state", sorted(pair for pair in flow.state.items() if pair[0] != "id"))
+elif MODE == "stored":
+    print(persist(SQLiteFlowPersistence("stored/flows.db"))(Refunds)(suppress_flow_events=True).kickoff())
+elif MODE == "memory":
+    print(crew().kickoff())
+    memory = Memory(storage="stored", llm=Local(model="local"), embedder=lambda texts: [[1.0, 0.5] for _ in texts])
+    memory.remember("A7 was refunded.", scope="/", categories=["refunds"], importance=0.5)
 elif MODE == "feedback":
     Reviewed(suppress_flow_events=True).kickoff()
 elif MODE == "alone":

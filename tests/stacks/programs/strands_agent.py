@@ -1,4 +1,4 @@
-"""Modes: plain (on Bedrock), openai, state, confirm, timeout, swarm, team, local, gate."""
+"""Modes: plain (on Bedrock), openai, state, confirm, timeout, swarm, team, local, gate, stored."""
 
 import os
 import sys
@@ -9,6 +9,7 @@ from strands.hooks import BeforeNodeCallEvent
 from strands.models import BedrockModel
 from strands.models.openai import OpenAIModel
 from strands.multiagent import GraphBuilder, Swarm
+from strands.session import FileSessionManager
 
 MODE = sys.argv[1]
 
@@ -49,7 +50,10 @@ else:
     model = BedrockModel(model_id="us.amazon.nova-pro-v1:0", endpoint_url=os.environ["MODEL_URL"])
 tools = [tool(shop.find_order), refund if MODE in ("state", "confirm") else tool(shop.refund)]
 tools += [file_receipt] if MODE == "local" else []
-clerk = Agent(name="clerk", model=model, tools=tools, state={"tier": "basic"}, callback_handler=None)
+saved = FileSessionManager(str(os.getpid()), "stored") if MODE == "stored" else None
+clerk = Agent(
+    name="clerk", model=model, tools=tools, state={"tier": "basic"}, session_manager=saved, callback_handler=None
+)
 if MODE == "timeout":
     builder = GraphBuilder()
     builder.add_node(clerk, "pay")
