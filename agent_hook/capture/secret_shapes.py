@@ -1,5 +1,6 @@
 """Credentials that need no name: vendors' keys, and those that have a fixed place in a URL or a header."""
 
+import bisect
 import functools
 import re
 from collections.abc import Iterator
@@ -47,7 +48,9 @@ _SHARED_CUES = ("sk-", "sk_", "key", "secret", "cookie", "shp")
 """A word that holds one of these is found by it, which keeps the cues few."""
 _ENCODED_MARGIN = 256
 _ENCODED = re.compile(r"[A-Za-z0-9_-]{512}|[A-Za-z0-9+/]{512}")
-_LEAST_VARIETY = 56
+_MEDIA_STARTS = "iVBORw0KGg|[/_]9j[/_]|R0lGOD|UklGR|JVBERi0|SUQz|[/_]{2}u|T2dnUw|ZkxhQ|GkXfo|GZ0eX|UEsDB|gAAAAA"
+"""PNG, JPEG, GIF, WebP and WAV, PDF, MP3 in two forms, Ogg, FLAC, WebM, MP4, ZIP, and OpenAI's encrypted reasoning."""
+_MEDIA = rf"(?:{_MEDIA_STARTS})[A-Za-z0-9+/_-]{{256,}}+"
 _compiled = functools.cache(re.compile)
 
 
@@ -79,20 +82,25 @@ def sequel_of(cue: bytes) -> bytes:
 def shaped_secrets(text: str, lower: bytes, cue: bytes, places: list[int]) -> Iterator[tuple[int, int]]:
     if cue == _CURL:
         yield from (each.span("secret") for each in _compiled(_CURL_USER).finditer(text))
+    media: list[tuple[int, int]] | None = None
     for lead, word, pattern in RULES[cue]:
         covered = lead
         for place in places:
-            if place >= covered and lower.startswith(word, place - lead) and not _is_in_encoded_data(text, place):
+            if place >= covered and lower.startswith(word, place - lead):
+                if _ENCODED.fullmatch(text, max(0, place - _ENCODED_MARGIN), place + _ENCODED_MARGIN):
+                    media = [each.span() for each in _compiled(_MEDIA).finditer(text)] if media is None else media
+                    if _is_in_media(media, place):
+                        continue
                 found = _compiled(pattern).match(text, place - lead)
                 if found:
                     covered = found.end() + lead
                     yield found.span("secret")
 
 
-def _is_in_encoded_data(text: str, place: int) -> bool:
-    """A megabyte of base64 spells the start of some key by chance. No key is as long as what must lie on each side."""
-    around = text[max(0, place - _ENCODED_MARGIN) : place + _ENCODED_MARGIN]
-    return _ENCODED.fullmatch(around) is not None and len(set(around)) >= _LEAST_VARIETY
+def _is_in_media(spans: list[tuple[int, int]], place: int) -> bool:
+    """A megabyte of base64 spells the start of some key by chance, and an image that lost that part would be broken."""
+    earlier = bisect.bisect(spans, (place, 0))
+    return earlier > 0 and place < spans[earlier - 1][1]
 
 
 UNFINISHED = re.compile(rf"(?:{_START}(?:eyJ|A[KS]IA)[\w.-]*|://[^\s/]+)\Z")

@@ -124,8 +124,11 @@ def test_a_schema_for_a_secret_keeps_its_type_but_not_its_default():
     assert capture([("api_key", "hunter22"), ("password", "username")]) == [["api_key", R], ["password", "username"]]
 
 
-def test_a_key_is_not_seen_deep_inside_base64_but_is_at_its_end():
-    image = base64.urlsafe_b64encode(random.Random(0).randbytes(1500)).decode()
+@pytest.mark.parametrize("signature", [b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff\xe0", b"%PDF-1.7", b"RIFF\0"])
+def test_a_keys_shape_is_left_only_deep_inside_encoded_media(signature):
+    noise = random.Random(0).randbytes(1500)
+    image, other = (base64.urlsafe_b64encode(data[:1500]).decode() for data in (signature + noise, noise))
+    assert redact(f"{image} {other}-{KEY}-{other}") == f"{image} {other}-{REDACTED}"
     whole = f"{image}-{KEY}-{image}"
     assert (redact(whole), redact(f"{image}-{KEY}")) == (whole, f"{image}-{REDACTED}")
 
