@@ -13,7 +13,7 @@ import shutil
 import stat
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,7 +50,9 @@ def disk_cap() -> float:
 class Pruner:
     """Keeps to the cap from a thread of its own, so that the agent never waits for it."""
 
-    def __init__(self) -> None:
+    def __init__(self, tell: Callable[[str], object] = say) -> None:
+        """`tell` is called once, from that thread, when something is first removed."""
+        self._tell: Callable[[str], object] | None = tell
         try:
             self._cap = disk_cap()
         except ValueError as error:  # The default could remove what a larger cap was meant to keep.
@@ -76,8 +78,12 @@ class Pruner:
     def _serve(self) -> None:
         while True:
             requests = [self._requests.get(), *(self._requests.get() for _ in range(self._requests.qsize()))]
-            if None in requests:
-                prune(self._cap)
+            if None in requests and (removed := prune(self._cap)) and self._tell:
+                tell, self._tell = self._tell, None
+                fails_open(tell)(
+                    f"the disk cap removed the oldest of the recordings and output in {home()} ({removed} so far). "
+                    "AGDBG_DISK_CAP changes it, and `agdbg export FILE -o PATH` keeps a recording."
+                )
             for done in filter(None, requests):
                 done.set()
 
@@ -91,7 +97,8 @@ class _File(NamedTuple):
 
 
 @fails_open
-def prune(cap: float) -> None:
+def prune(cap: float) -> int:
+    """Returns how many files it removed."""
     recordings, launches = list(_recordings()), list(_launches())
     running = {process.launch for process in live_processes()}
     ended = [each for each in launches if str(each) not in running and not _has_keeper_or_screen(each)]
@@ -105,15 +112,17 @@ def prune(cap: float) -> None:
     excess = sum(file.size for file in (*recordings, *launch_files)) - cap * (1 - 2 / _LOOKS_PER_CAP)
     surplus = len(recordings) - MOST_FILES
     if cap == math.inf or (excess <= 0 and surplus <= 0):
-        return
+        return 0
     outputs = {str(folder / "output.log") for folder in ended}
     needed = {*_parents(recordings), *_about_to_be_replayed(launches, ended)}
+    removed = 0
     for file in sorted([*recordings, *(file for file in launch_files if file.path in outputs)]):
         if excess <= 0 and surplus <= 0:
-            return
+            break
         name = AUTOMATIC_NAME.fullmatch(os.path.basename(file.path))
         if file.size and (name is None or needed.isdisjoint({name[0], name["recording"]})) and _remove(file.path):
-            excess, surplus = excess - file.size, surplus - (name is not None)
+            excess, surplus, removed = excess - file.size, surplus - (name is not None), removed + 1
+    return removed
 
 
 def _files(folder: Path) -> Iterator[_File]:

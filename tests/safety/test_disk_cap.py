@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import time
 
@@ -98,8 +99,8 @@ def test_a_launch_whose_program_only_prints_keeps_to_the_cap_too(lab, monkeypatc
     terminal = lab.enter_context(Terminal(lab, "run", lab.write("print('word ' * 200_000)\ninput()")))
     eventually(lambda: terminal.text() and not old.exists())
     (output,) = lab.folder.glob("home/launches/*/output.log")
-    eventually(lambda: "the rest is not kept" in output.read_text())
-    assert output.stat().st_size < CAP / 4 + 100
+    eventually(lambda: "the rest is not kept" in output.read_text() and "the disk cap removed" in output.read_text())
+    assert len(re.sub("agdbg: the disk cap removed.*\n", "", output.read_text())) < CAP / 4 + 100
 
 
 def test_the_number_of_files_is_capped_too(lab, monkeypatch):
@@ -140,7 +141,9 @@ def test_a_process_that_outgrows_the_cap_rolls_and_every_reader_sees_the_gap(lab
     program.type()
     program.finish()
     (path,) = recordings()
-    assert used(private_home) <= CAP and program.stderr == ""
+    assert used(private_home) <= CAP
+    [said] = program.stderr.splitlines()
+    assert "the disk cap removed the oldest" in said
 
     for client in (late, away):
         client.until(lambda client=client: client.source.is_over)

@@ -41,7 +41,7 @@ class Keeper:
         self._first_replay = read_settings(launch.folder)
         self._output = launch.output_file.open("ab", buffering=0)
         self._redactor = StreamRedactor()
-        self._pruner = Pruner()
+        self._pruner = Pruner(lambda news: self._output.write(f"agdbg: {news}\n".encode(errors="replace")))
         self._pruner.start()
         self._most_output = int(min(_MOST_OUTPUT_BYTES, self._pruner.segment_bytes))
         self._next_look = self._pruner.bytes_between_looks

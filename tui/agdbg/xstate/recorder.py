@@ -20,7 +20,7 @@ from agent_hook.control.waiting import How, Reply, Verdict, Waiting, failed_ack
 from agent_hook.errors import Refused
 from agent_hook.process.server import Server
 from agent_hook.protocol.commands import Ack, BranchCommand, Command, Detach, ListTools, Send, Status
-from agent_hook.protocol.events import FORMAT_VERSION, Event, Exit, Header, Hold
+from agent_hook.protocol.events import FORMAT_VERSION, Event, Exit, Fault, Header, Hold
 from agent_hook.shield import say
 from agent_hook.storage.discovery import Announcement, announce
 from agent_hook.storage.journal import Journal
@@ -79,7 +79,7 @@ class Recorder:
             argv=redact_command_line(identity.command),
             cwd=safe_text(os.getcwd()),
         )
-        self._pruner = Pruner()
+        self._pruner = Pruner(lambda news: self.write(Fault(message=safe_text(news))))
         self.journal = Journal(header, self._pruner)
         self._pruner.start()
         self.new_branch = itertools.count(1).__next__
