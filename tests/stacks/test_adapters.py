@@ -251,3 +251,16 @@ def test_a_replay_keeps_crewais_log_of_the_latest_kickoff(stack, lab):
     [before] = logged()
     agent.replay()
     assert logged() == [before]
+
+
+AS_TEXT = says('Action: refund\nAction Input: {"order": "A7", "amount": 900}'), says("Final Answer: All done.")
+
+
+@pytest.mark.parametrize(("mode", "script"), [("once", (REFUND, DONE)), ("text-once", AS_TEXT)])
+def test_a_retry_does_not_use_up_a_crewai_tools_limit(stack, mode, script):
+    agent = stack("crewai", mode, script=script)
+    client = agent.debug("tool refund after")
+    assert client.at("set args.amount 9", "retry") == "after tool refund"
+    client.do("continue")
+    assert "All done." in agent.finish()[0]
+    assert agent.ran == ["refund 900", "refund 9"]

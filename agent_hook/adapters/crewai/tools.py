@@ -1,8 +1,9 @@
 """Tool calls. A model's native tool calls reach `run`, and those that it writes as text reach `invoke`."""
 
+import contextlib
 import inspect
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from crewai.agents.cache.cache_handler import CacheHandler
@@ -24,6 +25,18 @@ class _Use:
 
     def __init__(self, tool: Any) -> None:
         self.tool = tool
+        self._was_counted = False
+
+    @contextlib.contextmanager
+    def attempt(self) -> Iterator[None]:
+        """A `retry` is the same use again, so it gets back what the attempt before it took."""
+        if self._was_counted:
+            self.tool.current_usage_count -= 1
+        before = self.tool.current_usage_count
+        try:
+            yield
+        finally:
+            self._was_counted = self.tool.current_usage_count > before
 
     def save(self, _: BaseException | None) -> kit.Kept:
         return {} if self.tool.max_usage_count is None else {"uses": self.tool.current_usage_count}
@@ -32,7 +45,7 @@ class _Use:
         self.tool.current_usage_count = kept.get("uses", self.tool.current_usage_count)
 
 
-def _describe(tool: Any, args: dict[str, Any], **fields: Any) -> kit.Tool | None:
+def _describe(tool: Any, args: dict[str, Any]) -> kit.Tool | None:
     around, name = kit.current(), sanitize_tool_name(tool.name)
     if around is not None and isinstance(around.owner, _Use) and around.name == name:
         return None  # One way into the tool has called another.
@@ -45,40 +58,57 @@ def _describe(tool: Any, args: dict[str, Any], **fields: Any) -> kit.Tool | None
         schema=lambda: _description_of(tool)[1],
         effects=kit.Effects(use.save, use.restore),
         is_agent=isinstance(own, BaseAgentTool),
-        **fields,
     )
 
 
-def _running(original: Any) -> Any:
-    def prepare(
-        tool: Any, args: tuple[Any, ...], named: dict[str, Any]
-    ) -> tuple[kit.Handle | None, Callable[..., Any]]:
-        def describe() -> kit.Tool | None:
-            return _describe(tool, dict(zip(tool.args_schema.model_fields, args, strict=False)) | named)
+def _watched(original: Any, describe: Callable[..., kit.Tool | None], edited: Callable[..., Any]) -> Any:
+    """`edited` calls the original with the user's arguments, and then the tool and what the program gave."""
 
-        def invoke(given: dict[str, Any]) -> Any:
-            return original(tool, **given) if call and call.args_edited else original(tool, *args, **named)
-
-        call = kit.prepare(describe)
-        return call, invoke
+    def invoke(call: kit.Handle, tool: Any, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        return edited(call.args, tool, *args, **named) if call.args_edited else original(tool, *args, **named)
 
     def run(self: Any, /, *args: Any, **named: Any) -> Any:
-        call, invoke = prepare(self, args, named)
-        return call.call(invoke) if call else invoke(named)
+        if (call := kit.prepare(lambda: describe(self, *args, **named))) is None:
+            return original(self, *args, **named)
+
+        def attempt(_: object) -> Any:
+            with call.owner.attempt():
+                return invoke(call, self, args, named)
+
+        return call.call(attempt)
 
     async def arun(self: Any, /, *args: Any, **named: Any) -> Any:
-        call, invoke = prepare(self, args, named)
-        return await (call.acall(invoke) if call else invoke(named))
+        if (call := kit.prepare(lambda: describe(self, *args, **named))) is None:
+            return await original(self, *args, **named)
+
+        async def attempt(_: object) -> Any:
+            with call.owner.attempt():
+                return await invoke(call, self, args, named)
+
+        return await call.acall(attempt)
 
     wrapper = arun if inspect.iscoroutinefunction(original) else run
     _wrappers.add(wrapper)
     return wrapper
 
 
-@adapter.wrap("crewai.tools.structured_tool:CrewStructuredTool", "invoke", "ainvoke")
-def _invoking(tool: Any, input: Any, *_: Any, **__: Any) -> kit.Tool | None:
-    args = input if isinstance(input, dict) else kit.parse_arguments(input)
-    return _describe(tool, {"raw": input} if args is None else args, apply=lambda edited: {"input": edited})
+def _running(original: Any) -> Any:
+    def describe(tool: Any, /, *args: Any, **named: Any) -> kit.Tool | None:
+        return _describe(tool, dict(zip(tool.args_schema.model_fields, args, strict=False)) | named)
+
+    return _watched(original, describe, lambda given, tool, /, *_, **__: original(tool, **given))
+
+
+@adapter.patch(CrewStructuredTool, "invoke", "ainvoke", without="see its tool calls")
+def _invoking(original: Any) -> Any:
+    def describe(tool: Any, input: Any, *_: Any, **__: Any) -> kit.Tool | None:
+        args = input if isinstance(input, dict) else kit.parse_arguments(input)
+        return _describe(tool, {"raw": input} if args is None else args)
+
+    def edited(given: dict[str, Any], tool: Any, /, input: Any, *rest: Any, **options: Any) -> Any:
+        return original(tool, given, *rest, **options)
+
+    return _watched(original, describe, edited)
 
 
 @adapter.patch(CacheHandler, "read", without="warn of a cached result", still_holds=True)

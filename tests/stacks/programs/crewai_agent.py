@@ -1,6 +1,9 @@
-"""Modes: plain, state, confirm, timeout, async-timeout, text, alone, local, feedback, cache, stored, memory."""
+"""Modes: plain, state, confirm, timeout, async-timeout, text, alone, local, feedback, cache,
+stored, memory, once, text-once.
+"""
 
 import asyncio
+import os
 import sys
 
 import shop
@@ -27,9 +30,11 @@ class Reviewed(Flow):
 
 def clerk(paying):
     llm = Local(model="local") if MODE == "local" else LLM(model="openai/gpt-4o")
-    if MODE == "text":
+    if MODE.startswith("text"):
         type(llm).supports_function_calling = lambda _: False
     tools, limit = [tool(shop.find_order), tool(paying)], 3 if MODE.endswith("timeout") else None
+    if MODE.endswith("once"):
+        tools[1].max_usage_count = 1
     return Agent(role="clerk", goal="Help", backstory="Kind.", llm=llm, tools=tools, max_execution_time=limit)
 
 
@@ -60,6 +65,7 @@ if MODE == "state":
     print(flow.kickoff())
     print("state", sorted(pair for pair in flow.state.items() if pair[0] != "id"))
 elif MODE == "stored":
+    os.makedirs("stored", exist_ok=True)
     print(persist(SQLiteFlowPersistence("stored/flows.db"))(Refunds)(suppress_flow_events=True).kickoff())
 elif MODE == "memory":
     print(crew().kickoff())
