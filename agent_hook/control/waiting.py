@@ -12,7 +12,7 @@ from agent_hook.errors import Aborted, Refused
 from agent_hook.protocol.commands import Ack, BranchCommand, Set
 from agent_hook.protocol.events import Hold
 from agent_hook.protocol.values import Json
-from agent_hook.shield import only_reporting, report
+from agent_hook.shield import only_reporting, record, report, say
 
 Reply: TypeAlias = Callable[[Ack], None]
 How = Literal[
@@ -146,10 +146,20 @@ class Waiting:
                             ack = await pending
                         finally:
                             letter.reply(ack)
-        except BaseException:
+        except BaseException as error:
+            if type(error).__name__ == "CancelledError" and self.hold.kind == "hold" and self.is_open:
+                self._tell_of_cancellation()
             self.withdraw()
             raise
         return letter
+
+    def _tell_of_cancellation(self) -> None:
+        problem = (
+            f"the program cancelled {self.hold.subject} {self.hold.name} while it was held. "
+            "A timeout of its own keeps ticking during a hold, so lengthen it while you debug"
+        )
+        if record(problem):
+            say(f"{problem}.")
 
     def release(self, how: How, value: Any = None, **recorded: Any) -> None:
         self.gate.release(self.hold.id, Verdict(how, value), **recorded)

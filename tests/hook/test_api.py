@@ -453,3 +453,25 @@ def test_a_daemon_that_closes_every_descriptor_gets_none_of_our_lines_in_its_fil
     )
     program.finish()
     assert {path.read_text() for path in lab.folder.glob("own*.txt")} == {""}
+
+
+def test_a_hold_that_uses_up_the_programs_own_timeout_says_so(lab):
+    source = """
+        import asyncio
+        import agent_hook
+
+        @agent_hook.tool
+        async def refund(): ...
+
+        async def main():
+            async with asyncio.timeout(None) as limit:
+                running_out = asyncio.create_task(asyncio.to_thread(input))
+                running_out.add_done_callback(lambda _: limit.reschedule(0))
+                await refund()
+
+        asyncio.run(main())
+    """
+    program, _ = lab.debug(source, "tool refund")
+    program.type()
+    program.finish(1)
+    assert "agdbg: the program cancelled tool refund while it was held" in program.stderr
