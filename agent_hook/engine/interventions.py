@@ -179,8 +179,9 @@ class CallSite:
         after = self._value_at(path)
         will_run = self.stop.phase == "before"
         self.record("set", format_path(path), before, after, recorded_args if will_run else None)
-        if path[0] == "args" and not will_run:
-            warning = "the call has already run: `retry` runs it with this"
+        if path[0] == "args":
+            is_late = None if will_run else "the call has already run: `retry` runs it with this"
+            warning = "; ".join(filter(None, [is_late, call.spec.args_warning])) or None
         elif path[0] == "state" and will_run and call.kind == "model" and same(old_args, call.captured_args):
             stays = "this request was made before the edit, and stays as it is: `set args…` changes it"
             warning = f"{stays}; {warning}" if warning else stays

@@ -171,6 +171,8 @@ class Spec:
     warning: str | None = None
     skip_warning: str | None = None
     """Comes with the reply to a `return` that skips the call."""
+    args_warning: str | None = None
+    """Comes with the reply to `set args`."""
     timeout: float | str | None = None
     """A time limit that goes on running during holds inside this call: its seconds, or words that name it."""
 

@@ -81,6 +81,14 @@ def check(settings: Settings, recording: Recording, spell_live: str = "--live {}
         )
 
 
+def _mixed_up_with(tool: Recorded, settings: Settings) -> Iterator[Recorded]:
+    """A change is put down to the first tool that ends after it. These were under way too, and only one is live."""
+    for other in tool.overlaps if tool.changes and settings.live_tools else ():
+        is_split = other.kind == "tool" and settings.is_live(other.name) != settings.is_live(tool.name)
+        if is_split and any(other.seq < snapshot.seq < other.end_seq for _, snapshot, _ in tool.changes):
+            yield from (tool, other)
+
+
 def what_really_runs(settings: Settings, recording: Recording) -> Iterator[str]:
     """One sentence for each way in which the replay will touch something real."""
     own = [node for node in recording.top.descendants() if node.kind == "tool"]
@@ -89,6 +97,11 @@ def what_really_runs(settings: Settings, recording: Recording) -> Iterator[str]:
         yield f"These carry out a model's tools and are answered, but the code around them runs: {_names(bodies)}."
     if live := [tool for tool in tools if settings.is_live(tool.name) and not _answered_around(tool, settings)]:
         yield f"These tools will really run: {_names(live)}."
+    if mixed := [*dict.fromkeys(each for tool in own for each in _mixed_up_with(tool, settings))]:
+        yield (
+            f"These ran side by side while the state changed: {_names(mixed)}. The recording cannot tell whose change "
+            "it was, so with only some of them live it may be made twice, or not at all."
+        )
     if settings.allow:
         yield f"Connections are allowed to {', '.join(settings.allow)}."
     if settings.live_from is not None:

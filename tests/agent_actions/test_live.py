@@ -53,7 +53,8 @@ def test_a_workflow_is_drawn_held_and_edited_and_is_never_replayed(lab):
     client.do('break model if "log in" in args.prompt and "Answer" in args.prompt', "break tool merge_answers")
     assert client.at("continue") == "before model mock"
     assert "only args.prompt and args.data" in client.refusal('set args.source_guid "other"')
-    assert client.at('set args.prompt "Be brief"', "finish") == "after model mock"
+    assert "warning: the store keeps the prompt" in client.do('set args.prompt "Be brief"')
+    assert client.at("finish") == "after model mock"
     assert client.at('set result[0].reply "By hand"', "continue") == "before tool merge_answers"
     assert client.data("print args.data[-1]") == {"reply": "By hand"}
     assert client.at('set args.data[0].reply "Changed"', "finish") == "after tool merge_answers"

@@ -40,6 +40,7 @@ def _describe(
         editable | {RECORD_ID: records},
         function=UDF_REGISTRY.get(name.lower(), {}).get("function") if vendor == "tool" else None,
         check=check,
+        args_warning=None if vendor == "tool" else "the store keeps the prompt as it was compiled, without this edit",
         apply=lambda args: {"context_data_str": args["data"], "formatted_prompt": args.get("prompt", formatted_prompt)},
         result=_OF_A_FILE if isinstance(records, list) else None,
         usage=_usage_reader(name),

@@ -14,7 +14,7 @@ from collections.abc import Awaitable
 from typing import Any
 
 from dreadnode.agents.agent import Agent
-from dreadnode.agents.events import ToolError
+from dreadnode.agents.events import ToolError, ToolStart
 from dreadnode.agents.tools import FunctionCall, Tool, ToolCall
 from dreadnode.generators.exceptions import Stop
 from dreadnode.generators.message import Message
@@ -81,6 +81,12 @@ async def _run(tool: Tool, asked: ToolCall, *rest: Any, **options: Any) -> Any:
     return outcomes[0]
 
 
+@kit.fails_open
+def _unjudged_by(agent: Agent) -> str | None:
+    has_judge = any(issubclass(ToolStart, hook.event_type) for hook in agent.hooks)
+    return "the agent's hooks judged the model's arguments, and will not see this edit" if has_judge else None
+
+
 class _ToolUse:
     def __init__(self, tool: Tool, asked: ToolCall) -> None:
         self._tool = tool
@@ -115,6 +121,7 @@ class _ToolUse:
         self._call = call
         if (run := run_around(call)) is not None:
             run.handled.append(self._asked)
+            call.spec.args_warning = _unjudged_by(run.agent)
 
         def attempt(args: dict[str, Any]) -> Awaitable[Any]:
             asked = _with_arguments(self._asked, json.dumps(args)) if call.args_edited else self._asked

@@ -30,6 +30,7 @@ from agent_hook.adapters.langgraph.invocation import invocation_of
 from agent_hook.adapters.langgraph.node_call import NodeCall
 from agent_hook.adapters.langgraph.seams import CONFIGURABLE, NAMESPACE, RESUME, RUNTIME, SCRATCHPAD, TASK_ID, WRITE
 from agent_hook.adapters.langgraph.tool_catalog import schema_of
+from agent_hook.kit import unseen
 from agent_hook.kit.values import ABSENT, Json, capture, is_whole, keep, restore, revive, same
 
 
@@ -247,6 +248,10 @@ class ToolCall(Asker):
             return ABSENT
         args, output = self._answered_tools[self._key]
         if self._is_request or (is_whole(args) and same(args, self._args_as_given)):
+            unseen.tell(
+                f"tool {self.tool.name} keeps its result as its node starts over, since you answered its interrupt. "
+                "On the program's own resume it would run again"
+            )
             return output
         self.start_over()
         return ABSENT

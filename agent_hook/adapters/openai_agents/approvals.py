@@ -13,6 +13,7 @@ from agent_hook.adapters.openai_agents.adapter import adapter
 from agent_hook.adapters.openai_agents.built_in_tools import request_of
 from agent_hook.adapters.openai_agents.function_tools import argument_schema, definition_of
 from agent_hook.adapters.openai_agents.run import AgentsRun, current_run
+from agent_hook.kit import unseen
 
 _Decide = Callable[..., Awaitable[object]]
 _Resolve = Callable[..., Awaitable[tuple[bool | None, ToolApprovalItem]]]
@@ -66,11 +67,21 @@ def _wrap_built_in_approval(original: _Resolve) -> _Resolve:
     return resolve
 
 
+@kit.fails_open
+def tell_of_unheld(run: AgentsRun, items: list[ToolApprovalItem]) -> None:
+    """A hosted tool's, or one that another process was asked for and that the program resumes undecided."""
+    with run.handle.inside():
+        for item in items:
+            if item.call_id not in run.asked:
+                unseen.tell_unheld("interrupt", f"the approval of {item.name}, which the SDK hands to the program")
+
+
 async def _ask(
     run: AgentsRun, item: ToolApprovalItem, context: RunContextWrapper[Any], tool: FunctionTool | None = None
 ) -> kit.Event | None:
     """The user's answer, once the SDK has it. None hands the question to the program."""
     place = run.step or run.handle
+    run.asked.add(item.call_id)
     approval = kit.shielded(describe_approval)(item, tool) if place.may_hold() or place.is_in_replay else None
     [answer] = await place.ask(approval) if approval else [None]
     # These go through the base class, since a nested run's context would look in a run nested deeper still.

@@ -8,7 +8,7 @@ from agents.result import RunResultBase
 from agents.run_state import RunState
 
 from agent_hook import kit
-from agent_hook.adapters.openai_agents.approvals import describe_approval
+from agent_hook.adapters.openai_agents.approvals import describe_approval, tell_of_unheld
 from agent_hook.adapters.openai_agents.run import AgentsRun, AwaitingApproval
 
 _DECISIONS = {True: "approve", False: "reject", None: "resume"}
@@ -27,6 +27,7 @@ def _fingerprint(items: list[ToolApprovalItem]) -> set[tuple[str | None, str | N
 
 @kit.shielded
 def park(run: AgentsRun, result: RunResultBase, items: list[ToolApprovalItem]) -> kit.Parked:
+    tell_of_unheld(run, items)
     approvals = [describe_approval(item) for item in items]
     parked = kit.park(run.handle, _Asked(result.input, list(items)), AwaitingApproval(), give_up=run.end)
     for approval in approvals:

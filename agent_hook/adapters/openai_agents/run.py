@@ -37,6 +37,9 @@ class AgentsRun:
         """What `send approve` put in place of the model's arguments, by tool call id."""
         self.waiting_agent_tools: set[str] = set()
         """The ids of the calls to agents, used as tools, that stopped for an approval."""
+        outer = current_run()
+        self.asked: set[str | None] = outer.asked if outer else set()
+        """The ids of the calls whose approvals `break interrupt` could hold, in the runs of its agent tools too."""
         self._edges: set[kit.Edge] = set()
         self._agents: set[str] = set()
 

@@ -107,7 +107,7 @@ class _Copy:
         return self._items
 
     async def _as_found(self, options: dict[str, Any]) -> list[Any]:
-        note = max(self._notes, key=lambda each: each["count"], default={})
+        note: dict[str, Any] = max(self._notes, key=lambda each: each["count"], default={})
         with contextlib.suppress(KeyError, kit.Refused):  # Without all its items, the real session has to give them.
             return list(values.restore(note["items"], "session"))
         items = type(self._session).get_items(self._session, **options)

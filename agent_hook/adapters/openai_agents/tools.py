@@ -53,6 +53,7 @@ class ToolCall:
             schema=Any if self._parsed is None else lambda: argument_schema(tool),
             returns=getattr(tool, "output_json_schema", None) or Any,
             refuses=dict.fromkeys(("set args", "return"), _RESUMES) if self.awaits_approval else {},
+            args_warning=_unjudged_by(tool),
             timeout=tool.timeout_seconds,
             is_agent=self.is_agent,
             errors=replayed.errors(),
@@ -127,6 +128,11 @@ class ToolCall:
             self._failure, self._outcome = replayed.error, told and Outcome(**told)
         if self._outcome is None:
             replayed.require_exact()
+
+
+def _unjudged_by(tool: FunctionTool) -> str | None:
+    judges = [name for name in ("needs_approval", "tool_input_guardrails") if getattr(tool, name, None)]
+    return f"{' and '.join(judges)} judged the model's arguments, and will not see this edit" if judges else None
 
 
 class _ReportingTimeouts:

@@ -39,6 +39,10 @@ class Listing(Generic[T]):
         with self._lock:
             return [machine for members in self._families.values() for machine in members]
 
+    def __len__(self) -> int:
+        with self._lock:
+            return sum(map(len, self._families.values()))
+
     def to_show(self) -> list[T]:
         """The families take turns, so that a large one does not crowd out the others."""
         with self._lock:

@@ -13,6 +13,7 @@ from agent_hook.control.waiting import How
 from agent_hook.engine import recording, specs, states
 from agent_hook.engine.calls import ActiveRun
 from agent_hook.engine.position import current_branch
+from agent_hook.kit import unseen
 from agent_hook.kit.statecharts.chart import Chart
 from agent_hook.kit.statecharts.places import Place
 from agent_hook.kit.statecharts.rest import Rest
@@ -43,7 +44,7 @@ class RecordedMachine(MachineView[M]):
         self._declared: Chart | None = None
         self._recorded: Active = ()
         self._working = 0
-        self._is_retired = False
+        self._is_retired = self._has_first_step = False
         self._note_loop()
 
     def _note_loop(self) -> None:
@@ -102,6 +103,8 @@ class RecordedMachine(MachineView[M]):
         with self.lock.mutex:
             run, chart = self.run, self.chart
             if run is not self.last_run:
+                if self.last_run is None:
+                    self._tell_of_unheld_start()
                 self.last_run, self._declared, self._recorded = run, None, ()
                 recording.begin(run)
                 if run.parent is not None:
@@ -114,6 +117,16 @@ class RecordedMachine(MachineView[M]):
                     catalog.note("state", name)
             self.arrive(self._value, None)
             return run
+
+    def _tell_of_unheld_start(self) -> None:
+        gate = self.session.gate
+        if self._has_first_step or not gate.is_armed:
+            return
+        with gate.lock:
+            named = [each for each in gate.control.user_breakpoints if each.kind == "state" and each.glob != "*"]
+        for state in self.chart.around(self.active):
+            if any(each.matches_name(state) for each in named):
+                unseen.tell(f"`break state` cannot hold {self.title} as it starts in {state}, which is no transition")
 
     @shielded
     def end_run(self, error: BaseException | None = None) -> None:

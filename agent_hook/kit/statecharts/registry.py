@@ -20,7 +20,7 @@ from agent_hook.kit.statecharts.places import Places
 from agent_hook.kit.statecharts.view import Link, Shared
 from agent_hook.kit.statecharts.watched import WatchedMachine
 from agent_hook.protocol.commands import Ack, Send
-from agent_hook.shield import shielded
+from agent_hook.shield import record, shielded
 
 Watched = WatchedMachine[Any]
 
@@ -117,7 +117,10 @@ class Registry:
     def _update(self) -> None:
         while not self._dropped.empty():
             self._dropped.get()()
+        count = len(self._listing)
         earlier, self._shown = self._shown, self._listing.to_show()
+        if min(count, len(self._listing)) > len(self._shown):
+            record("there are more machines than can be listed as idle, so only those that moved last are")
         for watched in set(earlier) - set(self._shown):
             with watched.lock.mutex:
                 watched.leave_rest()

@@ -196,13 +196,18 @@ class WatchedMachine(RecordedMachine[M]):
         """The step for a transition whose guards have passed. One without a target is named after its source."""
         entered = self.chart.crossed(self.active, targets)[1]
         other_names = [*entered, *filter(None, map(self.chart.spellings.get, entered))]
+        guards = "; ".join(self.chart.guards(self.active, event)) if event else ""
         step = self._new_step(targets[0] if targets else source, other_names, event, payload)
+        step.call.spec.args_warning = (
+            f"the guards have decided, and will not see this edit: {guards}" if guards else None
+        )
         step.awaits_entry = bool(targets)
         return step
 
     @shielded
     def first_step(self, payload: Payload) -> Transition:
         """The step for the callbacks that run as the machine enters its starting states."""
+        self._has_first_step = True
         return self._new_step(self.starting_states()[0], self.chart.around(self.active), None, payload)
 
     def _new_step(self, name: str, other_names: Sequence[str], event: str | None, payload: Payload) -> Transition:

@@ -124,3 +124,21 @@ def test_a_hold_spares_or_names_each_clock_and_abort_ends_the_run(lab):
         "  step step cancelled",
         "    model left ok",
     ]
+
+
+def test_an_edit_that_a_policy_hook_will_not_see_gets_a_warning(lab):
+    source = """
+        import asyncio
+        from dreadnode.agents.events import ToolStart
+        from dreadnode.core.hook import hook
+
+        @hook(ToolStart)
+        async def policy(event): ...
+
+        for hooks in ([], [policy]):
+            asyncio.run(make("judged", [("refund", '{"amount": 9}')], "done", hooks=hooks).run("go"))
+    """
+    _, client = lab.debug([PRELUDE, source], "tool refund")
+    assert "warning" not in client.do("set args.amount 900")
+    assert client.at("continue") == "before tool refund"
+    assert "warning: the agent's hooks judged the model's arguments" in client.do("set args.amount 900")

@@ -133,3 +133,22 @@ def test_parallel_subgraphs_are_groups_named_by_their_input_each_with_its_own_st
             search.seq,
             write.seq,
         ]
+
+
+def test_a_completion_model_that_the_wire_cannot_see_is_named(lab):
+    source = """
+        import asyncio
+        from langchain_core.language_models import FakeListLLM, FakeStreamingListLLM
+        from langgraph.func import entrypoint
+
+        @entrypoint()
+        async def write(topic):
+            first = FakeListLLM(responses=["a"]).invoke(topic)
+            return first + await FakeStreamingListLLM(responses=["b"]).ainvoke(topic)
+
+        print(asyncio.run(write.ainvoke("tides")))
+    """
+    program = lab.launch(source, "--break", "model")
+    assert program.finish() == "ab\n"
+    for name in ("FakeListLLM", "FakeStreamingListLLM"):
+        assert f"`break model` cannot hold the model of {name}" in program.stderr

@@ -109,6 +109,7 @@ def test_answers_given_in_place_outlast_the_programs_own_resume(lab, way):
     for question, line in {"tool?": "send resume a", "node?": "send resume b", "program?": "continue"}.items():
         answer(client, {question: line})
     assert finished(program) == ["REAL confirm", 'result {"log": ["a", "b", "c"]}']
+    assert "tool confirm keeps its result as its node starts over" in program.stderr
     assert lab.verify(written(way, HANDED_OVER), client).stdout == 'result {"log": ["a", "b", "c"]}\n'
 
 

@@ -107,6 +107,7 @@ def test_machines_are_collected_and_few_are_listed(lab):
     client = lab.attach(agent)
     client.until(lambda: sum(hold.name == "ajar" for hold in client.source.status.holds) == 2)
     client.holds(40)
+    client.until(lambda: any("more machines than can be listed" in each.entry.name for each in client.calls("fault")))
     agent.type()
     agent.printed("collected")
     client.holds(0)

@@ -197,3 +197,15 @@ def test_another_library_needs_only_the_public_contract(lab):
     assert agent.finish() == "open 76\n"
     assert refusals(client) == [("push", "unknown-event", False), ("push", "invalid-payload", True)]
     assert lab.verify(source, client).stdout == "open 76\n"
+
+
+@pytest.mark.parametrize("kind", ["Machine", "StateChart"])
+def test_the_user_is_told_of_a_start_that_cannot_be_held_and_of_an_edit_past_the_guards(lab, kind):
+    agent, client = lab.debug(program(kind, "to_the_end"), "state draft", "state review")
+    client.until(lambda: client.debugger.hold.kind == "hold")
+    assert client.at() == "before step review"
+    assert "as it starts in draft, which is no transition" in agent.stderr
+    assert "warning" not in client.do("set args.amount 7")
+    assert client.at("delete all", "break state review", "continue") == "before step review"
+    assert client.at("set args.amount 7", "break state paid", "continue") == "before step paid"
+    assert "guards have decided, and will not see this edit: is_small" in client.do('set args.event "approve"')

@@ -165,3 +165,19 @@ def test_a_built_in_tool_is_approved_and_held_but_not_edited(lab):
         assert client.at("continue") == "at event shell"
         client.do("send reject")
     assert [(each["final"], each["ran"]) for each in reports(program)] == [("Done.", [["a"]])] * 3
+
+
+def test_a_hosted_approval_is_named_and_so_is_an_edit_that_was_not_approved(lab):
+    source = """
+        asking = {"type": "mcp_approval_request", "id": "m1", "name": "wipe", "arguments": "{}", "server_label": "ops"}
+        hosted = agents.HostedMCPTool({"type": "mcp", "server_label": "ops", "require_approval": "always"})
+        replies = [ask("close", account="A")], [responses.response_output_item.McpApprovalRequest(**asking)]
+        attempt("run", Agent(name="Ops", tools=[close, hosted], model=script(*replies)))
+    """
+    program, client = lab.debug([SHOP, source], "interrupt", "tool close")
+    assert client.at("send approve") == "before tool close"
+    assert "warning: needs_approval judged the model's arguments" in client.do('set args.account "B"')
+    client.do("continue")
+    assert reports(program)[0]["pending"] == ["wipe"]
+    [said] = [line for line in program.stderr.splitlines() if "cannot hold" in line]
+    assert "`break interrupt` cannot hold the approval of wipe" in said

@@ -72,7 +72,7 @@ def test_a_changed_prompt_or_context_is_named_and_a_live_tool_runs(lab):
     assert "state.owner" in lab.verify(changed(ONCE, "Ann", "Bob"), client, code=1, env=env).stderr
     done = lab.verify(ONCE, client, "--live", "refund", env=env)
     assert printed(done) == [seen | {"ran": [["refund", "A", 1, None]]}]
-    assert "These tools will really run: refund." in done.stderr
+    assert "These tools will really run: refund." in done.stderr and "side by side while" not in done.stderr
 
 
 def test_a_live_model_gets_recorded_tools_and_a_fork_goes_on_live(lab):
@@ -229,3 +229,23 @@ def test_a_replay_works_on_copies_of_the_sessions_as_the_recording_found_them(la
     before = stored()
     assert printed(lab.verify(source, client)) == reports(program)
     assert stored() == before
+
+
+def test_a_live_tool_whose_change_may_be_put_down_to_another_is_named(lab):
+    source = """
+        @function_tool
+        async def promote(context: RunContextWrapper) -> str:
+            context.context.tier = "gold"
+            await asyncio.sleep(0.05)
+            return "promoted"
+
+        @function_tool
+        async def greet() -> str:
+            return "hello"
+
+        model = script([ask("promote"), ask("greet")], "Done.")
+        go("run", Agent(name="Clerk", tools=[promote, greet], model=model), context=Customer())
+    """
+    _, client = lab.record([SHOP, source])
+    said = lab.verify([SHOP, source.replace('"gold"', "context.context.tier")], client, "--live", "promote").stderr
+    assert "These ran side by side while the state changed: greet, promote." in said
