@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from agdbg.console.registry import COMMANDS, completions
+from agdbg.console import search
+from agdbg.console.registry import COMMANDS, completions, execute
 from agdbg.text.changes import diff_lines
 from tests.programs import ONE_RUN, SHOP
 
@@ -146,6 +147,16 @@ def test_runs_are_grouped_by_thread_and_can_be_switched_to(lab):
     ]
     client.do("switch 2")
     assert client.data("print state.who") == "bob"
+
+
+def test_a_filter_that_is_still_being_tried_gives_way_to_the_next(client, monkeypatch):
+    async def typed_meanwhile():
+        await execute(client.debugger, "filter")
+
+    monkeypatch.setattr(search, "_SECONDS_IN_A_TURN", -1)
+    monkeypatch.setattr(search, "let_the_screen_catch_up", typed_meanwhile)
+    assert "gave up" in client.do("filter args.amount > 500")
+    assert client.debugger.filter is None and len(client.outline()) == 7
 
 
 def test_completion_offers_commands_paths_and_names(client):

@@ -243,6 +243,7 @@ async def filter_(debugger: Debugger, text: str) -> Reply:
     if overruns:
         raise Refused(overruns.pop())
     matching.sort(key=seq_of)
-    lines = [] if debugger.frontend.is_screen else [entry_line(debugger, entry, width=160) for entry in matching]
+    listed = [] if debugger.frontend.is_screen else matching
+    lines = await _gather([entry_line(debugger, entry, width=160)] for entry in listed)
     count = styled((f"{units.plural(len(matching), 'row')} matched", "dim"))
     return Reply([*lines, count], [{"seq": entry.seq, "kind": entry.kind, "name": entry.name} for entry in matching])
