@@ -91,6 +91,7 @@ def test_quitting_can_stop_the_program(lab):
     assert terminal.finish() == 0
     for hint in (process.recording, f"agdbg open {process.pid}", f"agdbg run --replay {process.pid} {script}"):
         assert hint.encode() in terminal.raw
+    assert b"--pytest" not in terminal.raw.rpartition(b"The recording is")[2]
     assert live_processes() == []
 
 

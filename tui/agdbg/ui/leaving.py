@@ -43,7 +43,8 @@ def last_words(debugger: Debugger, output: Sequence[str]) -> str | None:
     if header is not None and header.replay_of is None and not (header.argv and runs_javascript(header.argv)):
         if len(header.lineage) <= 1:  # A worker's own command line does not start the program.
             lines.append(f"To replay it: {shell_command(header, Settings(file=name))}")
-        lines.append(f"To keep it as a test: agdbg export {name} --pytest")
+        if source.history.exited:  # A program that was killed makes no test.
+            lines.append(f"To keep it as a test: agdbg export {name} --pytest")
     return "\n".join(lines)
 
 
