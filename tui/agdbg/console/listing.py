@@ -26,6 +26,8 @@ _PLACE_WITH_LINES = re.compile(r"(?:(?P<name>.+):)?(?P<first>[0-9]{1,9})(?:-(?P<
 @command("look", "list [PLACE]", applies=is_in_code, needs=Need.STATUS)
 async def list_(debugger: Debugger, text: str) -> Reply:
     """Show the stack and the source here, or at FUNCTION, FILE or [FILE:]LINE[-LINE]."""
+    if debugger.source.is_over:
+        raise Refused("only a live process has the source that ran; read the file itself, or hold the program again")
     parsed = _PLACE_WITH_LINES.fullmatch(text)
     name = parsed["name"] if parsed else text
     stack: list[Json] = []

@@ -12,5 +12,6 @@ def primer() -> str:
     offered = [each for each in COMMANDS.values() if each.name not in _NEED_A_PERSON]
     groups = [f"- {group}: {'; '.join(each.usage for each in offered if each.group == group)}" for group in GROUPS]
     explained = [f"- {name}: {COMMANDS[name].summary}" for name in _EXPLAINED]
-    expressions = f"EXPR is Python syntax over JSON, without methods. Its names: {', '.join(sorted(ENTRY_NAMES))}."
+    names = ", ".join(sorted(ENTRY_NAMES))
+    expressions = f"EXPR is Python syntax over JSON, without methods or comprehensions. Its names: {names}."
     return "\n".join([*groups, "", "`help COMMAND` explains any of them.", *explained, "", expressions])
