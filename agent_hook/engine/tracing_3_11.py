@@ -50,10 +50,21 @@ def _last_thread_number() -> int:
     return int(_InterpreterState.from_address(_interpreter()).last_thread_number)
 
 
+def _insisting(set_trace: Callable[..., object], *arguments: object) -> None:
+    """Python refuses, once, while another thread is in the audit hooks for a tracer of its own."""
+    while True:
+        try:
+            set_trace(*arguments)
+            return
+        except RuntimeError as error:
+            if "is being installed" not in str(error):
+                raise
+
+
 def _set_trace(state: _ThreadState, trampoline: int | None, tracer: int | None) -> None:
     """Looked up here, since later Pythons lack the function, and a tool may import every module."""
     set_trace = _interpreters("_PyEval_SetTrace", ctypes.c_int, _POINTER, _POINTER, _POINTER)
-    set_trace(ctypes.addressof(state), trampoline, tracer)
+    _insisting(set_trace, ctypes.addressof(state), trampoline, tracer)
 
 
 def _thread_states() -> Iterator[_ThreadState]:
@@ -92,7 +103,7 @@ class Tracer:
         if not self._is_on:
             self._counted_to = _last_thread_number()
         self._is_on = True
-        sys.settrace(self._tracer)
+        _insisting(sys.settrace, self._tracer)
         trampoline = _ThreadState.from_address(_own_state()).trampoline
         for state in _thread_states():
             _set_trace(state, trampoline, id(self._tracer))
@@ -118,7 +129,7 @@ class Tracer:
             return None
         if _is_anothers(found):
             return _taken_by(found)
-        sys.settrace(self._tracer)
+        _insisting(sys.settrace, self._tracer)
         for frame, _ in traceback.walk_stack(sys._getframe()):
             frame.f_trace = self._hear_call(frame, "call", None)
         return f"the thread {threading.current_thread().name} was not traced for a while"
@@ -138,12 +149,12 @@ class Tracer:
 
     def _hear_new_thread(self, frame: FrameType, event: str, argument: object) -> Any:
         self._started_by_threading.add(_number_of(_own_state()))
-        sys.settrace(self._tracer)
+        _insisting(sys.settrace, self._tracer)
         return self._hear_call(frame, event, argument)
 
     def _hear_call(self, frame: FrameType, event: str, argument: object) -> Any:
         if not self._is_on:
-            sys.settrace(None)
+            _insisting(sys.settrace, None)
         return self._hear if self._lines_in(frame.f_code.co_filename) else None
 
     def _hear(self, frame: FrameType, event: str, argument: object) -> None:
@@ -160,7 +171,7 @@ class Tracer:
     def _trace_again(self, frame: FrameType) -> None:
         """A tracer that raises, as for `abort`, is taken off its thread, and then the frame's own is dropped."""
         if self._is_on:
-            sys.settrace(self._tracer)
+            _insisting(sys.settrace, self._tracer)
             frame.f_trace = self._hear
 
 
