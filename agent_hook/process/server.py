@@ -87,7 +87,8 @@ class Server:
         self._execute = execute
         self._clients: set[_Client] = set()
         self._listener = socket.create_server(("127.0.0.1", 0))
-        self.url = f"ws://127.0.0.1:{self._listener.getsockname()[1]}"
+        self._address = self._listener.getsockname()
+        self.url = f"ws://127.0.0.1:{self._address[1]}"
         self._handler: Callable[..., None] | None = None
         gate.on_change = self._wake_clients
 
@@ -130,14 +131,26 @@ class Server:
     def _accept_forever(self) -> None:
         listener = self._listener
         while listener.fileno() >= 0:
-            # Made anew each time: if gevent patches the process later, this wait must let its greenlets run.
-            with selectors.DefaultSelector() as selector:
+            # Made anew each time: if gevent patches the process later, this wait must let its greenlets run. Unlike
+            # epoll it has no descriptor, whose number could be the program's by the time that we closed it.
+            with getattr(selectors, "PollSelector", selectors.SelectSelector)() as selector:
                 selector.register(listener, selectors.EVENT_READ)
                 is_called = selector.select(_TICK_SECONDS)
+            if not self._still_has_port():
+                if listener.detach() >= 0:
+                    tell("this process cannot be reached any more, because the program closed the hook's socket")
+                return
             if is_called:
                 accepted = listener.accept()
                 threading.Thread(target=self._greet, args=accepted, name="agdbg-client", daemon=True).start()
             self._on_tick()
+
+    def _still_has_port(self) -> bool:
+        """A daemon closes every descriptor, and then opens its own under the same numbers."""
+        try:
+            return bool(self._listener.getsockname() == self._address)
+        except OSError:
+            return False
 
     def _authorize(self, connection: ServerConnection, handshake: Handshake) -> Response | None:
         import hmac

@@ -443,15 +443,19 @@ def test_an_argument_that_hides_a_file_is_let_go_when_the_program_drops_it(lab):
 def test_a_daemon_that_closes_every_descriptor_gets_none_of_our_lines_in_its_files(lab):
     program = lab.start(
         """
-        import agent_hook, os
+        import agent_hook, os, threading
         agent_hook.listen()
+        server = next(each for each in threading.enumerate() if each.name == "agdbg-server")
         os.closerange(3, 2000)
         files = [open(f"own{n}.txt", "w") for n in range(12)]
         agent_hook.tool(lambda: 1, name="work")()
+        server.join()
+        [os.fstat(each.fileno()) for each in files]
         os._exit(0)
         """
     )
     program.finish()
+    assert "cannot be reached any more" in program.stderr
     assert {path.read_text() for path in lab.folder.glob("own*.txt")} == {""}
 
 
