@@ -12,8 +12,8 @@ from agent_hook.storage.system import system
 
 Fact = tuple[str | int, ...]
 SAW_A_CALL: Fact = ("saw a call",)
-SAW_JAVASCRIPT: Fact = ("saw JavaScript",)
-"""The listener for such a program says by itself what it could not see or hold."""
+REPORTS_ITSELF: Fact = ("reports itself",)
+"""Something else says what was not seen or held: a JavaScript program's listener, or an `agdbg run` inside."""
 
 _FILE = "tally.jsonl"
 _launch = os.environ.get("AGDBG_LAUNCH")

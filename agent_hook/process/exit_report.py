@@ -67,13 +67,17 @@ def conclude(launch: Path, own_facts: Iterable[tally.Fact] = ()) -> list[str]:
         plan, control = SharedPlan(launch).read(), Control()
         control.adopt_breakpoints(plan.breakpoints, plan.next_id)
         facts = [*tally.take(launch), *own_facts]
-        if tally.SAW_JAVASCRIPT not in facts:
+        if tally.REPORTS_ITSELF not in facts:
             lines = [printable(line) for line in _report(control.user_breakpoints, facts)]
         running = [str(each.pid) for each in live_processes() if each.launch == str(launch) and each.pid != os.getpid()]
         if lines and running:
             lines.append(f"that may still change, since the program left processes running: {', '.join(running)}")
         write_private(launch / _REPORT, "\n".join(lines).encode())
     return lines
+
+
+def leave_to_program(launch: Path) -> None:
+    tally.add(launch, tally.REPORTS_ITSELF)
 
 
 def has_concluded(launch: Path) -> bool:

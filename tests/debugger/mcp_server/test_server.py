@@ -94,7 +94,8 @@ async def test_hold_edit_and_replay_while_a_person_watches(lab):
         assert "| refunded 8812 90.0" in said and said.endswith("exited with code 0.")
 
         assert "set args.amount" in await agent.call("overview", target="last")
-        assert "no divergence" in await agent.launch("--replay", "last", "--verify", "agent.py", cwd="shop")
+        said = await agent.launch("--replay", "last", "--verify", "agent.py", cwd="shop")
+        assert "no divergence" in said and "was seen" not in said
         fork = (
             "--replay",
             "last",

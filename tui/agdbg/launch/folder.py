@@ -124,6 +124,9 @@ class Launch:
         """What there is to say about breakpoints that never fired, once the program has ended."""
         return exit_report.concluded(self.folder)
 
+    def leave_report_to_program(self) -> None:
+        exit_report.leave_to_program(self.folder)
+
     def new_output(self, most: int = 2**20) -> str:
         with contextlib.suppress(OSError), self.output_file.open("rb") as file:
             self._output_offset = file.seek(max(self._output_offset, self.output_file.stat().st_size - most))

@@ -38,6 +38,7 @@ def launch_program(arguments: list[str], folder: str | None, *, agrees: bool) ->
             if verifies := context.params["verify"]:  # That has no holds, and is judged by the command itself.
                 launch, environment = Launch.create([], paused=False), dict(os.environ)
                 command = [sys.executable, "-P", "-m", "agdbg", "run", *arguments]
+                launch.leave_report_to_program()
             else:
                 launch, command, environment, _, _ = prepare_run(context, confirm, needs_terminal=False)
         except click.ClickException as error:

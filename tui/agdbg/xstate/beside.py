@@ -31,7 +31,7 @@ def start_listener(launch: Launch, command: list[str], environment: dict[str, st
     """For a process that is about to become the program. Returns the environment that leads to the listener."""
     address = Address()
     if runs_javascript(command):
-        tally.add(launch.folder, tally.SAW_JAVASCRIPT)
+        tally.add(launch.folder, tally.REPORTS_ITSELF)
     descriptor = address.socket.detach()
     run_beside(_listen, str(launch.folder), descriptor, address.path, os.getpid(), command, shares=[descriptor])
     os.close(descriptor)
@@ -54,7 +54,7 @@ def _listen(program_has_ended: int, folder: str, descriptor: int, path: str, pid
     identity = Identity(pid, _name(command), command, launch.folder)
 
     def warn_of_holds(recorder: Recorder) -> None:
-        tally.add(launch.folder, tally.SAW_JAVASCRIPT)
+        tally.add(launch.folder, tally.REPORTS_ITSELF)
         plan = launch.plan.read()
         if plan.paused or set(plan.breakpoints.values()) - {DEFAULT_SPEC} or read_settings(launch.folder):
             say(_NOT_HELD)
