@@ -12,7 +12,7 @@ from agent_hook.errors import Aborted, Refused
 from agent_hook.protocol.commands import Ack, BranchCommand, Set
 from agent_hook.protocol.events import Hold
 from agent_hook.protocol.values import Json
-from agent_hook.shield import only_reporting, record, report, say
+from agent_hook.shield import only_reporting, report, tell
 
 Reply: TypeAlias = Callable[[Ack], None]
 How = Literal[
@@ -154,12 +154,10 @@ class Waiting:
         return letter
 
     def _tell_of_cancellation(self) -> None:
-        problem = (
+        tell(
             f"the program cancelled {self.hold.subject} {self.hold.name} while it was held. "
             "A timeout of its own keeps ticking during a hold, so lengthen it while you debug"
         )
-        if record(problem):
-            say(f"{problem}.")
 
     def release(self, how: How, value: Any = None, **recorded: Any) -> None:
         self.gate.release(self.hold.id, Verdict(how, value), **recorded)

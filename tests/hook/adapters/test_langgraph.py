@@ -148,7 +148,9 @@ def test_a_completion_model_that_the_wire_cannot_see_is_named(lab):
 
         print(asyncio.run(write.ainvoke("tides")))
     """
-    program = lab.launch(source, "--break", "model")
-    assert program.finish() == "ab\n"
+    program, client = lab.debug(source, "model")
     for name in ("FakeListLLM", "FakeStreamingListLLM"):
-        assert f"`break model` cannot hold the model of {name}" in program.stderr
+        client.do("wait")
+        assert f"`break model` cannot hold the model of {name}" in client.debugger.hold.reason
+        client.do("continue")
+    assert program.finish() == "ab\n"
