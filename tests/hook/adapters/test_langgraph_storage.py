@@ -97,6 +97,13 @@ def test_two_databases_are_kept_apart_and_the_programs_own_sql_changes_no_checkp
         assert named in replay.stderr
 
 
+def test_a_programs_own_store_keeps_its_setters_its_rows_and_its_table(lab):
+    source = PROGRAM.with_name("langgraph_own_storage_program.py").read_text()
+    program, client = lab.record(source)
+    assert program.stdout == lab.verify(source, client).stdout == "3 [{'row': ('tea',)}]\n"
+    assert "KeyError" not in program.stderr
+
+
 def test_after_a_tests_replay_the_connection_writes_again(lab):
     from langgraph.checkpoint.sqlite import SqliteSaver
 

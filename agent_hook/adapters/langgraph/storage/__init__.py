@@ -33,7 +33,7 @@ def _note_write(real: Any, args: Any, kwargs: Any, result: Any) -> None:
 
 
 def _divert(base: Any, kind: type[Copy], **notes: _Note) -> None:
-    look_up, store = base.__getattribute__, base.__setattr__
+    look_up = base.__getattribute__
     sync_names = {prefix + name: name for name in kind.methods for prefix in ("", "a")}
     harmless = set(dir(base)) - sync_names.keys()
 
@@ -54,7 +54,7 @@ def _divert(base: Any, kind: type[Copy], **notes: _Note) -> None:
         return found
 
     def set_attribute(real: Any, name: str, value: Any) -> None:
-        store(real, name, value)
+        super(base, real).__setattr__(name, value)  # A later base of the program's class may have its own.
         if name in CONNECTIONS and kit.is_on() and (beginning := recorded.beginning()):
             beside_copies.keep_rows(value, beginning)  # The program may use the connection before the object.
 

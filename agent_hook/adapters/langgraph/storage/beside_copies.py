@@ -9,10 +9,23 @@ import inspect
 import sqlite3
 from typing import Any
 
-from agent_hook.adapters.langgraph.storage.databases import CONNECTIONS, is_aiosqlite, is_in_memory, is_on_postgres
+from agent_hook.adapters.langgraph.storage.databases import (
+    CONNECTIONS,
+    is_aiosqlite,
+    is_in_memory,
+    is_on_postgres,
+    plain_rows,
+)
 from agent_hook.kit import recorded
 
-_LANGGRAPHS_TABLES = ("checkpoints", "writes", "store", "store_vectors", "cache")
+_LANGGRAPHS_TABLES = {
+    "checkpoints": {"thread_id", "checkpoint_ns"},
+    "writes": {"thread_id", "checkpoint_ns"},
+    "store": {"prefix", "key", "value"},
+    "store_vectors": {"prefix", "key", "field_name"},
+    "cache": {"ns", "key", "encoding"},
+}
+"""With some of their columns, since a program may have a `cache` or a `store` of its own in the same file."""
 _HANDLES = (*CONNECTIONS, "client", "db", "pool")
 
 
@@ -55,8 +68,9 @@ def keep_rows(connection: Any, beginning: recorded.Beginning) -> None:
 def _add_triggers(connection: sqlite3.Connection) -> None:
     with contextlib.suppress(sqlite3.Error):  # It is closed, or has them from an earlier test's replay.
         connection.create_function("agdbg_skips", 1, _skips)
-        tables = [row[0] for row in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
-        for table in set(tables).intersection(_LANGGRAPHS_TABLES):
+        for table, columns in _LANGGRAPHS_TABLES.items():
+            if not columns <= {row[1] for row in plain_rows(connection, f"PRAGMA main.table_info({table})")}:
+                continue
             for change in ("INSERT", "UPDATE", "DELETE"):
                 connection.execute(
                     f"CREATE TEMP TRIGGER IF NOT EXISTS agdbg_{change}_{table} BEFORE {change} ON main.{table} "

@@ -48,7 +48,7 @@ def _recorded_label(real: Any, beginning: Beginning) -> str:
     """A database that has moved since the recording is taken for the first of its class that no other copy has."""
     own = label_of(real, beginning.copies.setdefault(label_of, Counter()))
     labels = dict.fromkeys(key.partition(":")[0] for key in beginning.notes)
-    taken = {each.label for each in beginning.copies.values() if isinstance(each, Copy)}
+    taken = {each.label for each in list(beginning.copies.values()) if isinstance(each, Copy)}
     free = (each for each in labels if each.partition("@")[0] == type(real).__name__ and each not in taken)
     return own if own in labels else next(free, own)
 

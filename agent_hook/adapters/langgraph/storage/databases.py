@@ -44,6 +44,13 @@ def is_aiosqlite(connection: Any) -> bool:
     return type(connection).__module__.startswith("aiosqlite")
 
 
+def plain_rows(connection: sqlite3.Connection, query: str) -> list[Any]:
+    """As tuples, whatever the program has its rows made into."""
+    with contextlib.closing(connection.cursor()) as cursor:
+        cursor.row_factory = None
+        return cursor.execute(query).fetchall()
+
+
 def place_of(real: Any) -> object:
     """Equal for objects that open one database. For SQLite it is the file's path."""
     if is_in_memory(real):
@@ -58,7 +65,7 @@ def place_of(real: Any) -> object:
 def _find_place(real: Any) -> object:
     connection = connection_of(real)
     if isinstance(connection, sqlite3.Connection):
-        file = str(connection.execute("PRAGMA database_list").fetchone()[2])
+        file = str(plain_rows(connection, "PRAGMA database_list")[0][2])
     elif is_aiosqlite(connection):
         file = os.fsdecode(inspect.getclosurevars(connection._connector).nonlocals["database"])
     elif is_on_postgres(real) and (address := _postgres_address(connection)):
