@@ -38,6 +38,7 @@ from agent_hook.storage.replay_settings import split_address
 _CONNECTING = frozenset({"socket.connect", "socket.sendto", "socket.sendmsg"})
 _LOOKING_UP = frozenset({"socket.getaddrinfo", "socket.gethostbyname"})
 _STARTING = frozenset({"subprocess.Popen", "os.posix_spawn", "os.exec"})
+_JUDGED = _CONNECTING | _LOOKING_UP | _STARTING | {"sqlite3.connect", "open", "os.system"}
 _STARTS_COMMANDS = ("subprocess", "asyncio", "os")
 _SCRATCH_WRITERS = frozenset({"tempfile", "multiprocessing"})
 _OPENS_FILES = sys.stdlib_module_names - _SCRATCH_WRITERS
@@ -88,7 +89,7 @@ def seal(judge: Judge, allow: Iterable[str]) -> None:
 def sealed(judge: Judge, allow: Iterable[str]) -> Iterator[None]:
     seal(judge, allow)
     try:
-        _take_over_open_connections()
+        _take_over_open_connections(_sealed[-1])
         yield
         note_unseen_connections()
     finally:
@@ -137,26 +138,34 @@ def _as_programs_work(function: Callable[..., Any], /, *args: Any, **kwargs: Any
 
 
 def _audit(event: str, args: tuple[Any, ...]) -> None:
-    if not _sealed:
-        return
+    if event in _JUDGED and (sealing := _innermost()):
+        _judge_event(sealing, event, args)
+
+
+def _innermost() -> _Seal | None:
+    """To be asked once for each event: a test's replay may end while another thread is being judged."""
+    return next(iter(_sealed[-1:]), None)
+
+
+def _judge_event(sealing: _Seal, event: str, args: tuple[Any, ...]) -> None:
     if event in _CONNECTING and args[1] is not None:
-        _judge(address_from(args[1]), is_look_up=False)
+        _judge(sealing, address_from(args[1]), is_look_up=False)
     elif event in _LOOKING_UP and args[0] and not _needs_no_server(as_text(args[0])):
         port = as_text(args[1]) if args[1:] else ""
-        _judge(Address(as_text(args[0]), int(port) if port.isdecimal() else None), is_look_up=True)
+        _judge(sealing, Address(as_text(args[0]), int(port) if port.isdecimal() else None), is_look_up=True)
     elif event == "sqlite3.connect" or (event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR)):
-        _note_file(args[0])
-    elif event == "os.system" and not _sealed[-1].judge.runs_for_real():
-        _note_command(as_text(args[0]))
-    elif event in _STARTING and _is_a_new_command(event, args) and not _sealed[-1].judge.runs_for_real():
+        _note_file(sealing, args[0])
+    elif event == "os.system" and not sealing.judge.runs_for_real():
+        _note_command(sealing, as_text(args[0]))
+    elif event in _STARTING and _is_a_new_command(event, args) and not sealing.judge.runs_for_real():
         _note_command(
-            as_text(args[1][2] if list(args[1][1:2]) == ["-c"] and as_text(args[0]) == "/bin/sh" else args[0])
+            sealing, as_text(args[1][2] if list(args[1][1:2]) == ["-c"] and as_text(args[0]) == "/bin/sh" else args[0])
         )
 
 
 def _is_a_new_command(event: str, args: tuple[Any, ...]) -> bool:
     """`subprocess` may go on to `posix_spawn` after its own event, and `execvp` tries each folder of the PATH."""
-    if event == "os.posix_spawn" and _package_of(sys._getframe(2)) == "subprocess":
+    if event == "os.posix_spawn" and _package_of(sys._getframe(3)) == "subprocess":
         return False
     return (event != "os.exec" or os.path.exists(args[0])) and not _is_sealed_too(as_text(args[0]), args[1], args[-1])
 
@@ -165,20 +174,20 @@ def _is_sealed_too(executable: str, argv: Sequence[object], given: Mapping[str, 
     return is_python(executable) and finds_the_hook(list(map(as_text, argv)), os.environ if given is None else given)
 
 
-def _note_command(command: str) -> None:
+def _note_command(sealing: _Seal, command: str) -> None:
     """Only its name, since the rest may hold a secret. The standard library's own, such as `uname`, are left out."""
     caller = _caller_beyond(_STARTS_COMMANDS)
     if caller not in sys.stdlib_module_names:
         name = os.path.basename(next((word for word in command.split() if "=" not in word), "sh"))
-        _sealed[-1].judge.notes.add("ran", f"the command {name}, whose connections a replay cannot see")
+        sealing.judge.notes.add("ran", f"the command {name}, whose connections a replay cannot see")
 
 
-def _note_file(file: object) -> None:
+def _note_file(sealing: _Seal, file: object) -> None:
     """The program's own code runs for real, and so do its writes. The hook's, and scratch files, are left out."""
     path = os.fsdecode(file) if isinstance(file, str | bytes | os.PathLike) else ""
     is_programs = _caller_beyond(_OPENS_FILES) not in (None, *_SCRATCH_WRITERS, "agent_hook")
-    if is_programs and not _NO_FILE.search(path) and not _sealed[-1].judge.runs_for_real():
-        _sealed[-1].judge.notes.add_once("wrote", safe_text(path))
+    if is_programs and not _NO_FILE.search(path) and not sealing.judge.runs_for_real():
+        sealing.judge.notes.add_once("wrote", safe_text(path))
 
 
 def _package_of(frame: FrameType) -> str:
@@ -209,8 +218,8 @@ def _names(host: str) -> list[str]:
     return [*sorted(_names_of.get(host, set()) - {host}), host]
 
 
-def _as_allowed(address: Address, *, is_look_up: bool = False) -> Address | None:
-    for each in _sealed[-1].allow:
+def _as_allowed(sealing: _Seal, address: Address, *, is_look_up: bool = False) -> Address | None:
+    for each in sealing.allow:
         is_that_port = each.port in (None, address.port) or (is_look_up and address.port is None)
         if is_that_port and each.host in _names(address.host):
             return Address(each.host, address.port)
@@ -222,16 +231,16 @@ def _is_programs_own() -> bool:
     return _is_programs_work.get() and threading.main_thread().is_alive()
 
 
-def _judge(address: Address, *, is_look_up: bool) -> None:
-    judge, named = _sealed[-1].judge, Address(_names(address.host)[0], address.port)
+def _judge(sealing: _Seal, address: Address, *, is_look_up: bool) -> None:
+    judge, named = sealing.judge, Address(_names(address.host)[0], address.port)
     # A socket that is given a name looks it up in C, so only the port of its peer is known.
     peer = address if address.port is None or _is_ip(address.host) else Address(_ANY_HOST, address.port)
     if _is_between_own_processes():
         pass
     elif judge.runs_for_real():
         if not is_look_up:
-            _watch_for_reuse(peer, named)
-    elif allowed := _as_allowed(address, is_look_up=is_look_up):
+            _watch_for_reuse(sealing, peer, named)
+    elif allowed := _as_allowed(sealing, address, is_look_up=is_look_up):
         if not is_look_up:
             judge.notes.add("ran", f"a connection to {allowed}")
     elif _is_programs_own():
@@ -241,25 +250,25 @@ def _judge(address: Address, *, is_look_up: bool) -> None:
         judge.notes.add("refused", f"a background connection to {named}")
         raise ConnectionRefusedError(f"agdbg: a replay makes no connection to {named}")
     if not is_look_up:
-        _sealed[-1].known.add(peer)
+        sealing.known.add(peer)
 
 
-def _watch_for_reuse(peer: Address, named: Address) -> None:
+def _watch_for_reuse(sealing: _Seal, peer: Address, named: Address) -> None:
     import ssl  # Not before it is needed, since gevent must be the first to import it.
 
-    _sealed[-1].reusable[peer] = named
+    sealing.reusable[peer] = named
     for kind in (socket.socket, ssl.SSLSocket):
         watch_sends(kind, _judge_send)
 
 
 def _judge_send(connection: object, _data: object = None) -> None:
-    if not (_sealed and _sealed[-1].reusable) or (peer := peer_of(connection)) is None:
+    if not ((sealing := _innermost()) and sealing.reusable) or (peer := peer_of(connection)) is None:
         return
-    judge, reusable = _sealed[-1].judge, _sealed[-1].reusable
+    judge, reusable = sealing.judge, sealing.reusable
     key = peer if peer in reusable else Address(_ANY_HOST, peer.port)
     if (named := reusable.get(key)) is None or judge.runs_for_real():
         return
-    if allowed := _as_allowed(peer) or _as_allowed(named):
+    if allowed := _as_allowed(sealing, peer) or _as_allowed(sealing, named):
         judge.notes.add_once("ran", f"a connection to {allowed}")
     elif _is_programs_own() and not _may_be_upkeep():
         judge.outside(named)
@@ -280,24 +289,24 @@ def _may_be_upkeep() -> bool:
 
 def note_unseen_connections() -> None:
     """Names each that is open now, although no audit event told of it."""
-    if not _sealed:
+    if (sealing := _innermost()) is None:
         return
-    known, notes = _sealed[-1].known, _sealed[-1].judge.notes
+    known, notes = sealing.known, sealing.judge.notes
     for peer in sorted(open_connections() - known, key=str):
         if Address(_ANY_HOST, peer.port) not in known:
             known.add(peer)
             notes.add("ran", f"a connection to {peer}, which a replay cannot watch")
 
 
-def _take_over_open_connections() -> None:
+def _take_over_open_connections(sealing: _Seal) -> None:
     """They are named even if no send is seen, since code in C may own them."""
-    sealing, peers = _sealed[-1], sorted(open_connections(), key=str)
+    peers = sorted(open_connections(), key=str)
     for each in sealing.allow if peers else ():
         with contextlib.suppress(OSError, UnicodeError):  # Only its IP address is left of a connection's host.
             socket.getaddrinfo(each.host, each.port)
     for peer in peers:
         sealing.known.add(peer)
-        _watch_for_reuse(peer, named := Address(_names(peer.host)[0], peer.port))
+        _watch_for_reuse(sealing, peer, named := Address(_names(peer.host)[0], peer.port))
         sealing.judge.notes.add("ran", f"perhaps the connection to {named}, which was open before the replay")
 
 

@@ -3,12 +3,17 @@
 import socket
 import subprocess
 import sys
+import threading
+import types
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import agent_hook
 from agent_hook import testing
+from agent_hook.replay import seal
 from agent_hook.replay.comparison import Comparison
+from agent_hook.replay.verdict import Notes
 
 
 class Outside:
@@ -238,3 +243,19 @@ def test_a_worker_is_not_exported_with_its_own_command(lab):
     lab.launch([AGENT, source]).finish()
     assert "this is a worker process" in lab.agdbg("export", "last", "--pytest", code=2).stderr
     lab.agdbg("export", "last", "--pytest", "--", "python", "agent.py")
+
+
+def test_a_background_send_outlasts_the_end_of_a_tests_replay(outside):
+    is_judged, has_ended = threading.Event(), threading.Event()
+
+    def runs_for_real():
+        is_judged.set()
+        return not has_ended.wait(30)
+
+    judge = types.SimpleNamespace(notes=Notes(), runs_for_real=runs_for_real)
+    with socket.create_connection(("127.0.0.1", outside.port)) as connection, ThreadPoolExecutor(1) as pool:
+        with seal.sealed(judge, ["127.0.0.1"]):
+            sent = pool.submit(connection.send, b"beat")
+            assert is_judged.wait(30)
+        has_ended.set()
+        assert sent.result() == 4
