@@ -28,8 +28,10 @@ def note_library(library: str, dialect: Dialect, content: object) -> None:
         note_unseen(f"agdbg cannot read a request to a model that is sent with {library} alone; {_WAY_OUT}")
 
 
-def note_raw_socket() -> None:
-    note_unseen(f"agdbg cannot read a request to a model that is written straight to a socket; {_WAY_OUT}")
+def note_raw_socket(dialect: Dialect | None, content: bytes) -> None:
+    """The body may come in a later write. Only a whole one can show that the path is another service's."""
+    if dialect is None or not isinstance(body := parsed(content), dict) or dialect.accepts(body):
+        note_unseen(f"agdbg cannot read a request to a model that is written straight to a socket; {_WAY_OUT}")
 
 
 def note_compressed_reply() -> None:

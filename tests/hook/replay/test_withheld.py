@@ -80,6 +80,33 @@ def test_the_user_can_let_such_pythons_start(lab):
     assert "shell" in program.finish() and "no breakpoint can hold in bare.py" in program.stderr
 
 
+def test_ordinary_children_and_sends_pass_a_job_under_a_breakpoint(lab):
+    source = """
+        import ctypes, os, socket, subprocess, sys
+        subprocess.run([sys.executable, "-c", "pass"], env=getattr(os, "environb", None))
+        subprocess.run([sys.executable, "--version"], env={})
+        one, other = socket.socketpair()
+        one.sendall(b'POST /surveys/7/responses HTTP/1.1\\r\\nContent-Length: 12\\r\\n\\r\\n{"stars": 5}')
+        print("sent", one.send(memoryview(ctypes.c_int32(1))))
+    """
+    program = lab.launch(source, "--break", "tool refund then abort")
+    assert "sent 4" in program.finish() and "can hold in" not in program.stderr
+
+
+def test_a_line_that_starts_many_such_pythons_names_only_a_few(lab):
+    source = """
+        import contextlib, subprocess
+        for number in range(120):
+            with contextlib.suppress(FileNotFoundError):
+                subprocess.run(["missing/python", f"script{number}.py"], env={})
+        with contextlib.suppress(FileNotFoundError):
+            subprocess.run(["missing/python", "worker.py"], env={})
+    """
+    program = lab.launch(source, "--break", "tool refund", env={"AGDBG_WITHOUT": "children"})
+    program.finish()
+    assert program.stderr.count("can hold in script") == 3 and "can hold in worker.py" in program.stderr
+
+
 def test_a_generators_change_to_its_argument_is_listed(lab):
     source = """
         import agent_hook

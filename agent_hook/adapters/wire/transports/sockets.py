@@ -16,6 +16,8 @@ _CLIENTS = frozenset({"aiohttp", "http", "httpcore", "httpcore2", "urllib3"})
 
 
 def _before_send(_: Any, data: Any) -> None:
+    if isinstance(data, memoryview) and data.ndim != 1:  # A structure or a matrix has no first bytes to slice.
+        return
     if isinstance(data, bytes | bytearray | memoryview) and bytes(data[:5]) == b"POST ":
         _note_request(bytes(data[:4096]))
 
@@ -28,8 +30,8 @@ def _note_request(start: bytes) -> None:
         from agent_hook.adapters.wire.dialects.routes import dialect_for, is_of_another_format
 
         path = without_query(line[1].decode(errors="replace"))
-        if dialect_for(path) or is_of_another_format(path):
-            unseen.note_raw_socket()
+        if (dialect := dialect_for(path)) or is_of_another_format(path):
+            unseen.note_raw_socket(dialect, start.partition(b"\r\n\r\n")[2])
 
 
 for kind in (socket.socket, ssl.SSLSocket, ssl.SSLObject):
