@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from agent_hook.engine.calls import Answers
+from agent_hook.engine.position import count_threads_anew
 from agent_hook.engine.recording import end_implicit_runs
 from agent_hook.errors import Refused
 from agent_hook.process import fail_closed, switch
@@ -94,6 +95,7 @@ def replay(
     replayer = Replayer(settings, notes, lambda divergence: failures.fail(report(divergence)))
     preflight.check(settings, replayer.recording, 'live="{}"')
     header = replayer.recording.header
+    count_threads_anew()
     with failures.answering(replayer, header.named_tools if header else ()), seal.sealed(replayer, settings.allow):
         yield
     if left := replayer.unfinished():

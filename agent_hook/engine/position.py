@@ -7,21 +7,22 @@ The stack is read only while such a run is open.
 
 import functools
 import inspect
-import itertools
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Protocol
 
-from agent_hook.control.branch import Branch
+from agent_hook.control.branch import Branch, Siblings
 from agent_hook.control.mailbox import current_task
 
 if TYPE_CHECKING:
     from agent_hook.engine.calls import ActiveRun, Call
     from agent_hook.engine.questions import Question
+
+_Place = tuple[int, Siblings]
 
 
 class OpenRun(Protocol):
@@ -44,9 +45,9 @@ _current_branch: ContextVar[Branch | None] = ContextVar("agdbg_branch", default=
 
 generator_runs: "dict[FrameType, list[tuple[OpenRun, Call | None]]]" = {}
 """The open runs whose `with` is in a generator, which a server may resume in another context each time."""
-_started: "weakref.WeakKeyDictionary[object, dict[str, Iterator[int]]]" = weakref.WeakKeyDictionary()
-"""By call, or by thread outside any: the counts of the threads and of the pool tasks that it has started."""
-_thread_places: "weakref.WeakKeyDictionary[threading.Thread, int]" = weakref.WeakKeyDictionary()
+_started: "weakref.WeakKeyDictionary[object, dict[str, Siblings]]" = weakref.WeakKeyDictionary()
+"""By call, or by thread outside any: the threads and the pool tasks that it has started."""
+_thread_places: "weakref.WeakKeyDictionary[threading.Thread, _Place]" = weakref.WeakKeyDictionary()
 _ENTERING = frozenset({"__enter__", "__aenter__", "enter_context", "enter_async_context"})
 _YIELDS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 _AWAITS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -109,8 +110,8 @@ def current_branch(now: int) -> Branch:
             is_alive = functools.partial(_task_is_alive, weakref.ref(task))
         else:  # A context copied into a thread is a library's worker pool, whose threads outlive their work.
             is_alive = functools.partial(bool, branch is None)
-        place = _thread_places.get(threading.current_thread(), 0) if branch is None else 0
-        branch = Branch(now, branch, is_alive, owner, place)
+        place = _thread_places.get(threading.current_thread()) if branch is None else None
+        branch = Branch(now, branch, is_alive, owner, *(place or (0, None)))
         _current_branch.set(branch)
     return branch
 
@@ -122,19 +123,26 @@ def _task_is_alive(reference: Callable[[], Any]) -> bool:
     return not task.done() if hasattr(task, "done") else getattr(task.coro, "cr_frame", None) is not None
 
 
-def _next_place(kind: str) -> int:
+def _next_place(kind: str) -> _Place:
     """Pool tasks are counted apart, since how many threads a pool starts depends on timing."""
-    counts = _started.setdefault(current_call.get() or threading.current_thread(), {})
-    return next(counts.setdefault(kind, itertools.count(1)))
+    started = _started.setdefault(current_call.get() or threading.current_thread(), {})
+    siblings = started.get(kind) or started.setdefault(kind, Siblings())
+    return next(siblings.places), siblings
 
 
-def _carried(function: Callable[..., Any], now: Callable[[], int], kind: str) -> Callable[..., Any]:
-    rejoin_generators_run()
+def count_threads_anew() -> None:
+    """For a test's replay, in a process where earlier tests and fixtures have started threads."""
+    _started.pop(threading.current_thread(), None)
+
+
+def _carried(
+    function: Callable[..., Any], now: Callable[[], int], place: int, siblings: Siblings
+) -> Callable[..., Any]:
     call, run, parent, born = current_call.get(), current_run.get(), _current_branch.get(), now()
-    implicit_run, place = current_implicit_run.get(), _next_place(kind)
+    implicit_run = current_implicit_run.get()
 
     def work(*args: Any, **kwargs: Any) -> Any:
-        branch = Branch(born, parent, owner=threading.get_ident(), place=place)
+        branch = Branch(born, parent, owner=threading.get_ident(), place=place, siblings=siblings)
         tokens: list[Any] = [current_call.set(call), current_run.set(run), _current_branch.set(branch)]
         tokens.append(current_implicit_run.set(implicit_run))
         try:
@@ -159,11 +167,13 @@ def follow_into_threads(now: Callable[[], int]) -> None:
     def start_in_run(thread: Any) -> None:
         rejoin_generators_run()
         if thread.name.startswith("agdbg-"):
-            pass
-        elif current_call.get() is None:
-            _thread_places[thread] = _next_place("thread")
+            return start(thread)
+        place, siblings = _next_place("thread")
+        siblings.by_place[place] = thread
+        if current_call.get() is None:
+            _thread_places[thread] = place, siblings
         else:
-            earlier, carried = vars(thread).get("run"), _carried(thread.run, now, "thread")
+            earlier, carried = vars(thread).get("run"), _carried(thread.run, now, place, siblings)
 
             def run() -> None:
                 del thread.run
@@ -172,12 +182,15 @@ def follow_into_threads(now: Callable[[], int]) -> None:
                 carried()
 
             thread.run = run
-        start(thread)
+        return start(thread)
 
     @functools.wraps(submit)
     def submit_in_run(pool: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        in_this_interpreter = not type(pool).__name__.startswith("Interpreter")
-        work = submit(pool, _carried(function, now, "task") if in_this_interpreter else function, *args, **kwargs)
+        rejoin_generators_run()
+        place, siblings = _next_place("task")
+        if not type(pool).__name__.startswith("Interpreter"):
+            function = _carried(function, now, place, siblings)
+        siblings.by_place[place] = work = submit(pool, function, *args, **kwargs)
         if (call := current_call.get()) and (effects := call.run_record.at_work.get(call)):
             effects.note_thread(work)
         return work

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
+from agent_hook.control.branch import Branch
 from agent_hook.protocol.changes import Change
 from agent_hook.protocol.events import Divergence
 from agent_hook.protocol.paths import format_path
@@ -60,23 +61,30 @@ class Matcher:
             if not (each.is_on_side_branch or each.crowd or is_optional(each) or parent.may_lack_main_branch):
                 return
 
-    def take(self, parent: Recorded, wanted: Wanted, branch: int, place: int = 0) -> Match:
-        last = self._last_taken.get((parent, branch))
-        match = (last and self._going_back(last, *wanted)) or self._own(parent, wanted, place)
+    def take(self, parent: Recorded, wanted: Wanted, branch: Branch) -> Match:
+        last = self._last_taken.get((parent, branch.id))
+        match = (last and self._going_back(last, *wanted)) or self._own(parent, wanted, branch)
         match = match or self.match(parent, *wanted)
         if match.recorded is not None and match.divergence is None and _is_in_line(match.recorded):
-            self._last_taken[parent, branch] = match.recorded
+            self._last_taken[parent, branch.id] = match.recorded
         return match
 
-    def _own(self, parent: Recorded, wanted: Wanted, place: int) -> Match | None:
+    def _own(self, parent: Recorded, wanted: Wanted, branch: Branch) -> Match | None:
         """Of equal calls on several threads, each thread gets the one that it made."""
         kind, name, args = wanted
-        waiting = parent.placed.get(place, [])
+        waiting = parent.placed.get(branch.place, [])
         while waiting and waiting[0].is_met:
             del waiting[0]
-        own = waiting[0] if waiting and (waiting[0].kind, waiting[0].name) == (kind, name) else None
-        is_due = own is not None and any(each is own for each in self._due(parent))
-        return Match(own) if own is not None and is_due and not self.input_differences(own, args) else None
+
+        def is_alike(each: Recorded) -> bool:
+            return (each.kind, each.name) == (kind, name) and not self.input_differences(each, args)
+
+        for each in self._due(parent) if waiting and is_alike(waiting[0]) else ():
+            if each is waiting[0]:
+                return Match(each)
+            if not branch.may_overtake(each.place) and is_alike(each):
+                break
+        return None
 
     def _going_back(self, last: Recorded, kind: str, name: str, args: Json) -> Match | None:
         """A worker may take over another's next task, but never turns to a call that it has passed over."""
@@ -142,8 +150,9 @@ class Matcher:
         alike = [each for each in runs if not self.input_differences(each, live.captured_args)] or runs
         alike = [each for each in alike if each.start and each.start.thread_id == live.thread_id] or alike
         rivals = [each for each in alike if each.children and (each.is_pooled or each.seq < alike[0].end_seq)]
-        if place := live.frame.branch.place:
-            rivals = [*(each for each in alike if each.place == place and each.children), *rivals]
+        if (branch := live.frame.branch).place:
+            within_reach = itertools.takewhile(lambda each: branch.may_overtake(each.place), alike)
+            rivals = [*(each for each in within_reach if each.place == branch.place and each.children), *rivals]
 
         def begins_alike(run: Recorded) -> bool:
             return first is None or self.match(run, *first).divergence is None

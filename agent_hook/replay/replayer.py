@@ -199,7 +199,7 @@ class Replayer:
             elif parent is None:
                 match = Match(None, diverges("dry", f"the recording has nothing for {kind} {name}: it has no such run"))
             else:
-                match = self._matcher.take(parent, (kind, name, args), point.frame.branch.id, point.frame.branch.place)
+                match = self._matcher.take(parent, (kind, name, args), point.frame.branch)
             if point.call.is_observed and match.divergence is not None:
                 return None  # It was read from messages: what differs in them shows at a model call.
             recorded = match.recorded
