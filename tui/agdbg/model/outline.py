@@ -43,13 +43,13 @@ def _splice(rows: list[Entry], added: list[Entry]) -> None:
         rows[index:index] = added
 
 
-def _rewrite_from(rows: list[Entry], group: Entry, keep: Callable[[Entry], bool]) -> None:
+def _rewrite_from(rows: list[Entry], group: Entry, hides_plumbing: bool) -> None:
     """Calls have moved into the group. The rows before it, and those after its parent's, are still in order."""
     assert group.parent is not None
     siblings = group.parent.children
     later = _in_order(siblings[bisect.bisect_left(siblings, group.seq, key=seq_of) :])
     start = bisect.bisect_left(rows, [*_place(group.parent), 2 * group.seq], key=_place)
-    rows[start : _inside(rows, group.parent).stop] = filter(keep, later)
+    rows[start : _inside(rows, group.parent).stop] = _shown(later, hides_plumbing)
 
 
 def _in_order(entries: Sequence[Entry], among: set[Entry] | None = None) -> list[Entry]:
@@ -163,6 +163,13 @@ class Outline:
             for added in map(_in_order, added_to.values()):
                 for hides_plumbing, rows in self._ordered.items():
                     _splice(rows, _shown(added, hides_plumbing))
+            regrouped = sorted(history.regrouped[self._regrouped_taken :], key=seq_of, reverse=True)
+            for first in {group.parent: group for group in regrouped}.values():
+                for hides_plumbing, rows in self._ordered.items():
+                    _rewrite_from(rows, first, hides_plumbing)
+        if self._keep is not None and self._regrouped_taken < len(history.regrouped):
+            self.set_filter(self._keep, self._kept)
+        self._regrouped_taken = len(history.regrouped)
         self._entries_taken, self._surfaced_taken = len(history.entries), len(history.surfaced)
 
     def is_hidden(self, entry: Entry) -> bool:
