@@ -125,7 +125,7 @@ def _inputs(history: History, entry: Entry) -> dict[Path, str]:
 
 def task_of(history: History, entry: Entry) -> str:
     """What it was asked, and then its other inputs."""
-    return ", ".join(_inputs(history, entry).values())
+    return ", ".join(dict.fromkeys(_inputs(history, entry).values()))
 
 
 def namesakes(history: History, entry: Entry) -> list[Entry]:
