@@ -20,7 +20,7 @@ OTHER_SHELLS = [pytest.param(name, marks=needs("shells", shutil.which(name))) fo
 
 
 @pytest.mark.parametrize("shell", ["bash", *OTHER_SHELLS])
-def test_tab_completes(lab, monkeypatch, shell):
+def test_tab_completes(lab, shell):
     lab.record([SHOP, "agent_hook.listen('nightly')", ONE_RUN])
     live = lab.start("import agent_hook\nagent_hook.listen('worker')\ninput()", name="script.py").announcement()
     lab.start("import agent_hook\nagent_hook.listen('work;reboot')\ninput()", name="odd.py").announcement()
@@ -28,10 +28,10 @@ def test_tab_completes(lab, monkeypatch, shell):
     lab.write("", "nightfall.jsonl")
     options, setup = SHELLS[shell]
     # Opening the terminal by its name makes it the controlling one, which fish insists on.
-    monkeypatch.setattr(terminals, "AGDBG", ["sh", "-c", 'exec "$0" "$@" <>"$(tty)"', shell])
+    command = ["sh", "-c", 'exec "$0" "$@" <>"$(tty)"', shell]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = {"PATH": path, "HOME": str(lab.folder), "INPUTRC": os.devnull}
-    terminal = lab.enter_context(terminals.Terminal(lab, *options, env=env))
+    terminal = lab.enter_context(terminals.Terminal(lab, *options, env=env, command=command))
     terminal.type(f"{setup}; echo set''up\r")
     terminal.shows("setup")
     cases = {
