@@ -50,6 +50,7 @@ def print_json(value: Json) -> None:
 def print_error(message: object) -> None:
     sys.stdout.flush()
     print_plain(f"agdbg: {message}", stderr=True)
+    sys.stderr.flush()
 
 
 def require_terminal(instead: str) -> None:
