@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+from agent_hook.control.branch import Branch
 from agent_hook.protocol.events import End
 from agent_hook.replay.comparison import Comparison
 from agent_hook.replay.matching import Matcher
@@ -23,7 +24,7 @@ def recorded_run(*calls, ignore=()):
 
 def take(matcher, run, name, amount, thread=0):
     """The position of the call that answers it, or else the kind of divergence."""
-    match = matcher.take(run, ("tool", name, {"amount": amount}), thread)
+    match = matcher.take(run, ("tool", name, {"amount": amount}), Branch(born=0, id=thread))
     if match.divergence is not None:
         return match.divergence.kind
     match.recorded.is_met = True
