@@ -174,7 +174,8 @@ def test_workers_share_a_replay(windows):
 
 @pytest.mark.parametrize("options", [[], ["--read"]])
 def test_the_disk_cap_rolls_and_removes_segments_unless_another_program_reads_them(windows, options):
-    assert windows.python("long_run.py", *options, env={"AGDBG_DISK_CAP": "64K"}).finish() == ""
+    said = windows.python("long_run.py", *options, env={"AGDBG_DISK_CAP": "64K"}).finish()
+    assert [line.startswith("agdbg: the disk cap removed") for line in said.splitlines()] == ([] if options else [True])
     sizes = [each.stat().st_size for each in windows.home.glob("recordings/*")]
     assert (sum(sizes) > 2**17) == bool(options)
     assert "299" in windows.agdbg("log", "last")
