@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import runpy
 import sqlite3
 from pathlib import Path
@@ -102,6 +103,48 @@ def test_a_programs_own_store_keeps_its_setters_its_rows_and_its_table(lab):
     program, client = lab.record(source)
     assert program.stdout == lab.verify(source, client).stdout == "3 [{'row': ('tea',)}]\n"
     assert "KeyError" not in program.stderr
+
+
+NO_GRAPH = """
+import uuid
+
+import agent_hook
+from langgraph.store.sqlite import SqliteStore
+
+with SqliteStore.from_conn_string("notes.db") as store, agent_hook.run("note"):
+    store.setup()
+    store.put(("notes",), uuid.uuid4().hex, {"text": agent_hook.tool(lambda: "tea", name="ask")()})
+"""
+
+
+def test_a_store_is_left_alone_by_a_program_that_imports_no_graph(lab):
+    _, client = lab.record(NO_GRAPH)
+    lab.verify(NO_GRAPH, client)
+    with contextlib.closing(sqlite3.connect(lab.folder / "notes.db")) as database:
+        assert database.execute("SELECT count(*) FROM store").fetchone() == (1,)
+
+
+PLAIN_GRAPH = """
+import agent_hook
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import StateGraph
+
+ask = agent_hook.tool(lambda: "tea", name="ask")
+graph = StateGraph(dict).add_node("note", lambda state: {"text": ask()}).set_entry_point("note")
+with SqliteSaver.from_conn_string("notes.db") as saver:
+    graph.compile(saver).invoke({}, {"configurable": {"thread_id": "1"}})
+"""
+
+
+def test_without_the_adapter_a_replay_stops_before_it_writes(lab):
+    lab.write("Name: langgraph\nVersion: 99.0\n", "newer/langgraph-99.0.dist-info/METADATA")
+    env = {"PYTHONPATH": lab.folder / "newer"}
+    _, client = lab.record(PLAIN_GRAPH, env=env)
+    before = saved(lab)
+    replay = lab.verify(PLAIN_GRAPH, client, code=1, env=env)
+    # LangGraph makes both calls on a pool of threads, so either may come first.
+    assert re.search(r"SqliteSaver\.put(_writes)? would change", replay.stderr)
+    assert saved(lab) == before
 
 
 def test_after_a_tests_replay_the_connection_writes_again(lab):
