@@ -208,6 +208,13 @@ class Lab(contextlib.ExitStack):
         file = recording.source.file if isinstance(recording, Client) else recording
         return self.agdbg("run", "--replay", file, "--verify", *options, self.write(source), code=code, env=env)
 
+    def with_untested_version(self, distribution):
+        """The environment in which an installed framework seems to be beyond its adapter's range."""
+        self.write(
+            f"Name: {distribution}\nVersion: 99.0\n", f"newer/{distribution.replace('-', '_')}-99.0.dist-info/METADATA"
+        )
+        return {"PYTHONPATH": self.folder / "newer"}
+
     def replay(self, source, recording, *options, env=None):
         """A replaying program, and a client once it holds."""
         file = recording.source.file if isinstance(recording, Client) else recording

@@ -7,14 +7,15 @@ import contextlib
 import importlib
 import sys
 
-from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.store.base import BaseStore
-
 from agent_hook.kit import stored
+
+_WRITES = {
+    "langgraph.checkpoint.base:BaseCheckpointSaver": ("put", "put_writes", "delete_thread"),
+    "langgraph.store.base:BaseStore": ("put", "delete"),
+}
 
 with contextlib.suppress(ImportError):
     importlib.import_module("langgraph.pregel")  # This brings in the adapter, which gives a replay copies.
 
 if "agent_hook.adapters.langgraph.storage" not in sys.modules:
-    stored.guard(BaseCheckpointSaver, "put", "aput", "put_writes", "aput_writes", "delete_thread", "adelete_thread")
-    stored.guard(BaseStore, "put", "aput", "delete", "adelete")
+    stored.Guard({base: [*names, *(f"a{name}" for name in names)] for base, names in _WRITES.items()}).apply()

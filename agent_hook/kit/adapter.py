@@ -29,12 +29,21 @@ def starter_of(target: object) -> Callable[..., Any] | None:
 
 
 class Adapter:
-    def __init__(self, name: str, *, distribution: str, tested: str, falls_back: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        *,
+        distribution: str,
+        tested: str,
+        falls_back: bool = False,
+        on_fall_back: Callable[[], object] = lambda: None,
+    ) -> None:
         """Make it before importing the framework's own modules, so that a failure there can name these versions.
 
         `tested` is a range such as `>=2,<3`. `falls_back` is for a framework that asks models over HTTP and offers
         them its tools, so that the wire and the tool layers can stand in: outside that range, or without a seam that
-        its calls need, the adapter then gives way to them. Any other adapter still loads, if its seams are all there.
+        its calls need, the adapter then gives way to them, and calls `on_fall_back`. Any other adapter still
+        loads, if its seams are all there.
         """
         self.name = name
         self.distribution = distribution
@@ -43,7 +52,7 @@ class Adapter:
         """Console words that a missing seam took away, each with the reason. Give them to a run's `refuses_inside`."""
         self._said: set[str] = set()
         if adapter_loading.loading:
-            adapter_loading.loading[-1] = adapter_loading.Loading(distribution, tested, falls_back)
+            adapter_loading.loading[-1] = adapter_loading.Loading(distribution, tested, falls_back, on_fall_back)
             if adapter_loading.is_left_out(distribution):
                 self.decline()
             adapter_loading.check_version()

@@ -1,8 +1,10 @@
 """Keeps a replay from writing to what a framework stores between runs, where its adapter has no copy of that."""
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Container
+import pkgutil
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
 
 from agent_hook.kit.adapter import is_on
@@ -23,14 +25,31 @@ def divert(base: Any, diversion: Diversion, names: Container[str] | None = None)
     base.__getattribute__ = get_attribute
 
 
-def guard(base: Any, *writes: str, harmless: tuple[str, ...] = ("InMemory",)) -> None:
-    """Stops a replay before these methods, unless the name of the object's class or of a base begins as `harmless`."""
+class Guard:
+    def __init__(self, writes: Mapping[str, Sequence[str]], harmless: tuple[str, ...] = ("InMemory",)) -> None:
+        """Will stop a replay before these methods of each `module:Class`.
 
-    def diversion(storage: Any, name: str, method: Any) -> Any:
-        is_harmless = any(each.__name__.startswith(harmless) for each in type(storage).__mro__)
+        An object is spared if the name of its class, or of a base, begins as `harmless`.
+        """
+        self._pending = dict(writes)
+        self._harmless = harmless
+
+    def apply(self) -> None:
+        for place in list(self._pending):
+            self._apply(place)
+
+    def apply_where_found(self) -> None:
+        """For an adapter's `on_fall_back`, since another version may lack some of the classes."""
+        for place in list(self._pending):
+            with contextlib.suppress(ImportError, AttributeError):
+                self._apply(place)
+
+    def _apply(self, place: str) -> None:
+        divert(pkgutil.resolve_name(place), self._diversion, frozenset(self._pending.pop(place)))
+
+    def _diversion(self, storage: Any, name: str, method: Any) -> Any:
+        is_harmless = any(each.__name__.startswith(self._harmless) for each in type(storage).__mro__)
         return method if is_harmless else guarded(storage, name, method)
-
-    divert(base, diversion, frozenset(writes))
 
 
 def guarded(storage: Any, name: str, method: Any) -> Any:

@@ -32,6 +32,7 @@ class Loading:
     distribution: str
     versions: str = ""
     falls_back: bool = False
+    on_fall_back: Callable[[], object] = lambda: None
     undo: list[Callable[[], object]] = field(default_factory=list)
     """Each takes back one of its changes to the framework."""
 
@@ -147,6 +148,7 @@ def _fall_back(adapter: Loading, cause: str) -> None:
 
     while adapter.undo:
         adapter.undo.pop()()
+    shield.fails_open(adapter.on_fall_back)()
     name = adapter.distribution
     fail_closed.note_fallback(
         session_for_notices(), fallbacks.Fallback(name, _installed(name), adapter.versions, cause)

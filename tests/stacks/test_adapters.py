@@ -202,10 +202,7 @@ def test_parallel_tools_are_listed_held_one_by_one_and_called_by_hand(stack, nam
     ("name", "distribution"), [("adk", "google-adk"), ("crewai", "crewai"), ("strands", "strands-agents")]
 )
 def test_a_version_beyond_the_adapters_falls_back_to_the_two_layers(stack, lab, name, distribution):
-    lab.write(
-        f"Name: {distribution}\nVersion: 99.0\n", f"newer/{distribution.replace('-', '_')}-99.0.dist-info/METADATA"
-    )
-    agent = stack(name, "plain", env={"PYTHONPATH": lab.folder / "newer"})
+    agent = stack(name, "plain", env=lab.with_untested_version(distribution))
     agent.debug("tool refund").do("set args.amount 90", "continue")
     agent.finish()
     assert f"without the adapter for {distribution}" in agent.program.stderr
@@ -237,6 +234,19 @@ def test_a_replay_stops_before_it_writes_to_what_the_program_has_stored(stack, l
     agent.replay("--allow", storage)
     assert f"writes to the program's {storage}" in agent.program.stderr
     assert contents(lab.folder / "stored") != before
+
+
+@pytest.mark.parametrize(
+    ("name", "distribution"), [("adk", "google-adk"), ("crewai", "crewai"), ("strands", "strands-agents")]
+)
+def test_a_replay_without_the_adapter_stops_before_it_writes_too(stack, lab, name, distribution):
+    agent = stack(name, "stored", env=lab.with_untested_version(distribution))
+    agent.start()
+    agent.finish()
+    before = contents(lab.folder / "stored")
+    agent.start("--replay", agent.recording, "--verify").finish(1)
+    assert "without the adapter" in agent.program.stderr and "would change what the program" in agent.program.stderr
+    assert before and contents(lab.folder / "stored") == before
 
 
 def test_a_replay_keeps_crewais_log_of_the_latest_kickoff(stack, lab):

@@ -4,6 +4,6 @@
 `tools.py` wraps a tool's own `run_async`, since a plugin could not run a tool again. Model calls are left to the wire.
 """
 
-from agent_hook.adapters.adk import adapter, runs, services, starting
+from agent_hook.adapters.adk import adapter, runs, starting
 
-__all__ = ["adapter", "runs", "services", "starting"]
+__all__ = ["adapter", "runs", "starting"]

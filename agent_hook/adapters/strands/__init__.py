@@ -4,6 +4,6 @@
 calls are left to the wire.
 """
 
-from agent_hook.adapters.strands import adapter, runs, sessions, starting, tools
+from agent_hook.adapters.strands import adapter, runs, starting, tools
 
-__all__ = ["adapter", "runs", "sessions", "starting", "tools"]
+__all__ = ["adapter", "runs", "starting", "tools"]

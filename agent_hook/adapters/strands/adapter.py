@@ -1,11 +1,29 @@
-"""Names the framework, and the versions of it that the adapter is tested with."""
+"""Names the framework, the versions that the adapter is tested with, and what a replay must not write to."""
 
 import sys
 
 from agent_hook import kit
+from agent_hook.kit import stored
 
-adapter = kit.Adapter("Strands Agents", distribution="strands-agents", tested=">=1.70,<2", falls_back=True)
+guard = stored.Guard(
+    {
+        "strands.session.session_repository:SessionRepository": [
+            f"{verb}_{noun}"
+            for verb in ("create", "update", "delete")
+            for noun in ("session", "agent", "message", "multi_agent")
+        ],
+        "strands.storage.local_file_storage:LocalFileStorage": ("write", "delete"),
+    }
+)
+adapter = kit.Adapter(
+    "Strands Agents",
+    distribution="strands-agents",
+    tested=">=1.70,<2",
+    falls_back=True,
+    on_fall_back=guard.apply_where_found,
+)
 
 # A program may have a module of its own that is called `strands`.
 if "strands.agent.agent" not in sys.modules:
     adapter.decline()
+guard.apply()

@@ -137,8 +137,7 @@ with SqliteSaver.from_conn_string("notes.db") as saver:
 
 
 def test_without_the_adapter_a_replay_stops_before_it_writes(lab):
-    lab.write("Name: langgraph\nVersion: 99.0\n", "newer/langgraph-99.0.dist-info/METADATA")
-    env = {"PYTHONPATH": lab.folder / "newer"}
+    env = lab.with_untested_version("langgraph")
     _, client = lab.record(PLAIN_GRAPH, env=env)
     before = saved(lab)
     replay = lab.verify(PLAIN_GRAPH, client, code=1, env=env)

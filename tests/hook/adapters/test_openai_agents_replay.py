@@ -231,6 +231,21 @@ def test_a_replay_works_on_copies_of_the_sessions_as_the_recording_found_them(la
     assert stored() == before
 
 
+def test_without_the_adapter_a_replay_stops_before_it_writes_to_a_session(lab):
+    source = """
+        import asyncio, agent_hook
+        from agents import SQLiteSession
+
+        said = {"role": "user", "content": agent_hook.tool(lambda: "tea", name="ask")()}
+        asyncio.run(SQLiteSession("ann", "chat.db").add_items([said]))
+    """
+    env = lab.with_untested_version("openai-agents")
+    _, client = lab.record(source, env=env)
+    assert "SQLiteSession.add_items would change" in lab.verify(source, client, code=1, env=env).stderr
+    with contextlib.closing(sqlite3.connect(lab.folder / "chat.db")) as database:
+        assert database.execute("SELECT count(*) FROM agent_messages").fetchone() == (1,)
+
+
 def test_a_live_tool_whose_change_may_be_put_down_to_another_is_named(lab):
     source = """
         @function_tool
