@@ -156,6 +156,13 @@ class DebuggerApp(App[str | None]):
         if not self._will_paint:
             self._will_paint = True
             self.call_later(self._paint)
+        if self._is_agent_working:  # The timer's next painting would only keep the next key waiting.
+            self._painted_at = self._ticks
+
+    @property
+    def _is_agent_working(self) -> bool:
+        source = self.debugger.current
+        return source is not None and not source.is_over and source.history.open_runs > len(source.status.holds)
 
     def _paint(self) -> None:
         self._will_paint, known, problems = False, len(faults.seen), list[str]()
@@ -171,10 +178,10 @@ class DebuggerApp(App[str | None]):
             self.arrangement.console.read_output()
             if source is None and not self._started_program:
                 self._look_for_agents()
-        is_working = source is not None and not source.is_over and source.history.open_runs > len(source.status.holds)
         is_loading = source is not None and source.condition == "loading" and self.arrangement.timeline.row_count
         is_due = self._ticks - self._painted_at >= (10 if is_loading else 2)  # Painting takes time from reading.
-        if self._synced_revision < 0 or (is_due and (is_working or self.debugger.revision != self._synced_revision)):
+        is_stale = self._is_agent_working or self.debugger.revision != self._synced_revision
+        if self._synced_revision < 0 or (is_due and is_stale):
             self._painted_at = self._ticks
             self._paint()
 
