@@ -92,7 +92,7 @@ def test_the_clients_table_gives_the_version_of_each_http_client_that_ci_runs():
 def test_the_frameworks_table_gives_each_adapters_range_and_ci_runs_both_its_ends():
     paths = [path for path in ROOT.glob("agent_hook/adapters/**/*.py") if path.parent.name != "transports"]
     sources = "".join(path.read_text() for path in paths)
-    declared = re.findall(r'kit\.Adapter\("(.+?)", distribution="(.+?)", tested="(.+?)"', sources)
+    declared = re.findall(r'kit\.Adapter\(\s*"(.+?)",\s+distribution="(.+?)",\s+tested="(.+?)"', sources)
     assert len(declared) == sources.count("kit.Adapter(") > 0
     newest = pinned(".ci/constraints.txt", ".ci/envs/*.txt")
     every = newest | pinned(".ci/oldest-frameworks/*.txt")
