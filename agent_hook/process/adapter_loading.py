@@ -148,7 +148,7 @@ def _fall_back(adapter: Loading, cause: str) -> None:
 
     while adapter.undo:
         adapter.undo.pop()()
-    shield.fails_open(adapter.on_fall_back)()
+    shield.shielded(adapter.on_fall_back)()
     name = adapter.distribution
     fail_closed.note_fallback(
         session_for_notices(), fallbacks.Fallback(name, _installed(name), adapter.versions, cause)
