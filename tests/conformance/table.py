@@ -10,7 +10,7 @@ from tests.environments import DREADNODE_PYTHON, ENVS, needs
 
 STYLES = ("sync", "async", "streamed")
 WITHOUT_CALLS = {"smolagents.local_python_executor", "http.client", "urllib3.connection", "websockets.client"}
-WITHOUT_CALLS |= {"agent_hook.armed", "grpc"}
+WITHOUT_CALLS |= {"agent_hook.armed", "grpc", "gevent.socket", "langgraph.cache.sqlite"}
 WITHOUT_CALLS |= {f"langgraph.{kind}.{place}" for kind in ("checkpoint", "store") for place in ("postgres", "sqlite")}
 """These adapters make no call that can be held. They stop a clock, guard a database or report unreadable requests."""
 

@@ -87,6 +87,14 @@ def test_a_process_under_gevent_is_answered(lab, order):
     assert program.finish() == "ready\nGO\n"
 
 
+def test_a_model_breakpoint_says_that_it_cannot_see_gevents_sockets(lab):
+    source = "from gevent import monkey; monkey.patch_all()"
+    assert "gevent" not in lab.agdbg("run", "--no-ui", lab.write(source)).stderr
+    program = lab.launch(source, "--break", "model")
+    program.finish()
+    assert "`break model` cannot hold a request that is written to one of gevent's sockets" in program.stderr
+
+
 def test_a_client_that_comes_while_gevent_patches_is_answered(lab):
     source = """
         import threading, time, agent_hook

@@ -146,6 +146,35 @@ def test_without_the_adapter_a_replay_stops_before_it_writes(lab):
     assert saved(lab) == before
 
 
+@pytest.mark.parametrize(
+    ("write", "named"),
+    [
+        ('store.batch([PutOp(("notes",), key, {})])', "SqliteStore.batch"),
+        ('cache.set({(("notes",), key): (1, None)})', "SqliteCache.set"),
+    ],
+)
+def test_without_the_adapter_a_replay_reads_but_makes_no_batch_or_cache_write(lab, write, named):
+    source = f"""
+        import uuid, agent_hook
+        from langgraph.cache.sqlite import SqliteCache
+        from langgraph.store.base import PutOp
+        from langgraph.store.sqlite import SqliteStore
+
+        agent_hook.tool(lambda: "tea", name="ask")()
+        key, cache = uuid.uuid4().hex, SqliteCache(path="cache.db")
+        with SqliteStore.from_conn_string("notes.db") as store:
+            store.setup()
+            print("read", store.get(("notes",), "none"), flush=True)
+            {write}
+    """
+    env = lab.with_untested_version("langgraph")
+    _, client = lab.record(source, env=env)
+    before = saved(lab)
+    replay = lab.verify(source, client, code=1, env=env)
+    assert replay.stdout == "read None\n" and f"{named} would change" in replay.stderr
+    assert saved(lab) == before
+
+
 def test_after_a_tests_replay_the_connection_writes_again(lab):
     from langgraph.checkpoint.sqlite import SqliteSaver
 
