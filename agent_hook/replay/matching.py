@@ -46,6 +46,7 @@ class Matcher:
         self._unmet_from: dict[Recorded, int] = {}
         self._last_taken: dict[tuple[Recorded, int], Recorded] = {}
         """By parent, and by the program's thread or task."""
+        self._first_on_a_thread: dict[tuple[str, str, int], Recorded] = {}
 
     def unmet(self, parent: Recorded) -> Iterable[Recorded]:
         start = self._unmet_from.get(parent, 0)
@@ -85,6 +86,16 @@ class Matcher:
             if not branch.may_overtake(each.place) and is_alike(each):
                 break
         return None
+
+    def has_twin(self, taken: Recorded) -> bool:
+        """Whether another thread made an equal call with another result, so that only their places told them apart."""
+        if not (taken.place or taken.run.place):
+            return False
+        key = taken.kind, taken.name, hash(repr(taken.resolve(taken.args)))
+        first = self._first_on_a_thread.setdefault(key, taken)
+        if (first.place, first.run.place) == (taken.place, taken.run.place) or not (first.end and taken.end):
+            return False
+        return not same(first.resolve(first.end.result), taken.resolve(taken.end.result))
 
     def _going_back(self, last: Recorded, kind: str, name: str, args: Json) -> Match | None:
         """A worker may take over another's next task, but never turns to a call that it has passed over."""

@@ -205,6 +205,9 @@ class Replayer:
             recorded = match.recorded
             if recorded is not None:
                 recorded.is_met = True
+                if self._matcher.has_twin(recorded):
+                    which = f"which thread made each equal call of {recorded.title}; they went by their order"
+                    self.notes.add_once("not compared", which)
         if self.is_live:  # After a fork, only what had already happened beside its call is still answered.
             is_past = (
                 recorded is not None and match.divergence is None and recorded.end_seq < (self.settings.live_from or 0)

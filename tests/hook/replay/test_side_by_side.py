@@ -251,6 +251,13 @@ def test_threads_that_make_the_same_call_each_get_their_own_answer(lab, way):
     assert lab.verify(source, client, env={"WAY": way, "ORDER": "102"}).stdout == "[(0, 0), (1, 1), (2, 2)]\n"
 
 
+def test_the_verdict_names_equal_calls_that_only_their_threads_told_apart(lab):
+    source = source_of("hook/replay/programs/equal_calls_in_turn.py")
+    assert "which thread made each equal call of tool draw" in lab.verify(source, lab.record(source)[1]).stderr
+    source = source.replace("next(numbers)", "0")
+    assert "which thread" not in lab.verify(source, lab.record(source)[1]).stderr
+
+
 def test_one_more_thread_does_not_reorder_equal_calls_that_came_one_after_another(lab):
     source = source_of("hook/replay/programs/equal_calls_in_turn.py")
     assert lab.verify(source, lab.record(source)[1], env={"EXTRA": "1"}).stdout.split() == list("012345")
