@@ -195,6 +195,7 @@ async def load(debugger: Debugger, text: str) -> Reply:
     ack = await source.request(LoadThread(text, **options))
     await _follow_new_run(debugger, source, known)
     reply = Reply.of_ack(ack)
+    reply.lines.append(styled(("its times are those of the loading; each step's `saved` says when it ran", "dim")))
     for hold in () if debugger.frontend.is_screen else source.status.holds:  # The screen announces them by itself.
         reply.lines += hold_lines(hold) if hold.run == ack.data["run"] else []
     return reply
