@@ -41,10 +41,11 @@ def last_words(debugger: Debugger, output: Sequence[str]) -> str | None:
         name = system.command_line([str(source.file)])
     lines.append(f"To look again: agdbg open {name}")
     if header is not None and header.replay_of is None and not (header.argv and runs_javascript(header.argv)):
-        if len(header.lineage) <= 1:  # A worker's own command line does not start the program.
+        is_worker = len(header.lineage) > 1  # Its own command line does not start the program.
+        if not is_worker:
             lines.append(f"To replay it: {shell_command(header, Settings(file=name))}")
         if source.history.exited:  # A program that was killed makes no test.
-            lines.append(f"To keep it as a test: agdbg export {name} --pytest")
+            lines.append(f"To keep it as a test: agdbg export {name} --pytest{' -- COMMAND' * is_worker}")
     return "\n".join(lines)
 
 
