@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Iterable, Sequence, Set
 
 from agent_hook.capture import secret_names, secret_shapes
-from agent_hook.capture.cues import CueFinder, folded
+from agent_hook.capture.cues import SHORT_TEXT, CueFinder, folded
 from agent_hook.capture.disguises import Undisguised, disguised_parts
 from agent_hook.capture.named_secrets import REJECTED_CUE, Span, before_values, named_secrets, rejected_secrets
 from agent_hook.capture.secret_names import (
@@ -33,8 +33,6 @@ _REST_OF_A_KEY = "a1B2" * 10
 _LONGEST_SHAPE = 4096
 _LONGEST_DISGUISE = 64
 _MOST_HARMLESS_KEYS = 1024
-_SHORT_TEXT = 2048
-"""Most of these hold no cue, and one call can tell."""
 
 
 def _learn_cues() -> None:
@@ -58,7 +56,7 @@ def redact(text: str) -> str:
     if len(text) < SHORTEST_SECRET_TEXT:
         return text
     lower = folded(text)
-    if (len(lower) < _SHORT_TEXT and not _finder.finds_any(lower)) or not (spans := _secrets_in(text, lower)):
+    if (len(lower) < SHORT_TEXT and not _finder.finds_any(lower)) or not (spans := _secrets_in(text, lower)):
         return text
     pieces, position = [], 0
     for start, end in sorted(spans):
@@ -106,7 +104,7 @@ def secret_names_among(keys: Set[str], members: Sequence[str] = ()) -> Collectio
         joined.encode()
     lower = folded(joined)
     has_own_name = bool(own_names) and holds_own_name(joined)
-    if not has_own_name and len(lower) < _SHORT_TEXT and not _finder.finds_any(lower):
+    if not has_own_name and len(lower) < SHORT_TEXT and not _finder.finds_any(lower):
         return ()
     places, searched = _finder.places(lower)
     names: list[int] = []

@@ -38,21 +38,23 @@ class _LongTexts:
     """The long strings seen lately, so that a prompt sent on every turn is searched and written once."""
 
     def __init__(self) -> None:
-        self._known: dict[str, LongText] = {}
+        self._known: dict[int, tuple[str, LongText]] = {}
+        """By its hash, a text and its captured form. They are one object unless it held a credential."""
         self._characters = 0
         self.lock = threading.RLock()
 
     def get(self, text: str) -> LongText:
-        known = self._known.get(text)
-        if known is None:
-            known = LongText(redact(text))
-            with self.lock:
-                self._characters += len(text) + _COST_OF_AN_ENTRY
-                if self._characters > _REMEMBERED_CHARACTERS:
-                    self._known.clear()
-                    self._characters = len(text)
-                self._known[text] = known
-        return known
+        known = self._known.get(hash(text))
+        if known is not None and known[0] == text:
+            return known[1]
+        captured = LongText(clean := redact(text))
+        with self.lock:
+            self._characters += len(text) + _COST_OF_AN_ENTRY
+            if self._characters > _REMEMBERED_CHARACTERS:
+                self._known.clear()
+                self._characters = len(text)
+            self._known[hash(text)] = captured if clean is text else text, captured
+        return captured
 
 
 long_texts = _LongTexts()

@@ -143,11 +143,13 @@ def test_a_name_of_the_users_own_is_found_however_its_words_are_divided(lab):
     assert lab.start([source]).finish() == f"[{{'user_id': '{REDACTED}'}}] ['--user-id', '{REDACTED}']\n"
 
 
-def test_every_cue_is_found_even_inside_another_or_across_two_parts(monkeypatch):
+@pytest.mark.parametrize("shortest_long_text", [1, 100])
+def test_every_cue_is_found_even_inside_another_or_across_two_parts(monkeypatch, shortest_long_text):
     monkeypatch.setattr(cues, "_CHUNK", 16)
+    monkeypatch.setattr(cues, "SHORT_TEXT", shortest_long_text)
     chance = random.Random(0)
     for _ in range(200):
-        words = {"".join(chance.choices("abc", k=chance.randint(1, 4))).encode() for _ in range(5)}
+        words = {"".join(chance.choices("abc", k=chance.randint(1, 5))).encode() for _ in range(8)}
         text = "".join(chance.choices("abc ", k=50)).encode()
         expected = {word: [at for at in range(50) if text.startswith(word, at)] for word in words if word in text}
         assert cues.CueFinder(dict.fromkeys(words, b"")).places(text) == (expected, 50)
@@ -201,7 +203,7 @@ def test_no_cue_that_is_passed_over_for_what_follows_it_begins_a_secret(monkeypa
 
     quick, clean = verdicts(), {text for text in texts if redact.secret_names_among(set(), [text]) == ()}
     with monkeypatch.context() as patch:
-        patch.setattr(redact, "_finder", cues.CueFinder(dict.fromkeys(redact._finder._cues, b"")))
+        patch.setattr(redact, "_finder", cues.CueFinder(dict.fromkeys(redact._finder._sequels, b"")))
         patch.setattr(secret_names, "sequel_of", lambda cue: b"")
         thorough = verdicts()
     secret_names.secrecy_of.cache_clear()
