@@ -44,7 +44,7 @@ class CueFinder:
     def finds_any(self, lower: bytes) -> bool:
         """For a short text."""
         whole = self._whole
-        for index, start, _ in whole.search(lower):  # noqa: SIM110 (a generator would cost more than the search)
+        for index, start, _ in whole.search(lower):  # A generator would cost more than the search.
             if (whole.tests[index] or whole.test_for(index))(lower, start):
                 return True
         return False

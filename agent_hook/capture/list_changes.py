@@ -3,21 +3,21 @@
 A conversation is captured at every stop point, and nearly all of it is as it was. So the dicts and lists inside its
 members are kept in one flat list, and all that they hold is compared by identity in a few passes of C.
 
-Python has no comparison by identity in bulk, so the items' addresses are read as bytes with `ctypes`. Without it,
-`map(is_not, …)` serves, and takes three times as long.
+Python has no comparison by identity in bulk, so the items' addresses are read as bytes with `ctypes`. Without it, `id`
+serves, and takes several times as long.
 """
 
 import bisect
 import collections
 import gc
 from collections.abc import Iterable, Sequence
-from itertools import chain, compress, count
+from itertools import chain, compress, count, repeat
 from operator import ne
 from typing import Any
 
 from agent_hook.capture.shadows import Shadow
 from agent_hook.capture.shapes import storage_of
-from agent_hook.protocol.identity import not_identical
+from agent_hook.protocol.identity import addresses, not_identical
 
 _BLOCK = 1024
 _NOT_WATCHED = object()
@@ -40,10 +40,11 @@ class _Parts:
         return len(parts) == self.ends[position + 1] - self.ends[position]
 
     def put(self, position: int, parts: list[Any]) -> None:
-        start = self.ends[position]
-        self.flat[start : start + len(parts)] = parts
-        if position + 1 == len(self.ends):
-            self.ends.append(len(self.flat))
+        self.flat[self.ends[position] : self.ends[position + 1]] = parts
+
+    def append(self, parts: list[Any]) -> None:
+        self.flat += parts
+        self.ends.append(len(self.flat))
 
     def cut(self, length: int) -> None:
         del self.flat[self.ends[length] :], self.ends[length + 1 :]
@@ -80,10 +81,12 @@ class _Block:
     def __init__(self) -> None:
         self._members: list[Any] = []
         self._unwatched: set[int] = set()
+        self._addresses = b""
+        """Of all that the members hold. It is read when first needed."""
         self._identities: set[int] = set()
-        """Of the holders. It is filled when first needed, and emptied when any of them goes."""
-        self._kinds = self._holders, self._held, self._sized, self._sizes, self._dicts, self._keys = [
-            _Parts() for _ in range(6)
+        """Of the holders and the empty containers. It is filled when first needed."""
+        self._kinds = self._empty, self._holders, self._held, self._sized, self._sizes, self._dicts, self._keys = [
+            _Parts() for _ in range(7)
         ]
 
     def __len__(self) -> int:
@@ -91,45 +94,67 @@ class _Block:
 
     def stale(self, members: Sequence[Any]) -> list[int]:
         self._cut(len(members))
+        if any(self._empty.flat):  # Half the containers in a framework's message are empty, and need only this look.
+            self._cut(next(iter(self._empty.owners(compress(count(), self._empty.flat))), 0))
         sizes = list(map(len, self._sized.flat))
         if sizes != self._sizes.flat:  # What follows a container of another size no longer lines up.
             self._cut(next(iter(self._sizes.owners(compress(count(), map(ne, sizes, self._sizes.flat))))))
         held = gc.get_referents(*self._holders.flat)
-        changed = list(not_identical(held, self._held.flat))
-        if len(held) != len(self._held.flat):  # A record has gained or lost a slot, or a dict its first odd key.
-            self._cut(next(iter(self._held.owners(changed)), 0))
-        found = {*not_identical(members, self._members), *self._held.owners(changed)}
+        found = set(not_identical(members, self._members))
+        self._addresses = self._addresses or addresses(self._held.flat)
+        if addresses(held) != self._addresses:
+            changed = list(self._held.owners(not_identical(held, self._held.flat)))
+            found.update(changed)
+            if len(held) != len(self._held.flat):  # A record has gained or lost a slot, or a dict its first odd key.
+                self._cut(next(iter(changed), 0))
         keys = list(chain.from_iterable(self._dicts.flat))
         if keys != self._keys.flat:  # Equality will do here, and is ten times as fast: they are all strings.
             found.update(self._keys.owners(not_identical(keys, self._keys.flat)))
         return [*sorted(each for each in found if each < len(self)), *range(len(self), len(members))]
 
     def enrol(self, position: int, member: Any, shadow: Shadow | None, *, is_watched: bool) -> None:
-        holders: list[Any] = []
-        is_watched = is_watched and (shadow is None or _gather(shadow, holders))
-        holders = holders if is_watched else []
-        sized = [each for each in holders if type(each) is dict or type(each) is list]
-        dicts = [each for each in sized if type(each) is dict and each]
-        held, sizes, keys = gc.get_referents(*holders), list(map(len, sized)), list(chain.from_iterable(dicts))
+        inside: list[Any] = []
+        is_watched = is_watched and (shadow is None or _gather(shadow, inside))
+        parts: list[list[Any]] = [[], [], [], [], [], [], []]
+        empty, holders, held, sized, sizes, dicts, keys = parts
+        for each in inside if is_watched else ():
+            if type(each) is not dict and type(each) is not list:
+                holders.append(each)
+            elif size := len(each):
+                holders.append(each)
+                sized.append(each)
+                sizes.append(size)
+                if type(each) is dict:
+                    dicts.append(each)
+                    keys += each
+            else:
+                empty.append(each)
+        held += gc.get_referents(*holders)
         # Asked last, so that what another thread did since the walk is not taken for what was captured.
         is_watched = is_watched and {*map(type, keys)} <= {str}
         member = member if is_watched and (shadow is None or shadow.unchanged()) else _NOT_WATCHED
-        parts: list[list[Any]] = [holders, held, sized, sizes, dicts, keys]
-        if position < len(self) and not all(map(_Parts.fits, self._kinds, [position] * len(parts), parts)):
+        if position < len(self._members) and not all(map(_Parts.fits, self._kinds, repeat(position), parts)):
             self._cut(position)
-        if position <= (length := len(self)):
-            self._members[position : position + 1] = [member]
-            (self._unwatched.add if member is _NOT_WATCHED else self._unwatched.discard)(position)
+        if position > len(self._members):
+            return
+        (self._unwatched.add if member is _NOT_WATCHED else self._unwatched.discard)(position)
+        if position < len(self._members):
+            self._members[position] = member
             for kind, each in zip(self._kinds, parts, strict=True):
                 kind.put(position, each)
-            if position < length:
-                self._identities.clear()
-            elif self._identities:
-                self._identities.update(map(id, holders))
+            self._forget()
+            return
+        self._members.append(member)
+        for kind, each in zip(self._kinds, parts, strict=True):
+            kind.append(each)
+        if self._addresses:
+            self._addresses += addresses(held)
+        if self._identities:
+            self._identities.update(map(id, holders), map(id, empty))
 
     def has_any_of(self, identities: set[int]) -> bool:
         if not self._identities:
-            self._identities.update(map(id, self._holders.flat))
+            self._identities.update(map(id, self._holders.flat), map(id, self._empty.flat))
         return not identities.isdisjoint(self._identities)
 
     def unwatched(self, length: int) -> list[int]:
@@ -141,7 +166,11 @@ class _Block:
             del self._members[length:]
             for kind in self._kinds:
                 kind.cut(length)
-            self._identities.clear()
+            self._forget()
+
+    def _forget(self) -> None:
+        self._addresses = b""
+        self._identities.clear()
 
 
 def _gather(shadow: Shadow, holders: list[Any]) -> bool:
@@ -150,4 +179,4 @@ def _gather(shadow: Shadow, holders: list[Any]) -> bool:
     if shadow.source is None or storage is None:
         return False
     holders += storage
-    return all(_gather(inner, holders) for inner in shadow.nested.values())
+    return not shadow.nested or all(map(_gather, shadow.nested.values(), repeat(holders)))

@@ -49,6 +49,8 @@ class Shadow:
             return False
         if len(live) != len(self.items):
             return False
+        if not live:
+            return True
         if self.keys is None:
             if not all(map(is_, live, self.items)):
                 return False

@@ -26,6 +26,12 @@ def are_identical(old: Sequence[object], new: Sequence[object]) -> bool:
     return len(old) == len(new) and next(not_identical(old, new), None) is None
 
 
+def addresses(items: Sequence[object]) -> bytes:
+    """They stand for the items for as long as those are kept alive."""
+    items, read = tuple(items), _address_reader()
+    return struct.pack(f"{len(items)}P", *map(id, items)) if read is None else read(items, len(items))
+
+
 def _one_by_one(old: Sequence[object], new: Sequence[object], start: int) -> Iterator[int]:
     rest = iter(old)
     differs = map(is_not, rest, new)
