@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Literal
 
+from msgspec import Struct
+
 from agent_hook.control.branch import Branch
 from agent_hook.protocol.nesting import outwards
 from agent_hook.protocol.values import ABSENT, Json
@@ -18,8 +20,7 @@ Mode = Literal["blocking", "awaiting", "elsewhere"]
 """How a branch waits at a hold. `elsewhere` is for one that does not wait on that hold alone."""
 
 
-@dataclass(eq=False, slots=True)
-class Frame:
+class Frame(Struct, eq=False):
     """A run, a call, or a moment such as `enter`."""
 
     parent: "Frame | None"

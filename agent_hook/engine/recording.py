@@ -47,10 +47,11 @@ def open_call(session: Host) -> Call | None:
     call = current_call.get()
     if call is None or call.session is not session:
         return None
-    while call.frame.ended is not None and call.parent is not None:
+    while call.frame.ended is not None:
+        if call.parent is None:
+            return None if call.run_record.is_implicit and not call.frame.aborted else call
         call = call.parent
-    is_over = call.run_record is call and call.run_record.is_implicit and call.frame.ended and not call.frame.aborted
-    return None if is_over else call
+    return call
 
 
 def enclosing_call(session: Host) -> Call:

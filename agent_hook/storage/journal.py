@@ -122,7 +122,7 @@ class Journal(LineWriter):
             if self._bytes_written > self._next_look:
                 self._keep_to_cap()
             event.seq = self.seq = self.seq + 1
-            event.time = when or time.time_ns() // 1000 / 1e6
+            event.time = when or time.time()
             self.append(self._encode_lines((event,)))
             if self._descriptor < 0:
                 self._count_loss()
