@@ -5,8 +5,9 @@ import os
 import sys
 import threading
 import time
-from dataclasses import dataclass, field
 from types import ModuleType
+
+from msgspec import Struct
 
 from agent_hook.capture.locations import is_program_file
 from agent_hook.capture.scalars import safe_text
@@ -14,8 +15,7 @@ from agent_hook.storage.process_lineage import birth_of, lineage
 from agent_hook.unguarded import off_the_loop
 
 
-@dataclass(eq=False)
-class LoadedFile:
+class LoadedFile(Struct, eq=False):
     path: str
     versions: list[bytes]
     """What was loaded, and then what each `reload` read."""
@@ -24,7 +24,7 @@ class LoadedFile:
     """It was saved between the start of the hook and this reading, so the program may have loaded an earlier text."""
     differs: bool = False
     """The file on disk is not the latest version."""
-    left_out: list[str] = field(default_factory=list)
+    left_out: list[str] = []
     """The changes that the latest `reload` could not make."""
 
     def look_again(self) -> None:

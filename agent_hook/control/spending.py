@@ -1,9 +1,7 @@
 """Tokens and their cost, for each model."""
 
 import datetime
-import pickle
 import threading
-import zlib
 
 from agent_hook.control.undecidable import Unknown
 from agent_hook.protocol.events import Usage
@@ -41,7 +39,7 @@ class ModelSpending:
             self.has_tokens = True
             self._waiting.append(usage)
             if len(self._waiting) >= _CALLS_PER_PACK:
-                self._packs.append(zlib.compress(pickle.dumps(self._waiting), 1))
+                self._packs.append(_packed(self._waiting))
                 self._waiting = []
 
     @property
@@ -52,7 +50,7 @@ class ModelSpending:
         """That many calls are left for later."""
         with self._lock:
             while self.calls_to_price > leaving and self._cost is not None:
-                self._waiting = self._waiting or pickle.loads(zlib.decompress(self._packs.pop()))
+                self._waiting = self._waiting or _unpacked(self._packs.pop())
                 price = price_of(self._waiting[-1], model, when)
                 self._cost = None if price is None else self._cost + price
                 self._waiting.pop()
@@ -124,3 +122,17 @@ def total_cost(*parts: Spending) -> float | Unknown:
     if unpriced := [model for part in parts for model in part.unpriced_models()]:
         return Unknown(f"no price is known for the model {unpriced[0]}")
     return sum(part.known_cost for part in parts)
+
+
+def _packed(usages: list[Usage]) -> bytes:
+    import pickle  # Few runs are this long, and none is at its start.
+    import zlib
+
+    return zlib.compress(pickle.dumps(usages), 1)
+
+
+def _unpacked(pack: bytes) -> list[Usage]:
+    import pickle
+    import zlib
+
+    return list(pickle.loads(zlib.decompress(pack)))

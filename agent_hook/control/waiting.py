@@ -4,8 +4,9 @@ import math
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeAlias
+
+from msgspec import Struct
 
 from agent_hook.control.mailbox import Mailbox, deadline_after
 from agent_hook.errors import Aborted, Refused
@@ -21,8 +22,7 @@ How = Literal[
 ]  # fmt: skip
 
 
-@dataclass
-class Verdict:
+class Verdict(Struct):
     """How a hold ended, with the result, exception or event that goes with it."""
 
     how: How
@@ -35,8 +35,7 @@ class Verdict:
         return self.value if self.how in ("send", "program", "replay") else None
 
 
-@dataclass
-class Job:
+class Job(Struct):
     command: BranchCommand
     reply: Reply
     breakpoint: int | None = None

@@ -8,8 +8,9 @@ import functools
 import sys
 import threading
 from collections.abc import Iterable
-from dataclasses import dataclass
 from types import CodeType, FrameType
+
+from msgspec import Struct
 
 from agent_hook import shield
 from agent_hook.capture.locations import is_program_file
@@ -23,8 +24,7 @@ from agent_hook.engine.calls import Answers
 _NEEDS_AN_ADAPTER = ("state", "interrupt", "watch")
 
 
-@dataclass(frozen=True)
-class Fallback:
+class Fallback(Struct, frozen=True):
     distribution: str
     installed: str
     """Its name and version."""

@@ -9,7 +9,6 @@ import math
 import os
 import queue
 import re
-import shutil
 import stat
 import threading
 import time
@@ -106,7 +105,9 @@ def prune(cap: float) -> int:
         with contextlib.suppress(OSError):
             # Not sooner: a supervisor may yet start a worker, which must find its breakpoints and its replay there.
             if time.time() - folder.stat().st_mtime > _LAUNCH_KEPT_SECONDS:
-                shutil.rmtree(folder)
+                for path in folder.iterdir():  # It has no folders, and each start would wait to import `shutil`.
+                    path.unlink()
+                folder.rmdir()
     launch_files = [file for folder in launches for file in _files(folder)]
     # The room left over is for what is written before the next look.
     excess = sum(file.size for file in (*recordings, *launch_files)) - cap * (1 - 2 / _LOOKS_PER_CAP)
