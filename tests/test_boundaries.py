@@ -58,6 +58,9 @@ def test_a_layer_does_not_import_what_is_above_it(pattern, forbidden):
             "import agent_hook, logging; agent_hook.listen(); logging.warning('before any call')",
             {"agent_hook.engine.recording", "agent_hook.engine.specs", "importlib.metadata", "websockets"},
         ),
+        ("import agent_hook; agent_hook.listen()", {"shutil", "pickle"}),
+        ("import agdbg.cli.run", {"agent_hook.control.breakpoints", "agent_hook.protocol.events", "subprocess"}),
+        ("import agdbg.cli.run", {"shutil", "tempfile"}),
         ("import agdbg.cli.main", {"agdbg.xstate", "textual"}),
     ],
 )

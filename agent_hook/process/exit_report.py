@@ -1,8 +1,11 @@
 """Says, when a program ends, which breakpoints never fired, which paths never existed, and whether nothing was seen.
 
 A launch gets one report, from the facts of all its processes. Under the screen the keeper gives it. With `--no-ui`
-the process that `agdbg run` became gives it, or else a process beside that one.
+the process that `agdbg run` became gives it, or else a process beside that one. The launcher only names the speaker,
+so what it takes to make a report is imported late.
 """
+
+from __future__ import annotations
 
 import contextlib
 import os
@@ -11,10 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent_hook.control import catalog, tally
-from agent_hook.control.breakpoints import Breakpoint
-from agent_hook.control.machine import Control
 from agent_hook.control.plan import SharedPlan
-from agent_hook.protocol.events import Fault
 from agent_hook.protocol.paths import suggest
 from agent_hook.protocol.printable import printable
 from agent_hook.shield import say
@@ -22,6 +22,8 @@ from agent_hook.storage.discovery import live_processes
 from agent_hook.storage.home import write_private
 
 if TYPE_CHECKING:
+    from agent_hook.control.breakpoints import Breakpoint
+    from agent_hook.control.machine import Control
     from agent_hook.storage.journal import Journal
 
 _SPEAKER = "speaker"
@@ -32,9 +34,10 @@ _NOTHING_SEEN = (
 )
 
 
-def tell(control: Control, journal: "Journal", launch: str | None) -> None:
+def tell(control: Control, journal: Journal, launch: str | None) -> None:
     """Called by each process as it ends."""
-    from agent_hook.capture.scalars import safe_text  # The launcher, which imports the rest, need not load it.
+    from agent_hook.capture.scalars import safe_text
+    from agent_hook.protocol.events import Fault
 
     kinds = {armed.kind for armed in control.user_breakpoints if armed.glob != "*" and not armed.hits}
     tally.note(*(("knows", kind, name) for kind in kinds for name in catalog.names(kind)))
@@ -62,6 +65,8 @@ def _is_speaker(launch: Path) -> bool:
 
 def conclude(launch: Path, own_facts: Iterable[tally.Fact] = ()) -> list[str]:
     """The report of a launch whose program has ended. It is empty if the launch's folder has gone."""
+    from agent_hook.control.machine import Control
+
     lines: list[str] = []
     with contextlib.suppress(OSError):
         plan, control = SharedPlan(launch).read(), Control()

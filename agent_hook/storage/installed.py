@@ -13,18 +13,21 @@ from importlib.machinery import PathFinder
 _SUFFIXES = (".dist-info", ".egg-info")
 
 
-def metadata_files(name: str) -> dict[str, str]:
-    """The text of each package's file of that name. Of two copies of a package, the first on the path counts."""
+def metadata_files(name: str, only: str = "") -> dict[str, str]:
+    """The text of each package's file of that name. Of two copies of a package, the first on the path counts.
+
+    Packages whose names do not begin with `only` may be left out.
+    """
     texts: dict[str, str] = {}
     if (folders := _metadata_folders()) is None:
         from importlib import metadata
 
         for each in metadata.distributions():
             texts.setdefault(_normal(each.metadata["Name"] or ""), each.read_text(name) or "")
-    for folder in folders or ():
-        if (package := _normal(os.path.splitext(os.path.basename(folder))[0].partition("-")[0])) not in texts:
+    for place, folder in folders or ():
+        if folder.startswith(only) and (package := _normal(folder.rpartition(".")[0].partition("-")[0])) not in texts:
             texts[package] = ""
-            with contextlib.suppress(OSError), open(os.path.join(folder, name), "rb") as file:
+            with contextlib.suppress(OSError), open(os.path.join(place, folder, name), "rb", buffering=0) as file:
                 texts[package] = file.read().decode(errors="replace")
     return texts
 
@@ -41,7 +44,7 @@ def entry_points(group: str) -> dict[str, str]:
     return found
 
 
-def _metadata_folders() -> list[str] | None:
+def _metadata_folders() -> list[tuple[str, str]] | None:
     if any(each is not PathFinder and hasattr(each, "find_distributions") for each in sys.meta_path):
         return None
     folders = []
@@ -49,7 +52,7 @@ def _metadata_folders() -> list[str] | None:
         if place.endswith(".egg"):
             return None
         try:
-            folders += [os.path.join(place, name) for name in os.listdir(place or ".") if name.endswith(_SUFFIXES)]
+            folders += [(place, name) for name in os.listdir(place or ".") if name.endswith(_SUFFIXES)]
         except NotADirectoryError:  # A zip file.
             return None
         except OSError:

@@ -16,7 +16,6 @@ from agdbg.launch.checkpoints import checkpoints_environment
 from agdbg.launch.environment import command_for, environment_for, runs_javascript
 from agdbg.launch.exec_program import exec_program, kept_command
 from agdbg.launch.folder import Launch
-from agent_hook.control.breakpoints import DEFAULT_SPEC
 from agent_hook.protocol.starting import imported_by
 from agent_hook.storage.replay_settings import FirstStart, Settings, write_first_start, write_settings
 
@@ -161,9 +160,11 @@ def prepare_run(
         )
     if needs_terminal:
         require_terminal("add --no-ui")
-    launch = Launch.create(
-        [*specs] if no_ui or replay or imported_by(command) else [*specs, DEFAULT_SPEC], paused=pause
-    )
+    if not (no_ui or replay or imported_by(command)):
+        from agent_hook.control.breakpoints import DEFAULT_SPEC
+
+        specs += (DEFAULT_SPEC,)
+    launch = Launch.create([*specs], paused=pause)
     write_settings(launch.folder, settings)
     environment = environment_for(launch.folder, must_listen=must_listen) | for_object
     environment["AGDBG_TOOLS"] = _named_tools(

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-import shutil
 import sys
 import urllib.parse
 from pathlib import Path
@@ -46,12 +45,12 @@ def command_for(form: str, words: list[str]) -> list[str]:
                 raise BadInput(f"there is no file {named['file']}")
             return [python_for(Path(named["file"]) if named["file"] else None), "-m", STARTER, *words]
         if not os.path.exists(words[0]):
-            hint = f"; to run a command: agdbg run -- {system.command_line(words)}" if shutil.which(words[0]) else ""
+            hint = f"; to run a command: agdbg run -- {system.command_line(words)}" if _which(words[0]) else ""
             raise BadInput(f"there is no script {words[0]}{hint}")
         if words[0].endswith(JAVASCRIPT_SUFFIXES):
             return command_for("command", ["node", *words])
         return [python_for(Path(words[0])), *words]
-    if shutil.which(words[0]) is None:
+    if _which(words[0]) is None:
         raise BadInput(f"there is no command {words[0]}")
     if is_python(words[0]) and (flag := isolating_flag(words[1:])):
         raise BadInput(f"python {flag} keeps the hook from loading; leave that flag out")
@@ -60,10 +59,16 @@ def command_for(form: str, words: list[str]) -> list[str]:
     return system.runnable(words)
 
 
+def _which(name: str) -> str | None:
+    import shutil  # It loads three compressors, and the Python for a script is known without it.
+
+    return shutil.which(name)
+
+
 def _interpreters(command: list[str]) -> list[str]:
     """The name of the command, and those in its `#!` line."""
-    first_line = b""
-    with contextlib.suppress(OSError), open(shutil.which(command[0]) or command[0], "rb") as file:
+    first_line, path = b"", None if os.path.isabs(command[0]) else _which(command[0])
+    with contextlib.suppress(OSError), open(path or command[0], "rb") as file:
         first_line = file.readline(512) if file.read(2) == b"#!" else b""
     names = map(os.path.basename, (command[0], *first_line.decode(errors="replace").split()))
     return [re.sub(r"\.(exe|cmd)$", "", os.path.normcase(name)) for name in names]
@@ -95,7 +100,7 @@ def environment_for(launch: Path, *, must_listen: bool) -> dict[str, str]:
 
 def _installed_from() -> str:
     """What to give pip to get this same agdbg into another environment."""
-    origin = json.loads(metadata_files("direct_url.json").get("agdbg") or "{}")
+    origin = json.loads(metadata_files("direct_url.json", only="agdbg").get("agdbg") or "{}")
     url = origin.get("url", "agdbg")
     if url.startswith("file://"):
         return urllib.parse.unquote(re.sub(r"^file://(/(?=[A-Za-z]:))?", "", url))

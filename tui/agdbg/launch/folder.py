@@ -3,22 +3,25 @@
 import codecs
 import contextlib
 import os
-import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from agdbg.errors import BadInput, unwritable_home
 from agdbg.launch.system import system
-from agent_hook.control.machine import Control
 from agent_hook.control.plan import Plan, SharedPlan
 from agent_hook.errors import Refused
 from agent_hook.process import exit_report
 from agent_hook.storage.discovery import Announcement
 from agent_hook.storage.home import is_locked, private_folder, read_private, write_locked, write_private
+
+if TYPE_CHECKING:
+    import subprocess
+
+    from agent_hook.control.machine import Control
 
 
 class Order(msgspec.Struct):
@@ -49,26 +52,20 @@ class Launch:
 
     @classmethod
     def create(cls, specs: list[str], *, paused: bool) -> "Launch":
-        control = Control()
-        for spec in specs:
-            try:
-                if place := control.add_breakpoint(spec).place:
-                    place.check([])
-            except Refused as refusal:
-                from agent_hook.capture.redact import redact
-
-                raise BadInput(f"--break {redact(spec)}: {refusal}") from None
+        control = _control_with(specs) if specs else None
         try:
-            launches = private_folder("launches")
-            launch = cls(Path(tempfile.mkdtemp(dir=launches, prefix="launch-")))
-            launch.plan.write(Plan(paused=paused))
+            launch = cls(_new_folder())
+            launch.plan.write(Plan(paused=paused, is_armed=paused))
             write_private(launch.output_file, b"")
         except OSError as error:
             raise unwritable_home(error) from None
-        launch.plan.publish(control)
+        if control is not None:
+            launch.plan.publish(control)
         return launch
 
     def start_keeper(self, command: list[str], environment: dict[str, str], *, ends_with_debugger: bool) -> None:
+        import subprocess
+
         self._screen_lock = write_locked(self.plan.screen_lock, b"")
         system.make_orders_pipe(self.orders_pipe)
         self._keeper = subprocess.Popen(
@@ -136,12 +133,36 @@ class Launch:
         return ""
 
     @contextlib.contextmanager
-    def planned_control(self) -> Iterator[Control]:
+    def planned_control(self) -> "Iterator[Control]":
         """The breakpoints that the next process will start with, to read or change while none is live."""
-        plan, control = self.plan.read(), Control()
+        plan, control = self.plan.read(), _control_with([])
         control.adopt_breakpoints(plan.breakpoints, plan.next_id)
         yield control
         self.plan.publish(control)
+
+
+def _new_folder() -> Path:
+    """`tempfile` would do the same, but the program would wait for its import."""
+    while True:
+        folder = private_folder("launches") / f"launch-{os.urandom(4).hex()}"
+        with contextlib.suppress(FileExistsError):
+            folder.mkdir(mode=0o700)
+            return folder
+
+
+def _control_with(specs: list[str]) -> "Control":
+    from agent_hook.control.machine import Control  # A launch without breakpoints need not load their grammar.
+
+    control = Control()
+    for spec in specs:
+        try:
+            if place := control.add_breakpoint(spec).place:
+                place.check([])
+        except Refused as refusal:
+            from agent_hook.capture.redact import redact
+
+            raise BadInput(f"--break {redact(spec)}: {refusal}") from None
+    return control
 
 
 def _bytes(words: list[str] | dict[str, str]) -> list[bytes]:
