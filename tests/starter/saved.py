@@ -10,7 +10,8 @@ def check_saved_threads(program, client, contents):
     assert statuses(client) == {"broken": "failed", "B8": "waiting", "A7": "waiting"}
     assert [row["detail"] for row in client.data("threads waiting")] == ["at approve: Refund 900?"] * 2
     assert "there is no thread A77" in client.refusal("load A77")
-    assert "Refund 900?" in client.do("load A7")
+    loaded = client.do("load A7")
+    assert "Refund 900?" in loaded and "its times are those of the loading" in loaded
     assert client.outline()[:2] == ["run LangGraph running", "  emit input"]
     assert client.data("print state.order.amount") == 900
     assert "waits for an answer" in client.refusal("start --thread A7 other")
