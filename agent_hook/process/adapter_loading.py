@@ -148,11 +148,10 @@ def _fall_back(adapter: Loading, cause: str) -> None:
 
     while adapter.undo:
         adapter.undo.pop()()
+    session = session_for_notices()  # A child process may have none yet, and without one no fault fails closed.
     shield.shielded(adapter.on_fall_back)()
     name = adapter.distribution
-    fail_closed.note_fallback(
-        session_for_notices(), fallbacks.Fallback(name, _installed(name), adapter.versions, cause)
-    )
+    fail_closed.note_fallback(session, fallbacks.Fallback(name, _installed(name), adapter.versions, cause))
 
 
 def _note_problem(problem: str) -> None:

@@ -117,3 +117,14 @@ def test_only_what_was_recorded_without_the_adapter_replays_without_it(lab, inst
     assert "cannot work on loom 3.0" in reason and "REFUNDED" not in refused.stdout
     _, without = lab.record(PROGRAM, env=env)
     assert "REFUNDED" not in lab.verify(PROGRAM, without, env=env).stdout
+
+
+@pytest.mark.parametrize("is_in_a_child", [False, True])
+def test_a_replay_stops_if_the_guard_of_a_fallback_cannot_be_set(lab, install, is_in_a_child):
+    env = install()
+    _, client = lab.record(PROGRAM, env=env)
+    lab.write(ADAPTER.replace("True", "True, on_fall_back=lambda: 1 / 0"), "site-packages/loom_adapter.py")
+    agent = lab.write([TOOL, "print('UNGUARDED')", "loom.run(refund)"], "child.py")
+    parent = f"import subprocess, sys; sys.exit(subprocess.call([sys.executable, {str(agent)!r}]))"
+    stopped = lab.verify(parent if is_in_a_child else agent.read_text(), client, code=1, env=env)
+    assert "ZeroDivisionError" in stopped.stderr and "UNGUARDED" not in stopped.stdout
