@@ -59,8 +59,7 @@ def test_a_layer_does_not_import_what_is_above_it(pattern, forbidden):
             {"agent_hook.engine.recording", "agent_hook.engine.specs", "importlib.metadata", "websockets"},
         ),
         ("import agent_hook; agent_hook.listen()", {"shutil", "pickle"}),
-        ("import agdbg.cli.run", {"agent_hook.control.breakpoints", "agent_hook.protocol.events", "subprocess"}),
-        ("import agdbg.cli.run", {"shutil", "tempfile"}),
+        ("import agdbg.cli.run", {"agent_hook.control.breakpoints", "msgspec", "shutil", "subprocess", "tempfile"}),
         ("import agdbg.cli.main", {"agdbg.xstate", "textual"}),
     ],
 )

@@ -1,16 +1,13 @@
 """The breakpoints that all processes of one `agdbg run` share, as a file in that launch's folder."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from agent_hook import unguarded
+from agent_hook.control.machine import Control
 from agent_hook.shield import fails_open
 from agent_hook.storage.home import is_locked, read_private, write_private
-
-if TYPE_CHECKING:
-    from agent_hook.control.machine import Control
 
 
 class Plan(msgspec.Struct):
@@ -56,7 +53,7 @@ class SharedPlan:
         write_private(Path(self._path), msgspec.json.encode(plan))
 
     @fails_open
-    def publish(self, control: "Control", *, ends_pause: bool = False) -> None:
+    def publish(self, control: Control, *, ends_pause: bool = False) -> None:
         specs = {key: armed.spec for key, armed in control.breakpoints.items() if armed.run is None}
         paused = self._plan.paused and not ends_pause
         is_armed = paused or any(each.id in specs for each in control.user_breakpoints)

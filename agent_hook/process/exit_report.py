@@ -14,11 +14,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent_hook.control import catalog, tally
-from agent_hook.control.plan import SharedPlan
 from agent_hook.protocol.paths import suggest
 from agent_hook.protocol.printable import printable
 from agent_hook.shield import say
-from agent_hook.storage.discovery import live_processes
 from agent_hook.storage.home import write_private
 
 if TYPE_CHECKING:
@@ -66,6 +64,8 @@ def _is_speaker(launch: Path) -> bool:
 def conclude(launch: Path, own_facts: Iterable[tally.Fact] = ()) -> list[str]:
     """The report of a launch whose program has ended. It is empty if the launch's folder has gone."""
     from agent_hook.control.machine import Control
+    from agent_hook.control.plan import SharedPlan
+    from agent_hook.storage.discovery import live_processes
 
     lines: list[str] = []
     with contextlib.suppress(OSError):

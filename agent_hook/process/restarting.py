@@ -19,7 +19,8 @@ from agent_hook.errors import Refused
 from agent_hook.process.children_posix import stop_children
 from agent_hook.protocol.commands import Ack, Restart
 from agent_hook.shield import say
-from agent_hook.storage.replay_settings import Settings, read_first_start, write_settings
+from agent_hook.storage.first_start import read_first_start
+from agent_hook.storage.replay_settings import Settings, write_settings
 
 
 def restart(session: Host, command: Restart, reply: Reply) -> None:
@@ -39,7 +40,7 @@ def restart(session: Host, command: Restart, reply: Reply) -> None:
         session.close()
         plan = SharedPlan(launch)
         plan.write(msgspec.structs.replace(plan.read(), paused=first.paused and not fork))
-        write_settings(launch, fork or first.replay)
+        write_settings(launch, fork or msgspec.convert(first.replay, Settings | None))
         for stream in (sys.stdout, sys.stderr):
             with contextlib.suppress(OSError, ValueError, AttributeError):
                 stream.flush()

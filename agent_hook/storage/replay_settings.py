@@ -2,8 +2,6 @@
 
 import os
 import re
-import sys
-import time
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -34,19 +32,6 @@ class Settings(msgspec.Struct, kw_only=True):
         """As `agdbg run --replay` takes them."""
         lists = {"--live": self.live_tools, "--allow": self.allow, "--ignore": self.ignore, "--mask": self.mask}
         return [word for option, values in lists.items() for value in values for word in (option, value)]
-
-
-def _now() -> float:
-    return time.clock_gettime(time.CLOCK_BOOTTIME) if sys.platform == "linux" else time.time()
-
-
-class FirstStart(msgspec.Struct):
-    """How a launch without the screen began, and so how `restart` begins it again."""
-
-    paused: bool
-    replay: Settings | None
-    time: float = msgspec.field(default_factory=_now)
-    """On the clock by which the system dates a process. Linux counts from its boot, which it dates only to a second."""
 
 
 class Outcome(msgspec.Struct):
@@ -108,15 +93,6 @@ def write_settings(launch: Path, settings: Settings | None) -> None:
         (launch / SETTINGS_FILE).unlink(missing_ok=True)
     else:
         write_private(launch / SETTINGS_FILE, msgspec.json.encode(settings))
-
-
-def write_first_start(launch: Path, first: FirstStart) -> None:
-    write_private(launch / "first-start.json", msgspec.json.encode(first))
-
-
-def read_first_start(launch: Path) -> FirstStart | None:
-    path = launch / "first-start.json"
-    return msgspec.json.decode(read_private(path), type=FirstStart) if path.exists() else None
 
 
 def write_outcome(launch: Path, outcome: Outcome) -> None:

@@ -7,7 +7,6 @@ import click
 from click.shell_completion import BashComplete, CompletionItem, FishComplete, ZshComplete
 
 from agent_hook.protocol.printable import printable
-from agent_hook.storage.discovery import live_processes
 
 _SHELLS = {each.name: each for each in (BashComplete, ZshComplete, FishComplete)}
 
@@ -40,6 +39,8 @@ def targets(context: click.Context, parameter: click.Parameter, start: str) -> l
 
 
 def _live() -> dict[str, str]:
+    from agent_hook.storage.discovery import live_processes
+
     live = live_processes()
     return {each.name: f"pid {each.pid}" for each in live} | {str(each.pid): each.name for each in live}
 

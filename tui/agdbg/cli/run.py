@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,12 +16,13 @@ from agdbg.errors import BadInput
 from agdbg.launch.checkpoints import checkpoints_environment
 from agdbg.launch.environment import command_for, environment_for, runs_javascript
 from agdbg.launch.exec_program import exec_program, kept_command
-from agdbg.launch.folder import Launch
+from agdbg.launch.new_folder import create_folder
 from agent_hook.protocol.starting import imported_by
-from agent_hook.storage.replay_settings import FirstStart, Settings, write_first_start, write_settings
+from agent_hook.storage.first_start import write_first_start
 
 if TYPE_CHECKING:
     from agent_hook.replay.recording import Recording
+    from agent_hook.storage.replay_settings import Settings
 
 
 class _RunCommand(click.Command):
@@ -111,7 +113,13 @@ def run(pause: bool, no_ui: bool, verify: bool, **others: Any) -> None:
         if has_screen and sys.stdin.isatty():  # The screen would hide at once what was said of the replay.
             click.confirm("Start?", abort=True, err=True)
 
-    launch, command, environment, settings, recording = prepare_run(context, confirm, needs_terminal=has_screen)
+    folder, command, environment, settings, recording = prepare_run(context, confirm, needs_terminal=has_screen)
+    if no_ui and not verify:
+        write_first_start(folder, paused=pause)
+        exec_program(folder, command, environment, has_keeper=False)
+    from agdbg.launch.folder import Launch
+
+    launch = Launch(folder)
     if recording is not None and settings is not None and verify:
         from agdbg.launch import replay
 
@@ -121,10 +129,7 @@ def run(pause: bool, no_ui: bool, verify: bool, **others: Any) -> None:
         if verdict is not None:
             print_error(verdict)
         sys.exit(code)
-    if no_ui:
-        write_first_start(launch.folder, FirstStart(pause, settings))
-        exec_program(launch, command, environment)
-    launch.start_keeper(kept_command(launch, command), environment, ends_with_debugger=False)
+    launch.start_keeper(kept_command(folder, command), environment, ends_with_debugger=False)
     from agdbg.cli.screen import show
 
     show(launch=launch)
@@ -132,7 +137,7 @@ def run(pause: bool, no_ui: bool, verify: bool, **others: Any) -> None:
 
 def prepare_run(
     context: click.Context, confirm: Callable[[], object], *, needs_terminal: bool
-) -> "tuple[Launch, list[str], dict[str, str], Settings | None, Recording | None]":
+) -> "tuple[Path, list[str], dict[str, str], Settings | None, Recording | None]":
     """All of `run` but the start. `confirm` raises unless the user agrees that tools run again."""
     how = dict(context.params)
     pause, specs, tools, replay, checkpoints = map(how.pop, ("pause", "specs", "tools", "replay", "checkpoints"))
@@ -164,10 +169,13 @@ def prepare_run(
         from agent_hook.control.breakpoints import DEFAULT_SPEC
 
         specs += (DEFAULT_SPEC,)
-    launch = Launch.create([*specs], paused=pause)
-    write_settings(launch.folder, settings)
-    environment = environment_for(launch.folder, must_listen=must_listen) | for_object
+    folder = create_folder([*specs], paused=pause)
+    if settings is not None:
+        from agent_hook.storage.replay_settings import write_settings
+
+        write_settings(folder, settings)
+    environment = environment_for(folder, must_listen=must_listen) | for_object
     environment["AGDBG_TOOLS"] = _named_tools(
         tools, recording.header.named_tools if recording and recording.header else []
     )
-    return launch, command, environment, settings, recording
+    return folder, command, environment, settings, recording

@@ -8,23 +8,23 @@ from typing import NoReturn
 
 from agdbg.errors import BadInput
 from agdbg.launch.environment import runs_python
-from agdbg.launch.folder import Launch
 from agdbg.launch.last_word import report_at_end
 from agent_hook.shield import say
 
 
-def exec_program(launch: Launch, command: list[str], environment: dict[str, str]) -> NoReturn:
+def exec_program(folder: Path, command: list[str], environment: dict[str, str], *, has_keeper: bool) -> NoReturn:
     """That leaves the program's signals, terminal and exit code exactly as they would be."""
     if sys.platform == "win32":
         from agdbg.launch.windows import run_to_its_end
 
-        run_to_its_end(launch.folder, command, environment)
-    if not launch.has_keeper:
-        report_at_end(launch.folder)
+        run_to_its_end(folder, command, environment)
+    if not has_keeper:
+        report_at_end(folder)
     if not runs_python(command):
+        from agdbg.launch.folder import Launch
         from agdbg.xstate.beside import start_listener
 
-        environment = start_listener(launch, command, environment)
+        environment = start_listener(Launch(folder), command, environment)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
@@ -33,16 +33,16 @@ def exec_program(launch: Launch, command: list[str], environment: dict[str, str]
         raise BadInput(f"cannot start {command[0]}: {error.strerror}") from None
 
 
-def kept_command(launch: Launch, command: list[str]) -> list[str]:
+def kept_command(folder: Path, command: list[str]) -> list[str]:
     """What the keeper starts, and starts again. `-E` keeps the hook out of this step."""
     if runs_python(command) or sys.platform == "win32":
         return command
-    return [sys.executable, "-E", "-P", "-m", "agdbg.launch.exec_program", str(launch.folder), *command]
+    return [sys.executable, "-E", "-P", "-m", "agdbg.launch.exec_program", str(folder), *command]
 
 
 if __name__ == "__main__":
     try:
-        exec_program(Launch(Path(sys.argv[1])), sys.argv[2:], dict(os.environ))
+        exec_program(Path(sys.argv[1]), sys.argv[2:], dict(os.environ), has_keeper=True)
     except BadInput as problem:
         say(str(problem))
         sys.exit(2)

@@ -3,25 +3,21 @@
 import codecs
 import contextlib
 import os
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
-from agdbg.errors import BadInput, unwritable_home
+from agdbg.launch.new_folder import OUTPUT_FILE, create_folder
 from agdbg.launch.system import system
-from agent_hook.control.plan import Plan, SharedPlan
+from agent_hook.control.machine import Control
+from agent_hook.control.plan import SharedPlan
 from agent_hook.errors import Refused
 from agent_hook.process import exit_report
 from agent_hook.storage.discovery import Announcement
-from agent_hook.storage.home import is_locked, private_folder, read_private, write_locked, write_private
-
-if TYPE_CHECKING:
-    import subprocess
-
-    from agent_hook.control.machine import Control
+from agent_hook.storage.home import is_locked, read_private, write_locked
 
 
 class Order(msgspec.Struct):
@@ -42,7 +38,7 @@ class Launch:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.plan = SharedPlan(folder)
-        self.output_file = folder / "output.log"
+        self.output_file = folder / OUTPUT_FILE
         self.orders_pipe = folder / "orders"
         self.progress_file = folder / "progress.json"
         self.keeper_lock = folder / "keeper.lock"
@@ -52,20 +48,9 @@ class Launch:
 
     @classmethod
     def create(cls, specs: list[str], *, paused: bool) -> "Launch":
-        control = _control_with(specs) if specs else None
-        try:
-            launch = cls(_new_folder())
-            launch.plan.write(Plan(paused=paused, is_armed=paused))
-            write_private(launch.output_file, b"")
-        except OSError as error:
-            raise unwritable_home(error) from None
-        if control is not None:
-            launch.plan.publish(control)
-        return launch
+        return cls(create_folder(specs, paused=paused))
 
     def start_keeper(self, command: list[str], environment: dict[str, str], *, ends_with_debugger: bool) -> None:
-        import subprocess
-
         self._screen_lock = write_locked(self.plan.screen_lock, b"")
         system.make_orders_pipe(self.orders_pipe)
         self._keeper = subprocess.Popen(
@@ -133,36 +118,12 @@ class Launch:
         return ""
 
     @contextlib.contextmanager
-    def planned_control(self) -> "Iterator[Control]":
+    def planned_control(self) -> Iterator[Control]:
         """The breakpoints that the next process will start with, to read or change while none is live."""
-        plan, control = self.plan.read(), _control_with([])
+        plan, control = self.plan.read(), Control()
         control.adopt_breakpoints(plan.breakpoints, plan.next_id)
         yield control
         self.plan.publish(control)
-
-
-def _new_folder() -> Path:
-    """`tempfile` would do the same, but the program would wait for its import."""
-    while True:
-        folder = private_folder("launches") / f"launch-{os.urandom(4).hex()}"
-        with contextlib.suppress(FileExistsError):
-            folder.mkdir(mode=0o700)
-            return folder
-
-
-def _control_with(specs: list[str]) -> "Control":
-    from agent_hook.control.machine import Control  # A launch without breakpoints need not load their grammar.
-
-    control = Control()
-    for spec in specs:
-        try:
-            if place := control.add_breakpoint(spec).place:
-                place.check([])
-        except Refused as refusal:
-            from agent_hook.capture.redact import redact
-
-            raise BadInput(f"--break {redact(spec)}: {refusal}") from None
-    return control
 
 
 def _bytes(words: list[str] | dict[str, str]) -> list[bytes]:

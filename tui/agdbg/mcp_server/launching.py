@@ -40,8 +40,9 @@ def launch_program(arguments: list[str], folder: str | None, *, agrees: bool) ->
                 command = [sys.executable, "-P", "-m", "agdbg", "run", *arguments]
                 launch.leave_report_to_program()
             else:
-                launch, command, environment, _, _ = prepare_run(context, confirm, needs_terminal=False)
+                made, command, environment, _, _ = prepare_run(context, confirm, needs_terminal=False)
+                launch = Launch(made)
         except click.ClickException as error:
             raise BadInput(error.format_message()) from None
-        launch.start_keeper(kept_command(launch, command), environment, ends_with_debugger=True)
+        launch.start_keeper(kept_command(launch.folder, command), environment, ends_with_debugger=True)
     return launch, said.getvalue().splitlines(), verifies
