@@ -7,7 +7,7 @@ from agent_hook.engine import recording
 from agent_hook.engine.calls import Call
 from agent_hook.engine.flow import Flow, Invoke, Outcome
 from agent_hook.engine.specs import Answer
-from agent_hook.engine.stop_points import lets_pass, note_passing, stop_for_lack, stop_point
+from agent_hook.engine.stop_points import ask_replay, lets_pass, note_passing, stop_for_lack, stop_point
 
 Attempt = Callable[[], Flow[Phase | None]]
 """Makes the call once, notes its outcome, and returns the stop point that follows.
@@ -35,9 +35,11 @@ def steps(call: Call, mode: Mode, before_end: Callable[[], object] | None = None
         if call.pending:
             return
         # The end takes a snapshot too, so the stop point's own is needed only if something comes between them.
-        has_passed = ends_here and lets_pass(call)
+        has_passed = ends_here and lets_pass(call, call.is_replayed)
         if not has_passed:
             yield stop_point(call, call.phase, mode)
+        elif call.is_replayed and call.phase is not None:  # It may still owe its changes to the state.
+            yield ask_replay(call, call.phase, mode)
     if before_end is not None:
         before_end()
     call.raises = call.error

@@ -14,9 +14,9 @@ from agent_hook.errors import Aborted
 from agent_hook.protocol.events import Usage
 
 
-def lets_pass(call: Call) -> bool:
-    """Whether a stop point has nothing to decide: no abort, no replay, and nothing armed that concerns it."""
-    if call.session.answers is not None:
+def lets_pass(call: Call, is_answered: bool = False) -> bool:
+    """Whether a stop point has nothing to decide: no abort, no answer to find, and nothing armed that concerns it."""
+    if call.session.answers is not None and not is_answered:
         return False
     try:
         gate = call.session.gate
