@@ -61,8 +61,8 @@ class Tracker:
             self._continues_with(shadow.json)
         return self.record(shadow)
 
-    def walk(self, live: Any, *, open_instance: bool = False) -> Shadow:
-        return walk(live, self._shadow, open_instance=open_instance, recent=self._recent)
+    def walk(self, live: Any, *, open_instance: bool = False, is_frozen: bool = False) -> Shadow:
+        return walk(live, self._shadow, open_instance=open_instance, recent=self._recent, is_frozen=is_frozen)
 
     def follow(self, live: Any) -> Shadow:
         """Walks it without recording it. The next walk starts from this one."""

@@ -75,13 +75,19 @@ def single_pass(value: Any) -> SinglePass | None:
 
 
 def walk(
-    value: Any, previous: Shadow | None = None, *, open_instance: bool = False, recent: dict[int, Shadow] | None = None
+    value: Any,
+    previous: Shadow | None = None,
+    *,
+    open_instance: bool = False,
+    recent: dict[int, Shadow] | None = None,
+    is_frozen: bool = False,
 ) -> Shadow:
     """`open_instance` reads the attributes of `value` even if it would otherwise be opaque.
 
-    `recent` remembers the last few records between walks, and keeps them alive.
+    `recent` remembers the last few records between walks, and keeps them alive. `is_frozen` promises that no member
+    of a long list is ever changed in place.
     """
-    found = _Walk({} if recent is None else recent).value(value, previous, open_instance)
+    found = _Walk({} if recent is None else recent, is_frozen).value(value, previous, open_instance)
     return found if type(found) is Shadow else Shadow(found)
 
 
@@ -90,8 +96,9 @@ def capture_named(name: str, value: Any) -> Json:
 
 
 class _Walk(Clock):
-    def __init__(self, recent: dict[int, Shadow]) -> None:
+    def __init__(self, recent: dict[int, Shadow], is_frozen: bool) -> None:
         self._recent = recent
+        self._is_frozen = is_frozen
         self._members_left = MAX_MEMBERS
         self._characters_left = MAX_CHARACTERS
         self._revisits_left = MAX_REVISITS
@@ -264,7 +271,8 @@ class _Walk(Clock):
             captured[position : position + 1] = (json,)
             if changes is not None:
                 is_small = child is None or child.size < _CHECKED_WHOLE
-                changes.enrol(position, item, child, is_watched=is_small and slot not in secrets)
+                watched = None if self._is_frozen else child
+                changes.enrol(position, item, watched, is_watched=is_small and slot not in secrets)
 
         if len(captured) < len(items):
             stable, shadow.changes, shadow.labels = False, None, None

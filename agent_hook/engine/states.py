@@ -82,7 +82,7 @@ def _record(run: ActiveRun, writer: Call, label: str | None, group: int | None, 
         _reading.busy = False
     with run.lock:
         run.last_live_state = id(live)
-        shadow = run.state_tracker.walk(live, open_instance=True)
+        shadow = run.state_tracker.walk(live, open_instance=True, is_frozen=run.state_is_copy)
         run.shadow = shadow if at_work else None
         if run.state_tracker.record(shadow) or label is not None or group != run.last_group:
             run.last_group = group
