@@ -3,6 +3,8 @@
 import bisect
 import re
 
+from agent_hook.capture.patterns import late
+
 _COLOUR = r"(?:\x1b|\\x1b|\\u001b)(?:\[[\d;]{0,32}(?:m|\Z)|\Z)"
 """A piece of a stream may end inside one."""
 _SPELLED = {
@@ -14,8 +16,8 @@ _DISGUISE = (
     + "|".join(_SPELLED)
 )
 _PLAIN = {"colour": "", "space": " ", "escape": "\\"}
-_ANYWHERE = re.compile(rf"(?=[\x1b\\\r\n%&])(?i:{_DISGUISE})")
-_AFTER_A_NAME = re.compile(rb"""[\w?-]{0,64}+[\\"' :=]{0,8}?(?:\t|%b)""" % _DISGUISE.encode())
+_ANYWHERE = late(rf"(?=[\x1b\\\r\n%&])(?i:{_DISGUISE})")
+_AFTER_A_NAME = late(rb"""[\w?-]{0,64}+[\\"' :=]{0,8}?(?:\t|%b)""" % _DISGUISE.encode())
 _MOST = 200_000
 _BEFORE = 256
 _AFTER = 2048

@@ -6,6 +6,7 @@ import re
 import string
 from collections.abc import Callable, Iterator
 
+from agent_hook.capture.patterns import late
 from agent_hook.capture.secret_names import Secrecy, is_credential, own_name_ending, secrecy_of
 
 Span = tuple[int, int]
@@ -13,10 +14,10 @@ MOST_SUSPECTS = 100_000
 """Of one kind in one text. What lies beyond them is not searched, and so is not recorded either."""
 
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
-_ESCAPE = re.compile(r"(?<=\\)[nrt]|(?<=[\[;])\d*m")
-_ENV_VALUE = re.compile(r"""=(?![\w.]+[(\[]["')A-Z]|[$\{])(?P<bare>[^\s"'\\=][^\s"'\\]*)""")
-_CONNECTION_VALUE = re.compile(r"""=(?:\{(?P<single>[^}\n]{1,400})|(?P<bare>[^\s;"'\\{][^;"'\\\n]{0,400}+(?=;|\Z)))""")
-_ASSIGNED = re.compile(
+_ESCAPE = late(r"(?<=\\)[nrt]|(?<=[\[;])\d*m")
+_ENV_VALUE = late(r"""=(?![\w.]+[(\[]["')A-Z]|[$\{])(?P<bare>[^\s"'\\=][^\s"'\\]*)""")
+_CONNECTION_VALUE = late(r"""=(?:\{(?P<single>[^}\n]{1,400})|(?P<bare>[^\s;"'\\{][^;"'\\\n]{0,400}+(?=;|\Z)))""")
+_ASSIGNED = late(
     r"""(?x)
       (?:\\?["']\]?|:\ (?:str|SecretStr)(?=\ =))?\ {0,8}(?::|==?|=>|:=)\ {0,8}(?:SecretStr\()?b?
       (?:\\"(?P<escaped>[^"\\\n]+)|"(?P<double>(?:[^"\\\n]|\\.)+)|'(?P<single>[^'\n]+))
@@ -33,43 +34,41 @@ _ASSIGNED = re.compile(
     | \ (?P<flag>[^\s-]\S*)
     """
 )
-_ELEMENT = re.compile(
+_ELEMENT = late(
     r"""(?x) (?:\ [^<>\n]{1,300}+)?(?<!/)>
     (?: \s{0,40}+<!\[CDATA\[(?P<data>[^\]\n]{1,4000}+)
       | \s{0,40}+(?P<text>[^<\s](?:[^<\n]{0,4000}[^<\s])?)(?=\s{0,40}+<\\?/)
       | (?P<open>\w[^<\n]{0,200}+)(?=<?\Z)
       | \n\s{0,40}+(?P<line>(?=\w{0,40}\d)[^<\s]++)(?=\s*+<?\Z) )"""
 )
-_READS_ENVIRONMENT = re.compile(r"""(?:getenv|environ\.get|\.setdefault)\(["']\Z""")
+_READS_ENVIRONMENT = late(r"""(?:getenv|environ\.get|\.setdefault)\(["']\Z""")
 """The second argument is then the variable's value, as a default."""
-_OPENS_A_TAG = re.compile(r"<(?:\w{1,12}:)?\Z")
-_BRACKET_OR_STRING = re.compile(
+_OPENS_A_TAG = late(r"<(?:\w{1,12}:)?\Z")
+_BRACKET_OR_STRING = late(
     r"""[\[\]{}()]|(?<=[\s\[{(,:])b?(?:\\"[^"\\\n]*+(?:\\")?|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?)"""
 )
-_MEMBER = re.compile(r"""(?<![\w+/=.~-])[\w+/=.~-]{12,}+(?!\\?["']?:)""")
-_LOGPROB = re.compile(r"""\\?["'],\s{0,40}\\?["']?(?:log_?prob|bytes)""")
-_REFERENCE = re.compile(
+_MEMBER = late(r"""(?<![\w+/=.~-])[\w+/=.~-]{12,}+(?!\\?["']?:)""")
+_LOGPROB = late(r"""\\?["'],\s{0,40}\\?["']?(?:log_?prob|bytes)""")
+_REFERENCE = late(
     r"(?:self|cls|this|args|config|settings|options|request|os|process)\.[A-Za-z_.]+|\$[A-Z_]+|(?:None|null|True|False)"
 )
-_VARIABLE = re.compile(r"(?:[A-Za-z_]+\.)*+(?P<last>[a-z_]+|[A-Z_]+|(?P<type>(?:[A-Z][a-z]{2,}+)+))")
-_NO_VALUE = re.compile(r"\)+[:,]?\Z|\)*, | [%+] |(?:%s|:|\{\w*\}|\.\.\.|`)+\Z")
+_VARIABLE = late(r"(?:[A-Za-z_]+\.)*+(?P<last>[a-z_]+|[A-Z_]+|(?P<type>(?:[A-Z][a-z]{2,}+)+))")
+_NO_VALUE = late(r"\)+[:,]?\Z|\)*, | [%+] |(?:%s|:|\{\w*\}|\.\.\.|`)+\Z")
 """A blank in a template, or the code that follows a string which ends in a name."""
 _SCHEMES = ("Bearer", "Digest", "Negotiate", "ApiKey", "Api-Key", "AWS4-HMAC-SHA256")
 """Long enough to pass for the credential that follows them."""
 
 # Pydantic's complaint names a field on one line and quotes its value on the next.
 REJECTED_CUE = b"input_value="
-_REJECTED = re.compile(r"(?<![\w-])(?P<name>[\w-]{1,64})\n  .{0,400}?input_value=(?P<secret>.{1,200}?), input_type=")
-_NAMED_VALUE = re.compile(
+_REJECTED = late(r"(?<![\w-])(?P<name>[\w-]{1,64})\n  .{0,400}?input_value=(?P<secret>.{1,200}?), input_type=")
+_NAMED_VALUE = late(
     r"""(?i)(?:name|key)(?:\\?["']: ?|=|: )\\?["']?(?P<name>[\w-]{1,64}+)\\?["']?,?\s{0,40}"""
     r"""\\?["']?value(?:(?:\\?["']: ?|=|: )\\?(["'])|: )(?P<secret>(?(2)[^"'\\\n]+|\S+))"""
 )
 _BEFORE_A_NAMED_VALUE = 80
-_VALUE_FOLLOWS = re.compile(rb"""[\w?-]{0,64}?\\?["']?,?\s{0,40}+\\?["']?value(?:\\?["']:|=\\?["']|: )""")
-_NAME_ENDS = re.compile(
-    rb"""[a-z\d_-]{0,24}+(?:(?=[\\"'>\t\x1b%&]| {0,8}[:=]| [a-z:]{1,16}=\\?["'])|(?= )(?P<space>))"""
-)
-_IN_A_FLAG = re.compile(rb"--[\w?-]{0,40}\Z")
+_VALUE_FOLLOWS = late(rb"""[\w?-]{0,64}?\\?["']?,?\s{0,40}+\\?["']?value(?:\\?["']:|=\\?["']|: )""")
+_NAME_ENDS = late(rb"""[a-z\d_-]{0,24}+(?:(?=[\\"'>\t\x1b%&]| {0,8}[:=]| [a-z:]{1,16}=\\?["'])|(?= )(?P<space>))""")
+_IN_A_FLAG = late(rb"--[\w?-]{0,40}\Z")
 
 
 def rejected_secrets(text: str) -> list[Span]:

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from agent_hook.capture.cues import folded
+from agent_hook.capture.patterns import late
 
 
 class Secrecy(enum.IntEnum):
@@ -57,9 +58,9 @@ _HARMLESS_KINDS = frozenset(_words(
     "publishable range resume routing row s3 sep sort start stop sync total unique unk"
 ))  # fmt: skip
 """Keys and tokens that let no one in. A replay needs them to turn a page or find a row."""
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_NAME_WORD = re.compile(r"(?:[Bb](?:ase|ASE)?64|[Ss]3)(?![a-z\d])|" + _WORD.pattern)
-_BETWEEN_CAMEL_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z][a-z]{2})")
+_WORD = late(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_NAME_WORD = late(r"(?:[Bb](?:ase|ASE)?64|[Ss]3)(?![a-z\d])|" + _WORD.pattern)
+_BETWEEN_CAMEL_WORDS = late(r"(?<=[a-z])(?=[A-Z][a-z]{2})")
 
 own_names: set[str] = set()
 _odd_names: list[str] = []
@@ -153,21 +154,21 @@ def holds_own_name(text: str) -> bool:
     return any(map(text.lower().replace("-", "").replace("_", "").__contains__, own_names))
 
 
-_WAYS_TO_SIGN_IN = re.compile(
+_WAYS_TO_SIGN_IN = late(
     r"(?i)oauth[\d.]*|password|api[-_ ]?key|(?:bearer|access)[-_ ]token|client_credentials|basic[-_ ]auth|no[-_]auth"
 )
 _SHORT_WORD = r"(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,12}|[^\x00-\x7f]{1,12})"
-_PLAIN = re.compile(
+_PLAIN = late(
     rf"""(?sx) .{{0,5}} | [\W_]+ | \s+[^\W\d]+ | <[^<>]{{1,40}}> | \$\{{?[A-Z_]+\}}? | \{{+[\w. ]{{1,40}}\}}+
     | 0x[\da-fA-F]{{40}} | \d{{1,5}}\.\d+ | [A-Z]{{2,6}}[-/.][A-Za-z]{{1,5}} | [a-z]{{1,3}}[A-Z]{{3,5}}
     | (?!(?i:basic|bearer|token|bot)\ |(?i:\S*(?:secret|passw)))\W?{_SHORT_WORD}(?:,?\ {_SHORT_WORD})*+\W{{0,2}}"""
 )
-_PATH = re.compile(r"(?:~|\.{1,2})?/[\w. /@~+-]*|[A-Za-z]:[\\/].*|[~.]")
-_ONE_WORD = re.compile(r"[\w+/=.~:|-]{12,}", re.ASCII)
-_RUN = re.compile(r"[A-Za-z\d]{12,}")
-_DIGEST = re.compile(r"(?<![A-Za-z\d])(?:0x)?(?:[\da-f]{12,}|[\dA-F]{12,})(?![A-Za-z\d])")
-_UUID = re.compile(r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
-_ID_OR_FILE = re.compile(r"(?:call|toolu|msg|req|run|cus|user|file|thread)[_-].*|[\dA-Z]{26}|.*\.[a-z]{2,5}|.*://.*")
+_PATH = late(r"(?:~|\.{1,2})?/[\w. /@~+-]*|[A-Za-z]:[\\/].*|[~.]")
+_ONE_WORD = late(r"[\w+/=.~:|-]{12,}", re.ASCII)
+_RUN = late(r"[A-Za-z\d]{12,}")
+_DIGEST = late(r"(?<![A-Za-z\d])(?:0x)?(?:[\da-f]{12,}|[\dA-F]{12,})(?![A-Za-z\d])")
+_UUID = late(r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
+_ID_OR_FILE = late(r"(?:call|toolu|msg|req|run|cus|user|file|thread)[_-].*|[\dA-Z]{26}|.*\.[a-z]{2,5}|.*://.*")
 _LONGEST_LOOK = 512
 
 
