@@ -30,7 +30,7 @@ MOST_FILES = 20_000
 """Each process looks at them all when it starts."""
 _LEAST_CAP = 64 * 2**10
 _LAUNCH_KEPT_SECONDS = 7 * 24 * 3600
-_LAUNCH_NAME = re.compile(r"launch-[a-z0-9_]{8}")
+_LAUNCH_NAME = re.compile(r"launch-[a-z0-9_]{8,12}")
 _LOOKS_PER_CAP = 16
 
 
@@ -105,9 +105,9 @@ def prune(cap: float) -> int:
         with contextlib.suppress(OSError):
             # Not sooner: a supervisor may yet start a worker, which must find its breakpoints and its replay there.
             if time.time() - folder.stat().st_mtime > _LAUNCH_KEPT_SECONDS:
-                for path in folder.iterdir():  # It has no folders, and each start would wait to import `shutil`.
-                    path.unlink()
-                folder.rmdir()
+                import shutil  # It loads three compressors, and most starts have nothing to remove.
+
+                shutil.rmtree(folder)
     launch_files = [file for folder in launches for file in _files(folder)]
     # The room left over is for what is written before the next look.
     excess = sum(file.size for file in (*recordings, *launch_files)) - cap * (1 - 2 / _LOOKS_PER_CAP)

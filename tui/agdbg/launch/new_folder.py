@@ -1,6 +1,5 @@
 """Makes the folder of a launch. The program waits for that, so breakpoints and msgspec are loaded only if needed."""
 
-import contextlib
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,7 +17,8 @@ OUTPUT_FILE = "output.log"
 def create_folder(specs: list[str], *, paused: bool) -> Path:
     control = _control_with(specs) if specs or paused else None
     try:
-        folder = _unique_folder()
+        folder = private_folder("launches") / f"launch-{os.urandom(6).hex()}"
+        folder.mkdir(mode=0o700)
         write_private(folder / OUTPUT_FILE, b"")
         if control is None:
             write_private(folder / "plan.json", b"{}")
@@ -31,15 +31,6 @@ def create_folder(specs: list[str], *, paused: bool) -> Path:
     except OSError as error:
         raise unwritable_home(error) from None
     return folder
-
-
-def _unique_folder() -> Path:
-    """`tempfile` would do the same, but the program would wait for its import."""
-    while True:
-        folder = private_folder("launches") / f"launch-{os.urandom(4).hex()}"
-        with contextlib.suppress(FileExistsError):
-            folder.mkdir(mode=0o700)
-            return folder
 
 
 def _control_with(specs: list[str]) -> "Control":
