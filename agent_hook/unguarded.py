@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 
 # For every event and stop point: the system module's own functions, which `os` only repeats.
 write: Callable[[int, bytes], int] = sys.modules[os.name].write
-stat: Callable[[str], os.stat_result] = sys.modules[os.name].stat
+access: Callable[[str, int], bool] = sys.modules[os.name].access
 
 
 def write_error(text: bytes) -> None:

@@ -1,5 +1,12 @@
-"""The breakpoints that all processes of one `agdbg run` share, as a file in that launch's folder."""
+"""The breakpoints that all processes of one `agdbg run` share, as a file in that launch's folder.
 
+Each change also leaves an empty file with the next number. Every stop point asks whether that file exists, which is
+quicker than asking for the plan's time, and cannot miss two changes in one tick of the clock.
+"""
+
+import contextlib
+import itertools
+import os
 from pathlib import Path
 
 import msgspec
@@ -24,17 +31,14 @@ class SharedPlan:
         self._path = str(folder / "plan.json")
         self.screen_lock = folder / "screen.lock"
         self._plan = Plan()
-        self._seen: tuple[int, int] | None = None
+        self._changes_seen = 0
+        self._next_mark = self._mark(1)
 
-    def _stamp(self) -> tuple[int, int] | None:
-        try:
-            stat = unguarded.stat(self._path)
-        except OSError:
-            return self._seen
-        return stat.st_ino, stat.st_mtime_ns
+    def _mark(self, change: int) -> str:
+        return f"{self._path}.{change}"
 
     def has_changed(self) -> bool:
-        return self._stamp() != self._seen
+        return unguarded.access(self._next_mark, os.F_OK)
 
     @unguarded.off_the_loop()
     def has_screen(self) -> bool:
@@ -42,15 +46,21 @@ class SharedPlan:
 
     @unguarded.off_the_loop()
     def read(self) -> Plan:
-        stamp = self._stamp()
+        changes = self._changes_seen
+        while os.path.exists(self._mark(changes + 1)):
+            changes += 1
         self._plan = msgspec.json.decode(read_private(Path(self._path)), type=Plan)
-        self._seen = stamp
+        self._changes_seen, self._next_mark = changes, self._mark(changes + 1)
         return self._plan
 
     @unguarded.off_the_loop()
     def write(self, plan: Plan) -> None:
         self._plan = plan
         write_private(Path(self._path), msgspec.json.encode(plan))
+        for change in itertools.count(self._changes_seen + 1):
+            with contextlib.suppress(FileExistsError):
+                Path(self._mark(change)).touch(0o600, exist_ok=False)
+                break
 
     @fails_open
     def publish(self, control: Control, *, ends_pause: bool = False) -> None:

@@ -147,6 +147,8 @@ def rows():
         yield Row(f"A call that returns {what}", *in_child(timed, case), peer, most)
     yield Row("An async call that returns a tau-retail result", *in_child(timed, "retail", "async"), SPAN, 1)
     yield Row("The same call, not async, with `break` on another tool", *in_child(timed, "retail", "armed"), SPAN, 1)
+    launcher = sys.executable, "-m", "agdbg", "run", "--no-ui", "--"
+    yield Row("The same, with no `break`, under `agdbg run`", *in_child(timed, "retail", under=launcher), SPAN, 1)
     for case in ("retail", "rows"):
         yield Row(f"A call that is given {CASES[case][0]}", *in_child(timed, case, "argument"), SPAN, 1)
     seconds = in_child(shared_children_seconds)

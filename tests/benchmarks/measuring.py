@@ -18,9 +18,9 @@ class Row:
     unit: str = "s"
 
 
-def in_child(function, *args, env=None):
+def in_child(function, *args, env=None, under=()):
     """The function's result, from a new process: the hook and its peers all patch the one that they run in."""
-    return json.loads(subprocess.check_output(command_for(function, *args), env=env).splitlines()[-1])
+    return json.loads(subprocess.check_output([*under, *command_for(function, *args)], env=env).splitlines()[-1])
 
 
 def command_for(function, *args):

@@ -35,8 +35,8 @@ def best_of_both(seconds, release):
 
 
 def rows():
-    def first_line(env):
-        return float(run_to_its_end(*AGDBG, "run", "--no-ui", program, env=env)[1])
+    def first_line(env, *options):
+        return float(run_to_its_end(*AGDBG, "run", "--no-ui", *options, program, env=env)[1])
 
     def ps(env):
         return run_to_its_end(*AGDBG, "ps", env=env)[0]
@@ -45,6 +45,8 @@ def rows():
         release, program = unpack_release(folder), Path(folder, "first_line.py")
         program.write_text(FIRST_LINE)
         yield Row("`agdbg run` until the program's first line", *best_of_both(first_line, release), "0.1.0", 0.5)
+        armed = best_of_both(lambda env: first_line(env, "--break", "tool refund"), release)
+        yield Row("The same with `--break`", *armed, "0.1.0", 0.5)
         yield Row("`agdbg ps` with no process", *best_of_both(ps, release), "0.1.0", 0.5)
         with subprocess.Popen(command_for(long_runs.hold_behind, 0), stdout=subprocess.PIPE) as agent:
             try:
