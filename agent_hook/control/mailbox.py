@@ -75,9 +75,12 @@ class Mailbox(Generic[T]):
         """Naps are short: a notebook's interrupt only queues a callback, which a sleeping loop would not run."""
         if current_task() is None:  # The coroutine is driven by hand, or by a loop that cannot be woken from here.
             return self.get(deadline)
-        while not self._letters and (left := deadline - time.monotonic()) > 0:
-            under_trio = type(current_task()).__module__.startswith("trio")
+        under_trio = type(current_task()).__module__.startswith("trio")
+        while not self._letters:  # The other tasks get a turn even if the deadline has passed, as on a busy machine.
+            left = max(0.0, deadline - time.monotonic())
             await (self._sleep_in_trio(left) if under_trio else self._sleep_in_asyncio(min(left, nap)))
+            if time.monotonic() >= deadline:
+                break
         return self.take()
 
     async def _sleep_in_asyncio(self, seconds: float) -> None:

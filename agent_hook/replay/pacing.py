@@ -129,9 +129,11 @@ class Pacing:
         took = _duration(recorded)
         # While it was held, the calls beside it went on.
         seconds = min(took if recorded.crowd else took - recorded.held_seconds, _LONGEST_CALL_SECONDS)
-        while not until() and time.monotonic() - began < seconds:
+        while not until():  # At least once: finding the answer to a brief call can take longer than the call did.
             self._last_progress = time.monotonic()
             yield Delay(_SETTLE_SECONDS)
+            if time.monotonic() - began >= seconds:
+                return
 
 
 def _duration(recorded: Recorded) -> float:

@@ -1,6 +1,7 @@
 """Every tool and model here prints when it really runs, so a replay's output shows any side effect."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -164,6 +165,14 @@ def test_an_answered_call_consumes_its_inner_calls_and_makes_its_state_changes(l
 
 def test_changes_that_the_program_makes_during_a_call_are_made_once(lab):
     replays_alike(lab, source_of("hook/replay/programs/changes_during_a_call.py"))
+
+
+def test_the_program_gets_its_turn_however_brief_the_recorded_call_was(lab):
+    source = source_of("hook/replay/programs/changes_during_a_call.py")
+    _, client = lab.record(source)
+    recording = client.source.file
+    recording.write_text(re.sub(r'"time":[\d.]+', '"time":1.0', recording.read_text()))
+    assert "'n': 1," in lab.verify(source, client).stdout
 
 
 @pytest.mark.parametrize(
