@@ -13,6 +13,9 @@ from agent_hook.protocol.events import Value
 from agent_hook.protocol.values import TAG, Json, placeholder
 
 _CACHED_VALUES = 64
+_LANDMARKS = 32
+_BETWEEN_LANDMARKS = 13
+"""A prime, so that the state and the prompt, which take turns, both get some."""
 _CACHED_TEXT_CHARACTERS = 12 * 2**20
 _COST_OF_AN_ENTRY = 400
 _CONTAINERS = (list, dict)
@@ -26,6 +29,9 @@ class References:
         self._ids = array("q")
         self._offsets = array("q")
         self._values: collections.OrderedDict[int, Json] = collections.OrderedDict()
+        self._landmarks: dict[int, Json] = {}
+        """A few of the values that were forgotten. A reader that lags behind another then replays only a few deltas."""
+        self._forgotten = 0
         self._texts: dict[int, str] = {}
         self._text_characters = 0
 
@@ -49,13 +55,13 @@ class References:
             return self._texts[value_id]
         chain: list[Value] = []
         base: int | None = value_id
-        while base is not None and base not in self._values:
+        while base is not None and base not in self._values and base not in self._landmarks:
             place = bisect.bisect_right(self._ids, base) - 1
             if place < 0 or self._ids[place] != base or (chain and base >= chain[-1].id):
                 return LOST
             chain.append(self._read_line(self._offsets[place]))
             base = chain[-1].base
-        value = None if base is None else self._values[base]
+        value = None if base is None else (self._values if base in self._values else self._landmarks)[base]
         try:
             for steps_left, link in reversed(list(enumerate(chain))):
                 value = self.resolve(link.value) if link.base is None else apply(value, self.resolve(link.operations))
@@ -76,4 +82,9 @@ class References:
             return
         self._values[value_id] = value
         if len(self._values) > _CACHED_VALUES:
-            self._values.popitem(last=False)
+            oldest, forgotten = self._values.popitem(last=False)
+            self._forgotten += 1
+            if self._forgotten % _BETWEEN_LANDMARKS == 0:
+                self._landmarks[oldest] = forgotten
+                if len(self._landmarks) > _LANDMARKS:
+                    del self._landmarks[next(iter(self._landmarks))]
