@@ -38,6 +38,8 @@ from agent_hook.errors import Refused
 from agent_hook.storage.discovery import live_processes
 
 _TICK_SECONDS = 1 / 20
+_CALM_TICKS_IN_THE_PAST = 4
+"""Little that is in view there changes as events arrive, and each key paints for itself."""
 _HOW_TO_START = """Waiting for an agent. In another terminal, start yours in one of these ways:
   AGDBG=1 python app.py          if it imports agent_hook
   agdbg run --no-ui app.py       with no change to it
@@ -157,7 +159,7 @@ class DebuggerApp(App[str | None]):
             self._will_paint = True
             self.call_later(self._paint)
         if self._is_agent_working:  # The timer's next painting would only keep the next key waiting.
-            self._painted_at = self._ticks
+            self._painted_at = self._ticks + _CALM_TICKS_IN_THE_PAST * (self.debugger.cursor is not None)
 
     @property
     def _is_agent_working(self) -> bool:
