@@ -30,6 +30,8 @@ class Ongoing:
         elif type(event) is events.End:
             self._calls.pop(event.call, None)
             self._about.pop(event.call, None)
+        elif type(event) is events.Chunk:  # By far the most frequent of those that need no keeping.
+            return
         elif type(event) is events.Snapshot or type(event) is events.Enter:
             self._note(self._run_of(event.call), type(event), event)
         elif type(event) is events.Graph:

@@ -10,10 +10,14 @@ from agent_hook.kit.values import Json
 MEDIA_TYPE = "text/event-stream"
 DONE = "[DONE]"
 _FRAME_END = re.compile(rb"\n\r?\n|\r\r")
+_USUAL_LINE = 4096
 
 
 def frame_end(data: bytearray, searched: int) -> int | None:
-    found = _FRAME_END.search(data, max(searched - 2, 0))
+    start = searched - 2 if searched > 2 else 0
+    # The pattern takes ten times as long as `find` to get through a line.
+    line_end = data.find(b"\n", start, start + _USUAL_LINE)
+    found = _FRAME_END.search(data, line_end if line_end > start and data.find(b"\r", start, line_end) < 0 else start)
     return found.end() if found else None
 
 
