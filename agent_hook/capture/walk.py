@@ -274,6 +274,8 @@ class _Walk(Clock):
                 watched = None if self._is_frozen else child
                 changes.enrol(position, item, watched, is_watched=is_small and slot not in secrets)
 
+        if previous and previous.source is value and stable and has_same_keys and _has_same(previous, items, captured):
+            return previous
         if len(captured) < len(items):
             stable, shadow.changes, shadow.labels = False, None, None
             names = None if names is None else (*names[: len(captured)], "…")
@@ -334,6 +336,13 @@ class _Walk(Clock):
             gone = shadow.nested.pop(slots[position], None)
             self._members_left += gone.size if gone else 1
         return stale, (list(previous.json.values()) if previous.labels else previous.json)[: len(items)]
+
+
+def _has_same(previous: Shadow, items: tuple[Any, ...], captured: list[Json]) -> bool:
+    """For a few members that were too large to check at a glance. Later steps can then skip them by identity."""
+    if len(items) >= _LONG_LIST or not are_identical(previous.items, items):
+        return False
+    return are_identical(list(previous.json.values()) if previous.labels else previous.json, captured)
 
 
 def _is_continued(previous: Shadow, shadow: Shadow) -> bool:
