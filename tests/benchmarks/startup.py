@@ -2,8 +2,8 @@
 
 A figure is the best of 9, run in turns with the release's. `run` has `--no-ui`, and starts two interpreters, one after
 the other. The first loads click and finds the adapters. The second loads what it takes to listen, record and
-keep breakpoints from the program's first line. The second takes about three fifths. With a breakpoint,
-the first also loads its grammar, and the second the websocket server.
+keep breakpoints from the program's first line. With a breakpoint, the first also loads its grammar, and the second the
+websocket server.
 """
 
 import compileall
