@@ -1,5 +1,10 @@
 """Names classes, and finds them again among those that the program has loaded."""
 
+import gc
+from collections.abc import Iterable
+from itertools import chain, compress
+from typing import Any
+
 from agent_hook.capture.withheld import FRAMEWORKS
 
 _classes: dict[str, type] = {}
@@ -28,6 +33,20 @@ def loaded_subclasses(root: type) -> list[type]:
         found += [each for each in below if id(each) not in seen]
         seen.update(map(id, below))
     return found
+
+
+def instances_of(classes: Iterable[type]) -> list[Any]:
+    """Of exactly these classes.
+
+    If another thread ran while we referred to a tuple that it is building, it would get a `SystemError`. So one call
+    in C fills, reads and empties the list of all objects. It compares ids, since a class's `__hash__` may be Python.
+    """
+    wanted = set(map(id, classes))
+    everything: list[Any] = []
+    filling = filter(None, map(everything.extend, map(gc.get_objects, [None])))
+    reading = compress(everything, map(wanted.__contains__, map(id, map(type, everything))))
+    emptying = filter(None, map(list.clear, [everything]))
+    return list(chain(filling, reading, emptying))
 
 
 def loaded_class(name: str, root: type = object) -> type | None:

@@ -1,8 +1,6 @@
 """The objects in which frameworks keep a tool's name beside its code. They lead to a function of any other name."""
 
 import functools
-import gc
-import itertools
 import re
 from collections.abc import Iterable, Iterator
 from types import FunctionType, MethodType
@@ -10,7 +8,7 @@ from typing import Any
 
 from agent_hook.capture.locations import is_program_file
 from agent_hook.capture.shapes import stored_attributes
-from agent_hook.codec.classes import loaded_subclasses
+from agent_hook.codec.classes import instances_of, loaded_subclasses
 
 TOOL_METHODS = frozenset(
     {"forward", "run", "_run", "arun", "_arun", "run_async", "execute", "_execute", "call", "invoke", "__call__"}
@@ -28,11 +26,8 @@ def tool_objects() -> dict[str, list[Any]]:
     classes = {each for cls in named for each in loaded_subclasses(cls)}
     # The hook's own description of a call has a name and a function too, but is no tool of the program's.
     classes -= {each for each in classes if str(each.__module__).startswith("agent_hook.")}
-    # One chain of iterators in C makes and drops the list of all objects. If another thread ran while that list
-    # exists, a tuple that it is building would break.
-    objects, again = itertools.tee(itertools.chain.from_iterable(map(gc.get_objects, [None])))
     found: dict[str, list[Any]] = {}
-    for each in list(itertools.compress(objects, map(classes.__contains__, map(type, again)))):
+    for each in instances_of(classes):
         if not issubclass(type(each), type) and (name := texts_of(each).get("name")):
             found.setdefault(name, []).append(each)
     return found

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,6 +10,7 @@ from typing import Any, Self
 
 from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.schemas import read_entered
+from agent_hook.codec.classes import instances_of, loaded_subclasses
 from agent_hook.control.waiting import How
 from agent_hook.engine import states
 from agent_hook.engine.calls import Call
@@ -166,7 +166,7 @@ class Injection:
         if last is not None and last.is_running():
             return last
         # The machine was built before the program's loop began, and has not been triggered in it.
-        loops = [each for each in gc.get_objects() if issubclass(type(each), asyncio.AbstractEventLoop)]
+        loops = instances_of(loaded_subclasses(asyncio.AbstractEventLoop))
         running = [loop for loop in loops if loop.is_running()]
         if len(running) > 1:
             raise Refused("the program runs several event loops, and has not used this machine in any of them yet")

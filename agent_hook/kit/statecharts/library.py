@@ -1,12 +1,12 @@
 """A state machine library: where its adapter finds the watched form of each machine."""
 
 import contextlib
-import gc
 import threading
 import time
 from collections.abc import Iterator
 from typing import Any, Generic, TypeVar
 
+from agent_hook.codec.classes import instances_of, loaded_subclasses
 from agent_hook.engine import hosting
 from agent_hook.kit.statecharts import ownership
 from agent_hook.kit.statecharts.registry import current_registry, registry_of
@@ -49,7 +49,7 @@ class Library(Generic[W]):
 
     def watch_existing(self, machine_class: type) -> None:
         """For the machines that were built before the hook was turned on. Its session starts just after this."""
-        found = [each for each in gc.get_objects() if issubclass(type(each), machine_class)]
+        found = instances_of(loaded_subclasses(machine_class))
         if found:
             threading.Thread(target=self._adopt, args=[found], name="agdbg-machines", daemon=True).start()
 

@@ -7,11 +7,11 @@ import sys
 import traceback
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import compress
 from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
 from typing import Any, TypeAlias
 
 from agent_hook.capture.stubs import is_copy, is_stub
+from agent_hook.codec.classes import instances_of
 from agent_hook.process.reloading.edits import Edit
 from agent_hook.process.reloading.versions import Definition, Function, default_nodes, names_used
 
@@ -48,11 +48,9 @@ class Heap:
 def look_through_heap(paths: set[str]) -> Heap:
     is_frozen = gc.get_freeze_count()
     gc.unfreeze()  # The collector does not list what a server has frozen.
-    objects = gc.get_objects()
+    objects = instances_of([FunctionType, _CACHE, *_FRAMES])
     if is_frozen:
         gc.freeze()
-    # One pass that stays in C, since a heap may have many millions.
-    objects = list(compress(objects, map({FunctionType, _CACHE, *_FRAMES}.__contains__, map(type, objects))))
     frames = [getattr(each, _FRAMES[type(each)]) for each in objects if type(each) in _FRAMES]
     frames += [frame for top in sys._current_frames().values() for frame, _ in traceback.walk_stack(top)]
     every = [each for each in objects if type(each) is FunctionType]
