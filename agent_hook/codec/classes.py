@@ -43,9 +43,9 @@ def instances_of(classes: Iterable[type]) -> list[Any]:
     """
     wanted = set(map(id, classes))
     everything: list[Any] = []
-    filling = filter(None, map(everything.extend, map(gc.get_objects, [None])))
+    filling: Iterable[Any] = filter(None, map(everything.extend, map(gc.get_objects, [None])))
     reading = compress(everything, map(wanted.__contains__, map(id, map(type, everything))))
-    emptying = filter(None, map(list.clear, [everything]))
+    emptying: Iterable[Any] = filter(None, map(list.clear, [everything]))
     return list(chain(filling, reading, emptying))
 
 
