@@ -30,7 +30,7 @@ MOST_FILES = 20_000
 """Each process looks at them all when it starts."""
 _LEAST_CAP = 64 * 2**10
 _LAUNCH_KEPT_SECONDS = 7 * 24 * 3600
-_LAUNCH_NAME = re.compile(r"launch-[a-z0-9_]{8,12}")
+_LAUNCH_NAME = re.compile(r"launch-[a-z0-9_]{8}")
 _LOOKS_PER_CAP = 16
 
 

@@ -17,7 +17,7 @@ OUTPUT_FILE = "output.log"
 def create_folder(specs: list[str], *, paused: bool) -> Path:
     control = _control_with(specs) if specs or paused else None
     try:
-        folder = private_folder("launches") / f"launch-{os.urandom(6).hex()}"
+        folder = private_folder("launches") / f"launch-{os.urandom(4).hex()}"
         folder.mkdir(mode=0o700)
         write_private(folder / OUTPUT_FILE, b"")
         if control is None:
