@@ -96,6 +96,8 @@ def capture_scalar(value: Any) -> Json:
 @functools.lru_cache(maxsize=2048)
 def scalar_capturer(cls: type) -> Callable[[Any], Json] | None:
     """None for a class whose instances can change."""
+    if cls is bool:
+        return bool
     if issubclass(cls, enum.Enum):
         return _capture_enum
     if issubclass(cls, int):

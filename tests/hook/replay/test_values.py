@@ -159,8 +159,9 @@ def changed(value, **attributes):
         Page[int](item=1, note=(1,)),
         Doubled(number=1),
         Login("ann"),
+        True,
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_value_comes_back_as_it_was(value):
     made = again(value)
