@@ -21,8 +21,8 @@ from agent_hook.capture.secret_names import (
 from agent_hook.protocol.values import REDACTED
 
 __all__ = [
-    "LONGEST_LABEL", "SHORTEST_SECRET_TEXT", "StreamRedactor", "add_names", "is_secret_name", "may_end_in_a_secret",
-    "redact", "redact_command_line", "secret_names_among",
+    "LONGEST_LABEL", "SHORTEST_SECRET_TEXT", "StreamRedactor", "add_names", "has_no_cue", "is_secret_name",
+    "may_end_in_a_secret", "redact", "redact_command_line", "secret_names_among",
 ]  # fmt: skip
 
 SHORTEST_SECRET_TEXT = 7
@@ -90,6 +90,11 @@ def _behind_disguises(text: str, start: int, end: int) -> list[Span]:
     plain = Undisguised(text[start:end])
     found = itertools.starmap(plain.original, _secrets_in(plain.text, folded(plain.text), may_be_disguised=False))
     return [(start + first, start + last) for first, last in found]
+
+
+def has_no_cue(encoded: bytes) -> bool:
+    """Whether no string in this short JSON can hold a credential or name one. No escape can hide a cue."""
+    return not (own_names or _finder.finds_any(encoded.lower()))
 
 
 def secret_names_among(keys: Set[str], members: Sequence[str] = ()) -> Collection[str] | None:

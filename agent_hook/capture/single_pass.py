@@ -2,7 +2,8 @@
 
 It gives exactly what `walk.py` would, or gives up: at anything opaque, a cycle, a credential among the short strings,
 or a size anywhere near the walk's limits. It leaves no shadows, so it suits a value that is seen once.
-One that is JSON already (`plain.py`) is not copied but encoded, and the bytes go into its event as they are.
+One that is JSON already (`plain.py`), or a record of such, is not copied but encoded, and the bytes go into its event
+as they are.
 """
 
 import functools
@@ -17,9 +18,9 @@ from agent_hook.capture import withheld
 from agent_hook.capture.clock import Clock
 from agent_hook.capture.labels import could_be_secret, key_names, read_keys
 from agent_hook.capture.plain import decoded, encode, plain_contents
-from agent_hook.capture.redact import LONGEST_LABEL, is_secret_name, secret_names_among
+from agent_hook.capture.redact import LONGEST_LABEL, has_no_cue, is_secret_name, secret_names_among
 from agent_hook.capture.scalars import LONG_TEXT, capture_set, capture_text, scalar_capturer
-from agent_hook.capture.shapes import IMMUTABLE_TYPES, Reader, is_plain_data, public_attributes, reader_for
+from agent_hook.capture.shapes import IMMUTABLE_TYPES, Reader, is_plain_data, public_attributes, reader_for, stores_only
 from agent_hook.protocol.identity import are_identical
 from agent_hook.protocol.values import TAG, Json
 
@@ -28,7 +29,9 @@ _MOST_MEMBERS = 150_000
 _MOST_CHARACTERS = 8 * 2**20
 _MOST_REVISITS = 4000
 _LARGE = 1024
-_USUAL_DEPTH = 8
+_FEW = 256
+"""So many members are encoded before their keys are measured, since even a long key cannot repeat often among them."""
+_TAG = TAG.encode()
 _ONLY_TEXT = frozenset({str})
 _is_dict = dict.__instancecheck__
 
@@ -45,13 +48,24 @@ def _way_for(cls: Any) -> tuple[Callable[[Any], Json] | None, Reader | None, boo
     return scalar_capturer(cls), reader_for(cls), issubclass(cls, set | frozenset)
 
 
+def _fields_of(value: Any) -> dict[Any, Any] | None:
+    """None for what is no record, or holds more than it shows."""
+    capture_as, read, _ = _way_for(type(value))  # type: ignore[arg-type]
+    members = read(value) if read and not capture_as else None
+    return members.copy() if type(members) is dict and stores_only(value, members) else None
+
+
 class SinglePass(Clock):
     recorded: Json
     """What an event should hold for the value: its JSON, which may be encoded already."""
     encoded: bytes | None = None
-    size = 1
+    """For JSON, and for a record that holds nothing else."""
+    is_plain: bool
+    """Whether the JSON alone can stand for the value, so that there are no types to describe."""
+    size: int
     characters = 0
     """Of its long strings."""
+    _next_look: int
     _texts: list[str]
     _dicts: list[dict[Any, Json]]
     _oddities = 0
@@ -71,26 +85,35 @@ class SinglePass(Clock):
         self.recorded = json = decoded(self.recorded)
         return json
 
-    @property
-    def is_plain(self) -> bool:
-        """Whether the JSON alone can stand for the value, so that there are no types to describe."""
-        return not self._oddities
-
     def capture(self, value: Any, most_seconds: float) -> bool:
         """Returns False if the value needs a walk."""
         self.most_seconds = most_seconds
         try:
-            is_container = type(value) is dict or type(value) is list
-            if is_container and (plain := plain_contents(value, _MOST_MEMBERS, self)):
-                self.parts, self._held, self._texts = plain
-                self._dicts, self.size = [*filter(_is_dict, self.parts)], 1 + len(plain[1])
-                return self._is_fit_to_record() and self._encode(value)
-            self.parts, self.plain_inside, self._texts, self._dicts = [], set(), [], []
-            self.recorded = self._filled(value, value.copy(), 1) if is_container else self._other(value, 0)
-            self._name_odd_keys(self._dicts)
-            return self._is_fit_to_record()
+            cls: Any = type(value)
+            is_container = cls is dict or cls is list
+            members = value if is_container else _fields_of(value)
+            if members is None or not (plain := plain_contents(members, _MOST_MEMBERS, self)):
+                return self._copy(value, is_container)
+            self.parts, self._held, self._texts = plain
+            self.size, self.is_plain = 1 + len(plain[1]), is_container
+            encoded = self._encode(members) if self.size <= _FEW else None
+            if not (encoded and has_no_cue(encoded) and encoded.find(_TAG) < 0):
+                self._dicts = [*filter(_is_dict, self.parts)]
+                if not (self._is_fit_to_record() and (encoded or self._encode(members))):
+                    return False
+            if not is_container:
+                self.parts[0], self._held = value, None
         except Exception:  # The walk knows what to make of a value that misbehaves.
             return False
+        return True
+
+    def _copy(self, value: Any, is_container: bool) -> bool:
+        self.parts, self.plain_inside, self._texts, self._dicts = [], set(), [], []
+        self.size, self._next_look = 1, _LARGE
+        self.recorded = self._filled(value, value.copy(), 1) if is_container else self._other(value, 0)
+        self._name_odd_keys(self._dicts)
+        self.is_plain = not self._oddities
+        return self._is_fit_to_record()
 
     def _is_fit_to_record(self) -> bool:
         if self.size > _MOST_REVISITS:
@@ -101,55 +124,44 @@ class SinglePass(Clock):
         names = secret_names_among(keys, self._texts)
         return names is not None and not (names and any(map(self._marks_a_secret, names)))
 
-    def _encode(self, value: Any) -> bool:
-        """False if another thread has meanwhile put in something that was not searched."""
+    def _encode(self, value: Any) -> bytes | None:
+        """None if another thread has meanwhile put in something that was not looked at."""
         self.encoded = encoded = encode(value)
         self.recorded = msgspec.Raw(encoded)
-        return gc.get_referents(*self.parts) == self._held
+        return encoded if gc.get_referents(*self.parts) == self._held else None
 
-    def _filled(self, source: Any, root: Any, depth: int) -> Json:
-        """Replaces the members of a shallow copy with their captured forms, a level at a time."""
-        texts, parts, dicts = self._texts, self.parts, self._dicts
-        parts.append(source)
-        level, size = [root], len(root)
-        while level:
-            self.size += size
-            room = _MOST_MEMBERS - self.size
-            if depth > DEEPEST or room < 0 or (size > _LARGE and self._is_endless(depth)):
-                raise _Unusual
-            copies, level, size = level, [], 0
-            for copy in copies:
-                if type(copy) is dict:
-                    dicts.append(copy)
-                    members: Iterable[tuple[Any, Any]] = copy.items()
+    def _filled(self, source: Any, copy: Any, depth: int) -> Json:
+        """Replaces the members of a shallow copy with their captured forms."""
+        self.parts.append(source)
+        self.size += len(copy)
+        if depth > DEEPEST or self.size > self._next_look:
+            self._look_at_limits(depth)
+        members: Iterable[tuple[Any, Any]]
+        if type(copy) is dict:
+            self._dicts.append(copy)
+            members = copy.items()
+        else:
+            members = enumerate(copy)
+        for slot, member in members:
+            cls = type(member)
+            if cls is str:
+                if len(member) < LONG_TEXT:
+                    self._texts.append(member)
                 else:
-                    members = enumerate(copy)
-                for slot, member in members:
-                    cls = type(member)
-                    if cls is str:
-                        if len(member) < LONG_TEXT:
-                            texts.append(member)
-                        else:
-                            copy[slot] = self._long_text(member)
-                    elif cls is float:
-                        if member - member:  # Only NaN and the infinities.
-                            copy[slot] = self._other(member, depth)
-                    elif cls is dict or cls is list:
-                        parts.append(member)
-                        copy[slot] = member = member.copy()
-                        level.append(member)
-                        size += len(member)
-                        if size > room:
-                            raise _Unusual
-                    elif not (cls is bool or member is None or (cls is int and member.bit_length() < 64)):
-                        copy[slot] = self._other(member, depth)
-            depth += 1
-        return root
+                    copy[slot] = self._long_text(member)
+            elif cls is float:
+                if member - member:  # Only NaN and the infinities.
+                    copy[slot] = self._other(member, depth)
+            elif cls is dict or cls is list:
+                copy[slot] = self._filled(member, member.copy(), depth + 1)
+            elif not ((cls is int and member.bit_length() < 64) or member is None or cls is bool):
+                copy[slot] = self._other(member, depth)
+        return copy
 
-    def _is_endless(self, depth: int) -> bool:
-        if depth > _USUAL_DEPTH:
-            self._check_revisits()
-        return self.is_late()
+    def _look_at_limits(self, depth: int) -> None:
+        if depth > DEEPEST or self.size > _MOST_MEMBERS or self.is_late():
+            raise _Unusual
+        self._next_look = min(self.size + _LARGE, _MOST_MEMBERS)
 
     def _check_revisits(self) -> None:
         if len(self.parts) > _MOST_REVISITS and len(self.parts) - len(set(map(id, self.parts))) > _MOST_REVISITS:

@@ -34,21 +34,23 @@ _MOST_ERRORS = 256
 _DEEPEST_ERROR = 16
 
 
-def describe_types(live: Any, captured: Json, unchanged: Json = ABSENT, once: SinglePass | None = None) -> Json:
-    """None for plain JSON. Parts that are the same as in `unchanged` are left out.
+def describe_types(live: Any, captured: Json, unchanged: Json = ABSENT) -> Json:
+    """None for plain JSON. Parts that are the same as in `unchanged` are left out."""
+    return _Describer().value(live, captured, unchanged)
 
-    `once` is the pass that captured it, which knows where there is nothing to find.
-    """
-    if once is None or once.json is not captured:
-        return _Describer().value(live, captured, unchanged)
-    return None if once.is_plain else _Describer(once.plain_inside).value(live, captured, unchanged)
+
+def describe_passed(live: Any, once: SinglePass) -> Json:
+    """The same, from the pass that captured it, which knows where there is nothing to find."""
+    if once.is_plain:
+        return None
+    return _describe_class(live) if once.encoded else _Describer(once.plain_inside).value(live, once.json)
 
 
 def keep(value: Any) -> Json:
     """A value that a replay needs beside a call's result, with its types."""
     once = None if type(value) is str else single_pass(value)
     captured = once.json if once else capture_text(value) if type(value) is str else walk(value).json
-    types = describe_types(value, captured, once=once)
+    types = describe_passed(value, once) if once else describe_types(value, captured)
     return {"value": captured, "types": types} if types else {"value": captured}
 
 
@@ -147,22 +149,15 @@ class _Describer:
     def _instance(self, live: Any, shown: Any) -> dict[str, Json]:
         """The class, and what the object holds beside the members that were captured."""
         cls: Any = type(live)
-        name, is_known_by_class, fields = _facts_of(cls)
-        described: dict[str, Json] = {"class": name}
+        described = _describe_class(live)
         if cls is collections.deque and live.maxlen is not None:
             return described | {"maxlen": live.maxlen}
         if cls is collections.defaultdict and (factory := live.default_factory) is not None:
             return described | ({"factory": factory.__name__} if factory in FACTORIES else _partial("default_factory"))
-        if is_known_by_class:
-            return described
-        if fields is not None:
-            given = live.__pydantic_fields_set__
-            described["set"] = sorted(given) if fields.issuperset(given) else key_names(sorted(given))
-            described |= _type_arguments(cls)
-        if isinstance(shown, dict) and stores_only(live, shown):
+        if issubclass(cls, _KNOWN_BY_CLASS) or (isinstance(shown, dict) and stores_only(live, shown)):
             return described
         stored, is_framework = stored_attributes(live), is_framework_class(cls)
-        if fields is not None and not is_framework:
+        if is_pydantic_model(cls) and not is_framework:
             stored |= getattr(live, "__pydantic_private__", None) or {}
         defaults, added = field_defaults(cls), {}
         for name, member in stored.items():
@@ -216,14 +211,23 @@ def _is_insertion(old: Json, new: Json) -> bool:
     return type(old) is type(new) is list and 0 < len(old) < len(new) and same(old[-1], new[-1])
 
 
-@functools.lru_cache(maxsize=2048)
-def _facts_of(cls: type) -> tuple[str, bool, frozenset[str] | None]:
-    """Its name, whether that is all there is to say, and the fields of a pydantic model."""
-    fields = frozenset(field_defaults(cls)) if is_pydantic_model(cls) else None
-    return class_name(cls), issubclass(cls, _KNOWN_BY_CLASS), fields
+def _describe_class(live: Any) -> dict[str, Json]:
+    """With the fields that were set, for a pydantic model."""
+    name, fields, arguments = _facts_of(type(live))  # type: ignore[arg-type]
+    if fields is None:
+        return {"class": name}
+    given = live.__pydantic_fields_set__
+    return {"class": name, "set": sorted(given) if fields.issuperset(given) else key_names(sorted(given)), **arguments}
 
 
 @functools.lru_cache(maxsize=2048)
+def _facts_of(cls: type) -> tuple[str, frozenset[str] | None, dict[str, Json]]:
+    """Its name, and a pydantic model's fields and type arguments."""
+    if not is_pydantic_model(cls):
+        return class_name(cls), None, {}
+    return class_name(cls), frozenset(field_defaults(cls)), _type_arguments(cls)
+
+
 def _type_arguments(model: Any) -> dict[str, Json]:
     """Pydantic makes `Page[Order]` where it is first used, which may be inside the call that is answered."""
     arguments = model.__pydantic_generic_metadata__["args"]

@@ -7,7 +7,7 @@ from typing import Any
 from agent_hook.capture.edits import build, edit
 from agent_hook.capture.single_pass import SinglePass
 from agent_hook.capture.walk import capture
-from agent_hook.codec.describing import describe_error, describe_types, keep
+from agent_hook.codec.describing import describe_error, describe_passed, describe_types, keep
 from agent_hook.codec.transcripts import kept_chunks
 from agent_hook.engine.calls import Call, Captures
 from agent_hook.engine.specs import Answer, Codec, Kept
@@ -111,7 +111,7 @@ def _keep(call: Call, error: BaseException | None, args: Captures) -> Kept:
         once = seen if type(seen) is SinglePass else None
         is_plain = once.is_plain if once else type(call.result) is str
         if not is_plain and "types" not in kept and (call.stream is None or spec.chunks is not None):
-            types = describe_types(call.result, call.captured_result, once=once)
+            types = describe_passed(call.result, once) if once else describe_types(call.result, call.captured_result)
             kept |= {"types": types} if types else {}
         if call.stream is not None and spec.chunks is None and call.native is not None:
             kept["returned"] = keep(call.native)

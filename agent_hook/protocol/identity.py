@@ -3,7 +3,7 @@
 import functools
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from operator import is_not, length_hint
+from operator import is_, is_not, length_hint
 
 _BLOCK = 128
 _POINTER = struct.calcsize("P")
@@ -23,7 +23,9 @@ def not_identical(old: Sequence[object], new: Sequence[object], start: int = 0) 
 
 def are_identical(old: Sequence[object], new: Sequence[object]) -> bool:
     """Whether the two hold the very same objects."""
-    return len(old) == len(new) and next(not_identical(old, new), None) is None
+    if len(old) != len(new):
+        return False
+    return all(map(is_, old, new)) if len(old) <= _BLOCK else next(not_identical(old, new), None) is None
 
 
 def addresses(items: Sequence[object]) -> bytes:

@@ -14,7 +14,7 @@ import pytest
 from agent_hook.capture import cues, redact, secret_names
 from agent_hook.capture.named_secrets import before_values, named_secrets
 from agent_hook.capture.walk import capture, single_pass, walk
-from agent_hook.codec.describing import describe_types
+from agent_hook.codec.describing import describe_passed, describe_types
 from agent_hook.protocol.deltas import apply, delta
 from agent_hook.protocol.identity import not_identical
 from agent_hook.protocol.values import REDACTED, is_whole
@@ -81,14 +81,16 @@ def test_a_single_pass_gives_what_a_walk_does_or_gives_up():
     chance, seen = random.Random(0), collections.Counter()
     for _ in range(4000):
         value = some_value(chance)
-        once, walked = single_pass([value]), walk([value])
+        value = value if chance.random() < 0.5 and not isinstance(value, str | bytes) else [value]
+        once, walked = single_pass(value), walk(value)
         if once is not None:
             assert (repr(once.json), once.size) == (repr(walked.json), walked.size)
-            assert describe_types([value], once.json, once=once) == describe_types([value], walked.json)
+            assert describe_passed(value, once) == describe_types(value, walked.json)
             seen["encoded"] += once.encoded is not None
+            seen["records"] += once.encoded is not None and not once.is_plain
         seen[once is not None, is_whole(walked.json)] += 1
     assert seen[True, True] > 2000 and seen[False, False] > 300 and seen[True, False] > 10
-    assert seen["encoded"] > 500
+    assert seen["encoded"] > 500 and seen["records"] > 50
 
 
 def test_what_another_thread_adds_just_before_a_value_is_encoded_is_still_captured(monkeypatch):
