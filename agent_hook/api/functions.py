@@ -31,6 +31,12 @@ _SPECS = {"function": specs.Spec, "step": specs.Step, "model": specs.Model, "too
 
 
 class Function:
+    # Beside a `cached_property`, only an attribute with a slot is quick to reach.
+    __slots__ = (
+        "__dict__", "__weakref__", "_declared_in", "_spec", "defaults", "is_method", "kind", "positional",
+        "returns_coroutine", "target",
+    )  # fmt: skip
+
     def __init__(self, kind: str, name: str, target: Callable[..., Any]) -> None:
         self.kind = kind
         self.name = name
@@ -55,6 +61,7 @@ class Function:
         """What its last call did. None before the first."""
         self._declared_in: Journal | None = None
         self._last_receiver: Callable[[], Any] = lambda: None
+        self._spec = self._new_spec()
 
     @functools.cached_property
     def hints(self) -> dict[str, Any]:
@@ -72,8 +79,7 @@ class Function:
         chunk = next(iter(typing.get_args(declared)), Any)
         return list[str] | str if chunk is str else list[chunk]  # type: ignore[valid-type]
 
-    @functools.cached_property
-    def _spec(self) -> specs.Spec:
+    def _new_spec(self) -> specs.Spec:
         """One serves all its calls, which differ only in their arguments."""
         return _SPECS[self.kind](
             self.name,
@@ -194,8 +200,8 @@ class FunctionCall:
         call.args, call.is_decorated = named, True
         if function.kind == "model":
             call.sampler = functools.partial(function.asking, args)
-        # Past this, two `new_call`s, their shield and the decorator's wrapper.
-        call.where = calling_line(hook_frames=5) or function.defined_at
+        # Past this, two `new_call`s and the decorator's wrapper.
+        call.where = calling_line(4) or function.defined_at
         self._call, self._function, self._given = call, function, (args, kwargs)
 
     def _invoke(self) -> Any:

@@ -72,11 +72,10 @@ class Gate:
             self.control.paused = first.paused
             self.control.adopt_breakpoints(first.breakpoints, first.next_id)
 
-    @property
     def is_armed(self) -> bool:
         if self._plan is not None:
             self.follow_plan()
-        return self.control.is_armed
+        return self.control.is_armed()
 
     @property
     def is_locked_by_this_thread(self) -> bool:

@@ -59,7 +59,6 @@ class Control:
         self._hold_ids = itertools.count(1)
         self._gone: dict[int, str] = {}
 
-    @property
     def is_armed(self) -> bool:
         return bool(self.breakpoints or self.paused or self.steppers)
 

@@ -116,7 +116,7 @@ class InterruptSite(IdleSite):
         if replayed is not None:
             return self.open("elsewhere", replayed)
         with gate.lock:
-            decision = gate.decide(self.stop) if not self.call.run_record.apart and gate.is_armed else None
+            decision = gate.decide(self.stop) if not self.call.run_record.apart and gate.is_armed() else None
             if decision is None or decision.aborts:
                 return Verdict("abort") if decision else None
             waiting = self.interrupt._waiting = gate.open(self.stop, self, decision, kind="idle", mode=mode)

@@ -40,7 +40,8 @@ class Moment:
     def _record_entry(self, state: str, event: str | None) -> int:
         self._run.entered = state = safe_text(state)
         catalog.note("state", state)
-        recording.count(self._run, "step", state)
+        for run in self._run.with_enclosing_runs():
+            run.totals.count("step", state)
         states.snapshot(self._run, self._call)
         caused_by = None if event is None else safe_text(event)
         branch = moment_in(self._call).side_branch

@@ -20,7 +20,7 @@ def lets_pass(call: Call, is_answered: bool = False) -> bool:
         return False
     try:
         gate = call.session.gate
-        if gate.is_armed and gate.control.may_stop_at(call.kind, names_of(call)):
+        if gate.is_armed() and gate.control.may_stop_at(call.kind, names_of(call)):
             return False
         return not (gate.control.has_aborted and call.frame.aborted_run)
     except Exception:  # The way through the stop point meets it again, behind the shield.
@@ -103,7 +103,7 @@ def arrive(
     """A hold to wait at, a verdict to obey at once, or None to pass. `insist` is a reason to hold regardless."""
     run, gate = call.run_record, call.session.gate
     previous_state, run.state_at_last_stop = run.state_at_last_stop, run.captured_state
-    if run.apart or not (gate.is_armed or insist or frame.aborted_run):
+    if run.apart or not (gate.is_armed() or insist or frame.aborted_run):
         return None
     stop = describe()
     stop.previous_state = previous_state

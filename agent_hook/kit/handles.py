@@ -266,7 +266,7 @@ class Handle:
     def may_hold(self, kind: str | None = None, *, after: bool = False) -> bool:
         """Whether a breakpoint of that kind is armed, such as `interrupt`, or `model` for this very call."""
         gate = self._call.session.gate
-        if self._call.run_record.apart or not gate.is_armed:
+        if self._call.run_record.apart or not gate.is_armed():
             return False
         with gate.lock:
             armed = [each for each in gate.control.breakpoints.values() if each.kind == kind and each.after == after]

@@ -25,7 +25,7 @@ _risks: dict[tuple[str, str], None] = {}
 def _is_controlled(session: Host) -> bool:
     is_replaying = session.answers is not None and not session.answers.is_live
     control = session.gate.control  # The first test needs the least stack, of which a fault may have left little.
-    return is_replaying or (control.is_armed and control.is_armed_by_user)
+    return is_replaying or (control.is_armed() and control.is_armed_by_user)
 
 
 def note_blind_spot(session: Host | None, problem: str) -> None:

@@ -93,7 +93,7 @@ class Server:
         gate.on_change = self._wake_clients
 
     def start(self) -> None:
-        if self._gate.control.is_armed:  # A process that could not be reached must fail before it holds.
+        if self._gate.control.is_armed():  # A process that could not be reached must fail before it holds.
             self._loaded_handler()
         threading.Thread(target=self._accept_forever, name="agdbg-server", daemon=True).start()
 

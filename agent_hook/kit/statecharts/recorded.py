@@ -120,7 +120,7 @@ class RecordedMachine(MachineView[M]):
 
     def _tell_of_unheld_start(self) -> None:
         gate = self.session.gate
-        if self._has_first_step or not gate.is_armed:
+        if self._has_first_step or not gate.is_armed():
             return
         with gate.lock:
             named = [each for each in gate.control.user_breakpoints if each.kind == "state" and each.glob != "*"]
