@@ -77,7 +77,7 @@ class SinglePass(Clock):
     parts: list[Any]
     """The containers and records in the value, itself first."""
     plain_inside: set[int]
-    """The identities of the captured records and tuples whose members have no types to describe."""
+    """The identities of the captured records and tuples of which there is only the class to describe."""
 
     @property
     def json(self) -> Json:
@@ -208,13 +208,14 @@ class SinglePass(Clock):
         members = (read or public_attributes)(value)
         dicts_before = len(self._dicts)
         captured = self._filled(value, dict(members) if isinstance(members, dict) else list(members), depth + 1)
-        if type(captured) is dict:
-            withheld.note_hidden(value, captured)
-        elif is_set:
+        if is_set:
             self._name_odd_keys(self._dicts[dicts_before:])
             return capture_set(captured)
-        if oddities == self._oddities:
-            self.plain_inside.add(id(captured))
+        if cls is tuple or (type(captured) is dict and stores_only(value, captured)):
+            if oddities == self._oddities:
+                self.plain_inside.add(id(captured))
+        elif type(captured) is dict:
+            withheld.note_hidden(value, captured)
         return captured
 
     def _marks_a_secret(self, text: str) -> bool:

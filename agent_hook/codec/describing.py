@@ -74,13 +74,13 @@ class _Describer:
             is_subclass = cls not in _PLAIN and (issubclass(cls, str | int | float) or package_of(cls) == "numpy")
             return self._instance(live, {}) if is_subclass and not is_placeholder(captured) else None
         if form is dict and TAG in captured:
-            if not is_placeholder(captured):
-                return {"class": class_name(cls), **self._typed_parts(live, captured)}
+            if captured[TAG] == "typed":
+                return {"class": _facts_of(cls)[0], **self._typed_parts(live, captured)}
             return {"error": self.error(live)} if issubclass(cls, BaseException) and self._can_enter(live) else None
         if cls is dict or cls is list:
             members, described = live, {}
         elif id(captured) in self._plain_inside:
-            return self._instance(live, captured)
+            return _describe_class(live)
         else:
             members = members_of(live)
             described = self._instance(live, members)

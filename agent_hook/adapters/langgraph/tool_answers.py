@@ -14,16 +14,23 @@ from agent_hook import kit
 from agent_hook.kit.values import Json, capture, is_whole, keep, leaves, members_of, public_attributes, restore, same
 
 _MADE_ANEW = ("content", "tool_call_id", "type")
+_PLAIN_MESSAGE = vars(ToolMessage("", tool_call_id=""))
 
 
 def as_content(result: Any) -> str:
     return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)
 
 
+def _fields_of(message: ToolMessage) -> dict[str, Any]:
+    return vars(message) | (message.model_extra or {})
+
+
 def keep_message(message: ToolMessage, result: Any, name: str) -> Json:
     """Only what differs from the message that the result alone would make."""
-    plain = ToolMessage("", tool_call_id="", name=name)
-    fields = {key: part for key, part in message if key not in _MADE_ANEW and part != getattr(plain, key, None)}
+    plain = _PLAIN_MESSAGE | {"name": name}
+    fields = {
+        key: part for key, part in _fields_of(message).items() if key not in _MADE_ANEW and part != plain.get(key)
+    }
     return keep(fields | ({} if message.content == as_content(result) else {"content": message.content}))
 
 
