@@ -11,6 +11,7 @@ from agent_hook.codec.describing import describe_error, describe_passed, describ
 from agent_hook.codec.transcripts import kept_chunks
 from agent_hook.engine.calls import Call, Captures
 from agent_hook.engine.specs import Answer, Codec, Kept
+from agent_hook.engine.streams import StreamRecord
 from agent_hook.errors import Refused
 from agent_hook.protocol.deltas import Operation, delta, only_adds
 from agent_hook.protocol.events import Failure
@@ -93,35 +94,42 @@ def scripted(call: Call, given: Any) -> Answer:
 def keep_answer(call: Call, error: BaseException | None, args: Captures) -> Json:
     """What `revive_answer` will need beside the captured result."""
     try:
-        return _keep(call, error, args) or None
+        kept = _keep_result(call) if error is None else _keep_error(call, error)
+        if args and call.is_decorated:
+            kept |= _changes_to_arguments(call, args)
+        if call.stream is not None:
+            kept |= _keep_stream(call, call.stream)
+        if call.spec.effects is not None and (saved := call.spec.effects.save(error)):
+            kept |= saved
     except Exception:  # A value of any shape: then only its replay is lost.
         return {"types": {"partial": True}}
+    return kept or None
 
 
-def _keep(call: Call, error: BaseException | None, args: Captures) -> Kept:
-    spec, seen = call.spec, call.result_seen
-    kept: Kept = {}
-    if error is not None and isinstance(error, Exception | SystemExit) and not _is_readers(call, error):
-        kept["error"] = (
-            spec.errors.keep(error) if spec.errors and isinstance(error, Exception) else describe_error(error)
-        )
-    elif error is None:
-        if spec.result is not None and spec.result.keep is not None:
-            kept = spec.result.keep(call.native, call.captured_result)
+def _keep_result(call: Call) -> Kept:
+    codec, seen = call.spec.result, call.result_seen
+    kept = {} if codec is None or codec.keep is None else dict(codec.keep(call.native, call.captured_result))
+    if call.stream is not None and call.spec.chunks is None:
+        return kept if call.native is None else kept | {"returned": keep(call.native)}
+    if type(call.result) is not str and "types" not in kept:
         once = seen if type(seen) is SinglePass else None
-        is_plain = once.is_plain if once else type(call.result) is str
-        if not is_plain and "types" not in kept and (call.stream is None or spec.chunks is not None):
-            types = describe_passed(call.result, once) if once else describe_types(call.result, call.captured_result)
-            kept |= {"types": types} if types else {}
-        if call.stream is not None and spec.chunks is None and call.native is not None:
-            kept["returned"] = keep(call.native)
-    if args and call.is_decorated:
-        kept |= _changes_to_arguments(call, args)
-    if call.stream is not None:
-        # The pieces of a reply would give away what its whole redacts.
-        kept[TRANSCRIPT] = call.stream.transcript() if spec.chunks is None or is_whole(call.recorded_result) else None
-        kept |= {"sent": call.stream.sent} if call.stream.sent else {}
-    return kept | spec.effects.save(error) if spec.effects else kept
+        types = describe_passed(call.result, once) if once else describe_types(call.result, call.captured_result)
+        if types:
+            kept["types"] = types
+    return kept
+
+
+def _keep_error(call: Call, error: BaseException) -> Kept:
+    if not isinstance(error, Exception | SystemExit) or _is_readers(call, error):
+        return {}
+    errors = call.spec.errors
+    return {"error": errors.keep(error) if errors and isinstance(error, Exception) else describe_error(error)}
+
+
+def _keep_stream(call: Call, stream: StreamRecord) -> Kept:
+    # The pieces of a reply would give away what its whole redacts.
+    is_safe = call.spec.chunks is None or is_whole(call.recorded_result)
+    return {TRANSCRIPT: stream.transcript() if is_safe else None} | ({"sent": stream.sent} if stream.sent else {})
 
 
 def _changes_to_arguments(call: Call, args: Captures) -> Kept:

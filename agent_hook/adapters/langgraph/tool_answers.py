@@ -21,16 +21,10 @@ def as_content(result: Any) -> str:
     return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)
 
 
-def _fields_of(message: ToolMessage) -> dict[str, Any]:
-    return vars(message) | (message.model_extra or {})
-
-
 def keep_message(message: ToolMessage, result: Any, name: str) -> Json:
     """Only what differs from the message that the result alone would make."""
-    plain = _PLAIN_MESSAGE | {"name": name}
-    fields = {
-        key: part for key, part in _fields_of(message).items() if key not in _MADE_ANEW and part != plain.get(key)
-    }
+    plain, members = _PLAIN_MESSAGE | {"name": name}, vars(message) | (message.model_extra or {})
+    fields = {key: part for key, part in members.items() if key not in _MADE_ANEW and part != plain.get(key)}
     return keep(fields | ({} if message.content == as_content(result) else {"content": message.content}))
 
 
