@@ -93,8 +93,8 @@ def _behind_disguises(text: str, start: int, end: int) -> list[Span]:
 
 
 def has_no_cue(encoded: bytes) -> bool:
-    """Whether no string in this short JSON can hold a credential or name one. No escape can hide a cue."""
-    return not (own_names or _finder.finds_any(encoded.lower()))
+    """Whether one look shows that no string in this JSON holds a credential or names one. No escape hides a cue."""
+    return len(encoded) < 2 * SHORT_TEXT and not (own_names or _finder.finds_any(encoded.lower()))
 
 
 def secret_names_among(keys: Set[str], members: Sequence[str] = ()) -> Collection[str] | None:
