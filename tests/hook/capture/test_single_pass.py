@@ -93,6 +93,18 @@ def test_a_single_pass_gives_what_a_walk_does_or_gives_up():
     assert seen["encoded"] > 500 and seen["records"] > 50
 
 
+def test_no_escape_in_an_encoding_hides_a_credential_or_its_name():
+    chance, redacted = random.Random(0), 0
+    odd = ["\n", "\t", "\x1b", "\0", '"', "\\", "/", " ", "é", "İ", "K", "\u2028", "s", "n"]
+    for text in [*(text for text, _ in TEXTS), "password", "api_keys", "--token"] * 20:
+        for place in chance.sample(range(len(text) + 1), 2):
+            text = text[:place] + chance.choice(odd) + text[place:]
+        for value in ([text, RANDOM], {text: RANDOM}):
+            assert capture(value) == (walked := walk(value).json)
+            redacted += walked != value
+    assert redacted > 500
+
+
 def test_what_another_thread_adds_just_before_a_value_is_encoded_is_still_captured(monkeypatch):
     value = {"note": "a"}
 
