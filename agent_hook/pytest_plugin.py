@@ -31,7 +31,8 @@ def pytest_runtest_logfinish(nodeid: str) -> None:
     global _failure, _outcome
     failure, outcome, _failure, _outcome = _failure, _outcome, None, ("passed", "")
     if hosting.started is not None:
-        from agent_hook.engine.recording import end_implicit_runs, end_test
+        from agent_hook.engine.placing import end_implicit_runs
+        from agent_hook.engine.recording import end_test
 
         end_implicit_runs(hosting.started, failure)
         end_test(hosting.started, nodeid, *outcome)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from agent_hook.engine.calls import Answers
+from agent_hook.engine.placing import end_implicit_runs
 from agent_hook.engine.position import count_threads_anew
-from agent_hook.engine.recording import end_implicit_runs
 from agent_hook.errors import Refused
 from agent_hook.process import fail_closed, switch
 from agent_hook.replay import preflight, seal

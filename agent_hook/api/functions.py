@@ -16,7 +16,7 @@ from agent_hook.capture.scalars import safe_text
 from agent_hook.capture.schemas import is_plain_json, json_schema, type_hints
 from agent_hook.capture.signatures import signature_of
 from agent_hook.capture.walk import capture
-from agent_hook.engine import drivers, recording, specs
+from agent_hook.engine import drivers, placing, specs
 from agent_hook.engine.calls import Call, Host
 from agent_hook.engine.position import current_branch
 from agent_hook.errors import Refused
@@ -113,8 +113,8 @@ class Function:
         return asking(self.target, functools.partial(self.arrange, len(given)), given[: self.is_method], args, model)
 
     def new_call(self, session: Host, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "FunctionCall | None":
-        parent = recording.open_call(session) or recording.enclosing_call(session)
-        if parent.kind == self.kind and recording.stands_for(parent, self.kind, self.name, self.target):
+        parent = placing.open_call(session) or placing.enclosing_call(session)
+        if parent.kind == self.kind and placing.stands_for(parent, self.kind, self.name, self.target):
             return None
         if self.kind == "tool" and self._declared_in is not session.journal:
             self._declared_in = session.journal

@@ -70,7 +70,7 @@ def _site(question: Question) -> "IdleSite | None":
     session = switch.session() if switch.is_on else None
     if session is None:
         return None
-    from agent_hook.engine.recording import enclosing_call
+    from agent_hook.engine.placing import enclosing_call
     from agent_hook.engine.waits import IdleSite
 
     return IdleSite(enclosing_call(session), question)

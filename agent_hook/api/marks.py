@@ -17,7 +17,7 @@ def _moment() -> "Moment | None":
     if session is None:
         return None
     from agent_hook.engine.moments import Moment
-    from agent_hook.engine.recording import enclosing_call
+    from agent_hook.engine.placing import enclosing_call
 
     return Moment(enclosing_call(session))
 

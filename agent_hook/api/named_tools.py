@@ -12,7 +12,7 @@ from agent_hook.api import stand_ins
 from agent_hook.api.caught_calls import BoundFunction, CaughtCall
 from agent_hook.api.tool_search import live_functions, place_of
 from agent_hook.control import catalog
-from agent_hook.engine import hosting, recording
+from agent_hook.engine import hosting, placing
 from agent_hook.engine.calls import Host
 from agent_hook.errors import Refused
 from agent_hook.protocol.nesting import past_functions
@@ -79,7 +79,7 @@ def _functions_at(module: ModuleType, path: str) -> list[FunctionType]:
 
 @shielded
 def _catch(session: Host, function: BoundFunction, args: tuple[Any, ...], kwargs: dict[str, Any]) -> CaughtCall | None:
-    parent = recording.enclosing_call(session)
+    parent = placing.enclosing_call(session)
     around = past_functions(parent)
     if around is not None and (around.kind, around.name) == ("tool", function.name):
         return None  # A framework's adapter or a decorator already records this call.

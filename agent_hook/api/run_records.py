@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from agent_hook.engine import recording, specs
+from agent_hook.engine import placing, recording, specs
 from agent_hook.engine.calls import ActiveRun, Host
 from agent_hook.engine.flow import follow, follow_async
 from agent_hook.engine.moments import Moment
@@ -24,7 +24,7 @@ class RunRecord:
         self, session: Host, name: str, state: Any, machine: Mapping[str, Any] | None, thread_id: str | None
     ) -> None:
         spec = specs.Run(name, state=state, thread_id=thread_id)
-        self.run = recording.new_run(session, spec, recording.open_call(session))
+        self.run = placing.new_run(session, spec, placing.open_call(session))
         recording.begin(self.run)
         if machine is not None:
             _declare_machine(self.run, machine)

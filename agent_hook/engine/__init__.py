@@ -1,6 +1,6 @@
 """Takes each run, step, model call and tool call through its stop points, and records it.
 
-A decorator or an adapter describes a piece of work as a `Spec` (`specs.py`). The engine makes a `Call` of it
+A decorator or an adapter describes a piece of work as a `Spec` (`specs.py`). `placing.py` makes a `Call` of it
 (`calls.py`), which is only data: each other module here is one thing that is done with calls.
 
 The way of every call is written once, in `lifecycle.py`, as a generator that does nothing slow itself. It yields what

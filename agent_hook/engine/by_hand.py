@@ -7,7 +7,7 @@ from typing import Any
 from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.walk import capture
 from agent_hook.control import catalog
-from agent_hook.engine import recording, specs
+from agent_hook.engine import placing, recording, specs
 from agent_hook.engine.calls import Host
 from agent_hook.engine.position import inside
 from agent_hook.errors import Refused
@@ -38,9 +38,9 @@ def call_tool(session: Host, command: CallTool) -> Ack | Coroutine[Any, Any, Ack
     if tool is None:
         raise Refused(f"there is no tool {command.tool}{suggest(command.tool, known)} (known: {', '.join(known)})")
     args, invoke = tool.prepare(command.args)
-    run = recording.new_run(session, specs.Run("by hand"), None, apart=True)
+    run = placing.new_run(session, specs.Run("by hand"), None, apart=True)
     recording.begin(run)
-    call = recording.new_call(specs.Tool(command.tool, args, is_own_call=True), run)
+    call = placing.new_call(specs.Tool(command.tool, args, is_own_call=True), run)
     recording.begin(call)
 
     def finish(error: BaseException | None) -> Ack:

@@ -19,7 +19,7 @@ from agent_hook.control.line_places import LinePlace
 from agent_hook.control.line_stepping import LineStepper
 from agent_hook.control.stops import Frame, Stop
 from agent_hook.control.waiting import Verdict, Waiting
-from agent_hook.engine import hosting, recording, states
+from agent_hook.engine import hosting, placing, states
 from agent_hook.engine.calls import Call, Host
 from agent_hook.engine.frames import capture_locals, own_frames
 from agent_hook.engine.scopes import moment_in, stop_in
@@ -137,7 +137,7 @@ class LineWatch:
             return None
         if session is not hosting.started or _runs_for_the_hook(frame):
             return None
-        call = past_functions(recording.enclosing_call(session))
+        call = past_functions(placing.enclosing_call(session))
         if call is None or ((aborted := call.frame.aborted_run) and aborted.ended is None):
             return None  # Its `finally` blocks must run to their end.
         states.snapshot(call.run_record, call)

@@ -9,7 +9,7 @@ import re
 from typing import Any, NoReturn
 
 from agent_hook.capture.walk import capture
-from agent_hook.engine import answers, drivers, recording, specs
+from agent_hook.engine import answers, drivers, placing, recording, specs
 from agent_hook.engine.calls import ActiveRun, Call
 from agent_hook.errors import Refused
 from agent_hook.protocol.held import is_held
@@ -50,7 +50,7 @@ class Sample:
     def __init__(self, held: Call, run: ActiveRun, name: str, args: dict[str, Any], asking: specs.Asking) -> None:
         self._held, codec = held, specs.Codec(dump=self._shown)
         spec = specs.Model(name, args, owner=self, result=codec, is_own_call=held.spec.is_own_call)
-        self.call = recording.new_call(spec, run)
+        self.call = placing.new_call(spec, run)
         self.call.where = held.where
         self.is_of_a_function = held.is_decorated
         """The program's own code runs in it, and may act on the reply."""

@@ -12,7 +12,7 @@ from typing import Any
 from agent_hook.capture.walk import capture
 from agent_hook.control.mailbox import Mailbox, current_task, deadline_after
 from agent_hook.control.waiting import Waiting
-from agent_hook.engine import answers, recording, specs, states
+from agent_hook.engine import answers, placing, recording, specs, states
 from agent_hook.engine.calls import Call
 from agent_hook.engine.interventions import CallSite
 from agent_hook.engine.samples import Sample, stop_tool, why_unsound
@@ -68,7 +68,7 @@ class _Sampling:
         if sampler is None:
             raise Refused("this framework's adapter cannot send a request apart from its run; a plain `retry` works")
         self._held, self._waiting = held, waiting
-        self._run = run = recording.new_run(held.session, specs.Run("samples", implies_state=False), held, apart=True)
+        self._run = run = placing.new_run(held.session, specs.Run("samples", implies_state=False), held, apart=True)
         run.stop_tool, run.where = stop_tool, held.where
         self._left: list[Sample] = []
         for model in reversed(models):

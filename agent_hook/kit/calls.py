@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
 from typing import Any, TypeVar, overload
 
-from agent_hook.engine import hosting, recording, specs
+from agent_hook.engine import hosting, placing, specs
 from agent_hook.engine.specs import Spec
 from agent_hook.kit.handles import Handle, Invoke, RunHandle, handle_for
 from agent_hook.process import switch
@@ -61,7 +61,7 @@ def astream(spec: Spec, invoke: Invoke[AsyncGenerator[Any, Any]]) -> AsyncGenera
 def around() -> Iterator[Handle]:
     """The open call that the running code is in, then each one around that."""
     session = hosting.started
-    return map(Handle.of, outwards(recording.open_call(session) if session else None))
+    return map(Handle.of, outwards(placing.open_call(session) if session else None))
 
 
 def current() -> Handle | None:

@@ -10,7 +10,7 @@ from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.scalars import safe_text
 from agent_hook.control import catalog
 from agent_hook.control.stops import Kind, Mode, Phase
-from agent_hook.engine import approvals, arguments, drivers, recording, specs, states
+from agent_hook.engine import approvals, arguments, drivers, placing, recording, specs, states
 from agent_hook.engine.approvals import Interrupt
 from agent_hook.engine.calls import ActiveRun, Call
 from agent_hook.engine.flow import Flow, follow, follow_async
@@ -389,12 +389,12 @@ def handle_for(spec: Spec, parent: Handle | None = None) -> Handle | None:
     if session is None:
         return None
     if isinstance(spec, specs.Run):
-        run = recording.new_run(session, spec, parent._call if parent else recording.open_call(session))
+        run = placing.new_run(session, spec, parent._call if parent else placing.open_call(session))
         run.is_from_adapter = True
         return RunHandle(run)
-    around = parent._call if parent else recording.enclosing_call(session)
-    if spec.kind == "model" and recording.enclosing_model_call(around) is not None:
+    around = parent._call if parent else placing.enclosing_call(session)
+    if spec.kind == "model" and placing.enclosing_model_call(around) is not None:
         return None
-    call = recording.new_call(spec, around)
+    call = placing.new_call(spec, around)
     call.is_from_adapter = True
     return Handle(call)

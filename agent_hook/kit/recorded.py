@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agent_hook.capture.walk import capture
-from agent_hook.engine import hosting, recording
+from agent_hook.engine import hosting, placing
 from agent_hook.engine.approvals import Interrupt
 from agent_hook.engine.calls import Host
 from agent_hook.engine.questions import Event, Question
@@ -50,7 +50,7 @@ def note(key: str, describe: Callable[[], Json], detail: str = "") -> None:
     The key is recorded as it is, so it must hold no secret.
     """
     session = hosting.started
-    call = recording.open_call(session) if session else None
+    call = placing.open_call(session) if session else None
     run = call.run_record.with_enclosing_runs()[-1].id if call else None
     if (id(session), run, key + detail) in _noted:
         return

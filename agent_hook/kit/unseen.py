@@ -1,7 +1,7 @@
 """Tells the user of what a framework does out of the hook's sight, where a breakpoint or a replay expects otherwise."""
 
 from agent_hook import shield
-from agent_hook.engine import hosting, recording
+from agent_hook.engine import hosting, placing
 from agent_hook.kit.calls import current
 from agent_hook.process import fail_closed
 from agent_hook.process.adapter_loading import session_for_notices
@@ -24,7 +24,7 @@ class ModelTurn:
     """For an adapter that leaves model calls to the wire. Make one before the framework asks its model."""
 
     def __init__(self) -> None:
-        call = hosting.started and recording.open_call(hosting.started)
+        call = hosting.started and placing.open_call(hosting.started)
         self._run = call.run_record if call else None
         self._calls_before = self._run.totals.model_calls if self._run else 0
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Mapping
 from typing import Any
 
 from agent_hook.api.decorators import yielding_from
-from agent_hook.engine import recording, specs
+from agent_hook.engine import placing, specs
 from agent_hook.engine.specs import Spec
 from agent_hook.errors import Refused
 from agent_hook.kit.approvals import Approval
@@ -38,7 +38,7 @@ def _edited_call(
 @shielded
 def _asker() -> Handle | None:
     session = switch.session()
-    call = past_functions(recording.enclosing_call(session)) if session else None
+    call = past_functions(placing.enclosing_call(session)) if session else None
     return Handle.of(call) if call else None
 
 

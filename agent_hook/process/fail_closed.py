@@ -75,7 +75,7 @@ def _stop(session: Host, problem: str) -> None:
 def _tell_the_answers(session: Host, problem: str) -> Call:
     """Returns the call in which the problem arose."""
     from agent_hook.engine.flow import follow
-    from agent_hook.engine.recording import enclosing_call
+    from agent_hook.engine.placing import enclosing_call
     from agent_hook.engine.stop_points import stop_for_lack
 
     call = enclosing_call(session)
@@ -121,7 +121,7 @@ def after_fault(doing: str, error: BaseException) -> None:
         try:
             if session.gate.is_locked_by_this_thread:  # No command could release the hold.
                 raise RuntimeError("it happened while a hold was being changed")
-            from agent_hook.engine.recording import enclosing_call
+            from agent_hook.engine.placing import enclosing_call
             from agent_hook.engine.scopes import moment_in
 
             is_unseen = isinstance(error, shield.OutOfSight)

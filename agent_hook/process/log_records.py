@@ -57,9 +57,9 @@ def _record(record: logging.LogRecord) -> None:
     if not (is_an_ending or session.open_runs or current_call.get()):
         return
     from agent_hook.capture.failures import capture_failure
-    from agent_hook.engine import recording
+    from agent_hook.engine import placing
 
-    call = recording.open_call(session) or recording.open_implicit_run(session)
+    call = placing.open_call(session) or placing.open_implicit_run(session)
     if call is None and not is_an_ending:
         return
     try:

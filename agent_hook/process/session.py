@@ -217,9 +217,9 @@ class Session(Host):
 
     def _end_implicit_runs(self, error: BaseException | None) -> None:
         if self.implicit_runs:
-            from agent_hook.engine import recording
+            from agent_hook.engine import placing
 
-            recording.end_implicit_runs(self, error)
+            placing.end_implicit_runs(self, error)
 
     @fails_open
     @off_the_loop()

@@ -13,8 +13,8 @@ from agent_hook.engine import hosting
 from agent_hook.engine.calls import ActiveRun, Call, Wait
 from agent_hook.engine.flow import Delay, Flow, follow
 from agent_hook.engine.interventions import CallSite
+from agent_hook.engine.placing import enclosing_call
 from agent_hook.engine.position import current_call
-from agent_hook.engine.recording import enclosing_call
 from agent_hook.engine.stop_points import obey
 from agent_hook.errors import Aborted, Refused
 from agent_hook.protocol.events import Divergence, Graph

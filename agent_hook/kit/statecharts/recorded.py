@@ -10,7 +10,7 @@ from agent_hook.capture.locations import calling_line
 from agent_hook.capture.shapes import stored_attributes
 from agent_hook.control import catalog
 from agent_hook.control.waiting import How
-from agent_hook.engine import recording, specs, states
+from agent_hook.engine import placing, recording, specs, states
 from agent_hook.engine.calls import ActiveRun
 from agent_hook.engine.position import current_branch
 from agent_hook.kit import unseen
@@ -93,7 +93,7 @@ class RecordedMachine(MachineView[M]):
                 state=self.fields,
                 write_state=lambda path, value, call: self.write_fields(path, value),
             )
-            run = recording.new_run(self.session, spec, self.place.parent)
+            run = placing.new_run(self.session, spec, self.place.parent)
             run.frame.is_machine, run.frame.branch = True, self._branch
             self._run = run
         return self._run

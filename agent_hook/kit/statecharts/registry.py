@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from agent_hook.engine import hosting, recording
+from agent_hook.engine import hosting, placing
 from agent_hook.engine.calls import Host
 from agent_hook.engine.flow import follow
 from agent_hook.errors import Refused
@@ -77,7 +77,7 @@ class Registry:
         with self._lock:
             if self.find(machine, model):  # Another thread came first.
                 return
-            watched.place = self._places.new(watched.title, recording.open_call(self.session))
+            watched.place = self._places.new(watched.title, placing.open_call(self.session))
             entry.models[id(model)] = watched
             if model is not machine and isinstance(reference, weakref.ref):
                 self._when_dropped(model, functools.partial(self._forget_model, entry, id(model), watched))

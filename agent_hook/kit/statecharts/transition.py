@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from agent_hook.control.stops import Mode, Phase
-from agent_hook.engine import recording, specs
+from agent_hook.engine import placing, recording, specs
 from agent_hook.engine.calls import Call
 from agent_hook.engine.flow import Flow
 from agent_hook.engine.position import current_call
@@ -43,7 +43,7 @@ class Transition:
         spec.args = ({"event": event} if event else {}) | payload.shown
         spec.check = functools.partial(_check_edit, dict(spec.args), "event" in payload.kwargs)
         spec.owner, spec.refuses, spec.edits_in_place, spec.is_own_call = self, _REFUSALS, True, True
-        self.call = recording.new_call(spec, parent)
+        self.call = placing.new_call(spec, parent)
         self.machine = machine
         self.event = event
         self.awaits_entry = False

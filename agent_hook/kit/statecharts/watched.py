@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from types import TracebackType
 
 from agent_hook.capture.scalars import safe_text
-from agent_hook.engine import recording, specs
+from agent_hook.engine import placing, specs
 from agent_hook.engine.calls import ActiveRun, Call
 from agent_hook.engine.flow import Delay, Flow, follow, follow_async
 from agent_hook.engine.position import inside
@@ -103,7 +103,7 @@ class WatchedMachine(RecordedMachine[M]):
             if is_outermost:
                 self._note_loop()
                 self.look()
-            run, caller = self._run_for_event(), recording.open_call(self.session)
+            run, caller = self._run_for_event(), placing.open_call(self.session)
             if run is None or (caller is not None and caller.run_record is run):
                 yield
             else:
@@ -219,7 +219,7 @@ class WatchedMachine(RecordedMachine[M]):
             if injection is not None and injection.delivery is not None:
                 self.leave_rest(injection.how, injection.event, injection.data)
             self.leave_rest("program", event, payload.shown or None)
-            caller = recording.open_call(self.session)
+            caller = placing.open_call(self.session)
             parent = caller if caller is not None and caller.run_record is self.run else self.run
             # A replay skips a tool, and so does not expect the transitions that the tool triggered.
             spec = specs.Step(name, where=self._where, other_names=other_names, is_observed=self._is_triggered_by_tool)
@@ -230,7 +230,7 @@ class WatchedMachine(RecordedMachine[M]):
 
     def current_step(self) -> Transition | None:
         """The transition of this machine that the running code is in."""
-        owners = (call.owner for call in outwards(recording.open_call(self.session)))
+        owners = (call.owner for call in outwards(placing.open_call(self.session)))
         return next((each for each in owners if isinstance(each, Transition) and each.machine is self), None)
 
 

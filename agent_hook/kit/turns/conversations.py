@@ -8,7 +8,7 @@ import collections
 from typing import Any
 
 from agent_hook.control.branch import Branch
-from agent_hook.engine import recording
+from agent_hook.engine import placing, recording
 from agent_hook.engine.calls import ActiveRun, Call, Host
 from agent_hook.engine.position import current_branch, current_implicit_run
 from agent_hook.protocol.conversation import Message, read_message, read_reply, read_request
@@ -93,11 +93,11 @@ def _carried_on(prompt: _Prompt, known: list[_Conversation], branch: Branch) -> 
 
 
 def parent_of_turn(session: Host, body: dict[str, Json]) -> Call:
-    around = recording.open_call(session)
+    around = placing.open_call(session)
     if around is not None and not (around is around.run_record and around.run_record.is_implicit):
         return around
     if (around and around.frame.aborted) or (session.answers is not None and session.answers.has_one_implicit_run()):
-        return recording.enclosing_call(session)
+        return placing.enclosing_call(session)
     prompt, branch = _Prompt(body), current_branch(session.journal.seq)
     with session.implicit_lock:
         runs = session.implicit_runs[::-1]
@@ -106,7 +106,7 @@ def parent_of_turn(session: Host, body: dict[str, Json]) -> Call:
         else:
             # Only its own thread or task takes over the calls so far, or timing would decide who does.
             unspoken = next((run for run in runs if run.owner is None and run.frame.branch is branch), None)
-            conversation = _Conversation(unspoken or recording.begin_implicit_run(session), prompt)
+            conversation = _Conversation(unspoken or placing.begin_implicit_run(session), prompt)
         session.implicit_runs.sort(key=lambda run: run is conversation.run)
         least_recent = [run.owner for run in session.implicit_runs[:-_MOST_OPEN] if run.owner]
     current_implicit_run.set(conversation.run)

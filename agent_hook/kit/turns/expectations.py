@@ -9,7 +9,7 @@ from agent_hook.api import stand_ins
 from agent_hook.api.caught_calls import BoundFunction, CaughtCall
 from agent_hook.api.tool_parameters import properties_of
 from agent_hook.control import catalog
-from agent_hook.engine import recording
+from agent_hook.engine import placing
 from agent_hook.engine.calls import Call, Host
 from agent_hook.engine.position import current_branch
 from agent_hook.kit.handles import Handle
@@ -91,7 +91,7 @@ class Expectations:
     def _catch(
         self, session: Host, function: BoundFunction, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> CaughtCall | None:
-        here = recording.open_call(session)
+        here = placing.open_call(session)
         with self._lock:
             waiting = [
                 each
@@ -109,7 +109,7 @@ class Expectations:
             self.stop_catching(chosen.tool)
         parent = chosen.tool.call.parent
         if parent is None or parent.frame.ended is not None or not (here is None or _is_implicit_run(here)):
-            parent = recording.enclosing_call(session)
+            parent = placing.enclosing_call(session)
         caught = function.caught_call(parent, args, kwargs, chosen.tool.call.spec)
         chosen.body = None if function.streams else caught.call
         return caught

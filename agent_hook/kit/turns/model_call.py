@@ -3,7 +3,7 @@
 from functools import partial
 
 from agent_hook.control.stops import Mode, Phase
-from agent_hook.engine import recording, specs, states
+from agent_hook.engine import placing, recording, specs, states
 from agent_hook.engine.calls import Call
 from agent_hook.engine.flow import Flow, Outcome
 from agent_hook.engine.lifecycle import Attempt, lifecycle
@@ -20,7 +20,7 @@ class ModelCall:
     """Whether the tool calls in its messages are to be recorded from there."""
 
     def __init__(self, parent: Call, spec: specs.Model, messages: Messages) -> None:
-        self.call = recording.new_call(spec, parent)
+        self.call = placing.new_call(spec, parent)
         self.messages = messages
         self.usage_in = spec.usage or read_usage
         self.received: Json = None

@@ -7,7 +7,7 @@ from agent_hook.api import stand_ins
 from agent_hook.api.caught_calls import BoundFunction
 from agent_hook.control import catalog
 from agent_hook.control.stops import Mode
-from agent_hook.engine import recording, specs
+from agent_hook.engine import placing, specs
 from agent_hook.engine.calls import Call, Host
 from agent_hook.engine.flow import Flow, Outcome
 from agent_hook.engine.lifecycle import Attempt
@@ -25,7 +25,7 @@ def request_in_sample(parent: Call, spec: specs.Model, messages: Messages) -> En
         raise StoppedSample("its sample has ended")
     if problem := why_unsound(spec.args):  # A framework may add what its own arguments did not show.
         sample.stop(problem)
-    return _SampledRequest(sample, recording.enclosing_model_call(parent) or sample.call, spec, messages)
+    return _SampledRequest(sample, placing.enclosing_model_call(parent) or sample.call, spec, messages)
 
 
 class _SampledRequest(EnclosedCall):

@@ -11,7 +11,7 @@ from agent_hook.capture.schemas import convert
 from agent_hook.capture.walk import capture
 from agent_hook.control import catalog
 from agent_hook.control.stops import Phase
-from agent_hook.engine import recording, specs
+from agent_hook.engine import placing, recording, specs
 from agent_hook.engine.calls import Call
 from agent_hook.errors import Refused
 from agent_hook.kit.remote_tools import RemoteTool
@@ -117,7 +117,7 @@ class ToolCall:
             warning=held.warning_for(model.call.args),
             is_observed=True,
         )
-        self.call = recording.new_call(spec, model.call.parent or model.call)
+        self.call = placing.new_call(spec, model.call.parent or model.call)
         self.request = request
         self._other_tools = schemas.keys() - {request.name}
         self._reported: Json = None

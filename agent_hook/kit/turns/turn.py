@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 
 from agent_hook.control.stops import Mode, Phase
-from agent_hook.engine import recording, specs
+from agent_hook.engine import placing, recording, specs
 from agent_hook.engine.flow import Flow, Outcome
 from agent_hook.kit.handles import Handle, Pending
 from agent_hook.kit.turns import held
@@ -101,12 +101,12 @@ def prepare_turn(spec: specs.Model, messages: Messages) -> Turn | None:
     if session is None:
         return None
     spec.warning = spec.warning or held.warning_for(spec.args)
-    parent = recording.enclosing_call(session) if spec.is_embedding else parent_of_turn(session, spec.args)
+    parent = placing.enclosing_call(session) if spec.is_embedding else parent_of_turn(session, spec.args)
     if parent.run_record.stop_tool is not None:
         from agent_hook.kit.turns.sampled import request_in_sample
 
         return Turn(request_in_sample(parent, spec, messages))
-    outer = recording.enclosing_model_call(parent)
+    outer = placing.enclosing_model_call(parent)
     model = (EnclosedCall if outer else ModelCall)(outer or parent, spec, messages)
     if model.reads_tools:
         list_tools(spec.args)

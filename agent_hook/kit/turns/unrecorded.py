@@ -2,7 +2,7 @@
 
 from agent_hook.engine.calls import Call
 from agent_hook.engine.flow import Flow
-from agent_hook.engine.recording import enclosing_call, enclosing_model_call, open_call
+from agent_hook.engine.placing import enclosing_call, enclosing_model_call, open_call
 from agent_hook.kit.handles import Handle
 from agent_hook.process import switch
 from agent_hook.shield import OutOfSight, report, stop_for

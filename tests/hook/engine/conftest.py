@@ -8,7 +8,7 @@ import pytest
 
 from agent_hook.control.gate import Gate
 from agent_hook.control.waiting import Verdict
-from agent_hook.engine import recording
+from agent_hook.engine import placing
 from agent_hook.engine.calls import Host
 from agent_hook.protocol.events import FORMAT_VERSION, Header
 from agent_hook.storage.journal import Journal
@@ -27,7 +27,7 @@ class Bench(Host):
         self.verdicts = [each and Verdict(*each) for each in verdicts]
 
     def call(self, spec):
-        return recording.new_call(spec, recording.enclosing_call(self))
+        return placing.new_call(spec, placing.enclosing_call(self))
 
     def events(self, kind):
         lines = Path(self.journal.path).read_text().splitlines()
