@@ -1,9 +1,10 @@
 """Credentials that need no name: vendors' keys, and those that have a fixed place in a URL or a header."""
 
 import bisect
-import functools
 import re
 from collections.abc import Iterator
+
+from agent_hook.capture.patterns import late
 
 # Where a word begins: also after a spelled-out `\n`, a colour code, a percent escape, or a letter that is not ASCII.
 _START = r"(?:(?<![A-Za-z0-9_])|(?<=\\[nrt])|(?<=[\d\[]m)|(?<=%[0-9A-F]{2}))"
@@ -43,28 +44,27 @@ _SHAPES = [
 ]
 """Each pattern, after the words with which a match of it can begin."""
 _CURL = b"curl -"
-_CURL_USER = r""" (?:-u|--user) ["']?[^\s:]{1,200}:(?P<secret>[^\s"'\\]{1,256})"""
+_CURL_USER = late(r""" (?:-u|--user) ["']?[^\s:]{1,200}:(?P<secret>[^\s"'\\]{1,256})""")
 _SHARED_CUES = ("sk-", "sk_", "key", "secret", "cookie", "shp")
 """A word that holds one of these is found by it, which keeps the cues few."""
 _ENCODED_MARGIN = 256
 _ENCODED = re.compile(r"[A-Za-z0-9_-]{512}|[A-Za-z0-9+/]{512}")
 _MEDIA_STARTS = "iVBORw0KGg|[/_]9j[/_]|R0lGOD|UklGR|JVBERi0|SUQz|[/_]{2}u|T2dnUw|ZkxhQ|GkXfo|GZ0eX|UEsDB|gAAAAA"
 """PNG, JPEG, GIF, WebP and WAV, PDF, MP3 in two forms, Ogg, FLAC, WebM, MP4, ZIP, and OpenAI's encrypted reasoning."""
-_MEDIA = rf"(?:{_MEDIA_STARTS})[A-Za-z0-9+/_-]{{256,}}+"
-_compiled = functools.cache(re.compile)
+_MEDIA = late(rf"(?:{_MEDIA_STARTS})[A-Za-z0-9+/_-]{{256,}}+")
 
 
-def _by_cue() -> dict[bytes, list[tuple[int, bytes, str]]]:
-    rules: dict[bytes, list[tuple[int, bytes, str]]] = {_CURL: []}
+def _by_cue() -> dict[bytes, list[tuple[int, bytes, re.Pattern[str]]]]:
+    rules: dict[bytes, list[tuple[int, bytes, re.Pattern[str]]]] = {_CURL: []}
     for words, pattern in _SHAPES:
         for word in map(str.lower, words):
             cue = next((each for each in _SHARED_CUES if each in word), word)
-            rules.setdefault(cue.encode(), []).append((word.index(cue), word.encode(), pattern))
+            rules.setdefault(cue.encode(), []).append((word.index(cue), word.encode(), late(pattern)))
     return rules
 
 
 RULES = _by_cue()
-"""For each cue: how far before it a word begins, that word, and its pattern, which is compiled when first needed."""
+"""For each cue: how far before it a word begins, that word, and its pattern."""
 _AMONG_WORDS = (b"mysql", b"cookie: ", b"-----begin")
 """After any other word comes a credential of eight characters or more, with no space in it."""
 
@@ -81,17 +81,17 @@ def sequel_of(cue: bytes) -> bytes:
 
 def shaped_secrets(text: str, lower: bytes, cue: bytes, places: list[int]) -> Iterator[tuple[int, int]]:
     if cue == _CURL:
-        yield from (each.span("secret") for each in _compiled(_CURL_USER).finditer(text))
+        yield from (each.span("secret") for each in _CURL_USER.finditer(text))
     media: list[tuple[int, int]] | None = None
     for lead, word, pattern in RULES[cue]:
         covered = lead
         for place in places:
             if place >= covered and lower.startswith(word, place - lead):
                 if _ENCODED.fullmatch(text, max(0, place - _ENCODED_MARGIN), place + _ENCODED_MARGIN):
-                    media = [each.span() for each in _compiled(_MEDIA).finditer(text)] if media is None else media
+                    media = [each.span() for each in _MEDIA.finditer(text)] if media is None else media
                     if _is_in_media(media, place):
                         continue
-                found = _compiled(pattern).match(text, place - lead)
+                found = pattern.match(text, place - lead)
                 if found:
                     covered = found.end() + lead
                     yield found.span("secret")

@@ -14,7 +14,7 @@ import msgspec
 from agent_hook import unguarded
 from agent_hook.control.machine import Control
 from agent_hook.shield import fails_open
-from agent_hook.storage.home import is_locked, read_private, write_private
+from agent_hook.storage.home import PLAN_FILE, is_locked, read_private, write_private
 
 
 class Plan(msgspec.Struct):
@@ -28,7 +28,7 @@ class Plan(msgspec.Struct):
 
 class SharedPlan:
     def __init__(self, folder: Path) -> None:
-        self._path = str(folder / "plan.json")
+        self._path = str(folder / PLAN_FILE)
         self.screen_lock = folder / "screen.lock"
         self._plan = Plan()
         self._changes_seen = 0

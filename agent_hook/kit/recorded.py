@@ -27,7 +27,7 @@ from agent_hook.process import switch
 from agent_hook.protocol.events import Found
 from agent_hook.protocol.values import Json, same
 from agent_hook.shield import shielded
-from agent_hook.storage.replay_settings import SETTINGS_FILE
+from agent_hook.storage.home import REPLAY_FILE
 from agent_hook.unguarded import off_the_loop
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ def tell(topic: "Topic", text: str) -> None:
 
 @functools.cache
 def _is_launched_to_replay() -> bool:
-    return "AGDBG_LAUNCH" in os.environ and Path(os.environ["AGDBG_LAUNCH"], SETTINGS_FILE).exists()
+    return "AGDBG_LAUNCH" in os.environ and Path(os.environ["AGDBG_LAUNCH"], REPLAY_FILE).exists()
 
 
 def _replayer_of(session: Host | None) -> "Replayer | None":

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent_hook.protocol.values import Json
-from agent_hook.storage.home import read_private, write_private
+from agent_hook.storage.home import REPLAY_FILE, read_private, write_private
 
 _FILE = "first-start.json"
 
@@ -25,7 +25,7 @@ class FirstStart(NamedTuple):
 
 def write_first_start(launch: Path, *, paused: bool) -> None:
     now = time.clock_gettime(time.CLOCK_BOOTTIME) if sys.platform == "linux" else time.time()
-    first = FirstStart(paused, _read(launch / "replay.json"), now)
+    first = FirstStart(paused, _read(launch / REPLAY_FILE), now)
     write_private(launch / _FILE, json.dumps(first._asdict()).encode())
 
 

@@ -5,6 +5,10 @@ from pathlib import Path
 
 from agent_hook.storage.system import system
 
+PLAN_FILE = "plan.json"
+REPLAY_FILE = "replay.json"
+"""Both are in a launch's folder. Code that must work where the hook cannot be imported spells them for itself."""
+
 
 def home() -> Path:
     if named := os.environ.get("AGDBG_HOME"):  # Every process of a launch is told, and so skips the import.

@@ -9,9 +9,7 @@ from pathlib import Path
 import msgspec
 
 from agent_hook.errors import Refused
-from agent_hook.storage.home import read_private, write_private
-
-SETTINGS_FILE = "replay.json"
+from agent_hook.storage.home import REPLAY_FILE, read_private, write_private
 
 
 class Settings(msgspec.Struct, kw_only=True):
@@ -84,15 +82,15 @@ def split_run(name: str) -> tuple[str, str | None]:
 
 
 def read_settings(launch: Path) -> Settings | None:
-    path = launch / SETTINGS_FILE
+    path = launch / REPLAY_FILE
     return msgspec.json.decode(read_private(path), type=Settings) if path.exists() else None
 
 
 def write_settings(launch: Path, settings: Settings | None) -> None:
     if settings is None:
-        (launch / SETTINGS_FILE).unlink(missing_ok=True)
+        (launch / REPLAY_FILE).unlink(missing_ok=True)
     else:
-        write_private(launch / SETTINGS_FILE, msgspec.json.encode(settings))
+        write_private(launch / REPLAY_FILE, msgspec.json.encode(settings))
 
 
 def write_outcome(launch: Path, outcome: Outcome) -> None:

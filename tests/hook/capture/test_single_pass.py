@@ -100,7 +100,8 @@ def test_no_escape_in_an_encoding_hides_a_credential_or_its_name():
         for place in chance.sample(range(len(text) + 1), 2):
             text = text[:place] + chance.choice(odd) + text[place:]
         for value in ([text, RANDOM], {text: RANDOM}):
-            assert capture(value) == (walked := walk(value).json)
+            walked = walk(value).json
+            assert capture(value) == walked
             redacted += walked != value
     assert redacted > 500
 

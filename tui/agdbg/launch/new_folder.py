@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from agdbg.errors import BadInput, unwritable_home
 from agent_hook.errors import Refused
-from agent_hook.storage.home import private_folder, write_private
+from agent_hook.storage.home import PLAN_FILE, private_folder, write_private
 
 if TYPE_CHECKING:
     from agent_hook.control.machine import Control
@@ -21,7 +21,7 @@ def create_folder(specs: list[str], *, paused: bool) -> Path:
         folder.mkdir(mode=0o700)
         write_private(folder / OUTPUT_FILE, b"")
         if control is None:
-            write_private(folder / "plan.json", b"{}")
+            write_private(folder / PLAN_FILE, b"{}")
         else:
             from agent_hook.control.plan import Plan, SharedPlan
 
