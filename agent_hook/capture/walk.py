@@ -8,6 +8,8 @@ In a list of floats, four count as one member towards the limit.
 
 import math
 from collections.abc import Iterable
+from itertools import repeat
+from operator import is_
 from typing import Any
 
 from agent_hook.capture import withheld
@@ -60,6 +62,8 @@ _CONVERSION_COST = 3
 """A character that must first be decoded or printed counts as this many."""
 _CHECKED_WHOLE = 256
 _LONG_LIST = 16
+_PATIENCE = 8
+"""Watching a member costs about as much as so many looks at it."""
 _RECENT_RECORDS = 16
 _FLOATS_PER_MEMBER = 4
 
@@ -184,6 +188,10 @@ class _Walk(Clock):
         if id(value) in self._ancestors:
             self._revisits_left -= 1
             return Shadow(placeholder("cycle", type_name(type(value))))
+        if previous and previous.patience > 1 and previous.source is value and previous.unchanged():
+            previous.patience -= 1
+            self._members_left -= previous.size - 1
+            return previous
         members: Members = value if read is None else read(value)
         if read is None and not members:
             empty = Shadow(type(value)())
@@ -256,9 +264,11 @@ class _Walk(Clock):
                         moved = earlier.values() if not captured or changes is None else ()
                         by_identity = {id(each.source): each for each in moved}
                     known = by_identity.get(id(item), known)
-                if known and known.source is item and known.size < _CHECKED_WHOLE and known.unchanged():
-                    self._members_left -= known.size - 1
-                    json = known
+                json = None
+                if known and known.size < _CHECKED_WHOLE:
+                    json = (known.unchanged() and known) if known.source is item else known.of_copy(item)
+                if json:
+                    self._members_left -= json.size - 1
                 else:
                     json = self.value(item, known)
                 if type(json) is Shadow:
@@ -311,17 +321,19 @@ class _Walk(Clock):
     def _stale(self, previous: Shadow, items: tuple[Any, ...], shadow: Shadow) -> list[int] | None:
         """The positions that have changed, or None to walk them all. The watch on the members moves to `shadow`."""
         changes, previous.changes = previous.changes, None
-        if changes is None or previous.size > self._members_left:
-            # A window that slides, or a list that is made anew, would only be enrolled again each time.
-            middle = len(items) // 2
-            known = previous.nested.get(shadow.labels[0][middle % len(shadow.labels[0])] if shadow.labels else middle)
-            shadow.changes = ListChanges() if known is None or known.source is items[middle] else None
-            return None
-        stale = changes.stale(items)
-        if len(stale) > len(items) // 2 + _LONG_LIST:
-            return None
-        shadow.changes = changes
-        return stale
+        stale = None if changes is None or previous.size > self._members_left else changes.stale(items)
+        if stale is not None and len(stale) <= len(items) // 2 + _LONG_LIST:
+            shadow.changes = changes
+            return stale
+        # A window that slides, or a list that is rebuilt from copies, would only be enrolled again each time.
+        middle = len(items) // 2
+        known = previous.nested.get(shadow.labels[0][middle % len(shadow.labels[0])] if shadow.labels else middle)
+        if known is None or known.source is items[middle]:
+            shadow.patience = max(0, previous.patience - 1)
+            shadow.changes = ListChanges() if stale is None and not shadow.patience else None
+        elif previous.items and not any(map(is_, previous.items, repeat(items[middle]))):
+            shadow.patience = _PATIENCE
+        return None
 
     def _take_over(
         self, previous: Shadow, items: tuple[Any, ...], stale: list[int], shadow: Shadow

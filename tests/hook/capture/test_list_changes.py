@@ -1,6 +1,8 @@
 import collections
+import copy
 import dataclasses
 import gc
+import pickle
 import random
 import weakref
 
@@ -84,6 +86,33 @@ def test_a_long_list_is_captured_as_a_fresh_walk_would_whatever_changes_in_it(se
         assert shadow.size == walk(members).size
         long_lists += shadow.changes is not None
     assert long_lists > 75
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_list_that_is_rebuilt_from_copies_is_captured_as_a_fresh_walk_would(seed):
+    chance = random.Random(seed)
+    members = [some_member(chance) for _ in range(40)] + [{"n": [-0.0, 10**6, "some text"]}]
+    shadow, reused = walk(members), 0
+    for turn in range(60):
+        if turn % 20 < 8:
+            members = chance.choice([copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])(members)
+        for _ in range(chance.randrange(3)):
+            change(members, chance)
+        before, shadow, fresh = shadow, walk(members, shadow), walk(members)
+        assert (repr(shadow.json), shadow.size, sources(shadow)) == (repr(fresh.json), fresh.size, sources(fresh))
+        reused += turn % 20 < 8 and sum(
+            type(a) is dict and a is b for a, b in zip(before.json, shadow.json, strict=False)
+        )
+    assert reused > 200
+
+
+def sources(shadow):
+    return id(shadow.source), {slot: sources(each) for slot, each in shadow.nested.items()}
+
+
+@pytest.mark.parametrize(("old", "new"), [(1, True), (1, 1.0), (0.0, -0.0), ([], ()), ({1: 2}, {True: 2})])
+def test_a_copy_that_is_only_equal_is_captured_anew(old, new):
+    assert repr(walk([{"a": new}], walk([{"a": old}])).json) == repr(capture([{"a": new}]))
 
 
 def test_watching_a_list_does_not_keep_a_resource_alive(tmp_path):
