@@ -19,7 +19,7 @@ from agent_hook.engine.moments import Moment
 from agent_hook.engine.position import current_call, inside
 from agent_hook.engine.questions import Event
 from agent_hook.engine.specs import Answer, CallView, Spec
-from agent_hook.engine.stop_points import last_phase, stop_for_lack, stop_point
+from agent_hook.engine.stop_points import last_phase, lets_pass, note_passing, stop_for_lack, stop_point
 from agent_hook.kit.tools import ToolInfo, list_tool
 from agent_hook.process import switch
 from agent_hook.protocol.events import Fault, Graph, Group, GroupEnd
@@ -183,11 +183,15 @@ class Handle:
         """Afterwards, `result` has any edit."""
         return self._stop(functools.partial(recording.succeed, self._call, result))
 
+    def end_after(self, result: Any = None) -> Pending[None]:
+        """`after` and `end` in one, so that a long state is not checked for each."""
+        return self._stop(functools.partial(recording.succeed, self._call, result), ends=True)
+
     def failed(self, error: BaseException) -> Pending[None]:
         """Afterwards, `error` is None if the user has given a `result` in its place."""
         return self._stop(functools.partial(last_phase, self._call, error))
 
-    def _stop(self, phase: Callable[[], Phase | None]) -> Pending[None]:
+    def _stop(self, phase: Callable[[], Phase | None], *, ends: bool = False) -> Pending[None]:
         call = self._call
         _require_last_stop(call)
         call.owes_stop = True
@@ -201,10 +205,15 @@ class Handle:
                     problem = f"{call.kind} {call.name} really ran: its adapter did not take the replay's answer"
                     yield from stop_for_lack(call, problem, mode)
                 with inside(call):
-                    yield from stop_point(call, phase(), mode)
+                    reached, has_passed = phase(), ends and lets_pass(call)
+                    yield from stop_point(call, None if has_passed else reached, mode)
             except BaseException as error:
                 recording.end(call, error)
                 raise
+            if ends:
+                recording.end(call)
+            if has_passed:
+                note_passing(call)
 
         return Pending(flow)
 

@@ -36,8 +36,7 @@ async def spanning(
             with call.inside():
                 await events.aclose()
     except StopAsyncIteration:
-        await call.after(result)
-        call.end()
+        await call.end_after(result)
     except GeneratorExit:  # Programs commonly stop reading at the final answer.
         call.record_result(result)
         call.end()

@@ -71,11 +71,6 @@ async def _working(step: kit.Handle) -> AsyncIterator[None]:
             raise
 
 
-async def _leave(step: kit.Handle, result: Any) -> None:
-    await step.after(result)
-    step.end()
-
-
 @ADAPTER.patch(UserPromptNode, "run", without=f"show or hold at {diagram.PROMPT}")
 @ADAPTER.patch(ModelRequestNode, "run", without=f"show or hold at {diagram.REQUEST}")
 @ADAPTER.patch(CallToolsNode, "run", without=f"show or hold at {diagram.TOOLS}")
@@ -88,11 +83,11 @@ def _running(original: Any) -> Any:
         if not isinstance(following, End) or isinstance(following.data.output, DeferredToolRequests):
             if isinstance(following, ModelRequestNode) and step.name != diagram.PROMPT:
                 _note_output_retries(run, step, following)
-            await _leave(step, {"next": type(following).__name__})
+            await step.end_after({"next": type(following).__name__})
             return following
         output = following.data.output
         step.spec.refuses, step.spec.returns = _ONLY_ONCE | _HAS_RUN, str if isinstance(output, str) else Any
-        await _leave(step, output)
+        await step.end_after(output)
         return following if step.result is output else End(replace(following.data, output=step.result))
 
     return run_node
@@ -134,7 +129,7 @@ def _committing(original: Any) -> Any:
             run.has_committed = True
             if isinstance(run.request, StreamedRequest):
                 await run.request.conclude()
-            await _leave(run.step, {"next": diagram.END})
+            await run.step.end_after({"next": diagram.END})
         return await original(self, ctx, *rest, **options)
 
     return run_node
@@ -148,5 +143,5 @@ async def reach_end(run: WatchedRun) -> Any:
     run.has_committed, run.handle.spec.timeout = True, None
     if (end := kit.prepare(kit.Step(diagram.END, refuses=_ENDED), run.handle)) is not None:
         await end.before()
-        await _leave(end, result.output)
+        await end.end_after(result.output)
     return result.output
