@@ -211,7 +211,7 @@ class Handle:
                 recording.end(call, error)
                 raise
             if ends:
-                recording.end(call)
+                self.end()
             if has_passed:
                 note_passing(call)
 

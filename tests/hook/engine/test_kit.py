@@ -9,7 +9,7 @@ import pytest
 
 import agent_hook
 from agent_hook import kit, testing
-from agent_hook.engine import drivers
+from agent_hook.engine import drivers, placing, recording
 from agent_hook.engine.specs import Answer
 from agent_hook.kit.wrapping import wrapped
 
@@ -130,3 +130,16 @@ def test_an_edit_reaches_the_call_or_is_refused(lab):
     client.do("send approve")
     assert program.finish() == "{'amount': 5}\n{'amount': 900}\nTrue\n"
     assert "Zq8vN2" not in client.source.file.read_text()
+
+
+def test_a_last_stop_point_that_is_passed_still_credits_the_call_and_is_where_a_watch_begins(bench):
+    bench.answers, state = None, {"count": 0}
+    run = placing.new_run(bench, kit.Run("run", state=state), None)
+    recording.begin(run)
+    step = kit.Handle(placing.new_call(kit.Step("add"), run))
+    step.before().wait()
+    state["count"] = 1
+    step.end_after("added").wait()
+    snapshot, end = bench.events("snapshot")[-1], bench.events("end")[-1]
+    assert (snapshot["call"], snapshot["state"], end["result"]) == (end["call"], {"count": 1}, "added")
+    assert run.state_at_last_stop == {"count": 1}
