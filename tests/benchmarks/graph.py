@@ -4,7 +4,8 @@ It has a model node and a `ToolNode` over `MessagesState`, and the debugger is `
 agent's CPU time, the best of 9 runs after a first one. Each new message is captured with its types, and the whole
 history is checked for changes in place after each step and at each prompt. The bare run has no checkpointer and a model
 that answers at once, so this is the worst ratio. A turn is two steps, two calls and two states, and recording them
-runs about as much Python as LangGraph itself does.
+runs about as much Python as LangGraph itself does, spread over some fifty functions. With no message and no state
+captured at all, the ratio is still about 1.65.
 """
 
 import subprocess
