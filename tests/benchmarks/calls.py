@@ -3,12 +3,13 @@
 The tool is decorated, and has two small arguments. Each call gets new objects, made before the clock starts, and each
 long text is new. A figure is the best of 9 batches, run in turns with the peer's.
 
-A call passes some sixty Python functions, none of them a tenth of the whole, and makes two unbuffered writes, a seventh
-of it, so that SIGKILL loses nothing. Without its redaction, shields, stop points, source line, counts and notes for a
-replay, it would still cost over half a span. Less would take a second lifecycle, for calls that nothing can hold.
+A call passes some fifty Python functions, none of them a tenth of the whole, and makes two unbuffered writes, a sixth
+of it, so that SIGKILL loses nothing. Half a span would take a second lifecycle, for calls that nothing can hold.
 
-A result that is JSON already is checked member by member in Python, and then encoded once. Any other is copied too, and
-the class and set fields of each object are noted for a replay, where the span calls pydantic's compiled serializer.
+A result that is JSON already, or one record of such, is checked member by member in Python, and then encoded once. Any
+other is copied too. The class and set fields of each object are noted for a replay, where the span calls pydantic's
+compiled serializer.
+
 Each cue for a credential, such as `auth` in `author`, costs one match of a pattern. A long text is hashed, folded to
 lower case, searched and written, and each of those costs from half to three times its encoding; at 12 KB, the call
 itself is already past the target. An argument is looked at again when the call ends, since a replay must repeat what

@@ -120,4 +120,4 @@ def rows():
     seconds, _ = in_child(with_decorators, False, FEWER_TURNS, None, True)
     yield Row("Recording 500 turns, each prompt a copy", seconds, dumps, PEER, 1)
     added = in_child(on_pydantic_ai, True, FEWER_TURNS) - in_child(on_pydantic_ai, False, FEWER_TURNS)
-    yield Row("What those add to Pydantic AI", added, dumps, PEER, 1)
+    yield Row("What 500 add to Pydantic AI", added, dumps, PEER, 1)
