@@ -4,7 +4,7 @@ import collections
 import datetime
 import enum
 import functools
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable
 from typing import Any
 
 from agent_hook.capture.labels import holds_secret, key_names
@@ -75,7 +75,7 @@ class _Describer:
             return self._instance(live, {}) if is_subclass and not is_placeholder(captured) else None
         if form is dict and TAG in captured:
             if captured[TAG] == "typed":
-                return {**_class_with(cls), **self._typed_parts(live, captured)}
+                return {"class": _facts_of(cls)[0], **self._typed_parts(live, captured)}
             return {"error": self.error(live)} if issubclass(cls, BaseException) and self._can_enter(live) else None
         if cls is dict or cls is list:
             members, described = live, {}
@@ -149,7 +149,7 @@ class _Describer:
     def _instance(self, live: Any, shown: Any) -> dict[str, Json]:
         """The class, and what the object holds beside the members that were captured."""
         cls: Any = type(live)
-        described = dict(_describe_class(live))
+        described = _describe_class(live)
         if cls is collections.deque and live.maxlen is not None:
             return described | {"maxlen": live.maxlen}
         if cls is collections.defaultdict and (factory := live.default_factory) is not None:
@@ -211,16 +211,21 @@ def _is_insertion(old: Json, new: Json) -> bool:
     return type(old) is type(new) is list and 0 < len(old) < len(new) and same(old[-1], new[-1])
 
 
-def _describe_class(live: Any) -> Mapping[str, Json]:
-    cls: Any = type(live)
-    return _class_with(cls, frozenset(live.__pydantic_fields_set__) if is_pydantic_model(cls) else None)
+def _describe_class(live: Any) -> dict[str, Json]:
+    """With the fields that were set, for a pydantic model."""
+    name, fields, arguments = _facts_of(type(live))  # type: ignore[arg-type]
+    if fields is None:
+        return {"class": name}
+    given = live.__pydantic_fields_set__
+    return {"class": name, "set": sorted(given) if fields.issuperset(given) else key_names(sorted(given)), **arguments}
 
 
 @functools.lru_cache(maxsize=2048)
-def _class_with(cls: type, given: frozenset[str] | None = None) -> Mapping[str, Json]:
-    """`given` are the fields that were set, of a pydantic model."""
-    named = {"class": class_name(cls)}
-    return named if given is None else {**named, "set": key_names(sorted(given)), **_type_arguments(cls)}
+def _facts_of(cls: type) -> tuple[str, frozenset[str] | None, dict[str, Json]]:
+    """Its name, and a pydantic model's fields and type arguments."""
+    if not is_pydantic_model(cls):
+        return class_name(cls), None, {}
+    return class_name(cls), frozenset(field_defaults(cls)), _type_arguments(cls)
 
 
 def _type_arguments(model: Any) -> dict[str, Json]:
