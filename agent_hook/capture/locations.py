@@ -60,7 +60,8 @@ def calling_line(hook_frames: int = 1) -> str | None:
     left = _DEEPEST_SEARCH
     while frame is not None and left:
         filename = frame.f_code.co_filename
-        lines = _files[filename] if filename in _files else _learn(filename)
+        if (lines := _files.get(filename)) is None:
+            lines = _learn(filename)
         if lines is True:
             break
         if lines is not False:

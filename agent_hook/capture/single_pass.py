@@ -29,8 +29,8 @@ _MOST_MEMBERS = 150_000
 _MOST_CHARACTERS = 8 * 2**20
 _MOST_REVISITS = 4000
 _LARGE = 1024
-_FEW = 256
-"""So many members are encoded before their keys are measured, since even a long key cannot repeat often among them."""
+_FEW_PARTS = 32
+"""So many are encoded before their keys are measured, since a long key can occur only once in each."""
 _TAG = TAG.encode()
 _ONLY_TEXT = frozenset({str})
 _is_dict = dict.__instancecheck__
@@ -96,7 +96,7 @@ class SinglePass(Clock):
                 return self._copy(value, is_container)
             self.parts, self._held, self._texts = plain
             self.size, self.is_plain = 1 + len(plain[1]), is_container
-            encoded = self._encode(members) if self.size <= _FEW else None
+            encoded = self._encode(members) if len(self.parts) <= _FEW_PARTS else None
             if not (encoded and has_no_cue(encoded) and encoded.find(_TAG) < 0):
                 self._dicts = [*filter(_is_dict, self.parts)]
                 if not (self._is_fit_to_record() and (encoded or self._encode(members))):
