@@ -96,11 +96,15 @@ class SinglePass(Clock):
                 return self._copy(value, is_container)
             self.parts, self._held, self._texts = plain
             self.size, self.is_plain = 1 + len(plain[1]), is_container
-            encoded = self._encode(members) if len(self.parts) <= _FEW_PARTS else None
+            encoded = encode(members) if len(self.parts) <= _FEW_PARTS else None
             if not (encoded and has_no_cue(encoded) and encoded.find(_TAG) < 0):
                 self._dicts = [*filter(_is_dict, self.parts)]
-                if not (self._is_fit_to_record() and (encoded or self._encode(members))):
+                if not self._is_fit_to_record():
                     return False
+            self.encoded = encoded = encoded or encode(members)
+            self.recorded = msgspec.Raw(encoded)
+            if gc.get_referents(*self.parts) != self._held:  # Another thread came between the search and the encoding.
+                return False
             if not is_container:
                 self.parts[0], self._held = value, None
         except Exception:  # The walk knows what to make of a value that misbehaves.
@@ -123,12 +127,6 @@ class SinglePass(Clock):
             return False
         names = secret_names_among(keys, self._texts)
         return names is not None and not (names and any(map(self._marks_a_secret, names)))
-
-    def _encode(self, value: Any) -> bytes | None:
-        """None if another thread has meanwhile put in something that was not looked at."""
-        self.encoded = encoded = encode(value)
-        self.recorded = msgspec.Raw(encoded)
-        return encoded if gc.get_referents(*self.parts) == self._held else None
 
     def _filled(self, source: Any, copy: Any, depth: int) -> Json:
         """Replaces the members of a shallow copy with their captured forms."""

@@ -117,6 +117,12 @@ def test_what_another_thread_adds_just_before_a_value_is_encoded_is_still_captur
     assert capture(value)["note"]["value"] == REDACTED
 
 
+def test_a_secret_that_another_thread_removes_once_it_is_encoded_is_not_recorded(monkeypatch):
+    value = {"note": "a", "password": "hunter22"}
+    monkeypatch.setattr("agent_hook.capture.single_pass.has_no_cue", lambda encoded: not value.pop("password"))
+    assert capture(value) == {"note": "a"}
+
+
 @pytest.mark.parametrize(
     "change",
     [
