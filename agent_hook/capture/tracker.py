@@ -13,6 +13,7 @@ from agent_hook.capture.shadows import Shadow
 from agent_hook.capture.single_pass import SinglePass
 from agent_hook.capture.walk import walk
 from agent_hook.protocol.deltas import Operation, delta
+from agent_hook.protocol.identity import are_identical
 from agent_hook.protocol.values import ABSENT, Json
 
 INLINE_MEMBERS = 17
@@ -74,6 +75,11 @@ class Tracker:
         if root is None or root.source is live:
             return root
         return next((each for each in islice(root.nested.values(), _MOST_LOOKED_AT) if each.source is live), None)
+
+    def list_like(self, live: Any) -> Shadow | None:
+        """The list directly in the value that had the very same members, as it was last walked."""
+        members = islice(self._shadow.nested.values(), _MOST_LOOKED_AT) if self._shadow and type(live) is list else ()
+        return next((each for each in members if type(each.source) is list and are_identical(each.items, live)), None)
 
     def _keep(self, shadow: Shadow) -> Shadow:
         self._shadow = shadow if shadow.size > INLINE_MEMBERS else None  # It keeps the program's objects alive.

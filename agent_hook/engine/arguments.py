@@ -21,7 +21,8 @@ _INLINE_IN_A_TOOL = 256
 def capture_args(call: Call, *, is_state_fresh: bool = False) -> Json:
     """Sets the call's `captured_args`, and returns them as they are recorded.
 
-    Just after a snapshot, an argument that is a member of the state need not be looked at again.
+    Just after a snapshot, an argument that is a member of the state, or a prompt that lists the same messages, need
+    not be looked at again.
     """
     captured: dict[str, Json] = {}
     apart: dict[str, Json] = {}
@@ -55,7 +56,10 @@ def _capture_mutable(
     """How it was captured, its JSON, and that as it is recorded."""
     run, slot, is_tool = call.run_record, (call.kind, name), call.kind in ("tool", "function")
     with run.lock:
-        if is_state_fresh and value is not run.state and (known := run.state_tracker.member(value)):
+        known = run.state_tracker.member(value) if is_state_fresh and value is not run.state else None
+        if known is None and is_state_fresh and call.kind == "model":
+            known = run.state_tracker.list_like(value)
+        if known is not None:
             tracker = _tracker_for(run, slot)
             tracker.record_json(known.json, known.size)
             return tracker, tracker.json, tracker.recorded

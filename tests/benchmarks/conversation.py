@@ -8,7 +8,7 @@ OpenAI's shape. Each figure is from one run.
 
 Two rows have 500 turns. Where each prompt is a new copy of the history, its messages are compared with the last ones in
 Python, since copies cannot be watched in bulk. On Pydantic AI the tool returns its result as a dict, and the history is
-checked nine times a turn: as two steps and two calls start and end, and as the prompt.
+checked eight times a turn, as two steps and two calls start and end.
 """
 
 import contextlib

@@ -143,3 +143,15 @@ def test_a_last_stop_point_that_is_passed_still_credits_the_call_and_is_where_a_
     snapshot, end = bench.events("snapshot")[-1], bench.events("end")[-1]
     assert (snapshot["call"], snapshot["state"], end["result"]) == (end["call"], {"count": 1}, "added")
     assert run.state_at_last_stop == {"count": 1}
+
+
+def test_a_prompt_that_lists_the_states_messages_is_captured_once_and_as_it_is_now(bench):
+    messages = [{"role": "user", "content": str(number)} for number in range(20)]
+    run = placing.new_run(bench, kit.Run("run", state={"messages": messages}), None)
+    recording.begin(run)
+    messages[3]["content"] = "edited"
+    for prompt, is_shared in ((list(messages), True), (messages[::-1], False)):
+        call = placing.new_call(kit.Model("ask", {"messages": prompt}), run)
+        recording.begin(call)
+        assert call.captured_args == {"messages": prompt}
+        assert (call.captured_args["messages"] is run.captured_state["messages"]) == is_shared
