@@ -96,11 +96,6 @@ def shielded(function: Callable[P, R]) -> Callable[P, R | None]:
     return _catching(function, fails_closed=True)
 
 
-def caught(doing: str, error: Exception) -> None:
-    """What `shielded` does with a fault. Code that every call passes catches for itself, which costs it nothing."""
-    (report if getattr(_here, "only_reports", False) else fail_closed)(doing, error)
-
-
 def stop_for(unseen: OutOfSight) -> None:
     """Holds an armed program until the user has decided. Otherwise it costs a line."""
     shielded(_raise)(unseen)
@@ -126,7 +121,8 @@ def _catching(function: Callable[P, R], *, fails_closed: bool) -> Callable[P, R 
         try:
             return function(*args, **kwargs)
         except Exception as error:
-            (caught if fails_closed else report)(function.__qualname__, error)
+            handle = fail_closed if fails_closed and not getattr(_here, "only_reports", False) else report
+            handle(function.__qualname__, error)
             return None
 
     return shield

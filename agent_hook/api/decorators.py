@@ -7,9 +7,9 @@ import weakref
 from collections.abc import AsyncGenerator, Callable, Generator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from agent_hook import shield
 from agent_hook.control import catalog
 from agent_hook.process import switch
+from agent_hook.shield import shielded
 
 if TYPE_CHECKING:
     from agent_hook.api.functions import Function, FunctionCall
@@ -65,13 +65,10 @@ class _Declaration:
 
         return Function(self.kind, self.name, self.target)
 
+    @shielded
     def new_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "FunctionCall | None":
-        try:
-            session = switch.session()
-            return self.function.new_call(session, args, kwargs) if session else None
-        except Exception as fault:
-            shield.caught("new_call", fault)
-            return None
+        session = switch.session()
+        return self.function.new_call(session, args, kwargs) if session else None
 
 
 def yielding_from(source: Callable[..., AsyncGenerator[Any, Any]]) -> Callable[..., AsyncGenerator[Any, Any]]:

@@ -200,8 +200,8 @@ class FunctionCall:
         call.args, call.is_decorated = named, True
         if function.kind == "model":
             call.sampler = functools.partial(function.asking, args)
-        # Past this, two `new_call`s and the decorator's wrapper.
-        call.where = calling_line(4) or function.defined_at
+        # Past this, two `new_call`s, their shield and the decorator's wrapper.
+        call.where = calling_line(hook_frames=5) or function.defined_at
         self._call, self._function, self._given = call, function, (args, kwargs)
 
     def _invoke(self) -> Any:

@@ -12,7 +12,6 @@ HOOK_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _SCHEDULERS = tuple(f"{os.sep}{name}{os.sep}" for name in ("asyncio", "_core", "concurrent"))
 _DEEPEST_SEARCH = 40
-_MOST_FILES = 4096
 
 
 def is_hook_file(filename: str) -> bool:
@@ -36,16 +35,11 @@ def is_comprehension(code: CodeType) -> bool:
     return code.co_name in ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 
 
-_Lines = dict[int, str]
-_files: dict[str, _Lines | bool] = {}
-"""For a file of the program, the places named so far. For any other, whether it is a scheduler's."""
-
-
-def _learn(filename: str) -> _Lines | bool:
-    if len(_files) > _MOST_FILES:
-        _files.clear()
-    is_scheduler = any(folder in filename for folder in _SCHEDULERS)
-    return _files.setdefault(filename, {} if is_program_file(filename) else is_scheduler)
+@functools.lru_cache(maxsize=4096)
+def _ends_search(filename: str) -> str | None:
+    if is_program_file(filename):
+        return "program"
+    return "scheduler" if any(folder in filename for folder in _SCHEDULERS) else None
 
 
 def calling_line(hook_frames: int = 1) -> str | None:
@@ -57,14 +51,11 @@ def calling_line(hook_frames: int = 1) -> str | None:
         frame: FrameType | None = sys._getframe(1 + hook_frames)
     except ValueError:  # A thread that was started on a decorated function.
         return None
-    left = _DEEPEST_SEARCH
-    while frame is not None and left:
-        filename = frame.f_code.co_filename
-        if (lines := _files.get(filename)) is None:
-            lines = _learn(filename)
-        if lines is True:
+    for _ in range(_DEEPEST_SEARCH):
+        if frame is None:
             break
-        if lines is not False:
-            return lines.get(line := frame.f_lineno) or lines.setdefault(line, f"{filename}:{line}")
-        frame, left = frame.f_back, left - 1
+        filename = frame.f_code.co_filename
+        if ending := _ends_search(filename):
+            return f"{filename}:{frame.f_lineno}" if ending == "program" else None
+        frame = frame.f_back
     return None

@@ -75,7 +75,7 @@ class _Describer:
             return self._instance(live, {}) if is_subclass and not is_placeholder(captured) else None
         if form is dict and TAG in captured:
             if captured[TAG] == "typed":
-                return {"class": _facts_of(cls)[0], **self._typed_parts(live, captured)}
+                return {"class": class_name(cls), **self._typed_parts(live, captured)}
             return {"error": self.error(live)} if issubclass(cls, BaseException) and self._can_enter(live) else None
         if cls is dict or cls is list:
             members, described = live, {}

@@ -25,10 +25,10 @@ def steps(call: Call, mode: Mode, before_end: Callable[[], object] | None = None
     if not call.id:
         recording.begin(call)
         if call.kind != "run":
-            if not lets_pass(call):
-                yield stop_point(call, "before", mode)
-            elif call.run_record.state is not None:
+            if lets_pass(call):
                 note_passing(call)
+            else:
+                yield stop_point(call, "before", mode)
     has_passed, ends_here = False, before_end is None and not call.spec.ends_later
     while call.pending:  # `return` and `raise` end this at a stop point, and `retry` makes it pending again.
         yield None
@@ -45,7 +45,7 @@ def steps(call: Call, mode: Mode, before_end: Callable[[], object] | None = None
     call.raises = call.error
     if not call.spec.ends_later:
         recording.end(call, call.error)
-    if has_passed and call.run_record.state is not None:
+    if has_passed:
         note_passing(call)
 
 

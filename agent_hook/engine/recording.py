@@ -6,7 +6,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agent_hook import shield
 from agent_hook.capture import withheld
 from agent_hook.capture.failures import capture_failure
 from agent_hook.capture.locations import calling_line
@@ -30,44 +29,42 @@ _look_again = fails_open(arguments.look_again)
 # The start.
 
 
+@shielded
 def begin(call: Call) -> None:
-    try:
-        run, spec, parent, kind = call.run_record, call.spec, call.parent, call.kind
-        call.where = call.where or calling_line() or spec.where or (parent.run_record.where if parent else None)
-        if parent is None or call is run:
-            _begin_run(run)
-            return
-        if run.stop_tool is not None and kind == "tool":
-            run.stop_tool(call)
-        if run.find_request is not None and kind == "tool" and not call.id:
-            call.carries_out = run.find_request(call)
-        if call.carries_out is None:
-            _note_start(call, run)
-        else:
-            states.snapshot(run, parent)
-        start = Start(
-            call=parent.id,
-            kind=kind,
-            name=recorded_name(kind, call.name),
-            args=arguments.capture_args(call, is_state_fresh=run.state is not None and run.has_fresh_snapshots),
-            where=call.where,
-            retry_of=call.id or None,
-            place=call.frame.branch.place,
-        )
-        if call.carries_out is not None:
-            start.call, start.kind, start.is_tool = call.carries_out.id, "function", True
-        if call.frame.branch is not parent.frame.branch and not (type(spec) is specs.Step and spec.is_alone):
-            start.branch, start.branch_of = call.frame.side_branch, call.frame.outer_side_branch
-        if call.is_observed or call.is_entered:
-            start.is_observed = call.is_observed and not getattr(spec, "is_rejected", False)
-            start.is_entered = call.is_entered
-        if type(spec) is specs.Step:
-            start.sources, start.group = spec.sources, spec.group
-        elif type(spec) is specs.Model:
-            start.is_embedding = spec.is_embedding
-        call.id = call.frame.started = call.session.journal.write(start)
-    except Exception as fault:
-        shield.caught("begin", fault)
+    run, spec, parent, kind = call.run_record, call.spec, call.parent, call.kind
+    call.where = call.where or calling_line() or spec.where or (parent.run_record.where if parent else None)
+    if parent is None or call is run:
+        _begin_run(run)
+        return
+    if run.stop_tool is not None and kind == "tool":
+        run.stop_tool(call)
+    if run.find_request is not None and kind == "tool" and not call.id:
+        call.carries_out = run.find_request(call)
+    if call.carries_out is None:
+        _note_start(call, run)
+    else:
+        states.snapshot(run, parent)
+    start = Start(
+        call=parent.id,
+        kind=kind,
+        name=recorded_name(kind, call.name),
+        args=arguments.capture_args(call, is_state_fresh=run.state is not None and run.has_fresh_snapshots),
+        where=call.where,
+        retry_of=call.id or None,
+        place=call.frame.branch.place,
+    )
+    if call.carries_out is not None:
+        start.call, start.kind, start.is_tool = call.carries_out.id, "function", True
+    if call.frame.branch is not parent.frame.branch and not (type(spec) is specs.Step and spec.is_alone):
+        start.branch, start.branch_of = call.frame.side_branch, call.frame.outer_side_branch
+    if call.is_observed or call.is_entered:
+        start.is_observed = call.is_observed and not getattr(spec, "is_rejected", False)
+        start.is_entered = call.is_entered
+    if type(spec) is specs.Step:
+        start.sources, start.group = spec.sources, spec.group
+    elif type(spec) is specs.Model:
+        start.is_embedding = spec.is_embedding
+    call.id = call.frame.started = call.session.journal.write(start)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -183,29 +180,27 @@ def _error_identity(error: BaseException) -> tuple[int, int]:
     return id(error), hash((origin.tb_frame.f_code, origin.tb_lasti)) if origin else 0
 
 
+@shielded
 def set_result(call: Call, native: Any) -> None:
-    try:
-        call.native, run = native, call.run_record
-        call.result = result = native if call.spec.result is None else answers.shown(call, native)
-        call.result_seen = None
-        if type(result) is not dict and (scalar := capture_scalar(result)) is not ABSENT:
-            call.result_as_captured = call.recorded_result = scalar
-        elif call.kind != "step":
-            is_seen_again = run.recent is not None and type(result) is not dict and type(result) is not list
-            if not is_seen_again and (once := single_pass(result)):
-                call.result_seen, call.recorded_result = once, once.recorded
-            else:
-                call.result_seen = walked = walk(result, recent=run.recent)
-                call.recorded_result = walked.json
-            call.result_as_captured = call.recorded_result
+    call.native, run = native, call.run_record
+    call.result = result = native if call.spec.result is None else answers.shown(call, native)
+    call.result_seen = None
+    if type(result) is not dict and (scalar := capture_scalar(result)) is not ABSENT:
+        call.result_as_captured = call.recorded_result = scalar
+    elif call.kind != "step":
+        is_seen_again = run.recent is not None and type(result) is not dict and type(result) is not list
+        if not is_seen_again and (once := single_pass(result)):
+            call.result_seen, call.recorded_result = once, once.recorded
         else:
-            if result is run.state:  # It is recorded as the state, which must be as the step left it.
-                states.snapshot(run, call)
-            with run.lock:
-                tracker = arguments.track(run, ("step", "→"), result)
-                call.result_as_captured, call.recorded_result = tracker.json, tracker.recorded
-    except Exception as fault:
-        shield.caught("set_result", fault)
+            call.result_seen = walked = walk(result, recent=run.recent)
+            call.recorded_result = walked.json
+        call.result_as_captured = call.recorded_result
+    else:
+        if result is run.state:  # It is recorded as the state, which must be as the step left it.
+            states.snapshot(run, call)
+        with run.lock:
+            tracker = arguments.track(run, ("step", "→"), result)
+            call.result_as_captured, call.recorded_result = tracker.json, tracker.recorded
 
 
 @shielded
@@ -235,41 +230,39 @@ def spend(run: ActiveRun, usage: Usage | None, model: str = "model", *, of_reply
 # The end.
 
 
+@fails_open
 def end(call: Call, error: BaseException | None = None) -> None:
-    try:
-        run = call.run_record
-        while call is run and run.on_end:
-            run.on_end.pop()()
-        if call.frame.ended is not None:
-            return
-        if call.stream is not None:
-            _end_stream(call, call.stream)
-        if call.kind == "model" and (error is None or call.usage or (call.stream and call.stream.usage)):
-            count_usage(call)
-        if run.state is not None:
-            states.snapshot(run, call)
-        event = End(call=call.id, result=call.recorded_result, usage=call.usage, is_replayed=call.is_replayed)
-        if error is not None or call.is_observed:
-            event.status = _status(call, error)
-            event.error = capture_failure(error) if error is not None and event.status != "ok" else None
-        args = (_look_again(call) or {}) if call.mutable_args and call.kind == "tool" else NOTHING
-        if call.kind in ("tool", "model") and not call.is_observed:
-            event.answer = answers.keep_answer(call, error, args)
-        if call.side_effects is not None:
-            event.footprint = side_effects.describe(call.side_effects, args, is_cancelled=event.status == "cancelled")
-        if call is run:
-            event.withheld = list(map(safe_text, list(withheld.names)))
-        call.frame.ended = call.session.journal.write(event)
-        call.error = None  # Its traceback holds this call, and that cycle would delay the program's finalizers.
-        call.result_seen, call.mutable_args = None, NOTHING
-        if call.session.answers is not None:
-            call.session.answers.ended(call)
-        if call is run:
-            _forget_run(run)
-        if call.parent is not None and call.parent.frame.aborted and call.parent is run and run.is_implicit:
-            end(run, error)
-    except Exception as fault:
-        shield.report("end", fault)
+    run = call.run_record
+    while call is run and run.on_end:
+        run.on_end.pop()()
+    if call.frame.ended is not None:
+        return
+    if call.stream is not None:
+        _end_stream(call, call.stream)
+    if call.kind == "model" and (error is None or call.usage or (call.stream and call.stream.usage)):
+        count_usage(call)
+    if run.state is not None:
+        states.snapshot(run, call)
+    event = End(call=call.id, result=call.recorded_result, usage=call.usage, is_replayed=call.is_replayed)
+    if error is not None or call.is_observed:
+        event.status = _status(call, error)
+        event.error = capture_failure(error) if error is not None and event.status != "ok" else None
+    args = (_look_again(call) or {}) if call.mutable_args and call.kind == "tool" else NOTHING
+    if call.kind in ("tool", "model") and not call.is_observed:
+        event.answer = answers.keep_answer(call, error, args)
+    if call.side_effects is not None:
+        event.footprint = side_effects.describe(call.side_effects, args, is_cancelled=event.status == "cancelled")
+    if call is run:
+        event.withheld = list(map(safe_text, list(withheld.names)))
+    call.frame.ended = call.session.journal.write(event)
+    call.error = None  # Its traceback holds this call, and that cycle would delay the program's finalizers.
+    call.result_seen, call.mutable_args = None, NOTHING
+    if call.session.answers is not None:
+        call.session.answers.ended(call)
+    if call is run:
+        _forget_run(run)
+    if call.parent is not None and call.parent.frame.aborted and call.parent is run and run.is_implicit:
+        end(run, error)
 
 
 @fails_open

@@ -28,13 +28,10 @@ _NO_STATES = Shadow({})
 
 def are_possible(call: Call) -> bool:
     """Whether there is a state, or an argument, that the call could change or hand back."""
-    run: ActiveRun | None = call.run_record
-    while run is not None and run.state is None:
-        run = run.parent.run_record if run.parent else None
-    for value in call.args.values():
-        if type(value) not in IMMUTABLE_TYPES:
-            return True
-    return run is not None
+    run = call.run_record
+    if run.state is not None or not IMMUTABLE_TYPES.issuperset(map(type, call.args.values())):
+        return True
+    return bool(run.outer_runs) and any(outer.state is not None for outer in run.outer_runs)
 
 
 def watch(call: Call) -> None:
