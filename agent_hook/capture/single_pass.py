@@ -29,8 +29,8 @@ _MOST_MEMBERS = 150_000
 _MOST_CHARACTERS = 8 * 2**20
 _MOST_REVISITS = 4000
 _LARGE = 1024
-_FEW_PARTS = 32
-"""So many are encoded before their keys are measured, since a long key can occur only once in each."""
+_FEW_PARTS = 4
+_FEW_MEMBERS = 256
 _TAG = TAG.encode()
 _ONLY_TEXT = frozenset({str})
 _is_dict = dict.__instancecheck__
@@ -96,7 +96,7 @@ class SinglePass(Clock):
                 return self._copy(value, is_container)
             self.parts, self._held, self._texts = plain
             self.size, self.is_plain = 1 + len(plain[1]), is_container
-            encoded = encode(members) if len(self.parts) <= _FEW_PARTS else None
+            encoded = encode(members) if len(self.parts) <= _FEW_PARTS or self._is_short() else None
             if not (encoded and has_no_cue(encoded) and encoded.find(_TAG) < 0):
                 self._dicts = [*filter(_is_dict, self.parts)]
                 if not self._is_fit_to_record():
@@ -110,6 +110,11 @@ class SinglePass(Clock):
         except Exception:  # The walk knows what to make of a value that misbehaves.
             return False
         return True
+
+    def _is_short(self) -> bool:
+        """Its keys count too, since a long one that many dicts share would be encoded for each."""
+        keys = itertools.chain.from_iterable(filter(_is_dict, self.parts))
+        return self.size <= _FEW_MEMBERS and sum(map(len, keys)) < _FEW_MEMBERS * LONG_TEXT
 
     def _copy(self, value: Any, is_container: bool) -> bool:
         self.parts, self.plain_inside, self._texts, self._dicts = [], set(), [], []

@@ -106,6 +106,13 @@ def test_no_escape_in_an_encoding_hides_a_credential_or_its_name():
     assert redacted > 500
 
 
+def test_a_long_key_that_many_dicts_share_is_not_encoded_for_each(monkeypatch):
+    encoded = []
+    monkeypatch.setattr("agent_hook.capture.single_pass.encode", encoded.append)
+    key = "k" * 100_000
+    assert single_pass([{key: number} for number in range(20)]) is None and not encoded
+
+
 def test_what_another_thread_adds_just_before_a_value_is_encoded_is_still_captured(monkeypatch):
     value = {"note": "a"}
 
