@@ -43,6 +43,7 @@ class Notes:
         if skipped := self.counts["skipped", "tool"]:
             yield f"  skipped: {_counted('{} tool call', skipped)}, with any effect on globals, files or other objects"
         yield from _listed("really ran", self._about("ran") or ["no model, tool or connection"])
+        yield "  not seen: any connection that code in C opened and closed again before a call ended"
         yield from _listed("opened to write", self._about("wrote"))
         yield from _listed("refused", self._about("refused"))
 

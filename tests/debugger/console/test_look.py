@@ -59,6 +59,7 @@ def test_blame_names_the_steps_that_wrote_a_path(client):
         ("act", 1),
     ]
     assert [each["writer"] for each in client.data("blame state.order.total")] == ["triage"]
+    assert "a thread or task that makes no call" in client.do("blame state.attempts")
     assert "never had a value" in client.refusal("blame state.nothing")
 
 

@@ -92,7 +92,10 @@ def test_a_live_tool_may_connect(lab, outside, body):
     source = [AGENT, f"agent_hook.tool({body}, name='fetch')(); act()"]
     _, recording = lab.record(source)
     outside.take_count()
-    assert "really ran: no model, tool or connection" in lab.verify(source, recording).stderr
+    verdict = lab.verify(source, recording).stderr
+    assert (
+        "really ran: no model, tool or connection" in verdict and "not seen: any connection that code in C" in verdict
+    )
     assert outside.take_count() == 0
     assert "really ran: tool fetch" in lab.verify(source, recording, "--live", "fetch").stderr
     assert outside.take_count() == 1

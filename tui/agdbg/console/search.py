@@ -197,6 +197,9 @@ async def blame(debugger: Debugger, text: str) -> Reply:
         data.append({"seq": record.seq, "writer": writer, **who, **change_data(change)})
     if not is_certain:
         lines.append(styled(("or: they ran side by side, and agdbg cannot tell which of them made that change", "dim")))
+    names_a_call = any(record.writer.kind != "run" and not record.by_hand for record, _ in writes)
+    if names_a_call and run and run.state_is not in ("published", "implied"):
+        lines.append(styled(("a change by a thread or task that makes no call goes to the call then at work", "dim")))
     debugger.matches = [(record.writer, record.seq) for record, _ in writes]
     return Reply(lines, data)
 
