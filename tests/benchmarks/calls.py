@@ -3,7 +3,7 @@
 The tool is decorated, and has two small arguments. Each call gets new objects, made before the clock starts, and each
 long text is new. A figure is the best of 9 batches, run in turns with the peer's.
 
-A call passes some fifty Python functions, none of them a tenth of the whole, and makes two unbuffered writes, a sixth
+A call passes some sixty Python functions, none of them a tenth of the whole, and makes two unbuffered writes, a sixth
 of it, so that SIGKILL loses nothing. Half a span would take a second lifecycle, for calls that nothing can hold.
 
 A result that is JSON already, or one record of such, is checked member by member in Python, and then encoded once. Any
